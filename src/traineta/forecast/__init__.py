@@ -1,0 +1,1 @@
+"""Work left times pace gives the finish."""

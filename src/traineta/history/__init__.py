@@ -1,0 +1,1 @@
+"""What is kept of runs: their journals, and an index of those."""

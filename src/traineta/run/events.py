@@ -1,0 +1,86 @@
+"""All that can happen in a run. `at` is in seconds since it started."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from traineta.run.plan import Plan
+
+Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
+
+
+@dataclass(frozen=True)
+class Started:
+    run_id: str
+    name: str
+    time: float  # POSIX seconds
+    method: str
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """What an earlier process had done; a `state_dict` holds the same fields."""
+
+    at: float
+    run_id: str | None = None
+    progress: dict[str, float | None] = field(default_factory=dict)
+    seconds_per_leg: dict[str, float] = field(default_factory=dict)
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    wait: int | None = None
+
+
+@dataclass(frozen=True)
+class EpochBegan:
+    at: float
+    batches: int | None = None
+    batch_size: float | None = None
+    skipped: int = 0  # batches of it that were done before a resume
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Batches done since the last event. The first step after any other event comes alone."""
+
+    at: float
+    batches: int
+    data_wait_s: float | None = None
+
+
+@dataclass(frozen=True)
+class EpochEnded:
+    at: float
+
+
+@dataclass(frozen=True)
+class ValidationBegan:
+    at: float
+    batches: int | None = None
+    batch_size: float | None = None
+
+
+@dataclass(frozen=True)
+class Validated:
+    at: float
+    batches: int
+
+
+@dataclass(frozen=True)
+class Checked:
+    at: float
+    value: float | None = None
+    lr: float | None = None
+    train_loss: float | None = None
+    wait: int | None = None  # the framework's own patience counter
+
+
+@dataclass(frozen=True)
+class Ended:
+    at: float
+    outcome: Outcome
+    error: str | None = None  # the exception's type; its message may hold secrets
+
+
+Work = Trained | Validated
+Event = Resumed | EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Ended

@@ -1,0 +1,24 @@
+"""What is known of a run before it starts."""
+
+from dataclasses import dataclass
+
+from traineta.stopping.rules import Patience
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A step is an optimiser update, made of `accumulate` batches."""
+
+    max_epochs: int | None = None
+    max_steps: int | None = None
+    validate_every: int | None = None
+    accumulate: int = 1
+    samples_per_step: float | None = None
+    stop: Patience | None = None
+    start_epoch: int = 0
+    start_step: int = 0
+    lr_plan: tuple[float, ...] | None = None
+    time_limit_s: float | None = None  # the run is killed then
+    max_time_s: float | None = None  # the framework ends the run in good order then
+    min_epochs: int = 0  # the rule cannot end the run before these
+    min_steps: int = 0

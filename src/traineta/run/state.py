@@ -1,0 +1,75 @@
+"""Folds events into all that is known of a run. No clock, no file: time arrives in the events."""
+
+import copy
+import itertools
+
+from traineta.run import events
+from traineta.run.cost import costs_of
+from traineta.run.legs import Leg, Legs
+from traineta.run.progress import Progress
+from traineta.stopping.curve import Curve
+from traineta.timing.speed import Odometer
+
+
+class RunState:
+    def __init__(self, started: events.Started) -> None:
+        self.started = started
+        self.plan = started.plan
+        self.at = 0.0
+        self.progress = Progress.at_start(self.plan)
+        self.legs = Legs()
+        self.odometer = Odometer()
+        self.curve = Curve(self.plan.stop) if self.plan.stop else None
+        self.resumed: events.Resumed | None = None
+        self.ended: events.Ended | None = None
+
+    def apply(self, event: events.Event) -> None:
+        if self._left_validation_unreported(event):
+            self.apply(events.Checked(self.legs.validated_at or self.at))
+        self.at = event.at
+        self._drive(event)
+        self.progress.apply(event, self.plan)
+        self.legs.apply(event)
+        match event:
+            case events.Checked() if self.curve is not None:
+                self.curve.add(event.value, event.lr, event.train_loss, event.wait)
+            case events.Resumed():
+                self._resume(event)
+            case events.Ended():
+                self.ended = event
+
+    def after(self, work: events.Work) -> "RunState":
+        """The state with work that is not on record yet; this one stays as it is."""
+        ahead = copy.copy(self)
+        ahead.progress, ahead.legs = copy.copy(self.progress), copy.copy(self.legs)
+        ahead.apply(work)
+        return ahead
+
+    def _left_validation_unreported(self, event: events.Event) -> bool:
+        """Such a validation counts as a check with no value, unless no training came before it."""
+        trains_on = isinstance(event, events.Trained | events.EpochBegan)
+        return trains_on and self.legs.current is Leg.VALIDATION and Leg.BATCH in self.legs.laps
+
+    def _drive(self, event: events.Event) -> None:
+        costs = costs_of(self.plan, self.progress)
+        match event:
+            case events.Trained():
+                work = event.batches * costs.batch
+            case events.Validated():
+                work = event.batches * costs.validation_batch
+            case events.Checked() if not self.progress.counts_batches:
+                work = (self.plan.validate_every or 1) * self.plan.accumulate * costs.batch
+            case _:
+                return
+        self.odometer = self.odometer.plus(event.at, work)
+
+    def _resume(self, event: events.Resumed) -> None:
+        self.resumed = event
+        if event.progress:
+            self.progress = Progress(**event.progress)
+        if self.plan.stop:
+            self.curve = Curve(self.plan.stop)
+            for check in itertools.zip_longest(event.values, event.lrs, event.train_losses):
+                self.curve.add(*check)
+            if event.wait is not None:
+                self.curve.wait = event.wait

@@ -1,0 +1,1 @@
+"""Stop rules, and forecasters of the check at which they fire."""

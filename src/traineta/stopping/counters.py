@@ -1,0 +1,69 @@
+"""The three ways in which frameworks count patience. Lower values are better here.
+
+A counter follows one curve when it is shown numbers, and many at once when it is shown arrays.
+"""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+Numbers = Any  # one number, or an array with one for each curve
+
+
+class Counter(Protocol):
+    @property
+    def wait(self) -> Numbers:
+        """Checks of patience used up."""
+
+    @property
+    def bar(self) -> Numbers:
+        """The next value is a gain if it is below this."""
+
+    def see(self, value: Numbers) -> None: ...
+
+
+class Anchor:
+    """The best value moves only on a gain of more than `min_delta` (Keras, Lightning)."""
+
+    def __init__(self, patience: int, min_delta: float) -> None:
+        self.min_delta = min_delta
+        self.bar: Numbers = np.inf
+        self.wait: Numbers = 0
+
+    def see(self, value: Numbers) -> None:
+        gain = value < self.bar
+        self.bar = np.where(gain, value - self.min_delta, self.bar)
+        self.wait = np.where(gain, 0, self.wait + 1)
+
+
+class Ratchet(Anchor):
+    """The best value follows every improvement, however small (Transformers)."""
+
+    def see(self, value: Numbers) -> None:
+        self.wait = np.where(value < self.bar, 0, self.wait + 1)
+        self.bar = np.fmin(self.bar, value - self.min_delta)
+
+
+class Window:
+    """Stops once a value has stood unbeaten through `patience` later checks (Dong & Luo)."""
+
+    def __init__(self, patience: int, min_delta: float) -> None:
+        self.patience, self.min_delta = patience, min_delta
+        self._bars: Numbers = np.array([np.inf])  # one per recent check; NaN once beaten
+
+    @property
+    def wait(self) -> Numbers:
+        return self._bars.shape[-1] - 1 - np.argmax(~np.isnan(self._bars), axis=-1)
+
+    @property
+    def bar(self) -> Numbers:
+        return np.fmax.reduce(self._bars, axis=-1)
+
+    def see(self, value: Numbers) -> None:
+        latest = np.asarray(value)[..., None]
+        recent = self._bars[..., -self.patience :]
+        standing = np.where(latest < recent, np.nan, recent)
+        self._bars = np.concatenate([standing, latest - self.min_delta], axis=-1)
+
+
+KINDS: dict[str, type[Anchor | Window]] = {"anchor": Anchor, "ratchet": Ratchet, "window": Window}

@@ -1,0 +1,67 @@
+"""The checks of a run so far, as its stop rule sees them."""
+
+import math
+
+import numpy as np
+
+from traineta.distribution import Floats
+from traineta.stopping.rules import Patience, new_counter, sign
+
+
+class Curve:
+    """Grows by one check at a time, at a cost that does not depend on its length."""
+
+    def __init__(self, rule: Patience) -> None:
+        self.rule = rule
+        self.counter = new_counter(rule)
+        self.wait = 0
+        self._rows = np.empty((4, 64))
+        self._length = 0
+
+    def add(
+        self,
+        value: float | None,
+        lr: float | None = None,
+        train_loss: float | None = None,
+        wait: int | None = None,
+    ) -> None:
+        """A missing value uses no patience. A framework's own `wait` overrules our count."""
+        loss = math.nan
+        if value is not None:
+            loss = sign(self.rule) * value
+            self.counter.see(loss)
+            self.wait = int(self.counter.wait)
+        if wait is not None:
+            self.wait = wait
+        if self._length == self._rows.shape[1]:
+            self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
+        self._rows[:, self._length] = loss, self.wait, _or_nan(lr), _or_nan(train_loss)
+        self._length += 1
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def has_fired(self) -> bool:
+        return self.wait >= self.rule.patience
+
+    @property
+    def losses(self) -> Floats:
+        """The metric, negated where higher is better."""
+        return self._rows[0, : self._length]
+
+    @property
+    def waits(self) -> Floats:
+        return self._rows[1, : self._length]
+
+    @property
+    def lrs(self) -> Floats:
+        return self._rows[2, : self._length]
+
+    @property
+    def train_losses(self) -> Floats:
+        return self._rows[3, : self._length]
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value

@@ -1,0 +1,136 @@
+"""The stop forecaster of Q. Dong and G. Luo, "Progress Indication for Deep Learning Model
+Training: A Feasibility Demonstration", IEEE Access 8 (2020).
+
+It fits error = a * check^-b + c to the latest checks, adds normal noise to simulate futures, and
+applies the stop rule to each. Where the paper is silent or narrower:
+
+- A metric to maximise becomes an error as 1 - y, or 100 - y for percentages.
+- Futures run under the run's own rule, of which the paper's is the "window" kind.
+- The schedule comes from `lr_plan`, and is fixed without one.
+- The range is that of the simulated stops; the paper gives the estimate alone.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from traineta.distribution import Distribution, Floats
+from traineta.stopping.curve import Curve
+from traineta.stopping.question import Question
+from traineta.stopping.rules import sign
+
+
+@dataclass(frozen=True)
+class DongLuo:
+    """The paper's symbols stand beside its constants."""
+
+    least_checks: int = 3  # tau_v: with fewer, the forecast is the cap
+    window: int = 50  # w
+    futures: int = 2000  # k
+    bins: int = 200  # r
+    mode_share: float = 0.04  # c_r
+    settling_checks: int = 15  # t: how long an estimate outlives a drop in the learning rate
+    most_drops: int = 8  # a plan with more is continuous decay
+    horizon: int = 5000  # a future that outlasts this many checks is taken to reach the cap
+    seed: int = 0
+
+    def __call__(self, question: Question) -> Distribution | None:
+        if question.cap is None:
+            return None
+        rates = np.array(question.lr_plan or [1.0])
+        stops = self._stops(question.curve, question.cap, rates)
+        return question.answer(stops, self._estimate(stops, len(question.curve), question.cap))
+
+    def _stops(self, curve: Curve, cap: int, rates: Floats) -> Floats:
+        """Where the simulated futures stop."""
+        checks = len(curve)
+        begin, end = self._segment(rates, checks, cap)
+        if begin:
+            carried = self._stops(_first(curve, begin), cap, rates)
+            earlier_estimate = self._estimate(carried, begin, cap)
+            patience = min(end - begin - 1, self.settling_checks, earlier_estimate - begin)
+            if checks - begin <= patience:
+                return np.array([earlier_estimate])
+        fitted = np.arange(max(begin, checks - self.window), checks)
+        fitted = fitted[np.isfinite(curve.losses[fitted])]
+        if len(fitted) < self.least_checks:
+            return np.array([checks if begin else cap], dtype=float)
+
+        offset = _error_offset(curve, fitted)
+        ahead = np.arange(checks, min(cap, checks + self.horizon))
+        law = fit_power_law(fitted + 1.0 - begin, curve.losses[fitted] + offset)
+        residuals = curve.losses[fitted] + offset - law(fitted + 1.0 - begin)
+        noise = np.sqrt(np.mean((residuals / _rate_at(rates, fitted)) ** 2))
+        trend = law(ahead + 1.0 - begin) - offset
+        return self._simulate(curve, trend, noise * _rate_at(rates, ahead), cap)
+
+    def _segment(self, rates: Floats, checks: int, cap: int) -> tuple[int, int]:
+        """Under step decay, the checks before the current rate's and up to its last."""
+        drops = np.flatnonzero(np.diff(rates)) + 1
+        if len(drops) > self.most_drops:
+            return 0, cap
+        return int(max(drops[drops < checks], default=0)), int(min([cap, *drops[drops >= checks]]))
+
+    def _simulate(self, curve: Curve, trend: Floats, noise: Floats, cap: int) -> Floats:
+        random = np.random.default_rng([self.seed, len(curve)])
+        counter = copy.copy(curve.counter)
+        stops = np.full(self.futures, float(cap))
+        for check, (mean, spread) in enumerate(zip(trend, noise, strict=True), len(curve) + 1):
+            counter.see(mean + spread * random.standard_normal(self.futures))
+            stops[(counter.wait >= curve.rule.patience) & (stops > check)] = check
+            if stops.max() <= check:
+                break
+        return stops
+
+    def _estimate(self, stops: Floats, checks: int, cap: int) -> float:
+        """The mean of the stops that lie in well-filled bins, or of all if no bin is."""
+        width = max(cap - checks - 1, 1) / self.bins
+        bin_of = np.clip((stops - checks - 1) // width, 0, self.bins - 1).astype(int)
+        in_mode = np.bincount(bin_of)[bin_of] > self.mode_share * len(stops)
+        return float(np.mean(stops[in_mode] if in_mode.any() else stops))
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    a: float
+    b: float
+    c: float
+
+    def __call__(self, checks: Floats) -> Floats:
+        return self.a * checks**-self.b + self.c
+
+
+def fit_power_law(checks: Floats, errors: Floats) -> PowerLaw:
+    """Least squares with a, b, c >= 0, by truncated Newton from (1, 1, 0)."""
+    unit = float(np.max(np.abs(errors))) or 1.0  # the paper's errors are rates, so of order one
+    scaled, logs = errors / unit, np.log(checks)
+
+    def squares_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        a, b, c = parameters
+        decay = checks**-b
+        miss = a * decay + c - scaled
+        return miss @ miss, 2 * np.array([miss @ decay, -a * (miss @ (decay * logs)), miss.sum()])
+
+    start = np.array([1.0, 1.0, 0.0])
+    a, b, c = minimize(squares_and_gradient, start, method="TNC", jac=True, bounds=[(0, None)] * 3).x
+    return PowerLaw(a * unit, b, c * unit)
+
+
+def _error_offset(curve: Curve, fitted: Floats) -> float:
+    if curve.rule.mode == "min":
+        return 0.0
+    return 100.0 if -curve.losses[fitted].min() > 1 else 1.0
+
+
+def _rate_at(rates: Floats, indices: Floats) -> Floats:
+    """Noise is taken as proportional to the learning rate. A short plan keeps its last."""
+    return np.maximum(rates[np.minimum(indices, len(rates) - 1)], 1e-12)
+
+
+def _first(curve: Curve, checks: int) -> Curve:
+    start = Curve(curve.rule)
+    for loss in curve.losses[:checks]:
+        start.add(sign(curve.rule) * loss)
+    return start

@@ -1,0 +1,32 @@
+"""Dong & Luo's speed: the work done in the last few seconds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+WINDOW_S = 10.0  # the paper's K
+_MARKS_PER_WINDOW = 100
+
+
+@dataclass(frozen=True)
+class Odometer:
+    """Work done since the start, read at just enough moments to span the window."""
+
+    times: tuple[float, ...] = (0.0,)
+    readings: tuple[float, ...] = (0.0,)
+
+    def plus(self, at: float, work: float) -> "Odometer":
+        times, readings, reading = self.times, self.readings, self.readings[-1] + work
+        if at < times[-1]:  # the clock was set back
+            return Odometer((at,), (reading,))
+        if len(times) > 1 and at - times[-2] < WINDOW_S / _MARKS_PER_WINDOW:
+            times, readings = times[:-1], readings[:-1]
+        while len(times) > 1 and times[1] <= at - WINDOW_S:
+            times, readings = times[1:], readings[1:]
+        return Odometer((*times, at), (*readings, reading))
+
+    def speed(self) -> float | None:
+        """Work a second, over the window that ends with the last work done."""
+        since = max(self.times[-1] - WINDOW_S, self.times[0])
+        work = self.readings[-1] - float(np.interp(since, self.times, self.readings))
+        return work / (self.times[-1] - since) if work > 0 and self.times[-1] > since else None
