@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from datetime import timedelta
 from numbers import Integral, Real
 
 
@@ -15,6 +16,17 @@ def whole_number(name: str, value: object, least: int) -> int:
     return math.floor(value)
 
 
+def count_or_none(name: str, value: object) -> int | None:
+    return None if value is None else whole_number(name, value, 1)
+
+
+def done_of(name: str, value: object, cap_name: str, cap: int | None) -> int:
+    done = whole_number(name, value, 0)
+    if cap is not None and done > cap:
+        raise ValueError(f"{name} must be at most {cap_name}, {cap}; got {done}")
+    return done
+
+
 def amount(name: str, value: object) -> float:
     wanted = f"{name} must be a finite number, 0 or more; got {value!r}"
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -22,6 +34,24 @@ def amount(name: str, value: object) -> float:
     if not 0 <= float(value) < math.inf:
         raise ValueError(wanted)
     return float(value)
+
+
+def positive(name: str, value: object, wanted: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be {wanted}; got {value!r}")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be {wanted}; got {value!r}")
+    return float(value)
+
+
+def duration(name: str, value: object) -> float:
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    return positive(name, seconds, "a number of seconds or a timedelta, above 0")
+
+
+def switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> None:

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from traineta.distribution import Floats
 from traineta.run.plan import Plan
 from traineta.run.progress import Progress
+from traineta.run.route import WorkLeft
 
 VALIDATION_WEIGHT = 1 / 3  # a forward pass, against a forward and a backward pass
 
@@ -14,6 +18,14 @@ class Costs:
     validation_batch: float
     check: float
     in_samples: bool
+
+    def done(self, batches: float, progress: Progress) -> float:
+        validation = progress.checks * self.check + progress.validated * self.validation_batch
+        return batches * self.batch + validation
+
+    def left(self, work: WorkLeft, progress: Progress) -> Floats:
+        validation = work.checks * self.check - progress.validated * self.validation_batch
+        return work.batches * self.batch + np.maximum(validation, 0)
 
 
 def costs_of(plan: Plan, progress: Progress) -> Costs:

@@ -1,7 +1,7 @@
 """All that can happen in a run. `at` is in seconds since it started."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from traineta.run.plan import Plan
 
@@ -23,7 +23,7 @@ class Resumed:
 
     at: float
     run_id: str | None = None
-    progress: dict[str, float | None] = field(default_factory=dict)
+    progress: dict[str, Any] = field(default_factory=dict)
     seconds_per_leg: dict[str, float] = field(default_factory=dict)
     values: list[float | None] = field(default_factory=list)
     lrs: list[float | None] = field(default_factory=list)

@@ -25,11 +25,14 @@ class Legs:
     laps: dict[Leg, Laps] = field(default_factory=dict)
     current: Leg = Leg.BATCH
     began_at: float = 0.0
-    lead_batches: int = 0  # how many batches a restart or turnover takes in
-    validation_began_at: float | None = None
+    lead_batches: int = 1  # how many batches a restart or turnover takes in
     validated_at: float | None = None
     data_wait_s: float = 0.0  # these two fade with time
     loading_span_s: float = 0.0
+
+    @property
+    def data_wait_share(self) -> float | None:
+        return min(self.data_wait_s / self.loading_span_s, 1.0) if self.loading_span_s else None
 
     def apply(self, event: events.Event) -> None:
         has_trained = Leg.BATCH in self.laps
@@ -40,14 +43,14 @@ class Legs:
                 self.began_at = event.at  # what came before was set-up
             case events.EpochEnded() if self.current is Leg.BATCH:
                 self.current = Leg.TURNOVER
-            case events.ValidationBegan() if self.current is not Leg.VALIDATION:
-                self.current, self.validation_began_at = Leg.VALIDATION, event.at
+            case events.ValidationBegan():
+                self.current = Leg.VALIDATION
             case events.Validated():
                 self.validated_at = event.at
             case events.Checked():
                 self._close(Leg.VALIDATION, 1, event.at)
                 self.current = Leg.RESTART
-                self.validation_began_at = self.validated_at = None
+                self.validated_at = None
 
     def _train(self, event: events.Trained, has_trained: bool) -> None:
         if not has_trained:
@@ -63,7 +66,7 @@ class Legs:
         else:
             self._close(Leg.BATCH, event.batches, event.at)
         self.current = Leg.BATCH
-        self.validation_began_at = self.validated_at = None
+        self.validated_at = None
 
     def _close(self, leg: Leg, count: int, at: float) -> None:
         if at >= self.began_at:  # else the clock was set back

@@ -63,9 +63,11 @@ class Progress:
         done = self.batches - self.epoch_began
         if done and event.batches and done + event.batches == self.epoch_batches:
             return  # a resumed loop that skips the batches it has done
+        if done and done == self.epoch_batches:
+            self._end_epoch(plan)  # its state was saved on the epoch's last batch
+        if self.last_check == self.epoch_began and not plan.validate_every:
+            self.last_check = self.batches - event.skipped
         self.epoch_began = self.batches - event.skipped
-        if not event.skipped and not plan.validate_every and self.last_check == self.batches - done:
-            self.last_check = self.batches if done else self.last_check
         if event.batches and event.batches != self.announced_batches:
             self.announced_batches = event.batches
             self._learn_epoch(event.batches, plan)

@@ -35,6 +35,10 @@ class Route:
     max_checks: int | None
     min_checks: int
 
+    @property
+    def check_is_due(self) -> bool:
+        return self.next_check is not None and self.next_check <= self.batches
+
     def position_of(self, stops: Floats | None) -> Floats | None:
         """Where the run ends if its last check is one of `stops`, or with None, at the cap."""
         if stops is None or self.next_check is None or self.spacing is None:
@@ -49,7 +53,9 @@ class Route:
         if positions is None:
             return None
         batches = positions - self.batches
-        checks = np.zeros_like(batches) if stops is None else stops - self.checks
+        checks = np.zeros_like(batches)
+        if stops is not None and self.spacing is not None:
+            checks = stops - self.checks
         bare_epochs = np.zeros_like(batches)
         if self.epoch_length:
             bare_epochs = np.floor(batches / self.epoch_length * (1 - self._share_checked()))

@@ -20,8 +20,12 @@ class RunState:
         self.legs = Legs()
         self.odometer = Odometer()
         self.curve = Curve(self.plan.stop) if self.plan.stop else None
-        self.resumed: events.Resumed | None = None
+        self.earlier_seconds_per_leg: dict[Leg, float] = {}
         self.ended: events.Ended | None = None
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.progress.validates or self.plan.stop or self.plan.validate_every)
 
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
@@ -64,9 +68,10 @@ class RunState:
         self.odometer = self.odometer.plus(event.at, work)
 
     def _resume(self, event: events.Resumed) -> None:
-        self.resumed = event
+        self.earlier_seconds_per_leg = {Leg(leg): s for leg, s in event.seconds_per_leg.items()}
         if event.progress:
             self.progress = Progress(**event.progress)
+        self.progress.checks = max(self.progress.checks, len(event.values))
         if self.plan.stop:
             self.curve = Curve(self.plan.stop)
             for check in itertools.zip_longest(event.values, event.lrs, event.train_losses):

@@ -5,16 +5,14 @@ import math
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.stopping.rules import Patience, new_counter, sign
+from traineta.stopping.rules import Patience, Stopper, sign
 
 
-class Curve:
+class Curve(Stopper):
     """Grows by one check at a time, at a cost that does not depend on its length."""
 
     def __init__(self, rule: Patience) -> None:
-        self.rule = rule
-        self.counter = new_counter(rule)
-        self.wait = 0
+        super().__init__(rule)
         self._rows = np.empty((4, 64))
         self._length = 0
 
@@ -25,12 +23,9 @@ class Curve:
         train_loss: float | None = None,
         wait: int | None = None,
     ) -> None:
-        """A missing value uses no patience. A framework's own `wait` overrules our count."""
-        loss = math.nan
-        if value is not None:
-            loss = sign(self.rule) * value
-            self.counter.see(loss)
-            self.wait = int(self.counter.wait)
+        """A framework's own `wait` overrules our count."""
+        self.see(value)
+        loss = sign(self.rule) * _or_nan(value)
         if wait is not None:
             self.wait = wait
         if self._length == self._rows.shape[1]:
@@ -40,10 +35,6 @@ class Curve:
 
     def __len__(self) -> int:
         return self._length
-
-    @property
-    def has_fired(self) -> bool:
-        return self.wait >= self.rule.patience
 
     @property
     def losses(self) -> Floats:

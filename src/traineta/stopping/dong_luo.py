@@ -14,6 +14,7 @@ import copy
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from traineta.distribution import Distribution, Floats
@@ -114,17 +115,19 @@ def fit_power_law(checks: Floats, errors: Floats) -> PowerLaw:
         return miss @ miss, 2 * np.array([miss @ decay, -a * (miss @ (decay * logs)), miss.sum()])
 
     start = np.array([1.0, 1.0, 0.0])
-    a, b, c = minimize(squares_and_gradient, start, method="TNC", jac=True, bounds=[(0, None)] * 3).x
+    a, b, c = minimize(
+        squares_and_gradient, start, method="TNC", jac=True, bounds=[(0, None)] * 3
+    ).x
     return PowerLaw(a * unit, b, c * unit)
 
 
-def _error_offset(curve: Curve, fitted: Floats) -> float:
+def _error_offset(curve: Curve, fitted: NDArray[np.intp]) -> float:
     if curve.rule.mode == "min":
         return 0.0
     return 100.0 if -curve.losses[fitted].min() > 1 else 1.0
 
 
-def _rate_at(rates: Floats, indices: Floats) -> Floats:
+def _rate_at(rates: Floats, indices: NDArray[np.intp]) -> Floats:
     """Noise is taken as proportional to the learning rate. A short plan keeps its last."""
     return np.maximum(rates[np.minimum(indices, len(rates) - 1)], 1e-12)
 

@@ -1,5 +1,6 @@
 """The rule by which a run stops early."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,5 +40,22 @@ def sign(rule: Patience) -> float:
     return 1.0 if rule.mode == "min" else -1.0
 
 
-def new_counter(rule: Patience) -> Counter:
-    return KINDS[rule.kind](rule.patience, rule.min_delta)
+class Stopper:
+    """A rule at work on one run."""
+
+    def __init__(self, rule: Patience, values: Iterable[float | None] = ()) -> None:
+        self.rule = rule
+        self.counter: Counter = KINDS[rule.kind](rule.patience, rule.min_delta)
+        self.wait = 0
+        for value in values:
+            self.see(value)
+
+    def see(self, value: float | None) -> None:
+        """A missing value uses no patience."""
+        if value is not None:
+            self.counter.see(sign(self.rule) * value)
+            self.wait = int(self.counter.wait)
+
+    @property
+    def has_fired(self) -> bool:
+        return self.wait >= self.rule.patience

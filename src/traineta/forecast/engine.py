@@ -1,0 +1,114 @@
+"""From the state of a run to its status. Live runs, replays and benchmarks all come through here."""
+
+from dataclasses import replace
+from datetime import datetime, timezone
+
+import numpy as np
+
+from traineta.distribution import Distribution, certain, chance_within, points
+from traineta.forecast import reasons
+from traineta.forecast.forecast import Forecast, later
+from traineta.forecast.methods import Method
+from traineta.forecast.status import Position, Status
+from traineta.forecast.stop import StopMemo
+from traineta.run.cost import costs_of
+from traineta.run.route import Route, WorkLeft, route_of
+from traineta.run.state import RunState
+
+
+class Engine:
+    def __init__(self, method: Method) -> None:
+        self._timer = method.timer
+        self._memo = StopMemo(method.stop)
+
+    def status(self, state: RunState, now: float) -> Status:
+        """`now` is in seconds since the start."""
+        now = state.ended.at if state.ended else now
+        plan, route = state.plan, route_of(state.plan, state.progress)
+        stop = self._memo.stop_of(state, route)
+        work = route.work_until(stop and np.append(points(stop), stop.estimate))
+        forecast = self._forecast(state, route, stop, work, now)
+        early_stop_chance = fit_chance = None
+        if plan.stop and stop and route.max_checks:
+            early_stop_chance = chance_within(stop, route.max_checks - 1)
+        if plan.time_limit_s is not None and forecast.remaining:
+            fit_chance = chance_within(forecast.remaining, plan.time_limit_s - now)
+        position = _position(state, route, work)
+        return Status(
+            name=state.started.name,
+            elapsed_s=now,
+            forecast=_as_ended(forecast, state, route) if state.ended else forecast,
+            position=position,
+            speed_unit=_speed_unit(state),
+            early_stop_chance=early_stop_chance,
+            fit_chance=fit_chance,
+            data_wait_share=state.legs.data_wait_share,
+            ended=state.ended,
+        )
+
+    def _forecast(
+        self,
+        state: RunState,
+        route: Route,
+        stop: Distribution | None,
+        work: WorkLeft | None,
+        now: float,
+    ) -> Forecast:
+        remaining = work and self._timer(state, route, work, now)
+        cost = fraction = None
+        if work:
+            done = _cost_done(state, route)
+            left = costs_of(state.plan, state.progress).left(work, state.progress)
+            cost = done + float(left[-1])
+            fraction = done / cost if cost else 1.0
+            remaining = remaining if left.any() or work.checks.any() else certain(0.0)
+        if remaining:
+            reason = reasons.what_it_rests_on(state, route, stop)
+        else:
+            reason = reasons.what_is_missing(state, work, stop)
+        if state.plan.max_time_s is not None and (remaining or not work):
+            allowed = max(state.plan.max_time_s - now, 0.0)
+            if remaining is None or remaining.estimate > allowed:
+                reason = "The run ends when its time is up."
+                fraction = now / (now + allowed) if allowed else 1.0
+            remaining = _at_most(remaining, allowed)
+        made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
+        return Forecast(made_at, reason, stop, remaining, fraction, cost, state.odometer.speed())
+
+
+def _at_most(seconds: Distribution | None, limit: float) -> Distribution:
+    if seconds is None:
+        return certain(limit)
+    return Distribution(np.minimum(points(seconds), limit), min(seconds.estimate, limit))
+
+
+def _cost_done(state: RunState, route: Route) -> float:
+    return costs_of(state.plan, state.progress).done(route.batches, state.progress)
+
+
+def _as_ended(forecast: Forecast, state: RunState, route: Route) -> Forecast:
+    assert state.ended
+    forecast = replace(forecast, reason=reasons.ENDINGS[state.ended.outcome], remaining=None)
+    if state.ended.outcome != "finished":
+        return forecast
+    stop, cost = certain(route.checks), _cost_done(state, route)
+    return replace(forecast, stop=stop, remaining=certain(0.0), fraction=1.0, cost=cost)
+
+
+def _position(state: RunState, route: Route, work: WorkLeft | None) -> Position:
+    plan = state.plan
+    if plan.max_steps is None and (plan.max_epochs is not None or not plan.validate_every):
+        unit, done, cap, batches_each = "epoch", route.epochs, plan.max_epochs, route.epoch_length
+    else:
+        unit, cap, batches_each = "step", plan.max_steps, plan.accumulate
+        done = route.batches // plan.accumulate
+    if not (work and batches_each):
+        return Position(unit, done, None, cap)
+    ends = np.clip(np.ceil(done + work.batches / batches_each - 1e-6), 0, cap)
+    return Position(unit, done, Distribution(ends, ends[-1]), cap)
+
+
+def _speed_unit(state: RunState) -> str:
+    if costs_of(state.plan, state.progress).in_samples:
+        return "sample"
+    return "step" if state.progress.counts_batches or state.plan.validate_every else "epoch"

@@ -1,0 +1,42 @@
+"""How good a run's forecasts were, once its end is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from traineta.distribution import Distribution
+
+MOST_FORECASTS = 2000
+
+
+@dataclass(frozen=True)
+class Score:
+    error: float  # Dong & Luo's: the area between forecast and truth, over the area under the truth
+    range_held: float  # the share of the time for which the truth lay within the range
+
+
+class Scorecard:
+    def __init__(self) -> None:
+        self._rows: list[tuple[float, float, float, float]] = []
+        self._least_gap_s = 0.0
+
+    def add(self, at: float, remaining: Distribution) -> None:
+        if self._rows and at - self._rows[-1][0] < self._least_gap_s:
+            return
+        low, high = remaining.quantile(0.1), remaining.quantile(0.9)
+        self._rows.append((at, low, remaining.estimate, high))
+        if len(self._rows) > MOST_FORECASTS:
+            self._rows = self._rows[::2]
+            self._least_gap_s = (at - self._rows[0][0]) / len(self._rows)
+
+    def score(self, ended_at: float) -> Score | None:
+        """Each forecast stands until the next."""
+        if not self._rows:
+            return None
+        at, low, estimate, high = np.array(self._rows).T
+        stood, truth = np.diff(at, append=ended_at), ended_at - at
+        area = stood @ truth
+        if area <= 0:
+            return None
+        held = (low <= truth) & (truth <= high)
+        return Score(float(stood @ abs(estimate - truth) / area), float(stood @ held / stood.sum()))

@@ -1,0 +1,97 @@
+"""Turns the work that is left into seconds."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from traineta.distribution import Distribution, Floats, points
+from traineta.run.cost import VALIDATION_WEIGHT, costs_of
+from traineta.run.legs import Leg
+from traineta.run.route import Route, WorkLeft
+from traineta.run.state import RunState
+from traineta.timing.pace import Pace, blur, guessed, pace_of
+
+# The last entry of each array of work is for the estimated stop.
+Timer = Callable[[RunState, Route, WorkLeft, float], Distribution | None]
+
+FREE = Pace(0.0, 0.0, 0.0)
+
+
+def by_recent_speed(
+    state: RunState, route: Route, work: WorkLeft, now: float
+) -> Distribution | None:
+    """Dong & Luo: the cost that is left, over the speed of the last ten seconds."""
+    speed = state.odometer.speed()
+    if speed is None:
+        return None
+    seconds = costs_of(state.plan, state.progress).left(work, state.progress) / speed
+    return Distribution(seconds, seconds[-1])
+
+
+def by_legs(state: RunState, route: Route, work: WorkLeft, now: float) -> Distribution | None:
+    """Each kind of leg at its own pace, times how many of it are left."""
+    counts = _legs_left(state, route, work)
+    paces = _paces(state, {leg: float(count[-1]) for leg, count in counts.items()})
+    if paces is None:
+        return None
+    spent = min(max(now - state.legs.began_at, 0.0), paces[_leg_under_way(state, route)].seconds)
+    parts = {leg: counts[leg] * paces[leg].seconds for leg in Leg}
+    seconds = np.maximum(np.sum(list(parts.values()), axis=0) - spent, 0.0)
+    shares = [part[-1] + 1e-12 for part in parts.values()]
+    below = float(np.average([paces[leg].below for leg in Leg], weights=shares))
+    above = float(np.average([paces[leg].above for leg in Leg], weights=shares))
+    spread = points(Distribution(seconds, 0.0)) * blur(below, above)
+    return Distribution(spread, seconds[-1])
+
+
+def seconds_per_leg(state: RunState) -> dict[Leg, float]:
+    """Of the legs that have been timed, for a later run to start from."""
+    known = state.earlier_seconds_per_leg
+    paces = {leg: pace_of(state.legs.laps.get(leg), 1, known.get(leg)) for leg in Leg}
+    return {leg: pace.seconds for leg, pace in paces.items() if pace}
+
+
+def _paces(state: RunState, ahead: dict[Leg, float]) -> dict[Leg, Pace] | None:
+    """The pace of every kind of leg. One that has not been timed is inferred from the others."""
+    known = state.earlier_seconds_per_leg
+    timed = {leg: pace_of(state.legs.laps.get(leg), ahead[leg], known.get(leg)) for leg in Leg}
+    if not state.progress.counts_batches:
+        whole = timed[Leg.VALIDATION]
+        return whole and dict.fromkeys(Leg, FREE) | {Leg.VALIDATION: whole}
+    batch, restart, turnover = timed[Leg.BATCH], timed[Leg.RESTART], timed[Leg.TURNOVER]
+    if batch is None:
+        return None
+    lead = Pace(batch.seconds * state.legs.lead_batches, batch.below, batch.above)
+    return {
+        Leg.BATCH: batch,
+        Leg.VALIDATION: timed[Leg.VALIDATION] or _untimed_validation(state, batch),
+        Leg.RESTART: restart or turnover or lead,
+        Leg.TURNOVER: turnover or lead,
+    }
+
+
+def _untimed_validation(state: RunState, batch: Pace) -> Pace:
+    batches, legs = state.progress.validation_batches or 0, state.legs
+    if state.progress.validated and legs.validated_at is not None:
+        share = state.progress.validated / max(batches, state.progress.validated)
+        return guessed((legs.validated_at - legs.began_at) / share)
+    return guessed(batches * batch.seconds * VALIDATION_WEIGHT)
+
+
+def _legs_left(state: RunState, route: Route, work: WorkLeft) -> dict[Leg, Floats]:
+    """Counts the leg under way as whole. No restart follows the last check."""
+    restarting = _leg_under_way(state, route) in (Leg.RESTART, Leg.TURNOVER)
+    restarts = np.minimum(np.maximum(work.checks - 1, 0) + restarting, work.batches)
+    leading = (restarts + work.bare_epochs) * state.legs.lead_batches
+    return {
+        Leg.BATCH: np.maximum(work.batches - leading, 0),
+        Leg.VALIDATION: work.checks,
+        Leg.RESTART: restarts,
+        Leg.TURNOVER: work.bare_epochs,
+    }
+
+
+def _leg_under_way(state: RunState, route: Route) -> Leg:
+    """A loop need not say that it has begun to validate."""
+    unsaid = route.check_is_due or not state.progress.counts_batches
+    return Leg.VALIDATION if unsaid else state.legs.current

@@ -1,0 +1,49 @@
+"""The state that travels in a user's checkpoint: plain data, so that any serialiser takes it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from traineta.forecast.time_left import seconds_per_leg
+from traineta.run import events
+from traineta.run.state import RunState
+
+VERSION = 1
+
+
+@dataclass
+class Checks:
+    """What was reported. Kept apart from the run's state, so that no fault there can touch it."""
+
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+
+    def add(self, value: float | None, lr: float | None, train_loss: float | None) -> None:
+        self.values.append(value)
+        self.lrs.append(lr)
+        self.train_losses.append(train_loss)
+
+
+def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
+    return {"version": VERSION, **asdict(checks), **(timing or {})}
+
+
+def timing_of(state: RunState) -> dict[str, Any]:
+    return {
+        "run_id": state.started.run_id,
+        "progress": asdict(state.progress) if state.at or state.progress.checks else {},
+        "seconds_per_leg": {leg.value: s for leg, s in seconds_per_leg(state).items()},
+    }
+
+
+def load(saved: Mapping[str, Any]) -> events.Resumed:
+    if not isinstance(saved, Mapping) or not {"version", "values"} <= saved.keys():
+        raise ValueError("load_state_dict takes what a traineta state_dict() gave")
+    if saved["version"] > VERSION:
+        raise ValueError("this state was saved by a newer traineta; upgrade to load it")
+    return events.Resumed(0.0, **{key: saved[key] for key in saved if key != "version"})
+
+
+def checks_of(resumed: events.Resumed) -> Checks:
+    return Checks(list(resumed.values), list(resumed.lrs), list(resumed.train_losses))

@@ -1,0 +1,70 @@
+"""The keywords that `Tracker` and every callback share."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypedDict
+
+from traineta import arguments
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.methods import Method, method_named
+
+Clock = Callable[[], float]
+
+
+class Keywords(TypedDict, total=False):
+    time_limit: float | timedelta | None
+    method: str | os.PathLike[str]
+    lr_plan: Iterable[float] | None
+    name: str | None
+    record: bool
+    display: bool
+    on_forecast: Callable[[Forecast], object] | None
+    clock: Clock | None
+
+
+@dataclass(frozen=True)
+class Options:
+    time_limit_s: float | None
+    method: Method
+    lr_plan: tuple[float, ...] | None
+    name: str | None
+    record: bool
+    display: bool
+    on_forecast: Callable[[Forecast], object] | None
+    clock: Clock | None
+
+
+def checked_options(
+    *,
+    time_limit: float | timedelta | None = None,
+    method: str | os.PathLike[str] = "auto",
+    lr_plan: Iterable[float] | None = None,
+    name: str | None = None,
+    record: bool = True,
+    display: bool = True,
+    on_forecast: Callable[[Forecast], object] | None = None,
+    clock: Clock | None = None,
+) -> Options:
+    arguments.optional("name", name, isinstance(name, str) and bool(name), "a non-empty string")
+    arguments.optional("on_forecast", on_forecast, callable(on_forecast), "a function")
+    arguments.optional("clock", clock, callable(clock), "a function that gives seconds")
+    arguments.switch("record", record)
+    arguments.switch("display", display)
+    return Options(
+        time_limit_s=None if time_limit is None else arguments.duration("time_limit", time_limit),
+        method=method_named(method),
+        lr_plan=None if lr_plan is None else _rates(lr_plan),
+        name=name,
+        record=record,
+        display=display,
+        on_forecast=on_forecast,
+        clock=clock,
+    )
+
+
+def _rates(lr_plan: Iterable[float]) -> tuple[float, ...] | None:
+    listed = isinstance(lr_plan, Iterable) and not isinstance(lr_plan, str)
+    arguments.optional("lr_plan", lr_plan, listed, "a list with the learning rate at each check")
+    return tuple(arguments.amount("each rate of lr_plan", rate) for rate in lr_plan) or None

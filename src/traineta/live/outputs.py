@@ -1,0 +1,93 @@
+"""Where a run's events and forecasts go. An output that fails is dropped, and the others go on."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+
+from traineta.forecast.scorecard import Scorecard
+from traineta.forecast.status import Status
+from traineta.history.journal import Journal
+from traineta.live.guard import Guard
+from traineta.live.options import Options
+from traineta.run import events
+from traineta.views.choice import View, view_for_here
+from traineta.views.steady import Steady
+
+LEAST_GAP_S = 0.25  # between forecasts, however fast the checks come
+
+
+class Outputs:
+    def __init__(self, started: events.Started, options: Options, guard: Guard) -> None:
+        self._guard, self._on_forecast = guard, options.on_forecast
+        self._journal: Journal | None = None
+        self._view: View | None = None
+        self._steady, self._scorecard = Steady(), Scorecard()
+        self._shown_at = -math.inf
+        with self._recording():
+            self._journal = Journal(started) if options.record else None
+        with self._showing():
+            self._view = view_for_here() if options.display else None
+
+    def record(self, event: events.Event) -> None:
+        if self._journal:
+            with self._recording():
+                self._journal.append(event)
+
+    def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
+        """Works out the status only if someone is to see it. `on_forecast` sees every check."""
+        is_time = abs(at - self._shown_at) >= LEAST_GAP_S
+        if not (self._on_forecast and is_check) and not (is_time and self._is_watched):
+            return
+        status = status_now()
+        self._hand_over(status)
+        if is_time and status.forecast.remaining:
+            self._shown_at = at
+        if is_time and self._view:
+            if status.forecast.remaining:
+                self._scorecard.add(at, status.forecast.remaining)
+            with self._showing():
+                self._view.show(self._steady.hold(status))
+
+    def close(self, status_now: Callable[[], Status]) -> None:
+        if self._journal:
+            with self._recording():
+                self._journal.close()
+        if self._is_watched:
+            with self._showing():
+                status = status_now()
+                self._hand_over(status)
+                if self._view:
+                    self._view.finish(status, self._scorecard.score(status.elapsed_s))
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self._view or self._on_forecast)
+
+    def _hand_over(self, status: Status) -> None:
+        try:
+            if self._on_forecast:
+                self._on_forecast(status.forecast)
+        except Exception as error:
+            self._guard.absorb(error, "call on_forecast")
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            journal, self._journal = self._journal, None
+            if journal:
+                with contextlib.suppress(OSError):
+                    journal.close()
+            self._guard.absorb(error, "write its journal")
+
+    @contextlib.contextmanager
+    def _showing(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            view, self._view = self._view, None
+            if view:
+                with contextlib.suppress(Exception):
+                    view.close()
+            self._guard.absorb(error, "show the forecast")

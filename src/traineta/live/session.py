@@ -1,0 +1,112 @@
+"""One run, live: the meter feeds the state, and the outputs read the engine."""
+
+import atexit
+import os
+import secrets
+import sys
+import time
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from traineta.forecast.engine import Engine
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.status import Status
+from traineta.live import surroundings
+from traineta.live.guard import Guard, guarded
+from traineta.live.meter import Meter
+from traineta.live.options import Options
+from traineta.live.outputs import Outputs
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.run.state import RunState
+
+
+class Session:
+    def __init__(self, plan: Plan, options: Options, guard: Guard, leads: bool = True) -> None:
+        """`leads` is False where a framework says that this process is not rank zero."""
+        self._options, self._guard, self._leads = options, guard, leads
+        self._is_disabled = surroundings.is_disabled()
+        self.meter = Meter(options.clock, self._emit, guard)
+        self._state = RunState(_started(plan, options))
+        self._engine = Engine(options.method)
+        self._outputs: Outputs | None = None
+        self._pid: int | None = None  # of the process that has opened the run
+
+    @property
+    def state(self) -> RunState:
+        """Up to the last batch, whether or not the meter has passed it on."""
+        work = self.meter.pending()
+        return self._state.after(work) if work and not self._state.ended else self._state
+
+    def forecast(self) -> Forecast:
+        if self._is_disabled:
+            return unknown("TRAINETA_DISABLE is set.")
+        status = self._guarded_status()
+        return status.forecast if status else unknown("A fault in traineta prevented a forecast.")
+
+    def close(self, error: BaseException | None = None) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.end("finished")
+        else:
+            stopped = isinstance(error, KeyboardInterrupt | SystemExit)
+            self.end("interrupted" if stopped else "failed", type(error).__name__)
+
+    @guarded
+    def end(self, outcome: events.Outcome, error: str | None = None) -> None:
+        if self._state.ended or self._pid not in (None, os.getpid()):
+            return
+        self.meter.mark(lambda at: events.Ended(at, outcome, error))
+        atexit.unregister(self.end_unclosed)
+        if self._outputs:
+            self._outputs.close(self._status)
+
+    @guarded
+    def end_unclosed(self) -> None:
+        """For a run that nobody closed: it finished if it got to its end."""
+        error = getattr(sys, "last_value", None)
+        if self.forecast().fraction == 1:
+            self.end("finished")
+        elif error:
+            self.close(error)
+        else:
+            self.end("abandoned")
+
+    def _emit(self, event: events.Event) -> None:
+        if self._is_disabled or self._state.ended:
+            return
+        if self._pid is None:
+            self._open()
+        self._state.apply(event)
+        if self._outputs:
+            self._outputs.record(event)
+            if isinstance(event, events.Work | events.Checked):
+                self._outputs.offer(event.at, isinstance(event, events.Checked), self._status)
+
+    def _open(self) -> None:
+        """Waits for the first event, since the process group may be set up after the tracker."""
+        self._pid = os.getpid()
+        if self._leads and surroundings.is_rank_zero():
+            self._outputs = Outputs(self._state.started, self._options, self._guard)
+            atexit.register(self.end_unclosed)
+
+    def _status(self) -> Status:
+        return self._engine.status(self.state, self.meter.now())
+
+    @guarded
+    def _guarded_status(self) -> Status:
+        return self._status()
+
+
+def unknown(reason: str) -> Forecast:
+    return Forecast(datetime.now().astimezone(), reason)
+
+
+def _started(plan: Plan, options: Options) -> events.Started:
+    now = time.time()
+    return events.Started(
+        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+        name=options.name or surroundings.workload_name(),
+        time=now,
+        method=options.method.name,
+        plan=replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s),
+    )

@@ -1,0 +1,167 @@
+"""The object that a training loop talks to."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from types import TracebackType
+from typing import Any, SupportsFloat
+
+from traineta import arguments
+from traineta.forecast.forecast import Forecast
+from traineta.live import checkpoint
+from traineta.live.guard import Guard, guarded
+from traineta.live.loops import Batch, Counted, Loops
+from traineta.live.numbers import number, number_at_hand
+from traineta.live.options import checked_options
+from traineta.live.session import Session
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.stopping.rules import Patience, Stopper
+
+
+class Tracker:
+    """Follows a training loop, and forecasts its end. Use it in a `with` block.
+
+    Args:
+        max_epochs: The cap in epochs.
+        max_steps: The cap in steps. A step is an optimiser update.
+        validate_every: Steps from one check to the next, where that is not an epoch.
+        accumulate: Batches to a step.
+        samples_per_step: Samples to a step, where the loader does not tell.
+        stop: The rule for stopping early, or None.
+        start_epoch: Epochs already done, for a resumed run with no `state_dict` to load.
+        start_step: Likewise, steps already done.
+        time_limit: Seconds, or a `timedelta`, from now until the run is killed.
+        method: "auto", "dong-luo", or the path of a fitted model.
+        lr_plan: The learning rate at each check.
+        name: The workload's name in the history; by default the project's and the script's.
+        record: False to neither read nor write the history.
+        display: False to show nothing.
+        on_forecast: Is handed a forecast at each check, every few seconds, and at the end.
+        clock: A function that gives seconds.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_epochs: int | None = None,
+        max_steps: int | None = None,
+        validate_every: int | None = None,
+        accumulate: int = 1,
+        samples_per_step: float | None = None,
+        stop: Patience | None = None,
+        start_epoch: int = 0,
+        start_step: int = 0,
+        time_limit: float | timedelta | None = None,
+        method: str | os.PathLike[str] = "auto",
+        lr_plan: Iterable[float] | None = None,
+        name: str | None = None,
+        record: bool = True,
+        display: bool = True,
+        on_forecast: Callable[[Forecast], object] | None = None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        arguments.optional("stop", stop, isinstance(stop, Patience), "a traineta.Patience")
+        if samples_per_step is not None:
+            samples_per_step = arguments.positive("samples_per_step", samples_per_step, "above 0")
+        plan = Plan(
+            max_epochs=arguments.count_or_none("max_epochs", max_epochs),
+            max_steps=arguments.count_or_none("max_steps", max_steps),
+            validate_every=arguments.count_or_none("validate_every", validate_every),
+            accumulate=arguments.whole_number("accumulate", accumulate, 1),
+            samples_per_step=samples_per_step,
+            stop=stop,
+            start_epoch=arguments.done_of("start_epoch", start_epoch, "max_epochs", max_epochs),
+            start_step=arguments.done_of("start_step", start_step, "max_steps", max_steps),
+        )
+        options = checked_options(
+            time_limit=time_limit,
+            method=method,
+            lr_plan=lr_plan,
+            name=name,
+            record=record,
+            display=display,
+            on_forecast=on_forecast,
+            clock=clock,
+        )
+        self._rule, self._accumulate = stop, plan.accumulate
+        self._stopper = stop and Stopper(stop)
+        self._checks = checkpoint.Checks()
+        self._guard = Guard()
+        self._session = Session(plan, options, self._guard)
+        self._meter = self._session.meter
+        self._loops = Loops(self._meter)
+
+    def train(self, loader: Iterable[Batch]) -> Counted[Batch]:
+        """The batches of one epoch, counted and timed as they pass."""
+        return Counted(loader, self._loops.train)
+
+    def validate(self, loader: Iterable[Batch]) -> Counted[Batch]:
+        """The batches of one validation, counted and timed as they pass."""
+        return Counted(loader, self._loops.validate)
+
+    def step(self) -> None:
+        """One optimiser update is done. Inside `train`, which counts by itself, it does nothing."""
+        if self._loops.epoch is None:
+            self._meter.count(self._accumulate)
+
+    def report(
+        self,
+        value: SupportsFloat | None = None,
+        *,
+        lr: SupportsFloat | None = None,
+        train_loss: SupportsFloat | None = None,
+    ) -> None:
+        """One check. NaN uses up patience; None, for a value that is missing, does not."""
+        read = number if self._stopper else number_at_hand
+        numbers = self._read(read, value), self._read(read, lr), self._read(read, train_loss)
+        self._checks.add(*numbers)
+        if self._stopper:
+            self._stopper.see(numbers[0])
+        self._meter.mark(lambda at: events.Checked(at, *numbers))
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the rule's patience has run out."""
+        return self._stopper is not None and self._stopper.has_fired
+
+    def forecast(self) -> Forecast:
+        return self._session.forecast()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain data to save with a checkpoint."""
+        return checkpoint.save(self._checks, self._timing())
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Carries on from a `state_dict`, under this tracker's own cap and rule."""
+        resumed = checkpoint.load(state)
+        self._checks = checkpoint.checks_of(resumed)
+        self._stopper = self._rule and Stopper(self._rule, resumed.values)
+        self._meter.mark(lambda at: replace(resumed, at=at))
+
+    def close(self) -> None:
+        """Ends the run as finished, as leaving the `with` block does."""
+        self._session.close()
+
+    def __enter__(self) -> "Tracker":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._session.close(error)
+
+    @guarded
+    def _timing(self) -> dict[str, Any]:
+        return checkpoint.timing_of(self._session.state)
+
+    def _read(self, read: Callable[[Any], float | None], value: object) -> float | None:
+        try:
+            return read(value)
+        except Exception:
+            self._guard.warn(f"takes a {type(value).__name__} as missing: report() needs a number")
+            return None

@@ -1,0 +1,34 @@
+"""Picks the display that suits where the output goes."""
+
+import os
+import sys
+from typing import Protocol
+
+from traineta.forecast.scorecard import Score
+from traineta.forecast.status import Status
+from traineta.views.lines import Lines
+
+
+class View(Protocol):
+    def show(self, status: Status) -> None: ...
+
+    def finish(self, status: Status, score: Score | None) -> None:
+        """Says how the run ended, and closes."""
+
+    def close(self) -> None:
+        """Gives the screen back."""
+
+
+def view_for_here() -> View | None:
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        from traineta.views.notebook import Notebook
+
+        return Notebook()
+    if sys.stderr is None:
+        return None
+    if os.name == "posix" and sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb":
+        from traineta.views.terminal import Terminal  # rich is slow to load
+
+        return Terminal(sys.stderr)
+    return Lines(sys.stderr)

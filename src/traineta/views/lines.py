@@ -1,0 +1,44 @@
+"""For a log file: a whole line now and then, and ever more rarely."""
+
+from typing import TextIO
+
+from traineta.forecast.scorecard import Score
+from traineta.forecast.status import Status
+from traineta.views import wording
+
+FIRST_LINE_AFTER_S = 3.0
+SHORTEST_GAP_S, LONGEST_GAP_S = 10.0, 900.0
+NEWS_FACTOR = 1.5
+
+
+class Lines:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._printed: Status | None = None
+
+    def show(self, status: Status) -> None:
+        if self._is_due(status):
+            self._printed = status
+            self._print(wording.one_line(status))
+
+    def finish(self, status: Status, score: Score | None) -> None:
+        self._print(wording.closing(status, score))
+
+    def close(self) -> None:
+        """The stream is not ours."""
+
+    def _is_due(self, status: Status) -> bool:
+        if self._printed is None:
+            return status.elapsed_s >= FIRST_LINE_AFTER_S
+        gap = status.elapsed_s - self._printed.elapsed_s
+        usual = min(max(self._printed.elapsed_s / 2, SHORTEST_GAP_S), LONGEST_GAP_S)
+        before, now = self._printed.forecast.remaining, status.forecast.remaining
+        if before is None or now is None:
+            return gap >= usual or now is not None
+        expected = max(before.estimate - gap, 0)
+        is_news = not expected / NEWS_FACTOR <= now.estimate <= expected * NEWS_FACTOR
+        return gap >= (max(usual / 4, SHORTEST_GAP_S) if is_news else usual)
+
+    def _print(self, line: str) -> None:
+        self._stream.write(f"[traineta] {line}\n")
+        self._stream.flush()

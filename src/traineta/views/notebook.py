@@ -1,0 +1,40 @@
+"""For Jupyter and its kin: one output that updates in place."""
+
+from html import escape
+from typing import Any
+
+from traineta.forecast.scorecard import Score
+from traineta.forecast.status import Status
+from traineta.views import wording
+
+
+class Notebook:
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    def show(self, status: Status) -> None:
+        fraction = status.forecast.fraction
+        value = "" if fraction is None else f' value="{fraction:.4f}"'
+        html = (
+            f"<div><b>{escape(status.name)}</b> "
+            f'<progress{value} style="width:14em;vertical-align:middle"></progress> '
+            f"{escape(' · '.join(wording.progress(status)))}<br>"
+            f"{escape(' · '.join(wording.outlook(status)))}</div>"
+        )
+        self._display(html, wording.one_line(status))
+
+    def finish(self, status: Status, score: Score | None) -> None:
+        line = wording.closing(status, score)
+        self._display(f"<div>{escape(line)}</div>", line)
+
+    def close(self) -> None:
+        """The output stays in its cell."""
+
+    def _display(self, html: str, text: str) -> None:
+        from IPython.display import display
+
+        bundle = {"text/html": html, "text/plain": text}
+        if self._handle is None:
+            self._handle = display(bundle, raw=True, display_id=True)
+        else:
+            self._handle.update(bundle, raw=True)

@@ -1,0 +1,113 @@
+"""A status in words. Every display says the same things."""
+
+import math
+from datetime import datetime
+
+from traineta.distribution import Distribution
+from traineta.forecast.forecast import later
+from traineta.forecast.scorecard import Score
+from traineta.forecast.status import Position, Status
+
+SECONDS_MATTER_BELOW_S = 600
+NOTABLE_DATA_WAIT = 0.01
+
+
+def duration(seconds: float) -> str:
+    """The two largest units: "45 s", "3 min 20 s", "18 min", "2 h 5 min", "2 d 15 h"."""
+    if round(seconds) < SECONDS_MATTER_BELOW_S:
+        parts = zip(divmod(round(seconds), 60), ("min", "s"), strict=True)
+    elif round(seconds / 60) < 24 * 60:
+        parts = zip(divmod(round(seconds / 60), 60), ("h", "min"), strict=True)
+    else:
+        parts = zip(divmod(round(seconds / 3600), 24), ("d", "h"), strict=True)
+    return " ".join(f"{count:,} {unit}" for count, unit in parts if count) or "0 s"
+
+
+def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -> str:
+    """With the date, unless that is the date of `beside`."""
+    time = f"{moment:%H:%M:%S}" if with_seconds else f"{moment:%H:%M}"
+    if moment.date() == beside.date():
+        return time
+    year = f" {moment.year}" if abs(moment - beside).days > 300 else ""
+    return f"{moment:%a} {moment.day} {moment:%b}{year} {time}"
+
+
+def chance(share: float) -> str:
+    """Only what is certain is shown as certain."""
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+def printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in name)
+
+
+def progress(status: Status) -> list[str]:
+    fraction, speed = status.forecast.fraction, status.forecast.speed
+    parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
+    parts.append(_position(status.position))
+    if speed:
+        unit = status.speed_unit
+        parts.append(
+            f"{_rounded(speed)} {unit}s/s" if speed >= 1 else f"{_rounded(1 / speed)} s/{unit}"
+        )
+    if (status.data_wait_share or 0) >= NOTABLE_DATA_WAIT:
+        parts.append(f"data wait {status.data_wait_share:.0%}")
+    return parts
+
+
+def outlook(status: Status, since_s: float = 0.0) -> list[str]:
+    """`since_s` is how long ago the forecast was made."""
+    remaining = status.forecast.remaining
+    if remaining is None:
+        return [status.forecast.reason]
+    parts = [_finish(remaining, status.forecast.made_at, since_s)]
+    if status.fit_chance is not None:
+        parts.append(f"fits the time limit: {chance(status.fit_chance)}")
+    if status.early_stop_chance is not None:
+        parts.append(f"early stop {chance(status.early_stop_chance)} likely")
+    return parts
+
+
+def one_line(status: Status) -> str:
+    return f"{printable(status.name)}: {' | '.join(progress(status) + outlook(status))}"
+
+
+def closing(status: Status, score: Score | None) -> str:
+    assert status.ended
+    name, took, position = printable(status.name), duration(status.elapsed_s), status.position
+    where = f"{position.unit} {math.ceil(position.done):,}"
+    where += f" of {position.cap:,}" if position.cap else ""
+    if status.ended.outcome != "finished":
+        cause = f" ({status.ended.error})" if status.ended.error else ""
+        return f"{name}: {status.ended.outcome}{cause} after {took}, at {where}."
+    line = f"{name}: finished in {took}, at {where}."
+    if score:
+        line += f" Forecasts of the time left were {score.error:.0%} off on average,"
+        line += f" and their range held {score.range_held:.0%} of the time."
+    return line
+
+
+def _position(position: Position) -> str:
+    done, end, cap = math.ceil(position.done), position.end, position.cap
+    text = f"{position.unit} {done:,}"
+    if end is None or end.quantile(0.1) == cap == end.estimate:
+        return f"{text} of {cap:,}" if cap else text
+    text += f" of ~{max(end.estimate, done):,.0f}"
+    return f"{text} (cap {cap:,})" if cap else text
+
+
+def _finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
+    estimate = remaining.estimate
+    precise, now = estimate < SECONDS_MATTER_BELOW_S, later(made_at, since_s)
+    low, high = (later(made_at, remaining.quantile(q)) for q in (0.1, 0.9))
+    finish = later(made_at, estimate)
+    # Within a range that leaves the day of the estimate, each end names its own day.
+    beside = finish if low.date() == high.date() else now
+    earliest, latest = clock_time(low, beside, precise), clock_time(high, beside, precise)
+    span = "" if earliest == latest else f" ({earliest} to {latest})"
+    left = f"{duration(max(estimate - since_s, 0))} left" if since_s < estimate + 5 else "overdue"
+    return f"ends about {clock_time(finish, now, precise)}{span}, {left}"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
