@@ -13,7 +13,7 @@ def whole_number(name: str, value: object, least: int) -> int:
         raise TypeError(wanted)
     if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
         raise ValueError(wanted)
-    return math.floor(value)
+    return math.floor(float(value))
 
 
 def count_or_none(name: str, value: object) -> int | None:

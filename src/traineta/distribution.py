@@ -54,7 +54,7 @@ def shifted(distribution: Distribution, by: float) -> Distribution:
 def points(distribution: Distribution) -> Floats:
     """The quantiles at `LEVELS`."""
     outcomes = distribution._outcomes
-    return outcomes[(LEVELS * len(outcomes)).astype(int)]
+    return outcomes.take((LEVELS * len(outcomes)).astype(np.intp))
 
 
 def chance_within(distribution: Distribution, limit: float) -> float:

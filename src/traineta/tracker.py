@@ -86,7 +86,7 @@ class Tracker:
             clock=clock,
         )
         self._rule, self._accumulate = stop, plan.accumulate
-        self._stopper = stop and Stopper(stop)
+        self._stopper = Stopper(stop) if stop else None
         self._checks = checkpoint.Checks()
         self._guard = Guard()
         self._session = Session(plan, options, self._guard)
@@ -137,7 +137,7 @@ class Tracker:
         """Carries on from a `state_dict`, under this tracker's own cap and rule."""
         resumed = checkpoint.load(state)
         self._checks = checkpoint.checks_of(resumed)
-        self._stopper = self._rule and Stopper(self._rule, resumed.values)
+        self._stopper = Stopper(self._rule, resumed.values) if self._rule else None
         self._meter.mark(lambda at: replace(resumed, at=at))
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""From the state of a run to its status. Live runs, replays and benchmarks all come through here."""
+"""From the state of a run to its status. Live runs and replays both come through here."""
 
 from dataclasses import replace
 from datetime import datetime, timezone
@@ -26,7 +26,7 @@ class Engine:
         now = state.ended.at if state.ended else now
         plan, route = state.plan, route_of(state.plan, state.progress)
         stop = self._memo.stop_of(state, route)
-        work = route.work_until(stop and np.append(points(stop), stop.estimate))
+        work = route.work_until(np.append(points(stop), stop.estimate) if stop else None)
         forecast = self._forecast(state, route, stop, work, now)
         early_stop_chance = fit_chance = None
         if plan.stop and stop and route.max_checks:
@@ -54,7 +54,7 @@ class Engine:
         work: WorkLeft | None,
         now: float,
     ) -> Forecast:
-        remaining = work and self._timer(state, route, work, now)
+        remaining = self._timer(state, route, work, now) if work else None
         cost = fraction = None
         if work:
             done = _cost_done(state, route)

@@ -57,7 +57,7 @@ def _paces(state: RunState, ahead: dict[Leg, float]) -> dict[Leg, Pace] | None:
     timed = {leg: pace_of(state.legs.laps.get(leg), ahead[leg], known.get(leg)) for leg in Leg}
     if not state.progress.counts_batches:
         whole = timed[Leg.VALIDATION]
-        return whole and dict.fromkeys(Leg, FREE) | {Leg.VALIDATION: whole}
+        return dict.fromkeys(Leg, FREE) | {Leg.VALIDATION: whole} if whole else None
     batch, restart, turnover = timed[Leg.BATCH], timed[Leg.RESTART], timed[Leg.TURNOVER]
     if batch is None:
         return None

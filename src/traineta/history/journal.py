@@ -55,7 +55,7 @@ def read(path: Path) -> tuple[events.Started, Iterator[events.Event]]:
     if header.pop("traineta_journal") > VERSION:
         raise JournalError(f"{path} was written by a newer traineta; upgrade to read it")
     try:
-        started = _started(header)
+        started = events.Started(**_with_plan(header))
     except (KeyError, TypeError, ValueError) as error:
         raise JournalError(f"{path} is damaged at line 1") from error
     return started, (_event(record, path, number) for number, record in records)
@@ -72,17 +72,18 @@ def _records(path: Path) -> Iterator[tuple[int, Any]]:
                     raise JournalError(f"{path} is damaged at line {number}") from error
 
 
-def _started(header: dict[str, Any]) -> events.Started:
-    plan = header["plan"]
-    stop = plan["stop"] and Patience(**plan["stop"])
-    lr_plan = plan["lr_plan"] and tuple(plan["lr_plan"])
-    return events.Started(**header | {"plan": Plan(**plan | {"stop": stop, "lr_plan": lr_plan})})
+def _with_plan(record: dict[str, Any]) -> dict[str, Any]:
+    if plan := record.get("plan"):
+        stop = plan["stop"] and Patience(**plan["stop"])
+        lr_plan = plan["lr_plan"] and tuple(plan["lr_plan"])
+        record["plan"] = Plan(**plan | {"stop": stop, "lr_plan": lr_plan})
+    return record
 
 
 def _event(record: Any, path: Path, number: int) -> events.Event:
     try:
-        event: events.Event = _KINDS[record.pop("event")](**_unspelled(record))
-    except (AttributeError, KeyError, TypeError) as error:
+        event: events.Event = _KINDS[record.pop("event")](**_with_plan(_unspelled(record)))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise JournalError(f"{path} is damaged at line {number}") from error
     return event
 

@@ -71,9 +71,9 @@ class Meter:
         self.count_batch_out()
         self.flush()
         event = make(self.now())
-        self.validating = isinstance(event, events.ValidationBegan)
-        if not self.validating:
-            self.due = -math.inf
+        if not isinstance(event, events.Note):
+            self.validating = isinstance(event, events.ValidationBegan)
+            self.due = self.due if self.validating else -math.inf
         self._emit(event)
 
 

@@ -19,6 +19,7 @@ from traineta.live.outputs import Outputs
 from traineta.run import events
 from traineta.run.plan import Plan
 from traineta.run.state import RunState
+from traineta.stopping.curve import Curve
 
 
 class Session:
@@ -37,6 +38,10 @@ class Session:
         """Up to the last batch, whether or not the meter has passed it on."""
         work = self.meter.pending()
         return self._state.after(work) if work and not self._state.ended else self._state
+
+    @property
+    def curve(self) -> Curve | None:
+        return self._state.curve
 
     def forecast(self) -> Forecast:
         if self._is_disabled:

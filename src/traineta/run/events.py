@@ -76,6 +76,20 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class Recounted:
+    """The framework's own patience counter differs from ours, and it is the one that acts."""
+
+    at: float
+    wait: int
+
+
+@dataclass(frozen=True)
+class Replanned:
+    at: float
+    plan: Plan
+
+
+@dataclass(frozen=True)
 class Ended:
     at: float
     outcome: Outcome
@@ -83,4 +97,5 @@ class Ended:
 
 
 Work = Trained | Validated
-Event = Resumed | EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Ended
+Note = Resumed | Recounted | Replanned  # these take no time
+Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Note | Ended

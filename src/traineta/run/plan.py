@@ -11,8 +11,9 @@ class Plan:
 
     max_epochs: int | None = None
     max_steps: int | None = None
-    validate_every: int | None = None
-    accumulate: int = 1
+    validate_every: float | None = None  # these two are means, where an epoch's end cuts them short
+    accumulate: float = 1
+    checks_at_cap: bool = False  # there is a last check at the cap, whether or not one is due
     samples_per_step: float | None = None
     stop: Patience | None = None
     start_epoch: int = 0

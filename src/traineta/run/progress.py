@@ -31,11 +31,11 @@ class Progress:
 
     @classmethod
     def at_start(cls, plan: Plan) -> "Progress":
-        batches = plan.start_step * plan.accumulate
+        batches = round(plan.start_step * plan.accumulate)
         checks, last_check = plan.start_epoch, batches
         if plan.validate_every:
-            checks = plan.start_step // plan.validate_every
-            last_check = checks * plan.validate_every * plan.accumulate
+            checks = int(round(plan.start_step / plan.validate_every, 6))
+            last_check = round(checks * plan.validate_every * plan.accumulate)
         return cls(batches, plan.start_epoch, checks, batches, last_check)
 
     def apply(self, event: events.Event, plan: Plan) -> None:
@@ -85,7 +85,7 @@ class Progress:
         self.epoch_batches = length
 
     def _complete_start(self, length: int, plan: Plan) -> None:
-        """A start given in epochs alone, or in steps alone, tells the other once length is known."""
+        """A start in epochs alone, or in steps alone, tells the other once length is known."""
         if plan.start_epoch and not plan.start_step:
             earlier = plan.start_epoch * length
             self.batches += earlier
@@ -94,11 +94,11 @@ class Progress:
             if self.first_check is not None:
                 self.first_check += earlier
             if plan.validate_every:
-                checks, since = divmod(earlier, plan.validate_every * plan.accumulate)
+                checks, since = divmod(earlier, round(plan.validate_every * plan.accumulate))
                 self.checks += checks
                 self.last_check -= since
         elif plan.start_step and not plan.start_epoch:
-            epochs = plan.start_step * plan.accumulate // length
+            epochs = round(plan.start_step * plan.accumulate) // length
             self.epochs += epochs
             self.checks += 0 if plan.validate_every else epochs
 

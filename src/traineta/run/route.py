@@ -93,7 +93,9 @@ def route_of(plan: Plan, progress: Progress) -> Route:
     if spacing:
         next_check = max(last_check + spacing, progress.batches)
         if end is not None:
-            max_checks = checks + max(math.floor((end - next_check) / spacing + _SLACK) + 1, 0)
+            further = (end - next_check) / spacing
+            further = math.ceil(further - _SLACK) if plan.checks_at_cap else further
+            max_checks = checks + max(math.floor(further + _SLACK) + 1, 0)
         least = max(after_epochs(plan.min_epochs) or 0, plan.min_steps * plan.accumulate)
         min_checks = checks + math.ceil((least - next_check) / spacing - _SLACK) + 1
     elif plan.max_epochs is not None:
@@ -112,14 +114,14 @@ def route_of(plan: Plan, progress: Progress) -> Route:
 
 
 def _as_if_counted(plan: Plan, progress: Progress) -> Progress:
-    """In a loop that only reports, a check stands for `validate_every` steps or a one-step epoch."""
+    """Where a loop only reports, a check is `validate_every` steps or a one-step epoch."""
     checks = progress.checks
-    checked = checks * (plan.validate_every or 1) * plan.accumulate
+    checked = round(checks * (plan.validate_every or 1) * plan.accumulate)
     if plan.validate_every:
         return Progress(max(checked, progress.batches), 0, checks, 0, checked)
     if plan.max_steps is not None:
         return progress
-    length = plan.accumulate
+    length = math.ceil(plan.accumulate)
     return Progress(checked, checks, checks, checked, checked, validates=True, epoch_batches=length)
 
 

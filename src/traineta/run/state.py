@@ -37,6 +37,10 @@ class RunState:
         match event:
             case events.Checked() if self.curve is not None:
                 self.curve.add(event.value, event.lr, event.train_loss, event.wait)
+            case events.Recounted() if self.curve is not None:
+                self.curve.recount(event.wait)
+            case events.Replanned():
+                self._replan(event.plan)
             case events.Resumed():
                 self._resume(event)
             case events.Ended():
@@ -73,8 +77,13 @@ class RunState:
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
         if self.plan.stop:
-            self.curve = Curve(self.plan.stop)
-            for check in itertools.zip_longest(event.values, event.lrs, event.train_losses):
-                self.curve.add(*check)
+            checks = itertools.zip_longest(event.values, event.lrs, event.train_losses)
+            self.curve = Curve(self.plan.stop, checks)
             if event.wait is not None:
-                self.curve.wait = event.wait
+                self.curve.recount(event.wait)
+
+    def _replan(self, plan: Plan) -> None:
+        if plan.stop != self.plan.stop:
+            seen = self.curve.checks() if self.curve is not None else ()
+            self.curve = Curve(plan.stop, seen) if plan.stop else None
+        self.plan = plan

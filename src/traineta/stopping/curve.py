@@ -1,20 +1,26 @@
 """The checks of a run so far, as its stop rule sees them."""
 
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.stopping.counters import Anchor
 from traineta.stopping.rules import Patience, Stopper, sign
+
+Check = tuple[float | None, float | None, float | None]  # value, learning rate, training loss
 
 
 class Curve(Stopper):
     """Grows by one check at a time, at a cost that does not depend on its length."""
 
-    def __init__(self, rule: Patience) -> None:
+    def __init__(self, rule: Patience, checks: Iterable[Check] = ()) -> None:
         super().__init__(rule)
         self._rows = np.empty((4, 64))
         self._length = 0
+        for check in checks:
+            self.add(*check)
 
     def add(
         self,
@@ -26,12 +32,21 @@ class Curve(Stopper):
         """A framework's own `wait` overrules our count."""
         self.see(value)
         loss = sign(self.rule) * _or_nan(value)
-        if wait is not None:
-            self.wait = wait
         if self._length == self._rows.shape[1]:
             self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
         self._rows[:, self._length] = loss, self.wait, _or_nan(lr), _or_nan(train_loss)
         self._length += 1
+        if wait is not None:
+            self.recount(wait)
+
+    def recount(self, wait: int) -> None:
+        self.wait = wait
+        self.waits[-1:] = wait
+        if isinstance(self.counter, Anchor):
+            self.counter.wait = wait
+
+    def checks(self) -> Iterator[Check]:
+        return zip(sign(self.rule) * self.losses, self.lrs, self.train_losses, strict=True)
 
     def __len__(self) -> int:
         return self._length

@@ -12,6 +12,7 @@ applies the stop rule to each. Where the paper is silent or narrower:
 
 import copy
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,6 @@ from scipy.optimize import minimize
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
 from traineta.stopping.question import Question
-from traineta.stopping.rules import sign
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class DongLuo:
         checks = len(curve)
         begin, end = self._segment(rates, checks, cap)
         if begin:
-            carried = self._stops(_first(curve, begin), cap, rates)
+            carried = self._stops(Curve(curve.rule, islice(curve.checks(), begin)), cap, rates)
             earlier_estimate = self._estimate(carried, begin, cap)
             patience = min(end - begin - 1, self.settling_checks, earlier_estimate - begin)
             if checks - begin <= patience:
@@ -130,10 +130,3 @@ def _error_offset(curve: Curve, fitted: NDArray[np.intp]) -> float:
 def _rate_at(rates: Floats, indices: NDArray[np.intp]) -> Floats:
     """Noise is taken as proportional to the learning rate. A short plan keeps its last."""
     return np.maximum(rates[np.minimum(indices, len(rates) - 1)], 1e-12)
-
-
-def _first(curve: Curve, checks: int) -> Curve:
-    start = Curve(curve.rule)
-    for loss in curve.losses[:checks]:
-        start.add(sign(curve.rule) * loss)
-    return start

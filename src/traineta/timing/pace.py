@@ -24,7 +24,8 @@ class Pace:
 
 def blur(below: float, above: float) -> Floats:
     """Equally likely factors on a time: log-logistic, with a scale for each side."""
-    return np.exp(_LOGITS * np.where(_LOGITS < 0, below, above))
+    factors: Floats = np.exp(_LOGITS * np.where(_LOGITS < 0, below, above))
+    return factors
 
 
 def guessed(seconds: float) -> Pace:

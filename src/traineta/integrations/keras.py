@@ -1,0 +1,134 @@
+"""Keras 3, on any backend."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import keras
+
+from traineta import arguments
+from traineta.integrations._follower import Follower, caller
+from traineta.live import surroundings
+from traineta.live.guard import guarded
+from traineta.live.numbers import number
+from traineta.live.options import Keywords
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.stopping.rules import Patience
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["ETA"]
+
+Logs = dict[str, Any] | None
+EarlyStopping = keras.callbacks.EarlyStopping
+
+
+class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
+    """`model.fit(..., callbacks=[stopper, ETA(stopper)])`
+
+    Callbacks that come after it, such as `TensorBoard` or `CSVLogger`, find the forecast in each
+    epoch's logs. The keywords are those of `traineta.Tracker` that Keras does not tell by itself.
+    """
+
+    # No batch-end hook: having one makes Keras wait for the device after every batch.
+
+    def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:
+        wanted = "a keras.callbacks.EarlyStopping"
+        arguments.optional("stopper", stopper, isinstance(stopper, EarlyStopping), wanted)
+        super().__init__(**keywords)
+        self._given = self._stopper = stopper
+        self._is_new_fit = self._has_validated = False
+        self._counted = self._begun = 0  # batches of the loop under way
+        self._in_epoch = False
+
+    @guarded
+    def on_train_begin(self, logs: Logs = None) -> None:
+        fellows = getattr(caller(keras.callbacks.CallbackList), "callbacks", [])
+        stoppers = (fellow for fellow in fellows if isinstance(fellow, EarlyStopping))
+        self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
+        self._is_new_fit = True
+
+    @guarded
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        if self._is_new_fit:  # only now is `initial_epoch` known
+            self._is_new_fit = False
+            self._begin(self._plan(epoch))
+        elif self._stopper:
+            self._agree_with(self._stopper.wait)
+        self._mark(events.EpochBegan, self.params.get("steps"))
+        self._counted = self._begun = 0
+        self._in_epoch, self._has_validated = True, False
+
+    @guarded
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        self._count_to(batch)
+        self._begun = batch + self.model.steps_per_execution
+
+    @guarded
+    def on_test_begin(self, logs: Logs = None) -> None:
+        if self._in_epoch:
+            self._end_epoch()
+            self._mark(events.ValidationBegan)
+            self._has_validated = True
+
+    @guarded
+    def on_test_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        if self._has_validated:
+            self._count_to(batch)
+            self._begun = batch + 1
+
+    @guarded
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        logs = {} if logs is None else logs
+        self._end_epoch()
+        self._count_to(self._begun)
+        value = number(logs.get(self._stopper.monitor if self._stopper else "val_loss"))
+        if self._has_validated or value is not None:
+            self._check(epoch, value, number(logs.get("loss")))
+        self._has_validated = False
+        if not surroundings.is_disabled():
+            logs.update(self._figures())  # always the same keys: `CSVLogger` fixes its columns
+
+    @guarded
+    def on_train_end(self, logs: Logs = None) -> None:
+        self._end()
+
+    def _plan(self, first_epoch: int) -> Plan:
+        stopper, epochs = self._stopper, self.params.get("epochs")
+        if stopper is None:
+            return Plan(max_epochs=epochs, start_epoch=first_epoch)
+        rule = _rule_of(stopper, "max" if stopper.mode == "max" else "min")
+        least = stopper.start_from_epoch + rule.patience + 1 if stopper.start_from_epoch else 0
+        return Plan(max_epochs=epochs, start_epoch=first_epoch, stop=rule, min_epochs=least)
+
+    def _count_to(self, batch: int) -> None:
+        if batch > self._counted:
+            self._meter.count(batch - self._counted)
+            self._counted = batch
+
+    def _end_epoch(self) -> None:
+        if self._in_epoch:
+            self._count_to(min(self._begun, self.params.get("steps") or self._begun))
+            self._mark(events.EpochEnded)
+            self._counted = self._begun = 0
+            self._in_epoch = False
+
+    def _check(self, epoch: int, value: float | None, train_loss: float | None) -> None:
+        if self._stopper:
+            self._replan(stop=_rule_of(self._stopper, _mode_of(self._stopper)))
+            value = value if epoch >= self._stopper.start_from_epoch else None
+        rate = getattr(self.model.optimizer, "learning_rate", None)
+        self._mark(events.Checked, value, number(rate), train_loss)
+
+
+def _rule_of(stopper: Any, mode: Any) -> Patience:
+    return Patience(max(stopper.patience, 1), abs(stopper.min_delta), mode)
+
+
+def _mode_of(stopper: Any) -> str:
+    """Keras settles mode="auto" from the model's metrics, which it builds on the first batch."""
+    if stopper.monitor_op is None:
+        stopper = copy.copy(stopper)  # settling it twice would flip the sign of `min_delta`
+        stopper._set_monitor_op()
+    return "max" if stopper.monitor_op(1.0, 0.0) else "min"

@@ -1,0 +1,198 @@
+"""Lightning, under either of its import names."""
+
+import importlib
+import importlib.util
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from traineta import arguments
+from traineta.integrations._follower import Follower
+from traineta.live import checkpoint
+from traineta.live.guard import guarded
+from traineta.live.numbers import batch_size_of, number, number_at_hand
+from traineta.live.options import Keywords
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.stopping.rules import Patience
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["ETA"]
+
+LEAST_LOG_GAP_S = 10.0
+TRAIN_LOSS_KEYS = ("train_loss", "train/loss", "train_loss_epoch", "train/loss_epoch")
+
+# The two packages are copies of each other, and a trainer wants callbacks of its own package.
+_PACKAGES = [
+    importlib.import_module(name)
+    for name in ("lightning.pytorch", "pytorch_lightning")
+    if importlib.util.find_spec(name.partition(".")[0])
+] or [importlib.import_module("lightning.pytorch")]
+_Callback: Any = type("Callback", tuple(package.Callback for package in _PACKAGES), {})
+_STOPPERS = tuple(package.callbacks.EarlyStopping for package in _PACKAGES)
+
+
+class ETA(Follower, _Callback):  # type: ignore[misc]
+    """`Trainer(callbacks=[EarlyStopping("val_loss"), ETA()])`
+
+    It finds the stopper by itself; of several, it follows the least patient unless given one.
+    The keywords are those of `traineta.Tracker` that Lightning does not tell by itself.
+    """
+
+    def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:
+        wanted = "a Lightning EarlyStopping"
+        arguments.optional("stopper", stopper, isinstance(stopper, _STOPPERS), wanted)
+        super().__init__(**keywords)
+        self._given = self._stopper = stopper
+        self._checks = checkpoint.Checks()
+        self._restored: events.Resumed | None = None
+        self._in_epoch = self._has_trained = False
+        self._logged_at = 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return checkpoint.save(self._checks, self._timing())
+
+    @guarded
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._restored = replace(checkpoint.load(state_dict), progress={})  # the trainer has that
+
+    @guarded
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        stoppers = trainer.early_stopping_callbacks
+        self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
+        self._begin(_plan_of(trainer, self._stopper), trainer.is_global_zero)
+        self._in_epoch, self._has_trained, self._logged_at = False, False, 0.0
+        resumed, self._restored = self._restored, None
+        if resumed is None and self._stopper and math.isfinite(self._stopper.best_score):
+            resumed = events.Resumed(0.0, values=[number(self._stopper.best_score)])
+        self._checks = checkpoint.checks_of(resumed) if resumed else checkpoint.Checks()
+        if resumed:
+            self._meter.mark(lambda at: replace(resumed, at=at))
+
+    @guarded
+    def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
+        if not self._in_epoch:  # a resumed epoch has no start hook
+            self._in_epoch = self._has_trained = True
+            size = batch_size_of(trainer.train_dataloader)
+            samples = size and size * trainer.world_size
+            self._mark(events.EpochBegan, _finite(trainer.num_training_batches), samples, batch_idx)
+        if self._stopper:
+            self._agree_with(self._wait(trainer))
+        self._batch_begins()
+
+    @guarded
+    def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+        self._batch_ends()
+        if self._meter.now() - self._logged_at >= LEAST_LOG_GAP_S:
+            self._log(trainer)
+
+    @guarded
+    def on_validation_start(self, trainer: Any, module: Any) -> None:
+        if self._is_in_run(trainer):
+            size = batch_size_of(trainer.val_dataloaders)
+            samples = size and size * trainer.world_size
+            self._mark(events.ValidationBegan, _finite(sum(trainer.num_val_batches)), samples)
+
+    @guarded
+    def on_validation_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+        if self._is_in_run(trainer):
+            self._meter.count(1)
+
+    @guarded
+    def on_validation_end(self, trainer: Any, module: Any) -> None:
+        if self._is_in_run(trainer) and not _checks_at_epoch_end(self._stopper):
+            self._check(trainer, trainer.callback_metrics)
+            self._log(trainer)
+
+    @guarded
+    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+        if not self._in_epoch:
+            return
+        self._in_epoch = False
+        # Reading the metrics may be a collective, so it comes before anything that could fail.
+        metrics = trainer.callback_metrics if _checks_at_epoch_end(self._stopper) else None
+        self._mark(events.EpochEnded)
+        if metrics is not None:
+            self._check(trainer, metrics)
+        self._log(trainer)
+
+    @guarded
+    def on_train_end(self, trainer: Any, module: Any) -> None:
+        self._end(KeyboardInterrupt() if trainer.interrupted else None)
+
+    @guarded
+    def on_exception(self, trainer: Any, module: Any, exception: BaseException) -> None:
+        self._end(exception)
+
+    def _is_in_run(self, trainer: Any) -> bool:
+        return self._is_training and self._has_trained and not trainer.sanity_checking
+
+    def _wait(self, trainer: Any) -> int:
+        """Once told to stop, a trainer does so as soon as `min_epochs` allows, whatever follows."""
+        stopper = self._stopper
+        return int(max(stopper.patience, 1) if trainer.should_stop else stopper.wait_count)
+
+    def _check(self, trainer: Any, metrics: dict[str, Any]) -> None:
+        read = number if self._stopper else number_at_hand  # a stopper waits for the device anyway
+        train_loss = next((metrics[key] for key in TRAIN_LOSS_KEYS if key in metrics), None)
+        value = metrics.get(self._stopper.monitor if self._stopper else "val_loss")
+        rate = trainer.optimizers[0].param_groups[0].get("lr") if trainer.optimizers else None
+        numbers = read(value), read(rate), read(train_loss)
+        self._checks.add(*numbers)
+        wait = self._wait(trainer) if self._stopper and trainer.should_stop else None
+        self._mark(events.Checked, *numbers, wait)
+
+    def _log(self, trainer: Any) -> None:
+        self._logged_at = self._meter.now()
+        if trainer.is_global_zero and trainer.loggers and (figures := self._known_figures()):
+            for logger in trainer.loggers:
+                logger.log_metrics(figures, step=max(trainer.global_step - 1, 0))
+
+    @guarded
+    def _timing(self) -> dict[str, Any]:
+        return checkpoint.timing_of(self._latest.state) if self._latest else {}
+
+
+def _finite(count: float | None) -> int | None:
+    return int(count) if count is not None and 0 < count < math.inf else None
+
+
+def _checks_at_epoch_end(stopper: Any) -> bool:
+    return bool(stopper and stopper._check_on_train_epoch_end)
+
+
+def _plan_of(trainer: Any, stopper: Any) -> Plan:
+    length, accumulate = _finite(trainer.num_training_batches), trainer.accumulate_grad_batches
+    if not trainer.lightning_module.automatic_optimization:
+        accumulate = 1 / max(len(trainer.optimizers), 1)  # each optimiser's update is a step
+    elif length:
+        accumulate = length / math.ceil(length / accumulate)
+    spacing = None if _checks_at_epoch_end(stopper) else _batches_between_checks(trainer, length)
+    timers = (callback for callback in trainer.callbacks if hasattr(callback, "time_remaining"))
+    return Plan(
+        max_epochs=_finite(trainer.max_epochs),
+        max_steps=_finite(trainer.max_steps),
+        validate_every=spacing and spacing / accumulate,
+        accumulate=accumulate,
+        stop=stopper and _rule_of(stopper),
+        start_epoch=trainer.current_epoch,
+        start_step=trainer.global_step,
+        max_time_s=next((timer.time_remaining() for timer in timers), None),
+        min_epochs=trainer.min_epochs or 0,
+        min_steps=trainer.min_steps or 0,
+    )
+
+
+def _rule_of(stopper: Any) -> Patience:
+    return Patience(max(stopper.patience, 1), abs(stopper.min_delta), stopper.mode)
+
+
+def _batches_between_checks(trainer: Any, length: int | None) -> float | None:
+    every, epochs = _finite(trainer.val_check_batch), trainer.check_val_every_n_epoch
+    if not (trainer.enable_validation and every):
+        return None
+    if epochs is None or length is None:
+        return every
+    return float(epochs * length / max(length // every, 1))
