@@ -85,7 +85,7 @@ class Tracker:
             on_forecast=on_forecast,
             clock=clock,
         )
-        self._rule, self._accumulate = stop, plan.accumulate
+        self._rule, self._accumulate = stop, int(plan.accumulate)
         self._stopper = Stopper(stop) if stop else None
         self._checks = checkpoint.Checks()
         self._guard = Guard()

@@ -1,6 +1,9 @@
 """The ways to forecast that `method=` can name."""
 
 import os
+import numpy as np
+from functools import partial
+from traineta.timing.pace import Spread
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,7 +19,7 @@ class Method:
 
 
 def _auto() -> Method:
-    return Method("auto", _dong_luo().stop, by_legs)
+    return Method("auto", _dong_luo().stop, partial(by_legs, Spread(np.array([.6,0,.23,.17,.006,.5,.05]),np.array([.03,.6,.26,.47,.15,0,.25]))))
 
 
 def _dong_luo() -> Method:

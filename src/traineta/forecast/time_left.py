@@ -9,12 +9,11 @@ from traineta.run.cost import VALIDATION_WEIGHT, costs_of
 from traineta.run.legs import Leg
 from traineta.run.route import Route, WorkLeft
 from traineta.run.state import RunState
-from traineta.timing.pace import Pace, blur, guessed, pace_of
+from traineta.timing.laps import Laps
+from traineta.timing.pace import Pace, Spread, guessed, pace_of, remembered
 
 # The last entry of each array of work is for the estimated stop.
 Timer = Callable[[RunState, Route, WorkLeft, float], Distribution | None]
-
-FREE = Pace(0.0, 0.0, 0.0)
 
 
 def by_recent_speed(
@@ -28,40 +27,45 @@ def by_recent_speed(
     return Distribution(seconds, seconds[-1])
 
 
-def by_legs(state: RunState, route: Route, work: WorkLeft, now: float) -> Distribution | None:
+def by_legs(
+    spread: Spread, state: RunState, route: Route, work: WorkLeft, now: float
+) -> Distribution | None:
     """Each kind of leg at its own pace, times how many of it are left."""
     counts = _legs_left(state, route, work)
     paces = _paces(state, {leg: float(count[-1]) for leg, count in counts.items()})
     if paces is None:
         return None
     spent = min(max(now - state.legs.began_at, 0.0), paces[_leg_under_way(state, route)].seconds)
-    parts = {leg: counts[leg] * paces[leg].seconds for leg in Leg}
-    seconds = np.maximum(np.sum(list(parts.values()), axis=0) - spent, 0.0)
-    shares = [part[-1] + 1e-12 for part in parts.values()]
-    below = float(np.average([paces[leg].below for leg in Leg], weights=shares))
-    above = float(np.average([paces[leg].above for leg in Leg], weights=shares))
-    spread = points(Distribution(seconds, 0.0)) * blur(below, above)
-    return Distribution(spread, seconds[-1])
+    parts = np.array([counts[leg] * paces[leg].seconds for leg in Leg])
+    seconds = np.maximum(parts.sum(axis=0) - spent, 0.0)
+    shares = parts[:, -1] + 1e-12
+    doubts = shares @ np.array([paces[leg].doubts for leg in Leg]) / shares.sum()
+    return Distribution(points(Distribution(seconds, 0.0)) * spread.factors(doubts), seconds[-1])
 
 
 def seconds_per_leg(state: RunState) -> dict[Leg, float]:
     """Of the legs that have been timed, for a later run to start from."""
-    known = state.earlier_seconds_per_leg
-    paces = {leg: pace_of(state.legs.laps.get(leg), 1, known.get(leg)) for leg in Leg}
-    return {leg: pace.seconds for leg, pace in paces.items() if pace}
+    return {leg: pace.seconds for leg in Leg if (pace := _timed(state, leg, 1))}
+
+
+def _timed(state: RunState, leg: Leg, ahead: float) -> Pace | None:
+    """An earlier run's pace stands in until more than a warm-up has been timed."""
+    laps, earlier = state.legs.laps.get(leg, Laps()), state.earlier_seconds_per_leg.get(leg)
+    if laps.counts or earlier is None:
+        return pace_of(laps, ahead)
+    return remembered(earlier if laps.warm_up is None else min(earlier, laps.warm_up))
 
 
 def _paces(state: RunState, ahead: dict[Leg, float]) -> dict[Leg, Pace] | None:
     """The pace of every kind of leg. One that has not been timed is inferred from the others."""
-    known = state.earlier_seconds_per_leg
-    timed = {leg: pace_of(state.legs.laps.get(leg), ahead[leg], known.get(leg)) for leg in Leg}
-    if not state.progress.counts_batches:
-        whole = timed[Leg.VALIDATION]
-        return dict.fromkeys(Leg, FREE) | {Leg.VALIDATION: whole} if whole else None
+    timed = {leg: _timed(state, leg, ahead[leg]) for leg in Leg}
     batch, restart, turnover = timed[Leg.BATCH], timed[Leg.RESTART], timed[Leg.TURNOVER]
+    if not state.progress.counts_batches:
+        whole = timed[Leg.VALIDATION] if batch is None else None
+        return dict.fromkeys(Leg, guessed(0.0)) | {Leg.VALIDATION: whole} if whole else None
     if batch is None:
         return None
-    lead = Pace(batch.seconds * state.legs.lead_batches, batch.below, batch.above)
+    lead = Pace(batch.seconds * state.legs.lead_batches, batch.doubts)
     return {
         Leg.BATCH: batch,
         Leg.VALIDATION: timed[Leg.VALIDATION] or _untimed_validation(state, batch),

@@ -37,7 +37,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
         self._train_loss: float | None = None
 
     @guarded
-    def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         # A resume may have replaced the stopper that was given with a copy.
         stoppers = [fellow for fellow in _fellows() if isinstance(fellow, EarlyStoppingCallback)]
         self._stopper = stoppers[0] if stoppers and self._given not in stoppers else self._given
@@ -49,29 +49,29 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
             self._mark(events.Resumed, values=earlier)
 
     @guarded
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_epoch_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         batches = length_of(parts.get("train_dataloader"))
         steps = batches and math.ceil(batches / args.gradient_accumulation_steps)
         skipped = state.global_step % steps if steps and not args.ignore_data_skip else 0
         self._mark(events.EpochBegan, steps, skipped=skipped)
 
     @guarded
-    def on_step_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_step_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._meter.end_validation()
         if self._stopper:
             self._agree_with(self._stopper.early_stopping_patience_counter)
         self._batch_begins()
 
     @guarded
-    def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_step_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._batch_ends()
 
     @guarded
-    def on_epoch_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_epoch_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._mark(events.EpochEnded)
 
     @guarded
-    def on_prediction_step(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_prediction_step(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         if self._awaits_check(state):
             if not self._meter.validating:
                 samples = args.eval_batch_size * args.world_size
@@ -79,7 +79,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
             self._meter.count(1)
 
     @guarded
-    def on_evaluate(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_evaluate(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         """Comes once for each evaluation set. The check is the one with the stopper's metric."""
         value = number(parts["metrics"].get(_metric_of(args)))
         if self._awaits_check(state) and (value is not None or not self._stopper):
@@ -90,17 +90,17 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
             self._log(args, state, control, parts.get("model"))
 
     @guarded
-    def on_log(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._batch_ended_at = None
         if self._is_training and "loss" in parts["logs"]:
             self._train_loss = number(parts["logs"]["loss"])
             self._log(args, state, control, parts.get("model"))
 
-    def on_save(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_save(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._batch_ended_at = None
 
     @guarded
-    def on_train_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
 
     def _awaits_check(self, state: Any) -> bool:

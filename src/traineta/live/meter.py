@@ -25,6 +25,7 @@ class Meter:
         self.validating = False
         self.in_batch = False  # a wrapped loader has handed out a batch that is not counted yet
         self.times_loading = False
+        self._is_warm = False  # the second step also comes alone, to replace the first one's pace
 
     def now(self) -> float:
         """Seconds since the start."""
@@ -56,7 +57,8 @@ class Meter:
         if work:
             self.batches, self.data_wait_s = 0, 0.0
             interval = min(max(work.at / 200, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
-            self.due = self.last + interval
+            self.due = self.last + interval if self._is_warm else -math.inf
+            self._is_warm = True
             self._emit(work)
 
     def end_validation(self) -> None:

@@ -6,6 +6,7 @@ import itertools
 from traineta.run import events
 from traineta.run.cost import costs_of
 from traineta.run.legs import Leg, Legs
+from traineta.run.plan import Plan
 from traineta.run.progress import Progress
 from traineta.stopping.curve import Curve
 from traineta.timing.speed import Odometer

@@ -17,8 +17,9 @@ class Curve(Stopper):
 
     def __init__(self, rule: Patience, checks: Iterable[Check] = ()) -> None:
         super().__init__(rule)
-        self._rows = np.empty((4, 64))
+        self._rows = np.empty((5, 64))
         self._length = 0
+        self._best = math.nan
         for check in checks:
             self.add(*check)
 
@@ -34,7 +35,9 @@ class Curve(Stopper):
         loss = sign(self.rule) * _or_nan(value)
         if self._length == self._rows.shape[1]:
             self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
-        self._rows[:, self._length] = loss, self.wait, _or_nan(lr), _or_nan(train_loss)
+        if math.isfinite(loss) and not self._best <= loss:
+            self._best = loss
+        self._rows[:, self._length] = loss, self.wait, _or_nan(lr), _or_nan(train_loss), self._best
         self._length += 1
         if wait is not None:
             self.recount(wait)
@@ -67,6 +70,11 @@ class Curve(Stopper):
     @property
     def train_losses(self) -> Floats:
         return self._rows[3, : self._length]
+
+    @property
+    def bests(self) -> Floats:
+        """The lowest finite loss up to each check."""
+        return self._rows[4, : self._length]
 
 
 def _or_nan(value: float | None) -> float:

@@ -1,11 +1,23 @@
-"""The pace to expect of a kind of work, from its laps so far."""
+"""The pace to expect of a kind of work, from its laps so far.
 
+The warm-up is dropped, the longest pause is cut back, and so are all laps before a lasting change.
+What is left is averaged over memories from very short to endless.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from traineta.distribution import LEVELS, POINTS, Floats
-from traineta.timing.laps import Laps
+from traineta.timing.laps import MOST_LAPS, Laps
+
+HALF_LIVES = np.array([1, 4, 16, math.inf])  # in laps
+LAPS_PER_PAUSE = 100  # slow laps that come more often than this are part of the pace
+LASTING_LAPS, LEAST_CHANGE, LEAST_SIGNIFICANCE = 3, 0.25, 4.0
+DOUBTS = 7
+
+_MEMORIES = 0.5 ** (np.arange(MOST_LAPS)[::-1] / HALF_LIVES[:, None])
 
 # Stepping through the levels by the Fibonacci number before POINTS covers the unit square evenly,
 # so that stops and paces pair off as if independent, with no randomness.
@@ -15,27 +27,75 @@ _LOGITS = np.log(_SHUFFLED / (1 - _SHUFFLED)) / np.log(9)
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds a unit. `below` and `above` are the log distances to the 10th and 90th percentile."""
+    """Seconds a unit, and the reasons to doubt that (see `_doubts`)."""
 
     seconds: float
-    below: float
-    above: float
+    doubts: Floats
 
 
-def blur(below: float, above: float) -> Floats:
-    """Equally likely factors on a time: log-logistic, with a scale for each side."""
-    factors: Floats = np.exp(_LOGITS * np.where(_LOGITS < 0, below, above))
-    return factors
+@dataclass(frozen=True)
+class Spread:
+    """How far each doubt moves the 10th and the 90th percentile, in logs. Fitted to real clocks."""
+
+    below: Floats
+    above: Floats
+
+    def factors(self, doubts: Floats) -> Floats:
+        """Equally likely factors on a time: log-logistic, with a scale for each side."""
+        scales = np.where(_LOGITS < 0, self.below @ doubts, self.above @ doubts)
+        factors: Floats = np.exp(_LOGITS * scales)
+        return factors
+
+
+def pace_of(laps: Laps, ahead: float) -> Pace | None:
+    """`ahead` is how many units are still to come."""
+    if not laps.counts:
+        return None if laps.warm_up is None else guessed(laps.warm_up)
+    counts = np.array(laps.counts, dtype=float)
+    each = np.maximum(np.array(laps.seconds) / counts, 1e-12)
+    witnesses = np.sort(each if len(each) > 2 else np.append(each, laps.warm_up or each[0]))
+    each = np.minimum(each, witnesses[-2 - len(each) // LAPS_PER_PAUSE] if len(each) > 1 else each)
+    logs = np.log(each)
+    kept = _laps_since_change(logs)
+    weights = _MEMORIES[:, -kept:] * counts[-kept:]
+    means = np.log(weights @ each[-kept:] / weights.sum(axis=1))
+    return Pace(math.exp(means.mean()), _doubts(logs, kept, means, ahead / (ahead + counts.sum())))
 
 
 def guessed(seconds: float) -> Pace:
-    return Pace(seconds, 0.7, 0.7)
+    return Pace(seconds, np.array([0, 0, 0, 0, 1, 1, 1.0]))
 
 
-def pace_of(laps: Laps | None, ahead: float, earlier: float | None) -> Pace | None:
-    if laps is None or not laps.counts:
-        if earlier is not None:
-            return Pace(earlier, 0.2, 0.2)
-        return None if laps is None or laps.warm_up is None else Pace(laps.warm_up, 0.7, 0.1)
-    each = np.array(laps.seconds) / np.array(laps.counts)
-    return Pace(float(np.median(each[-10:])), 0.1, 0.1)
+def remembered(seconds: float) -> Pace:
+    """From an earlier process, on what may have been another machine."""
+    return Pace(seconds, np.array([0.1, 0.1, 0.1, 0.1, 1, 0, 1.0]))
+
+
+def _laps_since_change(logs: Floats) -> int:
+    """Splits the laps where their level differs most, for as long as that is beyond their noise."""
+    steps = logs[1:] - logs[:-1]
+    noise = math.sqrt(steps @ steps / max(2 * len(steps), 1)) + 1e-3
+    while len(logs) > LASTING_LAPS:
+        before = np.arange(1, len(logs) - LASTING_LAPS + 1)
+        after, sums = len(logs) - before, np.cumsum(logs)
+        change = np.abs((sums[-1] - sums[before - 1]) / after - sums[before - 1] / before)
+        significance = (change > LEAST_CHANGE) * change * np.sqrt(before * after / len(logs)) / noise
+        if significance.max() <= LEAST_SIGNIFICANCE:
+            break
+        logs = logs[before[significance.argmax()] :]
+    return len(logs)
+
+
+def _doubts(logs: Floats, kept: int, means: Floats, share_ahead: float) -> Floats:
+    faster, slower = np.minimum(logs - means[2], 0), np.maximum(logs - means[2], 0)
+    return np.array(
+        [
+            math.sqrt(faster @ faster / len(logs)),  # it has been faster
+            math.sqrt(slower @ slower / len(logs)),  # it has been slower
+            logs[-min(kept, 12) :].std(),  # it is unsteady now
+            abs(means[0] - means[-1]),  # it is drifting
+            share_ahead,  # much can still happen
+            0.0,  # only a warm-up was timed, or nothing
+            1 / len(logs),  # little was timed
+        ]
+    )

@@ -46,10 +46,7 @@ def progress(status: Status) -> list[str]:
     parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
     parts.append(_position(status.position))
     if speed:
-        unit = status.speed_unit
-        parts.append(
-            f"{_rounded(speed)} {unit}s/s" if speed >= 1 else f"{_rounded(1 / speed)} s/{unit}"
-        )
+        parts.append(_speed(speed, status.speed_unit))
     if (status.data_wait_share or 0) >= NOTABLE_DATA_WAIT:
         parts.append(f"data wait {status.data_wait_share:.0%}")
     return parts
@@ -107,6 +104,12 @@ def _finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
     span = "" if earliest == latest else f" ({earliest} to {latest})"
     left = f"{duration(max(estimate - since_s, 0))} left" if since_s < estimate + 5 else "overdue"
     return f"ends about {clock_time(finish, now, precise)}{span}, {left}"
+
+
+def _speed(speed: float, unit: str) -> str:
+    if _rounded(speed) == "1":
+        return f"1 {unit}/s"
+    return f"{_rounded(speed)} {unit}s/s" if speed > 1 else f"{_rounded(1 / speed)} s/{unit}"
 
 
 def _rounded(value: float) -> str:

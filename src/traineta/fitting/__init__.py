@@ -1,0 +1,1 @@
+"""Fits the model that the learned forecaster runs on."""

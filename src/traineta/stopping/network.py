@@ -1,0 +1,25 @@
+"""A few small ReLU networks of one shape, whose outputs are averaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from traineta.distribution import Floats
+
+Weights = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`layers` holds each layer's weights (member, in, out), and then its biases (member, 1, out)."""
+
+    layers: tuple[Weights, ...]
+
+    def __call__(self, rows: Floats) -> Floats:
+        signal = rows.astype(np.float32)
+        for depth in range(0, len(self.layers), 2):
+            signal = np.maximum(signal, 0) if depth else signal
+            signal = signal @ self.layers[depth] + self.layers[depth + 1]
+        mean: Floats = signal.mean(axis=0, dtype=np.float64)
+        return mean

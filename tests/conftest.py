@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from hypothesis import settings
+from rig import Clock
+
+from traineta.live import guard
+
+os.environ.setdefault("KERAS_BACKEND", "torch")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a history of its own, and sees every fault."""
+    monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "home"))
+    for name in ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "RANK"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(guard, "STRICT", True)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def guard_on(monkeypatch):
+    monkeypatch.setattr(guard, "STRICT", False)
+
+
+@pytest.fixture
+def clock():
+    return Clock()

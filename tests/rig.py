@@ -1,0 +1,84 @@
+"""What many tests share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+from hypothesis import strategies
+
+from traineta import Tracker
+from traineta.history import journal
+from traineta.history.home import journals
+
+
+class Clock:
+    def __init__(self):
+        self.now = 0.0
+
+    def __call__(self):
+        return self.now
+
+    def pass_(self, seconds):
+        self.now += seconds
+
+
+def tracker(clock=None, **keywords):
+    return Tracker(**{"clock": clock, "display": False, "record": False} | keywords)
+
+
+def steps(eta, clock, count, seconds):
+    for _ in range(count):
+        clock.pass_(seconds)
+        eta.step()
+
+
+def loop(batches, clock, seconds):
+    for _ in batches:
+        clock.pass_(seconds)
+
+
+def reports(eta, clock, values, seconds=60):
+    for value in values:
+        clock.pass_(seconds)
+        eta.report(value)
+
+
+def stop_check(rule, values):
+    """The check at which a Tracker stops, or None."""
+    eta = tracker(stop=rule)
+    for check, value in enumerate(values, start=1):
+        eta.report(value)
+        if eta.should_stop:
+            return check
+    return None
+
+
+def learning_curve(checks, seed=0, best_at=40, noise=0.004):
+    """Falls, bottoms out near `best_at`, and overfits."""
+    at = np.arange(1, checks + 1) / best_at
+    scatter = np.random.default_rng(seed).normal(0, noise, checks)
+    return (0.3 + 0.05 / np.sqrt(at) + 0.025 * at + scatter).tolist()
+
+
+def journal_paths():
+    return sorted(journals().glob("*/*.jsonl"), key=lambda path: journal.read(path)[0].time)
+
+
+def recorded_events():
+    return list(journal.read(journal_paths()[-1])[1])
+
+
+def python(code, *, env=None, **keywords):
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    settings = {"capture_output": True, "text": True, "timeout": 300} | keywords
+    return subprocess.run(command, env=os.environ | (env or {}), **settings)
+
+
+# Eighths are exact in every float type, so that ties and gains of exactly min_delta do come up.
+eighths = strategies.integers(-16, 16).map(lambda count: count / 8)
+series = strategies.lists(eighths, min_size=1, max_size=30)
+patiences = strategies.integers(1, 5)
+min_deltas = strategies.sampled_from([0, 0.125, 0.375, 1.0])
+modes = strategies.sampled_from(["min", "max"])

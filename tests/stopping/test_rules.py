@@ -1,0 +1,39 @@
+import math
+
+import pytest
+from hypothesis import given
+from rig import min_deltas, modes, patiences, series, stop_check
+
+from traineta import Patience
+
+
+@pytest.mark.parametrize(("kind", "check"), [("ratchet", 3), ("window", 4), ("anchor", 5)])
+def test_one_series_tells_the_kinds_apart(kind, check):
+    assert stop_check(Patience(2, 0.375, kind=kind), [8, 7.75, 7.5, 7.5, 7.5]) == check
+
+
+@given(series, patiences, min_deltas, modes)
+def test_the_window_rule_is_the_papers(values, patience, min_delta, mode):
+    losses = values if mode == "min" else [-value for value in values]
+    fired = (
+        check
+        for check in range(patience + 1, len(losses) + 1)
+        if min(losses[check - patience : check]) >= losses[check - patience - 1] - min_delta
+    )
+    assert stop_check(Patience(patience, min_delta, mode, "window"), values) == next(fired, None)
+
+
+@pytest.mark.parametrize("kind", ["anchor", "ratchet", "window"])
+def test_nan_uses_patience_and_a_missing_value_does_not(kind):
+    rule = Patience(2, kind=kind)
+    assert stop_check(rule, [1, math.nan, math.inf]) == 3
+    assert stop_check(rule, [1, None, None, 2, None, 2]) == 6
+    assert stop_check(rule, [1, math.nan, 0.5, 0.4]) is None
+
+
+@pytest.mark.parametrize(
+    "arguments", [(0,), (2.5,), (3, -0.1), (3, math.nan), (3, 0, "auto"), (3, 0, "min", "keras")]
+)
+def test_a_bad_rule_raises(arguments):
+    with pytest.raises(ValueError, match="must be"):
+        Patience(*arguments)
