@@ -82,3 +82,27 @@ series = strategies.lists(eighths, min_size=1, max_size=30)
 patiences = strategies.integers(1, 5)
 min_deltas = strategies.sampled_from([0, 0.125, 0.375, 1.0])
 modes = strategies.sampled_from(["min", "max"])
+
+
+def digits(count=300):
+    from sklearn.datasets import load_digits
+
+    images, labels = load_digits(return_X_y=True)
+    return (images[:count] / 16).astype("float32"), labels[:count]
+
+
+def assert_named_the_stop(forecasts, check):
+    """Never ruled out on the way, and certain by the last check, before the run has ended."""
+    assert all(forecast.stop.quantile(0) <= check for forecast in forecasts)
+    at_last_check = forecasts[-2]
+    assert at_last_check.stop.quantile(0) == at_last_check.stop.quantile(1) == check
+    assert at_last_check.remaining.estimate == 0
+    assert forecasts[-1].stop.estimate == check
+
+
+def scalars(folder):
+    """The tags in a folder of TensorBoard events."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    tags = EventAccumulator(str(folder)).Reload().Tags()
+    return {*tags["scalars"], *tags["tensors"]}

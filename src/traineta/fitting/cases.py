@@ -3,18 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
-from traineta.distribution import Floats
-from traineta.fitting.corpus import Run, Series
+from traineta.fitting.corpus import SHORTEST_CURVE, Run, Series
 from traineta.fitting.simulated import log_uniform
 from traineta.stopping.curve import Check, Curve
 from traineta.stopping.rules import Patience, Stopper
-
-SHORTEST_CURVE = 10
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Case:
         return list(zip(*columns, strict=True))
 
     def stop(self) -> int | None:
-        """None if the log ends first. Such a case is censored: dropping it would favour short runs."""
+        """None if the log ends first. Such a case is kept, or short runs would be favoured."""
         stopper = Stopper(self.rule)
         for check, (value, _, _) in enumerate(self.checks(), start=1):
             stopper.see(value)
@@ -52,11 +49,11 @@ class Case:
             yield curve
 
 
-def chances_of(runs: Sequence[Run]) -> Floats:
+def draw_runs(runs: Sequence[Run], count: int, random: Generator) -> list[Run]:
     """A source's runs are alike, so a large source counts for little more than a small one."""
     sizes = Counter(run.source for run in runs)
     weights = np.array([sizes[run.source] ** -0.7 for run in runs])
-    return weights / float(weights.sum())
+    return [runs[index] for index in random.choice(len(runs), count, p=weights / weights.sum())]
 
 
 def draw_case(run: Run, random: Generator) -> Case:

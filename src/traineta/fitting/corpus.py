@@ -3,15 +3,19 @@
 import gzip
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from traineta import arguments
 from traineta.distribution import Floats
 
 FOLDS = 3
+SHORTEST_CURVE = 10
+LONGEST_LINE = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -42,25 +46,43 @@ def fold_of(owner: str) -> int:
 
 
 def read_corpus(path: Path) -> list[Run]:
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as lines:
-        return [_run(json.loads(line)) for line in lines]
+    """JSON Lines, gzipped if the name says so. A run too short to learn from is left out."""
+    runs, number = [], 0
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), start=1):  # noqa: B007
+                if line.strip():
+                    runs.append(_run(json.loads(line)))
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} cannot be read ({error}); pass a corpus in JSON Lines") from error
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        wanted = f"a JSON object of up to {LONGEST_LINE // 2**20} MB with repo, metrics and modes"
+        raise ValueError(
+            f"{path}: line {number} is no run ({cause}); it must be {wanted}"
+        ) from error
+    return [run for run in runs if len(run) >= SHORTEST_CURVE]
 
 
 def _run(record: dict[str, Any]) -> Run:
     checks = max(map(len, record["metrics"].values()))
 
     def column(values: list[float | None] | None) -> Floats:
-        logged = np.array(values or [], dtype=float)[:checks]
+        logged = np.array(values or [], dtype=float).ravel()[:checks]
         return np.pad(logged, (0, checks - len(logged)), constant_values=np.nan)
 
-    series = (Series(name, record["modes"][name], column(values)) for name, values in record["metrics"].items())
-    ends_round = checks % 5 == 0 and not record.get("stopped_early")
+    series = []
+    for metric, values in record["metrics"].items():
+        mode = record["modes"][metric].strip().lower()
+        arguments.one_of("each mode", mode, ("min", "max"))
+        series.append(Series(metric, mode, column(values)))
+    ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap
     cap = record.get("max_points") or (checks if ends_round else None)
     return Run(
         source=record["repo"],
         fold=fold_of(record["repo"].split("/")[0].lower()),
         series=tuple(series),
-        cap=cap and max(cap, checks),
+        cap=cap and max(int(cap), checks),
         lrs=column(record.get("lr")),
         train_losses=column(record.get("train_loss")),
         seconds=column(record.get("seconds")),

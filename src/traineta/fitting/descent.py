@@ -18,59 +18,76 @@ class Recipe:
     updates: int
     batch: int = 256
     rate: float = 3e-3
-    decay: float = 0.05
+    decay: float = 0.15
     dropout: float = 0.1
-    input_noise: float = 0.15
+    input_noise: float = 0.25
+
+
+@dataclass(frozen=True)
+class Table:
+    """See `samples.Moment` for `outcomes`. `offsets` are logits that the networks add to."""
+
+    rows: Weights
+    outcomes: Weights
+    offsets: Weights
 
 
 def fit_ensemble(
-    rows: Weights, outcomes: Weights, recipe: Recipe, random: Generator, offsets: Weights | None = None
+    table: Table, recipe: Recipe, random: Generator, start: Ensemble | None = None
 ) -> Ensemble:
-    """`offsets` are logits that the networks add to. See `samples.Moment` for `outcomes`."""
-    centre, scale = rows.mean(axis=0), rows.std(axis=0) + np.float32(0.05)
-    standard = (rows - centre) / scale
-    offsets = np.broadcast_to(np.float32(0), outcomes.shape) if offsets is None else offsets
-    members = [_fit(standard, outcomes, offsets, recipe, random) for _ in range(recipe.members)]
+    """Fits on standardised rows, and folds the standardising into the first layer."""
+    centre, scale = table.rows.mean(axis=0), table.rows.std(axis=0) + np.float32(0.05)
+    standard = Table((table.rows - centre) / scale, table.outcomes, table.offsets)
+    if start is None:
+        sizes = (len(centre), *recipe.hidden, table.outcomes.shape[1])
+        members = [_random_layers(sizes, random) for _ in range(recipe.members)]
+    else:
+        weights, biases, *later = start.layers
+        layers = weights * scale[:, None], biases + centre[None] @ weights, *later
+        members = [[layer[member].copy() for layer in layers] for member in range(len(weights))]
+    for member in members:
+        _descend(member, standard, recipe, random)
     weights, biases, *later = (np.stack(layer) for layer in zip(*members, strict=True))
     return Ensemble((weights / scale[:, None], biases - (centre / scale)[None] @ weights, *later))
 
 
-def _fit(
-    rows: Weights, outcomes: Weights, offsets: Weights, recipe: Recipe, random: Generator
-) -> list[Weights]:
+def _random_layers(sizes: tuple[int, ...], random: Generator) -> list[Weights]:
     layers = []
-    for inputs, outputs in itertools.pairwise((rows.shape[1], *recipe.hidden, outcomes.shape[1])):
+    for inputs, outputs in itertools.pairwise(sizes):
         weights = random.standard_normal((inputs, outputs), np.float32) / math.sqrt(inputs)
         layers += [weights, np.zeros((1, outputs), np.float32)]
+    return layers
+
+
+def _descend(layers: list[Weights], table: Table, recipe: Recipe, random: Generator) -> None:
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     for update in range(1, recipe.updates + 1):
-        batch = random.integers(len(rows), size=recipe.batch)
-        gradients = _gradients(layers, rows[batch], outcomes[batch], offsets[batch], recipe, random)
+        drawn = random.integers(len(table.rows), size=recipe.batch)
+        batch = Table(table.rows[drawn], table.outcomes[drawn], table.offsets[drawn])
+        gradients = gradients_of(layers, batch, recipe, random)
         rate = recipe.rate * min(update / 100, 1) * (1 - update / recipe.updates)
         for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             layer *= 1 - rate * recipe.decay * (len(layer) > 1)
             layer -= rate * mean / (np.sqrt(square) + 1e-7)
-    return layers
 
 
-def _gradients(
-    layers: list[Weights],
-    rows: Weights,
-    outcomes: Weights,
-    offsets: Weights,
-    recipe: Recipe,
-    random: Generator,
+def gradients_of(
+    layers: list[Weights], batch: Table, recipe: Recipe, random: Generator
 ) -> list[Weights]:
+    rows = batch.rows
     noise = (random.random(rows.shape, np.float32) - 0.5) * (math.sqrt(12) * recipe.input_noise)
-    signals, gates = [rows + noise], []
+    signals: list[Weights] = [rows + noise]
+    gates: list[Weights] = []
     for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         summed = signals[-1] @ weights + biases
         kept = (summed > 0) & (random.random(summed.shape, np.float32) >= recipe.dropout)
-        gates.append(kept / np.float32(1 - recipe.dropout))
+        gates.append(kept.astype(np.float32) / (1 - recipe.dropout))
         signals.append(summed * gates[-1])
-    error = loss_slope(signals[-1] @ layers[-2] + layers[-1] + offsets, outcomes) / len(rows)
+    error = _loss_slope(
+        signals[-1] @ layers[-2] + layers[-1] + batch.offsets, batch.outcomes
+    ) / len(rows)
     gradients: list[Weights] = []
     for depth in reversed(range(len(signals))):
         gradients = [signals[depth].T @ error, error.sum(axis=0, keepdims=True), *gradients]
@@ -79,8 +96,8 @@ def _gradients(
     return gradients
 
 
-def loss_slope(logits: Weights, outcomes: Weights) -> Weights:
-    """Of the negative log likelihood: share * hazard, or -log(1 - exp(-share * hazard)) at a stop."""
+def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
+    """The loss is share * hazard in a bin outlasted, -log(1 - exp(-share * hazard)) at a stop."""
     by_hazard, stopped = outcomes.copy(), outcomes < 0
     share = -outcomes[stopped]
     by_hazard[stopped] = -share / (np.expm1(share * np.logaddexp(0, logits[stopped])) + 1e-12)

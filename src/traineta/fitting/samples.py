@@ -1,6 +1,6 @@
 """Moments of cases, as rows to fit on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np

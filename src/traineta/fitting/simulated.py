@@ -1,10 +1,13 @@
-"""Made-up curves, for the shapes of which a corpus has few."""
+"""Made-up curves: shapes of which a corpus has few, and variations on those that it has."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import gaussian_filter1d, median_filter
 
+from traineta.distribution import Floats
 from traineta.fitting.corpus import Run, Series
 
 
@@ -33,18 +36,32 @@ def boosted(random: Generator) -> Run:
     return Run("simulated", -1, (series,), cap, nothing, train, nothing)
 
 
-def network(random: Generator) -> Run:
-    cap = int(random.choice([20,30,50,100,100,150,200,300,500]))
-    t = np.arange(1.0, cap + 1); time = t / log_uniform(random, 0.5, cap/3)
-    k = random.integers(4)
-    lr = [np.ones(cap), 0.5+0.5*np.cos(np.pi*t/cap)+.01, 1.01-t/cap, 0.1**((t>cap*random.uniform(.3,.6))*1.+(t>cap*random.uniform(.7,.9)))][k]
-    eff = np.cumsum(lr)*time[0]
-    bias = (1+eff)**-log_uniform(random,.4,3)
-    sig = log_uniform(random,.001,.1)*(.2+np.sqrt(lr))*(.5+bias*random.uniform(0,4))
-    e = random.standard_t(4,cap); rho=random.uniform(0,.7)
-    for i in range(1,cap): e[i]+=rho*e[i-1]
-    floor=log_uniform(random,.03,2)
-    v = (floor+bias+log_uniform(random,1e-4,.1)*np.log1p(eff/2)**2+sig*(e+2)); v=v/v[0]
-    train=floor*(1+eff)**-log_uniform(random,.02,1)+bias+.03*np.sqrt(lr)
-    s = Series("l","min",v) if random.random()<.5 else Series("a","max",1-v*random.uniform(.1,.8))
-    return Run("simulated",-1,(s,),cap,lr,train,np.full(cap,np.nan))
+def varied(run: Run, random: Generator) -> Run:
+    """The run's trend, stretched and bent, under its own noise shuffled and rescaled."""
+    series = run.series[random.integers(len(run.series))]
+    if not np.isfinite(series.values).all():
+        return run
+    old, new = len(run), int(np.clip(len(run) * log_uniform(random, 0.4, 2.5), 10, 1500))
+    along = np.linspace(0, 1, new)
+    at = along ** log_uniform(random, 0.75, 1.33) * (old - 1)
+    trend = _trend(series.values, random.uniform(1, 3))
+    noise = series.values - trend
+    nearby = np.rint(at + random.normal(0, 1 + at / 12)).clip(0, old - 1).astype(int)
+    values = np.interp(at, np.arange(old), trend) + noise[nearby] * log_uniform(random, 0.4, 2)
+    values += random.normal(0, 0.3) * (abs(trend[old // 4] - trend[-1]) + noise.std()) * along**2
+    return replace(
+        run,
+        series=(replace(series, values=values * log_uniform(random, 0.4, 1.5)),),
+        cap=run.cap and max(new, round(run.cap * new / old)),
+        lrs=run.lrs[np.rint(at).astype(int)],
+        train_losses=np.interp(at, np.arange(old), run.train_losses),
+        seconds=np.full(new, np.nan),
+    )
+
+
+def _trend(values: Floats, width: float) -> Floats:
+    """Smoothing sets in gradually, since it would flatten the steep start."""
+    despiked = median_filter(values, 3, mode="nearest")
+    smoothness = np.minimum(np.arange(len(values)) / (3 * width + 1), 1)
+    trend: Floats = despiked + smoothness * (gaussian_filter1d(despiked, width) - despiked)
+    return trend

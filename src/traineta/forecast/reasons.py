@@ -44,6 +44,8 @@ def what_it_rests_on(state: RunState, route: Route, stop: Distribution | None) -
         checks = f"{len(curve)} check{'s' * (len(curve) != 1)}"
         basis = f"The stop is forecast from {checks}, with {curve.wait} of "
         basis += f"{curve.rule.patience} patience used"
+        if earlier := len(state.precedents):
+            basis += f", and from {earlier} earlier run{'s' * (earlier > 1)}"
     timed = state.legs.laps.keys() | state.earlier_seconds_per_leg.keys()
     if state.validates and Leg.VALIDATION not in timed:
         return f"{basis}; validation has not been timed yet."

@@ -3,7 +3,7 @@
 from traineta.distribution import Distribution, certain, shifted
 from traineta.run.route import Route
 from traineta.run.state import RunState
-from traineta.stopping.question import Question, StopForecaster, floor_of
+from traineta.stopping.question import Question, StopForecaster
 
 
 class StopMemo:
@@ -23,14 +23,14 @@ class StopMemo:
             last = max(route.checks + went_on, route.min_checks)
             return certain(last if cap is None else min(last, cap))
         unseen = route.checks - len(curve)  # checks made before a resume
-        floor = floor_of(len(curve), curve.wait, curve.rule.patience)
-        floor = max(floor, route.min_checks - unseen)
+        floor = max(curve.floor, route.min_checks - unseen)
         if cap is not None and floor + unseen >= cap:
             return certain(cap)
-        news = (curve, len(curve), unseen, floor, cap)
+        precedents = () if unseen else state.precedents
+        news = (curve, len(curve), curve.wait, unseen, floor, cap, len(precedents))
         if news != self._asked:
             lr_plan = state.plan.lr_plan and state.plan.lr_plan[unseen:]
-            question = Question(curve, floor, cap and cap - unseen, lr_plan)
+            question = Question(curve, floor, cap and cap - unseen, lr_plan, precedents)
             answer = self._forecaster(question)
             self._asked, self._answer = news, answer and shifted(answer, unseen)
         return self._answer

@@ -53,15 +53,21 @@ def _timed(state: RunState, leg: Leg, ahead: float) -> Pace | None:
     laps, earlier = state.legs.laps.get(leg, Laps()), state.earlier_seconds_per_leg.get(leg)
     if laps.counts or earlier is None:
         return pace_of(laps, ahead)
-    return remembered(earlier if laps.warm_up is None else min(earlier, laps.warm_up))
+    if laps.warm_up is None:
+        return remembered(earlier)
+    if leg in state.settling:  # this run may be a larger or smaller one than those
+        return remembered(laps.warm_up * state.settling[leg])
+    return remembered(min(earlier, laps.warm_up))
 
 
 def _paces(state: RunState, ahead: dict[Leg, float]) -> dict[Leg, Pace] | None:
     """The pace of every kind of leg. One that has not been timed is inferred from the others."""
     timed = {leg: _timed(state, leg, ahead[leg]) for leg in Leg}
     batch, restart, turnover = timed[Leg.BATCH], timed[Leg.RESTART], timed[Leg.TURNOVER]
-    if not state.progress.counts_batches:
-        whole = timed[Leg.VALIDATION] if batch is None else None
+    if state.progress.only_reports(state.plan):
+        whole = (
+            timed[Leg.VALIDATION] if batch is None or Leg.VALIDATION in state.legs.laps else None
+        )
         return dict.fromkeys(Leg, guessed(0.0)) | {Leg.VALIDATION: whole} if whole else None
     if batch is None:
         return None
@@ -97,5 +103,5 @@ def _legs_left(state: RunState, route: Route, work: WorkLeft) -> dict[Leg, Float
 
 def _leg_under_way(state: RunState, route: Route) -> Leg:
     """A loop need not say that it has begun to validate."""
-    unsaid = route.check_is_due or not state.progress.counts_batches
+    unsaid = route.check_is_due or state.progress.only_reports(state.plan)
     return Leg.VALIDATION if unsaid else state.legs.current

@@ -11,6 +11,7 @@ from typing import Any, get_args
 from traineta.history.home import journals_of
 from traineta.run import events
 from traineta.run.plan import Plan
+from traineta.stopping.precedents import Precedent
 from traineta.stopping.rules import Patience
 
 VERSION = 1
@@ -55,7 +56,7 @@ def read(path: Path) -> tuple[events.Started, Iterator[events.Event]]:
     if header.pop("traineta_journal") > VERSION:
         raise JournalError(f"{path} was written by a newer traineta; upgrade to read it")
     try:
-        started = events.Started(**_with_plan(header))
+        started = events.Started(**_with_objects(header))
     except (KeyError, TypeError, ValueError) as error:
         raise JournalError(f"{path} is damaged at line 1") from error
     return started, (_event(record, path, number) for number, record in records)
@@ -72,7 +73,9 @@ def _records(path: Path) -> Iterator[tuple[int, Any]]:
                     raise JournalError(f"{path} is damaged at line {number}") from error
 
 
-def _with_plan(record: dict[str, Any]) -> dict[str, Any]:
+def _with_objects(record: dict[str, Any]) -> dict[str, Any]:
+    if "precedents" in record:
+        record["precedents"] = [Precedent(**fields) for fields in record["precedents"]]
     if plan := record.get("plan"):
         stop = plan["stop"] and Patience(**plan["stop"])
         lr_plan = plan["lr_plan"] and tuple(plan["lr_plan"])
@@ -82,7 +85,7 @@ def _with_plan(record: dict[str, Any]) -> dict[str, Any]:
 
 def _event(record: Any, path: Path, number: int) -> events.Event:
     try:
-        event: events.Event = _KINDS[record.pop("event")](**_with_plan(_unspelled(record)))
+        event: events.Event = _KINDS[record.pop("event")](**_with_objects(_unspelled(record)))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise JournalError(f"{path} is damaged at line {number}") from error
     return event

@@ -87,7 +87,7 @@ class Follower:
 
     def _figures(self) -> dict[str, float]:
         """What loggers are sent. NaN is unknown."""
-        forecast = self.forecast()
+        forecast = self._session.forecast(waits_for_history=False)
         remaining, stop = forecast.remaining, forecast.stop
         return {
             "eta_s": remaining.estimate if remaining else math.nan,

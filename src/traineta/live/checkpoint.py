@@ -6,6 +6,7 @@ from typing import Any
 
 from traineta.forecast.time_left import seconds_per_leg
 from traineta.run import events
+from traineta.run.progress import Progress
 from traineta.run.state import RunState
 
 VERSION = 1
@@ -32,7 +33,7 @@ def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
 def timing_of(state: RunState) -> dict[str, Any]:
     return {
         "run_id": state.started.run_id,
-        "progress": asdict(state.progress) if state.at or state.progress.checks else {},
+        "progress": asdict(state.progress) if state.progress != Progress() else {},
         "seconds_per_leg": {leg.value: s for leg, s in seconds_per_leg(state).items()},
     }
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
 from traineta.history.journal import Journal
+from traineta.live import memory
 from traineta.live.guard import Guard
 from traineta.live.options import Options
 from traineta.run import events
@@ -52,6 +53,7 @@ class Outputs:
         if self._journal:
             with self._recording():
                 self._journal.close()
+                memory.file_away(self._journal.path, self._guard)
         if self._is_watched:
             with self._showing():
                 status = status_now()

@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 from traineta.forecast.engine import Engine
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Status
-from traineta.live import surroundings
+from traineta.live import memory, surroundings
 from traineta.live.guard import Guard, guarded
 from traineta.live.meter import Meter
 from traineta.live.options import Options
@@ -32,6 +32,7 @@ class Session:
         self._engine = Engine(options.method)
         self._outputs: Outputs | None = None
         self._pid: int | None = None  # of the process that has opened the run
+        self._recall = self._start_recall()
 
     @property
     def state(self) -> RunState:
@@ -43,10 +44,10 @@ class Session:
     def curve(self) -> Curve | None:
         return self._state.curve
 
-    def forecast(self) -> Forecast:
+    def forecast(self, waits_for_history: bool = True) -> Forecast:
         if self._is_disabled:
             return unknown("TRAINETA_DISABLE is set.")
-        status = self._guarded_status()
+        status = self._informed_status(waits_for_history)
         return status.forecast if status else unknown("A fault in traineta prevented a forecast.")
 
     def close(self, error: BaseException | None = None) -> None:
@@ -69,7 +70,7 @@ class Session:
     def end_unclosed(self) -> None:
         """For a run that nobody closed: it finished if it got to its end."""
         error = getattr(sys, "last_value", None)
-        if self.forecast().fraction == 1:
+        if self.forecast(waits_for_history=False).fraction == 1:
             self.end("finished")
         elif error:
             self.close(error)
@@ -81,6 +82,7 @@ class Session:
             return
         if self._pid is None:
             self._open()
+        self._take_recall()
         self._state.apply(event)
         if self._outputs:
             self._outputs.record(event)
@@ -98,8 +100,22 @@ class Session:
         return self._engine.status(self.state, self.meter.now())
 
     @guarded
-    def _guarded_status(self) -> Status:
+    def _informed_status(self, waits_for_history: bool) -> Status:
+        if self._recall and waits_for_history:
+            self._recall.wait()
+            self._take_recall()
         return self._status()
+
+    @guarded
+    def _start_recall(self) -> memory.Errand[events.Recalled | None] | None:
+        wanted = self._options.record and self._options.method.uses_history
+        if wanted and self._leads and surroundings.is_rank_zero() and not self._is_disabled:
+            return memory.start_recall(self._state.started, self._guard)
+        return None
+
+    def _take_recall(self) -> None:
+        if self._recall and (recalled := self._recall.take()):
+            self._emit(replace(recalled, at=self._state.at))
 
 
 def unknown(reason: str) -> Forecast:

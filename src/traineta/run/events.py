@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from traineta.run.plan import Plan
+from traineta.stopping.precedents import Precedent
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
 
@@ -29,6 +30,17 @@ class Resumed:
     lrs: list[float | None] = field(default_factory=list)
     train_losses: list[float | None] = field(default_factory=list)
     wait: int | None = None
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """What earlier runs of the same name tell. It is on record, so a replay needs no history."""
+
+    at: float
+    precedents: list[Precedent] = field(default_factory=list)
+    seconds_per_leg: dict[str, float] = field(default_factory=dict)
+    settling: dict[str, float] = field(default_factory=dict)  # a leg's pace over its warm-up's
+    epoch_batches: int | None = None
 
 
 @dataclass(frozen=True)
@@ -97,5 +109,5 @@ class Ended:
 
 
 Work = Trained | Validated
-Note = Resumed | Recounted | Replanned  # these take no time
+Note = Resumed | Recalled | Recounted | Replanned  # these take no time
 Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Note | Ended

@@ -21,6 +21,8 @@ class Progress:
 
     epoch_batches: int | None = None
     announced_batches: int | None = None  # a loop may leave its loader early
+    usual_epoch_batches: int | None = None  # in earlier runs
+    expects_batches: bool = False  # earlier runs counted them
     batch_size: float | None = None
     first_check: int | None = None  # of those whose position is known
     gaps_between_checks: int = 0
@@ -38,6 +40,11 @@ class Progress:
             last_check = round(checks * plan.validate_every * plan.accumulate)
         return cls(batches, plan.start_epoch, checks, batches, last_check)
 
+    def only_reports(self, plan: Plan) -> bool:
+        """Until the first check, a loop that is yet to count a batch may or may not."""
+        may_count = plan.max_steps is not None or self.expects_batches
+        return not self.counts_batches and (self.first_check is not None or not may_count)
+
     def apply(self, event: events.Event, plan: Plan) -> None:
         match event:
             case events.Trained():
@@ -54,6 +61,9 @@ class Progress:
                 self.validation_batches = self.validation_batches or announced or None
             case events.Validated():
                 self.validated += event.batches
+            case events.Recalled():
+                self.usual_epoch_batches = event.epoch_batches
+                self.expects_batches = "batch" in event.seconds_per_leg
             case events.Checked():
                 self._check(plan)
 

@@ -70,10 +70,11 @@ class Route:
 
 
 def route_of(plan: Plan, progress: Progress) -> Route:
-    if not progress.counts_batches and (progress.checks or plan.max_steps is None):
+    if progress.only_reports(plan):
         progress = _as_if_counted(plan, progress)
     into_epoch = progress.batches - progress.epoch_began
-    length = progress.epoch_batches and max(progress.epoch_batches, into_epoch)
+    length = progress.epoch_batches or progress.usual_epoch_batches
+    length = length and max(length, into_epoch)
 
     def after_epochs(epochs: int | None) -> float | None:
         if epochs is None or not length:

@@ -9,6 +9,7 @@ from traineta.run.legs import Leg, Legs
 from traineta.run.plan import Plan
 from traineta.run.progress import Progress
 from traineta.stopping.curve import Curve
+from traineta.stopping.precedents import Precedent
 from traineta.timing.speed import Odometer
 
 
@@ -21,7 +22,9 @@ class RunState:
         self.legs = Legs()
         self.odometer = Odometer()
         self.curve = Curve(self.plan.stop) if self.plan.stop else None
+        self.precedents: list[Precedent] = []
         self.earlier_seconds_per_leg: dict[Leg, float] = {}
+        self.settling: dict[Leg, float] = {}
         self.ended: events.Ended | None = None
 
     @property
@@ -42,6 +45,10 @@ class RunState:
                 self.curve.recount(event.wait)
             case events.Replanned():
                 self._replan(event.plan)
+            case events.Recalled():
+                self.precedents, self.settling = event.precedents, _by_leg(event.settling)
+                recalled = _by_leg(event.seconds_per_leg)
+                self.earlier_seconds_per_leg = recalled | self.earlier_seconds_per_leg
             case events.Resumed():
                 self._resume(event)
             case events.Ended():
@@ -73,7 +80,7 @@ class RunState:
         self.odometer = self.odometer.plus(event.at, work)
 
     def _resume(self, event: events.Resumed) -> None:
-        self.earlier_seconds_per_leg = {Leg(leg): s for leg, s in event.seconds_per_leg.items()}
+        self.earlier_seconds_per_leg |= _by_leg(event.seconds_per_leg)
         if event.progress:
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
@@ -88,3 +95,7 @@ class RunState:
             seen = self.curve.checks() if self.curve is not None else ()
             self.curve = Curve(plan.stop, seen) if plan.stop else None
         self.plan = plan
+
+
+def _by_leg(figures: dict[str, float]) -> dict[Leg, float]:
+    return {Leg(leg): figure for leg, figure in figures.items()}

@@ -55,6 +55,12 @@ class Curve(Stopper):
         return self._length
 
     @property
+    def floor(self) -> int:
+        """The first check at which the rule can fire. The very first value uses no patience."""
+        is_first_to_come = self.wait == 0 and math.isnan(self._best)
+        return self._length + max(self.rule.patience - self.wait, 1) + is_first_to_come
+
+    @property
     def losses(self) -> Floats:
         """The metric, negated where higher is better."""
         return self._rows[0, : self._length]

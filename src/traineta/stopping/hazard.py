@@ -11,7 +11,6 @@ import numpy as np
 
 from traineta.distribution import Floats
 from traineta.stopping.curve import Curve
-from traineta.stopping.question import floor_of
 
 EDGES = np.concatenate([[0.0], np.geomspace(0.01, 150.0, 36)])
 BINS = len(EDGES)
@@ -27,8 +26,7 @@ class Axis:
 
     @classmethod
     def of(cls, curve: Curve) -> "Axis":
-        rule = curve.rule
-        floor = floor_of(len(curve), curve.wait, rule.patience)
+        rule, floor = curve.rule, curve.floor
         # Under the window rule a gain may free no more than one check of patience.
         freed = 0 if rule.kind == "window" and rule.min_delta else curve.wait
         return cls(floor, floor + freed, len(curve) + rule.patience)
@@ -41,7 +39,7 @@ class Axis:
         return shares.clip(0.0, 1.0)
 
     def bin_ends(self) -> Floats:
-        ends = self.origin + EDGES * self.unit
+        ends: Floats = self.origin + EDGES * self.unit
         ends[0] = self.floor
         return ends
 

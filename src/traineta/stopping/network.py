@@ -12,7 +12,7 @@ Weights = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Ensemble:
-    """`layers` holds each layer's weights (member, in, out), and then its biases (member, 1, out)."""
+    """`layers` alternates weights, shaped (member, in, out), and biases, (member, 1, out)."""
 
     layers: tuple[Weights, ...]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
+from traineta.stopping.precedents import Precedent
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Question:
     floor: int
     cap: int | None
     lr_plan: Sequence[float] | None = None
+    precedents: Sequence[Precedent] = ()
 
     def answer(self, stops: Floats, estimate: float) -> Distribution:
         """Whole checks, clipped to those that the rule and the cap still allow."""
@@ -25,8 +27,3 @@ class Question:
 
 
 StopForecaster = Callable[[Question], Distribution | None]
-
-
-def floor_of(checks: int, wait: int, patience: int) -> int:
-    """The first check at which a rule can fire. The very first value is a gain, so it is free."""
-    return checks + max(patience - wait, 1) + (checks == 0)

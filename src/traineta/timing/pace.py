@@ -79,7 +79,9 @@ def _laps_since_change(logs: Floats) -> int:
         before = np.arange(1, len(logs) - LASTING_LAPS + 1)
         after, sums = len(logs) - before, np.cumsum(logs)
         change = np.abs((sums[-1] - sums[before - 1]) / after - sums[before - 1] / before)
-        significance = (change > LEAST_CHANGE) * change * np.sqrt(before * after / len(logs)) / noise
+        significance = (
+            (change > LEAST_CHANGE) * change * np.sqrt(before * after / len(logs)) / noise
+        )
         if significance.max() <= LEAST_SIGNIFICANCE:
             break
         logs = logs[before[significance.argmax()] :]

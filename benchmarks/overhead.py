@@ -1,0 +1,93 @@
+"""What traineta costs a run: per step, at import, and per forecast.
+
+python benchmarks/overhead.py
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from statistics import median
+
+import numpy as np
+from tqdm import tqdm
+
+import traineta
+
+STEPS, REPEATS = 2_000_000, 9
+
+
+def tqdm_update():
+    with open(os.devnull, "w") as nowhere, tqdm(total=STEPS, file=nowhere) as bar:  # noqa: PTH123
+        began = time.perf_counter()
+        for _ in range(STEPS):
+            bar.update()
+        return time.perf_counter() - began
+
+
+def tracked(wraps_loader):
+    with traineta.Tracker(max_steps=STEPS, on_forecast=id, display=False) as eta:
+        began = time.perf_counter()
+        if wraps_loader:
+            for _ in eta.train(range(STEPS)):
+                pass
+        else:
+            for _ in range(STEPS):
+                eta.step()
+        return time.perf_counter() - began
+
+
+def import_of(module):
+    code = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+    return float(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def forecast_after(checks, name):
+    """Each is made after a new check, so that none comes from a cache."""
+    losses = np.arange(1, checks + 41) ** -0.5 + np.random.default_rng().normal(
+        0, 1e-8, checks + 40
+    )
+    plan = {"max_epochs": 10**6, "stop": traineta.Patience(50), "clock": lambda: float(check)}
+    check, times = 0, []
+    with traineta.Tracker(**plan, display=False, name=name, record=bool(name)) as eta:
+        eta.forecast()
+        for check, loss in enumerate(losses):
+            eta.report(loss, lr=0.1, train_loss=loss)
+            if check >= checks:
+                began = time.perf_counter()
+                eta.forecast()
+                times.append(time.perf_counter() - began)
+    return median(times)
+
+
+def compare(unit, scale, contenders, repeats=REPEATS):
+    """In turns, so that a change in the machine's speed hits all alike."""
+    rounds = [[measure() for measure in contenders.values()] for _ in range(repeats)]
+    medians = np.median(rounds, axis=0)
+    for name, seconds in zip(contenders, medians, strict=True):
+        print(f"{name:36} {seconds * scale:8.2f} {unit} {seconds / medians[0]:6.2f} x")
+    print()
+
+
+def main():
+    steps = {"eta.step()": lambda: tracked(False), "eta.train()": lambda: tracked(True)}
+    compare("ns", 1e9 / STEPS, {"tqdm.update()": tqdm_update, **steps})
+    imports = {
+        f"import {name}": lambda name=name: import_of(name) for name in ("numpy", "traineta")
+    }
+    compare("ms", 1e3, imports, repeats=21)
+    for _ in range(8):
+        forecast_after(100, "repeated")
+    forecasts = {
+        "forecast at 100 checks": lambda: forecast_after(100, None),
+        "forecast at 100,000 checks": lambda: forecast_after(100_000, None),
+        "forecast at 100, 8 earlier runs": lambda: forecast_after(100, "repeated"),
+    }
+    compare("ms", 1e3, forecasts, repeats=3)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["TRAINETA_HOME"] = home
+        main()

@@ -1,0 +1,3 @@
+from traineta.cli.main import main
+
+main()

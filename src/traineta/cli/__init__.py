@@ -1,0 +1,1 @@
+"""The `traineta` command: a thin file for each subcommand."""

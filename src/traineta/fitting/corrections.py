@@ -1,0 +1,75 @@
+"""Fits the networks that correct the hazard by what earlier runs did."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from traineta.fitting.cases import Case, draw_case, draw_runs
+from traineta.fitting.corpus import Run
+from traineta.fitting.descent import Recipe, Table, fit_ensemble
+from traineta.fitting.samples import Moment, moments_of
+from traineta.stopping.features import features_of
+from traineta.stopping.network import Ensemble
+from traineta.stopping.precedents import MOST_PRECEDENTS, Precedent, distances_of, votes_of
+
+STRANGERS_SHARE = 0.15  # of histories are of another workload, as when a script changes its task
+
+
+@dataclass(frozen=True)
+class Sample:
+    case: Case
+    moment: Moment
+    precedents: list[Precedent]
+    folds: frozenset[int]  # of the run and of its precedents
+
+
+def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> list[Sample]:
+    by_source = defaultdict(list)
+    for run in runs:
+        by_source[run.source].append(run)
+    repeated = [run for run in runs if len(by_source[run.source]) > 1]
+    samples = []
+    for run in draw_runs(repeated, cases, random) if repeated else ():
+        case, kin = draw_case(run, random), run
+        if random.random() < STRANGERS_SHARE:
+            kin = repeated[random.integers(len(repeated))]
+        others = [other for other in by_source[kin.source] if other is not run]
+        count = min(len(others), random.integers(1, MOST_PRECEDENTS + 1))
+        chosen = [others[index] for index in random.permutation(len(others))[:count]]
+        if precedents := list(_precedents(case, chosen, is_kin=kin.source == run.source)):
+            for moment in moments_of(case, random):
+                frozen = replace(moment, curve=copy.copy(moment.curve))
+                frozen.curve.counter = copy.copy(moment.curve.counter)
+                samples.append(Sample(case, frozen, precedents, frozenset({run.fold, kin.fold})))
+    return samples
+
+
+def _precedents(case: Case, runs: list[Run], is_kin: bool) -> Iterator[Precedent]:
+    for run in runs:
+        same = [series for series in run.series if series.metric == case.series.metric]
+        for series in same if is_kin else run.series[:1]:
+            values = series.values[case.stride - 1 :: case.stride].tolist()
+            yield Precedent.of(values, replace(case.rule, mode=series.mode))
+
+
+def fit_correction(
+    samples: Sequence[Sample],
+    hazard_without: Callable[[int], Ensemble],
+    recipe: Recipe,
+    random: Generator,
+) -> Ensemble:
+    """A hazard is overconfident on runs that it was fitted on, so each gets one that was not."""
+    rows, outcomes, offsets = [], [], []
+    for sample in samples:
+        curve, outcome = sample.moment.curve, sample.moment.outcome
+        logits = hazard_without(sample.case.run.fold)(features_of(curve, sample.case.cap)[None])[0]
+        votes = votes_of(curve, sample.precedents, distances_of(curve, sample.precedents), logits)
+        reached = outcome != 0
+        rows.append(votes[reached].astype(np.float32))
+        outcomes.append(outcome[reached, None].astype(np.float32))
+        offsets.append(logits[reached, None].astype(np.float32))
+    return fit_ensemble(Table(*map(np.concatenate, (rows, outcomes, offsets))), recipe, random)

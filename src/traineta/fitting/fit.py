@@ -1,0 +1,57 @@
+"""From runs to models: one fitted on them all, and one without each fold."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from traineta.fitting import corrections, hazards
+from traineta.fitting.corpus import Run
+from traineta.fitting.descent import Recipe
+from traineta.fitting.spreads import fit_spread
+from traineta.forecast.model import Model, shipped
+from traineta.stopping.learned import Learned
+from traineta.stopping.network import Ensemble
+
+CASES_PER_RUN, MOST_CASES = 40, 40_000
+HAZARD = Recipe(hidden=(96, 96), members=5, updates=6000)
+REFINING = replace(HAZARD, updates=1500, rate=3e-4, decay=0.0)
+CORRECTION = Recipe((32, 32), members=3, updates=5000, batch=1024, dropout=0.05, input_noise=0.15)
+
+
+class Fitter:
+    """The same runs give the same models. With `start`, only its hazard is refined."""
+
+    def __init__(self, runs: Sequence[Run], start: Model | None = None) -> None:
+        self._runs, self._start = runs, start
+        cases, random = min(CASES_PER_RUN * len(runs), MOST_CASES), np.random.default_rng(0)
+        self._effort = (cases / MOST_CASES) ** 0.5
+        self._samples = hazards.draw_samples(runs, cases, random)
+        self._histories = [] if start else corrections.draw_samples(runs, cases // 3, random)
+        self._hazard: Callable[[frozenset[int]], Ensemble] = functools.cache(self._fit_hazard)
+
+    def model(self, without: int | None = None) -> Model:
+        left_out = frozenset([] if without is None else [without])
+        hazard = self._hazard(left_out)
+        histories = [sample for sample in self._histories if not sample.folds & left_out]
+        if not histories:
+            base = self._start or shipped()
+            return replace(base, stop=replace(base.stop, hazard=hazard))
+        correction = corrections.fit_correction(
+            histories,
+            lambda fold: self._hazard(left_out | {fold}),
+            self._scaled(CORRECTION),
+            np.random.default_rng(0),
+        )
+        spread = fit_spread([run for run in self._runs if run.fold != without])
+        return Model(Learned(hazard, correction), spread or shipped().spread)
+
+    def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
+        recipe = self._scaled(REFINING if self._start else HAZARD)
+        recipe = replace(recipe, members=1) if len(without) > 1 else recipe
+        start = self._start.stop.hazard if self._start else None
+        return hazards.fit_hazard(self._samples, without, recipe, np.random.default_rng(0), start)
+
+    def _scaled(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, updates=round(recipe.updates * self._effort))

@@ -1,0 +1,62 @@
+"""Fits the networks that give the stop's hazard from a curve alone."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from traineta.fitting import simulated
+from traineta.fitting.cases import draw_case, draw_runs
+from traineta.fitting.corpus import Run
+from traineta.fitting.descent import Recipe, Table, fit_ensemble
+from traineta.fitting.samples import moments_of
+from traineta.stopping.features import features_of
+from traineta.stopping.network import Ensemble, Weights
+
+BOOSTED_SHARE = 0.16
+
+
+@dataclass(frozen=True)
+class Samples:
+    rows: Weights  # the features, and then whether the run was varied
+    outcomes: Weights
+    folds: NDArray[np.intp]
+
+
+def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
+    """Varied runs keep the networks from knowing a source by its noise.
+
+    They are marked as such, so that real runs alone say how long runs last.
+    """
+    real = draw_runs(runs, cases, random)
+    varied = (simulated.varied(run, random) for run in draw_runs(runs, cases, random))
+    boosted = (simulated.boosted(random) for _ in range(round(cases * BOOSTED_SHARE)))
+    rows, outcomes, folds = [], [], []
+    groups: list[Iterable[Run]] = [real, varied, boosted]
+    for group in groups:
+        for run in group:
+            case = draw_case(run, random)
+            for moment in moments_of(case, random):
+                row = np.append(features_of(moment.curve, case.cap), group is varied)
+                rows.append(row.astype(np.float32))
+                outcomes.append(moment.outcome.astype(np.float32))
+                folds.append(run.fold)
+    return Samples(np.array(rows), np.array(outcomes), np.array(folds))
+
+
+def fit_hazard(
+    samples: Samples,
+    without: Collection[int],
+    recipe: Recipe,
+    random: Generator,
+    start: Ensemble | None = None,
+) -> Ensemble:
+    kept = ~np.isin(samples.folds, list(without))
+    table = Table(samples.rows[kept], samples.outcomes[kept], np.zeros((kept.sum(), 1), np.float32))
+    if start is not None:
+        marked = np.pad(start.layers[0], ((0, 0), (0, 1), (0, 0)))
+        start = replace(start, layers=(marked, *start.layers[1:]))
+    weights, *later = fit_ensemble(table, recipe, random, start).layers
+    return Ensemble((weights[:, :-1], *later))  # a real run's mark is zero

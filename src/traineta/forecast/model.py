@@ -1,0 +1,87 @@
+"""A fitted model, and its file: plain arrays in NumPy's npz, with no pickle."""
+
+import functools
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from traineta.stopping.features import FEATURES
+from traineta.stopping.hazard import BINS
+from traineta.stopping.learned import Learned
+from traineta.stopping.network import Ensemble, Weights
+from traineta.stopping.precedents import VOTES
+from traineta.timing.pace import DOUBTS, Spread
+
+VERSION = 1  # of the file, and of the features, bins, votes and doubts that it was fitted on
+LARGEST_BYTES = 64 * 2**20
+SHIPPED = Path(__file__).with_name("model.npz")
+
+
+@dataclass(frozen=True)
+class Model:
+    stop: Learned
+    spread: Spread
+
+
+@functools.cache
+def shipped() -> Model:
+    return load(SHIPPED)
+
+
+def save(model: Model, path: Path) -> None:
+    arrays = {
+        "traineta_model": np.array(VERSION),
+        "spread": [model.spread.below, model.spread.above],
+    }
+    for name, ensemble in vars(model.stop).items():
+        arrays |= {f"{name}_{depth}": layer for depth, layer in enumerate(ensemble.layers)}
+    with path.open("wb") as file:  # given a name, NumPy would add its own suffix
+        np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+
+
+def load(path: Path) -> Model:
+    try:
+        arrays = _arrays(path)
+        version = int(arrays["traineta_model"])
+        if version <= VERSION:
+            return _model(arrays)
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        cause = f"{path} is damaged, or is no traineta model"
+        raise ValueError(f"{cause} ({error}); make one with `traineta fit`") from error
+    raise ValueError(f"{path} was fitted by a newer traineta; upgrade, or fit it again")
+
+
+def _arrays(path: Path) -> dict[str, Weights]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
+            raise ValueError(f"it holds more than {LARGEST_BYTES // 2**20} MB")
+    with np.load(path, allow_pickle=False) as file:
+        arrays = {name: file[name].astype(np.float32) for name in file}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("not all of its numbers are finite")
+    return arrays
+
+
+def _model(arrays: dict[str, Weights]) -> Model:
+    def ensemble(name: str, inputs: int, outputs: int) -> Ensemble:
+        depths = range(sum(key.startswith(f"{name}_") for key in arrays))
+        layers = tuple(arrays[f"{name}_{depth}"] for depth in depths)
+        if len(layers) % 2 or Ensemble(layers)(np.zeros((1, inputs))).shape != (1, outputs):
+            raise ValueError(f"its {name} networks have the wrong shape")
+        return Ensemble(layers)
+
+    below, above = arrays["spread"].reshape(2, DOUBTS).astype(float)
+    stop = Learned(ensemble("hazard", FEATURES, BINS), ensemble("correction", VOTES, 1))
+    return Model(stop, Spread(below, above))

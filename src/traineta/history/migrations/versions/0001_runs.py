@@ -1,0 +1,23 @@
+"""The index of runs."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "traineta_runs",
+        sa.Column("run_id", sa.String(64), primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("started", sa.Double, nullable=False),
+        sa.Column("outcome", sa.String(16)),
+        sa.Column("resumes", sa.String(64), index=True),
+        sa.Column("checks", sa.Integer, nullable=False),
+        sa.Column("is_timed", sa.Boolean, nullable=False),
+        sa.Column("journal_bytes", sa.BigInteger, nullable=False),
+        sa.Column("summary", sa.Text, nullable=False),
+    )
+    op.create_index("ix_traineta_runs_name_started", "traineta_runs", ["name", "started"])

@@ -1,0 +1,45 @@
+"""What a live run asks of the history: the gist of its earlier runs, and a place for its own."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from traineta.history import database, index
+from traineta.history.home import journals_of
+from traineta.run import events
+from traineta.stopping.precedents import MOST_PRECEDENTS, Precedent
+
+LATEST_JOURNALS = 24  # no more are read at the start of a run, even if the index has none
+PACED_RUNS = 3
+
+
+def recall(started: events.Started) -> events.Recalled | None:
+    folder, rule = journals_of(started.name), started.plan.stop
+    names = sorted(path.name for path in folder.glob("*.jsonl") if path.stem != started.run_id)
+    with database.connect() as connection:
+        index.catch_up(connection, (folder / name for name in names[-LATEST_JOURNALS:]))
+        curves = index.with_curves(connection, started.name, MOST_PRECEDENTS) if rule else []
+        paced = index.with_paces(connection, started.name, PACED_RUNS)
+    if not (curves or paced):
+        return None
+    return events.Recalled(
+        at=0.0,
+        precedents=[
+            Precedent.of(run.values, replace(rule, mode=run.mode or rule.mode))
+            for run in curves
+            if rule and run.run_id != started.run_id
+        ],
+        seconds_per_leg=_medians([run.seconds_per_leg for run in paced]),
+        settling=_medians([run.settling for run in paced]),
+        epoch_batches=paced[0].epoch_batches if paced else None,
+    )
+
+
+def file(journal: Path) -> None:
+    with database.connect() as connection:
+        index.catch_up(connection, [journal])
+
+
+def _medians(runs: list[dict[str, float]]) -> dict[str, float]:
+    """For the legs that the latest run had."""
+    return {leg: median(run[leg] for run in runs if leg in run) for leg in (runs or [{}])[0]}
