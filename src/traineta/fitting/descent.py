@@ -90,7 +90,8 @@ def gradients_of(
     ) / len(rows)
     gradients: list[Weights] = []
     for depth in reversed(range(len(signals))):
-        gradients = [signals[depth].T @ error, error.sum(axis=0, keepdims=True), *gradients]
+        by_weights: Weights = signals[depth].T @ error
+        gradients = [by_weights, error.sum(axis=0, keepdims=True), *gradients]
         if depth:
             error = error @ layers[2 * depth].T * gates[depth - 1]
     return gradients

@@ -14,8 +14,8 @@ from traineta.forecast.model import Model, shipped
 from traineta.stopping.learned import Learned
 from traineta.stopping.network import Ensemble
 
-CASES_PER_RUN, MOST_CASES = 40, 40_000
-HAZARD = Recipe(hidden=(96, 96), members=5, updates=6000)
+CASES_PER_RUN, MOST_CASES = 50, 50_000
+HAZARD = Recipe(hidden=(96, 96), members=5, updates=8000, decay=0.1, input_noise=0.12)
 REFINING = replace(HAZARD, updates=1500, rate=3e-4, decay=0.0)
 CORRECTION = Recipe((32, 32), members=3, updates=5000, batch=1024, dropout=0.05, input_noise=0.15)
 
@@ -28,7 +28,7 @@ class Fitter:
         cases, random = min(CASES_PER_RUN * len(runs), MOST_CASES), np.random.default_rng(0)
         self._effort = (cases / MOST_CASES) ** 0.5
         self._samples = hazards.draw_samples(runs, cases, random)
-        self._histories = [] if start else corrections.draw_samples(runs, cases // 3, random)
+        self._histories = [] if start else corrections.draw_samples(runs, cases // 4, random)
         self._hazard: Callable[[frozenset[int]], Ensemble] = functools.cache(self._fit_hazard)
 
     def model(self, without: int | None = None) -> Model:

@@ -49,12 +49,13 @@ def varied(run: Run, random: Generator) -> Run:
     nearby = np.rint(at + random.normal(0, 1 + at / 12)).clip(0, old - 1).astype(int)
     values = np.interp(at, np.arange(old), trend) + noise[nearby] * log_uniform(random, 0.4, 2)
     values += random.normal(0, 0.3) * (abs(trend[old // 4] - trend[-1]) + noise.std()) * along**2
+    train_losses = np.abs(np.interp(at, np.arange(old), run.train_losses))
     return replace(
         run,
         series=(replace(series, values=values * log_uniform(random, 0.4, 1.5)),),
         cap=run.cap and max(new, round(run.cap * new / old)),
         lrs=run.lrs[np.rint(at).astype(int)],
-        train_losses=np.interp(at, np.arange(old), run.train_losses),
+        train_losses=train_losses ** log_uniform(random, 0.5, 2),
         seconds=np.full(new, np.nan),
     )
 

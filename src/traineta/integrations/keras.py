@@ -13,7 +13,7 @@ from traineta.live.numbers import number
 from traineta.live.options import Keywords
 from traineta.run import events
 from traineta.run.plan import Plan
-from traineta.stopping.rules import Patience
+from traineta.stopping.rules import Patience, sign
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,8 +54,8 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
         if self._is_new_fit:  # only now is `initial_epoch` known
             self._is_new_fit = False
             self._begin(self._plan(epoch))
-        elif self._stopper:
-            self._agree_with(self._stopper.wait)
+        elif self._stopper:  # under a baseline, a gain puts the stop off though patience is spent
+            self._agree_with(min(self._stopper.wait, max(self._stopper.patience, 1) - 1))
         self._mark(events.EpochBegan, self.params.get("steps"))
         self._counted = self._begun = 0
         self._in_epoch, self._has_validated = True, False
@@ -119,7 +119,17 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
             self._replan(stop=_rule_of(self._stopper, _mode_of(self._stopper)))
             value = value if epoch >= self._stopper.start_from_epoch else None
         rate = getattr(self.model.optimizer, "learning_rate", None)
-        self._mark(events.Checked, value, number(rate), train_loss)
+        self._mark(events.Checked, value, number(rate), train_loss, self._wait_at_baseline(value))
+
+    def _wait_at_baseline(self, value: float | None) -> int | None:
+        """A gain that falls short of the baseline uses patience, but never the last of it."""
+        curve = self._session.curve
+        if curve is None or value is None or self._stopper.baseline is None:
+            return None
+        loss, baseline = sign(curve.rule) * value, sign(curve.rule) * self._stopper.baseline
+        if baseline - curve.rule.min_delta <= loss < curve.counter.bar:
+            return min(curve.wait + 1, curve.rule.patience - 1)
+        return None
 
 
 def _rule_of(stopper: Any, mode: Any) -> Patience:

@@ -13,7 +13,7 @@ from traineta.stopping.curve import Curve
 READINGS = 24
 LATEST = 6
 LIMIT = 12.0
-FEATURES = 117
+FEATURES = 119
 
 _ALONG = np.linspace(0.0, 1.0, READINGS)
 _BESIDE = [2, 5]  # the windows over which the learning rate and the training loss are read
@@ -92,6 +92,7 @@ def _shape(curve: Curve) -> Floats:
             min_delta / (drop + least) * 300,
             slope[2] * patience / min_delta if min_delta else 0.0,
         ],
+        [np.log(curve.lrs[-1] / np.fmax.reduce(curve.lrs[at[-1]])) * 2],
         _change(curve.lrs[at[_BESIDE]]) * 2,
         _change(curve.train_losses[at[_BESIDE]]) * 5,
     ]
@@ -107,6 +108,7 @@ def _shape(curve: Curve) -> Floats:
             (steps == 0).sum() / len(steps),
             steps[1:] @ steps[:-1] / (steps @ steps),
             np.abs(steps).max() / step / len(steps),
+            np.isfinite(curve.lrs[-1]),
         ],
     ]
     return np.concatenate([np.arcsinh(np.concatenate(unbounded)), *bounded])
