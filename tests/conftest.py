@@ -1,10 +1,11 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 from rig import Clock
 
-from traineta.live import guard
+from traineta.live import guard, session
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -21,6 +22,16 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(guard, "STRICT", True)
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def close_runs(home, monkeypatch):
+    """A run that a test leaves open ends with it, and not at exit, in the real home."""
+    closers = []
+    monkeypatch.setattr(session, "atexit", SimpleNamespace(register=closers.append, unregister=id))
+    yield
+    for close in closers:
+        close()
 
 
 @pytest.fixture

@@ -209,7 +209,8 @@ def test_an_exception_passes_through_and_is_recorded(clock, error, outcome):
     ("then", "outcome"), [("eta.step()", "finished"), ("1 / 0", "failed"), ("pass", "abandoned")]
 )
 def test_a_tracker_that_nobody_closes_ends_with_the_process(then, outcome):
-    python(f"import traineta; eta = traineta.Tracker(max_steps=2); eta.step(); {then}")
+    done = python(f"import traineta; eta = traineta.Tracker(max_steps=2); eta.step(); {then}")
+    assert "Warning" not in done.stderr
     assert recorded_events()[-1].outcome == outcome
 
 

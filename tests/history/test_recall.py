@@ -31,10 +31,7 @@ def record(clock, values, rule=RULE, **keywords):
 def stop_after(clock, values, rule=RULE, **keywords):
     eta = start(clock, rule, **keywords)
     reports(eta, clock, values)
-    stop = eta.forecast().stop
-    eta.close()
-    journal_paths()[-1].unlink() if keywords.get("record", True) else None
-    return stop
+    return eta.forecast().stop
 
 
 def long_curve(seed):

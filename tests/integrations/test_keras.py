@@ -55,7 +55,8 @@ def total(kind):
         {"patience": 3, "monitor": "val_accuracy"},
         {"patience": 0},
         {"patience": 2, "start_from_epoch": 12},
-        {"patience": 4, "baseline": 0.0},
+        {"patience": 3, "baseline": 0.0},
+        {"patience": 3, "baseline": 0.6},
     ],
     ids=str,
 )
@@ -110,7 +111,9 @@ def test_loggers_get_the_forecast_and_the_bar_still_shows(tmp_path, capsys):
         row = list(csv.DictReader(log))[1]
     assert 0 < float(row["eta_low_s"]) < float(row["eta_s"]) < float(row["eta_high_s"])
     assert "epoch_eta_s" in scalars(tmp_path / "train")
-    assert "Epoch 3/3" in capsys.readouterr().out
+    bar = capsys.readouterr().out
+    assert "Epoch 3/3" in bar
+    assert "eta_" not in bar
 
 
 def test_it_does_not_make_keras_wait_for_the_device():

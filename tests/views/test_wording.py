@@ -31,8 +31,8 @@ def test_a_time_has_its_date_unless_it_is_today():
     assert wording.clock_time(datetime(2027, 7, 4, 0, 5), now) == "Sun 4 Jul 2027 00:05"
 
 
-def test_only_the_certain_reads_as_certain():
-    assert [wording.chance(share) for share in (0, 0.001, 0.999, 1)] == ["0%", "1%", "99%", "100%"]
+def test_no_chance_reads_as_certain():
+    assert [wording.chance(share) for share in (0, 0.5, 0.999)] == ["<1%", "50%", ">99%"]
 
 
 def test_a_log_file_gets_few_whole_lines(clock, capsys):
@@ -55,7 +55,7 @@ def test_a_line_names_the_likely_stop_and_the_limit(clock):
         eta.report(value)
     line = wording.one_line(eta._session._status())
     assert f"epoch 23 of ~{eta.forecast().stop.estimate:.0f} (cap 150)" in line
-    assert "fits the time limit: 100% | early stop" in line
+    assert "fits the time limit: >99% | early stop" in line
 
 
 def finishes(clock, values):

@@ -90,7 +90,7 @@ def gradients_of(
     ) / len(rows)
     gradients: list[Weights] = []
     for depth in reversed(range(len(signals))):
-        by_weights: Weights = signals[depth].T @ error
+        by_weights = (signals[depth].T @ error).astype(np.float32, copy=False)
         gradients = [by_weights, error.sum(axis=0, keepdims=True), *gradients]
         if depth:
             error = error @ layers[2 * depth].T * gates[depth - 1]

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from traineta.distribution import summary
 from traineta.forecast.forecast import Forecast
 from traineta.live.guard import Guard
 from traineta.live.meter import Meter
@@ -15,6 +16,8 @@ from traineta.run.plan import Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+FIGURES = ("eta_s", "eta_low_s", "eta_high_s", "eta_stop")
 
 Caller = TypeVar("Caller")
 
@@ -88,13 +91,9 @@ class Follower:
     def _figures(self) -> dict[str, float]:
         """What loggers are sent. NaN is unknown."""
         forecast = self._session.forecast(waits_for_history=False)
-        remaining, stop = forecast.remaining, forecast.stop
-        return {
-            "eta_s": remaining.estimate if remaining else math.nan,
-            "eta_low_s": remaining.quantile(0.1) if remaining else math.nan,
-            "eta_high_s": remaining.quantile(0.9) if remaining else math.nan,
-            "eta_stop": stop.estimate if stop else math.nan,
-        }
+        seconds = summary(forecast.remaining).values() if forecast.remaining else [math.nan] * 3
+        stop = forecast.stop.estimate if forecast.stop else math.nan
+        return dict(zip(FIGURES, [*seconds, stop], strict=True))
 
     def _known_figures(self) -> dict[str, float]:
         return {key: value for key, value in self._figures().items() if not math.isnan(value)}

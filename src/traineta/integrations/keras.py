@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 
 from traineta import arguments
-from traineta.integrations._follower import Follower, caller
+from traineta.integrations._follower import FIGURES, Follower, caller
 from traineta.live import surroundings
 from traineta.live.guard import guarded
 from traineta.live.numbers import number
@@ -48,6 +48,8 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
         stoppers = (fellow for fellow in fellows if isinstance(fellow, EarlyStopping))
         self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
         self._is_new_fit = True
+        if fellows and isinstance(fellows[-1], keras.callbacks.ProgbarLogger):
+            fellows.insert(-1, keras.callbacks.LambdaCallback(on_epoch_end=_keep_off_the_bar))
 
     @guarded
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
@@ -130,6 +132,12 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
         if baseline - curve.rule.min_delta <= loss < curve.counter.bar:
             return min(curve.wait + 1, curve.rule.patience - 1)
         return None
+
+
+def _keep_off_the_bar(epoch: int, logs: dict[str, Any]) -> None:
+    """Keras's bar prints all that is logged, and four more figures would wrap its line."""
+    for key in FIGURES:
+        logs.pop(key, None)
 
 
 def _rule_of(stopper: Any, mode: Any) -> Patience:

@@ -23,7 +23,7 @@ class Outputs:
         self._journal: Journal | None = None
         self._view: View | None = None
         self._steady, self._scorecard = Steady(), Scorecard()
-        self._shown_at = -math.inf
+        self._shown_at, self._has_shown = -math.inf, False
         with self._recording():
             self._journal = Journal(started) if options.record else None
         with self._showing():
@@ -42,7 +42,8 @@ class Outputs:
         status = status_now()
         self._hand_over(status)
         if is_time and status.forecast.remaining:
-            self._shown_at = at
+            self._shown_at = at if self._has_shown else -math.inf  # the first rests on a warm-up
+            self._has_shown = True
         if is_time and self._view:
             if status.forecast.remaining:
                 self._scorecard.add(at, status.forecast.remaining)

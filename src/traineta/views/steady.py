@@ -18,9 +18,12 @@ class Steady:
     def hold(self, status: Status) -> Status:
         remaining = self._finish.hold(status.forecast.remaining, status.elapsed_s)
         end = self._end.hold(status.position.end, 0.0)
+        fraction, latest_end = status.forecast.fraction, status.position.end
+        if fraction and end and latest_end:
+            fraction = min(fraction * latest_end.estimate / end.estimate, 1.0)
         return replace(
             status,
-            forecast=replace(status.forecast, remaining=remaining),
+            forecast=replace(status.forecast, remaining=remaining, fraction=fraction),
             position=replace(status.position, end=end),
         )
 

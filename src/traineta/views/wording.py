@@ -33,8 +33,8 @@ def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -
 
 
 def chance(share: float) -> str:
-    """Only what is certain is shown as certain."""
-    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+    """No forecast is fine enough to be certain."""
+    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
 
 
 def printable(name: str) -> str:
@@ -60,7 +60,7 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     parts = [_finish(remaining, status.forecast.made_at, since_s)]
     if status.fit_chance is not None:
         parts.append(f"fits the time limit: {chance(status.fit_chance)}")
-    if status.early_stop_chance is not None:
+    if status.early_stop_chance:
         parts.append(f"early stop {chance(status.early_stop_chance)} likely")
     return parts
 
