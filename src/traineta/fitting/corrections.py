@@ -12,11 +12,13 @@ from traineta.fitting.cases import Case, draw_case, draw_runs
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Recipe, Table, fit_ensemble
 from traineta.fitting.samples import Moment, moments_of
+from traineta.fitting.simulated import reseeded
 from traineta.stopping.features import features_of
 from traineta.stopping.network import Ensemble
 from traineta.stopping.precedents import MOST_PRECEDENTS, Precedent, distances_of, votes_of
 
-STRANGERS_SHARE = 0.15  # of histories are of another workload, as when a script changes its task
+RESEEDED_SHARE = 0.25
+STRANGERS_SHARE = 0.12  # of histories are of another workload, as when a script changes its task
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,15 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> list[Sam
     repeated = [run for run in runs if len(by_source[run.source]) > 1]
     samples = []
     for run in draw_runs(repeated, cases, random) if repeated else ():
-        case, kin = draw_case(run, random), run
-        if random.random() < STRANGERS_SHARE:
-            kin = repeated[random.integers(len(repeated))]
-        others = [other for other in by_source[kin.source] if other is not run]
-        count = min(len(others), random.integers(1, MOST_PRECEDENTS + 1))
-        chosen = [others[index] for index in random.permutation(len(others))[:count]]
+        case, kin, kind = draw_case(run, random), run, random.random()
+        count = random.integers(1, MOST_PRECEDENTS + 1)
+        if kind < RESEEDED_SHARE:
+            again, *chosen = (reseeded(run, case.series, random) for _ in range(count + 1))
+            case = replace(case, series=again.series[0])
+        else:
+            kin = repeated[random.integers(len(repeated))] if kind > 1 - STRANGERS_SHARE else run
+            others = [other for other in by_source[kin.source] if other is not run]
+            chosen = [others[index] for index in random.permutation(len(others))[:count]]
         if precedents := list(_precedents(case, chosen, is_kin=kin.source == run.source)):
             for moment in moments_of(case, random):
                 frozen = replace(moment, curve=copy.copy(moment.curve))

@@ -46,8 +46,9 @@ def varied(run: Run, random: Generator) -> Run:
     at = along ** log_uniform(random, 0.75, 1.33) * (old - 1)
     trend = _trend(series.values, random.uniform(1, 3))
     noise = series.values - trend
-    nearby = np.rint(at + random.normal(0, 1 + at / 12)).clip(0, old - 1).astype(int)
-    values = np.interp(at, np.arange(old), trend) + noise[nearby] * log_uniform(random, 0.4, 2)
+    values = np.interp(at, np.arange(old), trend) + _near(noise, at, random) * log_uniform(
+        random, 0.4, 2
+    )
     values += random.normal(0, 0.3) * (abs(trend[old // 4] - trend[-1]) + noise.std()) * along**2
     train_losses = np.abs(np.interp(at, np.arange(old), run.train_losses))
     return replace(
@@ -58,6 +59,19 @@ def varied(run: Run, random: Generator) -> Run:
         train_losses=train_losses ** log_uniform(random, 0.5, 2),
         seconds=np.full(new, np.nan),
     )
+
+
+def reseeded(run: Run, series: Series, random: Generator) -> Run:
+    """The same training with another seed, of which a corpus has few: the noise is shuffled."""
+    trend = _trend(series.values, 2)
+    values = trend + _near(series.values - trend, np.arange(len(run), dtype=float), random)
+    return replace(run, series=(replace(series, values=values),))
+
+
+def _near(noise: Floats, at: Floats, random: Generator) -> Floats:
+    nearby = np.rint(at + random.normal(0, 1 + at / 12)).clip(0, len(noise) - 1)
+    drawn: Floats = noise[nearby.astype(int)]
+    return drawn
 
 
 def _trend(values: Floats, width: float) -> Floats:
