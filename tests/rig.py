@@ -1,11 +1,14 @@
 """What many tests share."""
 
+import json
 import os
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
+import psutil
 from hypothesis import strategies
 
 from traineta import Tracker
@@ -106,3 +109,38 @@ def scalars(folder):
 
     tags = EventAccumulator(str(folder)).Reload().Tags()
     return {*tags["scalars"], *tags["tensors"]}
+
+
+TRAINETA = [sys.executable, "-m", "traineta"]
+
+
+def traineta(*words, **keywords):
+    settings = {"capture_output": True, "text": True, "timeout": 120, "stdin": subprocess.DEVNULL}
+    return subprocess.run([*TRAINETA, *map(str, words)], **settings | keywords)
+
+
+def answer(*words):
+    """The JSON of a command that succeeds."""
+    done = traineta(words[0], "--json", *words[1:])
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def refusal(*words):
+    done = traineta(*words)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
+    return done.stderr
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def processes_in(folder):
+    """Those that run there, apart from this one."""
+    others = (it for it in psutil.process_iter(["cwd"]) if it.pid != os.getpid())
+    return [process for process in others if process.info["cwd"] == str(folder)]

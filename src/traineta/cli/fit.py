@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from traineta.cli.options import AsJson
 from traineta.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
-from traineta.fitting.fit import Fitter
-from traineta.fitting.own_runs import read_history
 from traineta.fitting.scoring import FIGURES, finished_cases, score
 from traineta.forecast import model
 from traineta.history.home import home
@@ -29,9 +28,12 @@ def fit(
     folds: Annotated[
         Path | None, typer.Option(help="A folder for the models fitted without each fold.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Fit a forecaster of the early stop, for method=, and score it on held-out runs."""
+    from traineta.fitting.fit import Fitter
+    from traineta.fitting.own_runs import read_history
+
     runs = read_corpus(corpus) if corpus else read_history()
     _require_enough(runs, corpus or f"the history in {home()}")
     _require_room(output, folds, corpus)

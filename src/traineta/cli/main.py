@@ -1,12 +1,15 @@
-"""Gathers the subcommands."""
+"""Gathers the subcommands. Each loads what is slow to load only once it runs."""
 
 import sys
 
 import typer
 
-from traineta.cli import fit
+from traineta.cli import estimate, fit, run, storage
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(estimate.estimate)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(storage.storage)
 app.command()(fit.fit)
 
 

@@ -6,43 +6,56 @@ from datetime import datetime, timezone
 import numpy as np
 
 from traineta.distribution import Distribution, certain, chance_within, points
-from traineta.forecast import reasons
+from traineta.forecast import monitored, reasons
 from traineta.forecast.forecast import Forecast, later
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Position, Status
 from traineta.forecast.stop import StopMemo
 from traineta.run.cost import costs_of
+from traineta.run.outside import Outside
 from traineta.run.route import Route, WorkLeft, route_of
 from traineta.run.state import RunState
 
 
 class Engine:
     def __init__(self, method: Method) -> None:
-        self._timer = method.timer
+        self._timer, self._trace_timer = method.timer, method.trace_timer
         self._memo = StopMemo(method.stop)
 
     def status(self, state: RunState, now: float) -> Status:
         """`now` is in seconds since the start."""
         now = state.ended.at if state.ended else now
+        if state.outside:
+            return self._from_outside(state, state.outside, now)
         plan, route = state.plan, route_of(state.plan, state.progress)
         stop = self._memo.stop_of(state, route)
         work = route.work_until(np.append(points(stop), stop.estimate) if stop else None)
         forecast = self._forecast(state, route, stop, work, now)
-        early_stop_chance = fit_chance = None
+        early_stop_chance = None
         if plan.stop and stop and route.max_checks:
             early_stop_chance = chance_within(stop, route.max_checks - 1)
-        if plan.time_limit_s is not None and forecast.remaining:
-            fit_chance = chance_within(forecast.remaining, plan.time_limit_s - now)
-        position = _position(state, route, work)
         return Status(
             name=state.started.name,
             elapsed_s=now,
-            forecast=_as_ended(forecast, state, route) if state.ended else forecast,
-            position=position,
+            forecast=_as_ended(forecast, state, route.checks, _cost_done(state, route)),
+            position=position_of(state, route, work),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
-            fit_chance=fit_chance,
+            fit_chance=_fit_chance(state, forecast, now),
             data_wait_share=state.legs.data_wait_share,
+            ended=state.ended,
+        )
+
+    def _from_outside(self, state: RunState, outside: Outside, now: float) -> Status:
+        forecast = monitored.forecast_of(outside, self._trace_timer, now, _moment(state, now))
+        done, cap = outside.trace.latest.done if outside.trace.latest else 0.0, outside.cap
+        return Status(
+            name=state.started.name,
+            elapsed_s=now,
+            forecast=_as_ended(forecast, state, done if outside.unit == "epoch" else None, done),
+            position=Position(outside.unit, done, None, round(cap) if cap else None),
+            speed_unit=outside.unit,
+            fit_chance=_fit_chance(state, forecast, now),
             ended=state.ended,
         )
 
@@ -72,8 +85,18 @@ class Engine:
                 reason = "The run ends when its time is up."
                 fraction = now / (now + allowed) if allowed else 1.0
             remaining = _at_most(remaining, allowed)
-        made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
-        return Forecast(made_at, reason, stop, remaining, fraction, cost, state.odometer.speed())
+        speed = state.odometer.speed()
+        return Forecast(_moment(state, now), reason, stop, remaining, fraction, cost, speed)
+
+
+def _moment(state: RunState, now: float) -> datetime:
+    return later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
+
+
+def _fit_chance(state: RunState, forecast: Forecast, now: float) -> float | None:
+    if state.plan.time_limit_s is None or forecast.remaining is None:
+        return None
+    return chance_within(forecast.remaining, state.plan.time_limit_s - now)
 
 
 def _at_most(seconds: Distribution | None, limit: float) -> Distribution:
@@ -86,16 +109,17 @@ def _cost_done(state: RunState, route: Route) -> float:
     return costs_of(state.plan, state.progress).done(route.batches, state.progress)
 
 
-def _as_ended(forecast: Forecast, state: RunState, route: Route) -> Forecast:
-    assert state.ended
+def _as_ended(forecast: Forecast, state: RunState, checks: float | None, cost: float) -> Forecast:
+    if not state.ended:
+        return forecast
     forecast = replace(forecast, reason=reasons.ENDINGS[state.ended.outcome], remaining=None)
     if state.ended.outcome != "finished":
         return forecast
-    stop, cost = certain(route.checks), _cost_done(state, route)
+    stop = None if checks is None else certain(checks)
     return replace(forecast, stop=stop, remaining=certain(0.0), fraction=1.0, cost=cost)
 
 
-def _position(state: RunState, route: Route, work: WorkLeft | None) -> Position:
+def position_of(state: RunState, route: Route, work: WorkLeft | None = None) -> Position:
     plan = state.plan
     if plan.max_steps is None and (plan.max_epochs is not None or not plan.validate_every):
         unit, done, cap, batches_each = "epoch", route.epochs, plan.max_epochs, route.epoch_length

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from traineta.forecast import model
+from traineta.forecast.monitored import TraceTimer, by_io_etem, by_laps
 from traineta.forecast.time_left import Timer, by_legs, by_recent_speed
 from traineta.stopping.question import StopForecaster
 
@@ -16,17 +17,26 @@ class Method:
     name: str
     stop: StopForecaster
     timer: Timer
+    trace_timer: TraceTimer  # for a run that is monitored from outside
     uses_history: bool
 
 
 def _learned(name: str, fitted: model.Model) -> Method:
-    return Method(name, fitted.stop, partial(by_legs, fitted.spread), uses_history=True)
+    timers = partial(by_legs, fitted.spread), partial(by_laps, fitted.spread)
+    return Method(name, fitted.stop, *timers, uses_history=True)
 
 
 def _dong_luo() -> Method:
     from traineta.stopping.dong_luo import DongLuo  # SciPy is slow to load
 
-    return Method("dong-luo", DongLuo(), by_recent_speed, uses_history=False)
+    return replace(
+        METHODS["auto"](), name="dong-luo", stop=DongLuo(), timer=by_recent_speed, uses_history=False
+    )
+
+
+def io_etem() -> Method:
+    """It needs a monitor, so only the commands offer it."""
+    return replace(METHODS["auto"](), name="io-etem", trace_timer=by_io_etem)
 
 
 METHODS: dict[str, Callable[[], Method]] = {

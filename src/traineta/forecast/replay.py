@@ -12,9 +12,9 @@ from traineta.run.state import RunState
 def replay(
     started: events.Started, record: Iterable[events.Event], method: Method
 ) -> Iterator[Status]:
-    """A status after each piece of work, after each check, and at the end."""
+    """A status after each piece of work, after each check or reading, and at the end."""
     state, engine = RunState(started), Engine(method)
     for event in record:
         state.apply(event)
-        if isinstance(event, events.Work | events.Checked | events.Ended):
+        if isinstance(event, events.Work | events.Checked | events.Read | events.Ended):
             yield engine.status(state, event.at)

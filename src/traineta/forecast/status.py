@@ -24,7 +24,7 @@ class Status:
     forecast: Forecast
     position: Position
     speed_unit: str
-    early_stop_chance: float | None
-    fit_chance: float | None  # of ending within the time limit
-    data_wait_share: float | None
-    ended: Ended | None
+    early_stop_chance: float | None = None
+    fit_chance: float | None = None  # of ending within the time limit
+    data_wait_share: float | None = None
+    ended: Ended | None = None

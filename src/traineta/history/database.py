@@ -1,4 +1,4 @@
-"""The history database: its table, and connections to it at the current schema."""
+"""The history database: its tables, and connections to it at the current schema."""
 
 import contextlib
 import os
@@ -20,11 +20,28 @@ RUNS = sa.Table(
     sa.Column("started", sa.Double, nullable=False),
     sa.Column("outcome", sa.String(16)),
     sa.Column("resumes", sa.String(64), index=True),
+    sa.Column("workload", sa.String(64), index=True),  # of a run that has a profile
     sa.Column("checks", sa.Integer, nullable=False),
     sa.Column("is_timed", sa.Boolean, nullable=False),
     sa.Column("journal_bytes", sa.BigInteger, nullable=False),
     sa.Column("summary", sa.Text, nullable=False),  # JSON, but with NaN, which JSON columns refuse
     sa.Index("ix_traineta_runs_name_started", "name", "started"),
+)
+
+PEAKS = sa.Table(
+    "traineta_peaks",
+    RUNS.metadata,
+    sa.Column("storage", sa.Text, primary_key=True),
+    sa.Column("bandwidth", sa.Double, nullable=False),
+)
+
+LEDGER = sa.Table(
+    "traineta_ledger",
+    RUNS.metadata,
+    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("storage", sa.Text, nullable=False),
+    sa.Column("bandwidth", sa.Double, nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
 )
 
 _MIGRATING = threading.Lock()  # Alembic keeps its context in a global

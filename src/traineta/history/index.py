@@ -4,11 +4,13 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
 import sqlalchemy as sa
 
 from traineta.history.database import RUNS
 from traineta.history.journal import JournalError
 from traineta.history.summary import Summary, summarise
+from traineta.run.profile import Profile
 
 LEAST_CHECKS = 3
 
@@ -29,7 +31,8 @@ def catch_up(connection: sa.Connection, journals: Iterable[Path]) -> None:
         }
         row["checks"] = sum(value is not None for value in summary.values)
         row["is_timed"] = bool(summary.seconds_per_leg)
-        row["summary"] = json.dumps(vars(summary))
+        row["summary"] = json.dumps(summary, default=vars)
+        row["workload"] = summary.profile and summary.profile.conditions.workload
         connection.execute(RUNS.delete().where(this_run))
         connection.execute(RUNS.insert(), {"run_id": path.stem, "journal_bytes": size, **row})
         connection.commit()
@@ -47,6 +50,12 @@ def with_paces(connection: sa.Connection, name: str, most: int) -> list[Summary]
     return _latest(connection, (RUNS.c.name == name) & RUNS.c.is_timed, most)
 
 
+def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profile]:
+    """The latest first."""
+    runs = _latest(connection, RUNS.c.workload == workload, most)
+    return [run.profile for run in runs if run.profile]
+
+
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:
     query = sa.select(RUNS.c.summary).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    return [Summary(**json.loads(text)) for text in connection.scalars(query)]
+    return [msgspec.convert(json.loads(text), Summary) for text in connection.scalars(query)]

@@ -7,6 +7,7 @@ from typing import Literal
 from traineta.forecast.time_left import seconds_per_leg
 from traineta.history import journal
 from traineta.run import events
+from traineta.run.profile import Profile
 from traineta.run.route import route_of
 from traineta.run.state import RunState
 
@@ -27,15 +28,20 @@ class Summary:
     values: list[float | None]
     lrs: list[float | None]
     train_losses: list[float | None]
+    profile: Profile | None
 
 
 def summarise(path: Path) -> Summary:
     started, record = journal.read(path)
     state, resumed = RunState(started), events.Resumed(0.0)
     checks: list[events.Checked] = []
+    profile = None
     for event in record:
-        state.apply(event)
-        if isinstance(event, events.Resumed):
+        if not isinstance(event, events.Monitored):
+            state.apply(event)
+        if isinstance(event, events.Profiled):
+            profile = event.profile
+        elif isinstance(event, events.Resumed):
             resumed, checks = event, []
         elif isinstance(event, events.Checked):
             checks.append(event)
@@ -63,4 +69,5 @@ def summarise(path: Path) -> Summary:
         values=column(resumed.values, [check.value for check in checks]),
         lrs=column(resumed.lrs, [check.lr for check in checks]),
         train_losses=column(resumed.train_losses, [check.train_loss for check in checks]),
+        profile=profile,
     )

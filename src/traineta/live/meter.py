@@ -56,8 +56,7 @@ class Meter:
         work = self.pending()
         if work:
             self.batches, self.data_wait_s = 0, 0.0
-            interval = min(max(work.at / 200, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
-            self.due = self.last + interval if self._is_warm else -math.inf
+            self.due = self.last + interval_at(work.at) if self._is_warm else -math.inf
             self._is_warm = True
             self._emit(work)
 
@@ -77,6 +76,11 @@ class Meter:
             self.validating = isinstance(event, events.ValidationBegan)
             self.due = self.due if self.validating else -math.inf
         self._emit(event)
+
+
+def interval_at(age_s: float) -> float:
+    """Between two records of a run that is so old."""
+    return min(max(age_s / 200, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
 
 
 def _unfailing(clock: Clock, guard: Guard) -> Clock:

@@ -2,12 +2,13 @@
 
 import contextlib
 import math
+import sys
 from collections.abc import Callable, Iterator
 
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
 from traineta.history.journal import Journal
-from traineta.live import memory
+from traineta.live import memory, surroundings
 from traineta.live.guard import Guard
 from traineta.live.options import Options
 from traineta.run import events
@@ -21,18 +22,33 @@ class Outputs:
     def __init__(self, started: events.Started, options: Options, guard: Guard) -> None:
         self._guard, self._on_forecast = guard, options.on_forecast
         self._journal: Journal | None = None
+        self._copy: Journal | None = None  # for a monitor, which then does the showing
         self._view: View | None = None
         self._steady, self._scorecard = Steady(), Scorecard()
         self._shown_at, self._has_shown = -math.inf, False
+        monitor = surroundings.monitor_folder()
+        with contextlib.suppress(OSError):
+            self._copy = Journal(started, monitor) if monitor else None
         with self._recording():
-            self._journal = Journal(started) if options.record else None
+            is_recorded = options.record and not surroundings.is_partial_run()
+            self._journal = Journal(started) if is_recorded else None
         with self._showing():
-            self._view = view_for_here() if options.display else None
+            self._view = view_for_here() if options.display and not self._copy else None
 
     def record(self, event: events.Event) -> None:
         if self._journal:
             with self._recording():
                 self._journal.append(event)
+        if self._copy:
+            with contextlib.suppress(OSError):
+                self._copy.append(event)
+
+    def announce(self, line: Callable[[], str]) -> None:
+        """News that stays on the screen. What is shown next owes nothing to what was before."""
+        if self._view:
+            with self._showing():
+                self._steady = Steady()
+                print(f"[traineta] {line()}", file=sys.stderr, flush=True)
 
     def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
         """Works out the status only if someone is to see it. `on_forecast` sees every check."""
@@ -51,6 +67,8 @@ class Outputs:
                 self._view.show(self._steady.hold(status))
 
     def close(self, status_now: Callable[[], Status]) -> None:
+        if self._copy:
+            self._copy.close()
         if self._journal:
             with self._recording():
                 self._journal.close()

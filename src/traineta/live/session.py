@@ -28,7 +28,7 @@ class Session:
         self._options, self._guard, self._leads = options, guard, leads
         self._is_disabled = surroundings.is_disabled()
         self.meter = Meter(options.clock, self._emit, guard)
-        self._state = RunState(_started(plan, options))
+        self._state = RunState(started_now(plan, options))
         self._engine = Engine(options.method)
         self._outputs: Outputs | None = None
         self._pid: int | None = None  # of the process that has opened the run
@@ -122,7 +122,7 @@ def unknown(reason: str) -> Forecast:
     return Forecast(datetime.now().astimezone(), reason)
 
 
-def _started(plan: Plan, options: Options) -> events.Started:
+def started_now(plan: Plan, options: Options) -> events.Started:
     now = time.time()
     return events.Started(
         run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",

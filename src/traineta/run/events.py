@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from traineta.run.plan import Plan
+from traineta.run.profile import Profile
 from traineta.stopping.precedents import Precedent
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
@@ -102,6 +103,44 @@ class Replanned:
 
 
 @dataclass(frozen=True)
+class Launched:
+    """The run is a command, monitored from outside."""
+
+    at: float
+    epochs: int | None = None
+    data_bytes: int | None = None
+    expected_s: list[float] | None = None  # from earlier runs: low, estimate and high
+
+
+@dataclass(frozen=True)
+class Read:
+    """Totals of the command's processes since the start."""
+
+    at: float
+    logical_bytes: int
+    device_bytes: int
+    stalled_s: float
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """The command has shown how far it is. A new source, or a step back, starts the count anew."""
+
+    at: float
+    done: float
+    source: str
+    ends_lap: bool = False
+    unit: str = "epoch"
+    cap: float | None = None
+
+
+@dataclass(frozen=True)
+class Profiled:
+    at: float
+    profile: Profile
+
+
+@dataclass(frozen=True)
 class Ended:
     at: float
     outcome: Outcome
@@ -110,4 +149,5 @@ class Ended:
 
 Work = Trained | Validated
 Note = Resumed | Recalled | Recounted | Replanned  # these take no time
-Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Note | Ended
+Monitored = Launched | Read | Advanced | Profiled
+Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Note | Monitored | Ended

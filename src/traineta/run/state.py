@@ -6,6 +6,7 @@ import itertools
 from traineta.run import events
 from traineta.run.cost import costs_of
 from traineta.run.legs import Leg, Legs
+from traineta.run.outside import Outside
 from traineta.run.plan import Plan
 from traineta.run.progress import Progress
 from traineta.stopping.curve import Curve
@@ -25,6 +26,7 @@ class RunState:
         self.precedents: list[Precedent] = []
         self.earlier_seconds_per_leg: dict[Leg, float] = {}
         self.settling: dict[Leg, float] = {}
+        self.outside: Outside | None = None
         self.ended: events.Ended | None = None
 
     @property
@@ -51,6 +53,10 @@ class RunState:
                 self.earlier_seconds_per_leg = recalled | self.earlier_seconds_per_leg
             case events.Resumed():
                 self._resume(event)
+            case events.Launched():
+                self.outside = Outside(event)
+            case events.Read() | events.Advanced() if self.outside:
+                self.outside.apply(event)
             case events.Ended():
                 self.ended = event
 

@@ -14,7 +14,7 @@ class Laps:
     """
 
     warm_up: float | None = None  # seconds a unit
-    counts: tuple[int, ...] = ()
+    counts: tuple[float, ...] = ()
     seconds: tuple[float, ...] = ()
 
     def plus(self, count: int, seconds: float) -> "Laps":

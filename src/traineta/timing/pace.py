@@ -5,6 +5,7 @@ What is left is averaged over memories from very short to endless.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,10 +41,14 @@ class Spread:
     below: Floats
     above: Floats
 
-    def factors(self, doubts: Floats) -> Floats:
-        """Equally likely factors on a time: log-logistic, with a scale for each side."""
-        scales = np.where(_LOGITS < 0, self.below @ doubts, self.above @ doubts)
-        factors: Floats = np.exp(_LOGITS * scales)
+    def factors(self, doubts: Floats, further: Sequence[tuple[float, float]] = ()) -> Floats:
+        """Equally likely factors on a time: log-logistic, with a scale for each side.
+
+        `further` holds the two scales of each other cause of doubt.
+        """
+        causes = np.array([(self.below @ doubts, self.above @ doubts), *further])
+        below, above = np.sqrt((causes**2).sum(axis=0))
+        factors: Floats = np.exp(_LOGITS * np.where(_LOGITS < 0, below, above))
         return factors
 
 

@@ -7,6 +7,7 @@ from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
 from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Position, Status
+from traineta.run.outside import Outside
 
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01
@@ -82,6 +83,22 @@ def closing(status: Status, score: Score | None) -> str:
         line += f" Forecasts of the time left were {score.error:.0%} off on average,"
         line += f" and their range held {score.range_held:.0%} of the time."
     return line
+
+
+def shift(outside: Outside, status: Status) -> str:
+    """Why there is a new estimate."""
+    assert outside.shift
+    before, after = outside.shift.before, outside.shift.after
+    verb = f"{'rose' if after > before else 'fell'} {abs(after / before - 1):.0%}"
+    cause = f"read bandwidth {verb}, from {size(before)}/s to {size(after)}/s"
+    if outside.shift.of == "pace":
+        cause = f"time per {outside.unit} {verb}, from {_rounded(before)} s to {_rounded(after)} s"
+    return f"{printable(status.name)}: {cause}; new estimate: {outlook(status)[0]}"
+
+
+def size(count: float) -> str:
+    power = min(int(math.log10(max(count, 1))) // 3, 5)
+    return f"{_rounded(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
 
 
 def _position(position: Position) -> str:

@@ -1,4 +1,4 @@
-"""The index of runs."""
+"""The index of runs, and the bandwidth ledger."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,9 +15,22 @@ def upgrade() -> None:
         sa.Column("started", sa.Double, nullable=False),
         sa.Column("outcome", sa.String(16)),
         sa.Column("resumes", sa.String(64), index=True),
+        sa.Column("workload", sa.String(64), index=True),
         sa.Column("checks", sa.Integer, nullable=False),
         sa.Column("is_timed", sa.Boolean, nullable=False),
         sa.Column("journal_bytes", sa.BigInteger, nullable=False),
         sa.Column("summary", sa.Text, nullable=False),
     )
     op.create_index("ix_traineta_runs_name_started", "traineta_runs", ["name", "started"])
+    op.create_table(
+        "traineta_peaks",
+        sa.Column("storage", sa.Text, primary_key=True),
+        sa.Column("bandwidth", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "traineta_ledger",
+        sa.Column("run_id", sa.String(64), primary_key=True),
+        sa.Column("storage", sa.Text, nullable=False),
+        sa.Column("bandwidth", sa.Double, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
+    )

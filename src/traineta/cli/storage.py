@@ -1,0 +1,47 @@
+"""`traineta storage`"""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from traineta.cli.options import AsJson
+from traineta.views.wording import printable, size
+
+MEASURING_S = 8.0
+
+
+def storage(
+    path: Annotated[Path, typer.Argument(help="Some data on that storage.")],
+    peak: Annotated[float | None, typer.Option(help="Declare its peak, in MB/s.")] = None,
+    measure: Annotated[
+        bool, typer.Option("--measure", help="Find its peak by reading PATH for some seconds.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A storage's peak bandwidth, and how much of it live runs take."""
+    from traineta.history import database, ledger
+    from traineta.planning.machine import storage_of
+    from traineta.planning.peak import measure_peak
+
+    if not path.exists():
+        raise ValueError(f"{path} does not exist; name some data on the storage")
+    if peak is not None and (measure or not 0 < peak < math.inf):
+        raise ValueError("pass either --measure, or --peak with a number of MB/s above 0")
+    name = storage_of(path)
+    with database.connect() as connection:
+        if measure:
+            with Console(stderr=True).status("Reading"):
+                ours = measure_peak(path, MEASURING_S)
+            ledger.set_peak(connection, name, ours + ledger.load_on(connection, name).taken)
+        elif peak:
+            ledger.set_peak(connection, name, peak * 1e6)
+        load = ledger.load_on(connection, name)
+    facts = {"storage": name, "peak_bytes_per_s": load.peak, "taken_bytes_per_s": load.taken}
+    known = f"{size(load.peak)}/s" if load.peak else "not known (pass --measure or --peak)"
+    runs = f"{load.rivals} live run{'s' * (load.rivals != 1)}"
+    text = f"{printable(name)}: peak {known}; {size(load.taken)}/s taken by {runs}"
+    print(json.dumps(facts | {"runs": load.rivals}) if as_json else text)

@@ -1,0 +1,107 @@
+"""The words of a shell script, with its own variables filled in. Nothing is executed."""
+
+import operator
+import re
+from collections.abc import Callable
+
+from tree_sitter import Node
+
+UNKNOWN = "\ue000"  # stands for text that only running the script would give
+_BREAK = "\ue001"  # between two words
+LONGEST_VALUE = 100_000
+
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: int(a / b),
+}
+
+Variables = dict[str, list[str]]  # a plain variable is an array of one
+
+
+def words(node: Node, variables: Variables) -> list[str]:
+    return [word for word in _expanded(node, variables, False).split(_BREAK) if word]
+
+
+def value(node: Node, variables: Variables) -> str:
+    text = _expanded(node, variables, True).replace(_BREAK, " ")
+    return text if len(text) <= LONGEST_VALUE else UNKNOWN
+
+
+def source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _expanded(node: Node, variables: Variables, quoted: bool) -> str:
+    match node.type:
+        case "word" | "number" | "variable_name":
+            return re.sub(r"\\(?:\n|(.))", r"\1", source(node))
+        case "raw_string":
+            return source(node)[1:-1]
+        case "string":
+            return _joined(node, variables, True)[1:-1]
+        case "concatenation" | "command_name":
+            return _joined(node, variables, quoted)
+        case "simple_expansion" | "expansion":
+            elements = _parameter(node, variables)
+            text = _BREAK.join(elements)
+            return text if quoted else re.sub(r"\s+", _BREAK, text)
+        case "arithmetic_expansion":
+            try:
+                return str(_sum(node.named_children[0], variables))
+            except (ValueError, LookupError, ArithmeticError):
+                return UNKNOWN
+    return UNKNOWN
+
+
+def _joined(node: Node, variables: Variables, quoted: bool) -> str:
+    """The parser leaves some text out of a node's children, and puts spaces into their ends."""
+    text, parts, done = node.text or b"", [], 0
+    for child in node.named_children:
+        if child.type != "string_content":
+            begins = child.end_byte - node.start_byte - len((child.text or b"").lstrip())
+            parts += [_unescaped(text[done:begins]), _expanded(child, variables, quoted)]
+            done = child.end_byte - node.start_byte
+            if sum(map(len, parts)) > LONGEST_VALUE:
+                return f'"{UNKNOWN}"'
+    return "".join([*parts, _unescaped(text[done:])])
+
+
+def _unescaped(text: bytes) -> str:
+    return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text.decode(errors="replace"))
+
+
+def _parameter(node: Node, variables: Variables) -> list[str]:
+    found = re.fullmatch(
+        r"\$\{?(\w+|[@*])(?:\[([@*]|\d+|\$\{?\w+\}?)\])?(?:(:?[-=?]).*)?\}?",
+        source(node).strip(),
+        re.DOTALL,
+    )
+    if not found:
+        return [UNKNOWN]
+    name, index, fallback = found[1].replace("*", "@"), found[2] or "0", found[3] or ""
+    elements = variables.get(name)
+    if index.startswith("$"):
+        index = "".join(variables.get(index.strip("${}"), [UNKNOWN]))
+    if name != "@" and index not in ("@", "*") and elements is not None:
+        elements = elements[int(index) :][:1] if index.isdecimal() else [UNKNOWN]
+    is_unset = elements is None or (fallback.startswith(":") and not any(elements))
+    # Slurm sets its own variables, so their defaults do not apply.
+    if is_unset and fallback.endswith(("-", "=")) and not name.startswith("SLURM_"):
+        elements = ["".join(value(part, variables) for part in node.named_children[1:])]
+        if fallback.endswith("="):
+            variables[name] = elements
+    return [UNKNOWN] if elements is None else elements
+
+
+def _sum(node: Node, variables: Variables) -> int:
+    if node.type == "binary_expression":
+        left, sign, right = node.children
+        return _OPERATORS[sign.type](_sum(left, variables), _sum(right, variables))
+    if node.type == "parenthesized_expression":
+        return _sum(node.named_children[0], variables)
+    text = variables[source(node)][0] if node.type == "variable_name" else value(node, variables)
+    if len(text) > 18:
+        raise OverflowError
+    return int(text)

@@ -1,0 +1,67 @@
+"""What the flags of a training command say, in the spellings of argparse, Hydra and YOLO."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from traineta.cluster.expansion import UNKNOWN
+
+# The first pattern that any flag matches decides. A flag's name is in lower case, with underscores.
+_GROUP = r"((\w+\.)*(trainer|train|training|optim|optimizer|optimization|solver|args|params)\.)?"
+_PLACE = r"(dir|path|root|folder|directory|file|location)"
+EPOCHS = (_GROUP + r"((n|nb|num|max|total|number_of)_?)?(train(ing)?_)?epochs?(_num)?",)
+DATA = (
+    rf"(\w+\.)*(data|dataset)(_?{_PLACE})?",
+    rf"(\w+\.)*(data|dataset|datamodule)\.{_PLACE}",
+    rf"(\w+\.)*train(ing)?_?(data|dataset|{_PLACE}|(data|dataset)_{_PLACE})",
+    rf"(\w+\.)*(image|img|images|imagenet)_{_PLACE}",
+)
+PATIENCE = (r"(\w+\.)*(early_?stop(ping)?|es)[._]patience", _GROUP + "patience")
+# These change what a run learns or where it writes, and not how long an epoch takes.
+NEUTRAL = (
+    r"(\w+\.)*(seed|lr|learning_rate|weight_decay|wd|momentum|name|tag|comment|(run|exp)_(name|id))",
+    r"(\w+\.)*((out|output|log|logging|save|work|checkpoint|ckpt)_?(dir|path)|output|out)",
+    r"n?n?odes|num_nodes|num_machines|trainer\.num_nodes|\w*(token|api_key|password|secret)",
+)
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    value: str
+    places: range  # among the command's words
+
+
+def flags_of(words: Sequence[str]) -> Iterator[Flag]:
+    for at, word in enumerate(words):
+        if found := re.fullmatch(r"[-+]{0,2}([A-Za-z][\w.-]*)=(.*)", word, re.DOTALL):
+            yield Flag(_plain(found[1]), found[2], range(at, at + 1))
+        elif re.fullmatch(r"--?[A-Za-z][\w.-]*", word) and at + 1 < len(words):
+            if not words[at + 1].startswith("--"):
+                yield Flag(_plain(word), words[at + 1], range(at, at + 2))
+
+
+def matching(words: Sequence[str], patterns: Sequence[str]) -> list[Flag]:
+    """Those of the best pattern first, and then the later first, since it overrides."""
+    flags = list(flags_of(words))[::-1]
+    return [flag for pattern in patterns for flag in flags if re.fullmatch(pattern, flag.name)]
+
+
+def count_in(words: Sequence[str], patterns: Sequence[str]) -> int | None:
+    flags = matching(words, patterns)
+    found = re.fullmatch(r"(\d{1,9})(\.0*)?", flags[0].value) if flags else None
+    return (int(found[1]) or None) if found else None
+
+
+def data_flag(words: Sequence[str]) -> Flag | None:
+    """The flag that holds the data's path. One that may hold a set's name must look like a path."""
+    for flag in matching(words, DATA):
+        names_a_place = re.search(f"{_PLACE}$", flag.name)
+        is_path = re.search(rf"/|^[.~]|\.[A-Za-z]\w{{0,7}}$|{UNKNOWN}", flag.value)
+        if flag.value and "://" not in flag.value and (names_a_place or is_path):
+            return flag
+    return None
+
+
+def _plain(name: str) -> str:
+    return name.lstrip("-").lower().replace("-", "_")

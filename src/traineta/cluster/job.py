@@ -1,0 +1,116 @@
+"""A job: a command or a script, and what can be read from it."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from traineta.cluster import flags
+from traineta.cluster.directives import Request, request_of
+from traineta.cluster.expansion import UNKNOWN
+from traineta.cluster.shell import SHELLS, Command, commands_of, inner_script
+
+LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
+SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Its words may hold secrets, so they are neither shown nor stored."""
+
+    launch: tuple[str, ...] = field(repr=False)
+    training: Command = field(repr=False)
+    script: Path | None = None
+    request: Request = field(default_factory=Request)
+    epochs: int | None = None
+    patience: int | None = None
+    data: str | None = None  # as written
+    data_path: Path | None = None  # None also where the folder that it counts from is not known
+
+
+def job_of(words: Sequence[str]) -> Job:
+    if words[0] == "sbatch":
+        raise ValueError("sbatch would only queue the job; pass the script itself")
+    by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
+    if by_shell or _is_script(words[0]):
+        path, arguments = Path(words[by_shell]), words[by_shell + 1 :]
+        try:
+            return _of_script(path, arguments, words[:by_shell])
+        except OSError as error:
+            raise ValueError(f"{path} cannot be read ({error.strerror}); check the path") from error
+        except ValueError as error:
+            raise ValueError(f"{path} is no usable job script: {error}") from error
+    inner = inner_script(words)
+    return _job(words, commands_of(inner) if inner else [Command(tuple(words))], None, Request())
+
+
+def _is_script(word: str) -> bool:
+    path = Path(word)
+    if not path.is_file() or ("/" not in word and shutil.which(word)):
+        return path.suffix.lower() in SCRIPT_SUFFIXES and not shutil.which(word)
+    if path.suffix.lower() in SCRIPT_SUFFIXES or not shutil.which(path.absolute()):
+        return True
+    with path.open("rb") as file:
+        return b"\n#SBATCH" in file.read(2**16)
+
+
+def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> Job:
+    if path.stat().st_size > LARGEST_SCRIPT:
+        raise ValueError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text or not text.strip():
+        raise ValueError("it is empty, or is not UTF-8 text")
+    first_line = text.partition("\n")[0]
+    named = shlex.split(first_line[2:]) if first_line.startswith("#!") else []
+    if path.suffix == ".py" and not named:
+        raise ValueError(f"it is Python; pass the whole command, such as -- python {path}")
+    interpreter = shell or named or ["bash"]
+    launch = [*interpreter, str(path), *arguments]
+    is_shell = any(Path(word).name in SHELLS for word in interpreter)
+    commands = commands_of(text, arguments) if is_shell else [Command(tuple(launch))]
+    return _job(launch, commands, path, request_of(text))
+
+
+def _job(
+    launch: Sequence[str], commands: list[Command], script: Path | None, request: Request
+) -> Job:
+    """Where the training commands disagree, as in two branches, the answer is not known."""
+    best = max(map(_likeness, commands), default=None)
+    trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
+    epochs = {flags.count_in(it.words, flags.EPOCHS) for it in trainings}
+    paths = {flag and flag.value for flag in (flags.data_flag(it.words) for it in trainings)}
+    training, data = trainings[0], paths.pop() if len(paths) == 1 else None
+    data = None if data is None or UNKNOWN in data else data
+    return Job(
+        launch=tuple(launch),
+        training=training,
+        script=script,
+        request=request,
+        epochs=epochs.pop() if len(epochs) == 1 else None,
+        patience=flags.count_in(training.words, flags.PATIENCE),
+        data=data,
+        data_path=located(data, training) if data else None,
+    )
+
+
+def located(written: str, command: Command) -> Path | None:
+    try:
+        path = Path(command.folder).expanduser() / Path(written).expanduser()
+    except RuntimeError:  # the home of a user who is not known here
+        return None
+    return None if UNKNOWN in str(path) else path
+
+
+def _likeness(command: Command) -> tuple[bool, ...]:
+    """How much it looks like the training, and not like its set-up or its evaluation."""
+    programs = [word for word in command.words if re.search(r"\.py$|^[\w.]+$", word)]
+    runs = r"python[\d.]*|torchrun|accelerate|deepspeed|yolo|srun|mpirun|julia|Rscript|.*\.py"
+    is_program = any(re.fullmatch(runs, word.rpartition("/")[2]) for word in command.words)
+    return (
+        bool(flags.matching(command.words, flags.EPOCHS)),
+        is_program and any(re.search(r"train|fit|tune", Path(it).name) for it in programs),
+        is_program and flags.data_flag(command.words) is not None,
+        is_program,
+    )

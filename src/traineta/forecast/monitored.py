@@ -1,0 +1,108 @@
+"""The status of a run that is monitored from outside, from its trace."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+import numpy as np
+
+from traineta.distribution import LEVELS, Distribution, certain
+from traineta.forecast.forecast import Forecast
+from traineta.run.outside import Outside
+from traineta.timing import io_etem
+from traineta.timing.laps import Laps
+from traineta.timing.pace import Pace, Spread, guessed, pace_of
+from traineta.timing.phases import settled_marks
+from traineta.timing.trace import Lap, Trace
+
+SOURCES = {
+    "tracker": "its Tracker",
+    "epochs": "the epochs that it prints",
+    "passes": "the passes of its progress bar",
+    "bar": "its progress bar",
+    "bytes": "the bytes that it reads",
+}
+LEAST_PART_S = 1.0  # of a lap, before it tells a pace
+
+TraceTimer = Callable[[Outside, float], Distribution | None]
+
+
+def forecast_of(outside: Outside, timer: TraceTimer, now: float, made_at: datetime) -> Forecast:
+    trace, cap = outside.trace, outside.cap
+    remaining, expected = timer(outside, now), _still_expected(outside, now)
+    if expected and (remaining is None or len(trace.marks) < 3):
+        remaining, reason = expected, "The time is that of earlier runs, until this one settles."
+    elif remaining:
+        reason = f"The run goes to its cap, at the pace of {SOURCES[trace.source or '']}."
+    elif trace.latest is None:
+        reason = "No progress was printed yet; --data and --epochs let it be told from the reads."
+    else:
+        reason = "Nothing has been timed yet." if cap else "The end is not known: pass --epochs."
+    fraction = now / (now + remaining.estimate) if remaining and now else None
+    if trace.latest and cap:
+        fraction = min(trace.latest.done / cap, 1.0)
+    latest = trace.laps(trace.marks[-2:])
+    speed = latest[0].work / latest[0].seconds if latest else None
+    stop = certain(cap) if cap and outside.unit == "epoch" else None
+    return Forecast(made_at, reason, stop, remaining, fraction, cap, speed)
+
+
+def by_laps(spread: Spread, outside: Outside, now: float) -> Distribution | None:
+    """The work left at the pace of the present phase."""
+    trace, shift = outside.trace, outside.shift
+    if outside.cap is None or trace.latest is None:
+        return None
+    last, read_until = trace.marks[-1], float(trace.readings[-1, 0])
+    left = outside.cap - last.done
+    if shift and shift.of == "bandwidth" and len(settled_marks(trace, shift)) < 2:
+        at_shift, at_mark, latest = trace.counts_at(shift.since, last.at, read_until)[:, 0]
+        bandwidth = (latest - at_shift) / (read_until - shift.since)
+        pace: Pace | None = guessed(shift.earlier.logical_bytes / bandwidth)
+        spent = (latest - at_mark) / bandwidth + now - read_until
+    else:
+        pace, spent = steady_pace(outside, left)[1], now - last.at
+    if pace is None:
+        return None
+    lap = last.done - trace.marks[-2].done if len(trace.marks) > 1 else left
+    seconds = max(left * pace.seconds - min(spent, lap * pace.seconds), 0.0)
+    return Distribution(seconds * spread.factors(pace.doubts), seconds)
+
+
+def by_io_etem(outside: Outside, now: float) -> Distribution | None:
+    """Formula 1 on the data that is left, with the bandwidth since the last phase change."""
+    trace, data_bytes = outside.trace, outside.launched.data_bytes
+    laps = trace.laps(settled_marks(trace, outside.shift) if outside.shift else None)
+    bandwidth = io_etem.io_bandwidth(laps) if laps else None
+    if outside.shift and outside.shift.of == "bandwidth":
+        bandwidth = bandwidth or outside.shift.after
+    if not (bandwidth and data_bytes and outside.cap and trace.latest and outside.unit == "epoch"):
+        return None
+    left = io_etem.execution_time(data_bytes, outside.cap - trace.latest.done, [bandwidth])
+    return certain(max(left - (now - trace.latest.at), 0.0))
+
+
+def steady_pace(outside: Outside, ahead: float) -> tuple[list[Lap], Pace | None]:
+    """With the laps that it rests on. Until one has settled, any timed work has to do."""
+    trace = outside.trace
+    if laps := trace.laps(settled_marks(trace, outside.shift)):
+        work, seconds = zip(*((lap.work, lap.seconds) for lap in laps), strict=True)
+        return laps, pace_of(Laps(max(lap.each().seconds for lap in laps), work, seconds), ahead)
+    laps = _unsettled(trace)
+    return laps, guessed(laps[0].each().seconds) if laps else None
+
+
+def _unsettled(trace: Trace) -> list[Lap]:
+    """The lap under way is warmer than the first, once it is a fair part of one."""
+    whole = trace.laps(trace.marks[-2:])
+    part = trace.laps([trace.marks[-1], trace.latest]) if trace.latest else []
+    least = whole[0].work / 4 if whole else 0.0
+    return part if part and part[0].work > least and part[0].seconds >= LEAST_PART_S else whole
+
+
+def _still_expected(outside: Outside, now: float) -> Distribution | None:
+    """The estimate from before the run, for as long as the run has not outlasted it."""
+    expected = outside.launched.expected_s
+    if not expected or now >= expected[1]:
+        return None
+    return Distribution(
+        np.maximum(np.interp(LEVELS, (0.1, 0.5, 0.9), expected) - now, 0), expected[1] - now
+    )

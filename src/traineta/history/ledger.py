@@ -1,0 +1,41 @@
+"""The peak bandwidth of each storage, and what live runs take from it. In bytes a second."""
+
+import time
+
+import sqlalchemy as sa
+
+from traineta.history.database import LEDGER, PEAKS
+from traineta.timing.contention import Load
+
+LEAST_SHARE = 0.02  # of the peak; a run that takes less is no rival
+
+
+def set_peak(connection: sa.Connection, storage: str, peak: float) -> None:
+    connection.execute(PEAKS.delete().where(PEAKS.c.storage == storage))
+    connection.execute(PEAKS.insert(), {"storage": storage, "bandwidth": peak})
+    connection.commit()
+
+
+def claim(
+    connection: sa.Connection, run_id: str, storage: str, bandwidth: float, lasts_s: float
+) -> None:
+    """A claim that is not renewed expires, so a killed run leaves none behind."""
+    now = time.time()
+    connection.execute(LEDGER.delete().where((LEDGER.c.run_id == run_id) | (LEDGER.c.expires < now)))
+    row = {"run_id": run_id, "storage": storage, "bandwidth": bandwidth, "expires": now + lasts_s}
+    connection.execute(LEDGER.insert(), row)
+    connection.commit()
+
+
+def load_on(connection: sa.Connection, storage: str, but: str = "") -> Load:
+    """`but` is the asking run's own id."""
+    peak = connection.scalar(sa.select(PEAKS.c.bandwidth).where(PEAKS.c.storage == storage))
+    claims = connection.scalars(
+        sa.select(LEDGER.c.bandwidth).where(
+            LEDGER.c.storage == storage,
+            LEDGER.c.run_id != but,
+            LEDGER.c.expires > time.time(),
+            LEDGER.c.bandwidth > LEAST_SHARE * (peak or 0),
+        )
+    ).all()
+    return Load(peak, sum(claims), len(claims))

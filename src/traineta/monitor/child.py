@@ -1,0 +1,147 @@
+"""The user's command, as a child process."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import FrameType
+
+from traineta.live.surroundings import MONITOR, PARTIAL_RUN
+from traineta.monitor.output import Channel, passing_channels
+from traineta.monitor.tree import Tree
+
+RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
+
+
+class Child:
+    def __init__(
+        self,
+        launch: Sequence[str],
+        folder: str,
+        channels: list[Channel],
+        environment: Mapping[str, str] | None = None,
+        is_apart: bool = False,
+    ) -> None:
+        """`folder` is where a Tracker in the child reports. One apart has no input or terminal."""
+        self.folder, self.channels = Path(folder), channels
+        self.began = time.time()
+        self.process = subprocess.Popen(
+            launch,
+            # Python would hold its output back from a pipe, and with it the times of the epochs.
+            env={"PYTHONUNBUFFERED": "1", **(environment or {}), **os.environ, MONITOR: folder},
+            stdin=subprocess.DEVNULL if is_apart else None,
+            stdout=channels[0].inlet,
+            stderr=channels[-1].inlet,
+            close_fds=False,
+            start_new_session=is_apart,
+        )
+        for channel in channels:
+            channel.open()
+        self.tree = Tree(self.process.pid)
+        self.exited = threading.Event()
+        self._exited_at = 0.0
+        threading.Thread(target=self._await_exit, name="traineta", daemon=True).start()
+
+    @property
+    def age_s(self) -> float:
+        return (self._exited_at if self.exited.is_set() else time.time()) - self.began
+
+    def _await_exit(self) -> None:
+        self.process.wait()
+        self._exited_at = time.time()
+        for channel in self.channels:
+            channel.drain()
+        self.exited.set()
+
+
+def require_program(name: str) -> None:
+    if not shutil.which(name):
+        raise ValueError(f"{name} is not a command that can be run here; check its name and PATH")
+
+
+@contextlib.contextmanager
+def in_our_place(launch: Sequence[str]) -> Iterator[Child]:
+    """It shares our input, terminal and process group, so job control works as it would have."""
+    with _report_folder() as folder:
+        child = Child(launch, folder, passing_channels())
+        sentinel = _sentinel(child.process.pid)
+
+        def relay(number: int, _: FrameType | None) -> None:
+            """A signal that has reached the sentinel too was sent to the child as well."""
+            nonlocal sentinel
+            try:
+                sentinel.wait(0.05)
+                sentinel = _sentinel(child.process.pid)
+            except subprocess.TimeoutExpired:
+                child.process.send_signal(number)
+
+        def resize(number: int, _: FrameType | None) -> None:
+            for channel in child.channels:
+                channel.resize()
+
+        try:
+            with _handling(RELAYED, relay), _handling(["WINCH"], resize):
+                try:
+                    yield child
+                finally:
+                    child.exited.wait()
+        finally:
+            _dismiss(sentinel)
+
+
+@contextlib.contextmanager
+def on_trial(launch: Sequence[str]) -> Iterator[Child]:
+    """For a partial run: its output is kept from the user, and all its processes end with it."""
+    environment = {PARTIAL_RUN: "1", "SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
+    with _report_folder() as folder, _handling(RELAYED, lambda number, _: sys.exit(128 + number)):
+        child = Child(launch, folder, [Channel(None)], environment, is_apart=True)
+        sentinel = _sentinel(-child.process.pid, start_new_session=True)
+        try:
+            yield child
+        finally:
+            with _handling(RELAYED, signal.SIG_IGN):
+                child.tree.end((MONITOR, folder))
+                _dismiss(sentinel)
+
+
+def _report_folder() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="traineta-", ignore_cleanup_errors=True)
+
+
+def _sentinel(target: int, start_new_session: bool = False) -> "subprocess.Popen[bytes]":
+    """Kills the target if this process is killed, which closes the pipe. Exits on any signal."""
+    script = f'trap exit {" ".join(RELAYED)}; read -r _; kill -s KILL -- "$0"'
+    return subprocess.Popen(
+        ["/bin/sh", "-c", script, str(target)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=start_new_session,
+    )
+
+
+def _dismiss(sentinel: "subprocess.Popen[bytes]") -> None:
+    sentinel.kill()
+    sentinel.communicate()
+
+
+@contextlib.contextmanager
+def _handling(
+    names: Sequence[str], handler: Callable[[int, FrameType | None], object] | signal.Handlers
+) -> Iterator[None]:
+    """A signal that is ignored, as under nohup, stays so."""
+    numbers = [signal.Signals[f"SIG{name}"] for name in names]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

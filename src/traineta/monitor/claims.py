@@ -1,0 +1,50 @@
+"""Keeps a run's entry in the bandwidth ledger current, from a thread."""
+
+import threading
+from statistics import fmean
+
+from traineta.history import database, ledger
+from traineta.live.guard import Guard
+from traineta.timing.contention import Load
+from traineta.timing.trace import Trace
+
+FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
+GAPS_TO_EXPIRY = 3
+
+
+class Claims:
+    def __init__(self, run_id: str, storage: str, trace: Trace, guard: Guard) -> None:
+        self._run_id, self._storage, self._trace, self._guard = run_id, storage, trace, guard
+        self._loads: list[Load] = []
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._renew, name="traineta", daemon=True)
+        self._thread.start()
+
+    @property
+    def load(self) -> Load:
+        """What others took meanwhile, on average."""
+        loads = self._loads or [Load()]
+        return Load(loads[-1].peak, fmean(it.taken for it in loads), max(it.rivals for it in loads))
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(timeout=5)
+
+    def _renew(self) -> None:
+        gap = FIRST_GAP_S
+        while not self._closing.wait(gap):
+            now = float(self._trace.readings[-1, 0])
+            gap = min(max(now / 10, FIRST_GAP_S), LONGEST_GAP_S)
+            window = min(max(now / 2, 1e-3), GAPS_TO_EXPIRY * gap)
+            before, after = self._trace.counts_at(now - window, now)[:, 1]
+            self._claim(float(after - before) / window, GAPS_TO_EXPIRY * gap)
+        if self._loads:
+            self._claim(0.0, 0.0)
+
+    def _claim(self, bandwidth: float, lasts_s: float) -> None:
+        try:
+            with database.connect() as connection:
+                ledger.claim(connection, self._run_id, self._storage, bandwidth, lasts_s)
+                self._loads.append(ledger.load_on(connection, self._storage, but=self._run_id))
+        except Exception as error:
+            self._guard.absorb(error, "note its bandwidth")

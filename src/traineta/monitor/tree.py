@@ -1,0 +1,85 @@
+"""A process and its descendants: what they read, and how to end them all. Needs no root."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+
+import psutil
+
+RESCAN_S = 1.0
+GRACE_S = 5.0
+
+counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
+
+
+class Tree:
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._members: list[psutil.Process] = []
+        self._scanned_at = -RESCAN_S
+        self._at = 0.0
+        self.logical_bytes = self.device_bytes = 0
+        self.stalled_s = 0.0  # for which none computed, and one waited for storage
+
+    def sample(self, at: float) -> None:
+        """A parent inherits the counts of a child that it reaps, so only the living are summed.
+
+        Parents come first: a child that is reaped meanwhile is then missed once, not counted twice.
+        """
+        if at - self._scanned_at >= min(RESCAN_S, at / 4):
+            self._scanned_at = at
+            self._rescan()
+        logical = device = 0
+        states = set()
+        for process in self._members if counts_reads else ():
+            with contextlib.suppress(psutil.Error, OSError):
+                counters = process.io_counters()
+                logical, device = logical + counters.read_chars, device + counters.read_bytes
+                states.add(process.status())
+        if device > self.device_bytes and psutil.STATUS_RUNNING not in states:
+            is_stalled = psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()
+            self.stalled_s += is_stalled * (at - self._at)
+        self.logical_bytes = max(self.logical_bytes, logical)
+        self.device_bytes = max(self.device_bytes, device)
+        self._at = at
+
+    def end(self, mark: tuple[str, str]) -> None:
+        """Asks, and then forces. `mark` is in the environment of any that have left the tree."""
+        for stop in (psutil.Process.terminate, psutil.Process.kill):
+            self._rescan()
+            processes = {*self._members, *_marked(*mark)}
+            for process in processes:
+                with contextlib.suppress(psutil.Error):
+                    stop(process)
+            deadline = time.monotonic() + GRACE_S
+            while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+                time.sleep(0.02)
+
+    def _rescan(self) -> None:
+        found: list[psutil.Process] = []
+        with contextlib.suppress(psutil.Error):
+            root = psutil.Process(self._pid)
+            found = [root, *root.children(recursive=True)] if root.ppid() == os.getpid() else []
+        orphans = [it for it in self._members if it not in found and _is_alive(it)]
+        self._members = found + orphans
+
+    def _a_thread_waits(self) -> bool:
+        for process in self._members:
+            with contextlib.suppress(OSError):
+                for thread in Path(f"/proc/{process.pid}/task").iterdir():
+                    if b") D " in (thread / "stat").read_bytes():
+                        return True
+        return False
+
+
+def _marked(name: str, value: str) -> list[psutil.Process]:
+    processes = psutil.process_iter(["environ"])
+    return [it for it in processes if (it.info["environ"] or {}).get(name) == value]
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,33 @@
+"""What is left of a storage's bandwidth beside the runs that already read from it."""
+
+from dataclasses import dataclass
+
+SATURATED = 0.9  # of the peak
+
+
+@dataclass(frozen=True)
+class Load:
+    """Bandwidths are in bytes a second."""
+
+    peak: float | None = None
+    taken: float = 0.0
+    rivals: int = 0
+
+    @property
+    def is_saturated(self) -> bool:
+        return self.peak is not None and self.taken >= SATURATED * self.peak
+
+    @property
+    def remaining(self) -> float | None:
+        """I/O-ETEM's RemainingBW, the peak less what is taken.
+
+        Where that leaves next to nothing, the rivals take all they can get and would have to
+        share. The paper's time is then infinite; here the newcomer gets an equal part.
+        """
+        if self.peak is None:
+            return None
+        return self.peak / (self.rivals + 1) if self.is_saturated else self.peak - self.taken
+
+    def interference_factor(self, optimal: float) -> float | None:
+        """Below 1, a run that would read at `optimal` is held back."""
+        return self.remaining / optimal if self.remaining and optimal else None
