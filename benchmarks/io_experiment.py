@@ -143,7 +143,9 @@ def mid_run(trial):
     yield "a rival starts mid-run", np.array([*errors, baseline / left_s - 1])
 
 
-SCENARIOS = {it.__name__: it for it in (models, more_data, slow, warming, contention, compute, mid_run)}
+SCENARIOS = {
+    it.__name__: it for it in (models, more_data, slow, warming, contention, compute, mid_run)
+}
 
 
 def fill(folder):

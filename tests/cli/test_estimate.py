@@ -101,7 +101,9 @@ def test_a_short_job_is_timed_whole(script):
 def test_a_job_that_does_not_state_its_epochs_is_run_only_once(script):
     script("for epoch in range(99):\n    work()\n    print('epoch', epoch, 'loss', 1)")
     assert "pass --epochs" in refusal("estimate", "--yes", *JOB)
-    assert answer("estimate", "--epochs", 99, *JOB)["seconds"]["estimate"] == pytest.approx(40, SLACK)
+    assert answer("estimate", "--epochs", 99, *JOB)["seconds"]["estimate"] == pytest.approx(
+        40, SLACK
+    )
     assert starts() == ["1"]
 
 

@@ -73,7 +73,9 @@ def test_the_finish_is_right_after_three_epochs(style):
     assert finish(followed(lines), start_s + 3 * EPOCH_S) == pytest.approx(truth, abs=0.6)
 
 
-@pytest.mark.parametrize("style", ["bare header", "tutorial", "keras", "yolo", "dcgan", "transformers"])
+@pytest.mark.parametrize(
+    "style", ["bare header", "tutorial", "keras", "yolo", "dcgan", "transformers"]
+)
 def test_the_cap_is_read_where_it_is_printed(style):
     assert followed(output(STYLES[style], 3), epochs=None).outside.cap == EPOCHS
 

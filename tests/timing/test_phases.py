@@ -38,7 +38,9 @@ def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(metho
     status = Engine(method).status(state, now)
     assert [shift.of for shift in shifts] == ["bandwidth"]
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 10 / factor, 0.03)
-    assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(state.outside, status)
+    assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(
+        state.outside, status
+    )
 
 
 def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():

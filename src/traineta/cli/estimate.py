@@ -50,7 +50,9 @@ def estimate(
         jobs.require_data(job)
     name, conditions = name_of(job), jobs.counted_conditions(job)
     profiles, load = on_record(name, conditions)
-    rung = Rung("partial-run", "--fresh asks for one", []) if fresh else rung_for(conditions, profiles)
+    rung = (
+        Rung("partial-run", "--fresh asks for one", []) if fresh else rung_for(conditions, profiles)
+    )
     if not (rung.profiles or dry_run):
         _require_consent(name, rung, budget_s, yes)
         rung.profiles.append(_partial_run(job, name, conditions, budget_s, method))
@@ -142,7 +144,9 @@ def _lines(name: str, job: Job, found: Estimate | None, reason: str) -> list[str
             rows["to the cap"] = f"{_span(found.seconds_to_cap)}, if it does not stop early"
         rows["ask for"] = f"--time={time_option(found.suggested_time_s)}"
         if limit_s:
-            rows["ask for"] += f" (fits its own limit: {chance(chance_within(found.seconds, limit_s))})"
+            rows["ask for"] += (
+                f" (fits its own limit: {chance(chance_within(found.seconds, limit_s))})"
+            )
         if found.bound_by:
             saving = f"faster storage would save up to {duration(found.storage_wait_s or 0)}"
             rows["bound by"] = f"{found.bound_by}; {saving}"

@@ -4,11 +4,14 @@ import sys
 
 import typer
 
-from traineta.cli import estimate, fit, run, storage
+from traineta.cli import estimate, fit, import_, report, run, storage, watch
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(watch.watch)
 app.command()(estimate.estimate)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(report.report)
+app.command("import")(import_.import_)
 app.command()(storage.storage)
 app.command()(fit.fit)
 

@@ -122,7 +122,8 @@ def _as_ended(forecast: Forecast, state: RunState, checks: float | None, cost: f
 def position_of(state: RunState, route: Route, work: WorkLeft | None = None) -> Position:
     plan = state.plan
     if plan.max_steps is None and (plan.max_epochs is not None or not plan.validate_every):
-        unit, done, cap, batches_each = "epoch", route.epochs, plan.max_epochs, route.epoch_length
+        unit, cap, batches_each = plan.epoch_name, plan.max_epochs, route.epoch_length
+        done = route.epochs
     else:
         unit, cap, batches_each = "step", plan.max_steps, plan.accumulate
         done = route.batches // plan.accumulate
@@ -135,4 +136,5 @@ def position_of(state: RunState, route: Route, work: WorkLeft | None = None) -> 
 def _speed_unit(state: RunState) -> str:
     if costs_of(state.plan, state.progress).in_samples:
         return "sample"
-    return "step" if state.progress.counts_batches or state.plan.validate_every else "epoch"
+    counts_steps = state.progress.counts_batches or state.plan.validate_every
+    return "step" if counts_steps else state.plan.epoch_name

@@ -30,7 +30,11 @@ def _dong_luo() -> Method:
     from traineta.stopping.dong_luo import DongLuo  # SciPy is slow to load
 
     return replace(
-        METHODS["auto"](), name="dong-luo", stop=DongLuo(), timer=by_recent_speed, uses_history=False
+        METHODS["auto"](),
+        name="dong-luo",
+        stop=DongLuo(),
+        timer=by_recent_speed,
+        uses_history=False,
     )
 
 

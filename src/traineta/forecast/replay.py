@@ -10,11 +10,13 @@ from traineta.run.state import RunState
 
 
 def replay(
-    started: events.Started, record: Iterable[events.Event], method: Method
+    started: events.Started, record: Iterable[events.Event], method: Method, every: int = 1
 ) -> Iterator[Status]:
-    """A status after each piece of work, after each check or reading, and at the end."""
-    state, engine = RunState(started), Engine(method)
-    for event in record:
+    """A status after each piece of work, check or reading, but `every` events apart; and a last."""
+    state, engine, due = RunState(started), Engine(method), 0
+    for number, event in enumerate(record):
         state.apply(event)
-        if isinstance(event, events.Work | events.Checked | events.Read | events.Ended):
+        is_news = isinstance(event, events.Work | events.Checking | events.Read)
+        if (is_news and number >= due) or isinstance(event, events.Ended):
+            due = number + every
             yield engine.status(state, event.at)

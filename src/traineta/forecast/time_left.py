@@ -51,6 +51,8 @@ def seconds_per_leg(state: RunState) -> dict[Leg, float]:
 def _timed(state: RunState, leg: Leg, ahead: float) -> Pace | None:
     """An earlier run's pace stands in until more than a warm-up has been timed."""
     laps, earlier = state.legs.laps.get(leg, Laps()), state.earlier_seconds_per_leg.get(leg)
+    if state.progress.counts_batches and Leg.BATCH not in state.earlier_seconds_per_leg:
+        earlier = None  # those runs timed whole epochs, as a log does
     if laps.counts or earlier is None:
         return pace_of(laps, ahead)
     if laps.warm_up is None:

@@ -21,7 +21,9 @@ def claim(
 ) -> None:
     """A claim that is not renewed expires, so a killed run leaves none behind."""
     now = time.time()
-    connection.execute(LEDGER.delete().where((LEDGER.c.run_id == run_id) | (LEDGER.c.expires < now)))
+    connection.execute(
+        LEDGER.delete().where((LEDGER.c.run_id == run_id) | (LEDGER.c.expires < now))
+    )
     row = {"run_id": run_id, "storage": storage, "bandwidth": bandwidth, "expires": now + lasts_s}
     connection.execute(LEDGER.insert(), row)
     connection.commit()

@@ -13,12 +13,17 @@ LATEST_JOURNALS = 24  # no more are read at the start of a run, even if the inde
 PACED_RUNS = 3
 
 
-def recall(started: events.Started) -> events.Recalled | None:
-    folder, rule = journals_of(started.name), started.plan.stop
-    names = sorted(path.name for path in folder.glob("*.jsonl") if path.stem != started.run_id)
+def recall(started: events.Started, project: str) -> events.Recalled | None:
+    """Logs that were imported for the whole project stand in until the name has runs of its own."""
+    rule = started.plan.stop
     with database.connect() as connection:
-        index.catch_up(connection, (folder / name for name in names[-LATEST_JOURNALS:]))
+        for name in {started.name, project}:
+            folder = journals_of(name)
+            files = sorted(it.name for it in folder.glob("*.jsonl") if it.stem != started.run_id)
+            index.catch_up(connection, (folder / file for file in files[-LATEST_JOURNALS:]))
         curves = index.with_curves(connection, started.name, MOST_PRECEDENTS) if rule else []
+        if rule and not curves:
+            curves = index.with_curves(connection, project, MOST_PRECEDENTS)
         paced = index.with_paces(connection, started.name, PACED_RUNS)
     if not (curves or paced):
         return None

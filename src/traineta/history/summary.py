@@ -10,6 +10,7 @@ from traineta.run import events
 from traineta.run.profile import Profile
 from traineta.run.route import route_of
 from traineta.run.state import RunState
+from traineta.stopping.curve import Check
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,21 @@ class Summary:
 def summarise(path: Path) -> Summary:
     started, record = journal.read(path)
     state, resumed = RunState(started), events.Resumed(0.0)
-    checks: list[events.Checked] = []
-    profile = None
+    checks: list[Check] = []
+    profile = mode = None
     for event in record:
         if not isinstance(event, events.Monitored):
             state.apply(event)
         if isinstance(event, events.Profiled):
             profile = event.profile
+        elif isinstance(event, events.Imported):
+            mode = event.mode
         elif isinstance(event, events.Resumed):
             resumed, checks = event, []
-        elif isinstance(event, events.Checked):
-            checks.append(event)
+        checks += events.checks_in(event)
     is_fresh = not (started.plan.start_epoch or started.plan.start_step or resumed.progress)
-    is_whole = is_fresh or len(resumed.values) + len(checks) >= state.progress.checks
-
-    def column(before: list[float | None], since: list[float | None]) -> list[float | None]:
-        return [*before, *[None] * (len(resumed.values) - len(before)), *since] * is_whole
-
+    if not is_fresh and len(checks) < state.progress.checks:
+        checks = []
     laps = {leg: laps for leg, laps in state.legs.laps.items() if laps.counts}
     paces = {leg: seconds for leg, seconds in seconds_per_leg(state).items() if leg in laps}
     return Summary(
@@ -59,15 +58,15 @@ def summarise(path: Path) -> Summary:
         started=started.time,
         outcome=state.ended.outcome if state.ended else None,
         resumes=resumed.run_id,
-        mode=state.plan.stop.mode if state.plan.stop else None,
+        mode=state.plan.stop.mode if state.plan.stop else mode,
         max_checks=route_of(state.plan, state.progress).max_checks,
         epoch_batches=state.progress.epoch_batches,
         seconds_per_leg={leg.value: seconds for leg, seconds in paces.items()},
         settling={
             leg.value: min(paces[leg] / first, 1) for leg in laps if (first := laps[leg].warm_up)
         },
-        values=column(resumed.values, [check.value for check in checks]),
-        lrs=column(resumed.lrs, [check.lr for check in checks]),
-        train_losses=column(resumed.train_losses, [check.train_loss for check in checks]),
+        values=[check[0] for check in checks],
+        lrs=[check[1] for check in checks],
+        train_losses=[check[2] for check in checks],
         profile=profile,
     )

@@ -99,15 +99,15 @@ class Follower:
         return {key: value for key, value in self._figures().items() if not math.isnan(value)}
 
 
-def caller(kind: type[Caller]) -> Caller | None:
-    """The object of that kind that has called this hook.
+def callers_variable(name: str, kind: type[Caller]) -> Caller | None:
+    """From the functions that have called this hook.
 
-    Keras and Transformers hand a callback no way to its fellows, stoppers and loggers among them.
+    Most frameworks hand a callback no way to its fellows, stoppers and loggers among them.
     """
     frame = inspect.currentframe()
     for _ in range(8):
         frame = frame.f_back if frame else None
-        found = frame.f_locals.get("self") if frame else None
+        found = frame.f_locals.get(name) if frame else None
         if isinstance(found, kind):
             return found
     return None

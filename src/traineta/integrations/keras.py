@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 
 from traineta import arguments
-from traineta.integrations._follower import FIGURES, Follower, caller
+from traineta.integrations._follower import FIGURES, Follower, callers_variable
 from traineta.live import surroundings
 from traineta.live.guard import guarded
 from traineta.live.numbers import number
@@ -44,7 +44,7 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
 
     @guarded
     def on_train_begin(self, logs: Logs = None) -> None:
-        fellows = getattr(caller(keras.callbacks.CallbackList), "callbacks", [])
+        fellows = getattr(callers_variable("self", keras.callbacks.CallbackList), "callbacks", [])
         stoppers = (fellow for fellow in fellows if isinstance(fellow, EarlyStopping))
         self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
         self._is_new_fit = True

@@ -7,7 +7,7 @@ from transformers import EarlyStoppingCallback, TrainerCallback
 from transformers.trainer_callback import CallbackHandler
 
 from traineta import arguments
-from traineta.integrations._follower import Follower, caller
+from traineta.integrations._follower import Follower, callers_variable
 from traineta.live.guard import guarded
 from traineta.live.numbers import length_of, number, number_at_hand
 from traineta.live.options import Keywords
@@ -115,7 +115,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
 
 
 def _fellows() -> list[Any]:
-    return list(getattr(caller(CallbackHandler), "callbacks", []))
+    return list(getattr(callers_variable("self", CallbackHandler), "callbacks", []))
 
 
 def _is_logger(callback: Any) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from traineta.history.home import journals_of
+from traineta.live import surroundings
 from traineta.live.guard import Guard
 from traineta.run import events
 
@@ -55,9 +56,11 @@ def start_recall(started: events.Started, guard: Guard) -> Errand[events.Recalle
     def work() -> events.Recalled | None:
         from traineta.history import recall  # SQLAlchemy is slow to load
 
-        return recall.recall(started)
+        return recall.recall(started, project)
 
-    may_have_any = os.environ.get("TRAINETA_DATABASE") or journals_of(started.name).is_dir()
+    project = surroundings.project_name()
+    has_journals = journals_of(started.name).is_dir() or journals_of(project).is_dir()
+    may_have_any = os.environ.get("TRAINETA_DATABASE") or has_journals
     return Errand(work, guard) if may_have_any else None
 
 

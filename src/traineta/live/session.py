@@ -86,8 +86,8 @@ class Session:
         self._state.apply(event)
         if self._outputs:
             self._outputs.record(event)
-            if isinstance(event, events.Work | events.Checked):
-                self._outputs.offer(event.at, isinstance(event, events.Checked), self._status)
+            if isinstance(event, events.Work | events.Checking):
+                self._outputs.offer(event.at, isinstance(event, events.Checking), self._status)
 
     def _open(self) -> None:
         """Waits for the first event, since the process group may be set up after the tracker."""

@@ -37,5 +37,10 @@ def workload_name() -> str:
     return f"{project_of(script).name}/{stem}"
 
 
+def project_name() -> str:
+    """The repository that the working folder is in, or else that folder."""
+    return project_of(Path.cwd() / "any").name
+
+
 def project_of(file: Path) -> Path:
     return next((path for path in file.parents if (path / ".git").exists()), file.parent)

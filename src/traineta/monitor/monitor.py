@@ -50,7 +50,9 @@ class Monitor:
         self.progress = Progress(child, self.outside, options.method)
         self._claims: Claims | None = None
         if conditions.storage:
-            self._claims = Claims(started.run_id, conditions.storage, self.outside.trace, self._guard)
+            self._claims = Claims(
+                started.run_id, conditions.storage, self.outside.trace, self._guard
+            )
         self._held: events.Advanced | None = None
         self._read_at = self._shown_at = 0.0
         self._announced: Shift | None = None
@@ -82,7 +84,9 @@ class Monitor:
         """Whether a command that has exited stopped before its cap, and gave no reason."""
         done, cap, tracked = units_done(self.outside), self.outside.cap, self.progress.tracked
         if tracked:
-            return not tracked.has_finished or bool(cap and (done or cap) < cap and not self._stop())
+            return not tracked.has_finished or bool(
+                cap and (done or cap) < cap and not self._stop()
+            )
         has_reason = self._patience or self.progress.said_early_stop
         return bool(cap and done is not None and done < cap and not has_reason)
 

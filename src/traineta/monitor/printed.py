@@ -109,7 +109,7 @@ class _Epochs:
         if first.cue or self.has_metric_lines:
             return first.cue == "ends"
         before, between, after = self._trace.counts_at(first_at - epoch_s, first_at, at)[:, 0]
-        read_alike = after - between > LEAST_BYTES and 0.75 < (between - before) / (after - between)
+        read_alike = after - between > LEAST_BYTES and (between - before) / (after - between) > 0.75
         return bool(read_alike or first_at < epoch_s + max(0.3, epoch_s / 4))
 
     def _exactly(self, at: float, mention: Mention, bar: Count | None) -> Iterator[Advanced]:

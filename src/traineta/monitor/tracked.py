@@ -31,12 +31,12 @@ class Tracked:
     def news(self) -> Iterator[events.Advanced]:
         state = self._state
         for event in self._reader.new_events():
-            if not self._has_begun and isinstance(event, events.Trained | events.Checked):
+            if not self._has_begun and isinstance(event, events.Trained | events.Checking):
                 self._has_begun = True
                 yield self._advanced(state.at, False)
             state.apply(event)
             marks_epoch = isinstance(event, events.EpochEnded) and not state.validates
-            ends_lap = marks_epoch or isinstance(event, events.Checked)
+            ends_lap = marks_epoch or isinstance(event, events.Checking)
             if ends_lap or isinstance(event, events.Trained):
                 yield self._advanced(event.at, ends_lap)
 
@@ -56,7 +56,7 @@ class Tracked:
         route = route_of(state.plan, state.progress)
         if state.curve is None:
             return None
-        in_epochs = position_of(state, route).unit == "epoch"
+        in_epochs = position_of(state, route).unit != "step"
         batches_each = route.epoch_length if in_epochs else state.plan.accumulate
         spacing = route.spacing / batches_each if route.spacing and batches_each else 1.0
         values = (sign(state.curve.rule) * state.curve.losses).tolist()
@@ -64,6 +64,7 @@ class Tracked:
 
     def _advanced(self, at: float, ends_lap: bool) -> events.Advanced:
         position = position_of(self._state, route_of(self._state.plan, self._state.progress))
+        unit = "step" if position.unit == "step" else "epoch"
         return events.Advanced(
-            at + self._offset_s, position.done, "tracker", ends_lap, position.unit, position.cap
+            at + self._offset_s, position.done, "tracker", ends_lap, unit, position.cap
         )

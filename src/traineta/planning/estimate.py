@@ -51,7 +51,12 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     end, notes = ending_of(profiles, cap), timing.notes
     if profile.source == "bar":
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
-    if profile.source and not profile.is_whole and not profile.done >= 2 and profile.unit == "epoch":
+    if (
+        profile.source
+        and not profile.is_whole
+        and not profile.done >= 2
+        and profile.unit == "epoch"
+    ):
         notes.append("It was timed for under two epochs; a longer --budget narrows the range.")
     return Estimate(
         seconds=seconds_until(end),

@@ -25,7 +25,9 @@ def hardware() -> str:
 def storage_of(path: Path) -> str:
     """A name for the back end, which is the same on every machine that shares it."""
     resolved = path.resolve()
-    mounts = [it for it in psutil.disk_partitions(all=True) if resolved.is_relative_to(it.mountpoint)]
+    mounts = [
+        it for it in psutil.disk_partitions(all=True) if resolved.is_relative_to(it.mountpoint)
+    ]
     if not mounts:
         return platform.node()
     mount = max(reversed(mounts), key=lambda it: len(it.mountpoint))

@@ -1,10 +1,13 @@
 """All that can happen in a run. `at` is in seconds since it started."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from traineta.run.plan import Plan
 from traineta.run.profile import Profile
+from traineta.stopping.curve import Check
 from traineta.stopping.precedents import Precedent
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
@@ -89,6 +92,28 @@ class Checked:
 
 
 @dataclass(frozen=True)
+class CheckedMany:
+    """Checks with no counted work between them: rounds of boosting, or the rows of a log."""
+
+    at: float
+    values: list[float | None]
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    wait: int | None = None
+    is_timed: bool = True
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The journal was made from another program's log."""
+
+    at: float
+    metric: str | None
+    mode: Literal["min", "max"]
+    is_timed: bool
+
+
+@dataclass(frozen=True)
 class Recounted:
     """The framework's own patience counter differs from ours, and it is the one that acts."""
 
@@ -148,6 +173,17 @@ class Ended:
 
 
 Work = Trained | Validated
-Note = Resumed | Recalled | Recounted | Replanned  # these take no time
+Note = Resumed | Recalled | Recounted | Replanned | Imported  # these take no time
 Monitored = Launched | Read | Advanced | Profiled
-Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checked | Note | Monitored | Ended
+Checking = Checked | CheckedMany
+Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checking | Note | Monitored | Ended
+
+
+def checks_in(event: Event) -> Iterable[Check]:
+    if isinstance(event, CheckedMany | Resumed):
+        return itertools.zip_longest(event.values, event.lrs, event.train_losses)
+    return [(event.value, event.lr, event.train_loss)] if isinstance(event, Checked) else []
+
+
+def values_in(event: Event) -> list[float | None]:
+    return [value for value, _, _ in checks_in(event)]

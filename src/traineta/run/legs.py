@@ -51,6 +51,8 @@ class Legs:
                 self._close(Leg.VALIDATION, 1, event.at)
                 self.current = Leg.RESTART
                 self.validated_at = None
+            case events.CheckedMany() if event.is_timed and event.values:
+                self._close(Leg.VALIDATION, len(event.values), event.at)
 
     def _train(self, event: events.Trained, has_trained: bool) -> None:
         if not has_trained:

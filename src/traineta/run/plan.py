@@ -23,3 +23,4 @@ class Plan:
     max_time_s: float | None = None  # the framework ends the run in good order then
     min_epochs: int = 0  # the rule cannot end the run before these
     min_steps: int = 0
+    epoch_name: str = "epoch"  # as displays call it

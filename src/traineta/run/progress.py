@@ -66,6 +66,9 @@ class Progress:
                 self.expects_batches = "batch" in event.seconds_per_leg
             case events.Checked():
                 self._check(plan)
+            case events.CheckedMany():
+                self._check(plan)
+                self.checks += len(event.values) - 1
 
     def _begin_epoch(self, event: events.EpochBegan, plan: Plan) -> None:
         self.marks_epochs = self.counts_batches = True

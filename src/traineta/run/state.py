@@ -1,7 +1,6 @@
 """Folds events into all that is known of a run. No clock, no file: time arrives in the events."""
 
 import copy
-import itertools
 
 from traineta.run import events
 from traineta.run.cost import costs_of
@@ -43,6 +42,11 @@ class RunState:
         match event:
             case events.Checked() if self.curve is not None:
                 self.curve.add(event.value, event.lr, event.train_loss, event.wait)
+            case events.CheckedMany() if self.curve is not None:
+                for check in events.checks_in(event):
+                    self.curve.add(*check)
+                if event.wait is not None:
+                    self.curve.recount(event.wait)
             case events.Recounted() if self.curve is not None:
                 self.curve.recount(event.wait)
             case events.Replanned():
@@ -62,10 +66,15 @@ class RunState:
 
     def after(self, work: events.Work) -> "RunState":
         """The state with work that is not on record yet; this one stays as it is."""
-        ahead = copy.copy(self)
-        ahead.progress, ahead.legs = copy.copy(self.progress), copy.copy(self.legs)
+        ahead = self.copy()
         ahead.apply(work)
         return ahead
+
+    def copy(self) -> "RunState":
+        """It shares the curve, so no check may be applied to it."""
+        twin = copy.copy(self)
+        twin.progress, twin.legs = copy.copy(self.progress), copy.copy(self.legs)
+        return twin
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
         """Such a validation counts as a check with no value, unless no training came before it."""
@@ -81,6 +90,8 @@ class RunState:
                 work = event.batches * costs.validation_batch
             case events.Checked() if not self.progress.counts_batches:
                 work = (self.plan.validate_every or 1) * self.plan.accumulate * costs.batch
+            case events.CheckedMany() if event.is_timed:
+                work = len(event.values) * costs.batch
             case _:
                 return
         self.odometer = self.odometer.plus(event.at, work)
@@ -91,8 +102,7 @@ class RunState:
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
         if self.plan.stop:
-            checks = itertools.zip_longest(event.values, event.lrs, event.train_losses)
-            self.curve = Curve(self.plan.stop, checks)
+            self.curve = Curve(self.plan.stop, events.checks_in(event))
             if event.wait is not None:
                 self.curve.recount(event.wait)
 

@@ -32,6 +32,9 @@ class Anchor:
 
     def see(self, value: Numbers) -> None:
         gain = value < self.bar
+        if isinstance(gain, bool):  # NumPy would take ten times as long
+            self.bar, self.wait = (value - self.min_delta, 0) if gain else (self.bar, self.wait + 1)
+            return
         self.bar = np.where(gain, value - self.min_delta, self.bar)
         self.wait = np.where(gain, 0, self.wait + 1)
 

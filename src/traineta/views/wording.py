@@ -70,11 +70,13 @@ def one_line(status: Status) -> str:
     return f"{printable(status.name)}: {' | '.join(progress(status) + outlook(status))}"
 
 
-def closing(status: Status, score: Score | None) -> str:
+def closing(status: Status, score: Score | None, is_timed: bool = True) -> str:
     assert status.ended
     name, took, position = printable(status.name), duration(status.elapsed_s), status.position
     where = f"{position.unit} {math.ceil(position.done):,}"
     where += f" of {position.cap:,}" if position.cap else ""
+    if not is_timed:
+        return f"{name}: {status.ended.outcome} at {where}."
     if status.ended.outcome != "finished":
         cause = f" ({status.ended.error})" if status.ended.error else ""
         return f"{name}: {status.ended.outcome}{cause} after {took}, at {where}."

@@ -1,0 +1,56 @@
+"""`traineta import`"""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+from traineta.forecast.engine import Engine
+from traineta.forecast.methods import method_named
+from traineta.live.surroundings import project_name
+from traineta.logs.find import logs_at
+from traineta.logs.importing import journal_of
+from traineta.logs.run import Overrides
+from traineta.logs.watching import run_of, sighting_of
+from traineta.views.wording import printable
+
+
+def import_(
+    tree: Annotated[Path, typer.Argument(help="A folder with logs anywhere under it, or one log.")],
+    name: Annotated[
+        str | None, typer.Option(help="The workload that they are runs of; else, this project.")
+    ] = None,
+    metric: options.Metric = None,
+    mode: options.Direction = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Bring finished logs into the history, so that the next run profits from them."""
+    from traineta.history import database, index
+
+    name, engine = name or project_name(), Engine(method_named("auto"))
+    added, known, skipped = [], 0, []
+    for log in logs_at(tree):
+        try:
+            run = run_of(log, Overrides(metric, mode and mode.value))
+            run.poll(to_the_end=True)
+            if log.format is None or run.state.progress.checks < index.LEAST_CHECKS:
+                raise ValueError(f"{log.path} is a journal already, or has under three checks")
+            if run.is_timed and sighting_of(run, engine, time.time()).state == "running":
+                raise ValueError(f"{log.path} is still being written; import it when it has ended")
+        except (OSError, ValueError) as error:
+            if not tree.is_dir():
+                raise
+            skipped.append(str(error))
+            continue
+        journal = journal_of(run, name)
+        added += [journal] if journal else []
+        known += journal is None
+    with database.connect() as connection:
+        index.catch_up(connection, added)
+    facts = {"name": name, "imported": len(added), "already_imported": known, "skipped": skipped}
+    lines = [f"Skipped: {cause}" for cause in skipped]
+    lines.append(f"{name}: {len(added)} imported, {known} there already, {len(skipped)} skipped.")
+    print(json.dumps(facts) if as_json else "\n".join(map(printable, lines)))

@@ -1,0 +1,120 @@
+"""A recorded run, looked back on: its curve, its forecasts, and where its time went."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from traineta.distribution import Floats
+from traineta.forecast.methods import Method
+from traineta.forecast.replay import replay
+from traineta.forecast.scorecard import Score, Scorecard
+from traineta.forecast.status import Status
+from traineta.run import events
+from traineta.run.legs import Leg
+from traineta.run.state import RunState
+from traineta.stopping.rules import Patience, Stopper
+
+MOST_FORECASTS = 500
+USUAL_PATIENCES = (2, 3, 5, 10, 20, 50, 100)
+PATIENCE_FACTORS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of a stop rule. `stop` is None where the rule outlasts the record."""
+
+    patience: int
+    stop: int | None
+    best: float
+
+
+class Hindsight:
+    """`values` and `times` have an entry for each check on record, NaN where it is not known."""
+
+    def __init__(
+        self, started: events.Started, record: Sequence[events.Event], method: Method
+    ) -> None:
+        every = math.ceil(len(record) / MOST_FORECASTS)
+        self.statuses = list(replay(started, record, method, every))
+        self.seconds_by_use: dict[str, float] = defaultdict(float)
+        state, values, times = RunState(started), [], []
+        for event in record:
+            checks = events.values_in(event)
+            values += checks
+            times += np.linspace(state.at, event.at, len(checks) + 1)[1:].tolist() if checks else []
+            self._account_for(event, state)
+            state.apply(event)
+        if state.outside:
+            stalled_s = float(state.outside.trace.readings[-1, 3])
+            self.seconds_by_use = {"waiting for storage": stalled_s, "other": state.at - stalled_s}
+        self.values, self.times = np.array(values, dtype=float), np.array(times)
+        self.checks_before = max(state.progress.checks - len(values), 0)  # a resume may hide them
+
+    def best_of(self, rule: Patience, checks: int | None = None) -> int | None:
+        """The place of the best among the first so many values."""
+        losses = self.values[:checks] * (1 if rule.mode == "min" else -1)
+        finite = np.isfinite(losses)
+        return int(np.where(finite, losses, np.inf).argmin()) if finite.any() else None
+
+    def outcomes(self, rule: Patience, is_own: bool) -> list[Outcome]:
+        """Under other patience values, up to the first that outlasts the record."""
+        around = {math.ceil(rule.patience * factor) for factor in PATIENCE_FACTORS}
+        found, stopper, stop = [], Stopper(rule), 0
+        for patience in sorted(around) if is_own else USUAL_PATIENCES:
+            if rule.kind == "window" or not found:  # the other kinds count alike for any patience
+                stopper, stop = Stopper(replace(rule, patience=patience)), 0
+            while stop < len(self.values) and stopper.wait < patience:
+                stopper.see(float(self.values[stop]))
+                stop += 1
+            has_fired, best = stopper.wait >= patience, self.best_of(rule, stop)
+            value = math.nan if best is None else float(self.values[best])
+            found.append(Outcome(patience, stop if has_fired else None, value))
+            if not has_fired:
+                break
+        return found
+
+    def score(self, ended_at: float) -> Score | None:
+        scorecard = Scorecard()
+        for status in self.statuses:
+            if status.forecast.remaining:
+                scorecard.add(status.elapsed_s, status.forecast.remaining)
+        return scorecard.score(ended_at)
+
+    def _account_for(self, event: events.Event, state: RunState) -> None:
+        if isinstance(event, events.Note):
+            return
+        seconds = max(event.at - state.at, 0.0)
+        waited_s = min(
+            (event.data_wait_s or 0) if isinstance(event, events.Trained) else 0, seconds
+        )
+        self.seconds_by_use["waiting for data"] += waited_s
+        self.seconds_by_use[_use_of(event, state)] += seconds - waited_s
+
+
+def _use_of(event: events.Event, state: RunState) -> str:
+    """Of the time that leads up to the event."""
+    if isinstance(event, events.Checking) and not state.progress.counts_batches:
+        return "training and validation"
+    if isinstance(event, events.Checking | events.Validated):
+        return "validation"
+    if Leg.BATCH not in state.legs.laps and not state.progress.checks:
+        return "start-up"
+    if isinstance(event, events.Trained):
+        return "training"
+    return "between epochs, and checkpoints"
+
+
+def plain_bar(statuses: list[Status]) -> Floats:
+    """The seconds left by a bar that counts to the cap, at the mean pace so far."""
+    at, done, cap = np.array(
+        [(it.elapsed_s, it.position.done, it.position.cap) for it in statuses], dtype=float
+    ).T
+    before = done[at <= at[0]].max()
+    with np.errstate(all="ignore"):
+        seconds: Floats = np.where(
+            done > before, (cap - done) * (at - at[0]) / (done - before), np.nan
+        )
+    return seconds

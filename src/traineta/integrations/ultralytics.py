@@ -1,0 +1,85 @@
+"""Ultralytics YOLO."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from traineta.integrations._follower import Follower
+from traineta.live.guard import guarded
+from traineta.live.numbers import batch_size_of, length_of, number
+from traineta.live.options import Keywords
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.stopping.rules import Patience
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["ETA"]
+
+
+class ETA(Follower):
+    """`ETA(model)`, before `model.train(...)`. It adds its own callbacks to the model."""
+
+    def __init__(self, model: Any, **keywords: "Unpack[Keywords]") -> None:
+        if not hasattr(model, "add_callback"):
+            raise TypeError(f"model must be an Ultralytics model or trainer; got {model!r}")
+        super().__init__(**keywords)
+        self._in_epoch = self._has_validated = False
+        for name in vars(ETA):
+            if name.startswith("_on_"):
+                model.add_callback(name[1:], getattr(self, name))
+
+    @guarded
+    def _on_train_start(self, trainer: Any) -> None:
+        """With `time=`, the number of epochs is rewritten as it goes, and the hours are the cap."""
+        patience, hours = trainer.stopper.patience, getattr(trainer.args, "time", None)
+        plan = Plan(
+            max_epochs=None if hours else trainer.epochs,
+            max_time_s=hours * 3600 if hours else None,
+            start_epoch=trainer.start_epoch,
+            stop=Patience(patience, mode="max")
+            if trainer.args.val and patience < math.inf
+            else None,
+        )
+        self._begin(plan)
+
+    @guarded
+    def _on_train_epoch_start(self, trainer: Any) -> None:
+        self._in_epoch, self._has_validated = True, False
+        self._mark(events.EpochBegan, length_of(trainer.train_loader), trainer.batch_size)
+
+    @guarded
+    def _on_train_batch_start(self, trainer: Any) -> None:
+        self._batch_begins()
+
+    @guarded
+    def _on_train_batch_end(self, trainer: Any) -> None:
+        self._batch_ends()
+
+    @guarded
+    def _on_train_epoch_end(self, trainer: Any) -> None:
+        self._mark(events.EpochEnded)
+
+    @guarded
+    def _on_val_start(self, validator: Any) -> None:
+        if self._in_epoch:
+            loader, self._has_validated = validator.dataloader, True
+            self._mark(events.ValidationBegan, length_of(loader), batch_size_of(loader))
+
+    @guarded
+    def _on_val_batch_end(self, validator: Any) -> None:
+        if self._in_epoch:
+            self._meter.count(1)
+
+    @guarded
+    def _on_fit_epoch_end(self, trainer: Any) -> None:
+        """It is called once more, after a last validation of the best weights."""
+        if self._in_epoch and self._has_validated:
+            wait = trainer.epoch + 1 - trainer.stopper.best_epoch
+            rate = next(iter(trainer.lr.values()), None)
+            self._mark(events.Checked, number(trainer.fitness), number(rate), wait=wait)
+        self._in_epoch = False
+
+    @guarded
+    def _on_teardown(self, trainer: Any) -> None:
+        self._end()

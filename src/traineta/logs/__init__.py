@@ -1,0 +1,1 @@
+"""Runs that traineta was not part of, read from the logs that they write anyway."""

@@ -1,0 +1,141 @@
+"""A run whose log has records. Their checks become the core's events."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from traineta.distribution import Floats
+from traineta.logs import cells, durations, plans
+from traineta.logs.checks import Checks
+from traineta.logs.layout import layout_of
+from traineta.logs.reader import LogError, Reader
+from traineta.logs.run import LoggedRun, Overrides
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.run.state import RunState
+from traineta.stopping.rules import Patience
+
+MOST_MOMENTS = 1000  # a longer run's checks come in batches, all but its last
+
+
+class TableRun(LoggedRun):
+    def __init__(self, path: Path, format: Callable[[Path], Reader], overrides: Overrides) -> None:
+        self._path, self._format, self._given = path, format, overrides
+        self._reader: Reader | None = None
+        self._arrivals: list[tuple[int, float]] = []
+        self._applied = -1  # how many checks the state has
+
+    def poll(self, to_the_end: bool) -> None:
+        if self._reader is None or self._reader.was_replaced:
+            self._layout = layout_of(self._format(self._path), self._given.metric, to_the_end)
+            self._reader, self._checks = self._format(self._path), Checks(self._layout)
+            self._applied = -1
+        reader, checks = self._reader, self._checks
+        checks.unchanged = len(checks)
+        for record in reader.records(to_the_end):
+            try:
+                checks.see(record)
+            except LogError as error:
+                raise LogError(f"{reader.path} {error}") from None
+        modified_at, stamp = reader.modified_at, cells.or_nan(checks.latest_time)
+        self.heard_at = min(modified_at, stamp) if stamp > durations.CALENDAR else modified_at
+        if checks.unchanged < len(checks) or self._applied != len(checks) or not len(checks):
+            self._take_in(reader, checks)
+        curve, cap = self.state.curve, self.state.plan.max_epochs
+        has_fired = curve is not None and curve.has_fired and curve.rule.patience == self.patience
+        is_over = has_fired or (cap is not None and len(checks) >= cap)
+        self.outcome = "finished" if is_over else reader.stated.outcome
+
+    def record(self) -> Iterator[events.Event]:
+        return self._events(0, 0.0, self._durations)
+
+    def _take_in(self, reader: Reader, checks: Checks) -> None:
+        stated, count = reader.stated, len(checks)
+        self._arrivals = [it for it in self._arrivals if it[0] < count] + [(count, self.heard_at)]
+        self.metric, self.last = self._layout.metric, checks.values[-1] if count else None
+        self.mode = self._given.mode or plans.mode_of(self.metric, stated, checks)
+        self.patience = (
+            stated.patience if self._given.patience is None else self._given.patience
+        ) or None
+        self._durations = self._timed(checks)
+        recent = self._durations[-20:][self._durations[-20:] > 0]
+        self.is_timed = bool(len(recent))
+        usual_s = float(np.quantile(recent, 0.8)) * stated.checks_per_write if len(recent) else None
+        self.usual_silence_s = usual_s and usual_s + stated.longest_delay_s / 3
+        self.assumptions = stated.notes * (self.metric == stated.metric)
+        self._fold(self._plan(reader, checks))
+        curve = self.state.curve
+        if curve is not None and curve.wait > curve.rule.patience:
+            self.assumptions.append(
+                f"it went on past patience {self.patience}, so has none (--patience)"
+            )
+            self._fold(replace(self.state.plan, stop=None))
+        since_check_s = cells.or_nan(checks.latest_time) - checks.times[-1] if count else 0
+        self.began = self.heard_at - self.state.at - (since_check_s if since_check_s > 0 else 0)
+
+    def _timed(self, checks: Checks) -> Floats:
+        if self._layout.time and len(checks):
+            logged = durations.by_column(self._layout.time, np.array(checks.times))
+            if (logged[-20:] > 0).any():
+                return logged
+        return durations.by_arrival(len(checks), self._arrivals)
+
+    def _plan(self, reader: Reader, checks: Checks) -> Plan:
+        stated, rule = reader.stated, None
+        spacing = plans.spacing_of(checks.epochs[-20:]) or 1
+        if self.patience:
+            patience = (
+                math.ceil(self.patience / spacing) if stated.unit == "round" else self.patience
+            )
+            min_delta = stated.min_delta if self._given.min_delta is None else self._given.min_delta
+            rule = Patience(patience, min_delta, self.mode, stated.kind)
+        counts_up = spacing == 1 and (
+            not len(checks) or checks.epochs[-1] in (len(checks) - 1, len(checks))
+        )
+        return Plan(
+            max_epochs=plans.max_checks_of(stated, self._given, checks),
+            stop=rule,
+            max_time_s=stated.max_time_s if self._layout.time else None,
+            epoch_name=stated.unit if counts_up else "check",
+        )
+
+    def _fold(self, plan: Plan) -> None:
+        """Only what is new, unless the past has changed or is short enough to be read anew."""
+        first = self._applied
+        if not (MOST_MOMENTS < first <= self._checks.unchanged and plan == self.state.plan):
+            name = self._path.name if self._path.is_dir() else self._path.absolute().parent.name
+            self.state, first = RunState(events.Started("", name or "run", 0.0, "auto", plan)), 0
+        for event in self._events(first, self.state.at, self._durations):
+            self.state.apply(event)
+        self._applied = len(self._checks)
+
+    def _events(self, first: int, at: float, seconds: Floats) -> Iterator[events.Event]:
+        """Checks of unknown time at the start count as done before. Later ones take the usual time."""
+        checks, is_known = self._checks, np.isfinite(seconds)
+        values = np.array(checks.values)
+        assert self._reader
+        unproven = int(np.cumprod(values == 0).sum()) * self._reader.stated.zero_is_a_gain
+        timed_from = int(is_known.argmax()) if (seconds > 0).any() else len(checks)
+        seconds = np.where(
+            is_known, seconds, np.median(seconds[is_known][-50:]) if is_known.any() else 0
+        )
+        size = math.ceil(len(checks) / MOST_MOMENTS)
+        while first < len(checks):
+            is_timed = first >= timed_from
+            batched_until = len(checks) - MOST_MOMENTS // 4 if is_timed else timed_from
+            until = max(min(first + size, batched_until), first + 1)
+            at += float(seconds[first:until].sum()) * is_timed
+            yield events.CheckedMany(
+                at,
+                [
+                    None if n < unproven else value
+                    for n, value in enumerate(checks.values[first:until], first)
+                ],
+                checks.lrs[first:until].tolist(),
+                checks.train_losses[first:until].tolist(),
+                is_timed=is_timed,
+            )
+            first = until

@@ -1,0 +1,97 @@
+"""What is known of a logged run now: whether it lives, and its forecast."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from traineta.forecast.engine import Engine
+from traineta.forecast.status import Status
+from traineta.logs.find import Log, logs_at
+from traineta.logs.journal_run import JournalRun
+from traineta.logs.run import LoggedRun, Overrides
+from traineta.logs.table_run import TableRun
+from traineta.run import events
+from traineta.run.state import RunState
+from traineta.views.wording import duration
+
+State = Literal["running", "finished", "stalled", "failed"]
+
+SILENCES_TO_STALL, LEAST_STALL_S, UNTIMED_STALL_S = 4, 20.0, 3 * 3600.0
+STALLS_TO_GIVE_UP = 5
+
+
+@dataclass(frozen=True)
+class Sighting:
+    state: State
+    status: Status
+    is_over: bool  # nothing more is to be expected
+
+
+def run_of(log: Log, overrides: Overrides) -> LoggedRun:
+    return (
+        TableRun(log.path, log.format, overrides) if log.format else JournalRun(log.path, overrides)
+    )
+
+
+def latest_run(path: Path, overrides: Overrides, to_the_end: bool) -> LoggedRun:
+    logs = logs_at(path)
+    run = run_of(logs[-1], overrides)
+    run.poll(to_the_end)
+    if len(logs) > 1:
+        run.choice = (
+            f"of {len(logs)} runs, {logs[-1].path.relative_to(path)} is the latest (name another)"
+        )
+    return run
+
+
+def assumptions_of(run: LoggedRun) -> list[str]:
+    """Sentences, each with the flag that overrides it."""
+    assumed = [f"Assumed: {text}." for text in (run.choice, *run.assumptions) if text]
+    if run.metric is None:
+        return assumed
+    better, plan = "lower" if run.mode == "min" else "higher", run.state.plan
+    stop = "no early stop (--patience)"
+    if run.patience:
+        stop = f"patience {run.patience} (--patience)"
+        stop += f", min_delta {plan.stop.min_delta:g} (--min-delta)" if plan.stop else ""
+    cap = f"a cap of {plan.max_epochs:,} {plan.epoch_name}s" if plan.max_epochs else "no cap"
+    following = f"Following {run.metric} (--metric), where {better} is better (--mode)"
+    return [f"{following}, with {stop}, and {cap} (--max-epochs).", *assumed]
+
+
+def sighting_of(run: LoggedRun, engine: Engine, now: float) -> Sighting:
+    """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
+    silence_s, limit_s = now - run.heard_at, UNTIMED_STALL_S
+    if run.usual_silence_s:
+        limit_s = max(SILENCES_TO_STALL * run.usual_silence_s, LEAST_STALL_S)
+    is_stalled = not run.outcome and silence_s > limit_s
+    state = as_of(run)
+    status = engine.status(state, state.at if is_stalled else max(now - run.began, state.at))
+    forecast = status.forecast
+    if is_stalled:
+        reason = (
+            f"The run has written nothing for {duration(silence_s)}, so it has stalled or ended."
+        )
+        forecast = replace(forecast, reason=reason, remaining=None, speed=None)
+    elif not (run.outcome or forecast.remaining) and isinstance(run, TableRun):
+        forecast = replace(forecast, reason=_what_is_missing(run, status))
+    found: State = "stalled" if is_stalled else "running"
+    if run.outcome:
+        found = "finished" if run.outcome == "finished" else "failed"
+    is_over = bool(run.outcome) or silence_s > STALLS_TO_GIVE_UP * limit_s
+    return Sighting(found, replace(status, forecast=forecast), is_over)
+
+
+def as_of(run: LoggedRun) -> RunState:
+    """Its state on today's calendar, and ended if the log says so."""
+    state = run.state.copy()
+    state.started = replace(state.started, time=run.began if math.isfinite(run.began) else 0.0)
+    state.ended = state.ended or (events.Ended(state.at, run.outcome) if run.outcome else None)
+    return state
+
+
+def _what_is_missing(run: LoggedRun, status: Status) -> str:
+    if status.forecast.stop is None:
+        return "The log states no end: pass --max-epochs, --patience, or both."
+    return "The log has no times, so the forecast is in checks until new rows show the pace."

@@ -1,0 +1,1 @@
+"""One run as a page of HTML that needs nothing else."""
