@@ -1,8 +1,28 @@
 """When will this training finish? A finish time with an honest range."""
 
-from traineta.distribution import Distribution
-from traineta.forecast.forecast import Forecast
-from traineta.stopping.rules import Patience
-from traineta.tracker import Tracker
+import importlib
+from typing import TYPE_CHECKING
 
 __all__ = ["Distribution", "Forecast", "Patience", "Tracker"]
+
+if TYPE_CHECKING:
+    from traineta.distribution import Distribution
+    from traineta.forecast.forecast import Forecast
+    from traineta.stopping.rules import Patience
+    from traineta.tracker import Tracker
+else:
+    _MODULES = {
+        "Distribution": "distribution",
+        "Forecast": "forecast.forecast",
+        "Patience": "stopping.rules",
+        "Tracker": "tracker",
+    }
+
+    def __getattr__(name: str) -> object:
+        """Each loads on first use: a loader's workers import the script, and track nothing."""
+        if name not in _MODULES:
+            raise AttributeError(f"module 'traineta' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"traineta.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -118,7 +118,7 @@ def test_the_index_is_rebuilt_from_the_journals_that_can_be_read(clock, home):
 def test_a_database_that_hangs_holds_up_no_step(clock, monkeypatch):
     record(clock, learning_curve(100))
     released, real = threading.Event(), recall.recall
-    monkeypatch.setattr(recall, "recall", lambda started: released.wait() and real(started))
+    monkeypatch.setattr(recall, "recall", lambda *asked: released.wait() and real(*asked))
     monkeypatch.setattr(memory, "LONGEST_WAIT_S", 0.01)
     eta = start(clock, max_steps=100, validate_every=5)
     steps(eta, clock, 3, 1)

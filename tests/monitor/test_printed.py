@@ -34,7 +34,7 @@ STYLES = {
     "bar alone": ("", BAR, VALIDATION),
     "bar, then metrics": ("", BAR, "Epoch {e}: loss 0.2"),
     "bar of epochs": ("Epoch: {z}0%|██ | {z}/10 [00:10<01:30]", "Iteration: " + BAR, ""),
-    "transformers": ("", "{percent}%|█ | {step}/200 [00:01<00:09]", "{{'loss': 1, 'epoch': {e}.0}}"),
+    "transformers": ("", "{percent}%|█ | {step}/200 [00:01<?]", "{{'loss': 1, 'epoch': {e}.0}}"),
 }  # fmt: skip
 
 

@@ -44,7 +44,7 @@ def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(metho
 
 
 def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():
-    state, shifts, done = watched(lambda at: 0.1 if at <= 50 else 0.08, 76, size=0)
+    state, _, done = watched(lambda at: 0.1 if at <= 50 else 0.08, 76, size=0)
     status = Engine(methods.method_named("auto")).status(state, 76)
     assert "time per epoch rose 25%, from 10 s to 12.5 s" in wording.shift(state.outside, status)
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 12.5, 0.01)

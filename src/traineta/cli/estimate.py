@@ -31,7 +31,7 @@ def estimate(
     epochs: jobs.Epochs = None,
     data: jobs.Data = None,
     nodes: Annotated[int | None, typer.Option(min=1, help="In place of the script's.")] = None,
-    method: jobs.MethodName = jobs.Estimator.AUTO,
+    method: jobs.MethodName = "auto",
     budget: Annotated[
         str, typer.Option(help="The longest that a partial run may take: 90 (seconds), 10m, 1h.")
     ] = "15m",
@@ -60,7 +60,7 @@ def estimate(
     found, reason = None, f"A partial run is needed, since {rung.why}."
     try:
         if rung.profiles:
-            found = ESTIMATORS[method.value](rung.profiles, conditions, load)
+            found = ESTIMATORS[method](rung.profiles, conditions, load)
             reason = " ".join([f"{_OPENINGS[rung.basis]}, since {rung.why}.", *found.notes])
     except NoEstimateError as error:
         if not dry_run:
@@ -105,7 +105,7 @@ def _partial_run(
             if text != shown:
                 status.update(shown := text)
 
-        return partial_run(job, name, conditions, budget_s, method is jobs.Estimator.AUTO, show)
+        return partial_run(job, name, conditions, budget_s, method == "auto", show)
 
 
 def _facts(job: Job, rung: Rung, found: Estimate | None, reason: str) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from rich.console import Console
 
 from traineta.cli.options import AsJson
 from traineta.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
-from traineta.fitting.scoring import FIGURES, finished_cases, score
 from traineta.forecast import model
 from traineta.history.home import home
 
@@ -33,6 +32,7 @@ def fit(
     """Fit a forecaster of the early stop, for method=, and score it on held-out runs."""
     from traineta.fitting.fit import Fitter
     from traineta.fitting.own_runs import read_history
+    from traineta.fitting.scoring import finished_cases, score
 
     runs = read_corpus(corpus) if corpus else read_history()
     _require_enough(runs, corpus or f"the history in {home()}")
@@ -75,6 +75,8 @@ def _require_room(output: Path, folds: Path | None, corpus: Path | None) -> None
 def _text(
     output: Path, runs: int, refined: bool, scores: dict[str, dict[str, float] | None]
 ) -> str:
+    from traineta.fitting.scoring import FIGURES
+
     how = "Refined the shipped model" if refined else "Fitted a new model"
     lines = [f"{how} on {runs:,} runs. Use it with method={str(output)!r}.", ""]
     lines.append(" " * 10 + "".join(f"{figure:>11}" for figure in FIGURES))

@@ -34,7 +34,7 @@ def import_(
     added, known, skipped = [], 0, []
     for log in logs_at(tree):
         try:
-            run = run_of(log, Overrides(metric, mode and mode.value))
+            run = run_of(log, Overrides(metric, mode))
             run.poll(to_the_end=True)
             if log.format is None or run.state.progress.checks < index.LEAST_CHECKS:
                 raise ValueError(f"{log.path} is a journal already, or has under three checks")

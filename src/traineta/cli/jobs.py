@@ -1,9 +1,8 @@
 """What the commands that take a job share."""
 
 from dataclasses import replace
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -11,12 +10,7 @@ from rich.console import Console
 from traineta.cluster.job import Job, job_of
 from traineta.run.profile import Conditions
 
-
-class Estimator(str, Enum):
-    AUTO = "auto"
-    IO_ETEM = "io-etem"
-
-
+Estimator = Literal["auto", "io-etem"]
 Words = Annotated[
     list[str], typer.Argument(metavar="SCRIPT | -- COMMAND", help="A job script, or a command.")
 ]

@@ -1,22 +1,15 @@
 """Flags that several commands have."""
 
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 
-
-class Mode(str, Enum):
-    MIN = "min"
-    MAX = "max"
-
-
 LogPath = Annotated[Path, typer.Argument(help="A log, a run's folder, or a journal.")]
 Metric = Annotated[str | None, typer.Option(help="The column to follow.")]
-Direction = Annotated[Mode | None, typer.Option(help="Whether lower or higher is better.")]
+Direction = Annotated[Literal["min", "max"] | None, typer.Option(help="Whether lower or higher is better.")]
 Patience = Annotated[
     int | None, typer.Option(min=0, max=10**9, help="The stopper's, in checks; 0 for none.")
 ]

@@ -32,7 +32,7 @@ def report(
     """Write one HTML page on a run: its curve, its forecasts, and how right they were."""
     from traineta.views.report.page import Subject, page_of
 
-    overrides = Overrides(metric, mode and mode.value, patience, min_delta, max_epochs)
+    overrides = Overrides(metric, mode, patience, min_delta, max_epochs)
     run = latest_run(path, overrides, to_the_end=True)
     started, rule = run.state.started, run.state.plan.stop
     stem = re.sub(r"\W+", "-", started.name).strip("-")[:60] or "run"

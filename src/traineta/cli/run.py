@@ -24,7 +24,7 @@ def run(
     words: jobs.Words,
     epochs: jobs.Epochs = None,
     data: jobs.Data = None,
-    method: jobs.MethodName = jobs.Estimator.AUTO,
+    method: jobs.MethodName = "auto",
     json_file: Annotated[
         Path | None, typer.Option(help="Where forecasts go, one JSON object a line.")
     ] = None,
@@ -46,13 +46,13 @@ def run(
         def write(forecast: Forecast) -> None:
             print(json.dumps(forecast.to_dict()), file=lines)
 
-        name = name_of(job)
-        options = checked_options(name=name, display=not quiet, on_forecast=lines and write)
-        if method is jobs.Estimator.IO_ETEM:
+        name, guard = name_of(job), Guard()
+        options = checked_options(name=name, display=not quiet, on_forecast=write if lines else None)
+        if method == "io-etem":
             options = replace(options, method=methods.io_etem())
-        conditions, expected_s = _outlook(job, name, method)
+        conditions, expected_s = _outlook(job, name, method, guard)
         with child.in_our_place(job.launch) as running:
-            monitor = Monitor(running, conditions, job.patience, expected_s, options)
+            monitor = Monitor(running, conditions, job.patience, expected_s, options, guard)
             monitor.follow_to_the_end()
     _exit_as(running.process.returncode)
 
@@ -62,7 +62,7 @@ def _nodes_here() -> int:
     return int(nodes) if nodes.isdecimal() else 1
 
 
-def _outlook(job: Job, name: str, method: jobs.Estimator) -> tuple[Conditions, list[float] | None]:
+def _outlook(job: Job, name: str, method: jobs.Estimator, guard: Guard) -> tuple[Conditions, list[float] | None]:
     """The job's conditions, and its time by earlier runs. It starts even if neither can be had."""
     from traineta.planning.estimate import ESTIMATORS, NoEstimateError
     from traineta.planning.ladder import on_record, rung_for
@@ -72,12 +72,12 @@ def _outlook(job: Job, name: str, method: jobs.Estimator) -> tuple[Conditions, l
         conditions = jobs.counted_conditions(job)
         profiles, load = on_record(name, conditions)
         if alike := rung_for(conditions, profiles).profiles:
-            seconds = ESTIMATORS[method.value](alike, conditions, load).seconds
+            seconds = ESTIMATORS[method](alike, conditions, load).seconds
             return conditions, [seconds.quantile(0.1), seconds.estimate, seconds.quantile(0.9)]
     except NoEstimateError:
         pass
     except Exception as error:
-        Guard().absorb(error, "use its history")
+        guard.absorb(error, "use its history")
     return conditions, None
 
 

@@ -38,7 +38,7 @@ def watch(
     as_json: options.AsJson = False,
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
-    overrides = Overrides(metric, mode and mode.value, patience, min_delta, max_epochs)
+    overrides = Overrides(metric, mode, patience, min_delta, max_epochs)
     run = _open(path, overrides, once)
     sightings = _sightings(run, once)
     if as_json:

@@ -1,5 +1,6 @@
 """What the flags of a training command say, in the spellings of argparse, Hydra and YOLO."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -33,12 +34,11 @@ class Flag:
 
 
 def flags_of(words: Sequence[str]) -> Iterator[Flag]:
-    for at, word in enumerate(words):
+    for at, (word, following) in enumerate(itertools.pairwise([*words, "--"])):
         if found := re.fullmatch(r"[-+]{0,2}([A-Za-z][\w.-]*)=(.*)", word, re.DOTALL):
             yield Flag(_plain(found[1]), found[2], range(at, at + 1))
-        elif re.fullmatch(r"--?[A-Za-z][\w.-]*", word) and at + 1 < len(words):
-            if not words[at + 1].startswith("--"):
-                yield Flag(_plain(word), words[at + 1], range(at, at + 2))
+        elif re.fullmatch(r"--?[A-Za-z][\w.-]*", word) and not following.startswith("--"):
+            yield Flag(_plain(word), following, range(at, at + 2))
 
 
 def matching(words: Sequence[str], patterns: Sequence[str]) -> list[Flag]:

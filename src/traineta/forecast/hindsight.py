@@ -40,7 +40,8 @@ class Hindsight:
         every = math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(replay(started, record, method, every))
         self.seconds_by_use: dict[str, float] = defaultdict(float)
-        state, values, times = RunState(started), [], []
+        state, values = RunState(started), []
+        times: list[float] = []
         for event in record:
             checks = events.values_in(event)
             values += checks
@@ -62,7 +63,8 @@ class Hindsight:
     def outcomes(self, rule: Patience, is_own: bool) -> list[Outcome]:
         """Under other patience values, up to the first that outlasts the record."""
         around = {math.ceil(rule.patience * factor) for factor in PATIENCE_FACTORS}
-        found, stopper, stop = [], Stopper(rule), 0
+        stopper, stop = Stopper(rule), 0
+        found: list[Outcome] = []
         for patience in sorted(around) if is_own else USUAL_PATIENCES:
             if rule.kind == "window" or not found:  # the other kinds count alike for any patience
                 stopper, stop = Stopper(replace(rule, patience=patience)), 0

@@ -36,7 +36,7 @@ class Tail:
                 yield line
 
     def matches(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]:
-        """At most one in a line. What follows the last is left unread, since it may be rewritten."""
+        """At most one in a line. What follows the last is left unread, as it may be rewritten."""
         between = b""
         for line in self._unread():
             if found := pattern.search(line):

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import secrets
 import sys
 import time
 from dataclasses import replace
@@ -125,7 +124,7 @@ def unknown(reason: str) -> Forecast:
 def started_now(plan: Plan, options: Options) -> events.Started:
     now = time.time()
     return events.Started(
-        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(4)}",
+        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}",
         name=options.name or surroundings.workload_name(),
         time=now,
         method=options.method.name,

@@ -25,7 +25,8 @@ def by_column(name: str, times: Floats) -> Floats:
 def by_arrival(checks: int, arrivals: list[tuple[int, float]]) -> Floats:
     """`arrivals` has how many checks there were at some times."""
     counts, times = np.array(arrivals or [(0, np.nan)], dtype=float).T
-    return np.diff(np.interp(np.arange(checks + 1), counts, times - times[0], left=np.nan))
+    arrived: Floats = np.interp(np.arange(checks + 1), counts, times - times[0], left=np.nan)
+    return np.diff(arrived)
 
 
 def _is_a_clock(times: Floats) -> bool:

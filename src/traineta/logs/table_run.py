@@ -113,7 +113,7 @@ class TableRun(LoggedRun):
         self._applied = len(self._checks)
 
     def _events(self, first: int, at: float, seconds: Floats) -> Iterator[events.Event]:
-        """Checks of unknown time at the start count as done before. Later ones take the usual time."""
+        """Untimed checks at the start count as done before. Later ones take the usual time."""
         checks, is_known = self._checks, np.isfinite(seconds)
         values = np.array(checks.values)
         assert self._reader
@@ -134,8 +134,8 @@ class TableRun(LoggedRun):
                     None if n < unproven else value
                     for n, value in enumerate(checks.values[first:until], first)
                 ],
-                checks.lrs[first:until].tolist(),
-                checks.train_losses[first:until].tolist(),
+                [*checks.lrs[first:until]],
+                [*checks.train_losses[first:until]],
                 is_timed=is_timed,
             )
             first = until

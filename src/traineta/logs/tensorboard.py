@@ -39,7 +39,8 @@ class TensorBoard(Reader):
 
     def _scalars(self, file: Path) -> Iterator[Record]:
         from google.protobuf.message import DecodeError
-        from tensorboardX.proto.event_pb2 import Event
+
+        from traineta.logs.tensorboard_schema import Event
 
         prefix = f"{file.parent.name}/" if self.path not in (file, file.parent) else ""
         for message in self._messages(file):
@@ -49,7 +50,7 @@ class TensorBoard(Reader):
                 raise LogError(f"{file} is damaged, or holds no events; move it away") from error
             for value in event.summary.value:
                 if (scalar := _scalar(value)) is not None:
-                    yield {STEP: event.step, CLOCK: event.wall_time, prefix + value.tag: scalar}
+                    yield {STEP: event.step, CLOCK: event.wall_time, f"{prefix}{value.tag}": scalar}
 
     def _messages(self, file: Path) -> Iterator[bytes]:
         """Each is framed by its length and two checksums. The last may be half written."""
@@ -69,11 +70,10 @@ class TensorBoard(Reader):
 
 
 def _scalar(value: Any) -> float | None:
-    kind = value.WhichOneof("value")
-    if kind == "simple_value":
+    if value.HasField("simple_value"):
         return float(value.simple_value)
     tensor = value.tensor
-    if kind != "tensor" or tensor.dtype not in _TENSORS:
+    if tensor.dtype not in _TENSORS:
         return None
     field, layout = _TENSORS[tensor.dtype]
     if len(tensor.tensor_content) == struct.calcsize(layout):

@@ -38,9 +38,10 @@ class Monitor:
         patience: int | None,
         expected_s: list[float] | None,
         options: Options,
+        guard: Guard,
     ) -> None:
         self._child, self._conditions, self._patience = child, conditions, patience
-        self._guard = Guard()
+        self._guard = guard
         started = replace(started_now(Plan(), options), time=child.began)
         self._state, self._engine = RunState(started), Engine(options.method)
         self._outputs = Outputs(started, options, self._guard)

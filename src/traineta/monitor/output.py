@@ -48,7 +48,7 @@ class Channel:
             self._thread.join(0.5)
 
     def _pump(self) -> None:
-        """When the outlet closes, so does the inlet, and the child learns of it as it would have."""
+        """When the outlet closes, so does the inlet, and the child learns of it as ever."""
         with contextlib.suppress(OSError):
             while chunk := os.read(self._source, 2**16):
                 self.chunks.append((time.time(), chunk))

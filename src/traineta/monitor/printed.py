@@ -29,7 +29,7 @@ class Printed:
 
 
 class _Epochs:
-    """Some scripts print an epoch as it begins, and others as it ends. The second one settles it."""
+    """Some scripts print an epoch as it begins, others as it ends. The second one settles it."""
 
     def __init__(self, epochs: int | None, trace: Trace) -> None:
         self._stated, self._trace = epochs, trace
@@ -114,8 +114,10 @@ class _Epochs:
 
     def _exactly(self, at: float, mention: Mention, bar: Count | None) -> Iterator[Advanced]:
         """Such a trainer has one bar for the whole run, which tells its epochs."""
-        if bar and bar.done and not (self._cap or self._stated):
-            self._cap = round(mention.number / bar.share) or None
+        if bar and bar.done and not self._stated:
+            cap = mention.number / bar.share
+            slack = cap * (0.005 / max(mention.number, 0.005) + 1.5 / bar.done)  # both are rounded
+            self._cap = (round(cap) if abs(round(cap) - cap) <= slack else cap) or None
         ends_lap = mention.number // 1 > self._done // 1
         if mention.number > self._done:
             self._first, self._done = (at, mention), mention.number

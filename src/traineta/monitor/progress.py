@@ -50,10 +50,10 @@ class Progress:
 
     def _from_next_tracker(self) -> Iterator[Advanced]:
         names = sorted(self._child.folder.iterdir(), key=lambda path: path.stat().st_mtime)
-        if names and names[-1].name != self._journal_name:
-            if later := Tracked.open(names[-1], self._child.began, self._method):
-                yield from self.tracked.news() if self.tracked else ()
-                self.tracked, self._journal_name = later, names[-1].name
+        is_new = names and names[-1].name != self._journal_name
+        if is_new and (later := Tracked.open(names[-1], self._child.began, self._method)):
+            yield from self.tracked.news() if self.tracked else ()
+            self.tracked, self._journal_name = later, names[-1].name
 
     def _from_output(self) -> Iterator[Advanced]:
         chunks = [

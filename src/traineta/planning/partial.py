@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from traineta.cluster.job import Job
+from traineta.live.guard import Guard
 from traineta.live.options import checked_options
 from traineta.monitor import child
 from traineta.monitor.monitor import Monitor, ending
@@ -34,7 +35,7 @@ def partial_run(
     child.require_program(job.launch[0])
     options = checked_options(name=name, display=False)
     with child.on_trial(job.launch) as running:
-        monitor = Monitor(running, replace(conditions, nodes=1), job.patience, None, options)
+        monitor = Monitor(running, replace(conditions, nodes=1), job.patience, None, options, Guard())
         try:
             for age_s in monitor.ticks():
                 on_progress(monitor.outside, age_s)

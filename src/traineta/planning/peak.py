@@ -13,7 +13,7 @@ SETTLING_SHARE = 0.25  # of the time; a storage may allow a burst at first
 
 
 def measure_peak(path: Path, seconds: float) -> float:
-    """Bytes a second. Reads the files under `path` past the page cache, which it leaves as it is."""
+    """Bytes a second. Reads the files under `path` past the page cache, and leaves that alone."""
     found = (file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     files = [file for file in itertools.islice(found, MOST_FILES) if file.stat().st_size]
     if not files or not hasattr(os, "O_DIRECT"):
@@ -24,7 +24,7 @@ def measure_peak(path: Path, seconds: float) -> float:
     def read_from(first: int) -> int:
         count, block = 0, mmap.mmap(-1, BLOCK)  # aligned to a page, as direct reads must be
         for file in itertools.cycle(files[first:] + files[:first]):
-            with open(os.open(file, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as stream:
+            with os.fdopen(os.open(file, os.O_RDONLY | os.O_DIRECT), "rb", 0) as stream:
                 size = BLOCK
                 while size == BLOCK:
                     size, now = stream.readinto(block) or 0, time.monotonic()

@@ -11,7 +11,7 @@ from traineta.stopping.hazard import BINS, Axis
 from traineta.stopping.rules import Patience
 
 MOST_PRECEDENTS = 8
-MARKS = np.unique(np.rint(1.15 ** np.arange(120))).astype(np.intp)  # where curves are compared
+MARKS = np.array(sorted({round(1.15**n) for n in range(120)}))  # where curves are compared
 MARKS_COMPARED = 8
 UNTRIED_DISTANCE = 0.1  # before there is anything to compare
 TWIN_DISTANCE = 1e-5

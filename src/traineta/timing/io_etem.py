@@ -5,7 +5,6 @@ thing without root is the bytes that the job reads, from the cache or not.
 """
 
 from collections.abc import Sequence
-from statistics import fmean
 
 from traineta.timing.trace import Lap
 
@@ -14,7 +13,8 @@ THRESHOLD_EPOCHS = 3  # the paper's T
 
 def io_bandwidth(epochs: Sequence[Lap]) -> float:
     """Algorithm 1: the mean bandwidth of the first epochs."""
-    return fmean(epoch.bytes / epoch.seconds for epoch in epochs[:THRESHOLD_EPOCHS])
+    bandwidths = [epoch.bytes / epoch.seconds for epoch in epochs[:THRESHOLD_EPOCHS]]
+    return sum(bandwidths) / len(bandwidths)
 
 
 def execution_time(data_bytes: float, epochs: float, node_bandwidths: Sequence[float]) -> float:

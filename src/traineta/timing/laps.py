@@ -17,7 +17,7 @@ class Laps:
     counts: tuple[float, ...] = ()
     seconds: tuple[float, ...] = ()
 
-    def plus(self, count: int, seconds: float) -> "Laps":
+    def plus(self, count: float, seconds: float) -> "Laps":
         if self.warm_up is None:
             return Laps(seconds / count)
         kept = slice(1 - MOST_LAPS, None)
