@@ -9,9 +9,15 @@ from traineta.live import guard, session
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["YOLO_OFFLINE"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def yolo_settings(tmp_path_factory):
+    os.environ["YOLO_CONFIG_DIR"] = str(tmp_path_factory.mktemp("yolo"))
 
 
 @pytest.fixture(autouse=True)

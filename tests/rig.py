@@ -12,8 +12,13 @@ import psutil
 from hypothesis import strategies
 
 from traineta import Tracker
+from traineta.cli.watch import facts_of
+from traineta.forecast.engine import Engine
+from traineta.forecast.methods import method_named
 from traineta.history import journal
 from traineta.history.home import journals
+from traineta.logs.run import Overrides
+from traineta.logs.watching import latest_run, sighting_of
 
 
 class Clock:
@@ -144,3 +149,14 @@ def processes_in(folder):
     """Those that run there, apart from this one."""
     others = (it for it in psutil.process_iter(["cwd"]) if it.pid != os.getpid())
     return [process for process in others if process.info["cwd"] == str(folder)]
+
+
+def watched(path, **overrides):
+    """The facts of `watch --once --json`, without a process of their own."""
+    run = latest_run(path, Overrides(**overrides), to_the_end=True)
+    return facts_of(run, sighting_of(run, Engine(method_named("auto")), time.time()))
+
+
+def gist(path, **overrides):
+    facts = watched(path, **overrides)
+    return facts["checks"], facts["metric"], facts["last"]

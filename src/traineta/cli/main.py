@@ -1,12 +1,15 @@
 """Gathers the subcommands. Each loads what is slow to load only once it runs."""
 
 import sys
+from typing import Any
 
 import typer
 
 from traineta.cli import estimate, fit, import_, report, run, storage, watch
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_UsageError: Any = typer.BadParameter.__base__  # typer does not export it
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(watch.watch)
 app.command()(estimate.estimate)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
@@ -24,7 +27,10 @@ def traineta() -> None:
 def main() -> None:
     """Bad input exits 2, with one line."""
     try:
-        app()
+        sys.exit(app(sys.argv[1:] or ["--help"], "traineta", standalone_mode=False))
+    except _UsageError as error:
+        cause = f"{error.format_message().rstrip('.')}; see --help"
     except (OSError, ValueError) as error:
-        print(f"traineta: {' '.join(str(error).split())}", file=sys.stderr)
-        sys.exit(2)
+        cause = str(error)
+    print(f"traineta: {' '.join(cause.split())}", file=sys.stderr)
+    sys.exit(2)

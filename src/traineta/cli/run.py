@@ -47,7 +47,9 @@ def run(
             print(json.dumps(forecast.to_dict()), file=lines)
 
         name, guard = name_of(job), Guard()
-        options = checked_options(name=name, display=not quiet, on_forecast=write if lines else None)
+        options = checked_options(
+            name=name, display=not quiet, on_forecast=write if lines else None
+        )
         if method == "io-etem":
             options = replace(options, method=methods.io_etem())
         conditions, expected_s = _outlook(job, name, method, guard)
@@ -62,7 +64,9 @@ def _nodes_here() -> int:
     return int(nodes) if nodes.isdecimal() else 1
 
 
-def _outlook(job: Job, name: str, method: jobs.Estimator, guard: Guard) -> tuple[Conditions, list[float] | None]:
+def _outlook(
+    job: Job, name: str, method: jobs.Estimator, guard: Guard
+) -> tuple[Conditions, list[float] | None]:
     """The job's conditions, and its time by earlier runs. It starts even if neither can be had."""
     from traineta.planning.estimate import ESTIMATORS, NoEstimateError
     from traineta.planning.ladder import on_record, rung_for

@@ -80,10 +80,10 @@ def _print_json(run: LoggedRun, sightings: Iterator[Sighting]) -> None:
         news = run.state.at, run.state.progress.checks, sighting.state
         if news != printed or time.time() - printed_at >= LONGEST_JSON_GAP_S:
             printed, printed_at = news, time.time()
-            print(json.dumps(_facts(run, sighting)), flush=True)
+            print(json.dumps(facts_of(run, sighting)), flush=True)
 
 
-def _facts(run: LoggedRun, sighting: Sighting) -> dict[str, Any]:
+def facts_of(run: LoggedRun, sighting: Sighting) -> dict[str, Any]:
     route, position = route_of(run.state.plan, run.state.progress), sighting.status.position
     return {
         "state": sighting.state,

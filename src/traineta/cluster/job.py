@@ -80,7 +80,9 @@ def _job(
     best = max(map(_likeness, commands), default=None)
     trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
     epochs = {flags.count_in(it.words, flags.EPOCHS) for it in trainings}
-    paths = {flag.value if flag else None for flag in (flags.data_flag(it.words) for it in trainings)}
+    paths = {
+        flag.value if flag else None for flag in (flags.data_flag(it.words) for it in trainings)
+    }
     training, data = trainings[0], paths.pop() if len(paths) == 1 else None
     data = None if data is None or UNKNOWN in data else data
     return Job(

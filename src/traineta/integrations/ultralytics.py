@@ -1,6 +1,7 @@
 """Ultralytics YOLO."""
 
 import math
+import sys
 from typing import TYPE_CHECKING, Any
 
 from traineta.integrations._follower import Follower
@@ -24,10 +25,12 @@ class ETA(Follower):
         if not hasattr(model, "add_callback"):
             raise TypeError(f"model must be an Ultralytics model or trainer; got {model!r}")
         super().__init__(**keywords)
-        self._in_epoch = self._has_validated = False
+        self._expects_check = self._has_validated = False
+        self._earlier_error: BaseException | None = None
         for name in vars(ETA):
             if name.startswith("_on_"):
                 model.add_callback(name[1:], getattr(self, name))
+        model.add_callback("teardown", self._tear_down)
 
     @guarded
     def _on_train_start(self, trainer: Any) -> None:
@@ -41,11 +44,12 @@ class ETA(Follower):
             if trainer.args.val and patience < math.inf
             else None,
         )
+        self._earlier_error = sys.exc_info()[1]  # it may be a retry, within an `except`
         self._begin(plan)
 
     @guarded
     def _on_train_epoch_start(self, trainer: Any) -> None:
-        self._in_epoch, self._has_validated = True, False
+        self._expects_check, self._has_validated = trainer.args.val, False  # else one ends the run
         self._mark(events.EpochBegan, length_of(trainer.train_loader), trainer.batch_size)
 
     @guarded
@@ -62,24 +66,26 @@ class ETA(Follower):
 
     @guarded
     def _on_val_start(self, validator: Any) -> None:
-        if self._in_epoch:
+        if self._expects_check:
             loader, self._has_validated = validator.dataloader, True
             self._mark(events.ValidationBegan, length_of(loader), batch_size_of(loader))
 
     @guarded
     def _on_val_batch_end(self, validator: Any) -> None:
-        if self._in_epoch:
+        if self._expects_check:
             self._meter.count(1)
 
     @guarded
     def _on_fit_epoch_end(self, trainer: Any) -> None:
         """It is called once more, after a last validation of the best weights."""
-        if self._in_epoch and self._has_validated:
+        if self._expects_check and self._has_validated:
             wait = trainer.epoch + 1 - trainer.stopper.best_epoch
             rate = next(iter(trainer.lr.values()), None)
             self._mark(events.Checked, number(trainer.fitness), number(rate), wait=wait)
-        self._in_epoch = False
+        self._expects_check = False
 
     @guarded
-    def _on_teardown(self, trainer: Any) -> None:
-        self._end()
+    def _tear_down(self, trainer: Any) -> None:
+        """It is called from a `finally`, so an exception that ends the run is still at hand."""
+        error = sys.exc_info()[1]
+        self._end(None if error is self._earlier_error else error)

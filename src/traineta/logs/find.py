@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from traineta.logs import catboost, console, names, tensorboard, transformers, yolo
-from traineta.logs.json_lines import JsonLines
+from traineta.logs import catboost, console, json_table, names, tensorboard, transformers, yolo
+from traineta.logs.json_lines import OBJECT, JsonLines
 from traineta.logs.reader import LogError, NothingYetError, Reader
 from traineta.logs.tables import Table
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".out", ".jsonl", ".ndjson", ".json")
+_ANY_COLUMNS = Table, JsonLines, json_table.JsonTable
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
 
 
@@ -62,7 +63,11 @@ def _of_file(path: Path) -> Log:
         return Log(path, yolo.Yolo)
     if console.is_console(start):
         return Log(path, console.Console)
-    return Log(path, JsonLines if re.search(r'^\s?\{ ?".*\}\s*$', start, re.MULTILINE) else Table)
+    if json_table.OPENING.match(start) and not re.match(r".*\}\s*\n\{", start):
+        return Log(path, json_table.JsonTable)
+    lines = (line[line.find("{") :] for line in start.splitlines())
+    has_objects = path.suffix.lower() not in (".csv", ".tsv") and any(map(OBJECT.match, lines))
+    return Log(path, JsonLines if has_objects else Table)
 
 
 def _under(folder: Path, depth: int) -> Iterator[Log]:
@@ -96,7 +101,7 @@ def _if_a_log(file: Path) -> Log | None:
         return None
     if log.format is Table:
         start = "\n".join(start.strip().splitlines()[:6]) if file.suffix != ".json" else ""
-    words = re.findall(r"[^\W\d_]+", start) if log.format in (Table, JsonLines) else ["val"]
+    words = re.findall(r"[^\W\d_]+", start) if log.format in _ANY_COLUMNS else ["val"]
     return log if any(map(names.held_out_rank, set(words))) else None
 
 

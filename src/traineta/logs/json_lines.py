@@ -1,27 +1,42 @@
-"""A JSON object to a line."""
+"""An object to a line: JSON, or a dict as Python prints it, as Transformers does."""
 
+import ast
+import contextlib
 import json
+import re
 from collections.abc import Iterator
 
 from traineta.logs.reader import Reader, Record
 from traineta.logs.tables import SPLITS, by_split
 
+OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
+LONGEST_LITERAL = 20_000
+
 
 class JsonLines(Reader):
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for line, _ in self._lines(to_the_end):
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):  # other output, or a torn line
-                continue
-            if isinstance(record, dict):
-                yield _flat(record)
+            if isinstance(record := _object_in(line), dict):
+                yield flat(record)
 
 
-def _flat(record: dict[str, object]) -> Record:
-    for name, value in list(record.items()):
+def _object_in(line: str) -> object:
+    """None for other output, or a torn line."""
+    text = line[line.find("{") :].rstrip(", ")
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        if text.endswith("}") and len(text) < LONGEST_LITERAL:
+            return ast.literal_eval(re.sub(r": (nan|inf)\b", r": '\1'", text))
+    return None
+
+
+def flat(entries: dict[object, object]) -> Record:
+    record: dict[str, object] = {}
+    for name, value in entries.items():
         if isinstance(value, dict):
-            del record[name]
             record |= {f"{name}/{inner}": figure for inner, figure in value.items()}
+        else:
+            record[str(name)] = value
     split = next((name for name in SPLITS if isinstance(record.get(name), str)), None)
     return by_split(record, split) if split else record

@@ -1,15 +1,13 @@
 """Transformers: the trainer_state.json of the newest checkpoint."""
 
-import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from traineta.logs.cells import or_nan
-from traineta.logs.reader import STEP, LogError, Reader, Record, count_of
+from traineta.logs.json_table import JsonTable
+from traineta.logs.reader import STEP, Record, count_of
 
 STATE = "trainer_state.json"
-LARGEST_BYTES = 128 * 2**20
 
 
 def states_in(folder: Path) -> list[Path]:
@@ -18,33 +16,16 @@ def states_in(folder: Path) -> list[Path]:
     ]
 
 
-class Transformers(Reader):
+class Transformers(JsonTable):
     """`place` is the output folder, or one state file."""
 
     def __init__(self, place: Path) -> None:
         self._place = place
         super().__init__(self._newest())
-        self._read_at: float | None = None
-
-    def records(self, to_the_end: bool) -> Iterator[Record]:
-        if self._read_at is not None:
-            return
-        self._read_at = self.modified_at
-        if self.path.stat().st_size > LARGEST_BYTES:
-            raise LogError(
-                f"{self.path} is over {LARGEST_BYTES >> 20} MB; watch its TensorBoard log"
-            )
-        try:
-            state = json.loads(self.path.read_bytes())
-            entries = self._entries(state)
-            self._note(state, entries)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise LogError(f"{self.path} is no whole trainer state; name a checkpoint") from error
-        yield from entries
 
     @property
     def was_replaced(self) -> bool:
-        return self._newest() != self.path or self.modified_at != self._read_at
+        return self._newest() != self.path or super().was_replaced
 
     def _newest(self) -> Path:
         """The final state stands in the folder itself, unless a later run has made checkpoints."""
@@ -57,7 +38,7 @@ class Transformers(Reader):
         is_final = states[0].stat().st_mtime > furthest.stat().st_mtime - 60
         return states[0] if states[0].parent == self._place and is_final else furthest
 
-    def _entries(self, state: dict[str, Any]) -> list[Record]:
+    def _rows(self, state: dict[str, Any]) -> list[Record]:
         """Not an evaluation before the first step, nor one after the end of training."""
         entries: list[Record] = []
         ended_at = None
@@ -72,6 +53,7 @@ class Transformers(Reader):
         is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
         if ended_at is not None or is_at_cap or control.get("should_training_stop"):
             self.stated.outcome = "finished"
+        self._note(state, entries)
         return entries
 
     def _note(self, state: dict[str, Any], entries: list[Record]) -> None:

@@ -35,7 +35,9 @@ def partial_run(
     child.require_program(job.launch[0])
     options = checked_options(name=name, display=False)
     with child.on_trial(job.launch) as running:
-        monitor = Monitor(running, replace(conditions, nodes=1), job.patience, None, options, Guard())
+        monitor = Monitor(
+            running, replace(conditions, nodes=1), job.patience, None, options, Guard()
+        )
         try:
             for age_s in monitor.ticks():
                 on_progress(monitor.outside, age_s)

@@ -1,0 +1,115 @@
+import contextlib
+import os
+import time
+
+import pytest
+from rig import Clock, journal_paths, reports, tracker, watched
+
+from traineta import Patience
+from traineta.forecast.engine import Engine
+from traineta.forecast.methods import method_named
+from traineta.logs.run import Overrides
+from traineta.logs.watching import latest_run, sighting_of
+
+ENGINE = Engine(method_named("auto"))
+BEGAN = 1.8e9
+
+
+class Followed:
+    """A log that is written at given times, and a watcher of it."""
+
+    def __init__(self, path):
+        self.path = path
+        self.write("epoch,val_loss\n1,0.90\n", at=0)
+        self.run = latest_run(path, Overrides(max_epochs=20), to_the_end=False)
+
+    def write(self, text, at, mode="a"):
+        with self.path.open(mode) as file:
+            file.write(text)
+        os.utime(self.path, (BEGAN + at, BEGAN + at))
+
+    def look(self, at):
+        self.run.poll(to_the_end=False)
+        return sighting_of(self.run, ENGINE, BEGAN + at)
+
+    def rows(self, epochs):
+        for epoch in epochs:
+            self.write(f"{epoch},0.50\n", at=60 * (epoch - 1))
+            self.look(60 * (epoch - 1))
+
+
+@pytest.fixture
+def followed(tmp_path):
+    return Followed(tmp_path / "log.csv")
+
+
+def test_the_pace_is_learnt_as_rows_arrive(followed):
+    assert followed.look(1).status.forecast.remaining is None
+    followed.rows(range(2, 6))
+    assert followed.look(250).status.forecast.remaining.estimate == pytest.approx(15 * 60 - 10)
+
+
+def test_a_half_written_line_waits_for_its_end(followed):
+    followed.write("2,0.8", at=60)
+    followed.look(60)
+    assert followed.run.last == 0.9
+    followed.write("75\n", at=61)
+    followed.look(61)
+    assert (followed.run.last, followed.run.state.progress.checks) == (0.875, 2)
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+def test_a_replaced_file_is_read_anew(followed, rows):
+    followed.rows(range(2, 6))
+    followed.write("epoch,val_acc\n" + "".join(f"{n},0.25\n" for n in range(rows)), 300, "w")
+    followed.look(300)
+    assert (followed.run.metric, followed.run.state.progress.checks) == ("val_acc", rows)
+
+
+def test_only_what_is_new_is_read(followed):
+    followed.write("".join(f"{n},0.50\n" for n in range(2, 5000)), at=1)
+    followed.look(1)
+    with followed.path.open("r+b") as file:
+        file.seek(20_000)
+        file.write(b"\n9,broken\n")
+    followed.write("5000,0.25\n", at=2)
+    followed.look(2)
+    assert (followed.run.last, followed.run.state.progress.checks) == (0.25, 5000)
+
+
+def test_a_silent_run_is_not_counted_down_and_may_come_back(followed):
+    followed.rows(range(2, 6))
+    assert followed.look(240 + 100).state == "running"
+    stalled = followed.look(240 + 600)
+    assert (stalled.state, stalled.status.forecast.remaining) == ("stalled", None)
+    followed.write("6,0.4\n", at=900)
+    assert followed.look(901).state == "running"
+
+
+def test_a_run_at_its_cap_has_finished(followed):
+    followed.rows(range(2, 21))
+    end = followed.look(10**6)
+    assert (end.state, end.status.forecast.fraction, end.is_over) == ("finished", 1, True)
+
+
+def test_the_latest_run_in_a_folder_is_taken_and_named(tmp_path):
+    for age, name in enumerate(["train2", "train10", "train"]):
+        path = tmp_path / "runs" / name / "log.csv"
+        path.parent.mkdir(parents=True)
+        path.write_text(f"epoch,val_loss\n1,{age}\n")
+        os.utime(path, (time.time() - 100 * age,) * 2)
+    facts = watched(tmp_path / "runs")
+    assert facts["last"] == 0
+    assert "of 3 runs, train2/log.csv is the latest" in facts["assumptions"][-1]
+
+
+def test_a_journal_gives_its_own_forecast_and_its_end():
+    clock = Clock()
+    eta = tracker(clock, max_epochs=90, stop=Patience(9), record=True)
+    with contextlib.suppress(MemoryError), eta:
+        reports(eta, clock, [3, 2, 2.5])
+        facts = watched(journal_paths()[0])
+        assert facts["stop"] == eta.forecast().to_dict()["stop"]
+        assert (facts["state"], facts["checks"], facts["last"]) == ("running", 3, 2.5)
+        raise MemoryError
+    assert watched(journal_paths()[0])["state"] == "failed"

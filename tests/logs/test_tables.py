@@ -1,0 +1,136 @@
+import json
+import re
+
+import pytest
+from rig import gist, watched
+
+from traineta.logs.reader import LogError
+
+CLEAN = "epoch,loss,val_loss,time\n1,0.9,0.85,10.5\n2,0.7,0.65,21.0\n3,0.5,0.625,31.5\n"
+
+SAVED_AS = {
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: re.sub(r"(\d+)\.(\d+)", r'"\1,\2"', text),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": lambda text: text.replace(",", "   "),
+    "a byte-order mark": lambda text: "\ufeff" + text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "padding": lambda text: text.replace(",", " ,   "),
+    "upper case": str.upper,
+    "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n"),
+    "a title": lambda text: "Run 7, second try\n\n" + text,
+    "a title from a spreadsheet": lambda text: "Results,,,\n2026,,,\n" + text,
+    "a row of totals": lambda text: text + "Mean,0.7,0.708,21\n",
+    "no last line end": str.rstrip,
+    "a repeated header": lambda text: text.replace("\n3,", "\nepoch,loss,val_loss,time\n3,"),
+}
+
+
+@pytest.fixture
+def log(tmp_path):
+    def write(text, name="log.csv"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(log, form):
+    facts = watched(log(SAVED_AS[form](CLEAN)), max_epochs=10)
+    assert (facts["checks"], facts["metric"].lower(), facts["last"]) == (3, "val_loss", 0.625)
+    assert facts["remaining"]["estimate"] == pytest.approx(7 * 10.5, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "checks"),
+    [
+        ([0, 1, 2, 3], 4),
+        ([1, 2, 3, 4, 1, 2], 2),
+        ([1, 2, 3, 4, 5, 6, 7, 8, 9, 6], 6),
+        ([1, 2, 3, 3, 4], 4),
+        ([-1, 0, 1], 2),
+        ([5, 10, 15], 3),
+    ],
+)
+def test_only_the_checks_of_the_latest_run_count(log, epochs, checks):
+    rows = "".join(f"{epoch},{1 / (row + 1)}\n" for row, epoch in enumerate(epochs))
+    assert gist(log("epoch,val_loss\n" + rows)) == (checks, "val_loss", 1 / len(epochs))
+
+
+@pytest.mark.parametrize(
+    ("header", "metric", "mode"),
+    [
+        ("loss,val_accuracy,val_loss", "val_loss", "min"),
+        ("Train Loss,Valid Loss,Test Loss", "Valid Loss", "min"),
+        ("train_acc,lr,validationAccuracy", "validationAccuracy", "max"),
+        ("val_box_loss,val_loss,eval_runtime", "val_loss", "min"),
+        ("train_loss,test_acc,test_loss", "test_loss", "min"),
+    ],
+)
+def test_the_metric_and_its_direction_are_found_by_name(log, header, metric, mode):
+    facts = watched(log(f"{header}\n1,2,3\n"))
+    assert (facts["metric"], facts["mode"]) == (metric, mode)
+
+
+@pytest.mark.parametrize(
+    "times",
+    ["60 120 180", "60 60 60", "0:01:00 0:02:00 0:03:00", "4102444800 4102444860 4102444920"],
+)
+def test_times_may_be_a_clock_or_durations(log, times):
+    rows = "".join(f"{epoch},0.5,{time}\n" for epoch, time in enumerate(times.split()))
+    assert watched(log("epoch,val_loss,time\n" + rows), max_epochs=5)["speed"] == pytest.approx(
+        1 / 60
+    )
+
+
+def test_json_lines_among_other_output(log):
+    records = [
+        {"epoch": n, "phase": it, "loss": n + len(it)} for n in (1, 2) for it in ("val", "train")
+    ]
+    text = (
+        "starting\n" + "".join(f"{json.dumps(record)}\n" for record in records) + '{"epoch": 3, "ph'
+    )
+    assert gist(log(text, "log.jsonl")) == (2, "val/loss", 5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[\n  {"val_loss": 0.5},\n  {"val_loss": 0.25}\n]',
+        '{"loss": [1, 2], "val_loss": [0.5, 0.25]}\n',
+        '{"sizes": [1], "val_loss": 0.5}\n{"sizes": [1], "val_loss": 0.25,}\n',
+        " 5%|# | 5/99 [00:01]{'val_loss': nan, 'epoch': 0.5}\n{'val_loss': '0.25', 'epoch': 1.0}\n",
+    ],
+)
+def test_other_shapes_of_json(log, text):
+    assert gist(log(text, "log.txt")) == (2, "val_loss", 0.25)
+
+
+def test_nan_is_a_check_and_a_gap_is_none(log):
+    assert gist(log("epoch,val_loss\n0,0.5\n1,NA\n2,\n3,nan\n")) == (2, "val_loss", None)
+
+
+def test_with_no_times_the_forecast_is_in_checks(log):
+    path = log("epoch,val_loss\n0,3\n1,2\n2,2.5\n3,2.6\n")
+    facts = watched(path, patience=3, max_epochs=50)
+    assert (facts["stop"]["low"], facts["remaining"], facts["state"]) == (5, None, "running")
+    assert "no times" in facts["reason"]
+    assert watched(path, patience=2)["state"] == "finished"
+    assert "--max-epochs" in watched(path)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,age\nAda,36\n", r"no validation metric; it has 'name', 'age'; .* --metric"),
+        ("epoch,val_f1,val_auc\n1,0.5,0.5\n", r"several .* 'val_f1', 'val_auc'; pass --metric"),
+        ("epoch,val_loss\n1,0.5\n2,broken\n", r"'broken' for val_loss"),
+        ("", "no training log"),
+        ("\0\1\2", "not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_followed_names_the_cause(log, text, cause):
+    with pytest.raises(LogError, match=cause):
+        watched(log(text))
