@@ -28,7 +28,7 @@ from traineta.forecast.replay import replay
 from traineta.history import journal
 from traineta.history.home import journals
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).absolute().parent
 TRAINETA = sys.executable, "-m", "traineta"
 PEAK, SLOW_PEAK = 40e6, 16e6
 FILES = {"base": 260, "large": 624}  # 64 MB, and 2.4 times that

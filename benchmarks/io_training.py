@@ -1,4 +1,4 @@
-"""The job of io_experiment.py: a CNN that learns from raw images in files. It knows no traineta."""
+"""The job of the storage benchmarks: a CNN learns from raw images in files, without traineta."""
 
 import argparse
 import os
@@ -45,12 +45,21 @@ def main():
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     model, images = network(arguments.depth), Images(arguments.data, arguments.cache == "on")
+    rank, ranks = (
+        int(os.environ.get(f"SLURM_{it}", n)) for n, it in enumerate(("PROCID", "NTASKS"))
+    )
+    if ranks > 1:
+        store = Path(f"store-{os.environ['SLURM_JOB_ID']}").absolute().as_uri()
+        torch.distributed.init_process_group("gloo", store, rank=rank, world_size=ranks)
+        model = nn.parallel.DistributedDataParallel(model)
+    share = torch.utils.data.DistributedSampler(images, ranks, rank)
     loader = torch.utils.data.DataLoader(
-        images, 4, shuffle=True, num_workers=1, prefetch_factor=8, persistent_workers=True
+        images, 4, sampler=share, num_workers=1, prefetch_factor=8, persistent_workers=True
     )
     updates = torch.optim.SGD(model.parameters(), lr=0.01)
     for epoch in range(1, arguments.epochs + 1):
         began = time.monotonic()
+        share.set_epoch(epoch)
         if arguments.prints == "begin":
             print(f"Epoch {epoch}/{arguments.epochs}")
         for inputs, labels in tqdm(loader, f"Epoch {epoch}", disable=arguments.prints != "bar"):
@@ -58,7 +67,7 @@ def main():
             loss = nn.functional.cross_entropy(model(inputs.flatten(0, 1)), labels.flatten())
             loss.backward()
             updates.step()
-        if arguments.prints == "end":
+        if arguments.prints == "end" and rank == 0:
             print(f"epoch {epoch}: loss {loss.item():.3f}")
         if epoch == 1:  # for the paper's baseline
             Path(os.environ["FIRST_EPOCH_FILE"]).write_text(str(time.monotonic() - began))

@@ -1,46 +1,75 @@
-"""How a history of 10,000 runs, all of one name, bears on a new run.
+"""How a long history, all of one name, bears on a new run, on `ls` and on the dashboard.
 
-python benchmarks/large_history.py
+    python benchmarks/large_history.py [RUNS]
+
+It uses TRAINETA_DATABASE if that is set, so name an empty database there.
 """
 
+import json
 import os
+import subprocess
+import sys
 import tempfile
 import time
+import urllib.request
+from statistics import median
 
 import traineta
-from traineta.history import database, index
 from traineta.history.home import journals
 
-RUNS = 10_000
 PLAN = {"max_epochs": 100, "stop": traineta.Patience(5), "name": "sweep", "display": False}
+TRAINETA = sys.executable, "-m", "traineta"
 
 
-def fill():
+def fill(runs):
     with traineta.Tracker(**PLAN) as eta:
         for check in range(40):
             eta.report(abs(check - 35))
     [first] = journals().glob("*/*.jsonl")
-    for number in range(RUNS - 1):
+    for number in range(runs - 1):
         run_id = f"20200101-000000-{number:08}"
         first.with_stem(run_id).write_text(first.read_text().replace(first.stem, run_id))
-    began = time.perf_counter()
-    with database.connect() as connection:
-        index.catch_up(connection, journals().glob("*/*.jsonl"))
-    print(f"index built from the journals  {time.perf_counter() - began:8.1f} s")
 
 
-def main():
-    fill()
-    began = time.perf_counter()
-    with traineta.Tracker(**PLAN) as eta:
-        eta.step()
-        print(f"first step done after          {(time.perf_counter() - began) * 1e3:8.1f} ms")
-        reason = eta.forecast().reason
-        print(f"earlier runs recalled after    {(time.perf_counter() - began) * 1e3:8.1f} ms")
-    print(reason)
+def show(label, work, repeats=7):
+    def once():
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    print(f"{label:34}{median(once() for _ in range(repeats)) * 1e3:10,.0f} ms", flush=True)
+
+
+def ls():
+    subprocess.run([*TRAINETA, "ls"], check=True, stdout=subprocess.DEVNULL)
+
+
+def main(runs=10_000):
+    fill(runs)
+    show("index built from the journals", ls, repeats=1)
+    show("traineta ls", ls)
+    with subprocess.Popen(
+        [*TRAINETA, "serve", "--port=0", "--json"], stdout=subprocess.PIPE
+    ) as server:
+        url = json.loads(server.stdout.readline())["url"]
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.open(f"{url}live.js").read()  # the server is up
+        show("the dashboard's very first page", lambda: direct.open(url).read(), repeats=1)
+        show("and later ones", lambda: direct.open(url).read())
+        server.terminate()
+    trackers = []
+    show(
+        "a new run's first step",
+        lambda: trackers.append(it := traineta.Tracker(**PLAN)) or it.step(),
+        1,
+    )
+    show("its earlier runs, after that", trackers[0].forecast, 1)
+    trackers[0].report(1)
+    print(trackers[0].forecast().reason)
+    trackers[0].close()
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TRAINETA_HOME"] = home
-        main()
+        main(*map(int, sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""What traineta costs a run: per step, at import, and per forecast.
+"""What traineta costs a run: per step, in memory, at its start, and per forecast.
 
 python benchmarks/overhead.py
 """
@@ -11,6 +11,8 @@ import time
 from statistics import median
 
 import numpy as np
+import psutil
+from rich.progress import Progress
 from tqdm import tqdm
 
 import traineta
@@ -26,6 +28,28 @@ def tqdm_update():
         return time.perf_counter() - began
 
 
+def rich_advance():
+    with Progress(disable=True) as progress:
+        task, began = progress.add_task("", total=STEPS), time.perf_counter()
+        for _ in range(STEPS // 20):
+            progress.advance(task)
+        return 20 * (time.perf_counter() - began)
+
+
+def memory():
+    """With a step every millisecond on its clock, and a forecast whenever a display would."""
+    plan = {"max_steps": 10**8, "clock": lambda: step / 1000, "on_forecast": id, "display": False}
+    step = 0
+    with traineta.Tracker(**plan) as eta:
+        for end in (10**6, 10**7, 10**8):
+            for step in range(step + 1, end + 1):  # noqa: B007, B020
+                eta.step()
+            print(
+                f"memory after {end:>11,} steps       {psutil.Process().memory_info().rss / 1e6:8.1f} MB"
+            )
+    print()
+
+
 def tracked(wraps_loader):
     with traineta.Tracker(max_steps=STEPS, on_forecast=id, display=False) as eta:
         began = time.perf_counter()
@@ -38,9 +62,15 @@ def tracked(wraps_loader):
         return time.perf_counter() - began
 
 
-def import_of(module):
-    code = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
+def seconds_of(statement):
+    code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
     return float(subprocess.check_output([sys.executable, "-c", code]))
+
+
+def help_s():
+    began = time.perf_counter()
+    subprocess.check_output([sys.executable, "-m", "traineta", "--help"])
+    return time.perf_counter() - began
 
 
 def forecast_after(checks, name):
@@ -72,16 +102,19 @@ def compare(unit, scale, contenders, repeats=REPEATS):
 
 def main():
     steps = {"eta.step()": lambda: tracked(False), "eta.train()": lambda: tracked(True)}
-    compare("ns", 1e9 / STEPS, {"tqdm.update()": tqdm_update, **steps})
-    imports = {
-        f"import {name}": lambda name=name: import_of(name) for name in ("numpy", "traineta")
-    }
-    compare("ms", 1e3, imports, repeats=21)
+    compare(
+        "ns", 1e9 / STEPS, {"tqdm.update()": tqdm_update, "rich's advance()": rich_advance, **steps}
+    )
+    memory()
+    statements = "import numpy", "import traineta", "from traineta import Tracker"
+    starts = {it: lambda it=it: seconds_of(it) for it in statements}
+    compare("ms", 1e3, starts | {"traineta --help": help_s}, repeats=21)
     for _ in range(8):
         forecast_after(100, "repeated")
     forecasts = {
         "forecast at 100 checks": lambda: forecast_after(100, None),
         "forecast at 100,000 checks": lambda: forecast_after(100_000, None),
+        "forecast at 1,000,000 checks": lambda: forecast_after(1_000_000, None),
         "forecast at 100, 8 earlier runs": lambda: forecast_after(100, "repeated"),
     }
     compare("ms", 1e3, forecasts, repeats=3)

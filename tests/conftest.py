@@ -2,6 +2,7 @@ import os
 from types import SimpleNamespace
 
 import pytest
+import servers
 from hypothesis import settings
 from rig import Clock
 
@@ -24,7 +25,7 @@ def yolo_settings(tmp_path_factory):
 def home(tmp_path, monkeypatch):
     """Every test has a history of its own, and sees every fault."""
     monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "home"))
-    for name in ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "RANK"):
+    for name in ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "RANK", "SLURM_JOB_ID"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(guard, "STRICT", True)
     return tmp_path / "home"
@@ -48,3 +49,48 @@ def guard_on(monkeypatch):
 @pytest.fixture
 def clock():
     return Clock()
+
+
+def needed(*names):
+    """The first of these programs. `make test` does without them, and CI does not."""
+    if found := next(filter(None, map(servers.program, names)), None):
+        return found
+    give_up = pytest.fail if os.environ.get("TRAINETA_TEST_ALL") else pytest.skip
+    return give_up(f"needs {names[0]}")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    needed("pg_ctl")
+    with servers.postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_database(request, home, monkeypatch):
+    if request.param == "postgresql":
+        monkeypatch.setenv("TRAINETA_DATABASE", request.getfixturevalue("postgres").new_database())
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    needed("slurmctld")
+    with servers.slurm(nodes=2, cpus=4) as running:
+        yield running
+
+
+@pytest.fixture
+def slurm(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", cluster.environment["SLURM_CONF"])
+    monkeypatch.chdir(tmp_path)
+    yield cluster
+    cluster.ask("scancel", "--partition=main")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = needed("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -1,5 +1,6 @@
 """What many tests share."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -12,7 +13,7 @@ import psutil
 from hypothesis import strategies
 
 from traineta import Tracker
-from traineta.cli.watch import facts_of
+from traineta.cli.following import facts_of
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.history import journal
@@ -160,3 +161,24 @@ def watched(path, **overrides):
 def gist(path, **overrides):
     facts = watched(path, **overrides)
     return facts["checks"], facts["metric"], facts["last"]
+
+
+@contextlib.contextmanager
+def live_run(name, steps, limit_s=None, **environment):
+    """A process of its own, with steps of 0.1 s, some of them done."""
+    code = f"""if True:
+        import time, traineta
+        with traineta.Tracker(max_steps={steps}, time_limit={limit_s}, name={name!r}, display=False) as eta:
+            for step in range({steps}):
+                time.sleep(0.1)
+                eta.step()
+                if step == 8:
+                    print(flush=True)
+    """
+    command = [sys.executable, "-c", code]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
+        try:
+            process.stdout.readline()
+            yield process
+        finally:
+            process.kill()

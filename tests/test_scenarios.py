@@ -167,4 +167,21 @@ def test_set_up_counts_against_the_time_limit(clock):
     reports(eta, clock, [1.0] * 20, seconds=130)
     assert_left(eta, 10_400)
     assert eta.forecast().chance_by(timedelta(seconds=10_000)) < 0.1
-    assert eta._session._status().fit_chance == eta.forecast().chance_by(timedelta(seconds=10_000))
+
+
+def test_a_run_that_will_miss_its_limit_is_told_once_what_fits(clock, capsys):
+    eta = tracker(clock, max_epochs=100, time_limit=timedelta(hours=4), display=True)
+    clock.pass_(1800)
+    reports(eta, clock, [1.0] * 20, seconds=130)
+    [warning] = [line for line in capsys.readouterr().err.splitlines() if "probably miss" in line]
+    assert "About 96 epochs will fit" in warning
+    limit = eta._session._status().limit
+    assert (int(limit.reach), limit.left_s) == (96, 10_000)
+    assert 14_800 < limit.needed_s < 1.5 * 14_800
+
+
+def test_a_slow_first_step_raises_no_alarm(clock, capsys):
+    eta = tracker(clock, max_steps=1000, time_limit=1000, display=True)
+    steps(eta, clock, 1, 120)
+    steps(eta, clock, 100, 0.5)
+    assert "miss" not in capsys.readouterr().err

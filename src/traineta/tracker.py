@@ -104,7 +104,11 @@ class Tracker:
     def step(self) -> None:
         """One optimiser update is done. Inside `train`, which counts by itself, it does nothing."""
         if self._loops.epoch is None:
-            self._meter.count(self._accumulate)
+            meter = self._meter  # `Meter.count`, spelled out to save a call
+            meter.batches += self._accumulate
+            meter.last = now = meter.clock()
+            if now >= meter.due:
+                meter.flush()
 
     def report(
         self,

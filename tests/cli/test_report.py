@@ -1,25 +1,11 @@
-import shutil
 import sys
 
 import pytest
-from playwright.sync_api import sync_playwright
 from rig import answer, journal_paths, learning_curve, loop, refusal, stop_check, tracker, traineta
 
 from traineta import Patience
 
 MARKUP = '<img src=x onerror="alert(1)"> $a_b$ {{ 7*7 }}'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    assert path, "these tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

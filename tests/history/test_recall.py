@@ -1,8 +1,7 @@
-import sqlite3
+import os
 import subprocess
 import sys
 import threading
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,6 +14,8 @@ from traineta.history import database, recall
 from traineta.live import memory
 
 RULE = Patience(10)
+
+pytestmark = pytest.mark.usefixtures("either_database")
 
 
 def start(clock, rule=RULE, **keywords):
@@ -108,9 +109,12 @@ def test_a_slow_first_epoch_is_expected_even_at_another_pace(clock):
 
 
 @pytest.mark.usefixtures("five_runs")
-def test_the_index_is_rebuilt_from_the_journals_that_can_be_read(clock, home):
+def test_the_index_is_rebuilt_from_the_journals_that_can_be_read(clock):
     before = stop_after(clock, [])
-    (home / "history.sqlite").unlink()
+    with database.connect() as connection:
+        database.RUNS.metadata.drop_all(connection)
+        connection.exec_driver_sql("DROP TABLE traineta_version")
+        connection.commit()
     journal_paths()[0].with_name("damaged.jsonl").write_text("{\n")
     assert start(clock).forecast().stop == before
 
@@ -129,14 +133,13 @@ def test_a_database_that_hangs_holds_up_no_step(clock, monkeypatch):
 
 
 @pytest.mark.usefixtures("guard_on")
-@pytest.mark.parametrize("fault", ["not a database", "newer", "TRAINETA_DATABASE"])
-def test_a_broken_database_gives_one_warning(clock, home, monkeypatch, fault):
+@pytest.mark.parametrize("fault", ["newer", "TRAINETA_DATABASE"])
+def test_a_broken_database_gives_one_warning(clock, monkeypatch, fault):
     record(clock, learning_curve(100))
-    if fault == "not a database":
-        (home / "history.sqlite").write_text("nonsense" * 99)
-    elif fault == "newer":
-        with closing(sqlite3.connect(home / "history.sqlite")) as connection, connection:
-            connection.execute("UPDATE traineta_version SET version_num = '9999'")
+    if fault == "newer":
+        with database.connect() as connection:
+            connection.exec_driver_sql("UPDATE traineta_version SET version_num = '9999'")
+            connection.commit()
     else:
         monkeypatch.setenv("TRAINETA_DATABASE", "no url")
     with pytest.warns(RuntimeWarning, match=fault) as heard:
@@ -146,7 +149,8 @@ def test_a_broken_database_gives_one_warning(clock, home, monkeypatch, fault):
 
 
 def test_homes_can_share_a_database(clock, tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAINETA_DATABASE", f"sqlite:///{tmp_path}/shared.sqlite")
+    url = os.environ.get("TRAINETA_DATABASE", f"sqlite:///{tmp_path}/shared.sqlite")
+    monkeypatch.setenv("TRAINETA_DATABASE", url)
     record(clock, learning_curve(100))
     monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "elsewhere"))
     eta = start(clock)

@@ -111,7 +111,6 @@ def test_with_a_stopper_there_is_a_likely_time_and_a_time_to_the_cap():
     found = estimated(profiled(COLD, stopping=stopping), epochs=500)
     assert found.seconds_to_cap.estimate == pytest.approx(50_005)
     assert 700 <= found.seconds.estimate < found.seconds.quantile(0.9) < 25_000
-    assert found.suggested_time_s > found.seconds.quantile(0.95)
 
 
 def test_a_run_that_stopped_early_gives_its_own_time():

@@ -8,14 +8,6 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
-from traineta.forecast.engine import Engine
-from traineta.forecast.methods import method_named
-from traineta.live.surroundings import project_name
-from traineta.logs.find import logs_at
-from traineta.logs.importing import journal_of
-from traineta.logs.run import Overrides
-from traineta.logs.watching import run_of, sighting_of
-from traineta.views.wording import printable
 
 
 def import_(
@@ -28,7 +20,15 @@ def import_(
     as_json: options.AsJson = False,
 ) -> None:
     """Bring finished logs into the history, so that the next run profits from them."""
+    from traineta.forecast.engine import Engine
+    from traineta.forecast.methods import method_named
     from traineta.history import database, index
+    from traineta.live.surroundings import project_name
+    from traineta.logs.find import logs_at
+    from traineta.logs.importing import journal_of
+    from traineta.logs.run import Overrides
+    from traineta.logs.watching import run_of, sighting_of
+    from traineta.views.wording import printable
 
     name, engine = name or project_name(), Engine(method_named("auto"))
     added, known, skipped = [], 0, []

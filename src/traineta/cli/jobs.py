@@ -1,22 +1,19 @@
 """What the commands that take a job share."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
 from rich.console import Console
 
+from traineta.cluster import slurm
+from traineta.cluster.directives import Request, request_of
 from traineta.cluster.job import Job, job_of
+from traineta.planning.conditions import conditions_of, names_absent_data
 from traineta.run.profile import Conditions
 
 Estimator = Literal["auto", "io-etem"]
-Words = Annotated[
-    list[str], typer.Argument(metavar="SCRIPT | -- COMMAND", help="A job script, or a command.")
-]
-Epochs = Annotated[int | None, typer.Option(min=1, help="The cap, if the job does not state it.")]
-Data = Annotated[str | None, typer.Option(help="The dataset's file or folder.")]
-MethodName = Annotated[Estimator, typer.Option(help="io-etem is the paper's method, as printed.")]
 
 
 def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int | None) -> Job:
@@ -26,18 +23,19 @@ def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int 
     return replace(job, data=data, data_path=Path(data).expanduser()) if data else job
 
 
-def require_data(job: Job) -> None:
-    from traineta.planning.conditions import names_absent_data
+def goes_to_slurm(job: Job) -> bool:
+    """Within a job, the nodes are at hand."""
+    return bool(job.request.directives) and not slurm.own_job() and slurm.is_up()
 
+
+def require_data(job: Job) -> None:
     if names_absent_data(job):
         raise ValueError(f"the dataset {job.data_path} does not exist; name it with --data")
 
 
-def counted_conditions(job: Job) -> Conditions:
+def counted_conditions(job: Job, on_slurm: bool) -> Conditions:
     """Shows the count of a large dataset's files as it grows."""
-    from traineta.planning.conditions import conditions_of
-
-    console = Console(stderr=True)
+    request, console = job.request if on_slurm else _own_request(), Console(stderr=True)
     with console.status("") as status:
 
         def show(files: int) -> None:
@@ -45,4 +43,11 @@ def counted_conditions(job: Job) -> Conditions:
             if files % 100_000 == 0 and not console.is_terminal:
                 console.print(f"Sizing the dataset: {files:,} files")
 
-        return conditions_of(job, show)
+        return conditions_of(job, request, show)
+
+
+def _own_request() -> Request | None:
+    """Of the batch job that this process is in."""
+    with contextlib.suppress(ValueError):
+        return request_of(slurm.script_of(job)) if (job := slurm.own_job()) else None
+    return None

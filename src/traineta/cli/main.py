@@ -5,7 +5,20 @@ from typing import Any
 
 import typer
 
-from traineta.cli import estimate, fit, import_, report, run, storage, watch
+from traineta.cli import (
+    estimate,
+    fit,
+    import_,
+    ls,
+    plan,
+    report,
+    rm,
+    run,
+    serve,
+    storage,
+    submit,
+    watch,
+)
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -13,7 +26,12 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(watch.watch)
 app.command()(estimate.estimate)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(submit.submit)
+app.command()(plan.plan)
+app.command()(ls.ls)
+app.command()(serve.serve)
 app.command()(report.report)
+app.command()(rm.rm)
 app.command("import")(import_.import_)
 app.command()(storage.storage)
 app.command()(fit.fit)

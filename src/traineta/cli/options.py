@@ -3,17 +3,26 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
-LogPath = Annotated[Path, typer.Argument(help="A log, a run's folder, or a journal.")]
-Metric = Annotated[str | None, typer.Option(help="The column to follow.")]
-Direction = Annotated[
-    Literal["min", "max"] | None, typer.Option(help="Whether lower or higher is better.")
+LogPath = Annotated[Path, Argument(help="A log, a run's folder, or an id from ls.")]
+Metric = Annotated[str | None, Option(help="The column to follow.")]
+Direction = Annotated[Literal["min", "max"] | None, Option(help="Which way is better.")]
+Patience = Annotated[int | None, Option(min=0, max=10**9, help="In checks; 0 for no stopper.")]
+MinDelta = Annotated[float | None, Option(min=0, help="The stopper's least gain.")]
+MaxEpochs = Annotated[int | None, Option(min=1, max=10**12, help="The cap.")]
+
+Words = Annotated[
+    list[str], Argument(metavar="SCRIPT | -- COMMAND", help="A job script, or a command.")
 ]
-Patience = Annotated[
-    int | None, typer.Option(min=0, max=10**9, help="The stopper's, in checks; 0 for none.")
-]
-MinDelta = Annotated[float | None, typer.Option(min=0, help="The stopper's least gain.")]
-MaxEpochs = Annotated[int | None, typer.Option(min=1, max=10**12, help="The cap.")]
+Epochs = Annotated[int | None, Option(min=1, max=10**12, help="The cap, if the job has none.")]
+Data = Annotated[str | None, Option(help="The dataset's file or folder.")]
+Nodes = Annotated[int | None, Option(min=1, max=10**6, help="In place of the script's.")]
+Method = Annotated[Literal["auto", "io-etem"], Option(help="io-etem is the paper's, as printed.")]
+Budget = Annotated[str, Option(help="The longest that a partial run may take: 90 (s), 10m, 1h.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Allow a partial run.")]
+Fresh = Annotated[bool, Option("--fresh", help="Do not answer from history.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Run nothing.")]
+Confidence = Annotated[float, Option(min=0.5, max=0.999, help="The chance to insist on.")]

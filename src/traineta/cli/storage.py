@@ -9,7 +9,6 @@ import typer
 from rich.console import Console
 
 from traineta.cli.options import AsJson
-from traineta.views.wording import printable, size
 
 MEASURING_S = 8.0
 
@@ -26,6 +25,7 @@ def storage(
     from traineta.history import database, ledger
     from traineta.planning.machine import storage_of
     from traineta.planning.peak import measure_peak
+    from traineta.views.wording import printable, size
 
     if not path.exists():
         raise ValueError(f"{path} does not exist; name some data on the storage")

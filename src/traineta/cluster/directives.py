@@ -3,10 +3,10 @@
 import math
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _SHORT = {"t": "time", "N": "nodes", "G": "gpus", "n": "ntasks", "c": "cpus-per-task"}
-_SHORT |= {"p": "partition", "C": "constraint"}
+_SHORT |= {"p": "partition", "C": "constraint", "a": "array"}
 _HARDWARE = ("partition", "constraint", "gres", "gpus-per-node", "gpus-per-task", "cpus-per-task")
 _READ = {*_SHORT.values(), *_HARDWARE, "ntasks-per-node", "tasks-per-node"}
 
@@ -19,6 +19,8 @@ class Request:
     nodes: int = 1
     gpus_per_node: int | None = None
     hardware: tuple[str, ...] = ()  # the options that choose the machines
+    array: str | None = None
+    directives: tuple[str, ...] = field(default=(), repr=False)  # the lines themselves
 
 
 def request_of(script: str) -> Request:
@@ -29,6 +31,8 @@ def request_of(script: str) -> Request:
         nodes=nodes,
         gpus_per_node=_gpus_per_node(options, nodes),
         hardware=tuple(f"{name}={options[name]}" for name in _HARDWARE if name in options),
+        array=options.get("array"),
+        directives=tuple(_directives(script).values()),
     )
 
 
@@ -51,17 +55,25 @@ def time_option(seconds: float) -> str:
     return f"{f'{days}-' if days else ''}{minutes // 60:02}:{minutes % 60:02}:00"
 
 
-def _options(script: str) -> dict[str, str]:
-    """Up to the first command, or the second part of a heterogeneous job. The last one wins."""
-    words: list[str] = []
+def _directives(script: str) -> dict[int, str]:
+    """By their line's number, up to the first command."""
+    found = {}
     for number, line in enumerate(script.split("\n"), start=1):
         if line.startswith("#SBATCH"):
-            try:
-                words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
-            except ValueError as error:
-                raise ValueError(f"line {number} has a quote that is not closed") from error
+            found[number] = line
         elif line.strip() and not line.lstrip().startswith("#"):
             break
+    return found
+
+
+def _options(script: str) -> dict[str, str]:
+    """Up to the second part of a heterogeneous job. The last one wins."""
+    words: list[str] = []
+    for number, line in _directives(script).items():
+        try:
+            words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
+        except ValueError as error:
+            raise ValueError(f"line {number} has a quote that is not closed") from error
     options, rest = {}, iter(words)
     for word in rest:
         if word in ("hetjob", "packjob"):

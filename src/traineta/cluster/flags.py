@@ -22,6 +22,7 @@ PATIENCE = (r"(\w+\.)*(early_?stop(ping)?|es)[._]patience", _GROUP + "patience")
 NEUTRAL = (
     r"(\w+\.)*(seed|lr|learning_rate|weight_decay|wd|momentum|name|tag|comment|(run|exp)_(name|id))",
     r"(\w+\.)*((out|output|log|logging|save|work|checkpoint|ckpt)_?(dir|path)|output|out)",
+    r"rdzv_\w+|master_(addr|port)|(node|machine)_rank|main_process_(ip|port)",
     r"n?n?odes|num_nodes|num_machines|trainer\.num_nodes|\w*(token|api_key|password|secret)",
 )
 

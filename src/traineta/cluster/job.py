@@ -28,6 +28,16 @@ class Job:
     patience: int | None = None
     data: str | None = None  # as written
     data_path: Path | None = None  # None also where the folder that it counts from is not known
+    is_monitored: bool = False  # the script starts its training through `traineta run`
+
+    @property
+    def batch_words(self) -> list[str]:
+        """The script and its arguments, as sbatch takes them."""
+        assert self.script
+        return [
+            str(self.script.absolute()),
+            *self.launch[self.launch.index(str(self.script)) + 1 :],
+        ]
 
 
 def job_of(words: Sequence[str]) -> Job:
@@ -85,9 +95,11 @@ def _job(
     }
     training, data = trainings[0], paths.pop() if len(paths) == 1 else None
     data = None if data is None or UNKNOWN in data else data
+    monitored = _within_monitor(training)
     return Job(
         launch=tuple(launch),
-        training=training,
+        training=monitored or training,
+        is_monitored=monitored is not None,
         script=script,
         request=request,
         epochs=epochs.pop() if len(epochs) == 1 else None,
@@ -95,6 +107,19 @@ def _job(
         data=data,
         data_path=located(data, training) if data else None,
     )
+
+
+def _within_monitor(command: Command) -> Command | None:
+    """The command as `traineta run` will see it, so that both count as one workload."""
+    names = [Path(word).name for word in command.words]
+    for at in range(len(names) - 2):
+        if names[at : at + 2] == ["traineta", "run"]:
+            words = command.words[at + 2 :]
+            while words and words[0].startswith("--") and words[0] != "--":
+                words = words[1 if "=" in words[0] or words[0] == "--quiet" else 2 :]
+            words = words[1:] if words[:1] == ("--",) else words
+            return Command(words, command.folder) if words else None
+    return None
 
 
 def located(written: str, command: Command) -> Path | None:

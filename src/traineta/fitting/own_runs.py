@@ -7,7 +7,6 @@ import numpy as np
 from traineta.distribution import Floats
 from traineta.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, Series
 from traineta.history import database, index
-from traineta.history.home import journals
 from traineta.history.summary import Summary
 
 MOST_RUNS = 5000
@@ -16,7 +15,7 @@ MOST_RUNS = 5000
 def read_history() -> list[Run]:
     """Folds keep a workload together, unless there are too few workloads to fill them."""
     with database.connect() as connection:
-        index.catch_up(connection, journals().glob("*/*.jsonl"))
+        index.catch_up_on_all(connection)
         found = index.with_curves(connection, None, MOST_RUNS)
     found = [run for run in found if np.isfinite(_floats(run.values)).sum() >= SHORTEST_CURVE]
     names = [name for name, _ in Counter(run.name for run in found).most_common()]

@@ -8,6 +8,7 @@ import numpy as np
 from traineta.distribution import Distribution, certain, chance_within, points
 from traineta.forecast import monitored, reasons
 from traineta.forecast.forecast import Forecast, later
+from traineta.forecast.limit import limit_of
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Position, Status
 from traineta.forecast.stop import StopMemo
@@ -25,8 +26,13 @@ class Engine:
     def status(self, state: RunState, now: float) -> Status:
         """`now` is in seconds since the start."""
         now = state.ended.at if state.ended else now
-        if state.outside:
-            return self._from_outside(state, state.outside, now)
+        outside = state.outside
+        status = (
+            self._from_outside(state, outside, now) if outside else self._from_inside(state, now)
+        )
+        return status if state.killed_at is None else replace(status, limit=limit_of(state, status))
+
+    def _from_inside(self, state: RunState, now: float) -> Status:
         plan, route = state.plan, route_of(state.plan, state.progress)
         stop = self._memo.stop_of(state, route)
         work = route.work_until(np.append(points(stop), stop.estimate) if stop else None)
@@ -41,7 +47,6 @@ class Engine:
             position=position_of(state, route, work),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
-            fit_chance=_fit_chance(state, forecast, now),
             data_wait_share=state.legs.data_wait_share,
             ended=state.ended,
         )
@@ -53,9 +58,11 @@ class Engine:
             name=state.started.name,
             elapsed_s=now,
             forecast=_as_ended(forecast, state, done if outside.unit == "epoch" else None, done),
-            position=Position(outside.unit, done, None, round(cap) if cap else None),
+            position=Position(
+                outside.unit, done, monitored.end_of(outside), round(cap) if cap else None
+            ),
             speed_unit=outside.unit,
-            fit_chance=_fit_chance(state, forecast, now),
+            nodes=monitored.nodes_of(outside),
             ended=state.ended,
         )
 
@@ -91,12 +98,6 @@ class Engine:
 
 def _moment(state: RunState, now: float) -> datetime:
     return later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
-
-
-def _fit_chance(state: RunState, forecast: Forecast, now: float) -> float | None:
-    if state.plan.time_limit_s is None or forecast.remaining is None:
-        return None
-    return chance_within(forecast.remaining, state.plan.time_limit_s - now)
 
 
 def _at_most(seconds: Distribution | None, limit: float) -> Distribution:

@@ -5,14 +5,15 @@ from datetime import datetime
 
 import numpy as np
 
-from traineta.distribution import LEVELS, Distribution, certain
+from traineta.distribution import LEVELS, Distribution, certain, points
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.status import Nodes
 from traineta.run.outside import Outside
 from traineta.timing import io_etem
 from traineta.timing.laps import Laps
 from traineta.timing.pace import Pace, Spread, guessed, pace_of
 from traineta.timing.phases import settled_marks
-from traineta.timing.trace import Lap, Trace
+from traineta.timing.trace import Lap, Mark, Trace, exit_after
 
 SOURCES = {
     "tracker": "its Tracker",
@@ -22,17 +23,20 @@ SOURCES = {
     "bytes": "the bytes that it reads",
 }
 LEAST_PART_S = 1.0  # of a lap, before it tells a pace
+BANDWIDTH_WINDOW_S = 60.0
 
 TraceTimer = Callable[[Outside, float], Distribution | None]
 
 
 def forecast_of(outside: Outside, timer: TraceTimer, now: float, made_at: datetime) -> Forecast:
-    trace, cap = outside.trace, outside.cap
+    trace, end = outside.trace, end_of(outside)
+    cap = end.estimate if end else None
     remaining, expected = timer(outside, now), _still_expected(outside, now)
     if expected and (remaining is None or len(trace.marks) < 3):
         remaining, reason = expected, "The time is that of earlier runs, until this one settles."
     elif remaining:
-        reason = f"The run goes to its cap, at the pace of {SOURCES[trace.source or '']}."
+        goal = "the stop that its Tracker forecasts" if outside.ends else "its cap"
+        reason = f"The run goes to {goal}, at the pace of {SOURCES[trace.source or '']}."
     elif trace.latest is None:
         reason = "No progress was printed yet; --data and --epochs let it be told from the reads."
     else:
@@ -42,17 +46,31 @@ def forecast_of(outside: Outside, timer: TraceTimer, now: float, made_at: dateti
         fraction = min(trace.latest.done / cap, 1.0)
     latest = trace.laps(trace.marks[-2:])
     speed = latest[0].work / latest[0].seconds if latest else None
-    stop = certain(cap) if cap and outside.unit == "epoch" else None
+    stop = end if outside.unit == "epoch" else None
     return Forecast(made_at, reason, stop, remaining, fraction, cap, speed)
+
+
+def end_of(outside: Outside) -> Distribution | None:
+    if outside.ends:
+        return Distribution(outside.ends[:-1], outside.ends[-1])
+    return certain(outside.cap) if outside.cap else None
+
+
+def nodes_of(outside: Outside) -> Nodes | None:
+    if outside.nodes == 1:
+        return None
+    now = float(outside.trace.readings[-1, 0])
+    [lap] = outside.trace.laps([Mark(max(now - BANDWIDTH_WINDOW_S, now / 2), 0), Mark(now, 1)])
+    return Nodes(outside.nodes, lap.bytes / lap.seconds, outside.slowest)
 
 
 def by_laps(spread: Spread, outside: Outside, now: float) -> Distribution | None:
     """The work left at the pace of the present phase."""
-    trace, shift = outside.trace, outside.shift
-    if outside.cap is None or trace.latest is None:
+    trace, shift, end = outside.trace, outside.shift, end_of(outside)
+    if end is None or trace.latest is None:
         return None
     last, read_until = trace.marks[-1], float(trace.readings[-1, 0])
-    left = outside.cap - last.done
+    left = end.estimate - last.done
     if shift and shift.of == "bandwidth" and len(settled_marks(trace, shift)) < 2:
         at_shift, at_mark, latest = trace.counts_at(shift.since, last.at, read_until)[:, 0]
         bandwidth = (latest - at_shift) / (read_until - shift.since)
@@ -63,8 +81,11 @@ def by_laps(spread: Spread, outside: Outside, now: float) -> Distribution | None
     if pace is None:
         return None
     lap = last.done - trace.marks[-2].done if len(trace.marks) > 1 else left
-    seconds = max(left * pace.seconds - min(spent, lap * pace.seconds), 0.0)
-    return Distribution(seconds * spread.factors(pace.doubts), seconds)
+    ahead = np.append(points(end), end.estimate) - last.done
+    seconds = np.maximum(ahead * pace.seconds - min(spent, lap * pace.seconds), 0.0)
+    first, second = trace.marks[0], trace.marks[:2][-1]
+    seconds += exit_after(first.at or second.at - (second.done - first.done) * pace.seconds)
+    return Distribution(seconds[:-1] * spread.factors(pace.doubts), seconds[-1])
 
 
 def by_io_etem(outside: Outside, now: float) -> Distribution | None:

@@ -18,6 +18,24 @@ class Position:
 
 
 @dataclass(frozen=True)
+class Limit:
+    """On the run's time."""
+
+    left_s: float
+    chance: float  # of ending within it
+    reach: float | None  # the position by then
+    needed_s: int  # a limit that would do
+    is_slurms: bool
+
+
+@dataclass(frozen=True)
+class Nodes:
+    count: int
+    bandwidth: float  # of all together
+    slowest: str | None
+
+
+@dataclass(frozen=True)
 class Status:
     name: str
     elapsed_s: float
@@ -25,6 +43,7 @@ class Status:
     position: Position
     speed_unit: str
     early_stop_chance: float | None = None
-    fit_chance: float | None = None  # of ending within the time limit
+    limit: Limit | None = None
+    nodes: Nodes | None = None  # if there are several
     data_wait_share: float | None = None
     ended: Ended | None = None

@@ -1,10 +1,12 @@
 """The history database: its tables, and connections to it at the current schema."""
 
 import contextlib
+import importlib
 import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,16 +17,20 @@ REVISION = "0001"
 RUNS = sa.Table(
     "traineta_runs",
     sa.MetaData(),
-    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, nullable=False),
-    sa.Column("started", sa.Double, nullable=False),
-    sa.Column("outcome", sa.String(16)),
-    sa.Column("resumes", sa.String(64), index=True),
-    sa.Column("workload", sa.String(64), index=True),  # of a run that has a profile
+    sa.Column("started", sa.Double, nullable=False, index=True),
+    sa.Column("outcome", sa.Text, index=True),
+    sa.Column("resumes", sa.Text, index=True),
+    sa.Column("workload", sa.Text, index=True),  # of a run that has a profile
+    sa.Column("job", sa.Text),
     sa.Column("checks", sa.Integer, nullable=False),
     sa.Column("is_timed", sa.Boolean, nullable=False),
+    sa.Column("is_listed", sa.Boolean, nullable=False),
     sa.Column("journal_bytes", sa.BigInteger, nullable=False),
-    sa.Column("summary", sa.Text, nullable=False),  # JSON, but with NaN, which JSON columns refuse
+    sa.Column("vouched", sa.Double),
+    sa.Column("card", sa.Text, nullable=False),  # JSON, but with NaN, which JSON columns refuse
+    sa.Column("summary", sa.Text, nullable=False),  # likewise
     sa.Index("ix_traineta_runs_name_started", "name", "started"),
 )
 
@@ -38,13 +44,18 @@ PEAKS = sa.Table(
 LEDGER = sa.Table(
     "traineta_ledger",
     RUNS.metadata,
-    sa.Column("run_id", sa.String(64), primary_key=True),
+    sa.Column("run_id", sa.Text, primary_key=True),
     sa.Column("storage", sa.Text, nullable=False),
     sa.Column("bandwidth", sa.Double, nullable=False),
     sa.Column("expires", sa.Double, nullable=False),
 )
 
+_DRIVERS = {
+    "sqlite": ("sqlite", {"timeout": 20}),
+    "postgresql": ("postgresql+psycopg", {"connect_timeout": 5, "tcp_user_timeout": 20_000}),
+}
 _MIGRATING = threading.Lock()  # Alembic keeps its context in a global
+_MIGRATION_LOCK = 0x7472_6574  # PostgreSQL's, among processes
 
 
 class HistoryError(ValueError):
@@ -57,18 +68,60 @@ def connect() -> Iterator[sa.Connection]:
     given, default = os.environ.get("TRAINETA_DATABASE"), home() / "history.sqlite"
     if not given:
         default.parent.mkdir(parents=True, exist_ok=True)
+    url = _url(given) if given else sa.URL.create("sqlite", database=str(default))
     try:
-        url = given or sa.URL.create("sqlite", database=str(default))
-        with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
+        with _engine(url).connect() as connection:
             if _revision_of(connection) != REVISION:
                 _migrate(connection)
             yield connection
     except sa.exc.SQLAlchemyError as error:
         cause = str(getattr(error, "orig", None) or type(error).__name__).splitlines()[0]
-        advice = "check TRAINETA_DATABASE" if given else f"delete {default} to have it rebuilt"
+        for password in filter(None, (url.password, url.query.get("password"))):
+            cause = cause.replace(str(password), "***")
+        advice = "if that lasts, check TRAINETA_DATABASE" if given else f"it is {default}"
+        if not given and ("not a database" in cause or "malformed" in cause):
+            default.replace(default.with_suffix(".damaged"))
+            advice = f"{default} is set aside, and will be rebuilt from the journals"
+        raise HistoryError(f"the history database failed: {cause}; {advice}") from None
+
+
+def upsert(
+    connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]], rising: str = ""
+) -> None:
+    """And commits. A row stays as it is if its column `rising` would fall."""
+    insert = importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    statement = insert.on_conflict_do_update(
+        index_elements=list(table.primary_key),
+        set_=dict(insert.excluded),
+        where=table.c[rising] <= insert.excluded[rising] if rising else None,
+    )
+    connection.execute(statement, rows)
+    connection.commit()
+
+
+def _url(given: str) -> sa.URL:
+    """No error shows the text, which holds a password."""
+    form = "postgresql://user:password@host/database, with any @ in the password as %40"
+    try:
+        url = sa.make_url(given.strip().replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in _DRIVERS or "@" in (url.host or ""):
+        raise HistoryError(f"TRAINETA_DATABASE is no SQLite or PostgreSQL URL; write it {form}")
+    return url
+
+
+def _engine(url: sa.URL) -> sa.Engine:
+    driver, settings = _DRIVERS[url.get_backend_name()]
+    url = url if "+" in url.drivername else url.set(drivername=driver)
+    settings = {name: value for name, value in settings.items() if name not in url.query}
+    try:
+        return sa.create_engine(url, poolclass=sa.NullPool, connect_args=settings)
+    except ImportError as error:
+        remedy = "run pip install '.[postgres]' in traineta's folder"
         raise HistoryError(
-            f"the history database failed: {cause}; if that lasts, {advice}"
-        ) from error
+            f"TRAINETA_DATABASE needs {error.name or 'a driver'}; {remedy}"
+        ) from None
 
 
 def _revision_of(connection: sa.Connection) -> str | None:
@@ -76,11 +129,13 @@ def _revision_of(connection: sa.Connection) -> str | None:
         return None
     revision: str | None = connection.scalar(sa.text("SELECT version_num FROM traineta_version"))
     if revision and revision > REVISION:
-        raise HistoryError("the history database is from a newer traineta; upgrade to use it")
+        where = connection.engine.url.database
+        raise HistoryError(f"the history database {where} is from a newer traineta; upgrade")
     return revision
 
 
 def _migrate(connection: sa.Connection) -> None:
+    """Under a lock, since a sweep's runs all start at once."""
     from alembic import command, config  # slow to load, and seldom needed
 
     settings = config.Config(attributes={"connection": connection})
@@ -88,6 +143,13 @@ def _migrate(connection: sa.Connection) -> None:
     settings.set_main_option("script_location", folder.replace("%", "%%"))
     with _MIGRATING:
         if connection.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")  # a sweep's runs all start at once
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.commit()  # a new transaction sees the tables that another has just made
+            connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
+            connection.commit()
+            connection.begin()
         command.upgrade(settings, "head")
         connection.commit()
+        if connection.dialect.name != "sqlite":
+            connection.exec_driver_sql(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK})")

@@ -1,59 +1,131 @@
 """Keeps the database in step with the journals, and finds runs in it."""
 
+import contextlib
+import itertools
 import json
+import os
+import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
-from traineta.history.database import RUNS
-from traineta.history.journal import JournalError
-from traineta.history.summary import Summary, summarise
+from traineta.history.database import RUNS, upsert
+from traineta.history.digest import Digest
+from traineta.history.home import journals
+from traineta.history.summary import Summary
 from traineta.run.profile import Profile
 
 LEAST_CHECKS = 3
+BATCH = 200
+
+_SEQUEL = RUNS.alias()
+HAS_SEQUEL = sa.exists().where(_SEQUEL.c.resumes == RUNS.c.run_id)
 
 
-def catch_up(connection: sa.Connection, journals: Iterable[Path]) -> None:
-    """Indexes those that are new or have grown. One that cannot be read is passed over."""
-    for path in journals:
-        this_run = RUNS.c.run_id == path.stem
-        try:
-            size = path.stat().st_size
-            if size == connection.scalar(sa.select(RUNS.c.journal_bytes).where(this_run)):
-                continue
-            summary = summarise(path)
-        except (JournalError, OSError):
-            continue
-        row = {
-            column: getattr(summary, column) for column in ("name", "started", "outcome", "resumes")
-        }
-        row["checks"] = sum(value is not None for value in summary.values)
-        row["is_timed"] = bool(summary.seconds_per_leg)
-        row["summary"] = json.dumps(summary, default=vars)
-        row["workload"] = summary.profile and summary.profile.conditions.workload
-        connection.execute(RUNS.delete().where(this_run))
-        connection.execute(RUNS.insert(), {"run_id": path.stem, "journal_bytes": size, **row})
-        connection.commit()
+def catch_up(
+    connection: sa.Connection, paths: Iterable[Path], followed: dict[Path, Digest] | None = None
+) -> None:
+    """Indexes those that are new or have grown. One that cannot be read is passed over.
+
+    `followed` keeps the digests of live runs, so that the next time reads only what is new.
+    """
+    waiting, digests = iter(paths), {} if followed is None else followed
+    while batch := list(itertools.islice(waiting, BATCH)):
+        asked = RUNS.c.run_id.in_([path.stem for path in batch])
+        query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(asked)
+        sizes, rows = dict(connection.execute(query).all()), []
+        for path in batch:
+            with contextlib.suppress(ValueError, ArithmeticError, TypeError, OSError):
+                if path.stat().st_size != sizes.get(path.stem):
+                    rows.append(_row(digest := digests.pop(path, None) or Digest(path)))
+                    if followed is not None and not rows[-1]["outcome"]:
+                        followed[path] = digest
+        _store(connection, rows)
+
+
+def catch_up_on_all(connection: sa.Connection, followed: dict[Path, Digest] | None = None) -> None:
+    """Opens no journal whose end is on record, nor one whose run keeps its own row."""
+    is_settled = RUNS.c.outcome.is_not(None) | (RUNS.c.vouched > time.time())
+    settled = set(connection.scalars(sa.select(RUNS.c.run_id + ".jsonl").where(is_settled)))
+    unsettled = (
+        Path(folder, name)
+        for folder, _, names in os.walk(journals())
+        for name in names
+        if name not in settled and name.endswith(".jsonl")
+    )
+    catch_up(connection, unsettled, followed)
+
+
+def vouch_for(connection: sa.Connection, digest: Digest, until: float) -> None:
+    _store(connection, [_row(digest, until)])
+
+
+def is_named(name: str) -> sa.ColumnElement[bool]:
+    return RUNS.c.name == _storable(name)
 
 
 def with_curves(connection: sa.Connection, name: str | None, most: int) -> list[Summary]:
     """The latest first. A run that was resumed is left out, since its sequel holds it all."""
-    sequel = RUNS.alias()
-    has_sequel = sa.exists().where(sequel.c.resumes == RUNS.c.run_id)
-    named = sa.true() if name is None else RUNS.c.name == name
-    return _latest(connection, named & (RUNS.c.checks >= LEAST_CHECKS) & ~has_sequel, most)
+    named = sa.true() if name is None else is_named(name)
+    return _latest(connection, named & (RUNS.c.checks >= LEAST_CHECKS) & ~HAS_SEQUEL, most)
 
 
 def with_paces(connection: sa.Connection, name: str, most: int) -> list[Summary]:
-    return _latest(connection, (RUNS.c.name == name) & RUNS.c.is_timed, most)
+    return _latest(connection, is_named(name) & RUNS.c.is_timed, most)
+
+
+def cut_short(connection: sa.Connection, name: str, job: str, but: str) -> Summary | None:
+    """The run that a requeued job was in."""
+    is_earlier = is_named(name) & (RUNS.c.job == job) & (RUNS.c.run_id != but)
+    runs = _latest(connection, is_earlier & ~HAS_SEQUEL, 1)
+    return runs[0] if runs else None
+
+
+def summary(connection: sa.Connection, run_id: str) -> Summary:
+    return _latest(connection, RUNS.c.run_id == run_id, 1)[0]
 
 
 def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profile]:
     """The latest first."""
     runs = _latest(connection, RUNS.c.workload == workload, most)
     return [run.profile for run in runs if run.profile]
+
+
+def _row(digest: Digest, vouched: float | None = None) -> dict[str, Any]:
+    size = digest.path.stat().st_size
+    run, card = digest.read()
+    card = replace(card, run_id=digest.path.stem, vitals=replace(card.vitals, vouched=vouched))
+    return {
+        "run_id": card.run_id,
+        "name": _storable(run.name),
+        "started": run.started,
+        "outcome": run.outcome,
+        "resumes": run.resumes,
+        "workload": run.profile and run.profile.conditions.workload,
+        "job": card.vitals.place.job,
+        "checks": sum(value is not None for value in run.values),
+        "is_timed": bool(run.seconds_per_leg),
+        "is_listed": not card.vitals.place.is_monitored,
+        "journal_bytes": size,
+        "vouched": vouched,
+        "card": json.dumps(card, default=vars),
+        "summary": json.dumps(run, default=vars),
+    }
+
+
+def _store(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
+    """In one order, so that two writers cannot deadlock. A row is never set back."""
+    if rows:
+        upsert(connection, RUNS, sorted(rows, key=lambda row: row["run_id"]), "journal_bytes")
+
+
+def _storable(name: str) -> str:
+    """PostgreSQL takes no NUL, and indexes no long text."""
+    return name.replace("\0", " ").encode(errors="replace")[:2000].decode(errors="ignore")
 
 
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:

@@ -45,7 +45,9 @@ class Journal:
 
     def _write(self, record: dict[str, Any]) -> None:
         line = json.dumps(_plain(record), allow_nan=False, separators=(",", ":"))
-        self._file.write(f"{line}\n".encode())
+        unwritten = f"{line}\n".encode()
+        while unwritten:  # a full disk takes a part, and says so only at the next try
+            unwritten = unwritten[self._file.write(unwritten) :]
 
 
 class Reader:

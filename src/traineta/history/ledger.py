@@ -4,16 +4,14 @@ import time
 
 import sqlalchemy as sa
 
-from traineta.history.database import LEDGER, PEAKS
+from traineta.history.database import LEDGER, PEAKS, upsert
 from traineta.timing.contention import Load
 
 LEAST_SHARE = 0.02  # of the peak; a run that takes less is no rival
 
 
 def set_peak(connection: sa.Connection, storage: str, peak: float) -> None:
-    connection.execute(PEAKS.delete().where(PEAKS.c.storage == storage))
-    connection.execute(PEAKS.insert(), {"storage": storage, "bandwidth": peak})
-    connection.commit()
+    upsert(connection, PEAKS, [{"storage": storage, "bandwidth": peak}])
 
 
 def claim(
@@ -21,11 +19,9 @@ def claim(
 ) -> None:
     """A claim that is not renewed expires, so a killed run leaves none behind."""
     now = time.time()
-    connection.execute(
-        LEDGER.delete().where((LEDGER.c.run_id == run_id) | (LEDGER.c.expires < now))
-    )
     row = {"run_id": run_id, "storage": storage, "bandwidth": bandwidth, "expires": now + lasts_s}
-    connection.execute(LEDGER.insert(), row)
+    upsert(connection, LEDGER, [row])
+    connection.execute(LEDGER.delete().where(LEDGER.c.expires < now - 3600))
     connection.commit()
 
 

@@ -25,18 +25,22 @@ def recall(started: events.Started, project: str) -> events.Recalled | None:
         if rule and not curves:
             curves = index.with_curves(connection, project, MOST_PRECEDENTS)
         paced = index.with_paces(connection, started.name, PACED_RUNS)
-    if not (curves or paced):
+        job = started.place.job if started.place.restarts else None
+        cut = index.cut_short(connection, started.name, job, started.run_id) if job else None
+    if not (curves or paced or cut):
         return None
     return events.Recalled(
         at=0.0,
         precedents=[
             Precedent.of(run.values, replace(rule, mode=run.mode or rule.mode))
             for run in curves
-            if rule and run.run_id != started.run_id
+            if rule and run.run_id not in (started.run_id, cut and cut.run_id)
         ],
         seconds_per_leg=_medians([run.seconds_per_leg for run in paced]),
         settling=_medians([run.settling for run in paced]),
         epoch_batches=paced[0].epoch_batches if paced else None,
+        continues=cut.run_id if cut else None,
+        values=cut.values if cut else [],
     )
 
 

@@ -1,16 +1,15 @@
-"""What later runs want to know of a journal."""
+"""What later runs want to know of a run."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 from traineta.forecast.time_left import seconds_per_leg
-from traineta.history import journal
 from traineta.run import events
 from traineta.run.profile import Profile
 from traineta.run.route import route_of
 from traineta.run.state import RunState
 from traineta.stopping.curve import Check
+from traineta.stopping.rules import Patience
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class Summary:
     started: float
     outcome: events.Outcome | None  # None while it runs, and for good once it is killed
     resumes: str | None
+    rule: Patience | None
     mode: Literal["min", "max"] | None
     max_checks: int | None
     epoch_batches: int | None
@@ -32,24 +32,16 @@ class Summary:
     profile: Profile | None
 
 
-def summarise(path: Path) -> Summary:
-    started, record = journal.read(path)
-    state, resumed = RunState(started), events.Resumed(0.0)
-    checks: list[Check] = []
-    profile = mode = None
-    for event in record:
-        if not isinstance(event, events.Monitored):
-            state.apply(event)
-        if isinstance(event, events.Profiled):
-            profile = event.profile
-        elif isinstance(event, events.Imported):
-            mode = event.mode
-        elif isinstance(event, events.Resumed):
-            resumed, checks = event, []
-        checks += events.checks_in(event)
-    is_fresh = not (started.plan.start_epoch or started.plan.start_step or resumed.progress)
-    if not is_fresh and len(checks) < state.progress.checks:
-        checks = []
+def summary_of(
+    state: RunState,
+    checks: list[Check],
+    mode: Literal["min", "max"] | None,
+    profile: Profile | None,
+) -> Summary:
+    started, rule = state.started, state.plan.stop
+    if state.has_a_past and (unseen := state.progress.checks - len(checks)) > 0:
+        earlier = [(value, None, None) for value in state.earlier_values[:unseen]]
+        checks = [*earlier, *checks] if len(earlier) == unseen else []
     laps = {leg: laps for leg, laps in state.legs.laps.items() if laps.counts}
     paces = {leg: seconds for leg, seconds in seconds_per_leg(state).items() if leg in laps}
     return Summary(
@@ -57,8 +49,9 @@ def summarise(path: Path) -> Summary:
         name=started.name,
         started=started.time,
         outcome=state.ended.outcome if state.ended else None,
-        resumes=resumed.run_id,
-        mode=state.plan.stop.mode if state.plan.stop else mode,
+        resumes=state.resumes,
+        rule=rule,
+        mode=rule.mode if rule else mode,
         max_checks=route_of(state.plan, state.progress).max_checks,
         epoch_batches=state.progress.epoch_batches,
         seconds_per_leg={leg.value: seconds for leg, seconds in paces.items()},

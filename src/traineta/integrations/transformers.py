@@ -8,6 +8,7 @@ from transformers.trainer_callback import CallbackHandler
 
 from traineta import arguments
 from traineta.integrations._follower import Follower, callers_variable
+from traineta.live import surroundings
 from traineta.live.guard import guarded
 from traineta.live.numbers import length_of, number, number_at_hand
 from traineta.live.options import Keywords
@@ -35,6 +36,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
         self._given = self._stopper = stopper
         self._checked_step = 0
         self._train_loss: float | None = None
+        self._relieved: list[Any] = []
 
     @guarded
     def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
@@ -43,6 +45,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
         self._stopper = stoppers[0] if stoppers and self._given not in stoppers else self._given
         self._begin(_plan_of(args, state, self._stopper), state.is_world_process_zero)
         self._checked_step, self._train_loss = state.global_step, None  # none before a step
+        self._relieve_kubeflow_callback()
         metric = _metric_of(args)
         earlier = [log[metric] for log in state.log_history if metric in log and log["step"]]
         if state.global_step and earlier:
@@ -92,6 +95,9 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
     @guarded
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._batch_ended_at = None
+        if self._relieved:
+            logs = parts["logs"].items()
+            self._session.metrics.update((k, v) for k, v in logs if isinstance(v, int | float))
         if self._is_training and "loss" in parts["logs"]:
             self._train_loss = number(parts["logs"]["loss"])
             self._log(args, state, control, parts.get("model"))
@@ -102,6 +108,16 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
     @guarded
     def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
+        if self._relieved and (handler := callers_variable("self", CallbackHandler)):
+            handler.callbacks, self._relieved = [*self._relieved, *handler.callbacks], []
+
+    def _relieve_kubeflow_callback(self) -> None:
+        """Its reports and ours would overwrite each other, so ours take its metrics along."""
+        handler = callers_variable("self", CallbackHandler)
+        if handler and surroundings.is_train_job() and not surroundings.is_disabled():
+            theirs = [it for it in handler.callbacks if type(it).__name__ == "KubeflowCallback"]
+            handler.callbacks = [it for it in handler.callbacks if it not in theirs]
+            self._relieved += theirs
 
     def _awaits_check(self, state: Any) -> bool:
         return self._is_training and bool(state.global_step != self._checked_step)

@@ -34,6 +34,7 @@ class Options:
     display: bool
     on_forecast: Callable[[Forecast], object] | None
     clock: Clock | None
+    speaks_for_job: bool = True  # to Slurm, to Kubeflow and to a shared history
 
 
 def checked_options(

@@ -4,14 +4,18 @@ import contextlib
 import math
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
 from traineta.history.journal import Journal
 from traineta.live import memory, surroundings
+from traineta.live.duties import Duties
 from traineta.live.guard import Guard
 from traineta.live.options import Options
 from traineta.run import events
+from traineta.views import wording
+from traineta.views.alarm import Alarm
 from traineta.views.choice import View, view_for_here
 from traineta.views.steady import Steady
 
@@ -19,14 +23,22 @@ LEAST_GAP_S = 0.25  # between forecasts, however fast the checks come
 
 
 class Outputs:
-    def __init__(self, started: events.Started, options: Options, guard: Guard) -> None:
+    def __init__(
+        self,
+        started: events.Started,
+        options: Options,
+        guard: Guard,
+        monitor: Path | None,
+        metrics: dict[str, float],
+    ) -> None:
+        """With the folder of a `monitor`, that does the showing. `metrics` go to Kubeflow."""
         self._guard, self._on_forecast = guard, options.on_forecast
         self._journal: Journal | None = None
-        self._copy: Journal | None = None  # for a monitor, which then does the showing
+        self._copy: Journal | None = None
         self._view: View | None = None
-        self._steady, self._scorecard = Steady(), Scorecard()
+        self._duties: Duties | None = None
+        self._steady, self._scorecard, self._alarm = Steady(), Scorecard(), Alarm()
         self._shown_at, self._has_shown = -math.inf, False
-        monitor = surroundings.monitor_folder()
         with contextlib.suppress(OSError):
             self._copy = Journal(started, monitor) if monitor else None
         with self._recording():
@@ -34,6 +46,12 @@ class Outputs:
             self._journal = Journal(started) if is_recorded else None
         with self._showing():
             self._view = view_for_here() if options.display and not self._copy else None
+            if options.speaks_for_job and not (self._copy or surroundings.is_partial_run()):
+                journal = self._journal.path if self._journal else None
+                self._duties = Duties(started, journal, metrics, guard)
+
+    def allocated(self, at: float) -> events.Allocated | None:
+        return self._duties.allocated(at) if self._duties else None
 
     def record(self, event: events.Event) -> None:
         if self._journal:
@@ -60,6 +78,8 @@ class Outputs:
         if is_time and status.forecast.remaining:
             self._shown_at = at if self._has_shown else -math.inf  # the first rests on a warm-up
             self._has_shown = True
+        if self._alarm.rings_at(status):
+            self.announce(lambda: wording.alarm(status))
         if is_time and self._view:
             if status.forecast.remaining:
                 self._scorecard.add(at, status.forecast.remaining)
@@ -79,12 +99,16 @@ class Outputs:
                 self._hand_over(status)
                 if self._view:
                     self._view.finish(status, self._scorecard.score(status.elapsed_s))
+        if self._duties:
+            self._duties.close()
 
     @property
     def _is_watched(self) -> bool:
-        return bool(self._view or self._on_forecast)
+        return bool(self._view or self._on_forecast or (self._duties and self._duties.needs_status))
 
     def _hand_over(self, status: Status) -> None:
+        if self._duties:
+            self._duties.see(status)
         try:
             if self._on_forecast:
                 self._on_forecast(status.forecast)

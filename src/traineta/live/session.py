@@ -31,6 +31,7 @@ class Session:
         self._engine = Engine(options.method)
         self._outputs: Outputs | None = None
         self._pid: int | None = None  # of the process that has opened the run
+        self.metrics: dict[str, float] = {}
         self._recall = self._start_recall()
 
     @property
@@ -82,6 +83,8 @@ class Session:
         if self._pid is None:
             self._open()
         self._take_recall()
+        if self._outputs and (allocated := self._outputs.allocated(self._state.at)):
+            self._emit(allocated)
         self._state.apply(event)
         if self._outputs:
             self._outputs.record(event)
@@ -92,7 +95,8 @@ class Session:
         """Waits for the first event, since the process group may be set up after the tracker."""
         self._pid = os.getpid()
         if self._leads and surroundings.is_rank_zero():
-            self._outputs = Outputs(self._state.started, self._options, self._guard)
+            started, monitor = self._state.started, surroundings.monitor_folder()
+            self._outputs = Outputs(started, self._options, self._guard, monitor, self.metrics)
             atexit.register(self.end_unclosed)
 
     def _status(self) -> Status:
@@ -129,4 +133,5 @@ def started_now(plan: Plan, options: Options) -> events.Started:
         time=now,
         method=options.method.name,
         plan=replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s),
+        place=surroundings.place(),
     )

@@ -1,14 +1,44 @@
 """What the process can tell of itself."""
 
 import os
+import platform
 import sys
 from pathlib import Path
 
+from traineta.cluster import slurm
+from traineta.run.place import Place
+
 MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
+COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
+
+
+def is_on(switch: str) -> bool:
+    return os.environ.get(switch, "").lower() not in ("", "0", "false", "no", "off")
+
+
+def count_in(*variables: str) -> int | None:
+    """From the first of them that holds one."""
+    texts = (os.environ.get(name, "") for name in variables)
+    return next((int(text) for text in texts if text.isdecimal()), None)
 
 
 def is_disabled() -> bool:
-    return os.environ.get("TRAINETA_DISABLE", "").lower() not in ("", "0", "false", "no")
+    return is_on("TRAINETA_DISABLE")
+
+
+def is_train_job() -> bool:
+    """Kubeflow's."""
+    return bool(os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"))
+
+
+def user() -> str:
+    return next(filter(None, map(os.environ.get, ("USER", "LOGNAME", "USERNAME"))), "")
+
+
+def place() -> Place:
+    restarts = count_in("SLURM_RESTART_COUNT") or 0
+    is_monitored = monitor_folder() is not None
+    return Place(platform.node(), user(), os.getpid(), slurm.own_job(), restarts, is_monitored)
 
 
 def monitor_folder() -> Path | None:
@@ -26,7 +56,7 @@ def is_rank_zero() -> bool:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return bool(distributed.get_rank() == 0)
-    return os.environ.get("RANK", "0") in ("", "0")
+    return not count_in("RANK", "SLURM_PROCID")
 
 
 def workload_name() -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from traineta.history.home import journals
 from traineta.logs import catboost, console, json_table, names, tensorboard, transformers, yolo
 from traineta.logs.json_lines import OBJECT, JsonLines
 from traineta.logs.reader import LogError, NothingYetError, Reader
@@ -16,6 +17,7 @@ SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".out", ".jsonl", ".ndjson", ".json")
 _ANY_COLUMNS = Table, JsonLines, json_table.JsonTable
+_RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
 
 
@@ -32,7 +34,10 @@ class Log:
 def logs_at(path: Path) -> list[Log]:
     """The oldest first."""
     if not path.exists():
-        raise LogError(f"{path} does not exist; name a log, or the folder of a run")
+        by_id = journals().glob(f"*/*{path}.jsonl") if _RUN_ID.fullmatch(str(path)) else ()
+        if named := [Log(journal, None) for journal in by_id]:
+            return named[:1]
+        raise LogError(f"{path} does not exist; name a log, a run's folder, or an id from ls")
     if not path.is_dir():
         return [_of_file(path)]
     if found := list(_under(path, DEEPEST)):

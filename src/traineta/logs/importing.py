@@ -21,10 +21,9 @@ def journal_of(run: LoggedRun, name: str) -> Path | None:
     ).hexdigest()
     if any(journals_of(name).glob(f"*-{digest[:16]}.jsonl")):
         return None
-    run_id = (
-        f"{datetime.fromtimestamp(max(run.began, 0), timezone.utc):%Y%m%d-%H%M%S}-{digest[:16]}"
-    )
-    started = replace(run.state.started, run_id=run_id, name=name, time=run.began)
+    began = datetime.fromtimestamp(max(run.vitals.began, 0), timezone.utc)
+    run_id = f"{began:%Y%m%d-%H%M%S}-{digest[:16]}"
+    started = replace(run.state.started, run_id=run_id, name=name, time=run.vitals.began)
     opening = events.Imported(0.0, run.metric, run.mode, run.is_timed)
     journals_of(name).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home()) as drafts:  # half a journal would block the whole

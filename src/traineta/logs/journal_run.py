@@ -1,11 +1,11 @@
 """A run that has a journal."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from traineta.history import journal
+from traineta.history.vitals import vitals_of
 from traineta.logs.run import LoggedRun, Overrides
 from traineta.run import events
 from traineta.run.plan import Plan
@@ -19,13 +19,11 @@ class JournalRun(LoggedRun):
         self._reader = journal.Reader(path)
         started = self._reader.started
         self.state = RunState(replace(started, plan=self._overridden(started.plan)))
-        self.began, self.assumptions = started.time, []
-        self._silences: deque[float] = deque(maxlen=200)
+        self.assumptions = []
 
     def poll(self, to_the_end: bool) -> None:
         state = self.state
         for event in map(self._adapted, self._reader.new_events()):
-            self._silences.append(event.at - state.at)
             state.apply(event)
             self.last = next(reversed(events.values_in(event)), self.last)
             if isinstance(event, events.Imported):
@@ -34,9 +32,7 @@ class JournalRun(LoggedRun):
         self.patience, self.mode = (rule.patience, rule.mode) if rule else (None, self.mode)
         self.mode = self._overrides.mode or self.mode
         self.outcome = state.ended.outcome if state.ended else None
-        self.heard_at = min(self.began + state.at, self._path.stat().st_mtime)
-        has_validated = state.progress.checks or not state.validates
-        self.usual_silence_s = max(self._silences, default=None) if has_validated else None
+        self.vitals = vitals_of(state, self._path.stat().st_mtime)
 
     def record(self) -> Iterator[events.Event]:
         return map(self._adapted, journal.read(self._path)[1])

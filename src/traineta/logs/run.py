@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from traineta.history.vitals import Vitals
 from traineta.run import events
 from traineta.run.state import RunState
 
@@ -28,9 +29,7 @@ class LoggedRun(ABC):
     patience: int | None = None
     outcome: events.Outcome | None = None
     is_timed: bool = True
-    began: float  # POSIX seconds at which `state` has its zero
-    heard_at: float  # when the run last wrote
-    usual_silence_s: float | None = None
+    vitals: Vitals  # `state` has its zero at their `began`
     assumptions: list[str]  # each names the flag that overrides it
     choice: str | None = None  # why this run, of several
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.history.vitals import Vitals
 from traineta.logs import cells, durations, plans
 from traineta.logs.checks import Checks
 from traineta.logs.layout import layout_of
@@ -41,9 +42,10 @@ class TableRun(LoggedRun):
             except LogError as error:
                 raise LogError(f"{reader.path} {error}") from None
         modified_at, stamp = reader.modified_at, cells.or_nan(checks.latest_time)
-        self.heard_at = min(modified_at, stamp) if stamp > durations.CALENDAR else modified_at
+        self._heard = min(modified_at, stamp) if stamp > durations.CALENDAR else modified_at
         if checks.unchanged < len(checks) or self._applied != len(checks) or not len(checks):
             self._take_in(reader, checks)
+        self.vitals = Vitals(self._began, self._heard, self._usual_silence_s)
         curve, cap = self.state.curve, self.state.plan.max_epochs
         has_fired = curve is not None and curve.has_fired and curve.rule.patience == self.patience
         is_over = has_fired or (cap is not None and len(checks) >= cap)
@@ -54,7 +56,7 @@ class TableRun(LoggedRun):
 
     def _take_in(self, reader: Reader, checks: Checks) -> None:
         stated, count = reader.stated, len(checks)
-        self._arrivals = [it for it in self._arrivals if it[0] < count] + [(count, self.heard_at)]
+        self._arrivals = [it for it in self._arrivals if it[0] < count] + [(count, self._heard)]
         self.metric, self.last = self._layout.metric, checks.values[-1] if count else None
         self.mode = self._given.mode or plans.mode_of(self.metric, stated, checks)
         self.patience = (
@@ -64,7 +66,7 @@ class TableRun(LoggedRun):
         recent = self._durations[-20:][self._durations[-20:] > 0]
         self.is_timed = bool(len(recent))
         usual_s = float(np.quantile(recent, 0.8)) * stated.checks_per_write if len(recent) else None
-        self.usual_silence_s = usual_s and usual_s + stated.longest_delay_s / 3
+        self._usual_silence_s = usual_s and usual_s + stated.longest_delay_s / 3
         self.assumptions = stated.notes * (self.metric == stated.metric)
         self._fold(self._plan(reader, checks))
         curve = self.state.curve
@@ -74,7 +76,7 @@ class TableRun(LoggedRun):
             )
             self._fold(replace(self.state.plan, stop=None))
         since_check_s = cells.or_nan(checks.latest_time) - checks.times[-1] if count else 0
-        self.began = self.heard_at - self.state.at - (since_check_s if since_check_s > 0 else 0)
+        self._began = self._heard - self.state.at - (since_check_s if since_check_s > 0 else 0)
 
     def _timed(self, checks: Checks) -> Floats:
         if self._layout.time and len(checks):

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.logs.cells import MISSING, is_number
-from traineta.logs.reader import Reader, Record, count_of, settings_in
+from traineta.logs.reader import LogError, Reader, Record, count_of, settings_in
 
 SEPARATORS = "\t;,|"
 SPLITS = ("phase", "split", "mode", "set", "stage", "subset")  # names a row's part of the data
+MOST_COLUMNS = 50_000
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
@@ -32,7 +33,7 @@ class Table(Reader):
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for line, has_end in self._lines(to_the_end):
             cells = _cells(line, self._separator)
-            if not any(map(is_number, cells)):
+            if not any(map(is_number, cells[:MOST_COLUMNS])):
                 self._see_text(line)
             elif self._header and self._is_whole(cells, has_end):
                 self._has_rows, self._last_cells = True, cells
@@ -40,6 +41,8 @@ class Table(Reader):
                 yield by_split(row, self._split) if self._split else row
 
     def _see_text(self, line: str) -> None:
+        if max(map(line.count, SEPARATORS + " ")) > MOST_COLUMNS:
+            raise LogError(f"{self.path} has over {MOST_COLUMNS:,} columns, so is no training log")
         separator = max(SEPARATORS, key=lambda it: len(_cells(line, it)))
         chosen = separator if separator in line else None
         names = [cell.strip() for cell in _cells(line.lstrip("#"), chosen)]

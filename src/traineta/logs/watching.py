@@ -17,9 +17,6 @@ from traineta.views.wording import duration
 
 State = Literal["running", "finished", "stalled", "failed"]
 
-SILENCES_TO_STALL, LEAST_STALL_S, UNTIMED_STALL_S = 4, 20.0, 3 * 3600.0
-STALLS_TO_GIVE_UP = 5
-
 
 @dataclass(frozen=True)
 class Sighting:
@@ -62,12 +59,10 @@ def assumptions_of(run: LoggedRun) -> list[str]:
 
 def sighting_of(run: LoggedRun, engine: Engine, now: float) -> Sighting:
     """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
-    silence_s, limit_s = now - run.heard_at, UNTIMED_STALL_S
-    if run.usual_silence_s:
-        limit_s = max(SILENCES_TO_STALL * run.usual_silence_s, LEAST_STALL_S)
-    is_stalled = not run.outcome and silence_s > limit_s
+    life = None if run.outcome else run.vitals.life_at(now)
+    is_stalled, silence_s = life in ("stalled", "died"), now - run.vitals.heard
     state = as_of(run)
-    status = engine.status(state, state.at if is_stalled else max(now - run.began, state.at))
+    status = engine.status(state, state.at if is_stalled else max(now - run.vitals.began, state.at))
     forecast = status.forecast
     if is_stalled:
         reason = (
@@ -79,14 +74,18 @@ def sighting_of(run: LoggedRun, engine: Engine, now: float) -> Sighting:
     found: State = "stalled" if is_stalled else "running"
     if run.outcome:
         found = "finished" if run.outcome == "finished" else "failed"
-    is_over = bool(run.outcome) or silence_s > STALLS_TO_GIVE_UP * limit_s
+    elif life == "died" and run.vitals.place.pid:
+        found, forecast = "failed", replace(forecast, reason="The run was killed before its end.")
+    is_over = life in (None, "died")
     return Sighting(found, replace(status, forecast=forecast), is_over)
 
 
 def as_of(run: LoggedRun) -> RunState:
     """Its state on today's calendar, and ended if the log says so."""
     state = run.state.copy()
-    state.started = replace(state.started, time=run.began if math.isfinite(run.began) else 0.0)
+    state.started = replace(
+        state.started, time=run.vitals.began if math.isfinite(run.vitals.began) else 0.0
+    )
     state.ended = state.ended or (events.Ended(state.at, run.outcome) if run.outcome else None)
     return state
 

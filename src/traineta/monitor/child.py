@@ -13,29 +13,35 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 
+from traineta.cluster import slurm
+from traineta.history.home import meetings
 from traineta.live.surroundings import MONITOR, PARTIAL_RUN
 from traineta.monitor.output import Channel, passing_channels
+from traineta.monitor.seat import SEAT, Seat
 from traineta.monitor.tree import Tree
 
 RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
+_DEFAULTS = {
+    "PYTHONUNBUFFERED": "1",  # or a pipe would get the epochs late
+    "DISABLE_KUBEFLOW_INTEGRATION": "TRUE",  # or Transformers would overwrite our reports
+}
 
 
 class Child:
     def __init__(
         self,
         launch: Sequence[str],
-        folder: str,
+        folder: Path,
         channels: list[Channel],
-        environment: Mapping[str, str] | None = None,
+        environment: Mapping[str, str],
         is_apart: bool = False,
     ) -> None:
         """`folder` is where a Tracker in the child reports. One apart has no input or terminal."""
-        self.folder, self.channels = Path(folder), channels
+        self.folder, self.channels = folder, channels
         self.began = time.time()
         self.process = subprocess.Popen(
             launch,
-            # Python would hold its output back from a pipe, and with it the times of the epochs.
-            env={"PYTHONUNBUFFERED": "1", **(environment or {}), **os.environ, MONITOR: folder},
+            env={**_DEFAULTS, **os.environ, **environment, MONITOR: str(folder)},
             stdin=subprocess.DEVNULL if is_apart else None,
             stdout=channels[0].inlet,
             stderr=channels[-1].inlet,
@@ -67,10 +73,10 @@ def require_program(name: str) -> None:
 
 
 @contextlib.contextmanager
-def in_our_place(launch: Sequence[str]) -> Iterator[Child]:
+def in_our_place(launch: Sequence[str], seat: Seat | None) -> Iterator[Child]:
     """It shares our input, terminal and process group, so job control works as it would have."""
-    with _report_folder() as folder:
-        child = Child(launch, folder, passing_channels())
+    with _report_folder(seat) as folder:
+        child = Child(launch, folder, passing_channels(), {SEAT: seat.key} if seat else {})
         sentinel = _sentinel(child.process.pid)
 
         def relay(number: int, _: FrameType | None) -> None:
@@ -99,20 +105,36 @@ def in_our_place(launch: Sequence[str]) -> Iterator[Child]:
 @contextlib.contextmanager
 def on_trial(launch: Sequence[str]) -> Iterator[Child]:
     """For a partial run: its output is kept from the user, and all its processes end with it."""
-    environment = {PARTIAL_RUN: "1", "SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
-    with _report_folder() as folder, _handling(RELAYED, lambda number, _: sys.exit(128 + number)):
+    defaults = {"SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
+    environment = defaults | os.environ | {PARTIAL_RUN: "1"}
+    with (
+        _report_folder(None) as folder,
+        _handling(RELAYED, lambda number, _: sys.exit(128 + number)),
+    ):
         child = Child(launch, folder, [Channel(None)], environment, is_apart=True)
         sentinel = _sentinel(-child.process.pid, start_new_session=True)
         try:
             yield child
         finally:
             with _handling(RELAYED, signal.SIG_IGN):
-                child.tree.end((MONITOR, folder))
+                child.tree.end((MONITOR, str(folder)))
                 _dismiss(sentinel)
 
 
-def _report_folder() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="traineta-", ignore_cleanup_errors=True)
+@contextlib.contextmanager
+def _report_folder(seat: Seat | None) -> Iterator[Path]:
+    """In a Slurm job it lies in the home, where other nodes can reach it."""
+    folder = seat and seat.folder
+    if not folder and slurm.own_job():
+        with contextlib.suppress(OSError):
+            meetings().mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(dir=meetings()))
+    folder = (folder or Path(tempfile.mkdtemp(prefix="traineta-"))).absolute()
+    try:
+        yield folder
+    finally:
+        if seat is None or seat.leads:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sentinel(target: int, start_new_session: bool = False) -> "subprocess.Popen[bytes]":

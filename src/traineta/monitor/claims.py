@@ -1,10 +1,10 @@
 """Keeps a run's entry in the bandwidth ledger current, from a thread."""
 
-import threading
 from statistics import fmean
 
 from traineta.history import database, ledger
 from traineta.live.guard import Guard
+from traineta.live.periodic import Periodic
 from traineta.timing.contention import Load
 from traineta.timing.trace import Trace
 
@@ -14,11 +14,9 @@ GAPS_TO_EXPIRY = 3
 
 class Claims:
     def __init__(self, run_id: str, storage: str, trace: Trace, guard: Guard) -> None:
-        self._run_id, self._storage, self._trace, self._guard = run_id, storage, trace, guard
+        self._run_id, self._storage, self._trace = run_id, storage, trace
         self._loads: list[Load] = []
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._renew, name="traineta", daemon=True)
-        self._thread.start()
+        self._periodic = Periodic("note its bandwidth", guard, self._renew, FIRST_GAP_S, self._end)
 
     @property
     def load(self) -> Load:
@@ -27,24 +25,21 @@ class Claims:
         return Load(loads[-1].peak, fmean(it.taken for it in loads), max(it.rivals for it in loads))
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join(timeout=5)
+        self._periodic.close(patience_s=5)
 
-    def _renew(self) -> None:
-        gap = FIRST_GAP_S
-        while not self._closing.wait(gap):
-            now = float(self._trace.readings[-1, 0])
-            gap = min(max(now / 10, FIRST_GAP_S), LONGEST_GAP_S)
-            window = min(max(now / 2, 1e-3), GAPS_TO_EXPIRY * gap)
-            before, after = self._trace.counts_at(now - window, now)[:, 1]
-            self._claim(float(after - before) / window, GAPS_TO_EXPIRY * gap)
+    def _renew(self) -> float:
+        now = float(self._trace.readings[-1, 0])
+        gap = min(max(now / 10, FIRST_GAP_S), LONGEST_GAP_S)
+        window = min(max(now / 2, 1e-3), GAPS_TO_EXPIRY * gap)
+        before, after = self._trace.counts_at(now - window, now)[:, 1]
+        self._claim(float(after - before) / window, GAPS_TO_EXPIRY * gap)
+        return gap
+
+    def _end(self) -> None:
         if self._loads:
             self._claim(0.0, 0.0)
 
     def _claim(self, bandwidth: float, lasts_s: float) -> None:
-        try:
-            with database.connect() as connection:
-                ledger.claim(connection, self._run_id, self._storage, bandwidth, lasts_s)
-                self._loads.append(ledger.load_on(connection, self._storage, but=self._run_id))
-        except Exception as error:
-            self._guard.absorb(error, "note its bandwidth")
+        with database.connect() as connection:
+            ledger.claim(connection, self._run_id, self._storage, bandwidth, lasts_s)
+            self._loads.append(ledger.load_on(connection, self._storage, but=self._run_id))

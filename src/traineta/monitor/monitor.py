@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from traineta.forecast.engine import Engine
+from traineta.forecast.limit import limit_of
+from traineta.forecast.monitored import nodes_of
 from traineta.forecast.status import Status
 from traineta.live.guard import Guard, guarded
 from traineta.live.meter import interval_at
@@ -13,8 +15,10 @@ from traineta.live.outputs import Outputs
 from traineta.live.session import started_now
 from traineta.monitor.child import Child
 from traineta.monitor.claims import Claims
+from traineta.monitor.crew import Crew
 from traineta.monitor.profiling import profile_of, units_done
 from traineta.monitor.progress import Progress
+from traineta.monitor.seat import Seat
 from traineta.run import events
 from traineta.run.outside import Outside
 from traineta.run.plan import Plan
@@ -39,23 +43,29 @@ class Monitor:
         expected_s: list[float] | None,
         options: Options,
         guard: Guard,
+        seat: Seat | None = None,
     ) -> None:
+        """With a `seat` that does not lead, it only reports to the one that does."""
+        reports_to = seat.folder / "nodes" if seat and not seat.leads else None
         self._child, self._conditions, self._patience = child, conditions, patience
         self._guard = guard
         started = replace(started_now(Plan(), options), time=child.began)
         self._state, self._engine = RunState(started), Engine(options.method)
-        self._outputs = Outputs(started, options, self._guard)
+        self._outputs = Outputs(started, options, guard, reports_to, {})
         self._emit(events.Launched(0.0, conditions.epochs, conditions.data_bytes, expected_s))
         assert self._state.outside
         self.outside: Outside = self._state.outside
-        self.progress = Progress(child, self.outside, options.method)
+        self.progress = Progress(child, self.outside, options.method, not reports_to)
+        self._crew = (
+            None if reports_to else Crew(child.folder, child.began, seat.node if seat else "")
+        )
         self._claims: Claims | None = None
         if conditions.storage:
             self._claims = Claims(
                 started.run_id, conditions.storage, self.outside.trace, self._guard
             )
         self._held: events.Advanced | None = None
-        self._read_at = self._shown_at = 0.0
+        self._read_at = self._shown_at = self._foreseen_at = 0.0
         self._announced: Shift | None = None
 
     def ticks(self) -> Iterator[float]:
@@ -78,7 +88,9 @@ class Monitor:
         if tracked is None or self._state.started.method == "io-etem":
             return self._engine.status(self._state, now)
         status = tracked.status(now)
-        return replace(status, elapsed_s=now, ended=self._state.ended or status.ended)
+        status = replace(status, elapsed_s=now, ended=self._state.ended or status.ended)
+        limit = limit_of(self._state, status) or status.limit
+        return replace(status, limit=limit, nodes=nodes_of(self.outside))
 
     @property
     def fell_short(self) -> bool:
@@ -121,7 +133,16 @@ class Monitor:
     def _look(self, now: float, is_last: bool) -> None:
         tree, ended_lap = self._child.tree, False
         tree.sample(now)
-        for news in self.progress.news(now):
+        if allocated := self._outputs.allocated(now):
+            self._emit(allocated)
+        read, elsewhere = (
+            events.Read(now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s),
+            [],
+        )
+        if self._crew:
+            elsewhere = list(self._crew.news(now))
+            read = self._crew.total(read)
+        for news in self.progress.news(read, elsewhere):
             self._held, trace = news, self.outside.trace
             begins = news.source != trace.source or news.done < trace.marks[-1].done
             if begins or (news.ends_lap and news.at - trace.marks[-1].at >= SHORTEST_LAP_S):
@@ -130,7 +151,7 @@ class Monitor:
         if ended_lap or is_last or now - self._read_at >= interval_at(now) / 2:
             self._read_at = now
             self._release()
-            self._emit(events.Read(now, tree.logical_bytes, tree.device_bytes, tree.stalled_s))
+            self._emit(read)
         if self.outside.shift and self.outside.shift is not self._announced:
             self._announced = self.outside.shift
             self._outputs.announce(lambda: wording.shift(self.outside, self.status()))
@@ -139,9 +160,11 @@ class Monitor:
             self._outputs.offer(now, False, self.status)
 
     def _release(self) -> None:
-        if self._held:
-            self._emit(self._held)
-        self._held = None
+        news, tracked, self._held = self._held, self.progress.tracked, None
+        if news and tracked and news.ends_lap and news.at - self._foreseen_at >= 1:
+            news, self._foreseen_at = replace(news, ends=tracked.ends()), news.at
+        if news:
+            self._emit(news)
 
     def _emit(self, event: events.Event) -> None:
         self._state.apply(event)

@@ -1,5 +1,7 @@
 """From the trace of a command to its profile."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from traineta.forecast.monitored import steady_pace
@@ -53,6 +55,11 @@ def profile_of(
         return None
     loading_s, cold_bandwidth = _loading(trace, steady, conditions.data_bytes)
     epochs = (trace.laps() or laps) if source else [steady]
+    nodes, bandwidth = outside.nodes, io_etem.io_bandwidth(epochs)
+    on_a_node = {
+        "logical_bytes": steady.logical_bytes / nodes,
+        "device_bytes": steady.device_bytes / nodes,
+    }
     return Profile(
         conditions=conditions,
         source=source,
@@ -62,11 +69,11 @@ def profile_of(
         is_whole=whole_s is not None,
         lead_s=lead_s,
         loading_s=min(loading_s, max(lead_s, 0)),
-        cold_bandwidth=cold_bandwidth,
-        steady=steady,
+        cold_bandwidth=cold_bandwidth and cold_bandwidth / nodes,
+        steady=replace(steady, **on_a_node),
         laps_timed=len(laps),
         doubts=doubts.tolist(),
-        io_bandwidth=io_etem.io_bandwidth(epochs) or None,
+        io_bandwidth=bandwidth / nodes or None,
         load=load,
         stopping=stopping,
     )

@@ -9,7 +9,7 @@ from traineta.monitor.child import Child
 from traineta.monitor.lines import LONGEST_READ, line_of, plain
 from traineta.monitor.printed import Printed
 from traineta.monitor.tracked import Tracked
-from traineta.run.events import Advanced
+from traineta.run.events import Advanced, Read
 from traineta.run.outside import Outside
 
 LONGEST_LAP_S, LARGEST_LAP = 20.0, 0.03  # where the source marks no laps; the second is of the cap
@@ -18,7 +18,10 @@ KEPT_TEXT = 4000
 
 
 class Progress:
-    def __init__(self, child: Child, outside: Outside, method: Method) -> None:
+    def __init__(
+        self, child: Child, outside: Outside, method: Method, follows_trackers: bool
+    ) -> None:
+        self._follows_trackers, self._prints = follows_trackers, False
         self._child, self._outside, self._method = child, outside, method
         self._printed = Printed(outside.launched.epochs, outside.trace)
         self._unfinished = dict.fromkeys(child.channels, "")
@@ -37,8 +40,11 @@ class Progress:
     def said_early_stop(self) -> bool:
         return bool(re.search(r"early.?stop|stop\w* (training )?early", self._text, re.IGNORECASE))
 
-    def news(self, at: float) -> Iterator[Advanced]:
+    def news(self, read: Read, elsewhere: list[Advanced]) -> Iterator[Advanced]:
+        """`elsewhere` is what another node's monitor has seen."""
         printed = list(self._from_output())
+        self._prints |= bool(printed)
+        printed = printed if self._prints else elsewhere
         if not self.tracked or self.tracked.has_finished or self._child.exited.is_set():
             yield from map(self._with_laps, self._from_next_tracker())
         if self.tracked:
@@ -46,14 +52,18 @@ class Progress:
         elif printed or self._outside.trace.source not in (None, "bytes"):
             yield from map(self._with_laps, printed)
         else:
-            yield from self._from_bytes(at)
+            yield from self._from_bytes(read)
 
     def _from_next_tracker(self) -> Iterator[Advanced]:
-        names = sorted(self._child.folder.iterdir(), key=lambda path: path.stat().st_mtime)
-        is_new = names and names[-1].name != self._journal_name
-        if is_new and (later := Tracked.open(names[-1], self._child.began, self._method)):
+        if not self._follows_trackers:
+            return
+        times = {path: path.stat().st_mtime for path in self._child.folder.glob("*.jsonl")}
+        latest = max(times, key=times.__getitem__, default=None)
+        if not latest or latest.name == self._journal_name or times[latest] < self._child.began - 1:
+            return
+        if later := Tracked.open(latest, self._child.began, self._method):
             yield from self.tracked.news() if self.tracked else ()
-            self.tracked, self._journal_name = later, names[-1].name
+            self.tracked, self._journal_name = later, latest.name
 
     def _from_output(self) -> Iterator[Advanced]:
         chunks = [
@@ -70,12 +80,12 @@ class Progress:
             for line in [] if self.tracked else lines[-MOST_LINES:] + [rest] * is_drawn:
                 yield from self._printed.see(time - self._child.began, line_of(line))
 
-    def _from_bytes(self, at: float) -> Iterator[Advanced]:
+    def _from_bytes(self, read: Read) -> Iterator[Advanced]:
         """Imports and read-ahead count too, which is why this is the last resort."""
-        launched, tree = self._outside.launched, self._child.tree
+        launched, at = self._outside.launched, read.at
         if not (launched.data_bytes and launched.epochs):
             return
-        done = max(tree.logical_bytes, tree.device_bytes) / launched.data_bytes
+        done = max(read.logical_bytes, read.device_bytes) / launched.data_bytes
         (then, before), self._bytes_done = self._bytes_done, (at, done)
         if self._outside.trace.source is None:
             yield Advanced(0.0, 0.0, "bytes")

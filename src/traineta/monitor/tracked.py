@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from traineta.distribution import points
 from traineta.forecast.engine import Engine, position_of
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Status
@@ -42,6 +43,13 @@ class Tracked:
 
     def status(self, now: float) -> Status:
         return self._engine.status(self._state, now - self._offset_s)
+
+    def ends(self) -> list[float] | None:
+        """Where it may stop early."""
+        end = self._engine.status(self._state, self._state.at).position.end
+        return (
+            [*points(end)[15::30].tolist(), end.estimate] if end and self._state.plan.stop else None
+        )
 
     @property
     def has_laps(self) -> bool:

@@ -20,6 +20,7 @@ class Tree:
         self._scanned_at = -RESCAN_S
         self._at = 0.0
         self.logical_bytes = self.device_bytes = 0
+        self.cpu_s = 0.0
         self.stalled_s = 0.0  # for which none computed, and one waited for storage
 
     def sample(self, at: float) -> None:
@@ -31,18 +32,19 @@ class Tree:
             self._scanned_at = at
             self._rescan()
         logical = device = 0
-        states = set()
+        states, cpu_s = set(), 0.0
         for process in self._members if counts_reads else ():
-            with contextlib.suppress(psutil.Error, OSError):
+            with contextlib.suppress(psutil.Error, OSError), process.oneshot():
                 counters = process.io_counters()
                 logical, device = logical + counters.read_chars, device + counters.read_bytes
                 states.add(process.status())
+                cpu_s += sum(process.cpu_times()[:4])
         if device > self.device_bytes and psutil.STATUS_RUNNING not in states:
             is_stalled = psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()
             self.stalled_s += is_stalled * (at - self._at)
         self.logical_bytes = max(self.logical_bytes, logical)
         self.device_bytes = max(self.device_bytes, device)
-        self._at = at
+        self.cpu_s, self._at = max(self.cpu_s, cpu_s), at
 
     def end(self, mark: tuple[str, str]) -> None:
         """Asks, and then forces. `mark` is in the environment of any that have left the tree."""

@@ -1,8 +1,9 @@
-"""The conditions under which a job would run here."""
+"""The conditions under which a job would run."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from traineta.cluster.directives import Request
 from traineta.cluster.job import Job
 from traineta.planning import machine
 from traineta.planning.dataset import dataset_at
@@ -14,9 +15,11 @@ def names_absent_data(job: Job) -> bool:
     return bool(job.data_path and not _describes_data(job) and not job.data_path.exists())
 
 
-def conditions_of(job: Job, on_progress: Callable[[int], None]) -> Conditions:
-    """Data that is absent counts as none."""
-    hardware = ", ".join([machine.hardware(), *job.request.hardware])
+def conditions_of(
+    job: Job, request: Request | None, on_progress: Callable[[int], None]
+) -> Conditions:
+    """On what Slurm gives for `request`, or else here. Data that is absent counts as none."""
+    hardware = ", ".join(["Slurm", *request.hardware]) if request else machine.hardware()
     conditions = Conditions(workload_of(job), hardware, nodes=job.request.nodes, epochs=job.epochs)
     if job.data_path is None or _describes_data(job) or names_absent_data(job):
         return conditions

@@ -1,6 +1,5 @@
 """A job's run time, from the profiles that its rung has."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,7 +15,6 @@ from traineta.run.profile import Conditions, Profile
 from traineta.timing import io_etem
 from traineta.timing.contention import Load
 
-CONFIDENCE, MARGIN, MARGIN_S = 0.98, 1.05, 60  # of a suggested time limit
 STORAGE_BOUND = 0.15  # the share of an epoch spent stalled
 
 
@@ -33,10 +31,6 @@ class Estimate:
     storage_wait_s: float | None = None  # the most that faster storage would save
     notes: tuple[str, ...] = ()
 
-    @property
-    def suggested_time_s(self) -> int:
-        return math.ceil((self.seconds.quantile(CONFIDENCE) * MARGIN + MARGIN_S) / 60) * 60
-
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
     profile, cap = profiles[0], _cap(profiles[0], conditions)
@@ -49,6 +43,8 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
         return Distribution(outcomes, lead_s + end.estimate * timing.unit_s)
 
     end, notes = ending_of(profiles, cap), timing.notes
+    if conditions.data_bytes and not (profile.steady.bytes or profile.loading_s):
+        notes.append("No reads were seen, so storage is left out; they are counted on Linux alone.")
     if profile.source == "bar":
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
     if (

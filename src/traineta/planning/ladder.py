@@ -51,8 +51,15 @@ def data_ratio(conditions: Conditions, profile: Profile) -> float:
     return now / then if now and then and abs(now / then - 1) > SAME_SIZE else 1.0
 
 
+def back_end(storage: str | None) -> str | None:
+    """Nodes of one kind have local disks of one kind."""
+    return storage and storage.partition(" on ")[0]
+
+
 def _novelties(conditions: Conditions, profile: Profile) -> list[str]:
-    now, then = vars(conditions), vars(profile.conditions)
+    now, then = (
+        vars(it) | {"storage": back_end(it.storage)} for it in (conditions, profile.conditions)
+    )
     return [words for field, words in _NEEDS_A_RUN.items() if now[field] != then[field]]
 
 

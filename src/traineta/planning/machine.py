@@ -33,7 +33,7 @@ def storage_of(path: Path) -> str:
     mount = max(reversed(mounts), key=lambda it: len(it.mountpoint))
     if mount.fstype in NETWORKED:
         return f"{mount.fstype} {mount.device}"
-    return f"{mount.fstype} {platform.node()}:{mount.mountpoint}"
+    return f"{mount.fstype} {mount.mountpoint} on {platform.node()}"
 
 
 def cache_bytes() -> int:

@@ -8,6 +8,7 @@ from traineta.live.guard import Guard
 from traineta.live.options import checked_options
 from traineta.monitor import child
 from traineta.monitor.monitor import Monitor, ending
+from traineta.monitor.seat import nodes_here
 from traineta.run.outside import Outside
 from traineta.run.profile import Conditions, Profile
 from traineta.timing.io_etem import THRESHOLD_EPOCHS
@@ -31,12 +32,12 @@ def partial_run(
     may_end_once_steady: bool,
     on_progress: Callable[[Outside, float], None],
 ) -> Profile:
-    """On this machine, so on one node. The profile is on record when this returns."""
+    """On this machine, or on the nodes of its Slurm job. It leaves the profile on record."""
     child.require_program(job.launch[0])
-    options = checked_options(name=name, display=False)
+    options = replace(checked_options(name=name, display=False), speaks_for_job=False)
     with child.on_trial(job.launch) as running:
         monitor = Monitor(
-            running, replace(conditions, nodes=1), job.patience, None, options, Guard()
+            running, replace(conditions, nodes=nodes_here()), job.patience, None, options, Guard()
         )
         try:
             for age_s in monitor.ticks():

@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass, field
 
-from traineta.planning.ladder import data_ratio
+from traineta.planning.ladder import back_end, data_ratio
 from traineta.run.profile import Conditions, Profile
 from traineta.timing.contention import SATURATED, Load
 from traineta.timing.phases import LEAST_BYTES
+from traineta.timing.trace import exit_after
 
 # How far a doubling moves the 10th and the 90th percentile, in logs. These are judgements.
 DATA_DOUBT, NODES_DOUBT = (0.04, 0.06), (0.05, 0.25)
+STORAGE_DOUBT = (0.05, 0.3)  # small files do not reach a peak
 UNSEEN_DOUBT = 0.7  # of a cause that was not measured at all
 IMPORTS_BYTES = 100e6
 
@@ -44,12 +46,18 @@ def timing_of(profile: Profile, conditions: Conditions, load: Load, cache_bytes:
         stalled_s=steady.stalled_s * size / nodes,
         device_bytes=steady.device_bytes * size * profile.conditions.nodes,
     )
+    timing.lead_s += 0.0 if profile.is_whole else exit_after(timing.lead_s)
     timing.doubts += [_per_doubling(DATA_DOUBT, size), _per_doubling(NODES_DOUBT, nodes)]
     if nodes != 1:
-        timing.notes.append(f"It was timed on {profile.conditions.nodes} node and scaled.")
+        then = profile.conditions.nodes
+        timing.notes.append(f"It was timed on {then} node{'s' * (then > 1)} and scaled.")
     if data > 1 and profile.unit == "epoch" and conditions.data_bytes:
         _outgrow(timing, profile, conditions, load, cache_bytes)
-    if conditions.data_bytes and (load.rivals or profile.load.rivals or nodes > 1):
+    if conditions.data_bytes and back_end(conditions.storage) != back_end(
+        profile.conditions.storage
+    ):
+        _move(timing, profile, conditions.data_bytes, load)
+    elif conditions.data_bytes and (load.rivals or profile.load.rivals or nodes > 1):
         _contend(timing, profile, conditions.data_bytes, load)
     if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
         missed = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
@@ -89,6 +97,19 @@ def _outgrow(
     timing.doubts.append((held * math.log(cold_s / warm_s) / 2, math.log(cold_s / timing.unit_s)))
 
 
+def _move(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
+    """To another storage, of which only the bandwidth is known."""
+    if not load.remaining:
+        timing.doubts.append((UNSEEN_DOUBT, UNSEEN_DOUBT))
+        return
+    timing.unit_s, timing.stalled_s = max(timing.unit_s - timing.stalled_s, 0.0), 0.0
+    timing.slow_to(timing.device_bytes / load.remaining)
+    if profile.unit == "epoch":
+        own_s = 0.0 if profile.cold_bandwidth else timing.loading_s
+        timing.loading_s = max(data_bytes / load.remaining - timing.unit_s, own_s)
+    timing.doubts.append(STORAGE_DOUBT)
+
+
 def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
     """No unit is faster than its reads, at the bandwidth that is left."""
     if load.peak is None or not load.remaining:
@@ -96,7 +117,7 @@ def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> N
             timing.doubts.append((0, UNSEEN_DOUBT / 2))
             timing.notes.append("Other runs read this storage: traineta storage tells how much.")
         return
-    own = profile.steady.device_bytes / profile.steady.seconds
+    own = profile.conditions.nodes * profile.steady.device_bytes / profile.steady.seconds
     if profile.load.rivals and profile.load.taken + own >= SATURATED * load.peak:  # held back then
         timing.unit_s, timing.stalled_s = timing.unit_s - timing.stalled_s, 0.0
         timing.slow_to(timing.device_bytes / load.peak)

@@ -19,7 +19,8 @@ LARGEST_FILE, MOST_FILES = 2**20, 500
 def name_of(job: Job) -> str:
     """Such as "vision/train.py". Unlike a Tracker's name it has a suffix, so the two never mix."""
     code = [file for file in _named_files(job) if file.suffix.lower() in CODE]
-    file = (job.script or next(iter(code), Path(Path(job.launch[0]).name))).absolute()
+    script = None if job.is_monitored else job.script
+    file = (script or next(iter(code), Path(Path(job.training.words[0]).name))).absolute()
     return f"{project_of(file).name}/{file.name}"
 
 

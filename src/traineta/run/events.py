@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from traineta.run.place import Place
 from traineta.run.plan import Plan
 from traineta.run.profile import Profile
 from traineta.stopping.curve import Check
@@ -20,6 +21,7 @@ class Started:
     time: float  # POSIX seconds
     method: str
     plan: Plan
+    place: Place = field(default_factory=Place)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,18 @@ class Recalled:
     seconds_per_leg: dict[str, float] = field(default_factory=dict)
     settling: dict[str, float] = field(default_factory=dict)  # a leg's pace over its warm-up's
     epoch_batches: int | None = None
+    continues: str | None = None  # the run that a requeued job was in, and then its values
+    values: list[float | None] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Allocated:
+    """The Slurm job that the run is in. It began before the run, so `began_at` is negative."""
+
+    at: float
+    began_at: float
+    ends_at: float | None = None
+    hosts: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -139,12 +153,15 @@ class Launched:
 
 @dataclass(frozen=True)
 class Read:
-    """Totals of the command's processes since the start."""
+    """Totals of the command's processes since the start, on all nodes."""
 
     at: float
     logical_bytes: int
     device_bytes: int
     stalled_s: float
+    cpu_s: float = 0.0
+    nodes: int = 1  # that have a monitor
+    slowest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -157,6 +174,7 @@ class Advanced:
     ends_lap: bool = False
     unit: str = "epoch"
     cap: float | None = None
+    ends: list[float] | None = None  # by a Tracker: equally likely ends, and then its estimate
 
 
 @dataclass(frozen=True)
@@ -173,7 +191,7 @@ class Ended:
 
 
 Work = Trained | Validated
-Note = Resumed | Recalled | Recounted | Replanned | Imported  # these take no time
+Note = Resumed | Recalled | Allocated | Recounted | Replanned | Imported  # these take no time
 Monitored = Launched | Read | Advanced | Profiled
 Checking = Checked | CheckedMany
 Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checking | Note | Monitored | Ended

@@ -29,7 +29,7 @@ class Stopping:
 
 @dataclass(frozen=True)
 class Profile:
-    """A run of n epochs or steps takes `lead_s + n * steady.seconds`."""
+    """A run of n epochs or steps takes `lead_s + n * steady.seconds`. Bytes are of one node."""
 
     conditions: Conditions
     source: str | None  # of the progress; None where only the whole run was timed

@@ -25,6 +25,11 @@ class RunState:
         self.precedents: list[Precedent] = []
         self.earlier_seconds_per_leg: dict[Leg, float] = {}
         self.settling: dict[Leg, float] = {}
+        self.resumes: str | None = None
+        self.has_a_past = bool(self.plan.start_epoch or self.plan.start_step)
+        self.earlier_values: list[float | None] = []  # from before a requeue
+        self.allocation: events.Allocated | None = None
+        self.longest_silence_s = 0.0
         self.outside: Outside | None = None
         self.ended: events.Ended | None = None
 
@@ -32,9 +37,15 @@ class RunState:
     def validates(self) -> bool:
         return bool(self.progress.validates or self.plan.stop or self.plan.validate_every)
 
+    @property
+    def killed_at(self) -> float | None:
+        limits = self.plan.time_limit_s, self.allocation.ends_at if self.allocation else None
+        return min((limit for limit in limits if limit is not None), default=None)
+
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.legs.validated_at or self.at))
+        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = event.at
         self._drive(event)
         self.progress.apply(event, self.plan)
@@ -55,6 +66,9 @@ class RunState:
                 self.precedents, self.settling = event.precedents, _by_leg(event.settling)
                 recalled = _by_leg(event.seconds_per_leg)
                 self.earlier_seconds_per_leg = recalled | self.earlier_seconds_per_leg
+                self.resumes, self.earlier_values = self.resumes or event.continues, event.values
+            case events.Allocated():
+                self.allocation = event
             case events.Resumed():
                 self._resume(event)
             case events.Launched():
@@ -63,6 +77,10 @@ class RunState:
                 self.outside.apply(event)
             case events.Ended():
                 self.ended = event
+        if self.curve is not None and self.earlier_values:
+            unseen = self.progress.checks - len(self.curve)
+            if 0 < unseen <= len(self.earlier_values):
+                self.curve = self.curve.after(self.earlier_values[:unseen])
 
     def after(self, work: events.Work) -> "RunState":
         """The state with work that is not on record yet; this one stays as it is."""
@@ -98,7 +116,9 @@ class RunState:
 
     def _resume(self, event: events.Resumed) -> None:
         self.earlier_seconds_per_leg |= _by_leg(event.seconds_per_leg)
+        self.resumes = event.run_id or self.resumes
         if event.progress:
+            self.has_a_past = True
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
         if self.plan.stop:

@@ -1,5 +1,6 @@
 """The checks of a run so far, as its stop rule sees them."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator
 
@@ -47,6 +48,13 @@ class Curve(Stopper):
         self.waits[-1:] = wait
         if isinstance(self.counter, Anchor):
             self.counter.wait = wait
+
+    def after(self, earlier: Iterable[float | None]) -> "Curve":
+        """With values from before a restart, which the rule at work has not seen."""
+        whole = Curve(self.rule, [*((value, None, None) for value in earlier), *self.checks()])
+        whole.counter = copy.copy(self.counter)
+        whole.recount(self.wait)
+        return whole
 
     def checks(self) -> Iterator[Check]:
         return zip(sign(self.rule) * self.losses, self.lrs, self.train_losses, strict=True)

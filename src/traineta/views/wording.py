@@ -3,10 +3,11 @@
 import math
 from datetime import datetime
 
+from traineta.cluster.directives import time_option
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
 from traineta.forecast.scorecard import Score
-from traineta.forecast.status import Position, Status
+from traineta.forecast.status import Limit, Position, Status
 from traineta.run.outside import Outside
 
 SECONDS_MATTER_BELOW_S = 600
@@ -46,6 +47,9 @@ def progress(status: Status) -> list[str]:
     fraction, speed = status.forecast.fraction, status.forecast.speed
     parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
     parts.append(_position(status.position))
+    if nodes := status.nodes:
+        slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
+        parts.append(f"{nodes.count} nodes read {size(nodes.bandwidth)}/s{slowest}")
     if speed:
         parts.append(_speed(speed, status.speed_unit))
     if (status.data_wait_share or 0) >= NOTABLE_DATA_WAIT:
@@ -58,9 +62,9 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     remaining = status.forecast.remaining
     if remaining is None:
         return [status.forecast.reason]
-    parts = [_finish(remaining, status.forecast.made_at, since_s)]
-    if status.fit_chance is not None:
-        parts.append(f"fits the time limit: {chance(status.fit_chance)}")
+    parts = [finish(remaining, status.forecast.made_at, since_s)]
+    if status.limit:
+        parts.append(f"fits {_limit_name(status.limit)}: {chance(status.limit.chance)}")
     if status.early_stop_chance:
         parts.append(f"early stop {chance(status.early_stop_chance)} likely")
     return parts
@@ -87,6 +91,26 @@ def closing(status: Status, score: Score | None, is_timed: bool = True) -> str:
     return line
 
 
+def alarm(status: Status) -> str:
+    assert status.limit
+    assert status.forecast.remaining
+    limit, needed = status.limit, duration(status.forecast.remaining.estimate)
+    line = f"{printable(status.name)} will probably miss {_limit_name(limit)}: it needs about "
+    line += f"{needed} more, and has {duration(limit.left_s)}."
+    if limit.reach is not None:
+        line += f" About {math.floor(limit.reach):,} {status.position.unit}s will fit."
+    ask = f"--time={time_option(limit.needed_s)}" if limit.is_slurms else duration(limit.needed_s)
+    return f"{line} For the whole run, ask for {ask}."
+
+
+def comment(status: Status) -> str:
+    """For squeue. It stands for minutes, so it holds no countdown."""
+    if status.ended:
+        return status.ended.outcome
+    when, *chances = outlook(status)
+    return ", ".join([progress(status)[0], when.rpartition(", ")[0], *chances])
+
+
 def shift(outside: Outside, status: Status) -> str:
     """Why there is a new estimate."""
     assert outside.shift
@@ -103,6 +127,10 @@ def size(count: float) -> str:
     return f"{_rounded(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
 
 
+def _limit_name(limit: Limit) -> str:
+    return "the Slurm limit" if limit.is_slurms else "the time limit"
+
+
 def _position(position: Position) -> str:
     done, end, cap = math.ceil(position.done), position.end, position.cap
     text = f"{position.unit} {done:,}"
@@ -112,17 +140,17 @@ def _position(position: Position) -> str:
     return f"{text} (cap {cap:,})" if cap else text
 
 
-def _finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
+def finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
     estimate = remaining.estimate
     precise, now = estimate < SECONDS_MATTER_BELOW_S, later(made_at, since_s)
     low, high = (later(made_at, remaining.quantile(q)) for q in (0.1, 0.9))
-    finish = later(made_at, estimate)
+    end = later(made_at, estimate)
     # Within a range that leaves the day of the estimate, each end names its own day.
-    beside = finish if low.date() == high.date() else now
+    beside = end if low.date() == high.date() else now
     earliest, latest = clock_time(low, beside, precise), clock_time(high, beside, precise)
     span = "" if earliest == latest else f" ({earliest} to {latest})"
     left = f"{duration(max(estimate - since_s, 0))} left" if since_s < estimate + 5 else "overdue"
-    return f"ends about {clock_time(finish, now, precise)}{span}, {left}"
+    return f"ends about {clock_time(end, now, precise)}{span}, {left}"
 
 
 def _speed(speed: float, unit: str) -> str:

@@ -4,35 +4,27 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
-
 from traineta.forecast.hindsight import Hindsight
 from traineta.forecast.status import Status
 from traineta.stopping.rules import Patience
 from traineta.views import wording
 from traineta.views.report import chart, figures
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__, "."),
-    autoescape=True,
-    trim_blocks=True,
-    undefined=jinja2.StrictUndefined,
-)
-_TEMPLATES.filters |= {"duration": wording.duration, "printable": wording.printable}
+from traineta.views.templates import TEMPLATES
 
 
 @dataclass(frozen=True)
 class Subject:
     past: Hindsight
     now: Status
-    metric: str
+    metric: str | None
     rule: Patience  # if the run has none, only its direction counts
     has_rule: bool
     is_timed: bool
     notes: list[str]
 
 
-def page_of(subject: Subject) -> str:
+def page_of(subject: Subject, home: str | None = None) -> str:
+    """`home` is an address to link back to."""
     past, now = subject.past, subject.now
     has_finished = now.ended is not None and now.ended.outcome == "finished"
     score = past.score(now.elapsed_s) if has_finished and subject.is_timed else None
@@ -40,9 +32,10 @@ def page_of(subject: Subject) -> str:
     best = past.best_of(subject.rule)
     with chart.styled():  # type: ignore[attr-defined]
         charts = _charts(subject, best, has_finished)
-    return _TEMPLATES.get_template("page.html").render(
+    return TEMPLATES.get_template("report.html").render(
         vars(subject) | charts,
         summary=summary.removeprefix(f"{wording.printable(now.name)}: "),
+        home=home,
         best=None if best is None else _best(subject, best),
         uses=_uses(past) if subject.is_timed else [],
         outcomes=[] if best is None else _outcomes(subject, best),
@@ -70,7 +63,6 @@ def _best(subject: Subject, best: int) -> dict[str, Any]:
     return {
         "value": past.values[best],
         "check": past.checks_before + best + 1,
-        "checks_since": len(past.values) - best - 1,
         "seconds_since": past.times[-1] - past.times[best],
     }
 

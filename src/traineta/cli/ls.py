@@ -1,0 +1,40 @@
+"""`traineta ls`"""
+
+import json
+import time
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+USUAL_COUNT = 20
+
+
+def ls(
+    everything: Annotated[
+        bool,
+        typer.Option("--all", "-a", help=f"Not just the latest {USUAL_COUNT} that have ended."),
+    ] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """List runs: when each ends, which will miss its limit, and which has died."""
+    from traineta.history import database, index
+    from traineta.history.listing import listing_of
+    from traineta.views.listing import node_row, run_row
+    from traineta.views.tables import print_rows
+
+    with database.connect() as connection:
+        index.catch_up_on_all(connection)
+        listing = listing_of(connection, time.time(), None if everything else USUAL_COUNT)
+    if as_json:
+        print(json.dumps(listing.to_dict()))
+        return
+    print_rows([run_row(entry) for entry in listing.runs])
+    if not listing.runs:
+        print("No runs are on record. Track one, or start one with: traineta run -- COMMAND")
+    elif more := listing.total - len(listing.runs):
+        print(f"and {more:,} more (--all)")
+    if listing.nodes:
+        print()
+        print_rows([node_row(node, listing.now) for node in listing.nodes])

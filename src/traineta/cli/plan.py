@@ -1,0 +1,53 @@
+"""`traineta plan`"""
+
+import json
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+
+def plan(
+    words: options.Words,
+    deadline: Annotated[str, typer.Option(help="Such as 8h, 17:30 or 'tomorrow 9am'.")],
+    nodes: Annotated[str, typer.Option(help="The counts to compare, beside the job's.")] = "1,2,4",
+    storage: Annotated[
+        list[Path] | None, typer.Option(help="A path on another storage for the data. Repeatable.")
+    ] = None,
+    confidence: options.Confidence = 0.9,
+    epochs: options.Epochs = None,
+    data: options.Data = None,
+    budget: options.Budget = "15m",
+    yes: options.Yes = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Compare node counts and storages, and find the cheapest that meets a deadline."""
+    from traineta.cli import jobs, times
+    from traineta.cli.answers import Terms, answer_for
+    from traineta.cli.comparing import compared, facts_of, print_table
+
+    due_s, began = times.deadline_s(deadline, datetime.now()), datetime.now().astimezone()
+    job, counts = jobs.job_with(words, epochs, data, None), _counts(nodes)
+    if absent := [path for path in storage or () if not path.exists()]:
+        raise ValueError(f"{absent[0]} does not exist; give --storage a path on that storage")
+    if storage and job.data_path is None:
+        raise ValueError("--storage needs the job's dataset; name it with --data")
+    terms = Terms(jobs.goes_to_slurm(job), times.budget_s(budget), yes)
+    comparison = compared(
+        answer_for(job, terms), terms.on_slurm, counts, storage or [], began, due_s
+    )
+    if as_json:
+        print(json.dumps(facts_of(comparison, confidence)))
+    else:
+        print_table(comparison, confidence)
+
+
+def _counts(listed: str) -> set[int]:
+    counts = re.split(r"[,;\s]+", listed.strip())
+    if len(counts) > 32 or not all(re.fullmatch(r"[1-9]\d{0,5}", count) for count in counts):
+        raise ValueError(f"--nodes {listed} is no list of up to 32 counts; write it like 1,2,4")
+    return set(map(int, counts))

@@ -1,0 +1,29 @@
+"""`traineta rm`"""
+
+import json
+import time
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+
+def rm(
+    runs: Annotated[list[str] | None, typer.Argument(help="Ids, as ls shows them.")] = None,
+    name: Annotated[str | None, typer.Option(help="Every ended run of this name.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Forget runs: delete their journals, and their rows in the history."""
+    from traineta.history import database, index
+    from traineta.history.forgetting import forget, named, one_with_id
+
+    if not runs and name is None:
+        raise ValueError("nothing was named; pass ids from traineta ls, or --name")
+    with database.connect() as connection:
+        index.catch_up_on_all(connection)
+        cards = [one_with_id(connection, run, time.time()) for run in runs or ()]
+        cards += [] if name is None else named(connection, name, time.time())
+        removed = forget(connection, cards)
+    text = f"Forgot {len(removed):,} run{'s' * (len(removed) != 1)}."
+    print(json.dumps({"removed": removed}) if as_json else text)

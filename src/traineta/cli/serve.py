@@ -1,0 +1,49 @@
+"""`traineta serve`"""
+
+import ipaddress
+import json
+import os
+import socket
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+SHORTEST_TOKEN = 16
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="Any but loopback needs TRAINETA_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8642,
+    as_json: options.AsJson = False,
+) -> None:
+    """Serve a read-only dashboard of all runs, with a JSON API and Prometheus metrics."""
+    try:
+        import uvicorn
+
+        from traineta.dashboard.app import app_for
+    except ModuleNotFoundError as error:
+        remedy = "run pip install '.[serve]' in traineta's folder"
+        raise ValueError(f"serve needs {error.name}; {remedy}") from None
+
+    token = os.environ.get("TRAINETA_TOKEN", "").strip()
+    if not _is_loopback(host) and len(token) < SHORTEST_TOKEN:
+        secret = f"a secret of {SHORTEST_TOKEN} characters or more"
+        raise ValueError(f"{host} can be reached by others; set TRAINETA_TOKEN to {secret}")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ValueError(f"{host}:{port} cannot be used ({error.strerror}); pass --port") from None
+    app = app_for(token or None)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+    print(json.dumps({"url": url}) if as_json else f"Serving at {url}", flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

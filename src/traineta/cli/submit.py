@@ -1,0 +1,49 @@
+"""`traineta submit`"""
+
+import json
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+
+def submit(
+    words: Annotated[list[str], typer.Argument(metavar="SCRIPT [-- ARGUMENTS]")],
+    confidence: options.Confidence = 0.98,
+    epochs: options.Epochs = None,
+    data: options.Data = None,
+    nodes: options.Nodes = None,
+    budget: options.Budget = "15m",
+    yes: options.Yes = False,
+    fresh: options.Fresh = False,
+    comment: Annotated[
+        bool, typer.Option("--comment", help="Keep the forecast in the job's Comment.")
+    ] = False,
+    tighten: Annotated[
+        bool, typer.Option("--tighten", help="Let the job lower its own limit, for good.")
+    ] = False,
+    dry_run: options.DryRun = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Estimate a job script, and submit it with a --time that fits."""
+    from traineta.cli import jobs, times
+    from traineta.cli.answers import Terms, answer_for
+    from traineta.cluster import slurm
+    from traineta.cluster.directives import time_option
+    from traineta.live.surroundings import COMMENT, TIGHTEN
+
+    job, number = jobs.job_with(words, epochs, data, nodes), None
+    if job.script is None:
+        raise ValueError(f"{words[0]} is no job script; pass one that sbatch would take")
+    if not dry_run:
+        slurm.require_controller()
+    answer = answer_for(job, Terms(True, times.budget_s(budget), yes, "auto", fresh, dry_run))
+    if not dry_run:
+        given = [f"--time={time_option(answer.time_s(confidence) or 0)}"]
+        given += [f"--nodes={nodes}"] if nodes else []
+        switches = {name: "1" for name, is_on in ((COMMENT, comment), (TIGHTEN, tighten)) if is_on}
+        number = slurm.submit([*given, *job.batch_words], variables=switches)
+    facts = answer.to_dict(confidence) | {"job_id": number}
+    submitted = f"Slurm job {number}" if number else "nothing, in a dry run"
+    print(json.dumps(facts) if as_json else answer.text(confidence, submitted=submitted))

@@ -1,0 +1,1 @@
+"""All runs on the web, read-only: pages, a JSON API and Prometheus metrics."""

@@ -1,0 +1,30 @@
+"""Who may look."""
+
+import base64
+import contextlib
+import re
+import secrets
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse
+
+_LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+
+
+def refusal_of(request: Request, token: str | None) -> Response | None:
+    """Without a token, the Host must be loopback: another site could point its own name here."""
+    if token is None:
+        is_local = _LOOPBACK.fullmatch(request.headers.get("host", ""))
+        return None if is_local else PlainTextResponse("Open this as localhost.", 400)
+    if secrets.compare_digest(_credential(request), token.encode()):
+        return None
+    challenge = {"WWW-Authenticate": 'Basic realm="traineta"'}
+    return PlainTextResponse("Give the token as the password, or as a Bearer.", 401, challenge)
+
+
+def _credential(request: Request) -> bytes:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(given).partition(b":")[2]
+    return given.encode("latin-1") if scheme.lower() == "bearer" else b""

@@ -1,0 +1,121 @@
+"""The routes."""
+
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from traineta.dashboard.access import refusal_of
+from traineta.dashboard.metrics import metrics_of
+from traineta.dashboard.run_page import run_page
+from traineta.history import database, index
+from traineta.history.digest import Digest
+from traineta.history.listing import Entry, Listing, listing_of, with_id
+from traineta.live.guard import Guard
+from traineta.live.periodic import Periodic
+from traineta.views.listing import node_row, run_row, will_miss
+from traineta.views.templates import TEMPLATES
+
+USUAL_COUNT, CATCH_UP_GAP_S, RUN_PAGE_REFRESH_S = 50, 2.0, 20
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "script-src 'self'; connect-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+Count = Annotated[int, Query(ge=0, le=100_000)]
+
+
+def app_for(token: str | None) -> FastAPI:
+    app, drawing = FastAPI(openapi_url=None), threading.Lock()  # Matplotlib's style is global
+    _follow_the_journals()
+
+    @app.middleware("http")
+    async def guard(
+        request: Request, proceed: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        response = refusal_of(request, token) or await proceed(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.exception_handler(database.HistoryError)
+    def no_history(_: Request, error: Exception) -> Response:
+        return PlainTextResponse(str(error), 503)
+
+    @app.get("/")
+    def front(ended: Count = USUAL_COUNT) -> Response:
+        listing = _listing(ended)
+        rows = [(entry, run_row(entry), will_miss(entry)) for entry in listing.runs]
+        nodes = [node_row(node, listing.now) for node in listing.nodes]
+        return _html(
+            TEMPLATES.get_template("runs.html").render(rows=rows, nodes=nodes, total=listing.total)
+        )
+
+    @app.get("/live.js")
+    def script() -> Response:
+        return Response((files(__package__) / "live.js").read_text(), media_type="text/javascript")
+
+    @app.get("/runs/{run}")
+    def page(run: str) -> Response:
+        entry = _entry(run)
+        with drawing:
+            response = _html(run_page(entry.card))
+        response.headers.update({"Refresh": str(RUN_PAGE_REFRESH_S)} if entry.is_live else {})
+        return response
+
+    @app.get("/api/runs")
+    def runs(ended: Count = USUAL_COUNT) -> Response:
+        return Response(json.dumps(_listing(ended).to_dict()), media_type="application/json")
+
+    @app.get("/api/runs/{run}")
+    def one(run: str) -> Response:
+        return Response(json.dumps(_entry(run).to_dict()), media_type="application/json")
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(metrics_of(_listing(USUAL_COUNT)), media_type="text/plain; version=0.0.4")
+
+    return app
+
+
+def _follow_the_journals() -> None:
+    """Once now, and then from a thread, so that no page waits for it."""
+    followed: dict[Path, Digest] = {}
+
+    def catch_up() -> float:
+        began = time.monotonic()
+        with database.connect() as connection:
+            index.catch_up_on_all(connection, followed)
+        return max(CATCH_UP_GAP_S, 20 * (time.monotonic() - began))
+
+    def catch_up_if_it_can() -> float:
+        with contextlib.suppress(database.HistoryError):  # each page says so meanwhile
+            return min(catch_up(), 60)
+        return CATCH_UP_GAP_S
+
+    catch_up()
+    Periodic("follow the journals", Guard(), catch_up_if_it_can, CATCH_UP_GAP_S)
+
+
+def _listing(ended: int) -> Listing:
+    with database.connect() as connection:
+        return listing_of(connection, time.time(), ended)
+
+
+def _entry(run: str) -> Entry:
+    with database.connect() as connection:
+        if found := with_id(connection, run, time.time()):
+            return found[0]
+    raise HTTPException(404, "No run has this id.")
+
+
+def _html(text: str) -> Response:
+    return Response(text.encode(errors="replace"), media_type="text/html")

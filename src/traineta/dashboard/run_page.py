@@ -1,0 +1,50 @@
+"""The report of a listed run."""
+
+import time
+from pathlib import Path
+
+from traineta.forecast.engine import Engine
+from traineta.forecast.hindsight import Hindsight
+from traineta.forecast.methods import method_named
+from traineta.history import database, index
+from traineta.history.card import Card
+from traineta.logs.journal_run import JournalRun
+from traineta.logs.reporting import subject_of
+from traineta.logs.run import Overrides
+from traineta.run import events
+from traineta.run.plan import Plan
+from traineta.run.state import RunState
+from traineta.stopping.rules import Patience
+from traineta.views.report.page import Subject, page_of
+
+
+def run_page(card: Card) -> str:
+    path = Path(card.journal)
+    try:
+        run = JournalRun(path, Overrides()) if path.is_file() and path.stem == card.run_id else None
+    except (OSError, ValueError):
+        run = None
+    if run:
+        run.poll(to_the_end=True)
+    return page_of(subject_of(run, time.time()) if run else _from_the_index(card), home="../")
+
+
+def _from_the_index(card: Card) -> Subject:
+    """Its journal is on another machine, but its curve is in the database."""
+    with database.connect() as connection:
+        run = index.summary(connection, card.run_id)
+    plan, method = Plan(run.max_checks, stop=run.rule, epoch_name="check"), method_named("auto")
+    state = RunState(events.Started(run.run_id, run.name, run.started, method.name, plan))
+    record: list[events.Event] = [events.CheckedMany(0, [it], is_timed=False) for it in run.values]
+    record += [events.Ended(0, run.outcome)] if run.outcome else []
+    for event in record:
+        state.apply(event)
+    return Subject(
+        past=Hindsight(state.started, record, method),
+        now=Engine(method).status(state, 0),
+        metric=None,
+        rule=run.rule or Patience(1, mode=run.mode or "min"),
+        has_rule=run.rule is not None,
+        is_timed=False,
+        notes=["Its journal is on another machine, so this page has its checks and no times."],
+    )

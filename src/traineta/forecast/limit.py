@@ -1,0 +1,33 @@
+"""Whether a run fits its time limit, and what to do if not."""
+
+import math
+
+from traineta.distribution import chance_within
+from traineta.forecast.status import Limit, Status
+from traineta.run.state import RunState
+
+CONFIDENCE, MARGIN, MARGIN_S = 0.98, 1.05, 60
+
+
+def time_to_ask(seconds: float) -> int:
+    """In whole minutes, with a margin for what a job does before and after its training."""
+    return math.ceil((seconds * MARGIN + MARGIN_S) / 60) * 60
+
+
+def limit_of(state: RunState, status: Status) -> Limit | None:
+    remaining, now, position = status.forecast.remaining, status.elapsed_s, status.position
+    if state.killed_at is None or remaining is None or status.ended:
+        return None
+    job, left_s = state.allocation, max(state.killed_at - now, 0.0)
+    is_slurms = job is not None and job.ends_at == state.killed_at
+    end, reach = position.end.estimate if position.end else position.cap, None
+    if end is not None and remaining.estimate > 0:
+        reach = position.done + (end - position.done) * min(left_s / remaining.estimate, 1)
+    used_s = now - job.began_at if job and is_slurms else now
+    return Limit(
+        left_s=left_s,
+        chance=chance_within(remaining, left_s),
+        reach=reach,
+        needed_s=time_to_ask(used_s + remaining.quantile(CONFIDENCE)),
+        is_slurms=is_slurms,
+    )

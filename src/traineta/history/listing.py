@@ -1,0 +1,145 @@
+"""All runs as they stand now, and when the nodes under them come free."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from traineta.distribution import Distribution, chance_within, summary
+from traineta.forecast.forecast import later
+from traineta.history.card import Card
+from traineta.history.database import RUNS
+from traineta.history.index import HAS_SEQUEL
+
+
+@dataclass(frozen=True)
+class Entry:
+    card: Card
+    state: str  # an outcome, or else "running", "stalled" or "died"
+    remaining: Distribution | None
+    now: float
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("running", "stalled")
+
+    @property
+    def limit_left_s(self) -> float | None:
+        killed = self.card.vitals.killed
+        return max(killed - self.now, 0.0) if killed and self.is_live else None
+
+    @property
+    def fit_chance(self) -> float | None:
+        if self.remaining is None or self.limit_left_s is None:
+            return None
+        return chance_within(self.remaining, self.limit_left_s)
+
+    def to_dict(self) -> dict[str, Any]:
+        card, place = self.card, self.card.vitals.place
+        return {
+            "id": card.run_id,
+            "name": card.name,
+            "state": self.state,
+            "user": place.user or None,
+            "job": place.job,
+            "nodes": card.hosts,
+            "slowest_node": card.slowest,
+            "started": _iso(card.vitals.began, 0),
+            "last_heard": _iso(card.vitals.heard, 0),
+            "unit": card.unit,
+            "done": card.done,
+            "cap": card.cap,
+            "fraction": card.fraction,
+            "stop": card.stop,
+            "remaining": self.remaining and summary(self.remaining),
+            "finish": _iso(self.now, self.remaining.estimate if self.remaining else None),
+            "limit": _iso(self.now, self.limit_left_s),
+            "fit_chance": self.fit_chance,
+        }
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    runs: int
+    free_in: Distribution | None  # once the last of them has ended, or has been killed
+
+    def to_dict(self) -> dict[str, Any]:
+        free_in = self.free_in and summary(self.free_in)
+        return {"name": self.name, "runs": self.runs, "free_in": free_in}
+
+
+@dataclass(frozen=True)
+class Listing:
+    runs: list[Entry]
+    total: int
+    nodes: list[Node]
+    now: float
+
+    def to_dict(self) -> dict[str, Any]:
+        runs, nodes = [it.to_dict() for it in self.runs], [it.to_dict() for it in self.nodes]
+        return {"runs": runs, "total": self.total, "nodes": nodes}
+
+
+def listing_of(connection: sa.Connection, now: float, most: int | None) -> Listing:
+    """Every live run, the next to end first; then the latest others, up to `most`."""
+    shown = RUNS.c.is_listed & ~HAS_SEQUEL
+    unended = entries(connection, RUNS.c.is_listed & RUNS.c.outcome.is_(None), now)
+    live = sorted(
+        (it for it in unended if it.is_live),
+        key=lambda it: it.remaining.estimate if it.remaining else math.inf,
+    )
+    ids = {it.card.run_id for it in live}
+    latest = entries(connection, shown, now, None if most is None else most + len(live))
+    others = [it for it in latest if it.card.run_id not in ids][:most]
+    total = connection.scalar(sa.select(sa.func.count()).select_from(RUNS).where(shown)) or 0
+    return Listing(live + others, max(total, len(live + others)), _nodes(live), now)
+
+
+def entries(
+    connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
+) -> list[Entry]:
+    query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
+    cards = (msgspec.convert(json.loads(text), Card) for text in connection.scalars(query))
+    return [_entry(card, now) for card in cards]
+
+
+def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
+    """By the whole id, or by its last part."""
+    is_it = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
+    return entries(connection, is_it, now) if run.isprintable() else []
+
+
+def _entry(card: Card, now: float) -> Entry:
+    """A run that has gone silent is not counted down."""
+    state = card.outcome or card.vitals.life_at(now)
+    return Entry(card, state, card.remaining_at(now) if state == "running" else None, now)
+
+
+def _nodes(live: Iterable[Entry]) -> list[Node]:
+    on_node = defaultdict(list)
+    for entry in live:
+        seconds = summary(entry.remaining).values() if entry.remaining else [math.inf] * 3
+        limit_s = math.inf if entry.limit_left_s is None else entry.limit_left_s
+        for host in entry.card.hosts:
+            on_node[host].append([min(it, limit_s) for it in seconds])
+    nodes = []
+    for host, runs in sorted(on_node.items()):
+        likely, low, high = map(max, zip(*runs, strict=True))
+        free_in = Distribution([low, likely, high], likely) if high < math.inf else None
+        nodes.append(Node(host, len(runs), free_in))
+    return nodes
+
+
+def _iso(moment: float, seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    return later(datetime.fromtimestamp(moment, timezone.utc), seconds).isoformat(
+        timespec="seconds"
+    )

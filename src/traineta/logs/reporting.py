@@ -1,0 +1,24 @@
+"""A logged run, as the subject of a report."""
+
+from traineta.forecast.engine import Engine
+from traineta.forecast.hindsight import Hindsight
+from traineta.forecast.methods import METHODS, method_named
+from traineta.logs.run import LoggedRun
+from traineta.logs.watching import assumptions_of, sighting_of
+from traineta.stopping.rules import Patience
+from traineta.views.report.page import Subject
+
+
+def subject_of(run: LoggedRun, now: float, min_delta: float | None = None) -> Subject:
+    """`min_delta` is for trying out patience values on a run that has no rule."""
+    started, rule = run.state.started, run.state.plan.stop
+    method = method_named(started.method if started.method in METHODS else "auto")
+    return Subject(
+        past=Hindsight(started, list(run.record()), method),
+        now=sighting_of(run, Engine(method), now).status,
+        metric=run.metric,
+        rule=rule or Patience(1, min_delta or 0, run.mode),
+        has_rule=rule is not None,
+        is_timed=run.is_timed,
+        notes=assumptions_of(run),
+    )

@@ -1,0 +1,13 @@
+"""Where a run takes place."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    host: str = ""
+    user: str = ""
+    pid: int | None = None
+    job: str | None = None  # Slurm's id, such as "1234", or "1234_7" in an array
+    restarts: int = 0  # of a job that was requeued
+    is_monitored: bool = False  # a traineta command runs this process, and stands for it
