@@ -45,7 +45,7 @@ def memory():
             for step in range(step + 1, end + 1):  # noqa: B007, B020
                 eta.step()
             print(
-                f"memory after {end:>11,} steps       {psutil.Process().memory_info().rss / 1e6:8.1f} MB"
+                f"memory after {end:>11,} steps{psutil.Process().memory_info().rss / 1e6:15.1f} MB"
             )
     print()
 

@@ -168,7 +168,8 @@ def live_run(name, steps, limit_s=None, **environment):
     """A process of its own, with steps of 0.1 s, some of them done."""
     code = f"""if True:
         import time, traineta
-        with traineta.Tracker(max_steps={steps}, time_limit={limit_s}, name={name!r}, display=False) as eta:
+        plan = dict(max_steps={steps}, time_limit={limit_s}, name={name!r})
+        with traineta.Tracker(**plan, display=False) as eta:
             for step in range({steps}):
                 time.sleep(0.1)
                 eta.step()

@@ -249,7 +249,7 @@ def test_a_forecast_keeps_its_order_and_its_bounds_and_replays(checks, rule, cap
 PAST_THE_LIMITS = {
     "log.csv": (lambda: "val_loss\n" + "1" * 2**25, "a line of over 16 MB"),
     "wide.csv": (lambda: ",".join(f"val_{n}" for n in range(10**6)) + "\n1,1\n", "columns"),
-    "log.jsonl": (lambda: '{"val_loss":' + "[" * 10**6 + "}\n", "no training log"),
+    "log.jsonl": (lambda: '{"val_loss":' + "[" * 10**6 + "}\n", "no table"),
     "trainer_state.json": (lambda: '{"log_history":' + "[" * 10**6, "no table"),
     "history.json": (lambda: '{"val_loss": [' + "1," * 2**25, "over 32 MB"),
     "job.sbatch": (lambda: "#\n" * 2**22, "larger than 4 MB"),

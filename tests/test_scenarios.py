@@ -178,10 +178,12 @@ def test_a_run_that_will_miss_its_limit_is_told_once_what_fits(clock, capsys):
     limit = eta._session._status().limit
     assert (int(limit.reach), limit.left_s) == (96, 10_000)
     assert 14_800 < limit.needed_s < 1.5 * 14_800
+    eta.close()
 
 
 def test_a_slow_first_step_raises_no_alarm(clock, capsys):
     eta = tracker(clock, max_steps=1000, time_limit=1000, display=True)
     steps(eta, clock, 1, 120)
     steps(eta, clock, 100, 0.5)
+    eta.close()
     assert "miss" not in capsys.readouterr().err

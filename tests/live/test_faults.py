@@ -47,15 +47,19 @@ else:
             eta.forecast()
             if eta.should_stop:
                 break
-print(hashlib.sha256(b"".join(it.detach().numpy().tobytes() for it in model.parameters())).hexdigest())
+weights = b"".join(it.detach().numpy().tobytes() for it in model.parameters())
+print(hashlib.sha256(weights).hexdigest())
 """
 
 FAULTS = {
     "none": "",
     "a full disk": "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))",
     "a read-only home": "os.environ['TRAINETA_HOME'] = '/proc/traineta'",
-    "a missing home": "del os.environ['TRAINETA_HOME']; os.environ.update(HOME='/dev/null', XDG_DATA_HOME='')",
-    "a working folder that is gone": "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')",
+    "a missing home": "os.environ.update(TRAINETA_HOME='', HOME='/dev/null', XDG_DATA_HOME='')",
+    "a working folder that is gone": """
+        import torch._dynamo
+        os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
+    """,
     "a closed pipe": "reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2)",
     "a clock that jumps": """
         leaps = __import__("itertools").cycle([0, 1, -1e6, 2, 1e9, 3, 3, -1e12, 1e15])
@@ -77,9 +81,7 @@ FAULTS = {
 def start(fault, folder):
     command = [sys.executable, "-c", TRAINING.format(fault=textwrap.dedent(fault))]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        command, cwd=folder, env=os.environ | {"PYTHONWARNINGS": "default::RuntimeWarning"}, **pipes
-    )
+    return subprocess.Popen(command, cwd=folder, env=os.environ | {"PYTHONUNBUFFERED": ""}, **pipes)
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +154,8 @@ def test_kill_9_in_the_middle_of_a_write(unharmed, tmp_path):
     fault = """
         import resource, signal, traineta
         signal.signal(signal.SIGXFSZ, lambda *_: os.kill(os.getpid(), 9))
-        each_epoch = lambda epoch: epoch == 3 and resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+        limit = resource.RLIMIT_FSIZE, (4000, 4000)
+        each_epoch = lambda epoch: epoch == 3 and resource.setrlimit(*limit)
     """
     killed = start(fault, tmp_path)
     killed.communicate()

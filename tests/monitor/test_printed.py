@@ -9,6 +9,7 @@ from traineta.monitor.printed import Printed
 from traineta.run import events
 from traineta.run.plan import Plan
 from traineta.run.state import RunState
+from traineta.timing import trace
 
 START_S, EPOCH_S, EPOCHS, BATCHES = 4, 10, 10, 20
 BAR = "{percent}%|██  | {batch}/20 [00:01<00:01, 2.0it/s]"
@@ -36,6 +37,11 @@ STYLES = {
     "bar of epochs": ("Epoch: {z}0%|██ | {z}/10 [00:10<01:30]", "Iteration: " + BAR, ""),
     "transformers": ("", "{percent}%|█ | {step}/200 [00:01<?]", "{{'loss': 1, 'epoch': {e}.0}}"),
 }  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def _no_time_to_exit(monkeypatch):
+    monkeypatch.setattr(trace, "EXIT_SHARE", 0)
 
 
 def output(style, epochs):

@@ -6,11 +6,13 @@ import pytest
 
 from traineta.monitor.profiling import profile_of
 from traineta.planning import estimate
+from traineta.planning.choices import choice_of
 from traineta.planning.ladder import rung_for
 from traineta.run import events
 from traineta.run.outside import Outside
 from traineta.run.profile import Conditions, Stopping
 from traineta.stopping.rules import Patience
+from traineta.timing import trace
 from traineta.timing.contention import Load
 
 GB = 10**9
@@ -19,7 +21,8 @@ COLD, WARMING, COMPUTING = [(100, GB)] * 3, [(100, GB), (10, 0), (10, 0)], [(100
 
 
 @pytest.fixture(autouse=True)
-def _memory(monkeypatch):
+def _memory_and_no_time_to_exit(monkeypatch):
+    monkeypatch.setattr(trace, "EXIT_SHARE", 0)
     monkeypatch.setattr(estimate, "cache_bytes", lambda: 4 * GB)
 
 
@@ -134,3 +137,18 @@ def test_the_ladder(changes, basis, why):
     rung = rung_for(replace(JOB, **changes), [profiled(COLD)])
     assert rung.basis == basis
     assert why in rung.why
+
+
+def test_only_a_partial_run_has_its_exit_guessed(monkeypatch):
+    monkeypatch.setattr(trace, "EXIT_SHARE", 0.2)
+    partial, whole = (estimated(profiled(COLD, is_whole=it), epochs=3) for it in (False, True))
+    assert (partial.seconds.estimate, whole.seconds.estimate) == pytest.approx((306, 305))
+
+
+@pytest.mark.parametrize(("peak", "epoch_s"), [(5e6, 200), (50e6, 20), (1e9, 10)])
+def test_on_another_storage_an_epoch_is_its_reads_or_its_computing(peak, epoch_s):
+    choice = choice_of(replace(JOB, storage="nfs"), [profiled(COLD)], Load(peak))
+    assert (choice.seconds.estimate, choice.is_measured) == (
+        pytest.approx(5 + 20 * epoch_s, 0.01),
+        False,
+    )

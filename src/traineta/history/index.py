@@ -20,7 +20,7 @@ from traineta.history.summary import Summary
 from traineta.run.profile import Profile
 
 LEAST_CHECKS = 3
-BATCH = 200
+BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
 _SEQUEL = RUNS.alias()
 HAS_SEQUEL = sa.exists().where(_SEQUEL.c.resumes == RUNS.c.run_id)
@@ -48,8 +48,9 @@ def catch_up(
 
 
 def catch_up_on_all(connection: sa.Connection, followed: dict[Path, Digest] | None = None) -> None:
-    """Opens no journal whose end is on record, nor one whose run keeps its own row."""
-    is_settled = RUNS.c.outcome.is_not(None) | (RUNS.c.vouched > time.time())
+    """Opens no journal whose end is on record, nor a long one whose run keeps its own row."""
+    keeps_its_own = (RUNS.c.vouched > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
+    is_settled = RUNS.c.outcome.is_not(None) | keeps_its_own
     settled = set(connection.scalars(sa.select(RUNS.c.run_id + ".jsonl").where(is_settled)))
     unsettled = (
         Path(folder, name)

@@ -17,6 +17,7 @@ from traineta.run import events
 from traineta.views import wording
 from traineta.views.alarm import Alarm
 from traineta.views.choice import View, view_for_here
+from traineta.views.lines import write_line
 from traineta.views.steady import Steady
 
 LEAST_GAP_S = 0.25  # between forecasts, however fast the checks come
@@ -66,7 +67,7 @@ class Outputs:
         if self._view:
             with self._showing():
                 self._steady = Steady()
-                print(f"[traineta] {line()}", file=sys.stderr, flush=True)
+                write_line(sys.stderr, f"[traineta] {line()}")
 
     def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
         """Works out the status only if someone is to see it. `on_forecast` sees every check."""
@@ -135,4 +136,5 @@ class Outputs:
             if view:
                 with contextlib.suppress(Exception):
                     view.close()
-            self._guard.absorb(error, "show the forecast")
+            if not isinstance(error, OSError):  # else there is nowhere left to say it
+                self._guard.absorb(error, "show the forecast")

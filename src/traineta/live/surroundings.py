@@ -1,5 +1,6 @@
 """What the process can tell of itself."""
 
+import contextlib
 import os
 import platform
 import sys
@@ -62,7 +63,9 @@ def is_rank_zero() -> bool:
 def workload_name() -> str:
     """The project's folder and the script or notebook, such as "vision/train"."""
     main = getattr(sys.modules["__main__"], "__file__", None)
-    script = Path(main or os.environ.get("JPY_SESSION_NAME") or "interactive").resolve()
+    script = Path(main or os.environ.get("JPY_SESSION_NAME") or "interactive")
+    with contextlib.suppress(OSError):  # the working folder may be gone
+        script = script.resolve()
     stem = script.parent.name if script.stem == "__main__" else script.stem
     return f"{project_of(script).name}/{stem}"
 

@@ -1,5 +1,7 @@
 """For a log file: a whole line now and then, and ever more rarely."""
 
+import os
+import sys
 from typing import TextIO
 
 from traineta.forecast.scorecard import Score
@@ -40,5 +42,13 @@ class Lines:
         return gap >= (max(usual / 4, SHORTEST_GAP_S) if is_news else usual)
 
     def _print(self, line: str) -> None:
-        self._stream.write(f"[traineta] {line}\n")
-        self._stream.flush()
+        write_line(self._stream, f"[traineta] {line}")
+
+
+def write_line(stream: TextIO, line: str) -> None:
+    """Past Python's buffer: what a closed pipe left there would change the exit status."""
+    if stream is sys.__stderr__ and os.name == "posix":
+        stream.flush()
+        os.write(stream.fileno(), f"{line}\n".encode(stream.encoding, "replace"))
+    else:
+        print(line, file=stream, flush=True)

@@ -13,6 +13,7 @@ from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Status
 from traineta.views import wording
 from traineta.views.footer import Footer
+from traineta.views.lines import write_line
 
 REDRAW_S = 0.25
 BAR_WIDTHS = (6, 30)
@@ -35,7 +36,7 @@ class Terminal:
 
     def finish(self, status: Status, score: Score | None) -> None:
         self.close()
-        print(wording.closing(status, score), file=self._stream, flush=True)
+        write_line(self._stream, wording.closing(status, score))
 
     def close(self) -> None:
         self._closing.set()
