@@ -1,7 +1,12 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
+OLDEST := .venv/oldest
+FRAMEWORK_FREE := tests/test_tracker.py tests/test_formats.py tests/test_surface.py \
+	tests/cli/test_import.py tests/cli/test_ls.py tests/cli/test_plan.py tests/cluster/test_job.py \
+	tests/history/test_journal.py tests/history/test_recall.py tests/logs/test_tables.py
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-oldest
 
 demo: .venv/has-demo
 	$(BIN)/python examples/plain_loop.py
@@ -14,6 +19,12 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-oldest:
+	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
+	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[postgres]' pytest hypothesis
+	$(OLDEST)/bin/python -m pytest -q $(FRAMEWORK_FREE) -k 'not torch and not routes'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

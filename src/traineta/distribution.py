@@ -58,7 +58,7 @@ def points(distribution: Distribution) -> Floats:
 
 
 def chance_within(distribution: Distribution, limit: float) -> float:
-    return float(np.mean(distribution._outcomes <= limit))
+    return int(distribution._outcomes.searchsorted(limit, "right")) / len(distribution._outcomes)
 
 
 def summary(distribution: Distribution) -> dict[str, float]:

@@ -7,6 +7,7 @@ from traineta.forecast.methods import method_named
 from traineta.monitor.lines import line_of
 from traineta.monitor.printed import Printed
 from traineta.run import events
+from traineta.run.outside import Outside
 from traineta.run.plan import Plan
 from traineta.run.state import RunState
 from traineta.timing import trace
@@ -105,3 +106,13 @@ def test_a_second_fold_starts_the_count_anew():
     lines = [(10 * n + 10, f"epoch {n % 5 + 1} loss 1") for n in range(8)]
     trace = followed(lines, 5).outside.trace
     assert (trace.rounds, trace.latest.done) == (2, 3)
+
+
+@pytest.mark.parametrize(("read_before", "done"), [(0, 1), (10**9, 2)])
+def test_reads_tell_a_start_as_long_as_an_epoch_from_an_epoch(read_before, done):
+    outside = Outside(events.Launched(0.0, EPOCHS))
+    printed = Printed(EPOCHS, outside.trace)
+    for number, read in ((1, read_before), (2, read_before + 10**9)):
+        outside.apply(events.Read(10.0 * number, read, 0, 0.0))
+        news = list(printed.see(10.0 * number, line_of(f"Epoch {number}/10")))
+    assert news[-1].done == done

@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, strategies
 from rig import min_deltas, modes, patiences, series, stop_check
 
 from traineta import Patience
+from traineta.stopping.curve import Curve
 
 
 @pytest.mark.parametrize(("kind", "check"), [("ratchet", 3), ("window", 4), ("anchor", 5)])
@@ -37,3 +39,17 @@ def test_nan_uses_patience_and_a_missing_value_does_not(kind):
 def test_a_bad_rule_raises(arguments):
     with pytest.raises(ValueError, match="must be"):
         Patience(*arguments)
+
+
+@given(
+    strategies.lists(strategies.none() | strategies.floats(), max_size=150),
+    strategies.integers(0, 9),
+    modes,
+)
+def test_a_curve_is_the_same_whether_checks_come_singly_or_in_batches(values, cut, mode):
+    rule = Patience(3, 0.5, mode)
+    singly, batched = Curve(rule, [(value, 0.1, None) for value in values]), Curve(rule)
+    for batch in (values[:cut], values[cut:]):
+        batched.extend(batch, [0.1] * len(batch))
+    for name in ("losses", "waits", "lrs", "train_losses", "bests", "floor"):
+        np.testing.assert_array_equal(getattr(batched, name), getattr(singly, name))

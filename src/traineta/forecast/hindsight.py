@@ -15,7 +15,7 @@ from traineta.forecast.status import Status
 from traineta.run import events
 from traineta.run.legs import Leg
 from traineta.run.state import RunState
-from traineta.stopping.rules import Patience, Stopper
+from traineta.stopping.rules import Patience, Stopper, sign
 
 MOST_FORECASTS = 500
 USUAL_PATIENCES = (2, 3, 5, 10, 20, 50, 100)
@@ -23,8 +23,8 @@ PATIENCE_FACTORS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Of a stop rule. `stop` is None where the rule outlasts the record."""
+class Alternative:
+    """Another patience. `stop` is None where the rule outlasts the record."""
 
     patience: int
     stop: int | None
@@ -56,15 +56,15 @@ class Hindsight:
 
     def best_of(self, rule: Patience, checks: int | None = None) -> int | None:
         """The place of the best among the first so many values."""
-        losses = self.values[:checks] * (1 if rule.mode == "min" else -1)
+        losses = self.values[:checks] * sign(rule)
         finite = np.isfinite(losses)
         return int(np.where(finite, losses, np.inf).argmin()) if finite.any() else None
 
-    def outcomes(self, rule: Patience, is_own: bool) -> list[Outcome]:
+    def alternatives(self, rule: Patience, is_own: bool) -> list[Alternative]:
         """Under other patience values, up to the first that outlasts the record."""
         around = {math.ceil(rule.patience * factor) for factor in PATIENCE_FACTORS}
         stopper, stop = Stopper(rule), 0
-        found: list[Outcome] = []
+        found: list[Alternative] = []
         for patience in sorted(around) if is_own else USUAL_PATIENCES:
             if rule.kind == "window" or not found:  # the other kinds count alike for any patience
                 stopper, stop = Stopper(replace(rule, patience=patience)), 0
@@ -73,7 +73,7 @@ class Hindsight:
                 stop += 1
             has_fired, best = stopper.wait >= patience, self.best_of(rule, stop)
             value = math.nan if best is None else float(self.values[best])
-            found.append(Outcome(patience, stop if has_fired else None, value))
+            found.append(Alternative(patience, stop if has_fired else None, value))
             if not has_fired:
                 break
         return found

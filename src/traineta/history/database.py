@@ -1,6 +1,7 @@
 """The history database: its tables, and connections to it at the current schema."""
 
 import contextlib
+import functools
 import importlib
 import os
 import threading
@@ -111,6 +112,7 @@ def _url(given: str) -> sa.URL:
     return url
 
 
+@functools.lru_cache(maxsize=4)
 def _engine(url: sa.URL) -> sa.Engine:
     driver, settings = _DRIVERS[url.get_backend_name()]
     url = url if "+" in url.drivername else url.set(drivername=driver)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.logs.reader import DURATION, EPOCH, Reader, Record, Stated
+from traineta.views.wording import without_escapes
 
 _NUMBER = r"(-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))"
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _KERAS_EPOCH = re.compile(r"Epoch (\d{1,9})/(\d{1,9})\s*$")
 _KERAS_FIGURE = re.compile(rf" - ([\w./@-]{{1,200}}): {_NUMBER}")
 _KERAS_TIME = re.compile(
@@ -21,7 +21,7 @@ _FAILED = re.compile(r"^Traceback \(most recent|\*\*\* JOB \d+ .*CANCELLED|oom[-
 
 
 def is_console(start: str) -> bool:
-    lines = _ESCAPES.sub("", start).splitlines()
+    lines = without_escapes(start).splitlines()
     return any(_KERAS_EPOCH.search(it) or _ROUND.search(it) or _PATIENCE.search(it) for it in lines)
 
 
@@ -36,7 +36,7 @@ class Console(Reader):
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for text, has_end in self._lines(to_the_end):
-            line = _ESCAPES.sub("", text.rstrip("\b").rpartition("\b")[2][-20_000:])
+            line = without_escapes(text.rstrip("\b").rpartition("\b")[2][-20_000:])
             if found := _ROUND.search(line):
                 if has_end and not self._repeats_best:
                     yield self._boosted(int(found[1]), found[2])

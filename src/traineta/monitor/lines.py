@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+from traineta.views.wording import without_escapes
+
 _EPOCH = re.compile(
     r"(?<![\w/.-])(?<!best )(?<!last )(?<!until )(?<!from )(?<!every )(?<!per )(?<!next )"
     r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)[\s:=#'\"\[(]{0,8}"
@@ -53,12 +54,8 @@ class Line:
     has_metric: bool = False
 
 
-def plain(text: str) -> str:
-    return _ESCAPES.sub("", text)
-
-
 def line_of(text: str) -> Line:
-    text = plain(text[:LONGEST_READ]).lower()
+    text = without_escapes(text[:LONGEST_READ]).lower()
     if not ("ep" in text or "/" in text or "loss" in text or "acc" in text):
         return Line()
     bar, epoch, metric = _BAR.search(text), _EPOCH.search(text), _METRIC.search(text)

@@ -30,7 +30,7 @@ from traineta.timing.phases import Shift
 from traineta.views import wording
 
 SHORTEST_TICK_S = 0.1
-CORE_SHARE = 0.006  # the ticks space out so as to stay within it
+CORE_SHARE = 0.005  # the ticks space out so as to stay within it
 SHORTEST_LAP_S = 0.05
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from traineta.monitor.lines import Count, Line, Mention
 from traineta.run.events import Advanced
 from traineta.timing.phases import LEAST_BYTES
@@ -104,13 +106,18 @@ class _Epochs:
         assert self._first
         first_at, first = self._first
         epoch_s = (at - first_at) / (second.number - first.number)
-        if self._at_end is False or first_at < 0.7 * epoch_s:
+        if self._at_end is False or first_at < 0.85 * epoch_s:
             return False  # no epoch would have fitted in before the first
         if first.cue or self.has_metric_lines:
             return first.cue == "ends"
-        before, between, after = self._trace.counts_at(first_at - epoch_s, first_at, at)[:, 0]
-        read_alike = after - between > LEAST_BYTES and (between - before) / (after - between) > 0.75
-        return bool(read_alike or first_at < epoch_s + max(0.3, epoch_s / 4))
+        before, after = np.diff(self._trace.counts_at(first_at - epoch_s, first_at, at), axis=0)[
+            :, :2
+        ]
+        if (
+            reads := after > LEAST_BYTES
+        ).any():  # then an epoch before the first would have read too
+            return bool((before[reads] > 0.85 * after[reads]).all())
+        return first_at < epoch_s + max(0.3, epoch_s / 4)
 
     def _exactly(self, at: float, mention: Mention, bar: Count | None) -> Iterator[Advanced]:
         """Such a trainer has one bar for the whole run, which tells its epochs."""

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from traineta.forecast.methods import Method
 from traineta.monitor.child import Child
-from traineta.monitor.lines import LONGEST_READ, line_of, plain
+from traineta.monitor.lines import LONGEST_READ, line_of
 from traineta.monitor.printed import Printed
 from traineta.monitor.tracked import Tracked
 from traineta.run.events import Advanced, Read
 from traineta.run.outside import Outside
+from traineta.views.wording import without_escapes
 
 LONGEST_LAP_S, LARGEST_LAP = 20.0, 0.03  # where the source marks no laps; the second is of the cap
 MOST_LINES = 400  # of a chunk
@@ -33,7 +34,7 @@ class Progress:
     @property
     def last_words(self) -> str:
         """The child's last line, to say why it failed."""
-        lines = [line.strip() for line in plain(self._text).splitlines()]
+        lines = [line.strip() for line in without_escapes(self._text).splitlines()]
         return next(filter(None, reversed(lines)), "")[:300]
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-RESCAN_S = 1.0
+RESCAN_S = 5.0
 GRACE_S = 5.0
 
 counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
@@ -28,7 +28,7 @@ class Tree:
 
         Parents come first: a child that is reaped meanwhile is then missed once, not counted twice.
         """
-        if at - self._scanned_at >= min(RESCAN_S, at / 4):
+        if at - self._scanned_at >= min(RESCAN_S, at / 8):
             self._scanned_at = at
             self._rescan()
         logical = device = 0

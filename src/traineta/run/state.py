@@ -54,8 +54,7 @@ class RunState:
             case events.Checked() if self.curve is not None:
                 self.curve.add(event.value, event.lr, event.train_loss, event.wait)
             case events.CheckedMany() if self.curve is not None:
-                for check in events.checks_in(event):
-                    self.curve.add(*check)
+                self.curve.extend(event.values, event.lrs, event.train_losses)
                 if event.wait is not None:
                     self.curve.recount(event.wait)
             case events.Recounted() if self.curve is not None:

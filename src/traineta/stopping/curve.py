@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from traineta.stopping.counters import Anchor
 from traineta.stopping.rules import Patience, Stopper, sign
 
 Check = tuple[float | None, float | None, float | None]  # value, learning rate, training loss
+Values = Sequence[float | None]
 
 
 class Curve(Stopper):
@@ -34,14 +35,34 @@ class Curve(Stopper):
         """A framework's own `wait` overrules our count."""
         self.see(value)
         loss = sign(self.rule) * _or_nan(value)
-        if self._length == self._rows.shape[1]:
-            self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
+        self._make_room(1)
         if math.isfinite(loss) and not self._best <= loss:
             self._best = loss
         self._rows[:, self._length] = loss, self.wait, _or_nan(lr), _or_nan(train_loss), self._best
         self._length += 1
         if wait is not None:
             self.recount(wait)
+
+    def extend(self, values: Values, lrs: Values = (), train_losses: Values = ()) -> None:
+        """As `add` for each, in a fifth of the time."""
+        waits = []
+        for value in values:
+            self.see(value)
+            waits.append(self.wait)
+        self._make_room(count := len(values))
+        rows = self._rows[:, self._length : self._length + count]
+        rows[:] = np.nan
+        for row, figures in zip(rows, (values, waits, lrs, train_losses), strict=False):
+            row[: len(figures)] = np.array(figures[:count], dtype=float)
+        rows[0] *= sign(self.rule)
+        bests = np.fmin.accumulate(
+            np.append(self._best, np.where(np.isinf(rows[0]), np.nan, rows[0]))
+        )
+        rows[4], self._best, self._length = bests[1:], float(bests[-1]), self._length + count
+
+    def _make_room(self, count: int) -> None:
+        while self._length + count > self._rows.shape[1]:
+            self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
 
     def recount(self, wait: int) -> None:
         self.wait = wait

@@ -16,6 +16,7 @@ LIMIT = 12.0
 FEATURES = 119
 
 _ALONG = np.linspace(0.0, 1.0, READINGS)
+_MEAN = np.full(READINGS, 1 / READINGS)  # NumPy takes a third as long for a product as for a mean
 _BESIDE = [2, 5]  # the windows over which the learning rate and the training loss are read
 
 
@@ -63,7 +64,7 @@ def _shape(curve: Curve) -> Floats:
     )
     lengths = lengths.clip(min(3, checks), checks)
     at = np.rint(checks - 1 - (lengths[:, None] - 1) * (1 - _ALONG)).astype(np.intp)
-    centred = at - at.mean(axis=1, keepdims=True)
+    centred = at - at.sum(axis=1, keepdims=True) / READINGS
     slope_weights = centred / (centred * centred).sum(axis=1, keepdims=True)
 
     best = curve.bests[-1]
@@ -75,8 +76,8 @@ def _shape(curve: Curve) -> Floats:
     noise = np.abs(steps - steps.sum() / len(steps)).sum() / len(steps) + least
     step = np.abs(steps).sum() / len(steps) + least
 
-    mean, slope = above.mean(axis=1), (above * slope_weights).sum(axis=1)
-    scatter = np.abs(above - mean[:, None] - slope[:, None] * centred).mean(axis=1) + least
+    mean, slope = above @ _MEAN, (above * slope_weights).sum(axis=1)
+    scatter = np.abs(above - mean[:, None] - slope[:, None] * centred) @ _MEAN + least
     gained, waits = curve.bests[at[:, 0]] - best, curve.waits[at]
     min_delta, bar = curve.rule.min_delta, float(curve.counter.bar) - best
     unbounded = [
@@ -86,7 +87,7 @@ def _shape(curve: Curve) -> Floats:
         (mean - bar) / noise,
         gained / noise,
         gained / lengths * patience / (min_delta + noise / 10),
-        (np.resize(recent[::-1], LATEST) - bar) / step,
+        (recent[-1 - np.arange(LATEST) % len(recent)] - bar) / step,
         [
             min_delta / noise * 5,
             min_delta / (drop + least) * 300,
@@ -98,9 +99,9 @@ def _shape(curve: Curve) -> Floats:
     ]
     bounded = [
         np.log(scatter / noise + 0.01),
-        (waits == 0).mean(axis=1),
+        (waits == 0) @ _MEAN,
         waits.max(axis=1) / patience,
-        waits.mean(axis=1) / patience,
+        waits @ _MEAN / patience,
         [
             np.log(noise / step),
             np.log(noise / (drop + noise)) / 2,

@@ -21,5 +21,5 @@ class Ensemble:
         for depth in range(0, len(self.layers), 2):
             signal = np.maximum(signal, 0) if depth else signal
             signal = signal @ self.layers[depth] + self.layers[depth + 1]
-        mean: Floats = signal.mean(axis=0, dtype=np.float64)
+        mean: Floats = signal.sum(axis=0, dtype=np.float64) / len(signal)
         return mean

@@ -37,6 +37,8 @@ class Precedent:
 
 def distances_of(curve: Curve, precedents: Sequence[Precedent]) -> Floats:
     """How far each one's best values lay from this curve's, as a share of the way they fell."""
+    if not precedents:
+        return np.zeros(0)
     ours = curve.bests[MARKS[: np.searchsorted(MARKS, len(curve), "right")] - 1].tolist()
 
     def distance(theirs: list[float]) -> float:

@@ -22,7 +22,9 @@ class Question:
 
     def answer(self, stops: Floats, estimate: float) -> Distribution:
         """Whole checks, clipped to those that the rule and the cap still allow."""
-        allowed = np.clip(np.round(np.append(stops, estimate)), self.floor, self.cap)
+        allowed = np.minimum(
+            np.maximum(np.rint(np.append(stops, estimate)), self.floor), self.cap or np.inf
+        )
         return Distribution(allowed[:-1], allowed[-1])
 
 

@@ -44,7 +44,7 @@ class Stopper:
     """A rule at work on one run."""
 
     def __init__(self, rule: Patience, values: Iterable[float | None] = ()) -> None:
-        self.rule = rule
+        self.rule, self._sign = rule, sign(rule)
         self.counter: Counter = KINDS[rule.kind](rule.patience, rule.min_delta)
         self.wait = 0
         for value in values:
@@ -53,7 +53,7 @@ class Stopper:
     def see(self, value: float | None) -> None:
         """A missing value uses no patience."""
         if value is not None:
-            self.counter.see(sign(self.rule) * value)
+            self.counter.see(self._sign * value)
             self.wait = int(self.counter.wait)
 
     @property

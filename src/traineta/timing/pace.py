@@ -64,7 +64,10 @@ def pace_of(laps: Laps, ahead: float) -> Pace | None:
     kept = _laps_since_change(logs)
     weights = _MEMORIES[:, -kept:] * counts[-kept:]
     means = np.log(weights @ each[-kept:] / weights.sum(axis=1))
-    return Pace(math.exp(means.mean()), _doubts(logs, kept, means, ahead / (ahead + counts.sum())))
+    return Pace(
+        math.exp(means.sum() / len(means)),
+        _doubts(logs, kept, means, ahead / (ahead + counts.sum())),
+    )
 
 
 def guessed(seconds: float) -> Pace:
@@ -95,11 +98,13 @@ def _laps_since_change(logs: Floats) -> int:
 
 def _doubts(logs: Floats, kept: int, means: Floats, share_ahead: float) -> Floats:
     faster, slower = np.minimum(logs - means[2], 0), np.maximum(logs - means[2], 0)
+    latest = logs[-min(kept, 12) :]
+    scatter = latest - latest.sum() / len(latest)
     return np.array(
         [
             math.sqrt(faster @ faster / len(logs)),  # it has been faster
             math.sqrt(slower @ slower / len(logs)),  # it has been slower
-            logs[-min(kept, 12) :].std(),  # it is unsteady now
+            math.sqrt(scatter @ scatter / len(scatter)),  # it is unsteady now
             abs(means[0] - means[-1]),  # it is drifting
             share_ahead,  # much can still happen
             0.0,  # only a warm-up was timed, or nothing

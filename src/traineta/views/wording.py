@@ -1,6 +1,7 @@
 """A status in words. Every display says the same things."""
 
 import math
+import re
 from datetime import datetime
 
 from traineta.cluster.directives import time_option
@@ -41,6 +42,11 @@ def chance(share: float) -> str:
 
 def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in name)
+
+
+def without_escapes(text: str) -> str:
+    """Of a terminal: colours, and moves of the cursor."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
 def progress(status: Status) -> list[str]:

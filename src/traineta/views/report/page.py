@@ -38,7 +38,7 @@ def page_of(subject: Subject, home: str | None = None) -> str:
         home=home,
         best=None if best is None else _best(subject, best),
         uses=_uses(past) if subject.is_timed else [],
-        outcomes=[] if best is None else _outcomes(subject, best),
+        alternatives=[] if best is None else _alternatives(subject, best),
     )
 
 
@@ -73,18 +73,18 @@ def _uses(past: Hindsight) -> list[tuple[str, float, float]]:
     return sorted(uses, key=lambda use: -use[1])
 
 
-def _outcomes(subject: Subject, best: int) -> list[dict[str, Any]]:
+def _alternatives(subject: Subject, best: int) -> list[dict[str, Any]]:
     """Each beside the run as it went."""
     past = subject.past
     return [
         {
-            "patience": outcome.patience,
-            "is_own": subject.has_rule and outcome.patience == subject.rule.patience,
-            "stop": outcome.stop and past.checks_before + outcome.stop,
-            "saved_s": outcome.stop and past.times[-1] - past.times[outcome.stop - 1],
-            "best": outcome.best,
-            "worse_by": abs(outcome.best - past.values[best]),
+            "patience": other.patience,
+            "is_own": subject.has_rule and other.patience == subject.rule.patience,
+            "stop": other.stop and past.checks_before + other.stop,
+            "saved_s": other.stop and past.times[-1] - past.times[other.stop - 1],
+            "best": other.best,
+            "worse_by": abs(other.best - past.values[best]),
         }
-        for outcome in past.outcomes(subject.rule, subject.has_rule)
-        if math.isfinite(outcome.best)
+        for other in past.alternatives(subject.rule, subject.has_rule)
+        if math.isfinite(other.best)
     ]

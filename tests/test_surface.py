@@ -1,0 +1,115 @@
+"""What users may rely on. An entry may be added here, and never changed or taken away."""
+
+import inspect
+import sys
+
+import pytest
+import typer.main
+from rig import answer, live_run, python
+
+import traineta
+from traineta.cli.main import app
+
+LOG_FLAGS = "--metric --mode --patience --min-delta --max-epochs"
+JOB_FLAGS = "--epochs --data --nodes --budget --yes -y"
+FLAGS = {
+    "watch": f"{LOG_FLAGS} --once --json",
+    "report": f"{LOG_FLAGS} --output -o --json",
+    "import": "--name --metric --mode --json",
+    "estimate": f"{JOB_FLAGS} --method --fresh --here --dry-run --json",
+    "submit": f"{JOB_FLAGS} --confidence --fresh --comment --tighten --dry-run --json",
+    "plan": f"{JOB_FLAGS} --deadline --storage --confidence --json",
+    "run": "--epochs --data --method --json-file --quiet",
+    "storage": "--peak --measure --json",
+    "ls": "--all -a --json",
+    "rm": "--name --json",
+    "serve": "--host --port --json",
+    "fit": "--output --folds --json",
+}
+SIGNATURES = {
+    "Patience": "patience min_delta mode kind",
+    "Tracker": "max_epochs max_steps validate_every accumulate samples_per_step stop start_epoch "
+    "start_step time_limit method lr_plan name record display on_forecast clock",
+}
+FORECAST = "made_at stop remaining finish fraction cost speed reason"
+ESTIMATE = (
+    "seconds seconds_to_cap suggested_time_s basis reason bound_by storage_wait_s "
+    "interference_factor job"
+)
+
+
+def has_keys(found, names):
+    return set(found) == set(names.split())
+
+
+def members(thing):
+    return [name for name in dir(thing) if not name.startswith("_")]
+
+
+def test_the_names():
+    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker")
+    for name, parameters in SIGNATURES.items():
+        assert list(inspect.signature(getattr(traineta, name)).parameters) == parameters.split()
+    eta = traineta.Tracker(max_epochs=1, display=False)
+    calls = "train validate step report should_stop forecast state_dict load_state_dict close"
+    assert has_keys(members(eta), calls)
+    assert has_keys(members(eta.forecast()), f"{FORECAST} chance_by to_dict")
+    assert has_keys(members(eta.forecast().stop), "estimate quantile")
+
+
+def test_the_flags():
+    commands = typer.main.get_command(app).commands
+    assert set(commands) == set(FLAGS)
+    for name, command in commands.items():
+        flags = [flag for it in command.params for flag in it.opts if flag.startswith("-")]
+        assert has_keys(flags, FLAGS[name]), name
+
+
+def test_the_json_keys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "log.csv").write_text("val_loss\n3\n2\n1\n")
+    (tmp_path / "job.sh").write_text(f"{sys.executable} -c pass --epochs 2")
+    watch = answer("watch", "log.csv", "--once", "--patience", 2)
+    own = "state checks max_checks patience metric mode last fit_chance assumptions"
+    assert has_keys(watch, f"{FORECAST} {own}")
+    assert has_keys(watch["stop"], "estimate low high")
+    assert has_keys(answer("report", "log.csv"), "output")
+    assert has_keys(answer("import", "log.csv"), "name imported already_imported skipped")
+    assert has_keys(answer("storage", "."), "storage peak_bytes_per_s taken_bytes_per_s runs")
+    assert has_keys(answer("submit", "--dry-run", "job.sh"), f"{ESTIMATE} job_id")
+    assert has_keys(estimate := answer("estimate", "--yes", "job.sh"), ESTIMATE)
+    assert has_keys(estimate["job"], "time_limit_s nodes gpus_per_node epochs data")
+    assert has_keys(
+        plan := answer("plan", "--deadline", "1h", "job.sh"), "deadline choices cheapest notes"
+    )
+    assert has_keys(plan["cheapest"], "nodes storage basis seconds wait_s finish node_hours chance")
+    with live_run("a", 600):
+        assert has_keys(listing := answer("ls"), "runs total nodes")
+    assert has_keys(listing["nodes"][0], "name runs free_in")
+    assert has_keys(
+        listing["runs"][0],
+        "id name state user job nodes slowest_node started last_heard unit done cap fraction stop "
+        "remaining finish limit fit_chance",
+    )
+    assert has_keys(answer("rm", "--name", "a"), "removed")
+
+
+def test_the_routes():
+    code = "from traineta.dashboard.app import app_for; print(*(it.path for it in app_for(None).routes))"
+    assert has_keys(
+        python(code).stdout.split(), "/ /live.js /runs/{run} /api/runs /api/runs/{run} /metrics"
+    )
+
+
+@pytest.mark.parametrize(
+    ("missing", "words", "extra"),
+    [("uvicorn", ["serve"], "serve"), ("psycopg", ["ls"], "postgres")],
+)
+def test_a_missing_extra_names_its_command(missing, words, extra):
+    code = f"""
+        import sys
+        sys.modules[{missing!r}], sys.argv[1:] = None, {words}
+        import traineta.__main__
+    """
+    done = python(code, env={"TRAINETA_DATABASE": "postgresql://127.0.0.1/history"})
+    assert (done.returncode, f"pip install '.[{extra}]'" in done.stderr) == (2, True)
