@@ -1,4 +1,4 @@
-"""Draws the two figures of docs/accuracy.md. Needs matplotlib.
+"""Draws the two figures of docs/benchmarks.md.
 
     python benchmarks/figures.py CORPUS FOLDS EXPERIMENT
 

@@ -95,7 +95,10 @@ def test_the_json_keys(tmp_path, monkeypatch):
 
 
 def test_the_routes():
-    code = "from traineta.dashboard.app import app_for; print(*(it.path for it in app_for(None).routes))"
+    code = """
+        from traineta.dashboard.app import app_for
+        print(*(route.path for route in app_for(None).routes))
+    """
     assert has_keys(
         python(code).stdout.split(), "/ /live.js /runs/{run} /api/runs /api/runs/{run} /metrics"
     )
