@@ -22,6 +22,7 @@ class Card:
     elapsed_s: float
     unit: str
     done: float
+    end: float | None  # the likely one
     cap: int | None
     fraction: float | None
     stop: dict[str, float] | None
@@ -49,6 +50,7 @@ def card_of(journal: str, state: RunState, status: Status, vitals: Vitals) -> Ca
         elapsed_s=status.elapsed_s,
         unit=status.position.unit,
         done=status.position.done,
+        end=status.position.end.estimate if status.position.end else None,
         cap=status.position.cap,
         fraction=forecast.fraction,
         stop=summary(forecast.stop) if forecast.stop else None,

@@ -9,7 +9,9 @@ from traineta.views import wording
 
 def run_row(entry: Entry) -> dict[str, str]:
     card, now = entry.card, datetime.fromtimestamp(entry.now).astimezone()
-    done = f"{card.unit} {math.ceil(card.done):,}" + (f" of {card.cap:,}" if card.cap else "")
+    stops_early = entry.is_live and card.end and card.end != card.cap
+    end = f" of ~{card.end:,.0f}" if stops_early else f" of {card.cap:,}" if card.cap else ""
+    done = f"{card.unit} {math.ceil(card.done):,}{end}"
     if entry.remaining:
         when = wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
     elif entry.state == "running":

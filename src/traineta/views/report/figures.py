@@ -76,7 +76,7 @@ def _against(chart: Chart, across: Floats, forecasts: Floats, truth: Floats, bar
     chart.line(across, bar, RIVAL, "plain progress bar")
     usual = np.fmax.reduce([*truth, *estimate[len(estimate) // 10 :], 0])
     widest = np.fmax.reduce([*high, *bar, usual])
-    chart.axes.set_ylim(0, 1.05 * min(widest, 5 * usual) or 1)
+    chart.axes.set_ylim(0, 1.05 * min(widest, 7 * usual) or 1)
     return chart.svg()
 
 
