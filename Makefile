@@ -12,7 +12,7 @@ demo: .venv/has-demo
 	$(BIN)/python examples/plain_loop.py
 
 test: .venv/has-test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadgroup
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -23,7 +23,7 @@ lint: .venv/has-lint
 test-oldest:
 	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
-	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[postgres]' pytest hypothesis
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[postgres]' pytest pytest-xdist hypothesis
 	$(OLDEST)/bin/python -m pytest -q $(FRAMEWORK_FREE) -k 'not torch and not routes'
 
 $(BIN)/pip:

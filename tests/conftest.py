@@ -1,4 +1,5 @@
 import os
+import signal
 from types import SimpleNamespace
 
 import pytest
@@ -10,10 +11,23 @@ from traineta.live import guard, session
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["YOLO_OFFLINE"] = "true"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+ON_REAL_CLOCKS = "estimate run slurm torchrun watch plan ls sharing serve kubeflow terminal"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes: tests that time real processes, and tests that keep one core busy."""
+    for item in items:
+        is_timed = item.path.stem.removeprefix("test_") in ON_REAL_CLOCKS.split()
+        item.add_marker(pytest.mark.xdist_group("timed" if is_timed else "busy"))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -55,7 +55,7 @@ def _of_file(path: Path) -> Log:
     start = _start_of(path, SNIFFED_BYTES)
     if "\0" in start[:1000]:
         raise LogError(f"{path} is not UTF-8 text, so no log that can be read; save it as UTF-8")
-    if start.lstrip().startswith('{"traineta_journal"'):
+    if '"traineta_journal":' in start:
         return Log(path, None)
     if path.name == transformers.STATE or '"log_history":' in start:
         return Log(path, transformers.Transformers)

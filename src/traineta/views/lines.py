@@ -48,6 +48,8 @@ class Lines:
 def write_line(stream: TextIO, line: str) -> None:
     """Past Python's buffer: what a closed pipe left there would change the exit status."""
     if stream is sys.__stderr__ and os.name == "posix":
+        if stream.isatty():  # a row of spaces wraps only if a progress bar has left its line open
+            line = f"{' ' * os.get_terminal_size(stream.fileno()).columns}\r{line}"
         stream.flush()
         os.write(stream.fileno(), f"{line}\n".encode(stream.encoding, "replace"))
     else:
