@@ -2,7 +2,7 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
-FRAMEWORK_FREE := tests/test_tracker.py tests/test_formats.py tests/test_surface.py \
+FRAMEWORK_FREE := tests/timing tests/test_formats.py tests/test_surface.py \
 	tests/cli/test_import.py tests/cli/test_ls.py tests/cli/test_plan.py tests/cluster/test_job.py \
 	tests/history/test_journal.py tests/history/test_recall.py tests/logs/test_tables.py
 
@@ -24,7 +24,7 @@ test-oldest:
 	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
 	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[postgres]' pytest pytest-xdist hypothesis
-	$(OLDEST)/bin/python -m pytest -q $(FRAMEWORK_FREE) -k 'not torch and not routes'
+	$(OLDEST)/bin/python -m pytest -q $(FRAMEWORK_FREE) -k 'not routes'
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
