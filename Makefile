@@ -4,7 +4,8 @@ BIN := .venv/bin
 OLDEST := .venv/oldest
 FRAMEWORK_FREE := tests/timing tests/test_formats.py tests/test_surface.py \
 	tests/cli/test_import.py tests/cli/test_ls.py tests/cli/test_plan.py tests/cluster/test_job.py \
-	tests/history/test_journal.py tests/history/test_recall.py tests/logs/test_tables.py
+	tests/history/test_journal.py tests/history/test_recall.py \
+	tests/logs/test_following.py tests/logs/test_tables.py
 
 .PHONY: demo test lint test-oldest
 

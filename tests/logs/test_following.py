@@ -1,5 +1,6 @@
 import contextlib
 import os
+import struct
 import time
 
 import pytest
@@ -113,3 +114,19 @@ def test_a_journal_gives_its_own_forecast_and_its_end():
         assert (facts["state"], facts["checks"], facts["last"]) == ("running", 3, 2.5)
         raise MemoryError
     assert watched(journal_paths()[0])["state"] == "failed"
+
+
+def test_a_half_written_event_waits_for_its_end(tmp_path):
+    from traineta.logs.tensorboard_schema import Event
+
+    framed = b""
+    for step in range(1, 2001):
+        scalar = {"value": [{"tag": "val/loss", "simple_value": step}]}
+        message = Event(wall_time=step, step=10 * step, summary=scalar).SerializeToString()
+        framed += struct.pack("<QI", len(message), 0) + message + bytes(4)
+    (file := tmp_path / "events.out.tfevents.1").write_bytes(framed[:-9])
+    run = latest_run(tmp_path, Overrides(), to_the_end=True)
+    assert run.last == 1999
+    file.write_bytes(framed)
+    run.poll(to_the_end=True)
+    assert (run.last, run.state.progress.checks) == (2000, 2000)

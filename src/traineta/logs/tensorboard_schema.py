@@ -23,7 +23,7 @@ _MESSAGES: dict[str, dict[str, tuple[int, Any]]] = {
 }
 
 
-def _event_class() -> Any:
+def _classes() -> dict[str, Any]:
     file = FileDescriptorProto(name="event.proto")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
@@ -35,9 +35,8 @@ def _event_class() -> Any:
                 field.type, field.type_name = Field.TYPE_MESSAGE, f".{kind}"
             else:
                 field.type = Field.Type.Value(f"TYPE_{kind.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Event"))
+    return message_factory.GetMessages([file], descriptor_pool.DescriptorPool())
 
 
-Event = _event_class()
+_CLASSES = _classes()  # protobuf 4 crashes once the class of an inner message has been collected
+Event = _CLASSES["Event"]
