@@ -28,6 +28,7 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 import traineta
+from traineta.history import recall
 from traineta.integrations import keras as for_keras
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import lightning as for_lightning
@@ -42,15 +43,15 @@ ROWS = list(zip(torch.tensor(IMAGES), torch.tensor(LABELS), strict=True))
 inside_s = 0.0
 
 
-def timed(function):
+def timed(function, clock=time.perf_counter):
     @functools.wraps(function)
     def call(*arguments, **keywords):
         global inside_s
-        began = time.perf_counter()
+        began = clock()
         try:
             return function(*arguments, **keywords)
         finally:
-            inside_s += time.perf_counter() - began
+            inside_s += clock() - began
 
     return call
 
@@ -159,6 +160,7 @@ def seconds_of(train, is_tracked):
 
 def main():
     torch.set_num_threads(1)
+    recall.recall = timed(recall.recall, time.thread_time)  # its thread holds the GIL
     print(f"{'':14}{'alone':>8}{'slower by':>11}{'(least, most)':>18}{'within traineta':>17}")
     for name in sys.argv[1:] or (
         "pytorch",

@@ -75,10 +75,9 @@ def help_s():
 
 def forecast_after(checks, name):
     """Each is made after a new check, so that none comes from a cache."""
-    losses = np.arange(1, checks + 41) ** -0.5 + np.random.default_rng().normal(
-        0, 1e-8, checks + 40
-    )
-    plan = {"max_epochs": 10**6, "stop": traineta.Patience(50), "clock": lambda: float(check)}
+    noise = np.random.default_rng().normal(0, checks**-1.5, checks + 40)
+    losses = np.arange(1, checks + 41) ** -0.5 + noise
+    plan = {"max_epochs": 10**7, "stop": traineta.Patience(50), "clock": lambda: float(check)}
     check, times = 0, []
     with traineta.Tracker(**plan, display=False, name=name, record=bool(name)) as eta:
         eta.forecast()

@@ -43,7 +43,7 @@ def test_a_log_file_gets_few_whole_lines(clock, capsys):
     assert output == ""
     assert 10 < len(lines) < 60
     assert all(line.startswith("[traineta] a [2J b: ") and line.isprintable() for line in lines)
-    assert "step 3 of 36,000 | 1 step/s | ends about" in lines[0]
+    assert "step 4 of 36,000 | 1 step/s | ends about" in lines[0]
     assert "finished in 10 h, at step 36,000 of 36,000" in lines[-1]
     assert "were 0% off" in lines[-1]
 

@@ -21,7 +21,7 @@ def estimate(
     dry_run: options.DryRun = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """How long a job will take, before it runs, and the --time to ask for."""
+    """How long a job will take, and the --time to ask for."""
     from traineta.cli import jobs, times
     from traineta.cli.answers import Terms, answer_for
 

@@ -20,7 +20,7 @@ def fit(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fit a forecaster of the early stop, for method=, and score it on held-out runs."""
+    """Fit a forecaster of the early stop, and score it."""
     from traineta.cli.fitting import fit_and_score
 
     fit_and_score(corpus, output, folds, as_json)

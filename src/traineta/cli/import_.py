@@ -19,7 +19,7 @@ def import_(
     mode: options.Direction = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Bring finished logs into the history, so that the next run profits from them."""
+    """Bring finished logs into the history, for the next run."""
     from traineta.forecast.engine import Engine
     from traineta.forecast.methods import method_named
     from traineta.history import database, index

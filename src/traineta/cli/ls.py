@@ -18,7 +18,7 @@ def ls(
     ] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """List runs: when each ends, which will miss its limit, and which has died."""
+    """List runs: when each ends, and which will miss its limit."""
     from traineta.history import database, index
     from traineta.history.listing import listing_of
     from traineta.views.listing import node_row, run_row

@@ -22,7 +22,8 @@ from traineta.cli import (
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+# Help in rich would take twice as long to show.
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(watch.watch)
 app.command()(estimate.estimate)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)

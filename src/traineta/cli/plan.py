@@ -25,7 +25,7 @@ def plan(
     yes: options.Yes = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Compare node counts and storages, and find the cheapest that meets a deadline."""
+    """Find the cheapest nodes and storage that meet a deadline."""
     from traineta.cli import jobs, times
     from traineta.cli.answers import Terms, answer_for
     from traineta.cli.comparing import compared, facts_of, print_table

@@ -23,7 +23,7 @@ def report(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write one HTML page on a run: its curve, its forecasts, and how right they were."""
+    """Write one HTML page on a run, to share."""
     from traineta.logs.reporting import subject_of
     from traineta.logs.run import Overrides
     from traineta.logs.watching import latest_run

@@ -14,7 +14,7 @@ def rm(
     name: Annotated[str | None, typer.Option(help="Every ended run of this name.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Forget runs: delete their journals, and their rows in the history."""
+    """Forget runs: delete their journals and their history."""
     from traineta.history import database, index
     from traineta.history.forgetting import forget, named, one_with_id
 

@@ -18,7 +18,7 @@ def run(
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Add nothing to the output.")] = False,
 ) -> None:
-    """Run a command with a live forecast, and keep its profile for later estimates."""
+    """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs
     from traineta.cli.running import run_job
     from traineta.monitor.seat import nodes_here

@@ -18,7 +18,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8642,
     as_json: options.AsJson = False,
 ) -> None:
-    """Serve a read-only dashboard of all runs, with a JSON API and Prometheus metrics."""
+    """Serve a read-only dashboard, with JSON and Prometheus metrics."""
     try:
         import uvicorn
 

@@ -21,7 +21,7 @@ def storage(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """A storage's peak bandwidth, and how much of it live runs take."""
+    """A storage's peak bandwidth, and what live runs take of it."""
     from traineta.history import database, ledger
     from traineta.planning.machine import storage_of
     from traineta.planning.peak import measure_peak

@@ -26,7 +26,7 @@ def submit(
     dry_run: options.DryRun = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Estimate a job script, and submit it with a --time that fits."""
+    """Submit a job script with a --time that fits."""
     from traineta.cli import jobs, times
     from traineta.cli.answers import Terms, answer_for
     from traineta.cluster import slurm

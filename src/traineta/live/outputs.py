@@ -17,10 +17,11 @@ from traineta.run import events
 from traineta.views import wording
 from traineta.views.alarm import Alarm
 from traineta.views.choice import View, view_for_here
-from traineta.views.lines import write_line
+from traineta.views.lines import Lines, write_line
 from traineta.views.steady import Steady
 
 LEAST_GAP_S = 0.25  # between forecasts, however fast the checks come
+LINES_GAP_S = 2.0  # where they serve only a line now and then
 
 
 class Outputs:
@@ -71,7 +72,8 @@ class Outputs:
 
     def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
         """Works out the status only if someone is to see it. `on_forecast` sees every check."""
-        is_time = abs(at - self._shown_at) >= LEAST_GAP_S
+        is_for_lines = isinstance(self._view, Lines) and not self._on_forecast
+        is_time = abs(at - self._shown_at) >= (LINES_GAP_S if is_for_lines else LEAST_GAP_S)
         if not (self._on_forecast and is_check) and not (is_time and self._is_watched):
             return
         status = status_now()

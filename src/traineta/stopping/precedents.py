@@ -1,12 +1,12 @@
 """Earlier runs of a workload, replayed under today's rule, and how like today's run they are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.stopping.curve import Curve
+from traineta.stopping.curve import Curve, Values
 from traineta.stopping.hazard import BINS, Axis
 from traineta.stopping.rules import Patience
 
@@ -25,12 +25,10 @@ class Precedent:
     bests: list[float]  # its lowest loss by each of the `MARKS` that it reached
 
     @classmethod
-    def of(cls, values: Iterable[float | None], rule: Patience) -> "Precedent":
+    def of(cls, values: Values, rule: Patience) -> "Precedent":
         curve = Curve(rule)
-        for value in values:
-            curve.add(value)
-            if curve.has_fired:
-                break
+        while len(curve) < len(values) and not curve.has_fired:
+            curve.extend(values[len(curve) : len(curve) + rule.patience - curve.wait])
         bests = curve.bests[MARKS[len(curve) >= MARKS] - 1]
         return cls(len(curve), curve.has_fired, bests.tolist() if np.isfinite(bests).all() else [])
 

@@ -37,7 +37,9 @@ class _Held:
         if latest is None:
             return None
         fresh = [latest.quantile(0.1), latest.estimate, latest.quantile(0.9)]
-        least, most = np.vectorize(latest.quantile)([LOW, ESTIMATE, HIGH]).T
+        least, most = (
+            [latest.quantile(q) for q in side] for side in zip(LOW, ESTIMATE, HIGH, strict=True)
+        )
         shown = self._shown - origin
         low, estimate, high = np.where((least <= shown) & (shown <= most), shown, fresh)
         self._shown = np.array([min(low, estimate), estimate, max(high, estimate)]) + origin
