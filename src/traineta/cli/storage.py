@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from traineta.cli.options import AsJson
 
@@ -22,6 +21,8 @@ def storage(
     as_json: AsJson = False,
 ) -> None:
     """A storage's peak bandwidth, and what live runs take of it."""
+    from rich.console import Console
+
     from traineta.history import database, ledger
     from traineta.planning.machine import storage_of
     from traineta.planning.peak import measure_peak
