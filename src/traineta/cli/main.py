@@ -22,7 +22,7 @@ from traineta.cli import (
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
-# Help in rich would take twice as long to show.
+# Help is plain, since rich is slow to load.
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(watch.watch)
 app.command()(estimate.estimate)

@@ -17,11 +17,10 @@ from traineta.run import events
 from traineta.views import wording
 from traineta.views.alarm import Alarm
 from traineta.views.choice import View, view_for_here
-from traineta.views.lines import Lines, write_line
+from traineta.views.lines import write_line
 from traineta.views.steady import Steady
 
-LEAST_GAP_S = 0.25  # between forecasts, however fast the checks come
-LINES_GAP_S = 2.0  # where they serve only a line now and then
+LEAST_GAP_S = 0.25  # between forecasts, where no view sets the pace
 
 
 class Outputs:
@@ -72,8 +71,8 @@ class Outputs:
 
     def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
         """Works out the status only if someone is to see it. `on_forecast` sees every check."""
-        is_for_lines = isinstance(self._view, Lines) and not self._on_forecast
-        is_time = abs(at - self._shown_at) >= (LINES_GAP_S if is_for_lines else LEAST_GAP_S)
+        gap_s = self._view.gap_s if self._view and not self._on_forecast else LEAST_GAP_S
+        is_time = abs(at - self._shown_at) >= gap_s
         if not (self._on_forecast and is_check) and not (is_time and self._is_watched):
             return
         status = status_now()

@@ -26,6 +26,7 @@ class Precedent:
 
     @classmethod
     def of(cls, values: Values, rule: Patience) -> "Precedent":
+        """Replays as many checks at once as patience is left, since the rule cannot fire sooner."""
         curve = Curve(rule)
         while len(curve) < len(values) and not curve.has_fired:
             curve.extend(values[len(curve) : len(curve) + rule.patience - curve.wait])

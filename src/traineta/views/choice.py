@@ -10,6 +10,8 @@ from traineta.views.lines import Lines
 
 
 class View(Protocol):
+    gap_s: float  # it has no use for forecasts that come more often
+
     def show(self, status: Status) -> None: ...
 
     def finish(self, status: Status, score: Score | None) -> None:

@@ -14,6 +14,8 @@ NEWS_FACTOR = 1.5
 
 
 class Lines:
+    gap_s = 2.0
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._printed: Status | None = None

@@ -9,6 +9,8 @@ from traineta.views import wording
 
 
 class Notebook:
+    gap_s = 0.25
+
     def __init__(self) -> None:
         self._handle: Any = None
 

@@ -22,6 +22,8 @@ BAR_WIDTHS = (6, 30)
 class Terminal:
     """A thread does the drawing, so a slow terminal costs the training nothing."""
 
+    gap_s = REDRAW_S
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._console = Console(file=stream)
