@@ -1,20 +1,26 @@
 """What each released version has stored must still open. Add samples, and never change one."""
 
 import json
+import pickle
+import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
 import pytest
-from rig import answer, refusal, reports, tracker
+from rig import answer, digits, refusal, reports, tracker
 
 from traineta import Patience
-from traineta.history import database, index, journal, ledger
+from traineta.history import database, index, journal, ledger, stored
+from traineta.history.card import Card
+from traineta.history.summary import Summary
 from traineta.run import events
 
 SAMPLES = Path(__file__).with_name("formats")
 JOURNALS = SAMPLES / "journal-1"
+RELEASED = SAMPLES / "written-by-6880d76"
 
 
 def test_the_sample_journals_hold_every_kind_of_event():
@@ -72,3 +78,121 @@ def test_a_newer_journal_or_database_is_refused_by_name(home, tmp_path):
         connection.exec_driver_sql("UPDATE traineta_version SET version_num = '0002'")
         connection.commit()
     assert "history.sqlite is from a newer traineta" in refusal("ls")
+
+
+def holds(whole, part):
+    """Whether `whole` has all that `part` has, at any depth. It may have more keys."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part or (whole != whole and part != part)
+
+
+def test_every_field_has_a_stored_key_of_its_own():
+    assert set(stored.TAGS) == set(get_args(events.Event))
+    for kind, keys in stored.KEYS.items():
+        assert set(keys) == {field.name for field in fields(kind)}, kind
+        assert len(set(keys.values())) == len(keys)
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.jsonl")), ids=lambda path: path.stem)
+def test_a_journal_is_written_again_with_the_same_tags_keys_and_values(path, tmp_path):
+    started, record = journal.read(path)
+    copy = journal.Journal(started, tmp_path)
+    for event in record:
+        copy.append(event)
+    copy.close()
+    ours, theirs = (list(map(json.loads, it.read_text().splitlines())) for it in (copy.path, path))
+    assert holds(ours, theirs)
+
+
+def test_an_event_of_a_later_version_is_passed_over(tmp_path):
+    header, *lines = (JOURNALS / "imported.jsonl").read_text().splitlines(keepends=True)
+    (tmp_path / "run.jsonl").write_text("".join([header, '{"event":"new","at":0}\n', *lines]))
+    assert len(list(journal.read(tmp_path / "run.jsonl")[1])) == len(lines)
+
+
+@pytest.mark.parametrize(("column", "kind"), [("card", Card), ("summary", Summary)])
+def test_the_json_in_the_database_is_written_again_as_it_was(column, kind):
+    uri = f"{(RELEASED / 'home' / 'history.sqlite').as_uri()}?immutable=1"
+    with closing(sqlite3.connect(uri, uri=True)) as connection:
+        rows = connection.execute(f"SELECT {column} FROM traineta_runs").fetchall()
+    records = [json.loads(text) for (text,) in rows]
+    assert len(records) == 5
+    assert holds([stored.to_record(stored.from_record(it, kind)) for it in records], records)
+
+
+@pytest.mark.parametrize("with_its_database", [True, False])
+def test_a_released_home(home, tmp_path, with_its_database):
+    shutil.copytree(RELEASED / "home", home)
+    if not with_its_database:
+        (home / "history.sqlite").unlink()
+    runs = answer("ls")["runs"]
+    assert [(run["name"], run["state"], run["done"], run["cap"]) for run in runs] == [
+        ("vision/tracked.py", "finished", 6, 30),
+        ("vision/train.py", "finished", 5, 5),
+        ("vision/tracked", "finished", 6, 30),
+        ("vision", "abandoned", 4, None),
+    ]
+    for run in runs:
+        assert answer("watch", run["id"], "--once")["checks"] == run["done"]
+        answer("report", run["id"], "--output", tmp_path / "report.html")
+        assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    eta = tracker(max_epochs=30, stop=Patience(3), name="vision/tracked", record=True)
+    assert "from 2 earlier runs" in eta.forecast().reason
+
+
+def test_a_released_state_dict_is_loaded_whole_and_saved_as_it_was(clock):
+    saved = json.loads((RELEASED / "state_dict.json").read_text())
+    eta = tracker(clock, max_epochs=30, stop=Patience(3))
+    eta.load_state_dict(saved)
+    assert eta.state_dict() | {"run_id": saved["run_id"]} == saved
+    assert eta.forecast().remaining.estimate > 0
+    reports(eta, clock, [0.61, 0.63])
+    assert eta.should_stop
+
+
+def test_a_released_lightning_checkpoint():
+    import lightning
+    import torch
+
+    from traineta.integrations.lightning import ETA
+
+    class Model(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(1, 1)
+
+        def training_step(self, batch):
+            return self.layer(batch).sum()
+
+        def validation_step(self, batch):
+            self.log("val_loss", 3.6)
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    eta, data = ETA(display=False), torch.utils.data.DataLoader(torch.ones(4, 1), 2)
+    callbacks = [lightning.pytorch.callbacks.EarlyStopping("val_loss", patience=3), eta]
+    trainer = lightning.Trainer(
+        max_epochs=30, callbacks=callbacks, logger=False, enable_checkpointing=False
+    )
+    trainer.fit(Model(), data, data, ckpt_path=RELEASED / "lightning.ckpt")
+    assert eta.state_dict()["values"] == pytest.approx([5, 4, 3, 3.5, 3.6, 3.6])
+    assert eta.forecast().stop.estimate == 6
+
+
+@pytest.mark.parametrize("framework", ["xgboost", "lightgbm"])
+def test_a_released_pickled_callback_follows_another_fit(framework):
+    """The second was made with a fitted model whose file is gone."""
+    import lightgbm
+    import xgboost
+
+    eta = pickle.loads((RELEASED / f"eta-{framework}.pickle").read_bytes())
+    images, labels = digits()
+    if framework == "xgboost":
+        xgboost.train({}, xgboost.DMatrix(images, labels), 7, callbacks=[eta])
+    else:
+        lightgbm.train({"verbose": -1}, lightgbm.Dataset(images, labels), 7, callbacks=[eta])
+    assert (eta.forecast().stop.estimate, answer("ls")["total"]) == (7, 0)

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 
+from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.digest import Digest
 from traineta.history.home import journals
@@ -113,8 +113,8 @@ def _row(digest: Digest, vouched: float | None = None) -> dict[str, Any]:
         "is_listed": not card.vitals.place.is_monitored,
         "journal_bytes": size,
         "vouched": vouched,
-        "card": json.dumps(card, default=vars),
-        "summary": json.dumps(run, default=vars),
+        "card": json.dumps(stored.to_record(card)),
+        "summary": json.dumps(stored.to_record(run)),
     }
 
 
@@ -131,4 +131,4 @@ def _storable(name: str) -> str:
 
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:
     query = sa.select(RUNS.c.summary).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    return [msgspec.convert(json.loads(text), Summary) for text in connection.scalars(query)]
+    return [stored.from_record(json.loads(text), Summary) for text in connection.scalars(query)]

@@ -2,24 +2,20 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator
-from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
+from traineta.history import stored
 from traineta.history.home import journals_of
 from traineta.history.tail import Tail
 from traineta.run import events
 
 VERSION = 1
 
-_TAGS = {
-    kind: re.sub(r"(?<=.)([A-Z])", r"_\1", kind.__name__).lower() for kind in get_args(events.Event)
-}
-_KINDS = {tag: kind for kind, tag in _TAGS.items()}
+_KINDS = {tag: kind for kind, tag in stored.TAGS.items()}
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -34,11 +30,11 @@ class Journal:
         self.path = (folder or journals_of(started.name)) / f"{started.run_id}.jsonl"
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self.path.open("xb", buffering=0)
-        self._write({"traineta_journal": VERSION, **vars(started)})
+        self._write({stored.JOURNAL_VERSION_KEY: VERSION, **stored.to_record(started)})
 
     def append(self, event: events.Event) -> None:
-        fields = {key: value for key, value in vars(event).items() if value is not None}
-        self._write({"event": _TAGS[type(event)], **fields})
+        fields = {key: value for key, value in stored.to_record(event).items() if value is not None}
+        self._write({stored.EVENT_KEY: stored.TAGS[type(event)], **fields})
 
     def close(self) -> None:
         self._file.close()
@@ -57,21 +53,23 @@ class Reader:
         self._tail = Tail(path)
         try:
             header = json.loads(next(self._lines()))
-            is_newer = header["traineta_journal"] > VERSION
+            is_newer = header[stored.JOURNAL_VERSION_KEY] > VERSION
         except (StopIteration, *_DAMAGE) as error:
             raise JournalError(f"{path} is not a traineta journal") from error
         if is_newer:
             raise JournalError(f"{path} was written by a newer traineta; upgrade to read it")
         try:
-            self.started = msgspec.convert(header, events.Started)
+            self.started = stored.from_record(header, events.Started)
         except _DAMAGE as error:
             raise self._damaged() from error
 
     def new_events(self) -> Iterator[events.Event]:
+        """An event that only a later version knows is passed over."""
         try:
             for line in self._lines():
                 record = json.loads(line)
-                yield msgspec.convert(record, _KINDS[record["event"]], strict=False)
+                if kind := _KINDS.get(record[stored.EVENT_KEY]):
+                    yield stored.from_record(record, kind)
         except _DAMAGE as error:
             raise self._damaged() from error
 
@@ -95,4 +93,4 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return _plain(vars(value)) if is_dataclass(value) else value
+    return value

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.forecast.forecast import later
+from traineta.history import stored
 from traineta.history.card import Card
 from traineta.history.database import RUNS
 from traineta.history.index import HAS_SEQUEL
@@ -106,7 +106,7 @@ def entries(
     connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
 ) -> list[Entry]:
     query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    cards = (msgspec.convert(json.loads(text), Card) for text in connection.scalars(query))
+    cards = (stored.from_record(json.loads(text), Card) for text in connection.scalars(query))
     return [_entry(card, now) for card in cards]
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from traineta.forecast.time_left import seconds_per_leg
+from traineta.history import stored
 from traineta.run import events
 from traineta.run.progress import Progress
 from traineta.run.state import RunState
@@ -27,7 +28,11 @@ class Checks:
 
 
 def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
-    return {"version": VERSION, **asdict(checks), **(timing or {})}
+    """The keys are those of the event that resumes from it."""
+    held = asdict(checks) | (timing or {})
+    record = stored.to_record(events.Resumed(0.0, **held))
+    keys = (stored.KEYS[events.Resumed][name] for name in held)
+    return {stored.STATE_VERSION_KEY: VERSION, **{key: record[key] for key in keys}}
 
 
 def timing_of(state: RunState) -> dict[str, Any]:
@@ -39,11 +44,12 @@ def timing_of(state: RunState) -> dict[str, Any]:
 
 
 def load(saved: Mapping[str, Any]) -> events.Resumed:
-    if not isinstance(saved, Mapping) or not {"version", "values"} <= saved.keys():
+    held = stored.fields_in(saved, events.Resumed) if isinstance(saved, Mapping) else {}
+    if "values" not in held or stored.STATE_VERSION_KEY not in saved:
         raise ValueError("load_state_dict takes what a traineta state_dict() gave")
-    if saved["version"] > VERSION:
+    if saved[stored.STATE_VERSION_KEY] > VERSION:
         raise ValueError("this state was saved by a newer traineta; upgrade to load it")
-    return events.Resumed(0.0, **{key: saved[key] for key in saved if key != "version"})
+    return events.Resumed(0.0, **held)
 
 
 def checks_of(resumed: events.Resumed) -> Checks:
