@@ -1,4 +1,4 @@
-"""Whatever comes in, a parser gives an answer or a ValueError, and a forecast keeps its order."""
+"""Whatever comes in, a parser gives an answer or our own error, and a forecast keeps its order."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ from rig import (
     watched,
 )
 
-from traineta import Patience
+from traineta import Patience, TrainetaError
 from traineta.cli.times import budget_s, deadline_s
 from traineta.cluster.directives import request_of
 from traineta.cluster.shell import commands_of
@@ -68,11 +68,29 @@ def mutated(data, whole):
     return copy
 
 
-def answers_or_refuses(path, text):
+def json_lines(values):
+    return "".join(f"{json.dumps(value)}\n" for value in values)
+
+
+def assert_answers_or_refuses(path, text, most_checks):
+    """A refusal names the file. An answer is strict JSON, and does not contradict itself."""
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    with contextlib.suppress(ValueError):
-        return json.dumps(watched(path, patience=3, max_epochs=9), allow_nan=False)
-    return None
+    try:
+        facts, refusal = watched(path, patience=3, max_epochs=9), None
+    except TrainetaError as error:
+        facts, refusal = None, str(error)
+    if facts is None:
+        assert path.name in refusal
+        return
+    assert json.loads(json.dumps(facts, allow_nan=False)) == facts
+    assert facts["state"] in ("running", "stalled", "finished", "failed")
+    assert 0 <= facts["checks"] <= most_checks
+    assert facts["checks"] or facts["last"] is None
+    assert 0 <= (facts["fraction"] or 0) <= 1
+    if stop := facts["stop"]:
+        assert facts["checks"] <= stop["low"] <= stop["high"]
+    if remaining := facts["remaining"]:
+        assert 0 <= remaining["low"] <= remaining["high"]
 
 
 @reusing_fixtures
@@ -81,7 +99,7 @@ def answers_or_refuses(path, text):
     texts(",", ";", '"', "val", "\r"),
 )
 def test_tables(tmp_path, header, rows):
-    answers_or_refuses(tmp_path / "log.csv", header + rows)
+    assert_answers_or_refuses(tmp_path / "log.csv", header + rows, len(rows.splitlines()))
 
 
 @reusing_fixtures
@@ -100,7 +118,7 @@ def test_tables(tmp_path, header, rows):
     )
 )
 def test_console_output(tmp_path, text):
-    answers_or_refuses(tmp_path / "job.out", text)
+    assert_answers_or_refuses(tmp_path / "job.out", text, len(text.splitlines()))
 
 
 STATE = {
@@ -124,14 +142,14 @@ DOCUMENTS = {
 @given(st.sampled_from(list(DOCUMENTS)), st.data())
 def test_json_logs(tmp_path, name, data):
     lines = [mutated(data, line) for line in DOCUMENTS[name]]
-    answers_or_refuses(tmp_path / name, "".join(f"{json.dumps(line)}\n" for line in lines))
+    assert_answers_or_refuses(tmp_path / name, json_lines(lines), most_checks=3)
 
 
 @reusing_fixtures
 @given(st.lists(st.binary(max_size=30), max_size=4), st.binary(max_size=12))
 def test_event_files(tmp_path, messages, rest):
     framed = b"".join(struct.pack("<QI", len(it), 0) + it + bytes(4) for it in messages)
-    answers_or_refuses(tmp_path / "events.out.tfevents.1", framed + rest)
+    assert_answers_or_refuses(tmp_path / "events.out.tfevents.1", framed + rest, len(messages))
 
 
 @reusing_fixtures
@@ -143,13 +161,11 @@ def test_journals(tmp_path, data):
                 clock.pass_(1)
             reports(eta, clock, [1, 2])
     lines = [json.loads(line) for line in journal_paths()[0].read_text().splitlines()[:-1]]
-    answers_or_refuses(
-        tmp_path / "run.jsonl",
-        "".join(f"{json.dumps(it)}\n" for it in [mutated(data, lines[0]), *lines[1:]]),
-    )
+    with_another_header = json_lines([mutated(data, lines[0]), *lines[1:]])
+    assert_answers_or_refuses(tmp_path / "run.jsonl", with_another_header, most_checks=math.inf)
     changed = data.draw(st.integers(1, len(lines) - 1))
     lines[changed] = mutated(data, lines[changed])
-    answers_or_refuses(tmp_path / "run.jsonl", "".join(f"{json.dumps(it)}\n" for it in lines))
+    assert_answers_or_refuses(tmp_path / "run.jsonl", json_lines(lines), most_checks=2)
 
 
 @reusing_fixtures
@@ -163,7 +179,7 @@ def test_a_corpus(tmp_path, data):
         "max_points": 20,
     }
     (tmp_path / "runs.jsonl").write_text(json.dumps(mutated(data, run | {"lr": [1] * 12})))
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(TrainetaError):
         assert all(
             len(series.values)
             for run in read_corpus(tmp_path / "runs.jsonl")
@@ -200,7 +216,7 @@ def test_a_corpus(tmp_path, data):
     )
 )
 def test_job_scripts(text):
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(TrainetaError):
         assert request_of(text).nodes >= 1
         assert all(command.words for command in commands_of(text))
 
@@ -219,7 +235,7 @@ def test_printed_progress(text):
 @given(texts("h", "m", ":", "-", "pm", "tomorrow", "mon", "+", "T"))
 def test_deadlines_and_budgets(text):
     for parse in (budget_s, lambda it: deadline_s(it, datetime(2027, 1, 8))):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(TrainetaError):
             assert 0 < parse(text) < math.inf
 
 

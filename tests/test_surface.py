@@ -1,5 +1,6 @@
 """What users may rely on. An entry may be added here, and never changed or taken away."""
 
+import importlib.metadata
 import inspect
 import sys
 
@@ -47,7 +48,8 @@ def members(thing):
 
 
 def test_the_names():
-    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker")
+    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker TrainetaError")
+    assert issubclass(traineta.TrainetaError, ValueError)
     for name, parameters in SIGNATURES.items():
         assert list(inspect.signature(getattr(traineta, name)).parameters) == parameters.split()
     eta = traineta.Tracker(max_epochs=1, display=False)
@@ -63,6 +65,11 @@ def test_the_flags():
     for name, command in commands.items():
         flags = [flag for it in command.params for flag in it.opts if flag.startswith("-")]
         assert has_keys(flags, FLAGS[name]), name
+
+
+def test_the_version():
+    code = "import sys; sys.argv[1:] = ['--version']; import traineta.__main__"
+    assert python(code).stdout == f"traineta {importlib.metadata.version('traineta')}\n"
 
 
 def test_the_json_keys(tmp_path, monkeypatch):

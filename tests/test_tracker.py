@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import warnings
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -10,7 +11,7 @@ from rig import learning_curve, loop, python, recorded_events, reports, steps, t
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from traineta import Patience, Tracker
+from traineta import Patience, Tracker, TrainetaError
 from traineta.run.events import Ended
 
 
@@ -41,8 +42,13 @@ from traineta.run.events import Ended
     ],
 )
 def test_a_bad_argument_raises_and_is_named(keyword, value):
-    with pytest.raises((TypeError, ValueError), match=f"{keyword} must be"):
+    with pytest.raises(TrainetaError, match=f"{keyword} must be"):
         Tracker(**{keyword: value})
+
+
+def test_an_argument_of_the_wrong_type_is_a_type_error_too():
+    with pytest.raises(TypeError):
+        Tracker(max_epochs="10")
 
 
 def test_a_start_beyond_the_cap_raises():
@@ -179,9 +185,10 @@ def test_tensors_are_read_as_numbers():
 
 def test_a_device_is_not_waited_for_where_no_rule_needs_the_value():
     eta = tracker(max_epochs=2)
-    eta.report(torch.zeros(1, device="meta"))  # reading this one would raise, and so warn
+    with warnings.catch_warnings(record=True) as heard:
+        eta.report(torch.zeros(1, device="meta"))  # reading this one would raise, and so warn
     assert eta.state_dict()["values"] == [None]
-    assert not eta._guard._has_warned
+    assert heard == []
 
 
 def test_what_is_no_number_is_missing_with_a_warning():

@@ -3,10 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Distribution", "Forecast", "Patience", "Tracker"]
+__all__ = ["Distribution", "Forecast", "Patience", "Tracker", "TrainetaError"]
 
 if TYPE_CHECKING:
     from traineta.distribution import Distribution
+    from traineta.errors import TrainetaError
     from traineta.forecast.forecast import Forecast
     from traineta.stopping.rules import Patience
     from traineta.tracker import Tracker
@@ -16,6 +17,7 @@ else:
         "Forecast": "forecast.forecast",
         "Patience": "stopping.rules",
         "Tracker": "tracker",
+        "TrainetaError": "errors",
     }
 
     def __getattr__(name: str) -> object:

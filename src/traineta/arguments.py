@@ -5,14 +5,16 @@ from collections.abc import Collection
 from datetime import timedelta
 from numbers import Integral, Real
 
+from traineta.errors import TrainetaError, WrongTypeError
+
 
 def whole_number(name: str, value: object, least: int) -> int:
     """Accepts `1e5` too, since that is how people write step counts."""
     wanted = f"{name} must be a whole number, {least} or more; got {value!r}"
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(wanted)
+        raise WrongTypeError(wanted)
     if not (isinstance(value, Integral) or float(value).is_integer()) or value < least:
-        raise ValueError(wanted)
+        raise TrainetaError(wanted)
     return math.floor(float(value))
 
 
@@ -23,24 +25,24 @@ def count_or_none(name: str, value: object) -> int | None:
 def done_of(name: str, value: object, cap_name: str, cap: int | None) -> int:
     done = whole_number(name, value, 0)
     if cap is not None and done > cap:
-        raise ValueError(f"{name} must be at most {cap_name}, {cap}; got {done}")
+        raise TrainetaError(f"{name} must be at most {cap_name}, {cap}; got {done}")
     return done
 
 
 def amount(name: str, value: object) -> float:
     wanted = f"{name} must be a finite number, 0 or more; got {value!r}"
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(wanted)
+        raise WrongTypeError(wanted)
     if not 0 <= float(value) < math.inf:
-        raise ValueError(wanted)
+        raise TrainetaError(wanted)
     return float(value)
 
 
 def positive(name: str, value: object, wanted: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be {wanted}; got {value!r}")
+        raise WrongTypeError(f"{name} must be {wanted}; got {value!r}")
     if not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be {wanted}; got {value!r}")
+        raise TrainetaError(f"{name} must be {wanted}; got {value!r}")
     return float(value)
 
 
@@ -51,14 +53,14 @@ def duration(name: str, value: object) -> float:
 
 def switch(name: str, value: object) -> None:
     if not isinstance(value, bool):
-        raise TypeError(f"{name} must be True or False; got {value!r}")
+        raise WrongTypeError(f"{name} must be True or False; got {value!r}")
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+        raise TrainetaError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
 
 def optional(name: str, value: object, accepted: bool, wanted: str) -> None:
     if value is not None and not accepted:
-        raise TypeError(f"{name} must be {wanted}, or None; got {value!r}")
+        raise WrongTypeError(f"{name} must be {wanted}, or None; got {value!r}")

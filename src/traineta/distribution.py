@@ -7,6 +7,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from traineta.errors import TrainetaError
+
 Floats = NDArray[np.float64]
 
 # A Fibonacci number, so that two distributions can be paired off evenly (see `timing.pace`).
@@ -25,7 +27,7 @@ class Distribution:
     def quantile(self, q: float) -> float:
         """The value that the truth stays at or below with chance `q`."""
         if not 0 <= q <= 1:
-            raise ValueError(f"q must be from 0 to 1, such as 0.9; got {q!r}")
+            raise TrainetaError(f"q must be from 0 to 1, such as 0.9; got {q!r}")
         return float(self._outcomes[max(math.ceil(q * len(self._outcomes)) - 1, 0)])
 
     def __eq__(self, other: object) -> bool:

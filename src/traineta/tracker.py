@@ -10,7 +10,7 @@ from typing import Any, SupportsFloat
 from traineta import arguments
 from traineta.forecast.forecast import Forecast
 from traineta.live import checkpoint
-from traineta.live.guard import Guard, guarded
+from traineta.live.guard import Guard, guarded, is_from_signal_handler
 from traineta.live.loops import Batch, Counted, Loops
 from traineta.live.numbers import number, number_at_hand
 from traineta.live.options import checked_options
@@ -166,6 +166,8 @@ class Tracker:
     def _read(self, read: Callable[[Any], float | None], value: object) -> float | None:
         try:
             return read(value)
-        except Exception:
+        except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             self._guard.warn(f"takes a {type(value).__name__} as missing: report() needs a number")
             return None

@@ -10,6 +10,7 @@ from traineta.cli import jobs
 from traineta.cluster.directives import time_option
 from traineta.cluster.job import Job
 from traineta.distribution import Distribution, chance_within, summary
+from traineta.errors import TrainetaError
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.planning.estimate import ESTIMATORS, Estimate, NoEstimateError
 from traineta.planning.ladder import Rung, on_record, rung_for
@@ -122,10 +123,12 @@ def _require_consent(name: str, rung: Rung, terms: Terms) -> None:
     if terms.has_consent:
         return
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise ValueError(f"{need}; pass --yes to allow it")
+        raise TrainetaError(f"{need}; pass --yes to allow it")
     print(f"{need}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise ValueError("nothing was run; estimate --dry-run shows what can be read from the job")
+        raise TrainetaError(
+            "nothing was run; estimate --dry-run shows what can be read from the job"
+        )
 
 
 def _here(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profile:
@@ -153,7 +156,7 @@ def _queued(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Prof
     )
     if new := [it for it in on_record(name_of(job), conditions)[0] if it not in known]:
         return new[0]
-    raise ValueError(f"the partial run gave no profile: {said}")
+    raise TrainetaError(f"the partial run gave no profile: {said}")
 
 
 def _job_in_words(job: Job) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from traineta.errors import TrainetaError
 from traineta.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
 from traineta.fitting.fit import Fitter
 from traineta.fitting.own_runs import read_history
@@ -41,9 +42,13 @@ def fit_and_score(corpus: Path | None, output: Path, folds: Path | None, as_json
 def _require_enough(runs: list[Run], origin: object) -> None:
     if len(runs) < LEAST_RUNS:
         found = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
-        raise ValueError(f"{found}; record at least {LEAST_RUNS}, or pass a corpus that has them")
+        raise TrainetaError(
+            f"{found}; record at least {LEAST_RUNS}, or pass a corpus that has them"
+        )
     if len({run.fold for run in runs}) == 1:
-        raise ValueError(f"{origin} has too few sources to hold any out; add runs of other owners")
+        raise TrainetaError(
+            f"{origin} has too few sources to hold any out; add runs of other owners"
+        )
 
 
 def _require_room(output: Path, folds: Path | None, corpus: Path | None) -> None:
@@ -51,9 +56,9 @@ def _require_room(output: Path, folds: Path | None, corpus: Path | None) -> None
     for folder in filter(None, (output.parent, folds)):
         folder.mkdir(parents=True, exist_ok=True)
     if output.is_dir() or not os.access(output.parent, os.W_OK):
-        raise ValueError(f"{output} cannot be written; pass another file as --output")
+        raise TrainetaError(f"{output} cannot be written; pass another file as --output")
     if corpus and output.exists() and output.samefile(corpus):
-        raise ValueError(f"{output} is the corpus; pass another file as --output")
+        raise TrainetaError(f"{output} is the corpus; pass another file as --output")
 
 
 def _text(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from traineta.errors import TrainetaError
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.logs.reader import NothingYetError
@@ -52,7 +53,7 @@ def _open(path: Path, overrides: Overrides, once: bool) -> LoggedRun:
 def _sightings(run: LoggedRun, once: bool) -> Iterator[Sighting]:
     engine = Engine(method_named("auto"))
     while True:
-        with contextlib.suppress(OSError, ValueError):  # it is being rewritten, or has gone
+        with contextlib.suppress(OSError, TrainetaError):  # it is being rewritten, or has gone
             run.poll(to_the_end=once or time.time() - run.vitals.heard > SETTLED_S)
         yield (sighting := sighting_of(run, engine, time.time()))
         if once or sighting.is_over:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def import_(
@@ -37,10 +38,12 @@ def import_(
             run = run_of(log, Overrides(metric, mode))
             run.poll(to_the_end=True)
             if log.format is None or run.state.progress.checks < index.LEAST_CHECKS:
-                raise ValueError(f"{log.path} is a journal already, or has under three checks")
+                raise TrainetaError(f"{log.path} is a journal already, or has under three checks")
             if run.is_timed and sighting_of(run, engine, time.time()).state == "running":
-                raise ValueError(f"{log.path} is still being written; import it when it has ended")
-        except (OSError, ValueError) as error:
+                raise TrainetaError(
+                    f"{log.path} is still being written; import it when it has ended"
+                )
+        except (OSError, TrainetaError) as error:
             if not tree.is_dir():
                 raise
             skipped.append(str(error))

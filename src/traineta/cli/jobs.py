@@ -10,6 +10,7 @@ from rich.console import Console
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, request_of
 from traineta.cluster.job import Job, job_of
+from traineta.errors import TrainetaError
 from traineta.planning.conditions import conditions_of, names_absent_data
 from traineta.run.profile import Conditions
 
@@ -30,7 +31,7 @@ def goes_to_slurm(job: Job) -> bool:
 
 def require_data(job: Job) -> None:
     if names_absent_data(job):
-        raise ValueError(f"the dataset {job.data_path} does not exist; name it with --data")
+        raise TrainetaError(f"the dataset {job.data_path} does not exist; name it with --data")
 
 
 def counted_conditions(job: Job, on_slurm: bool) -> Conditions:
@@ -48,6 +49,6 @@ def counted_conditions(job: Job, on_slurm: bool) -> Conditions:
 
 def _own_request() -> Request | None:
     """Of the batch job that this process is in."""
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(TrainetaError):
         return request_of(slurm.script_of(job)) if (job := slurm.own_job()) else None
     return None

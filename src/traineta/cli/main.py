@@ -1,7 +1,7 @@
 """Gathers the subcommands. Each loads what is slow to load only once it runs."""
 
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,7 @@ from traineta.cli import (
     submit,
     watch,
 )
+from traineta.errors import TrainetaError, logger
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -38,18 +39,38 @@ app.command()(storage.storage)
 app.command()(fit.fit)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"traineta {version('traineta')}")
+        raise typer.Exit
+
+
 @app.callback()
-def traineta() -> None:
+def traineta(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
     """When will this training finish?"""
 
 
 def main() -> None:
-    """Bad input exits 2, with one line."""
+    """Bad input exits 2, and a fault of traineta's own exits 1, each with one line."""
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "traineta", standalone_mode=False))
     except _UsageError as error:
-        cause = f"{error.format_message().rstrip('.')}; see --help"
-    except (OSError, ValueError) as error:
-        cause = str(error)
+        cause, status = f"{error.format_message().rstrip('.')}; see --help", 2
+    except (OSError, TrainetaError) as error:
+        logger.debug("the input was refused", exc_info=True)
+        cause, status = str(error), 2
+    except Exception as error:
+        logger.debug("a fault ended the command", exc_info=True)
+        cause = f"a fault in traineta itself ({type(error).__name__}: {error})"
+        cause, status = f"{cause}; TRAINETA_DEBUG=1 shows where", 1
     print(f"traineta: {' '.join(cause.split())}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

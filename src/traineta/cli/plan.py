@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def plan(
@@ -33,9 +34,9 @@ def plan(
     due_s, began = times.deadline_s(deadline, datetime.now()), datetime.now().astimezone()
     job, counts = jobs.job_with(words, epochs, data, None), _counts(nodes)
     if absent := [path for path in storage or () if not path.exists()]:
-        raise ValueError(f"{absent[0]} does not exist; give --storage a path on that storage")
+        raise TrainetaError(f"{absent[0]} does not exist; give --storage a path on that storage")
     if storage and job.data_path is None:
-        raise ValueError("--storage needs the job's dataset; name it with --data")
+        raise TrainetaError("--storage needs the job's dataset; name it with --data")
     terms = Terms(jobs.goes_to_slurm(job), times.budget_s(budget), yes)
     comparison = compared(
         answer_for(job, terms), terms.on_slurm, counts, storage or [], began, due_s
@@ -49,5 +50,5 @@ def plan(
 def _counts(listed: str) -> set[int]:
     counts = re.split(r"[,;\s]+", listed.strip())
     if len(counts) > 32 or not all(re.fullmatch(r"[1-9]\d{0,5}", count) for count in counts):
-        raise ValueError(f"--nodes {listed} is no list of up to 32 counts; write it like 1,2,4")
+        raise TrainetaError(f"--nodes {listed} is no list of up to 32 counts; write it like 1,2,4")
     return set(map(int, counts))

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def report(
@@ -34,7 +35,7 @@ def report(
     stem = re.sub(r"\W+", "-", run.state.started.name).strip("-")[:60] or "run"
     output = output or Path(f"{stem}-report.html")
     if output.suffix.lower() not in (".html", ".htm") and output.is_file():
-        raise ValueError(f"{output} is there already, and is no page; pass another --output")
+        raise TrainetaError(f"{output} is there already, and is no page; pass another --output")
     subject = subject_of(run, time.time(), min_delta)
     output.write_text(page_of(subject), encoding="utf-8", errors="replace")
     print(json.dumps({"output": str(output)}) if as_json else output)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def rm(
@@ -19,7 +20,7 @@ def rm(
     from traineta.history.forgetting import forget, named, one_with_id
 
     if not runs and name is None:
-        raise ValueError("nothing was named; pass ids from traineta ls, or --name")
+        raise TrainetaError("nothing was named; pass ids from traineta ls, or --name")
     with database.connect() as connection:
         index.catch_up_on_all(connection)
         cards = [one_with_id(connection, run, time.time()) for run in runs or ()]

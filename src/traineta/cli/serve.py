@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 SHORTEST_TOKEN = 16
 
@@ -25,17 +26,19 @@ def serve(
         from traineta.dashboard.app import app_for
     except ModuleNotFoundError as error:
         remedy = "run pip install '.[serve]' in traineta's folder"
-        raise ValueError(f"serve needs {error.name}; {remedy}") from None
+        raise TrainetaError(f"serve needs {error.name}; {remedy}") from None
 
     token = os.environ.get("TRAINETA_TOKEN", "").strip()
     if not _is_loopback(host) and len(token) < SHORTEST_TOKEN:
         secret = f"a secret of {SHORTEST_TOKEN} characters or more"
-        raise ValueError(f"{host} can be reached by others; set TRAINETA_TOKEN to {secret}")
+        raise TrainetaError(f"{host} can be reached by others; set TRAINETA_TOKEN to {secret}")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        raise ValueError(f"{host}:{port} cannot be used ({error.strerror}); pass --port") from None
+        raise TrainetaError(
+            f"{host}:{port} cannot be used ({error.strerror}); pass --port"
+        ) from None
     app = app_for(token or None)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     print(json.dumps({"url": url}) if as_json else f"Serving at {url}", flush=True)

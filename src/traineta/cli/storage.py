@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli.options import AsJson
+from traineta.errors import TrainetaError
 
 MEASURING_S = 8.0
 
@@ -29,9 +30,9 @@ def storage(
     from traineta.views.wording import printable, size
 
     if not path.exists():
-        raise ValueError(f"{path} does not exist; name some data on the storage")
+        raise TrainetaError(f"{path} does not exist; name some data on the storage")
     if peak is not None and (measure or not 0 < peak < math.inf):
-        raise ValueError("pass either --measure, or --peak with a number of MB/s above 0")
+        raise TrainetaError("pass either --measure, or --peak with a number of MB/s above 0")
     name = storage_of(path)
     with database.connect() as connection:
         if measure:

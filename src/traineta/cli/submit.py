@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def submit(
@@ -35,7 +36,7 @@ def submit(
 
     job, number = jobs.job_with(words, epochs, data, nodes), None
     if job.script is None:
-        raise ValueError(f"{words[0]} is no job script; pass one that sbatch would take")
+        raise TrainetaError(f"{words[0]} is no job script; pass one that sbatch would take")
     if not dry_run:
         slurm.require_controller()
     answer = answer_for(job, Terms(True, times.budget_s(budget), yes, "auto", fresh, dry_run))

@@ -6,13 +6,15 @@ from datetime import datetime, timedelta
 from dateutil import parser
 from pytimeparse2 import parse
 
+from traineta.errors import TrainetaError
+
 _FORMS = "write it like 8h, 1h30m, 17:30, 'tomorrow 9am', 'fri 18:00' or '2027-03-01 09:00'"
 
 
 def budget_s(text: str) -> float:
     seconds = parse(text[:100])
     if not isinstance(seconds, int | float) or not 0 < seconds < 1e9:
-        raise ValueError(f"--budget {text} is no duration; write it like 90, 10m or 1h30m")
+        raise TrainetaError(f"--budget {text} is no duration; write it like 90, 10m or 1h30m")
     return seconds
 
 
@@ -22,15 +24,15 @@ def deadline_s(text: str, now: datetime) -> float:
     if re.fullmatch(r"[\d.,]+|\d+-\d+(:\d+)*", words) or re.search(
         r"(?<![\d/.])\d\d?[/.]\d\d?[/. ]|^\d\d?/\d\d?$", words
     ):
-        raise ValueError(f"--deadline {text} could mean several things; {_FORMS}")
+        raise TrainetaError(f"--deadline {text} could mean several things; {_FORMS}")
     try:
         seconds = None if ":" in words else parse(words)
         if not isinstance(seconds, int | float):
             seconds = _moment(words, now).timestamp() - now.timestamp()
     except (ValueError, OverflowError):
-        raise ValueError(f"--deadline {text} is no duration or time; {_FORMS}") from None
+        raise TrainetaError(f"--deadline {text} is no duration or time; {_FORMS}") from None
     if not 0 < seconds < 1e10:
-        raise ValueError(f"--deadline {text} has passed, or is centuries away; {_FORMS}")
+        raise TrainetaError(f"--deadline {text} has passed, or is centuries away; {_FORMS}")
     return seconds
 
 

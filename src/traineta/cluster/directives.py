@@ -5,6 +5,8 @@ import re
 import shlex
 from dataclasses import dataclass, field
 
+from traineta.errors import TrainetaError
+
 _SHORT = {"t": "time", "N": "nodes", "G": "gpus", "n": "ntasks", "c": "cpus-per-task"}
 _SHORT |= {"p": "partition", "C": "constraint", "a": "array"}
 _HARDWARE = ("partition", "constraint", "gres", "gpus-per-node", "gpus-per-task", "cpus-per-task")
@@ -42,7 +44,9 @@ def time_limit_s(text: str) -> int | None:
         return None
     found = re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", text)
     if not found:
-        raise ValueError("its --time is not in a form that Slurm takes; write it like 1-12:00:00")
+        raise TrainetaError(
+            "its --time is not in a form that Slurm takes; write it like 1-12:00:00"
+        )
     parts = [int(part) for part in found[2].split(":")]
     units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
     seconds = int(found[1] or 0) * 86400 + sum(a * b for a, b in zip(parts, units, strict=False))
@@ -73,7 +77,7 @@ def _options(script: str) -> dict[str, str]:
         try:
             words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
         except ValueError as error:
-            raise ValueError(f"line {number} has a quote that is not closed") from error
+            raise TrainetaError(f"line {number} has a quote that is not closed") from error
     options, rest = {}, iter(words)
     for word in rest:
         if word in ("hetjob", "packjob"):
@@ -110,5 +114,5 @@ def _gpus(listed: str) -> int:
 
 def _count(option: str, text: str) -> int:
     if not re.fullmatch(r"\d{1,9}k?", text):
-        raise ValueError(f"its --{option} is not a whole number, so sbatch would refuse it")
+        raise TrainetaError(f"its --{option} is not a whole number, so sbatch would refuse it")
     return int(text.removesuffix("k")) * (1024 if text.endswith("k") else 1)

@@ -11,6 +11,7 @@ from traineta.cluster import flags
 from traineta.cluster.directives import Request, request_of
 from traineta.cluster.expansion import UNKNOWN
 from traineta.cluster.shell import SHELLS, Command, commands_of, inner_script
+from traineta.errors import TrainetaError
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
 SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
@@ -42,16 +43,18 @@ class Job:
 
 def job_of(words: Sequence[str]) -> Job:
     if words[0] == "sbatch":
-        raise ValueError("sbatch would only queue the job; pass the script itself")
+        raise TrainetaError("sbatch would only queue the job; pass the script itself")
     by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
     if by_shell or _is_script(words[0]):
         path, arguments = Path(words[by_shell]), words[by_shell + 1 :]
         try:
             return _of_script(path, arguments, words[:by_shell])
         except OSError as error:
-            raise ValueError(f"{path} cannot be read ({error.strerror}); check the path") from error
-        except ValueError as error:
-            raise ValueError(f"{path} is no usable job script: {error}") from error
+            raise TrainetaError(
+                f"{path} cannot be read ({error.strerror}); check the path"
+            ) from error
+        except TrainetaError as error:
+            raise TrainetaError(f"{path} is no usable job script: {error}") from error
     inner = inner_script(words)
     return _job(words, commands_of(inner) if inner else [Command(tuple(words))], None, Request())
 
@@ -68,14 +71,17 @@ def _is_script(word: str) -> bool:
 
 def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> Job:
     if path.stat().st_size > LARGEST_SCRIPT:
-        raise ValueError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
+        raise TrainetaError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text or not text.strip():
-        raise ValueError("it is empty, or is not UTF-8 text")
+        raise TrainetaError("it is empty, or is not UTF-8 text")
     first_line = text.partition("\n")[0]
-    named = shlex.split(first_line[2:]) if first_line.startswith("#!") else []
+    try:
+        named = shlex.split(first_line[2:]) if first_line.startswith("#!") else []
+    except ValueError as error:
+        raise TrainetaError("line 1 has a quote that is not closed") from error
     if path.suffix == ".py" and not named:
-        raise ValueError(f"it is Python; pass the whole command, such as -- python {path}")
+        raise TrainetaError(f"it is Python; pass the whole command, such as -- python {path}")
     interpreter = shell or named or ["bash"]
     launch = [*interpreter, str(path), *arguments]
     is_shell = any(Path(word).name in SHELLS for word in interpreter)

@@ -9,6 +9,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from traineta.cluster.expansion import UNKNOWN, Variables, source, value, words
+from traineta.errors import TrainetaError
 
 MOST_STATEMENTS, MOST_TEXT = 50_000, 2**23
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
@@ -29,7 +30,7 @@ def commands_of(script: str, arguments: Sequence[str] = ()) -> list[Command]:
     try:
         shell.read(script)
     except RecursionError as error:
-        raise ValueError("it nests too deeply to be read") from error
+        raise TrainetaError("it nests too deeply to be read") from error
     return shell.commands
 
 
@@ -50,7 +51,7 @@ class _Shell:
     def _walk(self, node: Node) -> None:
         self._statements += 1
         if self._statements > MOST_STATEMENTS or self._text > MOST_TEXT:
-            raise ValueError(f"it expands to more than {MOST_STATEMENTS:,} statements, or 8 MB")
+            raise TrainetaError(f"it expands to more than {MOST_STATEMENTS:,} statements, or 8 MB")
         if node.type == "command":
             self._command(node)
         elif node.type == "variable_assignment":

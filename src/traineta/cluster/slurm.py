@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from traineta.cluster.directives import time_option
+from traineta.errors import TrainetaError
 
 TIMEOUT_S = 20.0
 
 
-class SlurmError(ValueError):
-    pass
+class SlurmError(TrainetaError):
+    """A Slurm command failed, or gave no answer."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from traineta.errors import TrainetaError
 from traineta.forecast.engine import Engine
 from traineta.forecast.hindsight import Hindsight
 from traineta.forecast.methods import method_named
@@ -22,7 +23,7 @@ def run_page(card: Card) -> str:
     path = Path(card.journal)
     try:
         run = JournalRun(path, Overrides()) if path.is_file() and path.stem == card.run_id else None
-    except (OSError, ValueError):
+    except (OSError, TrainetaError):
         run = None
     if run:
         run.poll(to_the_end=True)

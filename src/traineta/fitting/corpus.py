@@ -12,6 +12,7 @@ import numpy as np
 
 from traineta import arguments
 from traineta.distribution import Floats
+from traineta.errors import TrainetaError
 
 FOLDS = 3
 SHORTEST_CURVE = 10
@@ -54,11 +55,13 @@ def read_corpus(path: Path) -> list[Run]:
                 if line.strip():
                     runs.append(_run(json.loads(line)))
     except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} cannot be read ({error}); pass a corpus in JSON Lines") from error
+        raise TrainetaError(
+            f"{path} cannot be read ({error}); pass a corpus in JSON Lines"
+        ) from error
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         wanted = f"a JSON object of up to {LONGEST_LINE // 2**20} MB with repo, metrics and modes"
-        raise ValueError(
+        raise TrainetaError(
             f"{path}: line {number} is no run ({cause}); it must be {wanted}"
         ) from error
     return [run for run in runs if len(run) >= SHORTEST_CURVE]

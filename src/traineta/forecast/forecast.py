@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from traineta.distribution import Distribution, chance_within, summary
+from traineta.errors import WrongTypeError
 
 LONGEST = timedelta(days=365_000)  # a cap set to "never" must not overflow the calendar
 
@@ -39,7 +40,7 @@ class Forecast:
     def chance_by(self, when: datetime | timedelta) -> float | None:
         """The chance that the run has ended by `when`. A naive `datetime` is local time."""
         if not isinstance(when, datetime | timedelta):
-            raise TypeError(f"when must be a datetime, or a timedelta from now; got {when!r}")
+            raise WrongTypeError(f"when must be a datetime, or a timedelta from now; got {when!r}")
         if self.remaining is None:
             return None
         wait = when.astimezone() - self.made_at if isinstance(when, datetime) else when

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from traineta.errors import TrainetaError, WrongTypeError
 from traineta.forecast import model
 from traineta.forecast.monitored import TraceTimer, by_io_etem, by_laps
 from traineta.forecast.time_left import Timer, by_legs, by_recent_speed
@@ -52,10 +53,10 @@ METHODS: dict[str, Callable[[], Method]] = {
 def method_named(name: str | os.PathLike[str]) -> Method:
     wanted = f"method must be {', '.join(map(repr, METHODS))} or the path of a fitted model"
     if not isinstance(name, str | os.PathLike):
-        raise TypeError(f"{wanted}; got {name!r}")
+        raise WrongTypeError(f"{wanted}; got {name!r}")
     if name in METHODS:
         return METHODS[str(name)]()
     path = Path(name).expanduser().absolute()
     if not path.is_file():
-        raise ValueError(f"{wanted}; there is no file {os.fspath(name)!r}")
+        raise TrainetaError(f"{wanted}; there is no file {os.fspath(name)!r}")
     return _learned(str(path), model.load(path))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from traineta.errors import TrainetaError
 from traineta.stopping.features import FEATURES
 from traineta.stopping.hazard import BINS
 from traineta.stopping.learned import Learned
@@ -59,18 +60,18 @@ def load(path: Path) -> Model:
         zlib.error,
     ) as error:
         cause = f"{path} is damaged, or is no traineta model"
-        raise ValueError(f"{cause} ({error}); make one with `traineta fit`") from error
-    raise ValueError(f"{path} was fitted by a newer traineta; upgrade, or fit it again")
+        raise TrainetaError(f"{cause} ({error}); make one with `traineta fit`") from error
+    raise TrainetaError(f"{path} was fitted by a newer traineta; upgrade, or fit it again")
 
 
 def _arrays(path: Path) -> dict[str, Weights]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
-            raise ValueError(f"it holds more than {LARGEST_BYTES // 2**20} MB")
+            raise TrainetaError(f"it holds more than {LARGEST_BYTES // 2**20} MB")
     with np.load(path, allow_pickle=False) as file:
         arrays = {name: file[name].astype(np.float32) for name in file}
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError("not all of its numbers are finite")
+        raise TrainetaError("not all of its numbers are finite")
     return arrays
 
 
@@ -79,7 +80,7 @@ def _model(arrays: dict[str, Weights]) -> Model:
         depths = range(sum(key.startswith(f"{name}_") for key in arrays))
         layers = tuple(arrays[f"{name}_{depth}"] for depth in depths)
         if len(layers) % 2 or Ensemble(layers)(np.zeros((1, inputs))).shape != (1, outputs):
-            raise ValueError(f"its {name} networks have the wrong shape")
+            raise TrainetaError(f"its {name} networks have the wrong shape")
         return Ensemble(layers)
 
     below, above = arrays["spread"].reshape(2, DOUBTS).astype(float)

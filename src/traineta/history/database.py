@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from traineta.errors import TrainetaError
 from traineta.history.home import home
 
 REVISION = "0001"
@@ -59,8 +60,8 @@ _MIGRATING = threading.Lock()  # Alembic keeps its context in a global
 _MIGRATION_LOCK = 0x7472_6574  # PostgreSQL's, among processes
 
 
-class HistoryError(ValueError):
-    pass
+class HistoryError(TrainetaError):
+    """The history database cannot be used."""
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from traineta.errors import TrainetaError
 from traineta.history.card import Card
 from traineta.history.database import RUNS
 from traineta.history.home import journals, journals_of
@@ -14,13 +15,13 @@ from traineta.history.listing import entries, with_id
 def one_with_id(connection: sa.Connection, run: str, now: float) -> Card:
     found = with_id(connection, run, now)
     if len(found) != 1:
-        raise ValueError(
+        raise TrainetaError(
             f"{len(found) or 'no'} runs have the id {run}; see traineta ls --all --json"
         )
     if found[0].is_live:
-        raise ValueError(f"run {run} is still alive; end it first")
+        raise TrainetaError(f"run {run} is still alive; end it first")
     if not _is_ours(found[0].card):
-        raise ValueError(f"run {run} has its journal in another home; its owner can forget it")
+        raise TrainetaError(f"run {run} has its journal in another home; its owner can forget it")
     return found[0].card
 
 
@@ -28,7 +29,7 @@ def named(connection: sa.Connection, name: str, now: float) -> list[Card]:
     found = entries(connection, is_named(name), now)
     if cards := [it.card for it in found if _is_ours(it.card) and not it.is_live]:
         return cards
-    raise ValueError(f"no ended run of this home is named {name}; see traineta ls --all")
+    raise TrainetaError(f"no ended run of this home is named {name}; see traineta ls --all")
 
 
 def forget(connection: sa.Connection, cards: list[Card]) -> list[str]:

@@ -1,6 +1,5 @@
 """Keeps the database in step with the journals, and finds runs in it."""
 
-import contextlib
 import itertools
 import json
 import os
@@ -12,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.digest import Digest
@@ -39,11 +39,13 @@ def catch_up(
         query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(asked)
         sizes, rows = dict(connection.execute(query).all()), []
         for path in batch:
-            with contextlib.suppress(ValueError, ArithmeticError, TypeError, OSError):
+            try:
                 if path.stat().st_size != sizes.get(path.stem):
                     rows.append(_row(digest := digests.pop(path, None) or Digest(path)))
                     if followed is not None and not rows[-1]["outcome"]:
                         followed[path] = digest
+            except Exception:  # no journal may keep the others from being listed
+                logger.debug("passed over the journal %s", path, exc_info=True)
         _store(connection, rows)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from traineta.errors import TrainetaError
 from traineta.history import stored
 from traineta.history.home import journals_of
 from traineta.history.tail import Tail
@@ -19,8 +20,8 @@ _KINDS = {tag: kind for kind, tag in stored.TAGS.items()}
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
-class JournalError(ValueError):
-    pass
+class JournalError(TrainetaError):
+    """A journal is damaged, is from a later version, or is no journal."""
 
 
 class Journal:

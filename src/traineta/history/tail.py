@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from traineta.errors import TrainetaError
+
 LONGEST_LINE = 16 * 2**20
 _REMEMBERED = 256
 
@@ -52,7 +54,7 @@ class Tail:
             file.seek(self._offset)
             while line := file.readline(LONGEST_LINE):
                 if len(line) == LONGEST_LINE:
-                    raise ValueError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
+                    raise TrainetaError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
                 yield line
                 if not line.endswith(b"\n"):
                     return  # its rest may be there by now, but is no line of its own

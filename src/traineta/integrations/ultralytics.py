@@ -4,6 +4,7 @@ import math
 import sys
 from typing import TYPE_CHECKING, Any
 
+from traineta.errors import WrongTypeError
 from traineta.integrations._follower import Follower
 from traineta.live.guard import guarded
 from traineta.live.numbers import batch_size_of, length_of, number
@@ -23,7 +24,7 @@ class ETA(Follower):
 
     def __init__(self, model: Any, **keywords: "Unpack[Keywords]") -> None:
         if not hasattr(model, "add_callback"):
-            raise TypeError(f"model must be an Ultralytics model or trainer; got {model!r}")
+            raise WrongTypeError(f"model must be an Ultralytics model or trainer; got {model!r}")
         super().__init__(**keywords)
         self._expects_check = self._has_validated = False
         self._earlier_error: BaseException | None = None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from traineta.errors import TrainetaError
 from traineta.forecast.time_left import seconds_per_leg
 from traineta.history import stored
 from traineta.run import events
@@ -46,9 +47,9 @@ def timing_of(state: RunState) -> dict[str, Any]:
 def load(saved: Mapping[str, Any]) -> events.Resumed:
     held = stored.fields_in(saved, events.Resumed) if isinstance(saved, Mapping) else {}
     if "values" not in held or stored.STATE_VERSION_KEY not in saved:
-        raise ValueError("load_state_dict takes what a traineta state_dict() gave")
+        raise TrainetaError("load_state_dict takes what a traineta state_dict() gave")
     if saved[stored.STATE_VERSION_KEY] > VERSION:
-        raise ValueError("this state was saved by a newer traineta; upgrade to load it")
+        raise TrainetaError("this state was saved by a newer traineta; upgrade to load it")
     return events.Resumed(0.0, **held)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from traineta.cluster import slurm
+from traineta.errors import is_on
 from traineta.forecast.limit import time_to_ask
 from traineta.forecast.status import Status
 from traineta.live import surroundings
@@ -65,13 +66,13 @@ class Duties:
             self._allocations.append(_allocation(job))
             return LIMIT_GAP_S
 
-        self._periodics.append(Periodic("learn its Slurm limit", guard, ask, 0.0))
-        if surroundings.is_on(surroundings.COMMENT):
+        self._periodics.append(Periodic("reach Slurm", guard, ask, 0.0))
+        if is_on(surroundings.COMMENT):
             self.needs_status, comment = True, functools.partial(self._comment, job)
-            self._periodics.append(Periodic("set its Slurm comment", guard, comment, 3.0, comment))
-        if surroundings.is_on(surroundings.TIGHTEN):
+            self._periodics.append(Periodic("reach Slurm", guard, comment, 3.0, comment))
+        if is_on(surroundings.TIGHTEN):
             self.needs_status, tighten = True, functools.partial(self._tighten, job)
-            self._periodics.append(Periodic("lower its Slurm limit", guard, tighten, 3.0))
+            self._periodics.append(Periodic("reach Slurm", guard, tighten, 3.0))
 
     def _comment(self, job: str) -> float:
         """It follows the user's own."""

@@ -2,28 +2,37 @@
 
 import contextlib
 import functools
+import traceback
 import warnings
 from collections.abc import Callable
+from types import FrameType
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
+
+from traineta.errors import logger
 
 STRICT = False  # tests set this, so that the guard hides nothing from them
 
 
 class Guard:
-    """One to a run, which hears of its first fault alone."""
+    """Turns the faults of one run into warnings, one for each cause."""
 
     def __init__(self) -> None:
-        self._has_warned = False
+        self._causes: set[object] = set()
 
     def absorb(self, error: Exception, doing: str) -> None:
-        if STRICT:
+        """`doing` completes "could not ...". A cause is that, with the type of the error."""
+        if STRICT or is_from_signal_handler(error):
             raise error
-        self.warn(f"could not {doing} ({type(error).__name__}: {error}); training goes on")
+        cause = doing, type(error)
+        if cause not in self._causes:
+            logger.debug("could not %s", doing, exc_info=error)
+        self.warn(f"could not {doing} ({type(error).__name__}: {error}); training goes on", cause)
 
-    def warn(self, message: str) -> None:
-        if self._has_warned:
+    def warn(self, message: str, cause: object = None) -> None:
+        """Once for each `cause`, which by default is the message."""
+        if (cause := cause or message) in self._causes:
             return
-        self._has_warned = True
+        self._causes.add(cause)
         warning = RuntimeWarning(f"traineta {message}")
         with contextlib.suppress(Exception):  # standard error may be what broke
             try:
@@ -32,7 +41,21 @@ class Guard:
                 warnings.showwarning(warning, RuntimeWarning, __file__, 0)
 
 
+def is_from_signal_handler(error: BaseException) -> bool:
+    """Whether the user's signal handler raised it, having interrupted our code."""
+    return any(_is_handler(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def _is_handler(frame: FrameType) -> bool:
+    """Python hands a handler the frame that it has interrupted, by name or among its `*args`."""
+    held = [*frame.f_locals.values()]
+    held += [value[-1] for value in held if type(value) is tuple and value]
+    return frame.f_back is not None and any(value is frame.f_back for value in held)
+
+
 class _Guarded(Protocol):
+    """An object with a guard."""
+
     @property
     def _guard(self) -> Guard: ...
 
@@ -45,7 +68,7 @@ Arguments = ParamSpec("Arguments")
 def guarded(
     method: Callable[Concatenate[Owner, Arguments], Result],
 ) -> Callable[Concatenate[Owner, Arguments], Result | None]:
-    """The method gives None where it would have raised."""
+    """Makes a method give None, and a warning, where it would have raised."""
 
     def attempt(self: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result | None:
         try:

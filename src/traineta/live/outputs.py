@@ -99,7 +99,7 @@ class Outputs:
             with self._showing():
                 status = status_now()
                 self._hand_over(status)
-                if self._view:
+                if self._view and status.ended:
                     self._view.finish(status, self._scorecard.score(status.elapsed_s))
         if self._duties:
             self._duties.close()

@@ -7,14 +7,11 @@ import sys
 from pathlib import Path
 
 from traineta.cluster import slurm
+from traineta.errors import is_on
 from traineta.run.place import Place
 
 MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
-
-
-def is_on(switch: str) -> bool:
-    return os.environ.get(switch, "").lower() not in ("", "0", "false", "no", "off")
 
 
 def count_in(*variables: str) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
+from traineta.errors import TrainetaError
 from traineta.history.tail import Tail
 from traineta.run.events import Outcome
 
@@ -18,8 +19,8 @@ EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
 LARGEST_SETTINGS = 2**20
 
 
-class LogError(ValueError):
-    pass
+class LogError(TrainetaError):
+    """A log cannot be read."""
 
 
 class NothingYetError(LogError):

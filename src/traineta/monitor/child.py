@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FrameType
 
 from traineta.cluster import slurm
+from traineta.errors import TrainetaError
 from traineta.history.home import meetings
 from traineta.live.surroundings import MONITOR, PARTIAL_RUN
 from traineta.monitor.output import Channel, passing_channels
@@ -69,7 +70,9 @@ class Child:
 
 def require_program(name: str) -> None:
     if not shutil.which(name):
-        raise ValueError(f"{name} is not a command that can be run here; check its name and PATH")
+        raise TrainetaError(
+            f"{name} is not a command that can be run here; check its name and PATH"
+        )
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from traineta.distribution import Distribution, certain, points
+from traineta.errors import TrainetaError
 from traineta.forecast import model
 from traineta.planning.ending import ending_of
 from traineta.planning.ladder import data_ratio
@@ -18,8 +19,8 @@ from traineta.timing.contention import Load
 STORAGE_BOUND = 0.15  # the share of an epoch spent stalled
 
 
-class NoEstimateError(ValueError):
-    pass
+class NoEstimateError(TrainetaError):
+    """The profiles on record cannot answer for this job."""
 
 
 @dataclass(frozen=True)

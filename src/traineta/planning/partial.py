@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from traineta.cluster.job import Job
+from traineta.errors import TrainetaError
 from traineta.live.guard import Guard
 from traineta.live.options import checked_options
 from traineta.monitor import child
@@ -20,8 +21,8 @@ LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR, LEAST_HANG_S = 10, 60.0
 
 
-class PartialRunError(ValueError):
-    pass
+class PartialRunError(TrainetaError):
+    """The partial run failed, hung, or showed too little."""
 
 
 def partial_run(

@@ -7,6 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from traineta.errors import TrainetaError
+
 READERS, BLOCK = 4, 2**20
 MOST_FILES = 100_000
 SETTLING_SHARE = 0.25  # of the time; a storage may allow a burst at first
@@ -17,7 +19,7 @@ def measure_peak(path: Path, seconds: float) -> float:
     found = (file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     files = [file for file in itertools.islice(found, MOST_FILES) if file.stat().st_size]
     if not files or not hasattr(os, "O_DIRECT"):
-        raise ValueError(f"{path} has no data that can be measured here; declare it with --peak")
+        raise TrainetaError(f"{path} has no data that can be measured here; declare it with --peak")
     began = time.monotonic() + seconds * SETTLING_SHARE
     ends = began + seconds * (1 - SETTLING_SHARE)
 
@@ -39,4 +41,4 @@ def measure_peak(path: Path, seconds: float) -> float:
             return sum(counts) / (ends - began)
     except OSError as error:
         cause = f"{path} cannot be read past the cache ({error.strerror})"
-        raise ValueError(f"{cause}; declare its bandwidth with --peak") from error
+        raise TrainetaError(f"{cause}; declare its bandwidth with --peak") from error
