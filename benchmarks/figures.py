@@ -22,7 +22,7 @@ from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
 from traineta.history.home import journals
-from traineta.stopping.question import Question
+from traineta.stopping.query import Question
 
 DOCS = Path(__file__).parents[1] / "docs"
 LEVELS = np.linspace(0, 1, 41)

@@ -14,12 +14,12 @@ from statistics import fmean
 
 from paper_training import NETWORKS, OPTIMISERS, SCHEDULES, train
 
+from traineta.core.events import Ended
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.forecast.scorecard import Scorecard
 from traineta.history import journal
 from traineta.history.home import journals_of
-from traineta.run.events import Ended
 
 # The paper's mean errors for Adam, RMSprop, SGD and AdaGrad. Its CNN is GoogLeNet.
 PUBLISHED = {

@@ -7,7 +7,7 @@ import servers
 from hypothesis import settings
 from rig import Clock
 
-from traineta.live import guard, session
+from traineta.runtime import guard, session
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")

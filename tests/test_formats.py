@@ -13,10 +13,10 @@ import pytest
 from rig import answer, digits, refusal, reports, tracker
 
 from traineta import Patience
+from traineta.core import events
 from traineta.history import database, index, journal, ledger, stored
-from traineta.history.card import Card
+from traineta.history.snapshot import Card
 from traineta.history.summary import Summary
-from traineta.run import events
 
 SAMPLES = Path(__file__).with_name("formats")
 JOURNALS = SAMPLES / "journal-1"
@@ -183,6 +183,7 @@ def test_a_released_lightning_checkpoint():
     assert eta.forecast().stop.estimate == 6
 
 
+@pytest.mark.filterwarnings("ignore:traineta forecasts with its own model")
 @pytest.mark.parametrize("framework", ["xgboost", "lightgbm"])
 def test_a_released_pickled_callback_follows_another_fit(framework):
     """The second was made with a fitted model whose file is gone."""

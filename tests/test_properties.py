@@ -27,14 +27,14 @@ from traineta import Patience, TrainetaError
 from traineta.cli.times import budget_s, deadline_s
 from traineta.cluster.directives import request_of
 from traineta.cluster.shell import commands_of
+from traineta.core import events
+from traineta.core.outside import Outside
 from traineta.fitting.corpus import read_corpus
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
-from traineta.monitor.lines import line_of
-from traineta.monitor.printed import Printed
-from traineta.run import events
-from traineta.run.outside import Outside
+from traineta.process.lines import line_of
+from traineta.process.printed import Printed
 
 reusing_fixtures = settings(
     max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture]

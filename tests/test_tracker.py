@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from traineta import Patience, Tracker, TrainetaError
-from traineta.run.events import Ended
+from traineta.core.events import Ended
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,15 @@ from types import TracebackType
 from typing import Any, SupportsFloat
 
 from traineta import arguments
+from traineta.core import events
+from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
-from traineta.live import checkpoint
-from traineta.live.guard import Guard, guarded, is_from_signal_handler
-from traineta.live.loops import Batch, Counted, Loops
-from traineta.live.numbers import number, number_at_hand
-from traineta.live.options import checked_options
-from traineta.live.session import Session
-from traineta.run import events
-from traineta.run.plan import Plan
+from traineta.runtime import checkpoint
+from traineta.runtime.guard import Guard, guarded, is_from_signal_handler
+from traineta.runtime.loaders import Batch, Counted, Loops
+from traineta.runtime.numbers import number, number_at_hand
+from traineta.runtime.options import checked_options
+from traineta.runtime.session import Session
 from traineta.stopping.rules import Patience, Stopper
 
 

@@ -12,7 +12,7 @@ import pytest
 import trustme
 from rig import digits, steps, tracker, traineta, wait_for
 
-from traineta.live import duties
+from traineta.runtime import duties
 
 PATH = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/lab/trainjobs/job/status"
 

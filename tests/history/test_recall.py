@@ -11,7 +11,7 @@ from rig import journal_paths, learning_curve, loop, reports, steps, stop_check,
 
 from traineta import Patience
 from traineta.history import database, recall
-from traineta.live import memory
+from traineta.runtime import memory
 
 RULE = Patience(10)
 

@@ -9,9 +9,9 @@ import pytest
 from rig import answer, live_run, python, refusal, wait_for
 from servers import free_port
 
+from traineta.core.place import Place
 from traineta.history import database, ledger
 from traineta.history.listing import listing_of
-from traineta.run.place import Place
 
 SWEEP = """
 import os, sys, time, warnings, alembic.command, traineta.history.recall

@@ -6,9 +6,9 @@ import xgboost
 from hypothesis import given, settings
 from rig import digits, journal_paths, min_deltas, modes, patiences, recorded_events, series
 
+from traineta.core import events
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import xgboost as for_xgboost
-from traineta.run import events
 
 IMAGES, LABELS = digits(600)
 TRAINING, HELD_OUT = (IMAGES[:300], LABELS[:300] % 2), (IMAGES[300:], LABELS[300:] % 2)

@@ -21,8 +21,8 @@ from rig import (
 )
 
 from traineta import Patience
+from traineta.core.events import Trained, Validated
 from traineta.integrations.keras import ETA
-from traineta.run.events import Trained, Validated
 
 EarlyStopping = keras.callbacks.EarlyStopping
 IMAGES, LABELS = digits()

@@ -8,8 +8,8 @@ from hypothesis import given, strategies
 from PIL import Image
 from rig import assert_named_the_stop, patiences, recorded_events, watched
 
+from traineta.core.events import Trained
 from traineta.integrations.ultralytics import ETA
-from traineta.run.events import Trained
 
 
 @pytest.fixture

@@ -117,7 +117,7 @@ def test_a_journal_gives_its_own_forecast_and_its_end():
 
 
 def test_a_half_written_event_waits_for_its_end(tmp_path):
-    from traineta.logs.tensorboard_schema import Event
+    from traineta.readers.tensorboard_schema import Event
 
     framed = b""
     for step in range(1, 2001):

@@ -4,7 +4,7 @@ import re
 import pytest
 from rig import gist, watched
 
-from traineta.logs.reader import LogError
+from traineta.readers.reader import LogError
 
 CLEAN = "epoch,loss,val_loss,time\n1,0.9,0.85,10.5\n2,0.7,0.65,21.0\n3,0.5,0.625,31.5\n"
 

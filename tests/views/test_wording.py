@@ -5,7 +5,7 @@ from rig import learning_curve, loop, reports, steps, tracker
 
 from traineta import Patience
 from traineta.views import wording
-from traineta.views.steady import Steady
+from traineta.views.smoothing import Steady
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,15 @@ from rich.console import Console
 from traineta.cli import jobs
 from traineta.cluster.directives import time_option
 from traineta.cluster.job import Job
+from traineta.core.outside import Outside
+from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.errors import TrainetaError
+from traineta.estimate.basis import Rung, on_record, rung_for
+from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
-from traineta.planning.estimate import ESTIMATORS, Estimate, NoEstimateError
-from traineta.planning.ladder import Rung, on_record, rung_for
-from traineta.planning.workload import name_of
-from traineta.run.outside import Outside
-from traineta.run.profile import Conditions, Profile
 from traineta.views.wording import chance, duration, printable
+from traineta.workload.identity import name_of
 
 _OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
 
@@ -132,7 +132,7 @@ def _require_consent(name: str, rung: Rung, terms: Terms) -> None:
 
 
 def _here(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profile:
-    from traineta.planning.partial import partial_run  # it needs a POSIX terminal
+    from traineta.estimate.partial_run import partial_run  # it needs a POSIX terminal
 
     def show(outside: Outside, age_s: float) -> None:
         done = outside.trace.latest.done if outside.trace.latest else 0
@@ -145,7 +145,7 @@ def _here(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profil
 
 
 def _queued(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profile:
-    from traineta.planning.queued import queued_partial_run
+    from traineta.estimate.queued_run import queued_partial_run
 
     data = job.data_path.absolute() if job.data_path else None
     given = {"method": terms.method, "budget": terms.budget_s, "epochs": job.epochs, "data": data}

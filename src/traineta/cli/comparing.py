@@ -10,14 +10,14 @@ from traineta.cli.answers import Answer, span
 from traineta.cluster import slurm
 from traineta.cluster.directives import time_option
 from traineta.distribution import summary
+from traineta.estimate.basis import back_end, on_record
+from traineta.estimate.choices import Choice, cheapest, choice_of
 from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
-from traineta.planning.choices import Choice, cheapest, choice_of
-from traineta.planning.ladder import back_end, on_record
-from traineta.planning.machine import storage_of
-from traineta.planning.workload import name_of
 from traineta.views.tables import print_rows
 from traineta.views.wording import chance, clock_time, duration, printable
+from traineta.workload.identity import name_of
+from traineta.workload.machine import storage_of
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from traineta.core.schedule import route_of
 from traineta.errors import TrainetaError
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
-from traineta.logs.reader import NothingYetError
 from traineta.logs.run import LoggedRun, Overrides
 from traineta.logs.watching import Sighting, assumptions_of, latest_run, sighting_of
-from traineta.run.route import route_of
+from traineta.readers.reader import NothingYetError
 from traineta.views import wording
 from traineta.views.choice import view_for_here
-from traineta.views.steady import Steady
+from traineta.views.smoothing import Steady
 
 POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed

@@ -24,11 +24,11 @@ def import_(
     from traineta.forecast.engine import Engine
     from traineta.forecast.methods import method_named
     from traineta.history import database, index
-    from traineta.live.surroundings import project_name
     from traineta.logs.find import logs_at
     from traineta.logs.importing import journal_of
     from traineta.logs.run import Overrides
     from traineta.logs.watching import run_of, sighting_of
+    from traineta.runtime.environment import project_name
     from traineta.views.wording import printable
 
     name, engine = name or project_name(), Engine(method_named("auto"))

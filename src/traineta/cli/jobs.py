@@ -10,9 +10,9 @@ from rich.console import Console
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, request_of
 from traineta.cluster.job import Job, job_of
+from traineta.core.profile import Conditions
 from traineta.errors import TrainetaError
-from traineta.planning.conditions import conditions_of, names_absent_data
-from traineta.run.profile import Conditions
+from traineta.workload.conditions import conditions_of, names_absent_data
 
 Estimator = Literal["auto", "io-etem"]
 

@@ -17,7 +17,7 @@ def rm(
 ) -> None:
     """Forget runs: delete their journals and their history."""
     from traineta.history import database, index
-    from traineta.history.forgetting import forget, named, one_with_id
+    from traineta.history.removal import forget, named, one_with_id
 
     if not runs and name is None:
         raise TrainetaError("nothing was named; pass ids from traineta ls, or --name")

@@ -21,6 +21,6 @@ def run(
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs
     from traineta.cli.running import run_job
-    from traineta.monitor.seat import nodes_here
+    from traineta.process.node_role import nodes_here
 
     run_job(jobs.job_with(words, epochs, data, nodes_here()), bool(data), method, json_file, quiet)

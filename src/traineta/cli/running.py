@@ -12,18 +12,18 @@ import typer
 
 from traineta.cli import jobs
 from traineta.cluster.job import Job
+from traineta.core.profile import Conditions
+from traineta.estimate.basis import on_record, rung_for
+from traineta.estimate.estimators import ESTIMATORS, NoEstimateError
 from traineta.forecast import methods
 from traineta.forecast.forecast import Forecast
-from traineta.live import surroundings
-from traineta.live.guard import Guard
-from traineta.live.options import Options, checked_options
-from traineta.monitor import child
-from traineta.monitor.monitor import Monitor
-from traineta.monitor.seat import Seat, seat_of
-from traineta.planning.estimate import ESTIMATORS, NoEstimateError
-from traineta.planning.ladder import on_record, rung_for
-from traineta.planning.workload import name_of
-from traineta.run.profile import Conditions
+from traineta.process import child
+from traineta.process.monitor import Monitor
+from traineta.process.node_role import Seat, seat_of
+from traineta.runtime import environment
+from traineta.runtime.guard import Guard
+from traineta.runtime.options import Options, checked_options
+from traineta.workload.identity import name_of
 
 
 def run_job(
@@ -31,8 +31,8 @@ def run_job(
 ) -> None:
     child.require_program(job.launch[0])
     guard = Guard()
-    seat = None if surroundings.is_disabled() else _seat(job, guard)
-    if surroundings.is_disabled() or (surroundings.monitor_folder() and not seat):
+    seat = None if environment.is_disabled() else _seat(job, guard)
+    if environment.is_disabled() or (environment.monitor_folder() and not seat):
         os.execvp(job.launch[0], job.launch)
     if names_data:
         jobs.require_data(job)

@@ -24,10 +24,10 @@ def storage(
     """A storage's peak bandwidth, and what live runs take of it."""
     from rich.console import Console
 
+    from traineta.estimate.peak import measure_peak
     from traineta.history import database, ledger
-    from traineta.planning.machine import storage_of
-    from traineta.planning.peak import measure_peak
     from traineta.views.wording import printable, size
+    from traineta.workload.machine import storage_of
 
     if not path.exists():
         raise TrainetaError(f"{path} does not exist; name some data on the storage")

@@ -32,7 +32,7 @@ def submit(
     from traineta.cli.answers import Terms, answer_for
     from traineta.cluster import slurm
     from traineta.cluster.directives import time_option
-    from traineta.live.surroundings import COMMENT, TIGHTEN
+    from traineta.runtime.environment import COMMENT, TIGHTEN
 
     job, number = jobs.job_with(words, epochs, data, nodes), None
     if job.script is None:

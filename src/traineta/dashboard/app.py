@@ -16,10 +16,10 @@ from traineta.dashboard.access import refusal_of
 from traineta.dashboard.metrics import metrics_of
 from traineta.dashboard.run_page import run_page
 from traineta.history import database, index
-from traineta.history.digest import Digest
+from traineta.history.indexer import Digest
 from traineta.history.listing import Entry, Listing, listing_of, with_id
-from traineta.live.guard import Guard
-from traineta.live.periodic import Periodic
+from traineta.runtime.background import Periodic
+from traineta.runtime.guard import Guard
 from traineta.views.listing import node_row, run_row, will_miss
 from traineta.views.templates import TEMPLATES
 

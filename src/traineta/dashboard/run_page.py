@@ -3,18 +3,18 @@
 import time
 from pathlib import Path
 
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
 from traineta.errors import TrainetaError
 from traineta.forecast.engine import Engine
 from traineta.forecast.hindsight import Hindsight
 from traineta.forecast.methods import method_named
 from traineta.history import database, index
-from traineta.history.card import Card
+from traineta.history.snapshot import Card
 from traineta.logs.journal_run import JournalRun
 from traineta.logs.reporting import subject_of
 from traineta.logs.run import Overrides
-from traineta.run import events
-from traineta.run.plan import Plan
-from traineta.run.state import RunState
 from traineta.stopping.rules import Patience
 from traineta.views.report.page import Subject, page_of
 

@@ -15,7 +15,7 @@ from traineta.fitting.samples import Moment, moments_of
 from traineta.fitting.simulated import reseeded
 from traineta.stopping.features import features_of
 from traineta.stopping.network import Ensemble
-from traineta.stopping.precedents import MOST_PRECEDENTS, Precedent, distances_of, votes_of
+from traineta.stopping.prior_runs import MOST_PRECEDENTS, Precedent, distances_of, votes_of
 
 RESEEDED_SHARE = 0.25
 STRANGERS_SHARE = 0.12  # of histories are of another workload, as when a script changes its task

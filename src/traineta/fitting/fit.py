@@ -9,7 +9,7 @@ import numpy as np
 from traineta.fitting import corrections, hazards
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Recipe
-from traineta.fitting.spreads import fit_spread
+from traineta.fitting.pace_ranges import fit_spread
 from traineta.forecast.model import Model, shipped
 from traineta.stopping.learned import Learned
 from traineta.stopping.network import Ensemble

@@ -8,7 +8,7 @@ import numpy as np
 from traineta.distribution import Floats
 from traineta.fitting.cases import Case, draw_case
 from traineta.fitting.corpus import Run
-from traineta.stopping.question import Question, StopForecaster
+from traineta.stopping.query import Question, StopForecaster
 
 FIGURES = ("error", "log_error", "below", "above")
 LEAST_CASES, MOMENTS_PER_CASE = 300, 12

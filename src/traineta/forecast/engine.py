@@ -5,6 +5,10 @@ from datetime import datetime, timezone
 
 import numpy as np
 
+from traineta.core.cost import costs_of
+from traineta.core.outside import Outside
+from traineta.core.schedule import Route, WorkLeft, route_of
+from traineta.core.state import RunState
 from traineta.distribution import Distribution, certain, chance_within, points
 from traineta.forecast import monitored, reasons
 from traineta.forecast.forecast import Forecast, later
@@ -12,10 +16,6 @@ from traineta.forecast.limit import limit_of
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Position, Status
 from traineta.forecast.stop import StopMemo
-from traineta.run.cost import costs_of
-from traineta.run.outside import Outside
-from traineta.run.route import Route, WorkLeft, route_of
-from traineta.run.state import RunState
 
 
 class Engine:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from traineta.core import events
+from traineta.core.phases import Leg
+from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
 from traineta.forecast.replay import replay
 from traineta.forecast.scorecard import Score, Scorecard
 from traineta.forecast.status import Status
-from traineta.run import events
-from traineta.run.legs import Leg
-from traineta.run.state import RunState
 from traineta.stopping.rules import Patience, Stopper, sign
 
 MOST_FORECASTS = 500

@@ -2,9 +2,9 @@
 
 import math
 
+from traineta.core.state import RunState
 from traineta.distribution import chance_within
 from traineta.forecast.status import Limit, Status
-from traineta.run.state import RunState
 
 CONFIDENCE, MARGIN, MARGIN_S = 0.98, 1.05, 60
 

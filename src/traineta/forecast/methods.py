@@ -10,7 +10,7 @@ from traineta.errors import TrainetaError, WrongTypeError
 from traineta.forecast import model
 from traineta.forecast.monitored import TraceTimer, by_io_etem, by_laps
 from traineta.forecast.time_left import Timer, by_legs, by_recent_speed
-from traineta.stopping.question import StopForecaster
+from traineta.stopping.query import StopForecaster
 
 
 @dataclass(frozen=True)

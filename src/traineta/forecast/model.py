@@ -13,7 +13,7 @@ from traineta.stopping.features import FEATURES
 from traineta.stopping.hazard import BINS
 from traineta.stopping.learned import Learned
 from traineta.stopping.network import Ensemble, Weights
-from traineta.stopping.precedents import VOTES
+from traineta.stopping.prior_runs import VOTES
 from traineta.timing.pace import DOUBTS, Spread
 
 VERSION = 1  # of the file, and of the features, bins, votes and doubts that it was fitted on

@@ -5,15 +5,15 @@ from datetime import datetime
 
 import numpy as np
 
+from traineta.core.outside import Outside
 from traineta.distribution import LEVELS, Distribution, certain, points
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Nodes
-from traineta.run.outside import Outside
 from traineta.timing import io_etem
-from traineta.timing.laps import Laps
+from traineta.timing.durations import Laps
 from traineta.timing.pace import Pace, Spread, guessed, pace_of
-from traineta.timing.phases import settled_marks
-from traineta.timing.trace import Lap, Mark, Trace, exit_after
+from traineta.timing.shifts import settled_marks
+from traineta.timing.timeline import Lap, Mark, Trace, exit_after
 
 SOURCES = {
     "tracker": "its Tracker",

@@ -1,9 +1,9 @@
 """The sentence that says what a forecast rests on, or what is missing."""
 
+from traineta.core.phases import Leg
+from traineta.core.schedule import Route, WorkLeft
+from traineta.core.state import RunState
 from traineta.distribution import Distribution
-from traineta.run.legs import Leg
-from traineta.run.route import Route, WorkLeft
-from traineta.run.state import RunState
 
 ENDINGS = {
     "finished": "The run has finished.",

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+from traineta.core import events
+from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Status
-from traineta.run import events
-from traineta.run.state import RunState
 
 
 def replay(

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from traineta.core.events import Ended
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
-from traineta.run.events import Ended
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The forecast of a run's last check."""
 
+from traineta.core.schedule import Route
+from traineta.core.state import RunState
 from traineta.distribution import Distribution, certain, shifted
-from traineta.run.route import Route
-from traineta.run.state import RunState
-from traineta.stopping.question import Question, StopForecaster
+from traineta.stopping.query import Question, StopForecaster
 
 
 class StopMemo:

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from traineta.core.cost import VALIDATION_WEIGHT, costs_of
+from traineta.core.phases import Leg
+from traineta.core.schedule import Route, WorkLeft
+from traineta.core.state import RunState
 from traineta.distribution import Distribution, Floats, points
-from traineta.run.cost import VALIDATION_WEIGHT, costs_of
-from traineta.run.legs import Leg
-from traineta.run.route import Route, WorkLeft
-from traineta.run.state import RunState
-from traineta.timing.laps import Laps
+from traineta.timing.durations import Laps
 from traineta.timing.pace import Pace, Spread, guessed, pace_of, remembered
 
 # The last entry of each array of work is for the estimated stop.

@@ -11,13 +11,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from traineta.core.profile import Profile
 from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
-from traineta.history.digest import Digest
 from traineta.history.home import journals
+from traineta.history.indexer import Digest
 from traineta.history.summary import Summary
-from traineta.run.profile import Profile
 
 LEAST_CHECKS = 3
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
+from traineta.core import events
 from traineta.errors import TrainetaError
 from traineta.history import stored
 from traineta.history.home import journals_of
 from traineta.history.tail import Tail
-from traineta.run import events
 
 VERSION = 1
 

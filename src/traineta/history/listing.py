@@ -13,9 +13,9 @@ import sqlalchemy as sa
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.forecast.forecast import later
 from traineta.history import stored
-from traineta.history.card import Card
 from traineta.history.database import RUNS
 from traineta.history.index import HAS_SEQUEL
+from traineta.history.snapshot import Card
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from traineta.core import events
 from traineta.history import database, index
 from traineta.history.home import journals_of
-from traineta.run import events
-from traineta.stopping.precedents import MOST_PRECEDENTS, Precedent
+from traineta.stopping.prior_runs import MOST_PRECEDENTS, Precedent
 
 LATEST_JOURNALS = 24  # no more are read at the start of a run, even if the index has none
 PACED_RUNS = 3

@@ -11,18 +11,18 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
 
-from traineta.history.card import Card
+from traineta.core import events
+from traineta.core.place import Place
+from traineta.core.plan import Plan
+from traineta.core.profile import Conditions, Profile, Stopping
+from traineta.core.progress import Progress
+from traineta.history.liveness import Vitals
+from traineta.history.snapshot import Card
 from traineta.history.summary import Summary
-from traineta.history.vitals import Vitals
-from traineta.run import events
-from traineta.run.place import Place
-from traineta.run.plan import Plan
-from traineta.run.profile import Conditions, Profile, Stopping
-from traineta.run.progress import Progress
-from traineta.stopping.precedents import Precedent
+from traineta.stopping.prior_runs import Precedent
 from traineta.stopping.rules import Patience
 from traineta.timing.contention import Load
-from traineta.timing.trace import Lap
+from traineta.timing.timeline import Lap
 
 Stored = TypeVar("Stored")
 

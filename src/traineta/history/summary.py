@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from traineta.core import events
+from traineta.core.profile import Profile
+from traineta.core.schedule import route_of
+from traineta.core.state import RunState
 from traineta.forecast.time_left import seconds_per_leg
-from traineta.run import events
-from traineta.run.profile import Profile
-from traineta.run.route import route_of
-from traineta.run.state import RunState
 from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import keras
 
 from traineta import arguments
-from traineta.integrations._follower import FIGURES, Follower, callers_variable
-from traineta.live import surroundings
-from traineta.live.guard import guarded
-from traineta.live.numbers import number
-from traineta.live.options import Keywords
-from traineta.run import events
-from traineta.run.plan import Plan
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.integrations._base import FIGURES, Follower, callers_variable
+from traineta.runtime import environment
+from traineta.runtime.guard import guarded
+from traineta.runtime.numbers import number
+from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience, sign
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
         if self._has_validated or value is not None:
             self._check(epoch, value, number(logs.get("loss")))
         self._has_validated = False
-        if not surroundings.is_disabled():
+        if not environment.is_disabled():
             logs.update(self._figures())  # always the same keys: `CSVLogger` fixes its columns
 
     @guarded

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import lightgbm
 
 from traineta import arguments
-from traineta.integrations._follower import callers_variable
-from traineta.integrations._rounds import Rounds
-from traineta.live.guard import guarded
-from traineta.live.options import Keywords
+from traineta.integrations._base import callers_variable
+from traineta.integrations._boosting import Rounds
+from traineta.runtime.guard import guarded
+from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience, Stopper
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
-from traineta.integrations._follower import Follower
-from traineta.live import checkpoint
-from traineta.live.guard import guarded
-from traineta.live.numbers import batch_size_of, number, number_at_hand
-from traineta.live.options import Keywords
-from traineta.run import events
-from traineta.run.plan import Plan
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.integrations._base import Follower
+from traineta.runtime import checkpoint
+from traineta.runtime.guard import guarded
+from traineta.runtime.numbers import batch_size_of, number, number_at_hand
+from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
 
 if TYPE_CHECKING:
@@ -50,6 +50,13 @@ class ETA(Follower, _Callback):  # type: ignore[misc]
         self._restored: events.Resumed | None = None
         self._in_epoch = self._has_trained = False
         self._logged_at = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_checks": None, "_restored": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._checks, self._restored = checkpoint.Checks(), None
 
     def state_dict(self) -> dict[str, Any]:
         return checkpoint.save(self._checks, self._timing())

@@ -7,13 +7,13 @@ from transformers import EarlyStoppingCallback, TrainerCallback
 from transformers.trainer_callback import CallbackHandler
 
 from traineta import arguments
-from traineta.integrations._follower import Follower, callers_variable
-from traineta.live import surroundings
-from traineta.live.guard import guarded
-from traineta.live.numbers import length_of, number, number_at_hand
-from traineta.live.options import Keywords
-from traineta.run import events
-from traineta.run.plan import Plan
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.integrations._base import Follower, callers_variable
+from traineta.runtime import environment
+from traineta.runtime.guard import guarded
+from traineta.runtime.numbers import length_of, number, number_at_hand
+from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
     def _relieve_kubeflow_callback(self) -> None:
         """Its reports and ours would overwrite each other, so ours take its metrics along."""
         handler = callers_variable("self", CallbackHandler)
-        if handler and surroundings.is_train_job() and not surroundings.is_disabled():
+        if handler and environment.is_train_job() and not environment.is_disabled():
             theirs = [it for it in handler.callbacks if type(it).__name__ == "KubeflowCallback"]
             handler.callbacks = [it for it in handler.callbacks if it not in theirs]
             self._relieved += theirs

@@ -4,13 +4,13 @@ import math
 import sys
 from typing import TYPE_CHECKING, Any
 
+from traineta.core import events
+from traineta.core.plan import Plan
 from traineta.errors import WrongTypeError
-from traineta.integrations._follower import Follower
-from traineta.live.guard import guarded
-from traineta.live.numbers import batch_size_of, length_of, number
-from traineta.live.options import Keywords
-from traineta.run import events
-from traineta.run.plan import Plan
+from traineta.integrations._base import Follower
+from traineta.runtime.guard import guarded
+from traineta.runtime.numbers import batch_size_of, length_of, number
+from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.history.home import journals
-from traineta.logs import catboost, console, json_table, names, tensorboard, transformers, yolo
-from traineta.logs.json_lines import OBJECT, JsonLines
-from traineta.logs.reader import LogError, NothingYetError, Reader
-from traineta.logs.tables import Table
+from traineta.readers import catboost, console, json_table, names, tensorboard, transformers, yolo
+from traineta.readers.csv_table import Table
+from traineta.readers.json_lines import OBJECT, JsonLines
+from traineta.readers.reader import LogError, NothingYetError, Reader
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder

@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
+from traineta.core import events
 from traineta.history.home import home, journals_of
 from traineta.history.journal import Journal
 from traineta.logs.run import LoggedRun
-from traineta.run import events
 
 
 def journal_of(run: LoggedRun, name: str) -> Path | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
 from traineta.history import journal
-from traineta.history.vitals import vitals_of
+from traineta.history.liveness import vitals_of
 from traineta.logs.run import LoggedRun, Overrides
-from traineta.run import events
-from traineta.run.plan import Plan
-from traineta.run.state import RunState
 from traineta.stopping.rules import Patience
 
 

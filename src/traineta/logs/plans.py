@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from traineta.logs import names
-from traineta.logs.checks import Checks
-from traineta.logs.reader import Stated
 from traineta.logs.run import Overrides
+from traineta.readers import names
+from traineta.readers.check_table import Checks
+from traineta.readers.reader import Stated
 
 
 def mode_of(metric: str, stated: Stated, checks: Checks) -> Literal["min", "max"]:

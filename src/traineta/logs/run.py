@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from traineta.history.vitals import Vitals
-from traineta.run import events
-from traineta.run.state import RunState
+from traineta.core import events
+from traineta.core.state import RunState
+from traineta.history.liveness import Vitals
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
 from traineta.distribution import Floats
-from traineta.history.vitals import Vitals
-from traineta.logs import cells, durations, plans
-from traineta.logs.checks import Checks
-from traineta.logs.layout import layout_of
-from traineta.logs.reader import LogError, Reader
+from traineta.history.liveness import Vitals
+from traineta.logs import plans
 from traineta.logs.run import LoggedRun, Overrides
-from traineta.run import events
-from traineta.run.plan import Plan
-from traineta.run.state import RunState
+from traineta.readers import cells, check_times
+from traineta.readers.check_table import Checks
+from traineta.readers.layout import layout_of
+from traineta.readers.reader import LogError, Reader
 from traineta.stopping.rules import Patience
 
 MOST_MOMENTS = 1000  # a longer run's checks come in batches, all but its last
@@ -42,7 +43,7 @@ class TableRun(LoggedRun):
             except LogError as error:
                 raise LogError(f"{reader.path} {error}") from None
         modified_at, stamp = reader.modified_at, cells.or_nan(checks.latest_time)
-        self._heard = min(modified_at, stamp) if stamp > durations.CALENDAR else modified_at
+        self._heard = min(modified_at, stamp) if stamp > check_times.CALENDAR else modified_at
         if checks.unchanged < len(checks) or self._applied != len(checks) or not len(checks):
             self._take_in(reader, checks)
         self.vitals = Vitals(self._began, self._heard, self._usual_silence_s)
@@ -80,10 +81,10 @@ class TableRun(LoggedRun):
 
     def _timed(self, checks: Checks) -> Floats:
         if self._layout.time and len(checks):
-            logged = durations.by_column(self._layout.time, np.array(checks.times))
+            logged = check_times.by_column(self._layout.time, np.array(checks.times))
             if (logged[-20:] > 0).any():
                 return logged
-        return durations.by_arrival(len(checks), self._arrivals)
+        return check_times.by_arrival(len(checks), self._arrivals)
 
     def _plan(self, reader: Reader, checks: Checks) -> Plan:
         stated, rule = reader.stated, None

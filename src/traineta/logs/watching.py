@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from traineta.core import events
+from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.journal_run import JournalRun
 from traineta.logs.run import LoggedRun, Overrides
 from traineta.logs.table_run import TableRun
-from traineta.run import events
-from traineta.run.state import RunState
 from traineta.views.wording import duration
 
 State = Literal["running", "finished", "stalled", "failed"]

@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
-from traineta.stopping.question import Question
+from traineta.stopping.query import Question
 
 
 @dataclass(frozen=True)

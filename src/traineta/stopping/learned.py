@@ -8,8 +8,8 @@ from traineta.distribution import LEVELS, Distribution, Floats
 from traineta.stopping.features import features_of
 from traineta.stopping.hazard import Axis
 from traineta.stopping.network import Ensemble
-from traineta.stopping.precedents import distances_of, twin_stop, votes_of
-from traineta.stopping.question import Question
+from traineta.stopping.prior_runs import distances_of, twin_stop, votes_of
+from traineta.stopping.query import Question
 
 # On sources that they have not seen, the networks give late stops too much weight. Dividing each
 # stop's weight by a power of it evens that out. With precedents, the later half needs it once more.

@@ -6,7 +6,7 @@ thing without root is the bytes that the job reads, from the cache or not.
 
 from collections.abc import Sequence
 
-from traineta.timing.trace import Lap
+from traineta.timing.timeline import Lap
 
 THRESHOLD_EPOCHS = 3  # the paper's T
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from traineta.distribution import LEVELS, POINTS, Floats
-from traineta.timing.laps import MOST_LAPS, Laps
+from traineta.timing.durations import MOST_LAPS, Laps
 
 HALF_LIVES = np.array([1, 4, 16, math.inf])  # in laps
 LAPS_PER_PAUSE = 100  # slow laps that come more often than this are part of the pace

@@ -5,11 +5,11 @@ import re
 from datetime import datetime
 
 from traineta.cluster.directives import time_option
+from traineta.core.outside import Outside
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
 from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Limit, Position, Status
-from traineta.run.outside import Outside
 
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01

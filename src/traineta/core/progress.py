@@ -1,0 +1,129 @@
+"""How far a run has come, and what it has shown of its own shape."""
+
+from dataclasses import dataclass
+
+from traineta.core import events
+from traineta.core.plan import Plan
+
+
+@dataclass
+class Progress:
+    """Positions are in training batches since the very start, earlier processes included."""
+
+    batches: int = 0
+    epochs: int = 0
+    checks: int = 0
+    epoch_began: int = 0
+    last_check: int = 0
+    counts_batches: bool = False  # False in a loop that only reports
+    marks_epochs: bool = False  # False where a check has to stand for the end of an epoch
+    validates: bool = False
+
+    epoch_batches: int | None = None
+    announced_batches: int | None = None  # a loop may leave its loader early
+    usual_epoch_batches: int | None = None  # in earlier runs
+    expects_batches: bool = False  # earlier runs counted them
+    batch_size: float | None = None
+    first_check: int | None = None  # of those whose position is known
+    gaps_between_checks: int = 0
+
+    validated: int = 0  # batches since the last check
+    validation_batches: int | None = None
+    validation_batch_size: float | None = None
+
+    @classmethod
+    def at_start(cls, plan: Plan) -> "Progress":
+        batches = round(plan.start_step * plan.accumulate)
+        checks, last_check = plan.start_epoch, batches
+        if plan.validate_every:
+            checks = int(round(plan.start_step / plan.validate_every, 6))
+            last_check = round(checks * plan.validate_every * plan.accumulate)
+        return cls(batches, plan.start_epoch, checks, batches, last_check)
+
+    def only_reports(self, plan: Plan) -> bool:
+        """Until the first check, a loop that is yet to count a batch may or may not."""
+        may_count = plan.max_steps is not None or self.expects_batches
+        return not self.counts_batches and (self.first_check is not None or not may_count)
+
+    def apply(self, event: events.Event, plan: Plan) -> None:
+        match event:
+            case events.Trained():
+                self.batches += event.batches
+                self.counts_batches = True
+            case events.EpochBegan():
+                self._begin_epoch(event, plan)
+            case events.EpochEnded():
+                self._end_epoch(plan)
+            case events.ValidationBegan():
+                self.validates = True
+                self.validation_batch_size = event.batch_size
+                announced = self.validated + (event.batches or 0)
+                self.validation_batches = self.validation_batches or announced or None
+            case events.Validated():
+                self.validated += event.batches
+            case events.Recalled():
+                self.usual_epoch_batches = event.epoch_batches
+                self.expects_batches = "batch" in event.seconds_per_leg
+            case events.Checked():
+                self._check(plan)
+            case events.CheckedMany():
+                self._check(plan)
+                self.checks += len(event.values) - 1
+
+    def _begin_epoch(self, event: events.EpochBegan, plan: Plan) -> None:
+        self.marks_epochs = self.counts_batches = True
+        self.batch_size = event.batch_size or self.batch_size
+        done = self.batches - self.epoch_began
+        if done and event.batches and done + event.batches == self.epoch_batches:
+            return  # a resumed loop that skips the batches it has done
+        if done and done == self.epoch_batches:
+            self._end_epoch(plan)  # its state was saved on the epoch's last batch
+        if self.last_check == self.epoch_began and not plan.validate_every:
+            self.last_check = self.batches - event.skipped
+        self.epoch_began = self.batches - event.skipped
+        if event.batches and event.batches != self.announced_batches:
+            self.announced_batches = event.batches
+            self._learn_epoch(event.batches, plan)
+
+    def _end_epoch(self, plan: Plan) -> None:
+        length = self.batches - self.epoch_began
+        self.epochs += 1
+        self.epoch_began = self.batches
+        if length:
+            self._learn_epoch(length, plan)
+
+    def _learn_epoch(self, length: int, plan: Plan) -> None:
+        if self.epoch_batches is None:
+            self._complete_start(length, plan)
+        self.epoch_batches = length
+
+    def _complete_start(self, length: int, plan: Plan) -> None:
+        """A start in epochs alone, or in steps alone, tells the other once length is known."""
+        if plan.start_epoch and not plan.start_step:
+            earlier = plan.start_epoch * length
+            self.batches += earlier
+            self.epoch_began += earlier
+            self.last_check += earlier
+            if self.first_check is not None:
+                self.first_check += earlier
+            if plan.validate_every:
+                checks, since = divmod(earlier, round(plan.validate_every * plan.accumulate))
+                self.checks += checks
+                self.last_check -= since
+        elif plan.start_step and not plan.start_epoch:
+            epochs = round(plan.start_step * plan.accumulate) // length
+            self.epochs += epochs
+            self.checks += 0 if plan.validate_every else epochs
+
+    def _check(self, plan: Plan) -> None:
+        if not (self.marks_epochs or plan.validate_every) and self.batches > self.epoch_began:
+            self._end_epoch(plan)
+        self.validates = True
+        self.checks += 1
+        self.last_check = self.batches
+        if self.first_check is None:
+            self.first_check = self.batches
+        else:
+            self.gaps_between_checks += 1
+        self.validation_batches = self.validated or self.validation_batches
+        self.validated = 0

@@ -1,0 +1,46 @@
+"""Where a run that is yet to start will end, in epochs or steps."""
+
+import math
+
+import numpy as np
+
+from traineta.core.profile import Profile, Stopping
+from traineta.distribution import Distribution, certain, points
+from traineta.forecast import model
+from traineta.stopping.curve import Curve
+from traineta.stopping.prior_runs import MOST_PRECEDENTS, Precedent
+from traineta.stopping.query import Question
+
+
+def ending_of(profiles: list[Profile], cap: float) -> Distribution:
+    """A whole run's own end is the estimate, and the forecaster of the stop gives the range."""
+    closest, stopping = profiles[0], profiles[0].stopping
+    stopped = [it for it in profiles if it.is_whole and it.cap and it.done < it.cap]
+    recorded = [min(it.done, cap) for it in stopped[:MOST_PRECEDENTS]]
+    if closest.is_whole and closest.done >= cap:
+        recorded = [cap]
+    forecast = _forecast(stopping, profiles, cap) if stopping else certain(cap)
+    if not recorded:
+        return forecast
+    outcomes = points(forecast).copy()
+    known = np.arange(len(outcomes)) % 5 < (2 if stopping else 4)
+    outcomes[known] = np.resize(recorded, known.sum())
+    return Distribution(outcomes, float(np.median(recorded)))
+
+
+def _forecast(stopping: Stopping, profiles: list[Profile], cap: float) -> Distribution:
+    rule, spacing = stopping.rule, stopping.work_per_check
+    seen = [] if profiles[0].is_whole else stopping.values
+    curve, checks = Curve(rule, ((value, None, None) for value in seen)), math.ceil(cap / spacing)
+    if curve.floor >= checks:
+        return certain(cap)
+    precedents = [
+        Precedent.of(it.stopping.values, rule)
+        if it.stopping.values
+        else Precedent(round(it.done), it.done < (it.cap or math.inf), [])
+        for it in profiles
+        if it.is_whole and it.stopping
+    ]
+    question = Question(curve, curve.floor, checks, precedents=precedents[:MOST_PRECEDENTS])
+    stop = model.shipped().stop(question)
+    return Distribution(np.minimum(points(stop) * spacing, cap), min(stop.estimate * spacing, cap))

@@ -1,0 +1,61 @@
+"""Takes runs out of the history. Only those whose journals are in this home, or were."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from traineta.errors import TrainetaError
+from traineta.history.database import RUNS
+from traineta.history.home import journals, journals_of
+from traineta.history.index import is_named
+from traineta.history.listing import entries, with_id
+from traineta.history.snapshot import Card
+
+
+def one_with_id(connection: sa.Connection, run: str, now: float) -> Card:
+    found = with_id(connection, run, now)
+    if len(found) != 1:
+        raise TrainetaError(
+            f"{len(found) or 'no'} runs have the id {run}; see traineta ls --all --json"
+        )
+    if found[0].is_live:
+        raise TrainetaError(f"run {run} is still alive; end it first")
+    if not _is_ours(found[0].card):
+        raise TrainetaError(f"run {run} has its journal in another home; its owner can forget it")
+    return found[0].card
+
+
+def named(connection: sa.Connection, name: str, now: float) -> list[Card]:
+    found = entries(connection, is_named(name), now)
+    if cards := [it.card for it in found if _is_ours(it.card) and not it.is_live]:
+        return cards
+    raise TrainetaError(f"no ended run of this home is named {name}; see traineta ls --all")
+
+
+def forget(connection: sa.Connection, cards: list[Card]) -> list[str]:
+    """With the runs that they resumed, which would otherwise come to light again."""
+    removed, waiting = [], list(cards)
+    while waiting:
+        card = waiting.pop()
+        is_it = RUNS.c.run_id == card.run_id
+        resumed = connection.scalar(sa.select(RUNS.c.resumes).where(is_it))
+        _journal(card).unlink(missing_ok=True)
+        if connection.execute(RUNS.delete().where(is_it)).rowcount:
+            removed.append(card.run_id)
+        earlier = with_id(connection, resumed, card.vitals.began) if resumed else []
+        waiting += [
+            it.card
+            for it in earlier
+            if it.state != "finished" and not it.is_live and _is_ours(it.card)
+        ]
+    connection.commit()
+    return removed
+
+
+def _journal(card: Card) -> Path:
+    """Never a path that a row names, since others may write to a shared database."""
+    return journals_of(card.name) / f"{Path(card.run_id).name}.jsonl"
+
+
+def _is_ours(card: Card) -> bool:
+    return _journal(card).exists() or Path(card.journal).is_relative_to(journals().absolute())

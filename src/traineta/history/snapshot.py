@@ -1,0 +1,60 @@
+"""A run's line in a list of runs: where it stood when it was last heard from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from traineta.core import events
+from traineta.core.state import RunState
+from traineta.distribution import Distribution, points, summary
+from traineta.forecast.status import Status
+from traineta.history.liveness import Vitals
+
+
+@dataclass(frozen=True)
+class Card:
+    run_id: str
+    name: str
+    journal: str
+    hosts: list[str]
+    vitals: Vitals
+    outcome: events.Outcome | None
+    elapsed_s: float
+    unit: str
+    done: float
+    end: float | None  # the likely one
+    cap: int | None
+    fraction: float | None
+    stop: dict[str, float] | None
+    remaining_s: list[float]  # equally likely outcomes, and then the estimate
+    slowest: str | None
+    reason: str
+
+    def remaining_at(self, now: float) -> Distribution | None:
+        if not self.remaining_s:
+            return None
+        seconds = np.maximum(np.array(self.remaining_s) - max(now - self.vitals.heard, 0), 0)
+        return Distribution(seconds[:-1], seconds[-1])
+
+
+def card_of(journal: str, state: RunState, status: Status, vitals: Vitals) -> Card:
+    forecast, allocation = status.forecast, state.allocation
+    remaining = None if state.ended else forecast.remaining
+    return Card(
+        run_id=state.started.run_id,
+        name=status.name,
+        journal=journal,
+        hosts=(allocation.hosts if allocation else []) or [*filter(None, [vitals.place.host])],
+        vitals=vitals,
+        outcome=state.ended.outcome if state.ended else None,
+        elapsed_s=status.elapsed_s,
+        unit=status.position.unit,
+        done=status.position.done,
+        end=status.position.end.estimate if status.position.end else None,
+        cap=status.position.cap,
+        fraction=forecast.fraction,
+        stop=summary(forecast.stop) if forecast.stop else None,
+        remaining_s=[*points(remaining)[5::10].tolist(), remaining.estimate] if remaining else [],
+        slowest=status.nodes.slowest if status.nodes else None,
+        reason=forecast.reason,
+    )

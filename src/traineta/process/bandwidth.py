@@ -1,0 +1,45 @@
+"""Keeps a run's entry in the bandwidth ledger current, from a thread."""
+
+from statistics import fmean
+
+from traineta.history import database, ledger
+from traineta.runtime.background import Periodic
+from traineta.runtime.guard import Guard
+from traineta.timing.contention import Load
+from traineta.timing.timeline import Trace
+
+FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
+GAPS_TO_EXPIRY = 3
+
+
+class Claims:
+    def __init__(self, run_id: str, storage: str, trace: Trace, guard: Guard) -> None:
+        self._run_id, self._storage, self._trace = run_id, storage, trace
+        self._loads: list[Load] = []
+        self._periodic = Periodic("note its bandwidth", guard, self._renew, FIRST_GAP_S, self._end)
+
+    @property
+    def load(self) -> Load:
+        """What others took meanwhile, on average."""
+        loads = self._loads or [Load()]
+        return Load(loads[-1].peak, fmean(it.taken for it in loads), max(it.rivals for it in loads))
+
+    def close(self) -> None:
+        self._periodic.close(patience_s=5)
+
+    def _renew(self) -> float:
+        now = float(self._trace.readings[-1, 0])
+        gap = min(max(now / 10, FIRST_GAP_S), LONGEST_GAP_S)
+        window = min(max(now / 2, 1e-3), GAPS_TO_EXPIRY * gap)
+        before, after = self._trace.counts_at(now - window, now)[:, 1]
+        self._claim(float(after - before) / window, GAPS_TO_EXPIRY * gap)
+        return gap
+
+    def _end(self) -> None:
+        if self._loads:
+            self._claim(0.0, 0.0)
+
+    def _claim(self, bandwidth: float, lasts_s: float) -> None:
+        with database.connect() as connection:
+            ledger.claim(connection, self._run_id, self._storage, bandwidth, lasts_s)
+            self._loads.append(ledger.load_on(connection, self._storage, but=self._run_id))

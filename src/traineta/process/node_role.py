@@ -1,0 +1,90 @@
+"""A monitor's seat among those of one job on several nodes, which meet in a shared folder."""
+
+import contextlib
+import hashlib
+import os
+import platform
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from traineta.cluster import flags, slurm
+from traineta.cluster.job import Job
+from traineta.history.home import meetings
+from traineta.runtime import environment
+
+SEAT = "TRAINETA_SEAT"
+STALE_S, ABANDONED_S = 60.0, 30 * 86400  # a leader touches its folder far more often
+_RENDEZVOUS = (r"master_(addr|port)|rdzv_(endpoint|id)",)
+
+
+@dataclass(frozen=True)
+class Seat:
+    key: str
+    folder: Path
+    node: str
+    nodes: int
+    leads: bool
+
+
+def nodes_here() -> int:
+    return environment.count_in("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES") or 1
+
+
+def seat_of(job: Job) -> Seat | None:
+    """None where it is alone, or is a child of a monitor that sees it anyway."""
+    outer = environment.monitor_folder()
+    if not (found := _in_slurm_step(outer) or (None if outer else _under_torchrun(job))):
+        return None
+    key, node, nodes, rank = found
+    if os.environ.get(SEAT) == key:
+        return None
+    folder = outer or meetings() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+    _clear_up()
+    leads = not outer and (_is_first_at(folder) if rank is None else rank == 0)
+    (folder / "nodes").mkdir(parents=True, exist_ok=True)
+    return Seat(key, folder, node, nodes, leads)
+
+
+def _in_slurm_step(outer: Path | None) -> tuple[str, str, int, int | None] | None:
+    """Tasks are children of slurmstepd, so a monitor of the script does not see them."""
+    job, step = slurm.own_job(), os.environ.get("SLURM_STEP_ID")
+    if not (job and step and (outer or (environment.count_in("SLURM_STEP_NUM_TASKS") or 1) > 1)):
+        return None
+    key = f"{job}.{step}.{environment.count_in('SLURM_RESTART_COUNT')}"
+    node = os.environ.get("SLURMD_NODENAME") or platform.node()
+    return key, node, nodes_here(), environment.count_in("SLURM_PROCID") or 0
+
+
+def _under_torchrun(job: Job) -> tuple[str, str, int, int | None] | None:
+    """Either around torchrun on each node, or as each of its ranks."""
+    words, host = job.training.words, platform.node()
+    if (ranks := environment.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
+        key = [os.environ.get(name, "") for name in ("MASTER_ADDR", "MASTER_PORT")]
+        nodes = ranks // (environment.count_in("LOCAL_WORLD_SIZE") or 1)
+        return str(key), host, nodes, environment.count_in("RANK")
+    if (nodes := flags.count_in(words, ["nnodes"]) or 1) > 1:
+        key = sorted(flag.value for flag in flags.matching(words, _RENDEZVOUS))
+        given = [flag.value for flag in flags.matching(words, ["node_rank"])]
+        rank = int(given[0]) if given and given[0].isdecimal() else None
+        return str(key), host if rank is None else f"{host}#{rank}", nodes, rank
+    return None
+
+
+def _clear_up() -> None:
+    """After jobs that were killed."""
+    for folder in meetings().glob("*"):
+        with contextlib.suppress(OSError):
+            if folder.stat().st_mtime < time.time() - ABANDONED_S:
+                shutil.rmtree(folder)
+
+
+def _is_first_at(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True)
+    except FileExistsError:
+        if folder.stat().st_mtime > time.time() - STALE_S:
+            return False
+        folder.touch()
+    return True

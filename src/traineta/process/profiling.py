@@ -1,0 +1,101 @@
+"""From the trace of a command to its profile."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from traineta.core.outside import Outside
+from traineta.core.profile import Conditions, Profile, Stopping
+from traineta.forecast.monitored import steady_pace
+from traineta.timing import io_etem
+from traineta.timing.contention import Load
+from traineta.timing.pace import remembered
+from traineta.timing.shifts import LEAST_BYTES
+from traineta.timing.timeline import Lap, Mark, Trace, total
+
+MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
+
+
+def units_done(outside: Outside) -> float | None:
+    """Once the command has exited. An epoch that it was in has ended with it."""
+    trace, cap = outside.trace, outside.cap
+    if trace.latest is None or trace.source == "bytes" or trace.rounds > 1:
+        return None
+    if trace.source == "tracker":
+        return trace.latest.done
+    laps = trace.laps(trace.marks[-2:])
+    if cap and trace.latest.done + (laps[0].work if laps else 1) >= cap - 1e-6:
+        return cap
+    return None if trace.source == "bar" else float(np.ceil(trace.latest.done))
+
+
+def profile_of(
+    outside: Outside,
+    conditions: Conditions,
+    load: Load,
+    stopping: Stopping | None,
+    whole_s: float | None,
+) -> Profile | None:
+    """`whole_s` is the time of a run that came to its own end."""
+    trace, source, unit, cap = outside.trace, outside.trace.source, outside.unit, outside.cap
+    laps, pace = steady_pace(outside, cap or 0) if trace.latest else ([], None)
+    done = units_done(outside) if whole_s else trace.latest and trace.latest.done
+    if pace and done and trace.latest:
+        start = trace.marks[0].done // 1
+        end = trace.marks[-1] if laps[0] in trace.laps() else trace.latest
+        end = Mark(whole_s, done) if whole_s else end
+        steady, doubts = total(laps).each(), pace.doubts
+        lead_s = end.at - (end.done - start) * steady.seconds
+    elif whole_s:
+        source, unit, cap, laps = None, "epoch", conditions.epochs, []
+        done, lead_s = cap or 1, 0.0
+        steady = trace.laps([Mark(0, 0), Mark(whole_s, done)])[0].each()
+        doubts = remembered(whole_s).doubts / 4
+    else:
+        return None
+    loading_s, cold_bandwidth = _loading(trace, steady, conditions.data_bytes)
+    epochs = (trace.laps() or laps) if source else [steady]
+    nodes, bandwidth = outside.nodes, io_etem.io_bandwidth(epochs)
+    on_a_node = {
+        "logical_bytes": steady.logical_bytes / nodes,
+        "device_bytes": steady.device_bytes / nodes,
+    }
+    return Profile(
+        conditions=conditions,
+        source=source,
+        unit=unit,
+        cap=cap,
+        done=done,
+        is_whole=whole_s is not None,
+        lead_s=lead_s,
+        loading_s=min(loading_s, max(lead_s, 0)),
+        cold_bandwidth=cold_bandwidth and cold_bandwidth / nodes,
+        steady=replace(steady, **on_a_node),
+        laps_timed=len(laps),
+        doubts=doubts.tolist(),
+        io_bandwidth=bandwidth / nodes or None,
+        load=load,
+        stopping=stopping,
+    )
+
+
+def _loading(trace: Trace, steady: Lap, data_bytes: int | None) -> tuple[float, float | None]:
+    """What the first reading of the data cost beyond an epoch, and its bandwidth if it was cold.
+
+    It ended with the first epoch, so it began that many bytes earlier.
+    """
+    ends = [mark for mark in trace.marks if mark.done >= trace.marks[0].done // 1 + 1]
+    size = MOST_OF_THE_DATA * (steady.bytes if steady.bytes > LEAST_BYTES else data_bytes or 0)
+    if not (ends and size):
+        return 0.0, None
+    read = trace.readings[:, 1:3].max(axis=1)
+    by_then = float(np.interp(ends[0].at, trace.readings[:, 0], read))
+    began = float(np.interp(by_then - size, read, trace.readings[:, 0]))
+    if by_then < size or began >= ends[0].at:
+        return 0.0, None
+    [first] = trace.laps([Mark(began, 0), Mark(ends[0].at, MOST_OF_THE_DATA)])
+    is_cold = first.device_bytes > size / 2
+    if not is_cold and steady.bytes > LEAST_BYTES:
+        return 0.0, None  # what else slows a first epoch does not grow with the data
+    extra_s = max(first.each().seconds - steady.seconds, 0.0)
+    return extra_s, first.device_bytes / first.seconds if is_cold else None

@@ -1,0 +1,53 @@
+"""CatBoost: catboost_training.json in its catboost_info folder, which has a round to a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from traineta.readers.reader import CLOCK, EPOCH, LogError, Reader, Record, Stated, count_of
+
+FILE = "catboost_training.json"
+_OBJECT = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')
+
+
+class CatBoost(Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.stated = Stated(unit="round", first_epoch=0)
+        self._names: dict[str, list[str]] = {}  # of the figures of each set
+
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        for text in self._tail.matches(_OBJECT):  # its closing brackets are rewritten each round
+            try:
+                entry = json.loads(text)
+            except (ValueError, RecursionError):
+                continue
+            try:
+                if "iteration_count" in entry:
+                    self._note(entry)
+                else:
+                    yield self._record(entry)
+            except (LookupError, TypeError) as error:
+                raise LogError(f"{self.path} is not as CatBoost writes it") from error
+
+    def _note(self, meta: dict[str, Any]) -> None:
+        """The overfitting detector follows the first metric on the last set."""
+        for kind in ("learn", "test"):
+            sets, metrics = meta[f"{kind}_sets"], meta[f"{kind}_metrics"]
+            for name in sets:
+                prefix = "" if kind == "test" and name == sets[-1] else f"{name}/"
+                self._names[name] = [prefix + metric["name"] for metric in metrics]
+        self.stated.cap = count_of(meta["iteration_count"])
+        self.stated.names = [name for names in self._names.values() for name in names]
+        if meta["test_sets"] and meta["test_metrics"]:
+            first = meta["test_metrics"][0]
+            self.stated.metric = first["name"]
+            self.stated.mode = "max" if first["best_value"] == "Max" else "min"
+
+    def _record(self, entry: dict[str, Any]) -> Record:
+        record = {EPOCH: entry["iteration"], CLOCK: entry.get("passed_time")}
+        for name, names in self._names.items():
+            record |= zip(names, entry.get(name, ()), strict=False)
+        return record

@@ -1,0 +1,88 @@
+"""The checks of the latest run in a log."""
+
+import math
+from array import array
+
+from traineta.readers import cells
+from traineta.readers.layout import Layout
+from traineta.readers.reader import LogError, Record
+
+WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out
+
+
+class Checks:
+    """Each column has an entry for every check, which is NaN where the log does not tell."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._columns = [array("d") for _ in range(6)]
+        self.epochs, self.steps, self.values, self.times, self.lrs, self.train_losses = (
+            self._columns
+        )
+        self._lr: object = None
+        self._train_loss: object = None
+        self.latest_time: object = None  # of any record
+        self.unchanged = 0  # how many stand as they stood when this was last set
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def see(self, record: Record) -> None:
+        """The learning rate and the training loss may have come in an earlier record."""
+        layout, cell = self._layout, record.get
+        self._lr = cell(layout.lr) or self._lr  # type: ignore[arg-type]
+        self._train_loss = cell(layout.train_loss) or self._train_loss  # type: ignore[arg-type]
+        self.latest_time = time = cell(layout.time)  # type: ignore[arg-type]
+        if (text := cell(layout.metric)) is None or text == "":
+            return
+        try:
+            epoch, step = cells.number(cell(layout.epoch)), cells.number(cell(layout.step))  # type: ignore[arg-type]
+        except ValueError:
+            return  # a row of totals, or a note
+        try:
+            value = cells.number(text)
+        except ValueError:
+            cause = f"has {str(text)[:40]!r} for {layout.metric}, which is no number"
+            raise LogError(f"{cause}; mend it, or pass another --metric") from None
+        if value is not None and self._make_room(epoch, step):
+            figures = cells.seconds(time), cells.or_nan(self._lr), cells.or_nan(self._train_loss)
+            for column, figure in zip(self._columns, (epoch, step, value, *figures), strict=True):
+                column.append(math.nan if figure is None else figure)
+
+    def _make_room(self, epoch: float | None, step: float | None) -> bool:
+        """Drops what a resume repeats, or a new run replaces. False for what is no check."""
+        steps, epochs = self.steps, self.epochs
+        if epoch is None and step is None:
+            return not (self._layout.epoch and len(self) and epochs[-1] >= 0)
+        is_spaced = step is not None and len(steps) > 1 and steps[-1] - steps[-2] > WIDE_GAP
+        if (epoch or 0) < 0 or (is_spaced and step in (0, steps[-1] + 1)):
+            return False  # a validation before or after the training
+        if len(self) == 1 and self._began_untrained(step):
+            self._keep(0)
+        if self._layout.shares_epochs and len(self) and epoch == epochs[-1]:
+            return True
+        kept = len(self)
+        while kept and not _is_before(epochs[kept - 1], steps[kept - 1], epoch, step):
+            kept -= 1
+        if kept < len(self):
+            self._keep(kept)
+        return True
+
+    def _began_untrained(self, step: float | None) -> bool:
+        if step is not None:
+            return self.steps[0] == 0 and step > WIDE_GAP
+        trains_now = not math.isnan(cells.or_nan(self._train_loss))
+        return self.epochs[0] == 0 and math.isnan(self.train_losses[0]) and trains_now
+
+    def _keep(self, count: int) -> None:
+        for column in self._columns:
+            del column[count:]
+        self.unchanged = min(self.unchanged, count)
+
+
+def _is_before(
+    then_epoch: float, then_step: float, epoch: float | None, step: float | None
+) -> bool:
+    if epoch is not None and then_epoch != epoch and not math.isnan(then_epoch):
+        return then_epoch < epoch
+    return step is not None and not then_step >= step

@@ -1,0 +1,36 @@
+"""How long each check took: by the log's own times, or by when its rows arrived."""
+
+import numpy as np
+
+from traineta.distribution import Floats
+from traineta.readers import names
+from traineta.readers.reader import CLOCK, DURATION
+
+CALENDAR = 1e9  # a time beyond this is a date
+
+
+def by_column(name: str, times: Floats) -> Floats:
+    """NaN where not known. A column may be a clock, which starts again on a resume."""
+    if np.nanmin(times, initial=np.inf) > 100 * CALENDAR:
+        times = times / 1000
+    elif name not in (CLOCK, DURATION):
+        times = times * names.SECONDS_IN.get(names.words_of(name)[-1], 1)
+    known = times[np.isfinite(times)]
+    if name == DURATION or not (name == CLOCK or _is_a_clock(known)):
+        return np.where(times >= 0, times, np.nan)
+    gaps = np.diff(times, prepend=np.nan if len(known) and known[0] > CALENDAR else 0)
+    return np.where(gaps >= 0, gaps, np.nan)
+
+
+def by_arrival(checks: int, arrivals: list[tuple[int, float]]) -> Floats:
+    """`arrivals` has how many checks there were at some times."""
+    counts, times = np.array(arrivals or [(0, np.nan)], dtype=float).T
+    arrived: Floats = np.interp(np.arange(checks + 1), counts, times - times[0], left=np.nan)
+    return np.diff(arrived)
+
+
+def _is_a_clock(times: Floats) -> bool:
+    if len(times) < 2 or times[0] > CALENDAR:
+        return True
+    gaps = np.diff(times)
+    return bool(np.mean(gaps >= 0) >= 0.75 and (len(gaps) > 7 or np.median(gaps) > times[0] / 5))

@@ -1,0 +1,42 @@
+"""An object to a line: JSON, or a dict as Python prints it, as Transformers does."""
+
+import ast
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+
+from traineta.readers.csv_table import SPLITS, by_split
+from traineta.readers.reader import Reader, Record
+
+OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
+LONGEST_LITERAL = 20_000
+
+
+class JsonLines(Reader):
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        for line, _ in self._lines(to_the_end):
+            if isinstance(record := _object_in(line), dict):
+                yield flat(record)
+
+
+def _object_in(line: str) -> object:
+    """None for other output, or a torn line."""
+    text = line[line.find("{") :].rstrip(", ")
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        if text.endswith("}") and len(text) < LONGEST_LITERAL:
+            return ast.literal_eval(re.sub(r": (nan|inf)\b", r": '\1'", text))
+    return None
+
+
+def flat(entries: dict[object, object]) -> Record:
+    record: dict[str, object] = {}
+    for name, value in entries.items():
+        if isinstance(value, dict):
+            record |= {f"{name}/{inner}": figure for inner, figure in value.items()}
+        else:
+            record[str(name)] = value
+    split = next((name for name in SPLITS if isinstance(record.get(name), str)), None)
+    return by_split(record, split) if split else record

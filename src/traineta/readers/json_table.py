@@ -1,0 +1,44 @@
+"""A table as one JSON value: a list of rows, or a list for each column, as Keras's history is."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from traineta.readers.json_lines import flat
+from traineta.readers.reader import LogError, Reader, Record
+
+OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
+LARGEST_BYTES = 32 * 2**20
+
+
+class JsonTable(Reader):
+    """It is rewritten as a whole, so it is read as a whole."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._read_at: float | None = None
+
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        if self._read_at is not None:
+            return
+        self._read_at = self.modified_at
+        if self.path.stat().st_size > LARGEST_BYTES:
+            raise LogError(f"{self.path} is over {LARGEST_BYTES >> 20} MB; log a line to a check")
+        try:
+            yield from self._rows(json.loads(self.path.read_bytes()))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise LogError(f"{self.path} is cut short, or is no table; name another log") from error
+
+    @property
+    def was_replaced(self) -> bool:
+        return self.modified_at != self._read_at
+
+    def _rows(self, table: Any) -> list[Record]:
+        if isinstance(table, list):
+            return [flat(row) for row in table]
+        columns = {name: cells for name, cells in table.items() if isinstance(cells, list)}
+        rows = itertools.zip_longest(*columns.values())
+        return [dict(zip(columns, row, strict=True)) for row in rows]

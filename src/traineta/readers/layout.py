@@ -1,0 +1,92 @@
+"""Settles which column of a log is which, from a look at its start."""
+
+import itertools
+from dataclasses import dataclass
+
+from traineta.readers import names
+from traineta.readers.reader import LogError, NothingYetError, Reader, Record
+
+RECORDS_AFTER_FIRST_CHECK = 2000
+MOST_NAMES, MOST_LISTED = 100_000, 25
+
+
+@dataclass(frozen=True)
+class Layout:
+    metric: str
+    epoch: str | None
+    step: str | None
+    time: str | None
+    lr: str | None
+    train_loss: str | None
+    shares_epochs: bool  # several checks bear one epoch's number, and no step tells them apart
+
+
+def layout_of(reader: Reader, wanted: str | None, to_the_end: bool) -> Layout:
+    """Uses the reader up."""
+    found, sample = _survey(reader, wanted, to_the_end)
+    metric, epoch = _metric(reader, found, wanted), names.epoch_column(found)
+    step = names.step_column(found)
+    epochs = [record.get(epoch or "") for record in sample if record.get(metric) not in (None, "")]
+    repeats = sum(before == after for before, after in itertools.pairwise(epochs))
+    return Layout(
+        metric=metric,
+        epoch=epoch,
+        step=step,
+        time=names.time_column(found),
+        lr=names.lr_column(found),
+        train_loss=names.train_loss_column(found),
+        shares_epochs=step is None and repeats >= max(2, 0.4 * len(epochs)),
+    )
+
+
+def _survey(reader: Reader, wanted: str | None, to_the_end: bool) -> tuple[list[str], list[Record]]:
+    seen: dict[str, None] = {}
+    sample: list[Record] = []
+    has_metric = False
+    for record in reader.records(to_the_end):
+        if not record.keys() <= seen.keys() and len(seen) < MOST_NAMES:
+            new = [name for name in record if name not in seen]
+            seen |= dict.fromkeys(new)
+            has_metric |= bool(_named(new, wanted) if wanted else reader.stated.metric in new)
+            has_metric |= not wanted and any(names.held_out_rank(name) == 2 for name in new)
+        sample += [record] * has_metric
+        if len(sample) > RECORDS_AFTER_FIRST_CHECK:
+            break
+    return list(seen | dict.fromkeys(reader.stated.names)), sample
+
+
+def _metric(reader: Reader, found: list[str], wanted: str | None) -> str:
+    columns = [name for name in found if name and not name.startswith("@")]
+    if wanted:
+        choices, cause = _named(columns, wanted), f"has no column {wanted!r}"
+    elif reader.stated.metric in columns:
+        return str(reader.stated.metric)
+    else:
+        choices, cause = names.candidates(columns), "has no validation metric"
+        if not choices and names.held_out_rank(reader.path.stem):  # as in validation/ or val.csv
+            figures = [name for name in columns if names.mode_of(name)]
+            choices = [name[4:] for name in names.candidates(f"val {name}" for name in figures)]
+    if len(choices) == 1:
+        return choices[0]
+    if choices:
+        listed = _listed(choices)
+        raise LogError(f"{reader.path} has several validation metrics: {listed}; pass --metric")
+    if not columns:
+        raise NothingYetError(f"{reader.path} is no training log, or has no check yet")
+    error = LogError if reader.stated.names else NothingYetError
+    raise error(f"{reader.path} {cause}; it has {_listed(columns)}; name one with --metric")
+
+
+def _named(columns: list[str], wanted: str) -> list[str]:
+    """Exactly; or else in any letter case; or else without the folder before it."""
+    lower = wanted.strip().lower()
+    return (
+        [name for name in columns if name == wanted]
+        or [name for name in columns if name.lower() == lower]
+        or [name for name in columns if name.lower().endswith(f"/{lower}")]
+    )
+
+
+def _listed(columns: list[str]) -> str:
+    more = f" and {len(columns) - MOST_LISTED} more" * (len(columns) > MOST_LISTED)
+    return ", ".join(repr(name[:60]) for name in columns[:MOST_LISTED]) + more

@@ -1,0 +1,99 @@
+"""What the names of a log's columns mean."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from traineta.readers import reader
+
+_HELD_OUT = (
+    r"val|valid|validation|validate|vld|eval|evaluation|dev|v?(val|valid)(loss|acc)\w*|vloss"
+)
+_NO_METRIC = r"runtime|time|seconds?|duration|best|samples|size|count|steps|step|iter|lr|patience"
+_FILLER = {"epoch", "avg", "average", "mean", "total", "end"}
+_LOWER = r"\w*loss\w*|err\w*|r?ms(l)?e|r?ma?[aps]e|smape|l[12]|[wc]er|nll|ppl|perplexity|fid|ce|bce"
+_HIGHER = (
+    r"\w*acc\w*|\w*auc\w*|auroc|m?ap\d*|f\d?|m?iou|dice|\w*bleu|rouge\w*|r2|precision|recall|score"
+    r"|fitness|psnr|ssim|ndcg|mrr|reward|mcc|kappa|top\d|pearson\w*|spearman\w*|matthews|match"
+)
+_TIME = r"((total|elapsed|wall|cumulative|epoch|run|relative|train|training|log|end) )*"
+_TIME += r"(time|elapsed|runtime|duration|timestamp|walltime|datetime|date|seconds|secs?)"
+_TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
+SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:300])
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+def held_out_rank(name: str) -> int:
+    """2 for a validation figure, 1 for a test figure, which may stand in for one, and else 0."""
+    words = words_of(name)
+    if _has(words, _NO_METRIC) or (words[-1:] == ["epoch"] and len(words) == 2):
+        return 0
+    return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
+
+
+def candidates(names: Iterable[str]) -> list[str]:
+    """The validation loss; else all losses; else all that is held out. One is an answer."""
+    ranks = {name: held_out_rank(name) for name in names}
+    held_out = [name for name, rank in ranks.items() if rank and rank == max(ranks.values())]
+    losses = [name for name in held_out if _has(words_of(name), r"\w*loss(es)?")]
+    plain = [name for name in losses if len(set(words_of(name)) - _FILLER) <= 2]
+    return plain or losses or held_out
+
+
+def mode_of(name: str) -> Literal["min", "max"] | None:
+    words = words_of(name)
+    return "min" if _has(words, _LOWER) else "max" if _has(words, _HIGHER) else None
+
+
+def epoch_column(names: list[str]) -> str | None:
+    pattern = (
+        r"((train|trainer|current) )?(epochs?|ep|round|epoche|[eé]poca)( (no|num|number|idx|id))?"
+    )
+    index = names[0] if names and re.fullmatch(r"|unnamed 0|index", _plain(names[0])) else None
+    if reader.STEP in names or reader.EPOCH in names:
+        return reader.EPOCH if reader.EPOCH in names else None
+    return _first(names, pattern) or (None if step_column(names) else index)
+
+
+def step_column(names: list[str]) -> str | None:
+    pattern = r"((trainer|train|total) )?(global )?(step|iter|iteration|update|batch|num updates)s?"
+    return reader.STEP if reader.STEP in names else _first(names, pattern)
+
+
+def time_column(names: list[str]) -> str | None:
+    """A clock before a duration, since it misses nothing."""
+    own = [name for name in names if name in (reader.CLOCK, reader.DURATION)]
+    found = [name for name in names if _is_time(name)]
+    found.sort(key=lambda name: (_has(words_of(name), "train(ing)?|date"), "epoch" in name.lower()))
+    return next(iter(own + found), None)
+
+
+def lr_column(names: list[str]) -> str | None:
+    rates = (name for name in names if re.search(r"\blr\d?\b|learning rate", _plain(name)))
+    return next(rates, None)
+
+
+def train_loss_column(names: list[str]) -> str | None:
+    pattern = r"((avg|mean|epoch) )?(train(ing)? )?(epoch )?(box )?loss( train(ing)?)?( epoch)?"
+    return _first(sorted(names, key=lambda name: "train" not in name.lower()), pattern)
+
+
+def _is_time(name: str) -> bool:
+    found = re.fullmatch(_TIME, _plain(name))
+    return bool(found and found.groups()[-1] in (None, "s", "sec", "secs", "seconds", *SECONDS_IN))
+
+
+def _first(names: list[str], pattern: str) -> str | None:
+    return next((name for name in names if re.fullmatch(pattern, _plain(name))), None)
+
+
+def _plain(name: str) -> str:
+    return " ".join(words_of(name))
+
+
+def _has(words: list[str], pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words)

@@ -1,0 +1,91 @@
+"""What the reader of a log format gives: records, and what the files state of the run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from traineta.core.events import Outcome
+from traineta.errors import TrainetaError
+from traineta.history.tail import Tail
+
+Record = Mapping[str, Any]  # a row: numbers, or their text, by name
+
+# Where a format has its own place for these, and no column.
+EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
+LARGEST_SETTINGS = 2**20
+
+
+class LogError(TrainetaError):
+    """A log cannot be read."""
+
+
+class NothingYetError(LogError):
+    """There may be a log once the run has come further."""
+
+
+@dataclass
+class Stated:
+    names: list[str] = field(default_factory=list)  # of columns, even if they have no value yet
+    metric: str | None = None  # that the framework's stopper follows
+    mode: Literal["min", "max"] | None = None
+    cap: int | None = None
+    cap_is_steps: bool = False
+    first_epoch: int | None = None  # the number that the format gives it
+    unit: str = "epoch"
+    patience: int | None = None  # in rounds where the unit is a round, else in checks
+    min_delta: float = 0.0
+    kind: Literal["anchor", "ratchet"] = "anchor"
+    zero_is_a_gain: bool = False
+    max_time_s: float | None = None
+    outcome: Outcome | None = None
+    checks_per_write: float = 1.0
+    longest_delay_s: float = 0.0  # before a check is written out
+    notes: list[str] = field(default_factory=list)
+
+
+class Reader(ABC):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stated = Stated()
+        self._tail = Tail(path)
+
+    @abstractmethod
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        """Those that are new. `to_the_end` takes in a last line with no end, if it looks whole."""
+
+    @property
+    def was_replaced(self) -> bool:
+        """Whether it has to be read again from its start."""
+        return self._tail.was_replaced
+
+    @property
+    def modified_at(self) -> float:
+        return self.path.stat().st_mtime
+
+    def _lines(self, to_the_end: bool) -> Iterator[tuple[str, bool]]:
+        """Each with whether it has its end."""
+        for chunk in self._tail.lines(to_the_end):
+            *ended, last = chunk.decode("utf-8-sig", "replace").replace("\r", "\n").split("\n")
+            yield from ((line, True) for line in ended if line)
+            if last:
+                yield last, False
+
+
+def settings_in(path: Path) -> dict[str, Any]:
+    """A YAML file's entries, as text, or none. No tag in it is acted on."""
+    if not path.is_file() or path.stat().st_size > LARGEST_SETTINGS:
+        return {}
+    try:
+        entries = yaml.load(path.read_text("utf-8-sig", "replace"), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise LogError(f"{path} is not valid YAML; mend it or move it away") from error
+    return entries if isinstance(entries, dict) else {}
+
+
+def count_of(setting: object) -> int | None:
+    is_count = isinstance(setting, str | int) and str(setting).isdecimal()
+    return (int(str(setting)[:18]) or None) if is_count else None

@@ -1,0 +1,81 @@
+"""Transformers: the trainer_state.json of the newest checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+from traineta.readers.cells import or_nan
+from traineta.readers.json_table import JsonTable
+from traineta.readers.reader import STEP, Record, count_of
+
+STATE = "trainer_state.json"
+
+
+def states_in(folder: Path) -> list[Path]:
+    return [
+        path for path in (folder / STATE, *folder.glob(f"checkpoint-*/{STATE}")) if path.is_file()
+    ]
+
+
+class Transformers(JsonTable):
+    """`place` is the output folder, or one state file."""
+
+    def __init__(self, place: Path) -> None:
+        self._place = place
+        super().__init__(self._newest())
+
+    @property
+    def was_replaced(self) -> bool:
+        return self._newest() != self.path or super().was_replaced
+
+    def _newest(self) -> Path:
+        """The final state stands in the folder itself, unless a later run has made checkpoints."""
+        states = states_in(self._place) or [self._place]
+        numbered = [path for path in states if path.parent != self._place] or states
+        furthest = max(numbered, key=lambda path: count_of(path.parent.name[11:]) or 0)
+        latest = max(states, key=lambda path: path.stat().st_mtime)
+        if latest.stat().st_mtime > furthest.stat().st_mtime + 60:
+            return latest
+        is_final = states[0].stat().st_mtime > furthest.stat().st_mtime - 60
+        return states[0] if states[0].parent == self._place and is_final else furthest
+
+    def _rows(self, state: dict[str, Any]) -> list[Record]:
+        """Not an evaluation before the first step, nor one after the end of training."""
+        entries: list[Record] = []
+        ended_at = None
+        for entry in state["log_history"]:
+            if "train_runtime" in entry:
+                ended_at = entry.get("step")
+            elif entry.get("step") not in (0, None, ended_at):
+                ended_at = None
+                figures = {name: it for name, it in entry.items() if name not in ("step", "epoch")}
+                entries.append({STEP: entry["step"], **figures})
+        control = state.get("stateful_callbacks", {}).get("TrainerControl", {}).get("args", {})
+        is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
+        if ended_at is not None or is_at_cap or control.get("should_training_stop"):
+            self.stated.outcome = "finished"
+        self._note(state, entries)
+        return entries
+
+    def _note(self, state: dict[str, Any], entries: list[Record]) -> None:
+        stated, best = self.stated, state.get("best_metric")
+        stated.cap, stated.cap_is_steps, stated.unit = (
+            count_of(state.get("max_steps")),
+            True,
+            "check",
+        )
+        stopper = state.get("stateful_callbacks", {}).get("EarlyStoppingCallback", {})
+        settings = (stopper[0] if isinstance(stopper, list) else stopper).get("args", {})
+        stated.patience, stated.kind = count_of(settings.get("early_stopping_patience")), "ratchet"
+        stated.min_delta = float(settings.get("early_stopping_threshold") or 0)
+        stated.checks_per_write = max(
+            (state.get("save_steps") or 1) / (state.get("eval_steps") or 1), 1
+        )
+        names = dict.fromkeys(
+            name for entry in entries for name in entry if name.startswith("eval")
+        )
+        for name in names if best is not None else ():
+            values = [or_nan(entry[name]) for entry in entries if name in entry]
+            if best in values and not stated.metric:
+                stated.metric = name
+                if (best == min(values)) != (best == max(values)):
+                    stated.mode = "min" if best == min(values) else "max"

@@ -1,0 +1,57 @@
+"""The state that travels in a user's checkpoint: plain data, so that any serialiser takes it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from traineta.core import events
+from traineta.core.progress import Progress
+from traineta.core.state import RunState
+from traineta.errors import TrainetaError
+from traineta.forecast.time_left import seconds_per_leg
+from traineta.history import stored
+
+VERSION = 1
+
+
+@dataclass
+class Checks:
+    """What was reported. Kept apart from the run's state, so that no fault there can touch it."""
+
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+
+    def add(self, value: float | None, lr: float | None, train_loss: float | None) -> None:
+        self.values.append(value)
+        self.lrs.append(lr)
+        self.train_losses.append(train_loss)
+
+
+def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
+    """The keys are those of the event that resumes from it."""
+    held = asdict(checks) | (timing or {})
+    record = stored.to_record(events.Resumed(0.0, **held))
+    keys = (stored.KEYS[events.Resumed][name] for name in held)
+    return {stored.STATE_VERSION_KEY: VERSION, **{key: record[key] for key in keys}}
+
+
+def timing_of(state: RunState) -> dict[str, Any]:
+    return {
+        "run_id": state.started.run_id,
+        "progress": asdict(state.progress) if state.progress != Progress() else {},
+        "seconds_per_leg": {leg.value: s for leg, s in seconds_per_leg(state).items()},
+    }
+
+
+def load(saved: Mapping[str, Any]) -> events.Resumed:
+    held = stored.fields_in(saved, events.Resumed) if isinstance(saved, Mapping) else {}
+    if "values" not in held or stored.STATE_VERSION_KEY not in saved:
+        raise TrainetaError("load_state_dict takes what a traineta state_dict() gave")
+    if saved[stored.STATE_VERSION_KEY] > VERSION:
+        raise TrainetaError("this state was saved by a newer traineta; upgrade to load it")
+    return events.Resumed(0.0, **held)
+
+
+def checks_of(resumed: events.Resumed) -> Checks:
+    return Checks(list(resumed.values), list(resumed.lrs), list(resumed.train_losses))

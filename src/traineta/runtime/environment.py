@@ -1,0 +1,76 @@
+"""What the process can tell of itself."""
+
+import contextlib
+import os
+import platform
+import sys
+from pathlib import Path
+
+from traineta.cluster import slurm
+from traineta.core.place import Place
+from traineta.errors import is_on
+
+MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
+COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
+
+
+def count_in(*variables: str) -> int | None:
+    """From the first of them that holds one."""
+    texts = (os.environ.get(name, "") for name in variables)
+    return next((int(text) for text in texts if text.isdecimal()), None)
+
+
+def is_disabled() -> bool:
+    return is_on("TRAINETA_DISABLE")
+
+
+def is_train_job() -> bool:
+    """Kubeflow's."""
+    return bool(os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"))
+
+
+def user() -> str:
+    return next(filter(None, map(os.environ.get, ("USER", "LOGNAME", "USERNAME"))), "")
+
+
+def place() -> Place:
+    restarts = count_in("SLURM_RESTART_COUNT") or 0
+    is_monitored = monitor_folder() is not None
+    return Place(platform.node(), user(), os.getpid(), slurm.own_job(), restarts, is_monitored)
+
+
+def monitor_folder() -> Path | None:
+    """Where to report to the traineta command that runs this process, if it is on this machine."""
+    folder = os.environ.get(MONITOR)
+    return Path(folder) if folder and Path(folder).is_dir() else None
+
+
+def is_partial_run() -> bool:
+    return os.environ.get(PARTIAL_RUN) == "1"
+
+
+def is_rank_zero() -> bool:
+    """Asks no other process, and imports no framework."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return bool(distributed.get_rank() == 0)
+    return not count_in("RANK", "SLURM_PROCID")
+
+
+def workload_name() -> str:
+    """The project's folder and the script or notebook, such as "vision/train"."""
+    main = getattr(sys.modules["__main__"], "__file__", None)
+    script = Path(main or os.environ.get("JPY_SESSION_NAME") or "interactive")
+    with contextlib.suppress(OSError):  # the working folder may be gone
+        script = script.resolve()
+    stem = script.parent.name if script.stem == "__main__" else script.stem
+    return f"{project_of(script).name}/{stem}"
+
+
+def project_name() -> str:
+    """The repository that the working folder is in, or else that folder."""
+    return project_of(Path.cwd() / "any").name
+
+
+def project_of(file: Path) -> Path:
+    return next((path for path in file.parents if (path / ".git").exists()), file.parent)

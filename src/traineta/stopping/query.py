@@ -1,0 +1,31 @@
+"""What a forecaster of the stop is asked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from traineta.distribution import Distribution, Floats
+from traineta.stopping.curve import Curve
+from traineta.stopping.prior_runs import Precedent
+
+
+@dataclass(frozen=True)
+class Question:
+    """At which check will this curve's rule fire? Checks count from the curve's first."""
+
+    curve: Curve
+    floor: int
+    cap: int | None
+    lr_plan: Sequence[float] | None = None
+    precedents: Sequence[Precedent] = ()
+
+    def answer(self, stops: Floats, estimate: float) -> Distribution:
+        """Whole checks, clipped to those that the rule and the cap still allow."""
+        allowed = np.minimum(
+            np.maximum(np.rint(np.append(stops, estimate)), self.floor), self.cap or np.inf
+        )
+        return Distribution(allowed[:-1], allowed[-1])
+
+
+StopForecaster = Callable[[Question], Distribution | None]

@@ -1,0 +1,81 @@
+"""I/O-ETEM's phase changes: a lasting shift in a run's read bandwidth, or in its pace.
+
+The paper compares whole epochs. Bandwidth is compared here over a sliding window of an epoch's
+length, so that a shift shows before the slower epoch has ended.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from traineta.timing.timeline import Lap, Mark, Trace, total
+
+LEAST_SHIFT = 0.10
+SHORTEST_WINDOW_S = 2.0
+LEAST_BYTES = 2**20  # a lap that reads less says nothing of the storage
+NOISE_FACTOR = 2.0
+
+
+@dataclass(frozen=True)
+class Shift:
+    since: float
+    of: Literal["bandwidth", "pace"]
+    before: float  # bytes a second, or seconds a unit of work
+    after: float
+    earlier: Lap  # a unit of work in the phase that has ended
+
+
+def settled_marks(trace: Trace, shift: Shift | None) -> list[Mark]:
+    """Those of the present phase, after the first lap and after the cache has warmed."""
+    marks = [mark for mark in trace.marks[1:] if shift is None or mark.at >= shift.since]
+    laps = [lap.each() for lap in trace.laps(marks)]
+    while len(laps) > 1 and shift is None and _is_colder(laps[0], laps[-1]):
+        marks, laps = marks[1:], laps[1:]
+    return marks
+
+
+def next_shift(trace: Trace, last: Shift | None) -> Shift | None:
+    marks = settled_marks(trace, last)
+    return _of_bandwidth(trace, marks) or _of_pace(trace, marks)
+
+
+def _is_colder(lap: Lap, other: Lap) -> bool:
+    from_device = lap.device_bytes - other.device_bytes > LEAST_SHIFT * max(lap.bytes, LEAST_BYTES)
+    return from_device and lap.seconds > other.seconds
+
+
+def _of_bandwidth(trace: Trace, marks: list[Mark]) -> Shift | None:
+    """Each third of the window must agree, so that a validation or a checkpoint is no shift."""
+    if len(marks) < 2:
+        return None
+    now = float(trace.readings[-1, 0])
+    window = max((marks[-1].at - marks[0].at) / (len(marks) - 1), SHORTEST_WINDOW_S)
+    laps = trace.laps([marks[0], *(mark for mark in marks[1:] if mark.at <= now - window / 2)])
+    if not laps or total(laps).logical_bytes < LEAST_BYTES * len(laps):
+        return None
+    usual = total(laps).logical_bytes / total(laps).seconds
+    noise = float(np.std([lap.logical_bytes / lap.seconds / usual for lap in laps]))
+    moments = np.linspace(now - window, now, 4)
+    rates = np.diff(trace.counts_at(*moments)[:, 0]) / (window / 3)
+    if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
+        return None
+    return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(laps).each())
+
+
+def _of_pace(trace: Trace, marks: list[Mark]) -> Shift | None:
+    """Two laps in a row, and as many more as fill the shortest window."""
+    recent = max(sum(mark.at > marks[-1].at - SHORTEST_WINDOW_S for mark in marks), 2)
+    laps = trace.laps(marks)
+    if len(laps) <= recent:
+        return None
+    before, after = total(laps[:-recent]).each(), total(laps[-recent:]).each()
+    ratios = np.array([lap.each().seconds for lap in laps]) / before.seconds
+    if not _all_beyond(ratios[-recent:], float(ratios[:-recent].std())):
+        return None
+    return Shift(marks[-recent - 1].at, "pace", before.seconds, after.seconds, before)
+
+
+def _all_beyond(ratios: np.ndarray, noise: float) -> bool:
+    least = max(LEAST_SHIFT, NOISE_FACTOR * noise)
+    return bool(ratios.min() >= 1 + least or ratios.max() <= 1 - least)

@@ -1,0 +1,154 @@
+"""Profiles of a job with 5 s of start-up, carried over to other conditions."""
+
+from dataclasses import replace
+
+import pytest
+
+from traineta.core import events
+from traineta.core.outside import Outside
+from traineta.core.profile import Conditions, Stopping
+from traineta.estimate import estimators
+from traineta.estimate.basis import rung_for
+from traineta.estimate.choices import choice_of
+from traineta.process.profiling import profile_of
+from traineta.stopping.rules import Patience
+from traineta.timing import timeline
+from traineta.timing.contention import Load
+
+GB = 10**9
+JOB = Conditions("workload", "cpu", "disk", ".jpg", GB, 1, 20)
+COLD, WARMING, COMPUTING = [(100, GB)] * 3, [(100, GB), (10, 0), (10, 0)], [(100, 0)] * 3
+
+
+@pytest.fixture(autouse=True)
+def _memory_and_no_time_to_exit(monkeypatch):
+    monkeypatch.setattr(timeline, "EXIT_SHARE", 0)
+    monkeypatch.setattr(estimators, "cache_bytes", lambda: 4 * GB)
+
+
+def profiled(epochs, load=None, stopping=None, is_whole=False):
+    """Each epoch is its seconds, and its bytes from the device. It computes for 10 s of them."""
+    outside, at, totals = Outside(events.Launched(0.0, JOB.epochs, GB)), 5.0, [0, 0, 0]
+    outside.apply(events.Read(at, *totals))
+    outside.apply(events.Advanced(at, 0, "tracker"))
+    for done, (seconds, device) in enumerate(epochs, start=1):
+        at += seconds
+        totals = [totals[0] + GB, totals[1] + device, totals[2] + (seconds - 10) * bool(device)]
+        outside.apply(events.Read(at, *totals))
+        outside.apply(events.Advanced(at, done, "tracker", True))
+    return profile_of(outside, JOB, load or Load(), stopping, at if is_whole else None)
+
+
+def estimated(profile, load=None, method="auto", **changes):
+    return estimators.ESTIMATORS[method]([profile], replace(JOB, **changes), load or Load())
+
+
+@pytest.mark.parametrize(
+    ("epochs", "changes", "seconds"),
+    [
+        (COLD, {}, 5 + 20 * 100),
+        (COLD, {"data_bytes": 2.4 * GB}, 5 + 20 * 240),
+        (COLD, {"epochs": 7}, 5 + 7 * 100),
+        (COLD, {"nodes": 2}, 5 + 20 * 50),
+        (WARMING, {}, 5 + 100 + 19 * 10),
+        (WARMING, {"data_bytes": 2 * GB}, 5 + 200 + 19 * 20),
+        ([(100, GB), (40, GB / 3), (10, 0)], {}, 5 + 140 + 18 * 10),
+        ([(130, 0), *COMPUTING[1:]], {"data_bytes": 2 * GB}, 35 + 20 * 200),  # it compiles once
+    ],
+)
+def test_the_default_gets_start_up_and_warming_right(epochs, changes, seconds):
+    found = estimated(profiled(epochs), **changes).seconds
+    assert found.estimate == pytest.approx(seconds, 0.005)
+    assert found.quantile(0.1) < seconds < found.quantile(0.9)
+
+
+def test_data_that_outgrows_the_cache_is_read_cold_in_every_epoch():
+    found = estimated(profiled(WARMING), data_bytes=40 * GB)
+    assert found.seconds.estimate == pytest.approx(5 + 20 * 4000, 0.01)
+    assert found.bound_by == "storage"
+
+
+def test_the_papers_method_is_its_formula():
+    mean_bandwidth = (GB / 100 + GB / 10 + GB / 10) / 3
+    found = estimated(profiled(WARMING), method="io-etem", data_bytes=3 * GB, nodes=2)
+    assert found.seconds.estimate == pytest.approx(3 * GB * 20 / (2 * mean_bandwidth))
+
+
+def test_it_says_what_bounds_the_job_and_what_faster_storage_would_save():
+    answers = [estimated(profiled(epochs)) for epochs in (COLD, WARMING, COMPUTING)]
+    assert [found.bound_by for found in answers] == ["storage", "compute", "compute"]
+    assert [found.storage_wait_s for found in answers] == pytest.approx([1800, 90, 0], abs=1)
+
+
+@pytest.mark.parametrize("method", estimators.ESTIMATORS)
+@pytest.mark.parametrize(
+    ("load", "epoch_s"),
+    [
+        (Load(20e6, 5e6, 1), 100),
+        (Load(20e6, 15e6, 1), 200),
+        (Load(10e6, 10e6, 1), 200),
+        (Load(10e6, 12e6, 3), 400),
+    ],
+)
+def test_contention(method, load, epoch_s):
+    found = estimated(profiled(COLD), load, method)
+    assert found.seconds.estimate == pytest.approx(20 * epoch_s, abs=6)
+
+
+def test_rivals_slow_only_the_first_epoch_of_a_cached_job():
+    found = estimated(profiled(WARMING), Load(10e6, 5e6, 1))
+    assert found.seconds.estimate == pytest.approx(5 + 200 + 19 * 10, 0.01)
+
+
+def test_a_profile_made_beside_rivals_is_faster_once_they_have_gone():
+    profile = profiled(COLD, Load(20e6, 10e6, 1))
+    assert estimated(profile, Load(20e6)).seconds.estimate == pytest.approx(5 + 20 * 50)
+
+
+def test_more_nodes_get_no_more_than_the_peak():
+    assert estimated(profiled(COLD), Load(20e6), nodes=8).seconds.estimate == pytest.approx(1005)
+
+
+def test_with_a_stopper_there_is_a_likely_time_and_a_time_to_the_cap():
+    stopping = Stopping(Patience(5), 1.0, [0.9, 0.7, 0.71])
+    found = estimated(profiled(COLD, stopping=stopping), epochs=500)
+    assert found.seconds_to_cap.estimate == pytest.approx(50_005)
+    assert 700 <= found.seconds.estimate < found.seconds.quantile(0.9) < 25_000
+
+
+def test_a_run_that_stopped_early_gives_its_own_time():
+    profile = profiled(COLD * 3, stopping=Stopping(Patience(3), 1.0, []), is_whole=True)
+    found = estimated(profile)
+    assert (found.seconds.estimate, found.seconds_to_cap.estimate) == pytest.approx((905, 2005))
+    assert estimated(profile, epochs=6).seconds.estimate == pytest.approx(605)
+
+
+@pytest.mark.parametrize(
+    ("changes", "basis", "why"),
+    [
+        ({}, "history", "same"),
+        ({"data_bytes": 2 * GB, "nodes": 2}, "scaling", "2 times the size) and its nodes"),
+        ({"epochs": 3}, "scaling", "epochs"),
+        ({"hardware": "gpu"}, "partial-run", "other hardware"),
+        ({"storage": "nfs", "data_kind": ".tar"}, "partial-run", "kind of data and storage"),
+    ],
+)
+def test_the_ladder(changes, basis, why):
+    rung = rung_for(replace(JOB, **changes), [profiled(COLD)])
+    assert rung.basis == basis
+    assert why in rung.why
+
+
+def test_only_a_partial_run_has_its_exit_guessed(monkeypatch):
+    monkeypatch.setattr(timeline, "EXIT_SHARE", 0.2)
+    partial, whole = (estimated(profiled(COLD, is_whole=it), epochs=3) for it in (False, True))
+    assert (partial.seconds.estimate, whole.seconds.estimate) == pytest.approx((306, 305))
+
+
+@pytest.mark.parametrize(("peak", "epoch_s"), [(5e6, 200), (50e6, 20), (1e9, 10)])
+def test_on_another_storage_an_epoch_is_its_reads_or_its_computing(peak, epoch_s):
+    choice = choice_of(replace(JOB, storage="nfs"), [profiled(COLD)], Load(peak))
+    assert (choice.seconds.estimate, choice.is_measured) == (
+        pytest.approx(5 + 20 * epoch_s, 0.01),
+        False,
+    )

@@ -1,0 +1,71 @@
+"""A job that reads 100 MB in each of 20 epochs, seen twice a second."""
+
+import numpy as np
+import pytest
+
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
+from traineta.forecast import methods
+from traineta.forecast.engine import Engine
+from traineta.timing.contention import Load
+from traineta.views import wording
+
+SIZE, EPOCHS = 100e6, 20
+
+
+def watched(speed, until, size=SIZE):
+    """`speed` gives epochs a second at each time. Returns the state, and the shifts on the way."""
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan()))
+    state.apply(events.Launched(0.0, EPOCHS, int(SIZE)))
+    state.apply(events.Advanced(0.0, 0, "epochs"))
+    done, shifts = 0.0, []
+    for at in np.arange(0.5, until + 0.1, 0.5).tolist():
+        before, done = done, round(done + speed(at) / 2, 9)
+        if done // 1 > before // 1:
+            ended = at - 0.5 * (done % 1) / (done - before)
+            state.apply(events.Advanced(ended, done // 1, "epochs", True))
+        state.apply(events.Read(at, int(done * size), int(done * size), 0.0))
+        shifts += [state.outside.shift] * (state.outside.shift not in (None, *shifts))
+    return state, shifts, done
+
+
+@pytest.mark.parametrize("method", [methods.method_named("auto"), methods.io_etem()])
+@pytest.mark.parametrize("factor", [0.5, 0.85, 1.2])
+def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(method, factor):
+    now = 54 + max(10 / factor, 10) // 1
+    state, shifts, done = watched(lambda at: 0.1 * (factor if at > 54 else 1), now)
+    status = Engine(method).status(state, now)
+    assert [shift.of for shift in shifts] == ["bandwidth"]
+    assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 10 / factor, 0.03)
+    assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(
+        state.outside, status
+    )
+
+
+def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():
+    state, _, done = watched(lambda at: 0.1 if at <= 50 else 0.08, 76, size=0)
+    status = Engine(methods.method_named("auto")).status(state, 76)
+    assert "time per epoch rose 25%, from 10 s to 12.5 s" in wording.shift(state.outside, status)
+    assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 12.5, 0.01)
+
+
+@pytest.mark.parametrize(
+    "speed",
+    [
+        lambda at: 0.1 if at < 50 else 0.094,
+        lambda at: 0 if 50 < at <= 54 else 0.1,
+        lambda at: 0 if at % 10 >= 7.5 else 0.1 / 0.75,
+        lambda at: 0.02 if at <= 50 else 0.1,
+    ],
+    ids=["a small shift", "one pause", "validation", "a cold first epoch"],
+)
+def test_no_shift_is_announced_for(speed):
+    assert watched(speed, 150)[1] == []
+
+
+def test_the_interference_factor():
+    assert Load(100, 30, 1).interference_factor(50) == pytest.approx(1.4)
+    assert Load(100, 70, 1).interference_factor(50) == pytest.approx(0.6)
+    assert Load(100, 104, 3).interference_factor(50) == pytest.approx(0.5)  # an equal part
+    assert Load(None, 70, 1).interference_factor(50) is None
