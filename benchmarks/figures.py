@@ -22,7 +22,7 @@ from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
 from traineta.history.home import journals
-from traineta.stopping.query import Question
+from traineta.stopping.query import StopQuery
 
 DOCS = Path(__file__).parents[1] / "docs"
 LEVELS = np.linspace(0, 1, 41)
@@ -36,7 +36,7 @@ def calibration(corpus, folds):
     for case, last in cases:
         for curve in case.curve_after([int(last * (moment + 0.5) / 8) for moment in range(8)]):
             floor = min(curve.floor, case.cap or curve.floor)
-            stop = forecasters[case.run.fold](Question(curve, floor, case.cap))
+            stop = forecasters[case.run.fold](StopQuery(curve, floor, case.cap))
             before, upto = chance_within(stop, last - 1), chance_within(stop, last)
             shares.append(np.clip((LEVELS - before) / max(upto - before, 1e-9), 0, 1))
             weights.append(1 / sizes[case.run.source])

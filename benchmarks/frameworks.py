@@ -176,8 +176,10 @@ def main():
             alone_s = seconds_of(train, False)
             rows.append((alone_s, seconds_of(train, True) / alone_s - 1, inside_s / alone_s))
         alone, slower, inside = zip(*rows, strict=True)
-        spread, share = f"({min(slower):+.1%}, {max(slower):+.1%})", median(inside)
-        print(f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{spread:>18}{share:17.2%}")
+        range_model, share = f"({min(slower):+.1%}, {max(slower):+.1%})", median(inside)
+        print(
+            f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{range_model:>18}{share:17.2%}"
+        )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.forecast.scorecard import Scorecard
 from traineta.history import journal
-from traineta.history.home import journals_of
+from traineta.history.home import journal_folder
 
 # The paper's mean errors for Adam, RMSprop, SGD and AdaGrad. Its CNN is GoogLeNet.
 PUBLISHED = {
@@ -33,15 +33,15 @@ PUBLISHED = {
 PUBLISHED_WITH_RIVAL = 0.400
 
 
-def journal_of(network, optimiser, schedule, seed, rival=False):
+def import_run(network, optimiser, schedule, seed, rival=False):
     name = f"{network} {optimiser} {schedule} {seed}{' rival' * rival}"
-    for path in journals_of(name).glob("*.jsonl"):
+    for path in journal_folder(name).glob("*.jsonl"):
         last = list(journal.read(path)[1])[-1]
         if isinstance(last, Ended) and last.outcome == "finished":
             return path
         path.unlink()
     train(network, optimiser, schedule, seed, name, rival)
-    return next(journals_of(name).glob("*.jsonl"))
+    return next(journal_folder(name).glob("*.jsonl"))
 
 
 def error_of(path, method):
@@ -68,11 +68,11 @@ def main():
 
     cells = {
         (schedule, network, optimiser): [
-            journal_of(network, optimiser, schedule, seed) for seed in range(arguments.seeds)
+            import_run(network, optimiser, schedule, seed) for seed in range(arguments.seeds)
         ]
         for schedule, network, optimiser in itertools.product(SCHEDULES, NETWORKS, OPTIMISERS)
     }
-    with_rival = journal_of("CNN", "Adam", "fixed", 0, rival=True)
+    with_rival = import_run("CNN", "Adam", "fixed", 0, rival=True)
 
     print(" " * 28, *(f"{heading[-10:]:>10}" for heading in ("published", *methods)))
     for schedule in SCHEDULES:

@@ -13,13 +13,13 @@ import psutil
 from hypothesis import strategies
 
 from traineta import Tracker
-from traineta.cli.following import facts_of
+from traineta.cli.following import watch_json
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.history import journal
 from traineta.history.home import journals
 from traineta.logs.run import Overrides
-from traineta.logs.watching import latest_run, sighting_of
+from traineta.logs.watching import latest_run, watch_result
 
 
 class Clock:
@@ -155,7 +155,7 @@ def processes_in(folder):
 def watched(path, **overrides):
     """The facts of `watch --once --json`, without a process of their own."""
     run = latest_run(path, Overrides(**overrides), to_the_end=True)
-    return facts_of(run, sighting_of(run, Engine(method_named("auto")), time.time()))
+    return watch_json(run, watch_result(run, Engine(method_named("auto")), time.time()))
 
 
 def gist(path, **overrides):

@@ -15,7 +15,7 @@ from rig import answer, digits, refusal, reports, tracker
 from traineta import Patience
 from traineta.core import events
 from traineta.history import database, index, journal, ledger, stored
-from traineta.history.snapshot import Card
+from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
 
 SAMPLES = Path(__file__).with_name("formats")
@@ -99,7 +99,7 @@ def test_every_field_has_a_stored_key_of_its_own():
 @pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.jsonl")), ids=lambda path: path.stem)
 def test_a_journal_is_written_again_with_the_same_tags_keys_and_values(path, tmp_path):
     started, record = journal.read(path)
-    copy = journal.Journal(started, tmp_path)
+    copy = journal.JournalWriter(started, tmp_path)
     for event in record:
         copy.append(event)
     copy.close()
@@ -113,7 +113,7 @@ def test_an_event_of_a_later_version_is_passed_over(tmp_path):
     assert len(list(journal.read(tmp_path / "run.jsonl")[1])) == len(lines)
 
 
-@pytest.mark.parametrize(("column", "kind"), [("card", Card), ("summary", Summary)])
+@pytest.mark.parametrize(("column", "kind"), [("card", RunSnapshot), ("summary", Summary)])
 def test_the_json_in_the_database_is_written_again_as_it_was(column, kind):
     uri = f"{(RELEASED / 'home' / 'history.sqlite').as_uri()}?immutable=1"
     with closing(sqlite3.connect(uri, uri=True)) as connection:

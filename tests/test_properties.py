@@ -25,15 +25,15 @@ from rig import (
 
 from traineta import Patience, TrainetaError
 from traineta.cli.times import budget_s, deadline_s
-from traineta.cluster.directives import request_of
-from traineta.cluster.shell import commands_of
+from traineta.cluster.directives import read_request
+from traineta.cluster.shell import read_commands
 from traineta.core import events
 from traineta.core.outside import Outside
 from traineta.fitting.corpus import read_corpus
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
-from traineta.process.lines import line_of
+from traineta.process.lines import parse_line
 from traineta.process.printed import Printed
 
 reusing_fixtures = settings(
@@ -217,17 +217,17 @@ def test_a_corpus(tmp_path, data):
 )
 def test_job_scripts(text):
     with contextlib.suppress(TrainetaError):
-        assert request_of(text).nodes >= 1
-        assert all(command.words for command in commands_of(text))
+        assert read_request(text).nodes >= 1
+        assert all(command.words for command in read_commands(text))
 
 
 @settings(max_examples=500)
 @given(texts("Epoch ", "epoch=", "/", "%|", "loss ", "[", "]", "━━━", "val"))
 def test_printed_progress(text):
     outside = Outside(events.Launched(0.0))
-    printed = Printed(None, outside.trace)
+    printed = Printed(None, outside.timeline)
     for at, line in enumerate(text.splitlines() * 2, start=1):
-        for news in printed.see(at, line_of(line)):
+        for news in printed.see(at, parse_line(line)):
             assert math.isfinite(news.done)
             outside.apply(news)
 

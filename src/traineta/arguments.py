@@ -22,7 +22,7 @@ def count_or_none(name: str, value: object) -> int | None:
     return None if value is None else whole_number(name, value, 1)
 
 
-def done_of(name: str, value: object, cap_name: str, cap: int | None) -> int:
+def count_within_cap(name: str, value: object, cap_name: str, cap: int | None) -> int:
     done = whole_number(name, value, 0)
     if cap is not None and done > cap:
         raise TrainetaError(f"{name} must be at most {cap_name}, {cap}; got {done}")

@@ -13,7 +13,7 @@ from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
 from traineta.runtime import checkpoint
 from traineta.runtime.guard import Guard, guarded, is_from_signal_handler
-from traineta.runtime.loaders import Batch, Counted, Loops
+from traineta.runtime.loaders import Batch, CountedLoader, LoaderCounter
 from traineta.runtime.numbers import number, number_at_hand
 from traineta.runtime.options import checked_options
 from traineta.runtime.session import Session
@@ -72,8 +72,10 @@ class Tracker:
             accumulate=arguments.whole_number("accumulate", accumulate, 1),
             samples_per_step=samples_per_step,
             stop=stop,
-            start_epoch=arguments.done_of("start_epoch", start_epoch, "max_epochs", max_epochs),
-            start_step=arguments.done_of("start_step", start_step, "max_steps", max_steps),
+            start_epoch=arguments.count_within_cap(
+                "start_epoch", start_epoch, "max_epochs", max_epochs
+            ),
+            start_step=arguments.count_within_cap("start_step", start_step, "max_steps", max_steps),
         )
         options = checked_options(
             time_limit=time_limit,
@@ -87,19 +89,19 @@ class Tracker:
         )
         self._rule, self._accumulate = stop, int(plan.accumulate)
         self._stopper = Stopper(stop) if stop else None
-        self._checks = checkpoint.Checks()
+        self._checks = checkpoint.ReportedChecks()
         self._guard = Guard()
         self._session = Session(plan, options, self._guard)
         self._meter = self._session.meter
-        self._loops = Loops(self._meter)
+        self._loops = LoaderCounter(self._meter)
 
-    def train(self, loader: Iterable[Batch]) -> Counted[Batch]:
+    def train(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
         """The batches of one epoch, counted and timed as they pass."""
-        return Counted(loader, self._loops.train)
+        return CountedLoader(loader, self._loops.train)
 
-    def validate(self, loader: Iterable[Batch]) -> Counted[Batch]:
+    def validate(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
         """The batches of one validation, counted and timed as they pass."""
-        return Counted(loader, self._loops.validate)
+        return CountedLoader(loader, self._loops.validate)
 
     def step(self) -> None:
         """One optimiser update is done. Inside `train`, which counts by itself, it does nothing."""
@@ -140,7 +142,7 @@ class Tracker:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Carries on from a `state_dict`, under this tracker's own cap and rule."""
         resumed = checkpoint.load(state)
-        self._checks = checkpoint.checks_of(resumed)
+        self._checks = checkpoint.restored_checks(resumed)
         self._stopper = Stopper(self._rule, resumed.values) if self._rule else None
         self._meter.mark(lambda at: replace(resumed, at=at))
 
@@ -161,7 +163,7 @@ class Tracker:
 
     @guarded
     def _timing(self) -> dict[str, Any]:
-        return checkpoint.timing_of(self._session.state)
+        return checkpoint.saved_timing(self._session.state)
 
     def _read(self, read: Callable[[Any], float | None], value: object) -> float | None:
         try:

@@ -75,7 +75,7 @@ def test_a_folds_model_has_seen_nothing_of_that_fold(tmp_path):
     model.save(fitter.model(without=0), tmp_path / "poisoned")
     with np.load(tmp_path / "clean") as before, np.load(tmp_path / "poisoned") as after:
         assert all(np.array_equal(before[name], after[name]) for name in before)
-    assert not np.array_equal(clean.spread.above, model.shipped().spread.above)
+    assert not np.array_equal(clean.range_model.above, model.shipped().range_model.above)
 
 
 @pytest.mark.parametrize(

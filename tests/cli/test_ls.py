@@ -7,7 +7,7 @@ import pytest
 from rig import answer, journal_paths, live_run, refusal, reports, tracker, traineta, watched
 
 from traineta.history import database
-from traineta.history.listing import listing_of
+from traineta.history.listing import list_runs
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
@@ -49,7 +49,7 @@ def test_it_tells_when_each_ends_which_will_miss_and_which_has_died(clock):
 def test_a_run_that_hangs_is_not_counted_down():
     with live_run("hung", 600), database.connect() as connection:
         answer("ls")
-        [run] = listing_of(connection, time.time() + 4 * 3600, None).runs
+        [run] = list_runs(connection, time.time() + 4 * 3600, None).runs
     assert (run.state, run.remaining) == ("stalled", None)
 
 

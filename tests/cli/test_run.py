@@ -73,7 +73,7 @@ def test_the_reads_of_workers_count_once(script):
         time.sleep(1)
     """)
     traineta("run", *JOB)
-    reads = [it for it in journal.read(journal_paths()[-1])[1] if isinstance(it, events.Read)]
+    reads = [it for it in journal.read(journal_paths()[-1])[1] if isinstance(it, events.IoSampled)]
     assert reads[-1].logical_bytes == pytest.approx(3 * 10 * 2**22, 0.05)
 
 

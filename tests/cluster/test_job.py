@@ -3,8 +3,8 @@ import time
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies
 
-from traineta.cluster.directives import request_of, time_limit_s, time_option
-from traineta.cluster.job import job_of
+from traineta.cluster.directives import read_request, time_limit_s, time_option
+from traineta.cluster.job import read_job
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def read(tmp_path, monkeypatch):
 
     def read(body, *arguments, newline="\n"):
         (tmp_path / "job.sbatch").write_text(f"#!/bin/bash\n{body}\n", newline=newline)
-        return job_of(["job.sbatch", *arguments])
+        return read_job(["job.sbatch", *arguments])
 
     return read
 
@@ -56,13 +56,13 @@ def test_a_suggested_time_reads_back_as_itself(minutes):
     ],
 )
 def test_nodes_and_gpus(lines, nodes, gpus):
-    request = request_of("".join(f"#SBATCH {line}\n" for line in lines))
+    request = read_request("".join(f"#SBATCH {line}\n" for line in lines))
     assert (request.nodes, request.gpus_per_node) == (nodes, gpus)
 
 
 def test_directives_end_at_the_first_command_and_start_at_the_margin():
     script = "#SBATCH -t 5\n\n# note\n##SBATCH -t 6\n  #SBATCH -t 7\nset -e\n#SBATCH -t 8\n"
-    assert request_of(script).time_limit_s == 300
+    assert read_request(script).time_limit_s == 300
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_script_that_explodes_is_read_or_refused_quickly(read, body):
 def test_a_bad_script_is_refused_with_the_cause(tmp_path, content, cause):
     (tmp_path / "job.sh").write_bytes(content)
     with pytest.raises(ValueError, match=f"job.sh.*{cause}"):
-        job_of([str(tmp_path / "job.sh")])
+        read_job([str(tmp_path / "job.sh")])
 
 
 PIECES = "python t.py --epochs --data = ; \n $ { } ( ) [ ] @ A :- ` ' \" \\ 3 / if then fi && <<E f"

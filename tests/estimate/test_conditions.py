@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from traineta.cluster.job import job_of
+from traineta.cluster.job import read_job
 from traineta.history import database, ledger
 from traineta.workload import dataset
-from traineta.workload.identity import workload_of
+from traineta.workload.identity import workload_hash
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def project(tmp_path, monkeypatch):
 
 
 def workload(flags=""):
-    return workload_of(job_of(f"python train.py --config c.yaml {flags}".split()))
+    return workload_hash(read_job(f"python train.py --config c.yaml {flags}".split()))
 
 
 def test_what_can_be_scaled_or_takes_no_time_is_the_same_workload(project):

@@ -6,11 +6,11 @@ import pytest
 
 from traineta.core import events
 from traineta.core.outside import Outside
-from traineta.core.profile import Conditions, Stopping
+from traineta.core.profile import Conditions, StopRecord
 from traineta.estimate import estimators
-from traineta.estimate.basis import rung_for
-from traineta.estimate.choices import choice_of
-from traineta.process.profiling import profile_of
+from traineta.estimate.basis import choose_basis
+from traineta.estimate.choices import evaluate_choice
+from traineta.process.profiling import build_profile
 from traineta.stopping.rules import Patience
 from traineta.timing import timeline
 from traineta.timing.contention import Load
@@ -29,14 +29,14 @@ def _memory_and_no_time_to_exit(monkeypatch):
 def profiled(epochs, load=None, stopping=None, is_whole=False):
     """Each epoch is its seconds, and its bytes from the device. It computes for 10 s of them."""
     outside, at, totals = Outside(events.Launched(0.0, JOB.epochs, GB)), 5.0, [0, 0, 0]
-    outside.apply(events.Read(at, *totals))
+    outside.apply(events.IoSampled(at, *totals))
     outside.apply(events.Advanced(at, 0, "tracker"))
     for done, (seconds, device) in enumerate(epochs, start=1):
         at += seconds
         totals = [totals[0] + GB, totals[1] + device, totals[2] + (seconds - 10) * bool(device)]
-        outside.apply(events.Read(at, *totals))
+        outside.apply(events.IoSampled(at, *totals))
         outside.apply(events.Advanced(at, done, "tracker", True))
-    return profile_of(outside, JOB, load or Load(), stopping, at if is_whole else None)
+    return build_profile(outside, JOB, load or Load(), stopping, at if is_whole else None)
 
 
 def estimated(profile, load=None, method="auto", **changes):
@@ -110,21 +110,21 @@ def test_more_nodes_get_no_more_than_the_peak():
 
 
 def test_with_a_stopper_there_is_a_likely_time_and_a_time_to_the_cap():
-    stopping = Stopping(Patience(5), 1.0, [0.9, 0.7, 0.71])
+    stopping = StopRecord(Patience(5), 1.0, [0.9, 0.7, 0.71])
     found = estimated(profiled(COLD, stopping=stopping), epochs=500)
     assert found.seconds_to_cap.estimate == pytest.approx(50_005)
     assert 700 <= found.seconds.estimate < found.seconds.quantile(0.9) < 25_000
 
 
 def test_a_run_that_stopped_early_gives_its_own_time():
-    profile = profiled(COLD * 3, stopping=Stopping(Patience(3), 1.0, []), is_whole=True)
+    profile = profiled(COLD * 3, stopping=StopRecord(Patience(3), 1.0, []), is_whole=True)
     found = estimated(profile)
     assert (found.seconds.estimate, found.seconds_to_cap.estimate) == pytest.approx((905, 2005))
     assert estimated(profile, epochs=6).seconds.estimate == pytest.approx(605)
 
 
 @pytest.mark.parametrize(
-    ("changes", "basis", "why"),
+    ("changes", "kind", "why"),
     [
         ({}, "history", "same"),
         ({"data_bytes": 2 * GB, "nodes": 2}, "scaling", "2 times the size) and its nodes"),
@@ -133,10 +133,10 @@ def test_a_run_that_stopped_early_gives_its_own_time():
         ({"storage": "nfs", "data_kind": ".tar"}, "partial-run", "kind of data and storage"),
     ],
 )
-def test_the_ladder(changes, basis, why):
-    rung = rung_for(replace(JOB, **changes), [profiled(COLD)])
-    assert rung.basis == basis
-    assert why in rung.why
+def test_the_basis_of_an_estimate(changes, kind, why):
+    basis = choose_basis(replace(JOB, **changes), [profiled(COLD)])
+    assert basis.kind == kind
+    assert why in basis.why
 
 
 def test_only_a_partial_run_has_its_exit_guessed(monkeypatch):
@@ -147,7 +147,7 @@ def test_only_a_partial_run_has_its_exit_guessed(monkeypatch):
 
 @pytest.mark.parametrize(("peak", "epoch_s"), [(5e6, 200), (50e6, 20), (1e9, 10)])
 def test_on_another_storage_an_epoch_is_its_reads_or_its_computing(peak, epoch_s):
-    choice = choice_of(replace(JOB, storage="nfs"), [profiled(COLD)], Load(peak))
+    choice = evaluate_choice(replace(JOB, storage="nfs"), [profiled(COLD)], Load(peak))
     assert (choice.seconds.estimate, choice.is_measured) == (
         pytest.approx(5 + 20 * epoch_s, 0.01),
         False,

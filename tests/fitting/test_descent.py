@@ -4,8 +4,8 @@ import pytest
 from traineta import Patience
 from traineta.fitting.cases import Case
 from traineta.fitting.corpus import Run, Series
-from traineta.fitting.descent import Recipe, Table, fit_ensemble
-from traineta.fitting.samples import moments_of
+from traineta.fitting.descent import Recipe, TrainingRows, fit_ensemble
+from traineta.fitting.samples import draw_moments
 from traineta.stopping.hazard import Axis
 
 
@@ -18,7 +18,7 @@ def test_a_known_hazard_is_recovered_from_censored_runs():
     is_seen = stops < ends
     outcomes = np.where(is_seen & (bins == stops // 1), -observed, observed)
     outcomes[is_seen & (bins > stops)] = 0
-    table = Table(*(array.astype(np.float32) for array in (group, outcomes, 0 * group)))
+    table = TrainingRows(*(array.astype(np.float32) for array in (group, outcomes, 0 * group)))
     ensemble = fit_ensemble(table, Recipe((8,), 2, 1500, dropout=0, input_noise=0), random)
     hazards = np.logaddexp(0, ensemble(np.array([[0.0], [1.0]])))
     assert hazards == pytest.approx(np.array([[0.8] * 3, [0.2] * 3]), rel=0.15)
@@ -27,7 +27,7 @@ def test_a_known_hazard_is_recovered_from_censored_runs():
 def moments(values):
     nothing, series = np.full(len(values), np.nan), Series("loss", "min", np.array(values, float))
     case = Case(Run("a", 0, (series,), None, nothing, nothing, nothing), series, Patience(5), None)
-    return moments_of(case, np.random.default_rng(0))
+    return draw_moments(case, np.random.default_rng(0))
 
 
 def test_an_outcome_marks_the_bin_that_gives_the_stop_back():

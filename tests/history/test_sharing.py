@@ -11,7 +11,7 @@ from servers import free_port
 
 from traineta.core.place import Place
 from traineta.history import database, ledger
-from traineta.history.listing import listing_of
+from traineta.history.listing import list_runs
 
 SWEEP = """
 import os, sys, time, warnings, alembic.command, traineta.history.recall
@@ -64,9 +64,9 @@ def test_a_live_run_is_seen_from_another_home_until_its_word_runs_out(shared, tm
         assert run["remaining"]["estimate"] == pytest.approx(900, 0.3)
     assert "another home" in refusal("rm", run["id"])
     with database.connect() as connection:
-        vitals = listing_of(connection, time.time(), None).runs[0].card.vitals
-    afar = replace(vitals, place=Place("another host"))
-    assert [afar.life_at(vitals.heard + it) for it in (5, 60)] == ["running", "died"]
+        liveness = list_runs(connection, time.time(), None).runs[0].snapshot.liveness
+    afar = replace(liveness, place=Place("another host"))
+    assert [afar.life_at(liveness.heard + it) for it in (5, 60)] == ["running", "died"]
 
 
 @pytest.mark.usefixtures("either_database")

@@ -54,7 +54,7 @@ def train(tmp_path):
     return train
 
 
-def checks_of(trainer, metric="eval_loss"):
+def restored_checks(trainer, metric="eval_loss"):
     return len({log["step"] for log in trainer.state.log_history if metric in log} - {0})
 
 
@@ -71,14 +71,14 @@ def test_it_names_the_stoppers_stop(train, settings):
     stopper, seen = EarlyStoppingCallback(3, 0.01), []
     trainer = train([ETA(stopper, on_forecast=seen.append), stopper], **settings)
     assert trainer.state.global_step < trainer.state.max_steps
-    assert_named_the_stop(seen, checks_of(trainer))
+    assert_named_the_stop(seen, restored_checks(trainer))
 
 
 def test_several_evaluation_sets_make_one_check(train):
     seen, sets = [], {"a": ROWS[200:250], "b": ROWS[250:], "c": ROWS[:50]}
     callbacks = [EarlyStoppingCallback(2), ETA(on_forecast=seen.append)]
     trainer = train(callbacks, evaluation=sets, metric_for_best_model="b_loss")
-    assert_named_the_stop(seen, checks_of(trainer, "eval_b_loss"))
+    assert_named_the_stop(seen, restored_checks(trainer, "eval_b_loss"))
 
 
 @pytest.mark.parametrize("restores", [True, False])
@@ -93,14 +93,14 @@ def test_it_names_the_stop_after_a_resume(train, restores, strategy):
     callbacks = [stopper, ETA(stopper, on_forecast=seen.append)]
     trainer = train(callbacks, f"checkpoint-{step}", **settings)
     assert (trainer.state.global_step == whole) == restores
-    assert_named_the_stop(seen, checks_of(trainer))
+    assert_named_the_stop(seen, restored_checks(trainer))
 
 
 @pytest.mark.parametrize("settings", [{}, {"eval_strategy": "steps", "eval_steps": 7}], ids=str)
 def test_with_no_stopper_the_plan_is_known_from_the_first_step(train, settings):
     seen = []
     trainer = train([ETA(on_forecast=seen.append)], max_steps=25, **settings)
-    assert {forecast.stop.estimate for forecast in seen} == {checks_of(trainer)}
+    assert {forecast.stop.estimate for forecast in seen} == {restored_checks(trainer)}
 
 
 def test_loggers_get_the_forecast_and_metrics_stay_as_they_were(train, tmp_path):

@@ -10,7 +10,7 @@ from traineta import Patience
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.logs.run import Overrides
-from traineta.logs.watching import latest_run, sighting_of
+from traineta.logs.watching import latest_run, watch_result
 
 ENGINE = Engine(method_named("auto"))
 BEGAN = 1.8e9
@@ -31,7 +31,7 @@ class Followed:
 
     def look(self, at):
         self.run.poll(to_the_end=False)
-        return sighting_of(self.run, ENGINE, BEGAN + at)
+        return watch_result(self.run, ENGINE, BEGAN + at)
 
     def rows(self, epochs):
         for epoch in epochs:

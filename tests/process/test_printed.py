@@ -8,7 +8,7 @@ from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
-from traineta.process.lines import line_of
+from traineta.process.lines import parse_line
 from traineta.process.printed import Printed
 from traineta.timing import timeline
 
@@ -61,9 +61,9 @@ def output(style, epochs):
 def followed(lines, epochs=EPOCHS):
     state = RunState(events.Started("id", "name", 0.0, "auto", Plan()))
     state.apply(events.Launched(0.0, epochs))
-    printed = Printed(epochs, state.outside.trace)
+    printed = Printed(epochs, state.outside.timeline)
     for at, text in lines:
-        for event in printed.see(at, line_of(text)):
+        for event in printed.see(at, parse_line(text)):
             state.apply(event)
     return state
 
@@ -104,15 +104,15 @@ def test_a_resumed_run_that_prints_every_tenth_epoch():
 
 def test_a_second_fold_starts_the_count_anew():
     lines = [(10 * n + 10, f"epoch {n % 5 + 1} loss 1") for n in range(8)]
-    timeline = followed(lines, 5).outside.trace
+    timeline = followed(lines, 5).outside.timeline
     assert (timeline.rounds, timeline.latest.done) == (2, 3)
 
 
 @pytest.mark.parametrize(("read_before", "done"), [(0, 1), (10**9, 2)])
 def test_reads_tell_a_start_as_long_as_an_epoch_from_an_epoch(read_before, done):
     outside = Outside(events.Launched(0.0, EPOCHS))
-    printed = Printed(EPOCHS, outside.trace)
+    printed = Printed(EPOCHS, outside.timeline)
     for number, read in ((1, read_before), (2, read_before + 10**9)):
-        outside.apply(events.Read(10.0 * number, read, 0, 0.0))
-        news = list(printed.see(10.0 * number, line_of(f"Epoch {number}/10")))
+        outside.apply(events.IoSampled(10.0 * number, read, 0, 0.0))
+        news = list(printed.see(10.0 * number, parse_line(f"Epoch {number}/10")))
     assert news[-1].done == done

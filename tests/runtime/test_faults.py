@@ -72,8 +72,8 @@ FAULTS = {
         each_epoch = other.report
     """,
     "a forecaster that raises": """
-        from traineta.stopping.learned import Learned
-        Learned.__call__ = lambda *_: 1 / 0
+        from traineta.stopping.learned import LearnedForecaster
+        LearnedForecaster.__call__ = lambda *_: 1 / 0
     """,
 }
 

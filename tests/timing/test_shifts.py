@@ -25,7 +25,7 @@ def watched(speed, until, size=SIZE):
         if done // 1 > before // 1:
             ended = at - 0.5 * (done % 1) / (done - before)
             state.apply(events.Advanced(ended, done // 1, "epochs", True))
-        state.apply(events.Read(at, int(done * size), int(done * size), 0.0))
+        state.apply(events.IoSampled(at, int(done * size), int(done * size), 0.0))
         shifts += [state.outside.shift] * (state.outside.shift not in (None, *shifts))
     return state, shifts, done
 

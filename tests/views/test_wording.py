@@ -5,7 +5,7 @@ from rig import learning_curve, loop, reports, steps, tracker
 
 from traineta import Patience
 from traineta.views import wording
-from traineta.views.smoothing import Steady
+from traineta.views.smoothing import DisplaySmoother
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_a_line_names_the_likely_stop_and_the_limit(clock):
 
 def finishes(clock, values):
     """The forecast finish after each check, and the one that is shown."""
-    eta, steady = tracker(clock, max_epochs=300, stop=Patience(20)), Steady()
+    eta, steady = tracker(clock, max_epochs=300, stop=Patience(20)), DisplaySmoother()
     for value in values:
         reports(eta, clock, [value])
         statuses = eta._session._status(), steady.hold(eta._session._status())

@@ -8,22 +8,22 @@ from rich.console import Console
 
 from traineta.cli import jobs
 from traineta.cluster.directives import time_option
-from traineta.cluster.job import Job
+from traineta.cluster.job import JobSpec
 from traineta.core.outside import Outside
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.errors import TrainetaError
-from traineta.estimate.basis import Rung, on_record, rung_for
+from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.views.wording import chance, duration, printable
-from traineta.workload.identity import name_of
+from traineta.workload.identity import workload_name_for
 
 _OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
 
 
 @dataclass(frozen=True)
-class Terms:
+class EstimateOptions:
     """On which a job is estimated."""
 
     on_slurm: bool
@@ -36,9 +36,9 @@ class Terms:
 
 @dataclass(frozen=True)
 class Answer:
-    job: Job
+    job: JobSpec
     conditions: Conditions
-    rung: Rung
+    basis: Basis
     found: Estimate | None
     reason: str
 
@@ -51,7 +51,7 @@ class Answer:
             "seconds": found and summary(found.seconds),
             "seconds_to_cap": found and summary(found.seconds_to_cap),
             "suggested_time_s": self.time_s(confidence),
-            "basis": found and self.rung.basis,
+            "basis": found and self.basis.kind,
             "reason": self.reason,
             "bound_by": found and found.bound_by,
             "storage_wait_s": found and found.storage_wait_s,
@@ -83,30 +83,30 @@ class Answer:
         return "\n".join(f"{label:12}{text}" for label, text in rows.items())
 
 
-def answer_for(job: Job, terms: Terms) -> Answer:
+def answer_for(job: JobSpec, terms: EstimateOptions) -> Answer:
     if not terms.is_dry:
         jobs.require_data(job)
-    name, conditions = name_of(job), jobs.counted_conditions(job, terms.on_slurm)
+    name, conditions = workload_name_for(job), jobs.counted_conditions(job, terms.on_slurm)
     profiles, load = on_record(name, conditions)
-    rung = rung_for(conditions, profiles)
+    basis = choose_basis(conditions, profiles)
     if terms.is_fresh:
-        rung = Rung("partial-run", "--fresh asks for one", [])
-    if not (rung.profiles or terms.is_dry):
-        _require_consent(name, rung, terms)
+        basis = Basis("partial-run", "--fresh asks for one", [])
+    if not (basis.profiles or terms.is_dry):
+        _require_consent(name, basis, terms)
         with Console(stderr=True).status("Partial run", refresh_per_second=2) as status:
             run = _queued if terms.on_slurm else _here
-            rung.profiles.append(run(job, conditions, terms, status))
+            basis.profiles.append(run(job, conditions, terms, status))
         load = on_record(name, conditions)[1]
-    if not rung.profiles:
-        return Answer(job, conditions, rung, None, f"A partial run is needed, since {rung.why}.")
+    if not basis.profiles:
+        return Answer(job, conditions, basis, None, f"A partial run is needed, since {basis.why}.")
     try:
-        found = ESTIMATORS[terms.method](rung.profiles, conditions, load)
+        found = ESTIMATORS[terms.method](basis.profiles, conditions, load)
     except NoEstimateError as error:
         if not terms.is_dry:
             raise
-        return Answer(job, conditions, rung, None, f"No answer: {error}.")
-    reason = " ".join([f"{_OPENINGS[rung.basis]}, since {rung.why}.", *found.notes])
-    return Answer(job, conditions, rung, found, reason)
+        return Answer(job, conditions, basis, None, f"No answer: {error}.")
+    reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *found.notes])
+    return Answer(job, conditions, basis, found, reason)
 
 
 def span(seconds: Distribution) -> str:
@@ -114,11 +114,12 @@ def span(seconds: Distribution) -> str:
     return f"about {likely}" + f" ({low} to {high})" * (low != high)
 
 
-def _require_consent(name: str, rung: Rung, terms: Terms) -> None:
+def _require_consent(name: str, basis: Basis, terms: EstimateOptions) -> None:
     where = "as a short Slurm job" if terms.on_slurm else "here"
     need = (
-        f"{printable(name)} needs a partial run, since {rung.why}. That starts the real job {where}"
-        f", for three epochs or {duration(terms.budget_s)}, and it may overwrite its checkpoints"
+        f"{printable(name)} needs a partial run, since {basis.why}. That starts the real job "
+        f"{where}, for three epochs or {duration(terms.budget_s)}, and it may overwrite its "
+        "checkpoints"
     )
     if terms.has_consent:
         return
@@ -131,35 +132,35 @@ def _require_consent(name: str, rung: Rung, terms: Terms) -> None:
         )
 
 
-def _here(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profile:
+def _here(job: JobSpec, conditions: Conditions, terms: EstimateOptions, status: Any) -> Profile:
     from traineta.estimate.partial_run import partial_run  # it needs a POSIX terminal
 
     def show(outside: Outside, age_s: float) -> None:
-        done = outside.trace.latest.done if outside.trace.latest else 0
+        done = outside.timeline.latest.done if outside.timeline.latest else 0
         text = f"Partial run: {done:,.1f} {outside.unit}s in {duration(age_s)}"
         if text != status.status:
             status.update(text)
 
     may_end_early = terms.method == "auto"
-    return partial_run(job, name_of(job), conditions, terms.budget_s, may_end_early, show)
+    return partial_run(job, workload_name_for(job), conditions, terms.budget_s, may_end_early, show)
 
 
-def _queued(job: Job, conditions: Conditions, terms: Terms, status: Any) -> Profile:
+def _queued(job: JobSpec, conditions: Conditions, terms: EstimateOptions, status: Any) -> Profile:
     from traineta.estimate.queued_run import queued_partial_run
 
     data = job.data_path.absolute() if job.data_path else None
     given = {"method": terms.method, "budget": terms.budget_s, "epochs": job.epochs, "data": data}
     flags = ["--fresh", "--yes", *(f"--{name}={it}" for name, it in given.items() if it)]
-    known = on_record(name_of(job), conditions)[0]
+    known = on_record(workload_name_for(job), conditions)[0]
     said = queued_partial_run(
         job, flags, terms.budget_s, lambda it: status.update(f"Partial run: {it}")
     )
-    if new := [it for it in on_record(name_of(job), conditions)[0] if it not in known]:
+    if new := [it for it in on_record(workload_name_for(job), conditions)[0] if it not in known]:
         return new[0]
     raise TrainetaError(f"the partial run gave no profile: {said}")
 
 
-def _job_in_words(job: Job) -> str:
+def _job_in_words(job: JobSpec) -> str:
     request = job.request
     stated = {
         f"{job.epochs} epochs": job.epochs,
@@ -168,4 +169,6 @@ def _job_in_words(job: Job) -> str:
         f"GPUs a node: {request.gpus_per_node}": request.gpus_per_node,
         f"a limit of {duration(request.time_limit_s or 0)}": request.time_limit_s,
     }
-    return ", ".join([printable(name_of(job)), *(text for text, it in stated.items() if it)])
+    return ", ".join(
+        [printable(workload_name_for(job)), *(text for text, it in stated.items() if it)]
+    )

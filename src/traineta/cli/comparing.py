@@ -11,13 +11,13 @@ from traineta.cluster import slurm
 from traineta.cluster.directives import time_option
 from traineta.distribution import summary
 from traineta.estimate.basis import back_end, on_record
-from traineta.estimate.choices import Choice, cheapest, choice_of
+from traineta.estimate.choices import Choice, cheapest, evaluate_choice
 from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.views.tables import print_rows
 from traineta.views.wording import chance, clock_time, duration, printable
-from traineta.workload.identity import name_of
-from traineta.workload.machine import storage_of
+from traineta.workload.identity import workload_name_for
+from traineta.workload.machine import storage_name
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ def compared(
     due_s: float,
 ) -> Comparison:
     """The storages are the job's own, those that it has run on, and those of `paths`."""
-    name, own, choices, notes = name_of(answer.job), answer.conditions, [], []
+    name, own, choices, notes = workload_name_for(answer.job), answer.conditions, [], []
     recorded = [it.conditions.storage for it in on_record(name, own)[0] if own.storage]
-    storages = [own.storage, *map(storage_of, paths), *filter(None, recorded)]
+    storages = [own.storage, *map(storage_name, paths), *filter(None, recorded)]
     for storage in {back_end(it): it for it in reversed(storages)}.values():
         profiles, load = on_record(name, replace(own, storage=storage))
         for nodes in sorted({*counts, own.nodes}):
-            choice = choice_of(replace(own, storage=storage, nodes=nodes), profiles, load)
+            choice = evaluate_choice(replace(own, storage=storage, nodes=nodes), profiles, load)
             try:
                 choices.append(_queued(choice, answer) if on_slurm else choice)
             except slurm.SlurmError as error:
@@ -69,7 +69,7 @@ def _queued(choice: Choice, answer: Answer) -> Choice:
     return replace(choice, wait_s=start and max(start - time.time(), 0))
 
 
-def facts_of(comparison: Comparison, confidence: float) -> dict[str, Any]:
+def plan_json(comparison: Comparison, confidence: float) -> dict[str, Any]:
     def facts(choice: Choice) -> dict[str, Any]:
         until = choice.until_finish
         return {

@@ -23,9 +23,11 @@ def estimate(
 ) -> None:
     """How long a job will take, and the --time to ask for."""
     from traineta.cli import jobs, times
-    from traineta.cli.answers import Terms, answer_for
+    from traineta.cli.answers import EstimateOptions, answer_for
 
     job = jobs.job_with(words, epochs, data, nodes)
     on_slurm = not here and jobs.goes_to_slurm(job)
-    answer = answer_for(job, Terms(on_slurm, times.budget_s(budget), yes, method, fresh, dry_run))
+    answer = answer_for(
+        job, EstimateOptions(on_slurm, times.budget_s(budget), yes, method, fresh, dry_run)
+    )
     print(json.dumps(answer.to_dict()) if as_json else answer.text())

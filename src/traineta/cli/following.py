@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.core.schedule import route_of
+from traineta.core.schedule import schedule_ahead
 from traineta.errors import TrainetaError
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.logs.run import LoggedRun, Overrides
-from traineta.logs.watching import Sighting, assumptions_of, latest_run, sighting_of
+from traineta.logs.watching import WatchResult, assumptions, latest_run, watch_result
 from traineta.readers.reader import NothingYetError
 from traineta.views import wording
 from traineta.views.choice import view_for_here
-from traineta.views.smoothing import Steady
+from traineta.views.smoothing import DisplaySmoother
 
 POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed
@@ -27,13 +27,13 @@ SETTLED_S = 10  # a last line that has stood this long is not being written
 
 def follow(path: Path, overrides: Overrides, once: bool, as_json: bool) -> None:
     run = _open(path, overrides, once)
-    sightings = _sightings(run, once)
+    results = _results(run, once)
     if as_json:
-        _print_json(run, sightings)
+        _print_json(run, results)
     else:
-        lines = "".join(f"{wording.printable(line)}\n" for line in assumptions_of(run))
+        lines = "".join(f"{wording.printable(line)}\n" for line in assumptions(run))
         (sys.stdout if once else sys.stderr).write(lines)
-        _show(run, sightings, once)
+        _show(run, results, once)
 
 
 def _open(path: Path, overrides: Overrides, once: bool) -> LoggedRun:
@@ -50,50 +50,50 @@ def _open(path: Path, overrides: Overrides, once: bool) -> LoggedRun:
             time.sleep(2 * POLL_S)
 
 
-def _sightings(run: LoggedRun, once: bool) -> Iterator[Sighting]:
+def _results(run: LoggedRun, once: bool) -> Iterator[WatchResult]:
     engine = Engine(method_named("auto"))
     while True:
         with contextlib.suppress(OSError, TrainetaError):  # it is being rewritten, or has gone
-            run.poll(to_the_end=once or time.time() - run.vitals.heard > SETTLED_S)
-        yield (sighting := sighting_of(run, engine, time.time()))
-        if once or sighting.is_over:
+            run.poll(to_the_end=once or time.time() - run.liveness.heard > SETTLED_S)
+        yield (result := watch_result(run, engine, time.time()))
+        if once or result.is_over:
             return
         time.sleep(POLL_S)
 
 
-def _print_json(run: LoggedRun, sightings: Iterator[Sighting]) -> None:
+def _print_json(run: LoggedRun, results: Iterator[WatchResult]) -> None:
     printed, printed_at = None, 0.0
-    for sighting in sightings:
-        news = run.state.at, run.state.progress.checks, sighting.state
+    for result in results:
+        news = run.state.at, run.state.progress.checks, result.state
         if news != printed or time.time() - printed_at >= LONGEST_JSON_GAP_S:
             printed, printed_at = news, time.time()
-            print(json.dumps(facts_of(run, sighting)), flush=True)
+            print(json.dumps(watch_json(run, result)), flush=True)
 
 
-def facts_of(run: LoggedRun, sighting: Sighting) -> dict[str, Any]:
-    route, position = route_of(run.state.plan, run.state.progress), sighting.status.position
+def watch_json(run: LoggedRun, result: WatchResult) -> dict[str, Any]:
+    schedule, position = schedule_ahead(run.state.plan, run.state.progress), result.status.position
     return {
-        "state": sighting.state,
-        "checks": math.floor(position.done) if run.state.outside else route.checks,
-        "max_checks": position.cap if run.state.outside else route.max_checks,
+        "state": result.state,
+        "checks": math.floor(position.done) if run.state.outside else schedule.checks,
+        "max_checks": position.cap if run.state.outside else schedule.max_checks,
         "patience": run.patience,
         "metric": run.metric,
         "mode": run.mode,
         "last": run.last if run.last is not None and math.isfinite(run.last) else None,
-        **sighting.status.forecast.to_dict(),
-        "fit_chance": sighting.status.limit and sighting.status.limit.chance,
-        "assumptions": assumptions_of(run),
+        **result.status.forecast.to_dict(),
+        "fit_chance": result.status.limit and result.status.limit.chance,
+        "assumptions": assumptions(run),
     }
 
 
-def _show(run: LoggedRun, sightings: Iterator[Sighting], once: bool) -> None:
-    view, steady = None if once else view_for_here(), Steady()
+def _show(run: LoggedRun, results: Iterator[WatchResult], once: bool) -> None:
+    view, steady = None if once else view_for_here(), DisplaySmoother()
     try:
-        for sighting in sightings:
-            if view and not sighting.is_over:
-                view.show(steady.hold(sighting.status))
+        for result in results:
+            if view and not result.is_over:
+                view.show(steady.hold(result.status))
     finally:
         if view:
             view.close()
-    status = sighting.status
+    status = result.status
     print(wording.closing(status, None, run.is_timed) if status.ended else wording.one_line(status))

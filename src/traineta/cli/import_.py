@@ -25,9 +25,9 @@ def import_(
     from traineta.forecast.methods import method_named
     from traineta.history import database, index
     from traineta.logs.find import logs_at
-    from traineta.logs.importing import journal_of
+    from traineta.logs.importing import import_run
     from traineta.logs.run import Overrides
-    from traineta.logs.watching import run_of, sighting_of
+    from traineta.logs.watching import open_run, watch_result
     from traineta.runtime.environment import project_name
     from traineta.views.wording import printable
 
@@ -35,11 +35,11 @@ def import_(
     added, known, skipped = [], 0, []
     for log in logs_at(tree):
         try:
-            run = run_of(log, Overrides(metric, mode))
+            run = open_run(log, Overrides(metric, mode))
             run.poll(to_the_end=True)
             if log.format is None or run.state.progress.checks < index.LEAST_CHECKS:
                 raise TrainetaError(f"{log.path} is a journal already, or has under three checks")
-            if run.is_timed and sighting_of(run, engine, time.time()).state == "running":
+            if run.is_timed and watch_result(run, engine, time.time()).state == "running":
                 raise TrainetaError(
                     f"{log.path} is still being written; import it when it has ended"
                 )
@@ -48,7 +48,7 @@ def import_(
                 raise
             skipped.append(str(error))
             continue
-        journal = journal_of(run, name)
+        journal = import_run(run, name)
         added += [journal] if journal else []
         known += journal is None
     with database.connect() as connection:

@@ -20,13 +20,13 @@ def ls(
 ) -> None:
     """List runs: when each ends, and which will miss its limit."""
     from traineta.history import database, index
-    from traineta.history.listing import listing_of
+    from traineta.history.listing import list_runs
     from traineta.views.listing import node_row, run_row
     from traineta.views.tables import print_rows
 
     with database.connect() as connection:
         index.catch_up_on_all(connection)
-        listing = listing_of(connection, time.time(), None if everything else USUAL_COUNT)
+        listing = list_runs(connection, time.time(), None if everything else USUAL_COUNT)
     if as_json:
         print(json.dumps(listing.to_dict()))
         return

@@ -28,8 +28,8 @@ def plan(
 ) -> None:
     """Find the cheapest nodes and storage that meet a deadline."""
     from traineta.cli import jobs, times
-    from traineta.cli.answers import Terms, answer_for
-    from traineta.cli.comparing import compared, facts_of, print_table
+    from traineta.cli.answers import EstimateOptions, answer_for
+    from traineta.cli.comparing import compared, plan_json, print_table
 
     due_s, began = times.deadline_s(deadline, datetime.now()), datetime.now().astimezone()
     job, counts = jobs.job_with(words, epochs, data, None), _counts(nodes)
@@ -37,12 +37,12 @@ def plan(
         raise TrainetaError(f"{absent[0]} does not exist; give --storage a path on that storage")
     if storage and job.data_path is None:
         raise TrainetaError("--storage needs the job's dataset; name it with --data")
-    terms = Terms(jobs.goes_to_slurm(job), times.budget_s(budget), yes)
+    terms = EstimateOptions(jobs.goes_to_slurm(job), times.budget_s(budget), yes)
     comparison = compared(
         answer_for(job, terms), terms.on_slurm, counts, storage or [], began, due_s
     )
     if as_json:
-        print(json.dumps(facts_of(comparison, confidence)))
+        print(json.dumps(plan_json(comparison, confidence)))
     else:
         print_table(comparison, confidence)
 

@@ -25,10 +25,10 @@ def report(
     as_json: options.AsJson = False,
 ) -> None:
     """Write one HTML page on a run, to share."""
-    from traineta.logs.reporting import subject_of
+    from traineta.logs.reporting import report_data
     from traineta.logs.run import Overrides
     from traineta.logs.watching import latest_run
-    from traineta.views.report.page import page_of
+    from traineta.views.report.page import render_report
 
     overrides = Overrides(metric, mode, patience, min_delta, max_epochs)
     run = latest_run(path, overrides, to_the_end=True)
@@ -36,6 +36,6 @@ def report(
     output = output or Path(f"{stem}-report.html")
     if output.suffix.lower() not in (".html", ".htm") and output.is_file():
         raise TrainetaError(f"{output} is there already, and is no page; pass another --output")
-    subject = subject_of(run, time.time(), min_delta)
-    output.write_text(page_of(subject), encoding="utf-8", errors="replace")
+    report = report_data(run, time.time(), min_delta)
+    output.write_text(render_report(report), encoding="utf-8", errors="replace")
     print(json.dumps({"output": str(output)}) if as_json else output)

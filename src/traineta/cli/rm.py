@@ -23,8 +23,8 @@ def rm(
         raise TrainetaError("nothing was named; pass ids from traineta ls, or --name")
     with database.connect() as connection:
         index.catch_up_on_all(connection)
-        cards = [one_with_id(connection, run, time.time()) for run in runs or ()]
-        cards += [] if name is None else named(connection, name, time.time())
-        removed = forget(connection, cards)
+        snapshots = [one_with_id(connection, run, time.time()) for run in runs or ()]
+        snapshots += [] if name is None else named(connection, name, time.time())
+        removed = forget(connection, snapshots)
     text = f"Forgot {len(removed):,} run{'s' * (len(removed) != 1)}."
     print(json.dumps({"removed": removed}) if as_json else text)

@@ -27,13 +27,13 @@ def storage(
     from traineta.estimate.peak import measure_peak
     from traineta.history import database, ledger
     from traineta.views.wording import printable, size
-    from traineta.workload.machine import storage_of
+    from traineta.workload.machine import storage_name
 
     if not path.exists():
         raise TrainetaError(f"{path} does not exist; name some data on the storage")
     if peak is not None and (measure or not 0 < peak < math.inf):
         raise TrainetaError("pass either --measure, or --peak with a number of MB/s above 0")
-    name = storage_of(path)
+    name = storage_name(path)
     with database.connect() as connection:
         if measure:
             with Console(stderr=True).status("Reading"):

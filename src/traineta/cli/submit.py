@@ -29,7 +29,7 @@ def submit(
 ) -> None:
     """Submit a job script with a --time that fits."""
     from traineta.cli import jobs, times
-    from traineta.cli.answers import Terms, answer_for
+    from traineta.cli.answers import EstimateOptions, answer_for
     from traineta.cluster import slurm
     from traineta.cluster.directives import time_option
     from traineta.runtime.environment import COMMENT, TIGHTEN
@@ -39,7 +39,9 @@ def submit(
         raise TrainetaError(f"{words[0]} is no job script; pass one that sbatch would take")
     if not dry_run:
         slurm.require_controller()
-    answer = answer_for(job, Terms(True, times.budget_s(budget), yes, "auto", fresh, dry_run))
+    answer = answer_for(
+        job, EstimateOptions(True, times.budget_s(budget), yes, "auto", fresh, dry_run)
+    )
     if not dry_run:
         given = [f"--time={time_option(answer.time_s(confidence) or 0)}"]
         given += [f"--nodes={nodes}"] if nodes else []

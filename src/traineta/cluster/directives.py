@@ -25,7 +25,7 @@ class Request:
     directives: tuple[str, ...] = field(default=(), repr=False)  # the lines themselves
 
 
-def request_of(script: str) -> Request:
+def read_request(script: str) -> Request:
     options = _options(script)
     nodes = _count("nodes", re.split(r"[-,]", options.get("nodes", "1"))[0]) or 1
     return Request(

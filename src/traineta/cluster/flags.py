@@ -34,7 +34,7 @@ class Flag:
     places: range  # among the command's words
 
 
-def flags_of(words: Sequence[str]) -> Iterator[Flag]:
+def parse_flags(words: Sequence[str]) -> Iterator[Flag]:
     for at, (word, following) in enumerate(itertools.pairwise([*words, "--"])):
         if found := re.fullmatch(r"[-+]{0,2}([A-Za-z][\w.-]*)=(.*)", word, re.DOTALL):
             yield Flag(_plain(found[1]), found[2], range(at, at + 1))
@@ -44,7 +44,7 @@ def flags_of(words: Sequence[str]) -> Iterator[Flag]:
 
 def matching(words: Sequence[str], patterns: Sequence[str]) -> list[Flag]:
     """Those of the best pattern first, and then the later first, since it overrides."""
-    flags = list(flags_of(words))[::-1]
+    flags = list(parse_flags(words))[::-1]
     return [flag for pattern in patterns for flag in flags if re.fullmatch(pattern, flag.name)]
 
 

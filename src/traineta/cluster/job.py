@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from traineta.cluster import flags
-from traineta.cluster.directives import Request, request_of
+from traineta.cluster.directives import Request, read_request
 from traineta.cluster.expansion import UNKNOWN
-from traineta.cluster.shell import SHELLS, Command, commands_of, inner_script
+from traineta.cluster.shell import SHELLS, Command, inner_script, read_commands
 from traineta.errors import TrainetaError
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
@@ -18,7 +18,7 @@ SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
 
 
 @dataclass(frozen=True)
-class Job:
+class JobSpec:
     """Its words may hold secrets, so they are neither shown nor stored."""
 
     launch: tuple[str, ...] = field(repr=False)
@@ -41,7 +41,7 @@ class Job:
         ]
 
 
-def job_of(words: Sequence[str]) -> Job:
+def read_job(words: Sequence[str]) -> JobSpec:
     if words[0] == "sbatch":
         raise TrainetaError("sbatch would only queue the job; pass the script itself")
     by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
@@ -56,7 +56,7 @@ def job_of(words: Sequence[str]) -> Job:
         except TrainetaError as error:
             raise TrainetaError(f"{path} is no usable job script: {error}") from error
     inner = inner_script(words)
-    return _job(words, commands_of(inner) if inner else [Command(tuple(words))], None, Request())
+    return _job(words, read_commands(inner) if inner else [Command(tuple(words))], None, Request())
 
 
 def _is_script(word: str) -> bool:
@@ -69,7 +69,7 @@ def _is_script(word: str) -> bool:
         return b"\n#SBATCH" in file.read(2**16)
 
 
-def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> Job:
+def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> JobSpec:
     if path.stat().st_size > LARGEST_SCRIPT:
         raise TrainetaError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -85,13 +85,13 @@ def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> Jo
     interpreter = shell or named or ["bash"]
     launch = [*interpreter, str(path), *arguments]
     is_shell = any(Path(word).name in SHELLS for word in interpreter)
-    commands = commands_of(text, arguments) if is_shell else [Command(tuple(launch))]
-    return _job(launch, commands, path, request_of(text))
+    commands = read_commands(text, arguments) if is_shell else [Command(tuple(launch))]
+    return _job(launch, commands, path, read_request(text))
 
 
 def _job(
     launch: Sequence[str], commands: list[Command], script: Path | None, request: Request
-) -> Job:
+) -> JobSpec:
     """Where the training commands disagree, as in two branches, the answer is not known."""
     best = max(map(_likeness, commands), default=None)
     trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
@@ -102,7 +102,7 @@ def _job(
     training, data = trainings[0], paths.pop() if len(paths) == 1 else None
     data = None if data is None or UNKNOWN in data else data
     monitored = _within_monitor(training)
-    return Job(
+    return JobSpec(
         launch=tuple(launch),
         training=monitored or training,
         is_monitored=monitored is not None,

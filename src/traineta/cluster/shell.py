@@ -25,7 +25,7 @@ class Command:
     environment: tuple[tuple[str, str], ...] = ()  # what the script has exported to it
 
 
-def commands_of(script: str, arguments: Sequence[str] = ()) -> list[Command]:
+def read_commands(script: str, arguments: Sequence[str] = ()) -> list[Command]:
     shell = _Shell(arguments)
     try:
         shell.read(script)

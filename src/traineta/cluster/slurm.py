@@ -47,7 +47,7 @@ def is_up() -> bool:
     return True
 
 
-def allocation_of(job: str) -> Allocation:
+def query_allocation(job: str) -> Allocation:
     """In a container that has none of Slurm's commands, a recent Slurm's variables still tell."""
     began, ends = (os.environ.get(f"SLURM_JOB_{end}_TIME", "") for end in ("START", "END"))
     if began.isdecimal() and ends.isdecimal() and not shutil.which("squeue"):
@@ -64,7 +64,7 @@ def allocation_of(job: str) -> Allocation:
     )
 
 
-def script_of(job: str) -> str:
+def batch_script(job: str) -> str:
     return _ask("scontrol", "write", "batch_script", job, "-", timeout_s=5)
 
 
@@ -93,7 +93,7 @@ def expected_start(arguments: Sequence[str]) -> float | None:
     return int(found[1]) if (found := re.search(r"to start at (\d+) ", said)) else None
 
 
-def state_of(job: str) -> str | None:
+def job_state(job: str) -> str | None:
     """Such as PENDING or RUNNING. None once it has left the queue."""
     listing = _ask("squeue", "--noheader", "--me", "--format", "%F %T")
     return dict(line.split()[:2] for line in listing.splitlines()).get(job)

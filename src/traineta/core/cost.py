@@ -28,7 +28,7 @@ class Costs:
         return work.batches * self.batch + np.maximum(validation, 0)
 
 
-def costs_of(plan: Plan, progress: Progress) -> Costs:
+def unit_costs(plan: Plan, progress: Progress) -> Costs:
     samples = progress.batch_size if plan.samples_per_step is None else None
     batch = samples or (plan.samples_per_step or 1) / plan.accumulate
     in_samples = bool(samples or plan.samples_per_step)

@@ -9,7 +9,7 @@ from traineta.core.place import Place
 from traineta.core.plan import Plan
 from traineta.core.profile import Profile
 from traineta.stopping.curve import Check
-from traineta.stopping.prior_runs import Precedent
+from traineta.stopping.prior_runs import PriorRun
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
 
@@ -31,7 +31,7 @@ class Resumed:
     at: float
     run_id: str | None = None
     progress: dict[str, Any] = field(default_factory=dict)
-    seconds_per_leg: dict[str, float] = field(default_factory=dict)
+    seconds_per_phase: dict[str, float] = field(default_factory=dict)
     values: list[float | None] = field(default_factory=list)
     lrs: list[float | None] = field(default_factory=list)
     train_losses: list[float | None] = field(default_factory=list)
@@ -39,12 +39,12 @@ class Resumed:
 
 
 @dataclass(frozen=True)
-class Recalled:
+class HistoryFound:
     """What earlier runs of the same name tell. It is on record, so a replay needs no history."""
 
     at: float
-    precedents: list[Precedent] = field(default_factory=list)
-    seconds_per_leg: dict[str, float] = field(default_factory=dict)
+    prior_runs: list[PriorRun] = field(default_factory=list)
+    seconds_per_phase: dict[str, float] = field(default_factory=dict)
     settling: dict[str, float] = field(default_factory=dict)  # a leg's pace over its warm-up's
     epoch_batches: int | None = None
     continues: str | None = None  # the run that a requeued job was in, and then its values
@@ -152,7 +152,7 @@ class Launched:
 
 
 @dataclass(frozen=True)
-class Read:
+class IoSampled:
     """Totals of the command's processes since the start, on all nodes."""
 
     at: float
@@ -171,7 +171,7 @@ class Advanced:
     at: float
     done: float
     source: str
-    ends_lap: bool = False
+    ends_interval: bool = False
     unit: str = "epoch"
     cap: float | None = None
     ends: list[float] | None = None  # by a Tracker: equally likely ends, and then its estimate
@@ -191,8 +191,8 @@ class Ended:
 
 
 Work = Trained | Validated
-Note = Resumed | Recalled | Allocated | Recounted | Replanned | Imported  # these take no time
-Monitored = Launched | Read | Advanced | Profiled
+Note = Resumed | HistoryFound | Allocated | Recounted | Replanned | Imported  # these take no time
+Monitored = Launched | IoSampled | Advanced | Profiled
 Checking = Checked | CheckedMany
 Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checking | Note | Monitored | Ended
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from traineta.core import events
 from traineta.timing.shifts import Shift, next_shift
-from traineta.timing.timeline import Mark, Trace
+from traineta.timing.timeline import Mark, Timeline
 
 
 @dataclass
 class Outside:
     launched: events.Launched
-    trace: Trace = field(default_factory=Trace)
+    timeline: Timeline = field(default_factory=Timeline)
     shift: Shift | None = None  # the latest
     unit: str = "epoch"
     stated_cap: float | None = None
@@ -24,12 +24,14 @@ class Outside:
 
     def apply(self, event: events.Event) -> None:
         match event:
-            case events.Read():
-                self.trace.read(event.at, event.logical_bytes, event.device_bytes, event.stalled_s)
-                self.shift = next_shift(self.trace, self.shift) or self.shift
+            case events.IoSampled():
+                self.timeline.read(
+                    event.at, event.logical_bytes, event.device_bytes, event.stalled_s
+                )
+                self.shift = next_shift(self.timeline, self.shift) or self.shift
                 self.nodes, self.slowest = event.nodes, event.slowest
             case events.Advanced():
-                self.trace.advance(Mark(event.at, event.done), event.source, event.ends_lap)
+                self.timeline.advance(Mark(event.at, event.done), event.source, event.ends_interval)
                 self.unit, self.stated_cap = event.unit, event.cap
                 self.ends = event.ends or self.ends
-                self.shift = self.shift if len(self.trace.marks) > 1 else None
+                self.shift = self.shift if len(self.timeline.marks) > 1 else None

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from traineta.core import events
-from traineta.timing.durations import Laps
+from traineta.timing.durations import Durations
 
 DATA_WAIT_MEMORY_S = 60.0
 
 
-class Leg(str, Enum):
+class Phase(str, Enum):
     BATCH = "batch"
     # From the last batch to the check. In a loop that only reports, that is the whole epoch.
     VALIDATION = "validation"
@@ -21,9 +21,9 @@ class Leg(str, Enum):
 
 
 @dataclass
-class Legs:
-    laps: dict[Leg, Laps] = field(default_factory=dict)
-    current: Leg = Leg.BATCH
+class PhaseTimes:
+    durations: dict[Phase, Durations] = field(default_factory=dict)
+    current: Phase = Phase.BATCH
     began_at: float = 0.0
     lead_batches: int = 1  # how many batches a restart or turnover takes in
     validated_at: float | None = None
@@ -35,43 +35,46 @@ class Legs:
         return min(self.data_wait_s / self.loading_span_s, 1.0) if self.loading_span_s else None
 
     def apply(self, event: events.Event) -> None:
-        has_trained = Leg.BATCH in self.laps
+        has_trained = Phase.BATCH in self.durations
         match event:
             case events.Trained():
                 self._train(event, has_trained)
             case events.Resumed() | events.EpochBegan() if not has_trained:
                 self.began_at = event.at  # what came before was set-up
-            case events.EpochEnded() if self.current is Leg.BATCH:
-                self.current = Leg.TURNOVER
+            case events.EpochEnded() if self.current is Phase.BATCH:
+                self.current = Phase.TURNOVER
             case events.ValidationBegan():
-                self.current = Leg.VALIDATION
+                self.current = Phase.VALIDATION
             case events.Validated():
                 self.validated_at = event.at
             case events.Checked():
-                self._close(Leg.VALIDATION, 1, event.at)
-                self.current = Leg.RESTART
+                self._close(Phase.VALIDATION, 1, event.at)
+                self.current = Phase.RESTART
                 self.validated_at = None
             case events.CheckedMany() if event.is_timed and event.values:
-                self._close(Leg.VALIDATION, len(event.values), event.at)
+                self._close(Phase.VALIDATION, len(event.values), event.at)
 
     def _train(self, event: events.Trained, has_trained: bool) -> None:
         if not has_trained:
-            self.laps = {}  # a check before any training timed the set-up too
+            self.durations = {}  # a check before any training timed the set-up too
         elif event.data_wait_s is not None:
             span = max(event.at - self.began_at, 0.0)
             fade = math.exp(-span / DATA_WAIT_MEMORY_S)
             self.data_wait_s = self.data_wait_s * fade + event.data_wait_s
             self.loading_span_s = self.loading_span_s * fade + span
-        if has_trained and self.current in (Leg.RESTART, Leg.TURNOVER):
+        if has_trained and self.current in (Phase.RESTART, Phase.TURNOVER):
             self.lead_batches = event.batches
             self._close(self.current, 1, event.at)
         else:
-            self._close(Leg.BATCH, event.batches, event.at)
-        self.current = Leg.BATCH
+            self._close(Phase.BATCH, event.batches, event.at)
+        self.current = Phase.BATCH
         self.validated_at = None
 
-    def _close(self, leg: Leg, count: int, at: float) -> None:
+    def _close(self, phase: Phase, count: int, at: float) -> None:
         if at >= self.began_at:  # else the clock was set back
-            laps = self.laps.get(leg, Laps()).plus(count, at - self.began_at)
-            self.laps = {**self.laps, leg: laps}  # a new dict, so that copies stay apart
+            durations = self.durations.get(phase, Durations()).plus(count, at - self.began_at)
+            self.durations = {
+                **self.durations,
+                phase: durations,
+            }  # a new dict, so that copies stay apart
         self.began_at = at

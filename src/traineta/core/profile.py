@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from traineta.stopping.rules import Patience
 from traineta.timing.contention import Load
-from traineta.timing.timeline import Lap
+from traineta.timing.timeline import Interval
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Stopping:
+class StopRecord:
     """A stop rule, and the curve that it has seen."""
 
     rule: Patience
@@ -40,9 +40,9 @@ class Profile:
     lead_s: float  # start-up, warm-up and, in a whole run, the exit
     loading_s: float  # the part of the lead that went on the first reading of the data
     cold_bandwidth: float | None  # of that first reading, if it came from the device
-    steady: Lap  # of one unit
-    laps_timed: int
-    doubts: list[float]  # of the pace
+    steady: Interval  # of one unit
+    intervals_timed: int
+    pace_features: list[float]  # of the pace
     io_bandwidth: float | None  # by I/O-ETEM's Algorithm 1
     load: Load  # from other runs, meanwhile
-    stopping: Stopping | None
+    stopping: StopRecord | None

@@ -61,9 +61,9 @@ class Progress:
                 self.validation_batches = self.validation_batches or announced or None
             case events.Validated():
                 self.validated += event.batches
-            case events.Recalled():
+            case events.HistoryFound():
                 self.usual_epoch_batches = event.epoch_batches
-                self.expects_batches = "batch" in event.seconds_per_leg
+                self.expects_batches = "batch" in event.seconds_per_phase
             case events.Checked():
                 self._check(plan)
             case events.CheckedMany():

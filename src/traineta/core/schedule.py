@@ -22,7 +22,7 @@ class WorkLeft:
 
 
 @dataclass(frozen=True)
-class Route:
+class Schedule:
     """Positions are in batches; None where the plan and the run so far do not tell."""
 
     batches: float
@@ -39,7 +39,7 @@ class Route:
     def check_is_due(self) -> bool:
         return self.next_check is not None and self.next_check <= self.batches
 
-    def position_of(self, stops: Floats | None) -> Floats | None:
+    def batches_at(self, stops: Floats | None) -> Floats | None:
         """Where the run ends if its last check is one of `stops`, or with None, at the cap."""
         if stops is None or self.next_check is None or self.spacing is None:
             return None if self.end is None else np.array([self.end])
@@ -49,7 +49,7 @@ class Route:
         return np.maximum(positions, self.batches)
 
     def work_until(self, stops: Floats | None) -> WorkLeft | None:
-        positions = self.position_of(stops)
+        positions = self.batches_at(stops)
         if positions is None:
             return None
         batches = positions - self.batches
@@ -69,7 +69,7 @@ class Route:
         return math.gcd(spacing, round(self.epoch_length)) / spacing
 
 
-def route_of(plan: Plan, progress: Progress) -> Route:
+def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
     if progress.only_reports(plan):
         progress = _as_if_counted(plan, progress)
     into_epoch = progress.batches - progress.epoch_began
@@ -101,7 +101,7 @@ def route_of(plan: Plan, progress: Progress) -> Route:
         min_checks = checks + math.ceil((least - next_check) / spacing - _SLACK) + 1
     elif plan.max_epochs is not None:
         max_checks = checks + max(plan.max_epochs - progress.epochs, 0)
-    return Route(
+    return Schedule(
         batches=progress.batches,
         epochs=progress.epochs + (into_epoch / length if length else 0),
         checks=checks,

@@ -3,14 +3,14 @@
 import copy
 
 from traineta.core import events
-from traineta.core.cost import costs_of
+from traineta.core.cost import unit_costs
 from traineta.core.outside import Outside
-from traineta.core.phases import Leg, Legs
+from traineta.core.phases import Phase, PhaseTimes
 from traineta.core.plan import Plan
 from traineta.core.progress import Progress
 from traineta.stopping.curve import Curve
-from traineta.stopping.prior_runs import Precedent
-from traineta.timing.speed import Odometer
+from traineta.stopping.prior_runs import PriorRun
+from traineta.timing.speed import WindowedSpeed
 
 
 class RunState:
@@ -19,12 +19,12 @@ class RunState:
         self.plan = started.plan
         self.at = 0.0
         self.progress = Progress.at_start(self.plan)
-        self.legs = Legs()
-        self.odometer = Odometer()
+        self.phases = PhaseTimes()
+        self.speed_window = WindowedSpeed()
         self.curve = Curve(self.plan.stop) if self.plan.stop else None
-        self.precedents: list[Precedent] = []
-        self.earlier_seconds_per_leg: dict[Leg, float] = {}
-        self.settling: dict[Leg, float] = {}
+        self.prior_runs: list[PriorRun] = []
+        self.earlier_seconds_per_phase: dict[Phase, float] = {}
+        self.settling: dict[Phase, float] = {}
         self.resumes: str | None = None
         self.has_a_past = bool(self.plan.start_epoch or self.plan.start_step)
         self.earlier_values: list[float | None] = []  # from before a requeue
@@ -44,12 +44,12 @@ class RunState:
 
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
-            self.apply(events.Checked(self.legs.validated_at or self.at))
+            self.apply(events.Checked(self.phases.validated_at or self.at))
         self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = event.at
-        self._drive(event)
+        self._count_work(event)
         self.progress.apply(event, self.plan)
-        self.legs.apply(event)
+        self.phases.apply(event)
         match event:
             case events.Checked() if self.curve is not None:
                 self.curve.add(event.value, event.lr, event.train_loss, event.wait)
@@ -61,10 +61,10 @@ class RunState:
                 self.curve.recount(event.wait)
             case events.Replanned():
                 self._replan(event.plan)
-            case events.Recalled():
-                self.precedents, self.settling = event.precedents, _by_leg(event.settling)
-                recalled = _by_leg(event.seconds_per_leg)
-                self.earlier_seconds_per_leg = recalled | self.earlier_seconds_per_leg
+            case events.HistoryFound():
+                self.prior_runs, self.settling = event.prior_runs, _by_phase(event.settling)
+                recalled = _by_phase(event.seconds_per_phase)
+                self.earlier_seconds_per_phase = recalled | self.earlier_seconds_per_phase
                 self.resumes, self.earlier_values = self.resumes or event.continues, event.values
             case events.Allocated():
                 self.allocation = event
@@ -72,7 +72,7 @@ class RunState:
                 self._resume(event)
             case events.Launched():
                 self.outside = Outside(event)
-            case events.Read() | events.Advanced() if self.outside:
+            case events.IoSampled() | events.Advanced() if self.outside:
                 self.outside.apply(event)
             case events.Ended():
                 self.ended = event
@@ -90,16 +90,20 @@ class RunState:
     def copy(self) -> "RunState":
         """It shares the curve, so no check may be applied to it."""
         twin = copy.copy(self)
-        twin.progress, twin.legs = copy.copy(self.progress), copy.copy(self.legs)
+        twin.progress, twin.phases = copy.copy(self.progress), copy.copy(self.phases)
         return twin
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
         """Such a validation counts as a check with no value, unless no training came before it."""
         trains_on = isinstance(event, events.Trained | events.EpochBegan)
-        return trains_on and self.legs.current is Leg.VALIDATION and Leg.BATCH in self.legs.laps
+        return (
+            trains_on
+            and self.phases.current is Phase.VALIDATION
+            and Phase.BATCH in self.phases.durations
+        )
 
-    def _drive(self, event: events.Event) -> None:
-        costs = costs_of(self.plan, self.progress)
+    def _count_work(self, event: events.Event) -> None:
+        costs = unit_costs(self.plan, self.progress)
         match event:
             case events.Trained():
                 work = event.batches * costs.batch
@@ -111,10 +115,10 @@ class RunState:
                 work = len(event.values) * costs.batch
             case _:
                 return
-        self.odometer = self.odometer.plus(event.at, work)
+        self.speed_window = self.speed_window.plus(event.at, work)
 
     def _resume(self, event: events.Resumed) -> None:
-        self.earlier_seconds_per_leg |= _by_leg(event.seconds_per_leg)
+        self.earlier_seconds_per_phase |= _by_phase(event.seconds_per_phase)
         self.resumes = event.run_id or self.resumes
         if event.progress:
             self.has_a_past = True
@@ -132,5 +136,5 @@ class RunState:
         self.plan = plan
 
 
-def _by_leg(figures: dict[str, float]) -> dict[Leg, float]:
-    return {Leg(leg): figure for leg, figure in figures.items()}
+def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:
+    return {Phase(phase): figure for phase, figure in figures.items()}

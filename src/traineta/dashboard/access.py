@@ -11,7 +11,7 @@ from fastapi.responses import PlainTextResponse
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 
 
-def refusal_of(request: Request, token: str | None) -> Response | None:
+def check_access(request: Request, token: str | None) -> Response | None:
     """Without a token, the Host must be loopback: another site could point its own name here."""
     if token is None:
         is_local = _LOOPBACK.fullmatch(request.headers.get("host", ""))

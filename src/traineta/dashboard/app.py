@@ -12,13 +12,13 @@ from typing import Annotated
 from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from traineta.dashboard.access import refusal_of
-from traineta.dashboard.metrics import metrics_of
+from traineta.dashboard.access import check_access
+from traineta.dashboard.metrics import prometheus_metrics
 from traineta.dashboard.run_page import run_page
 from traineta.history import database, index
-from traineta.history.indexer import Digest
-from traineta.history.listing import Entry, Listing, listing_of, with_id
-from traineta.runtime.background import Periodic
+from traineta.history.indexer import JournalIndexer
+from traineta.history.listing import Entry, Listing, list_runs, with_id
+from traineta.runtime.background import PeriodicTask
 from traineta.runtime.guard import Guard
 from traineta.views.listing import node_row, run_row, will_miss
 from traineta.views.templates import TEMPLATES
@@ -42,7 +42,7 @@ def app_for(token: str | None) -> FastAPI:
     async def guard(
         request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = refusal_of(request, token) or await proceed(request)
+        response = check_access(request, token) or await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
@@ -67,7 +67,7 @@ def app_for(token: str | None) -> FastAPI:
     def page(run: str) -> Response:
         entry = _entry(run)
         with drawing:
-            response = _html(run_page(entry.card))
+            response = _html(run_page(entry.snapshot))
         response.headers.update({"Refresh": str(RUN_PAGE_REFRESH_S)} if entry.is_live else {})
         return response
 
@@ -81,14 +81,16 @@ def app_for(token: str | None) -> FastAPI:
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(metrics_of(_listing(USUAL_COUNT)), media_type="text/plain; version=0.0.4")
+        return Response(
+            prometheus_metrics(_listing(USUAL_COUNT)), media_type="text/plain; version=0.0.4"
+        )
 
     return app
 
 
 def _follow_the_journals() -> None:
     """Once now, and then from a thread, so that no page waits for it."""
-    followed: dict[Path, Digest] = {}
+    followed: dict[Path, JournalIndexer] = {}
 
     def catch_up() -> float:
         began = time.monotonic()
@@ -102,12 +104,12 @@ def _follow_the_journals() -> None:
         return CATCH_UP_GAP_S
 
     catch_up()
-    Periodic("follow the journals", Guard(), catch_up_if_it_can, CATCH_UP_GAP_S)
+    PeriodicTask("follow the journals", Guard(), catch_up_if_it_can, CATCH_UP_GAP_S)
 
 
 def _listing(ended: int) -> Listing:
     with database.connect() as connection:
-        return listing_of(connection, time.time(), ended)
+        return list_runs(connection, time.time(), ended)
 
 
 def _entry(run: str) -> Entry:

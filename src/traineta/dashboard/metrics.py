@@ -19,7 +19,7 @@ _GAUGES = {
 }
 
 
-def metrics_of(listing: Listing) -> bytes:
+def prometheus_metrics(listing: Listing) -> bytes:
     registry, states = CollectorRegistry(), Counter(entry.state for entry in listing.runs)
     gauges = {
         name: Gauge(f"traineta_{name}", *it, registry=registry) for name, it in _GAUGES.items()
@@ -27,7 +27,7 @@ def metrics_of(listing: Listing) -> bytes:
     for state in ("running", "stalled", "died"):
         gauges["runs"].labels(state).set(states[state])
     for entry in (entry for entry in listing.runs if entry.is_live):
-        run = entry.card.run_id, entry.card.name, entry.card.vitals.place.job or ""
+        run = entry.snapshot.run_id, entry.snapshot.name, entry.snapshot.liveness.place.job or ""
         for name, labels, value in _figures(entry):
             if value is not None:
                 gauges[name].labels(
@@ -40,8 +40,8 @@ def metrics_of(listing: Listing) -> bytes:
 
 
 def _figures(entry: Entry) -> Iterator[tuple[str, list[str], float | None]]:
-    yield "run_fraction", [], entry.card.fraction
+    yield "run_fraction", [], entry.snapshot.fraction
     yield "run_fit_chance", [], entry.fit_chance
-    yield "run_silence_seconds", [], entry.now - entry.card.vitals.heard
+    yield "run_silence_seconds", [], entry.now - entry.snapshot.liveness.heard
     for bound, seconds in summary(entry.remaining).items() if entry.remaining else ():
         yield "run_remaining_seconds", [bound], seconds

@@ -7,41 +7,47 @@ from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.errors import TrainetaError
+from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.engine import Engine
-from traineta.forecast.hindsight import Hindsight
 from traineta.forecast.methods import method_named
 from traineta.history import database, index
-from traineta.history.snapshot import Card
+from traineta.history.snapshot import RunSnapshot
 from traineta.logs.journal_run import JournalRun
-from traineta.logs.reporting import subject_of
+from traineta.logs.reporting import report_data
 from traineta.logs.run import Overrides
 from traineta.stopping.rules import Patience
-from traineta.views.report.page import Subject, page_of
+from traineta.views.report.page import ReportData, render_report
 
 
-def run_page(card: Card) -> str:
-    path = Path(card.journal)
+def run_page(snapshot: RunSnapshot) -> str:
+    path = Path(snapshot.journal)
     try:
-        run = JournalRun(path, Overrides()) if path.is_file() and path.stem == card.run_id else None
+        run = (
+            JournalRun(path, Overrides())
+            if path.is_file() and path.stem == snapshot.run_id
+            else None
+        )
     except (OSError, TrainetaError):
         run = None
     if run:
         run.poll(to_the_end=True)
-    return page_of(subject_of(run, time.time()) if run else _from_the_index(card), home="../")
+    return render_report(
+        report_data(run, time.time()) if run else _from_the_index(snapshot), home="../"
+    )
 
 
-def _from_the_index(card: Card) -> Subject:
+def _from_the_index(snapshot: RunSnapshot) -> ReportData:
     """Its journal is on another machine, but its curve is in the database."""
     with database.connect() as connection:
-        run = index.summary(connection, card.run_id)
+        run = index.summary(connection, snapshot.run_id)
     plan, method = Plan(run.max_checks, stop=run.rule, epoch_name="check"), method_named("auto")
     state = RunState(events.Started(run.run_id, run.name, run.started, method.name, plan))
     record: list[events.Event] = [events.CheckedMany(0, [it], is_timed=False) for it in run.values]
     record += [events.Ended(0, run.outcome)] if run.outcome else []
     for event in record:
         state.apply(event)
-    return Subject(
-        past=Hindsight(state.started, record, method),
+    return ReportData(
+        past=RunAnalysis(state.started, record, method),
         now=Engine(method).status(state, 0),
         metric=None,
         rule=run.rule or Patience(1, mode=run.mode or "min"),

@@ -6,10 +6,10 @@ from typing import Literal
 
 from traineta.core.profile import Conditions, Profile
 from traineta.history import database, index, ledger
-from traineta.history.home import journals_of
+from traineta.history.home import journal_folder
 from traineta.timing.contention import Load
 
-Basis = Literal["history", "scaling", "partial-run"]
+BasisKind = Literal["history", "scaling", "partial-run"]
 
 MOST_PROFILES = 200
 SAME_SIZE = 0.005  # a dataset gains a cache file now and then
@@ -17,8 +17,8 @@ _NEEDS_A_RUN = {"hardware": "hardware", "data_kind": "kind of data", "storage": 
 
 
 @dataclass(frozen=True)
-class Rung:
-    basis: Basis
+class Basis:
+    kind: BasisKind
     why: str
     profiles: list[Profile]  # the closest first; none before the partial run
 
@@ -26,24 +26,24 @@ class Rung:
 def on_record(name: str, conditions: Conditions) -> tuple[list[Profile], Load]:
     """The workload's profiles, the latest first, and the load on its storage now."""
     with database.connect() as connection:
-        index.catch_up(connection, sorted(journals_of(name).glob("*.jsonl"))[-MOST_PROFILES:])
+        index.catch_up(connection, sorted(journal_folder(name).glob("*.jsonl"))[-MOST_PROFILES:])
         profiles = index.profiles(connection, conditions.workload, MOST_PROFILES)
         load = ledger.load_on(connection, conditions.storage) if conditions.storage else Load()
     return profiles, load
 
 
-def rung_for(conditions: Conditions, profiles: list[Profile]) -> Rung:
+def choose_basis(conditions: Conditions, profiles: list[Profile]) -> Basis:
     if not profiles:
-        return Rung("partial-run", "this command, with this code, is not on record", [])
+        return Basis("partial-run", "this command, with this code, is not on record", [])
     alike = [profile for profile in profiles if not _novelties(conditions, profile)]
     if not alike:
         novelties = min((_novelties(conditions, profile) for profile in profiles), key=len)
-        return Rung("partial-run", f"the workload is on record with other {_and(novelties)}", [])
+        return Basis("partial-run", f"the workload is on record with other {_and(novelties)}", [])
     alike.sort(key=lambda profile: _distance(conditions, profile))
     run = "run" if alike[0].is_whole else "partial run"
     if changes := _changes(conditions, alike[0]):
-        return Rung("scaling", f"an earlier {run} differs only in {_and(changes)}", alike)
-    return Rung("history", f"an earlier {run} had the same workload and conditions", alike)
+        return Basis("scaling", f"an earlier {run} differs only in {_and(changes)}", alike)
+    return Basis("history", f"an earlier {run} had the same workload and conditions", alike)
 
 
 def data_ratio(conditions: Conditions, profile: Profile) -> float:

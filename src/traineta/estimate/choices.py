@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, shifted
-from traineta.estimate.basis import back_end, rung_for
+from traineta.estimate.basis import back_end, choose_basis
 from traineta.estimate.estimators import by_default
 from traineta.timing.contention import Load
 
@@ -29,17 +29,17 @@ class Choice:
         return chance_within(self.until_finish, seconds) if self.until_finish else None
 
 
-def choice_of(conditions: Conditions, profiles: list[Profile], load: Load) -> Choice:
+def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load) -> Choice:
     """A storage that the job has not run on is scaled for, if its peak is known."""
-    alike = rung_for(conditions, profiles).profiles
+    alike = choose_basis(conditions, profiles).profiles
     if not alike and load.peak:
         storages = dict.fromkeys(profile.conditions.storage for profile in profiles)
-        rungs = (rung_for(replace(conditions, storage=it), profiles) for it in storages)
-        alike = [profile for rung in rungs for profile in rung.profiles]
+        rungs = (choose_basis(replace(conditions, storage=it), profiles) for it in storages)
+        alike = [profile for basis in rungs for profile in basis.profiles]
     if not alike:
         return Choice(conditions.nodes, conditions.storage)
     then = alike[0].conditions
-    is_measured = rung_for(replace(conditions, epochs=None), alike[:1]).basis == "history"
+    is_measured = choose_basis(replace(conditions, epochs=None), alike[:1]).kind == "history"
     return Choice(
         nodes=conditions.nodes,
         storage=conditions.storage,

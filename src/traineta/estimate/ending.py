@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from traineta.core.profile import Profile, Stopping
+from traineta.core.profile import Profile, StopRecord
 from traineta.distribution import Distribution, certain, points
 from traineta.forecast import model
 from traineta.stopping.curve import Curve
-from traineta.stopping.prior_runs import MOST_PRECEDENTS, Precedent
-from traineta.stopping.query import Question
+from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
+from traineta.stopping.query import StopQuery
 
 
-def ending_of(profiles: list[Profile], cap: float) -> Distribution:
+def likely_end(profiles: list[Profile], cap: float) -> Distribution:
     """A whole run's own end is the estimate, and the forecaster of the stop gives the range."""
     closest, stopping = profiles[0], profiles[0].stopping
     stopped = [it for it in profiles if it.is_whole and it.cap and it.done < it.cap]
-    recorded = [min(it.done, cap) for it in stopped[:MOST_PRECEDENTS]]
+    recorded = [min(it.done, cap) for it in stopped[:MOST_PRIOR_RUNS]]
     if closest.is_whole and closest.done >= cap:
         recorded = [cap]
     forecast = _forecast(stopping, profiles, cap) if stopping else certain(cap)
@@ -28,19 +28,19 @@ def ending_of(profiles: list[Profile], cap: float) -> Distribution:
     return Distribution(outcomes, float(np.median(recorded)))
 
 
-def _forecast(stopping: Stopping, profiles: list[Profile], cap: float) -> Distribution:
+def _forecast(stopping: StopRecord, profiles: list[Profile], cap: float) -> Distribution:
     rule, spacing = stopping.rule, stopping.work_per_check
     seen = [] if profiles[0].is_whole else stopping.values
     curve, checks = Curve(rule, ((value, None, None) for value in seen)), math.ceil(cap / spacing)
     if curve.floor >= checks:
         return certain(cap)
-    precedents = [
-        Precedent.of(it.stopping.values, rule)
+    prior_runs = [
+        PriorRun.of(it.stopping.values, rule)
         if it.stopping.values
-        else Precedent(round(it.done), it.done < (it.cap or math.inf), [])
+        else PriorRun(round(it.done), it.done < (it.cap or math.inf), [])
         for it in profiles
         if it.is_whole and it.stopping
     ]
-    question = Question(curve, curve.floor, checks, precedents=precedents[:MOST_PRECEDENTS])
-    stop = model.shipped().stop(question)
+    query = StopQuery(curve, curve.floor, checks, prior_runs=prior_runs[:MOST_PRIOR_RUNS])
+    stop = model.shipped().stop(query)
     return Distribution(np.minimum(points(stop) * spacing, cap), min(stop.estimate * spacing, cap))

@@ -9,8 +9,8 @@ from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, certain, points
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import data_ratio
-from traineta.estimate.ending import ending_of
-from traineta.estimate.scaling import timing_of
+from traineta.estimate.ending import likely_end
+from traineta.estimate.scaling import scaled_timing
 from traineta.forecast import model
 from traineta.timing import io_etem
 from traineta.timing.contention import Load
@@ -35,15 +35,17 @@ class Estimate:
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
     profile, cap = profiles[0], _cap(profiles[0], conditions)
-    timing = timing_of(profile, conditions, load, cache_bytes())
-    factors = model.shipped().spread.factors(np.array(profile.doubts), timing.doubts)
+    timing = scaled_timing(profile, conditions, load, cache_bytes())
+    factors = model.shipped().range_model.factors(
+        np.array(profile.pace_features), timing.range_widths
+    )
     lead_s = timing.lead_s + timing.loading_s
 
     def seconds_until(end: Distribution) -> Distribution:
         outcomes = (lead_s + points(end) * timing.unit_s) * factors
         return Distribution(outcomes, lead_s + end.estimate * timing.unit_s)
 
-    end, notes = ending_of(profiles, cap), timing.notes
+    end, notes = likely_end(profiles, cap), timing.notes
     if conditions.data_bytes and not (profile.steady.bytes or profile.loading_s):
         notes.append("No reads were seen, so storage is left out; they are counted on Linux alone.")
     if profile.source == "bar":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from traineta.cluster.job import Job
+from traineta.cluster.job import JobSpec
 from traineta.core.outside import Outside
 from traineta.core.profile import Conditions, Profile
 from traineta.errors import TrainetaError
@@ -26,7 +26,7 @@ class PartialRunError(TrainetaError):
 
 
 def partial_run(
-    job: Job,
+    job: JobSpec,
     name: str,
     conditions: Conditions,
     budget_s: float,
@@ -58,19 +58,21 @@ def partial_run(
 
 
 def _has_seen_enough(outside: Outside, may_end_once_steady: bool) -> bool:
-    trace = outside.trace
-    if len(trace.marks) < 3 or trace.marks[-1].at < LEAST_S.get(trace.source or "", 0):
+    timeline = outside.timeline
+    if len(timeline.marks) < 3 or timeline.marks[-1].at < LEAST_S.get(timeline.source or "", 0):
         return False
-    if outside.cap and trace.marks[-1].done >= outside.cap:
+    if outside.cap and timeline.marks[-1].done >= outside.cap:
         return False  # it is about to end by itself
-    before, last = (lap.each().seconds for lap in trace.laps(trace.marks[-3:]))
-    is_steady = may_end_once_steady and trace.marks[0].at > 0 and abs(last / before - 1) <= STEADY
-    return is_steady or len(trace.marks) > THRESHOLD_EPOCHS
+    before, last = (interval.each().seconds for interval in timeline.intervals(timeline.marks[-3:]))
+    is_steady = (
+        may_end_once_steady and timeline.marks[0].at > 0 and abs(last / before - 1) <= STEADY
+    )
+    return is_steady or len(timeline.marks) > THRESHOLD_EPOCHS
 
 
 def _require_progress(outside: Outside, age_s: float, factor: float, least_s: float) -> None:
-    laps, latest = outside.trace.laps(), outside.trace.latest
-    longest_s = max((lap.seconds for lap in laps), default=None)
+    intervals, latest = outside.timeline.intervals(), outside.timeline.latest
+    longest_s = max((interval.seconds for interval in intervals), default=None)
     if latest and longest_s and age_s - latest.at > max(factor * longest_s, least_s):
         raise PartialRunError(
             f"the job seems to hang: no progress for {duration(age_s - latest.at)} after "
@@ -83,9 +85,9 @@ def _profile(monitor: Monitor, running: child.Child) -> Profile:
     said = f" (its last line: {words})" if (words := monitor.progress.last_words) else ""
     if not running.exited.is_set():
         _require_progress(outside, age_s, 2, 1.0)
-        latest = outside.trace.latest
-        is_timed = outside.trace.laps() or (latest and age_s - latest.at < age_s / 4)
-        is_guess = outside.trace.source == "bytes" and not _has_seen_enough(outside, False)
+        latest = outside.timeline.latest
+        is_timed = outside.timeline.intervals() or (latest and age_s - latest.at < age_s / 4)
+        is_guess = outside.timeline.source == "bytes" and not _has_seen_enough(outside, False)
         profile = monitor.profile(is_whole=False) if is_timed and not is_guess else None
         if profile is None:
             raise PartialRunError(

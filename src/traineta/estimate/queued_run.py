@@ -11,19 +11,19 @@ from pathlib import Path
 
 from traineta.cluster import slurm
 from traineta.cluster.directives import time_option
-from traineta.cluster.job import Job
-from traineta.history.home import home, meetings
+from traineta.cluster.job import JobSpec
+from traineta.history.home import home, live_reports
 
 SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
 
 
 def queued_partial_run(
-    job: Job, flags: Sequence[str], budget_s: float, on_state: Callable[[str], None]
+    job: JobSpec, flags: Sequence[str], budget_s: float, on_state: Callable[[str], None]
 ) -> str:
     """It has the job's directives, and runs `traineta estimate` there. Gives its last line."""
-    meetings().mkdir(parents=True, exist_ok=True)
+    live_reports().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
-        dir=meetings().absolute(), ignore_cleanup_errors=True
+        dir=live_reports().absolute(), ignore_cleanup_errors=True
     ) as folder:
         output, done = Path(folder, "output"), Path(folder, "done")
         number = slurm.submit(_options(job, budget_s, output), _script(job, flags, done))
@@ -38,7 +38,7 @@ def queued_partial_run(
     return said.splitlines()[-1].removeprefix("traineta: ") if said else unseen
 
 
-def _options(job: Job, budget_s: float, output: Path) -> list[str]:
+def _options(job: JobSpec, budget_s: float, output: Path) -> list[str]:
     options = [f"--time={time_option(budget_s + SET_UP_S)}", f"--nodes={job.request.nodes}"]
     options += [f"--{stream}={str(output).replace('%', '%%')}" for stream in ("output", "error")]
     options += ["--job-name=traineta-partial", "--mail-type=NONE", "--no-requeue"]
@@ -46,7 +46,7 @@ def _options(job: Job, budget_s: float, output: Path) -> list[str]:
     return options + ([f"--array={first_task[0]}"] if first_task else [])
 
 
-def _script(job: Job, flags: Sequence[str], done: Path) -> str:
+def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
     command = [sys.executable, "-m", "traineta", "estimate", *flags, "--", *job.batch_words]
     return "\n".join(
         [
@@ -62,7 +62,7 @@ def _wait_for(number: str, done: Path, on_state: Callable[[str], None]) -> None:
     began = due = time.monotonic()
     while not done.exists():
         if (now := time.monotonic()) >= due:
-            if not (state := slurm.state_of(number)):
+            if not (state := slurm.job_state(number)):
                 return
             on_state(f"Slurm job {number}, {state.lower()}")
             due = now + min(max((now - began) / 4, LEAST_GAP_S), LONGEST_GAP_S)

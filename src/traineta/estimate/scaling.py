@@ -10,9 +10,9 @@ from traineta.timing.shifts import LEAST_BYTES
 from traineta.timing.timeline import exit_after
 
 # How far a doubling moves the 10th and the 90th percentile, in logs. These are judgements.
-DATA_DOUBT, NODES_DOUBT = (0.04, 0.06), (0.05, 0.25)
-STORAGE_DOUBT = (0.05, 0.3)  # small files do not reach a peak
-UNSEEN_DOUBT = 0.7  # of a cause that was not measured at all
+DATA_WIDTH, NODES_WIDTH = (0.04, 0.06), (0.05, 0.25)
+STORAGE_WIDTH = (0.05, 0.3)  # small files do not reach a peak
+UNMEASURED_WIDTH = 0.7  # of a cause that was not measured at all
 IMPORTS_BYTES = 100e6
 
 
@@ -26,7 +26,7 @@ class Timing:
     stalled_s: float  # of `unit_s`
     device_bytes: float  # for a unit, on all nodes together
     interference_factor: float | None = None
-    doubts: list[tuple[float, float]] = field(default_factory=list)
+    range_widths: list[tuple[float, float]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def slow_to(self, unit_s: float) -> None:
@@ -35,7 +35,7 @@ class Timing:
         self.unit_s = max(self.unit_s, unit_s)
 
 
-def timing_of(profile: Profile, conditions: Conditions, load: Load, cache_bytes: int) -> Timing:
+def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_bytes: int) -> Timing:
     data, nodes = data_ratio(conditions, profile), conditions.nodes / profile.conditions.nodes
     size = data if profile.unit == "epoch" else 1.0  # a step takes no longer on more data
     steady = profile.steady
@@ -47,7 +47,7 @@ def timing_of(profile: Profile, conditions: Conditions, load: Load, cache_bytes:
         device_bytes=steady.device_bytes * size * profile.conditions.nodes,
     )
     timing.lead_s += 0.0 if profile.is_whole else exit_after(timing.lead_s)
-    timing.doubts += [_per_doubling(DATA_DOUBT, size), _per_doubling(NODES_DOUBT, nodes)]
+    timing.range_widths += [_per_doubling(DATA_WIDTH, size), _per_doubling(NODES_WIDTH, nodes)]
     if nodes != 1:
         then = profile.conditions.nodes
         timing.notes.append(f"It was timed on {then} node{'s' * (then > 1)} and scaled.")
@@ -61,13 +61,13 @@ def timing_of(profile: Profile, conditions: Conditions, load: Load, cache_bytes:
         _contend(timing, profile, conditions.data_bytes, load)
     if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
         missed = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
-        timing.doubts.append((0.1, 0.1 + math.log1p(missed / conditions.epochs)))
+        timing.range_widths.append((0.1, 0.1 + math.log1p(missed / conditions.epochs)))
     return timing
 
 
-def _per_doubling(doubt: tuple[float, float], ratio: float) -> tuple[float, float]:
+def _per_doubling(width: tuple[float, float], ratio: float) -> tuple[float, float]:
     """Less data or fewer nodes err the other way."""
-    below, above = doubt if ratio > 1 else doubt[::-1]
+    below, above = width if ratio > 1 else width[::-1]
     return below * abs(math.log2(ratio)), above * abs(math.log2(ratio))
 
 
@@ -86,7 +86,7 @@ def _outgrow(
     bandwidth = profile.cold_bandwidth or load.peak
     timing.notes.append("The data no longer fits in memory, so every epoch reads the storage.")
     if not bandwidth:
-        timing.doubts.append((0, UNSEEN_DOUBT))
+        timing.range_widths.append((0, UNMEASURED_WIDTH))
         timing.notes.append("That was never timed: pass --fresh, or run traineta storage.")
         return
     epoch_bytes = steady.bytes * data_ratio(conditions, profile) * profile.conditions.nodes
@@ -94,27 +94,29 @@ def _outgrow(
     cold_s = max(epoch_bytes / conditions.nodes / bandwidth, warm_s)
     timing.slow_to(cold_s - hits * (cold_s - warm_s))
     timing.loading_s, timing.device_bytes = cold_s - timing.unit_s, epoch_bytes * (1 - hits)
-    timing.doubts.append((held * math.log(cold_s / warm_s) / 2, math.log(cold_s / timing.unit_s)))
+    timing.range_widths.append(
+        (held * math.log(cold_s / warm_s) / 2, math.log(cold_s / timing.unit_s))
+    )
 
 
 def _move(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
     """To another storage, of which only the bandwidth is known."""
     if not load.remaining:
-        timing.doubts.append((UNSEEN_DOUBT, UNSEEN_DOUBT))
+        timing.range_widths.append((UNMEASURED_WIDTH, UNMEASURED_WIDTH))
         return
     timing.unit_s, timing.stalled_s = max(timing.unit_s - timing.stalled_s, 0.0), 0.0
     timing.slow_to(timing.device_bytes / load.remaining)
     if profile.unit == "epoch":
         own_s = 0.0 if profile.cold_bandwidth else timing.loading_s
         timing.loading_s = max(data_bytes / load.remaining - timing.unit_s, own_s)
-    timing.doubts.append(STORAGE_DOUBT)
+    timing.range_widths.append(STORAGE_WIDTH)
 
 
 def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
     """No unit is faster than its reads, at the bandwidth that is left."""
     if load.peak is None or not load.remaining:
         if load.rivals:
-            timing.doubts.append((0, UNSEEN_DOUBT / 2))
+            timing.range_widths.append((0, UNMEASURED_WIDTH / 2))
             timing.notes.append("Other runs read this storage: traineta storage tells how much.")
         return
     own = profile.conditions.nodes * profile.steady.device_bytes / profile.steady.seconds
@@ -128,7 +130,9 @@ def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> N
         timing.loading_s = max(max(first_s, data_bytes / load.remaining) - timing.unit_s, 0)
     if load.rivals and timing.unit_s > alone_s:
         slowed = math.log(timing.unit_s / alone_s)
-        timing.doubts.append((slowed / 2, 0.3 if load.is_saturated else 0.0))  # rivals may end
+        timing.range_widths.append(
+            (slowed / 2, 0.3 if load.is_saturated else 0.0)
+        )  # rivals may end
         rivals = f"{load.rivals} other run{'s' * (load.rivals > 1)}"
         share = f"{min(load.taken / load.peak, 1):.0%}"
         timing.notes.append(f"It is slowed by {rivals}, taking {share} of the storage's bandwidth.")

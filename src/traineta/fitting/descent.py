@@ -24,7 +24,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingRows:
     """See `samples.Moment` for `outcomes`. `offsets` are logits that the networks add to."""
 
     rows: Weights
@@ -33,11 +33,11 @@ class Table:
 
 
 def fit_ensemble(
-    table: Table, recipe: Recipe, random: Generator, start: Ensemble | None = None
+    table: TrainingRows, recipe: Recipe, random: Generator, start: Ensemble | None = None
 ) -> Ensemble:
     """Fits on standardised rows, and folds the standardising into the first layer."""
     centre, scale = table.rows.mean(axis=0), table.rows.std(axis=0) + np.float32(0.05)
-    standard = Table((table.rows - centre) / scale, table.outcomes, table.offsets)
+    standard = TrainingRows((table.rows - centre) / scale, table.outcomes, table.offsets)
     if start is None:
         sizes = (len(centre), *recipe.hidden, table.outcomes.shape[1])
         members = [_random_layers(sizes, random) for _ in range(recipe.members)]
@@ -59,12 +59,12 @@ def _random_layers(sizes: tuple[int, ...], random: Generator) -> list[Weights]:
     return layers
 
 
-def _descend(layers: list[Weights], table: Table, recipe: Recipe, random: Generator) -> None:
+def _descend(layers: list[Weights], table: TrainingRows, recipe: Recipe, random: Generator) -> None:
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     for update in range(1, recipe.updates + 1):
         drawn = random.integers(len(table.rows), size=recipe.batch)
-        batch = Table(table.rows[drawn], table.outcomes[drawn], table.offsets[drawn])
-        gradients = gradients_of(layers, batch, recipe, random)
+        batch = TrainingRows(table.rows[drawn], table.outcomes[drawn], table.offsets[drawn])
+        gradients = loss_gradients(layers, batch, recipe, random)
         rate = recipe.rate * min(update / 100, 1) * (1 - update / recipe.updates)
         for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
@@ -73,8 +73,8 @@ def _descend(layers: list[Weights], table: Table, recipe: Recipe, random: Genera
             layer -= rate * mean / (np.sqrt(square) + 1e-7)
 
 
-def gradients_of(
-    layers: list[Weights], batch: Table, recipe: Recipe, random: Generator
+def loss_gradients(
+    layers: list[Weights], batch: TrainingRows, recipe: Recipe, random: Generator
 ) -> list[Weights]:
     rows = batch.rows
     noise = (random.random(rows.shape, np.float32) - 0.5) * (math.sqrt(12) * recipe.input_noise)

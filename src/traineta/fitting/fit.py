@@ -9,9 +9,9 @@ import numpy as np
 from traineta.fitting import corrections, hazards
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Recipe
-from traineta.fitting.pace_ranges import fit_spread
+from traineta.fitting.pace_ranges import fit_range_model
 from traineta.forecast.model import Model, shipped
-from traineta.stopping.learned import Learned
+from traineta.stopping.learned import LearnedForecaster
 from traineta.stopping.network import Ensemble
 
 CASES_PER_RUN, MOST_CASES = 50, 50_000
@@ -44,8 +44,8 @@ class Fitter:
             self._scaled(CORRECTION),
             np.random.default_rng(0),
         )
-        spread = fit_spread([run for run in self._runs if run.fold != without])
-        return Model(Learned(hazard, correction), spread or shipped().spread)
+        range_model = fit_range_model([run for run in self._runs if run.fold != without])
+        return Model(LearnedForecaster(hazard, correction), range_model or shipped().range_model)
 
     def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
         recipe = self._scaled(REFINING if self._start else HAZARD)

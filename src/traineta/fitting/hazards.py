@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from traineta.fitting import simulated
 from traineta.fitting.cases import draw_case, draw_runs
 from traineta.fitting.corpus import Run
-from traineta.fitting.descent import Recipe, Table, fit_ensemble
-from traineta.fitting.samples import moments_of
-from traineta.stopping.features import features_of
+from traineta.fitting.descent import Recipe, TrainingRows, fit_ensemble
+from traineta.fitting.samples import draw_moments
+from traineta.stopping.features import curve_features
 from traineta.stopping.network import Ensemble, Weights
 
 BOOSTED_SHARE = 0.16
@@ -38,8 +38,8 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
     for group in groups:
         for run in group:
             case = draw_case(run, random)
-            for moment in moments_of(case, random):
-                row = np.append(features_of(moment.curve, case.cap), group is varied)
+            for moment in draw_moments(case, random):
+                row = np.append(curve_features(moment.curve, case.cap), group is varied)
                 rows.append(row.astype(np.float32))
                 outcomes.append(moment.outcome.astype(np.float32))
                 folds.append(run.fold)
@@ -54,7 +54,9 @@ def fit_hazard(
     start: Ensemble | None = None,
 ) -> Ensemble:
     kept = ~np.isin(samples.folds, list(without))
-    table = Table(samples.rows[kept], samples.outcomes[kept], np.zeros((kept.sum(), 1), np.float32))
+    table = TrainingRows(
+        samples.rows[kept], samples.outcomes[kept], np.zeros((kept.sum(), 1), np.float32)
+    )
     if start is not None:
         marked = np.pad(start.layers[0], ((0, 0), (0, 1), (0, 0)))
         start = replace(start, layers=(marked, *start.layers[1:]))

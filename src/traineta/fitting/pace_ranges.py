@@ -8,14 +8,14 @@ from scipy.optimize import minimize
 
 from traineta.distribution import Floats
 from traineta.fitting.corpus import Run
-from traineta.timing.durations import Laps
-from traineta.timing.pace import DOUBTS, Spread, pace_of
+from traineta.timing.durations import Durations
+from traineta.timing.pace import PACE_FEATURES, RangeModel, estimate_pace
 
 MOMENTS_PER_RUN = 24
 LEAST_RUNS = 10
 
 
-def fit_spread(runs: Sequence[Run]) -> Spread | None:
+def fit_range_model(runs: Sequence[Run]) -> RangeModel | None:
     """By quantile regression of the log miss on the doubts. None with too few timed runs."""
     timed = [run for run in runs if (np.diff(run.seconds, prepend=0) > 0).all()]
     if len(timed) < LEAST_RUNS:
@@ -23,25 +23,30 @@ def fit_spread(runs: Sequence[Run]) -> Spread | None:
     sizes, rows = Counter(run.source for run in timed), []
     for run in timed:
         moments = list(_misses(run))
-        rows += [[1 / sizes[run.source] / len(moments), miss, *doubts] for miss, doubts in moments]
+        rows += [
+            [1 / sizes[run.source] / len(moments), miss, *pace_features]
+            for miss, pace_features in moments
+        ]
     table = np.array(rows)
-    weights, misses, doubts = table[:, 0] / len(sizes), table[:, 1], table[:, 2:]
+    weights, misses, pace_features = table[:, 0] / len(sizes), table[:, 1], table[:, 2:]
 
     def ninetieth(misses: Floats) -> Floats:
         def loss(scales: Floats) -> float:
-            beyond = misses - doubts @ scales
+            beyond = misses - pace_features @ scales
             return float(weights @ np.maximum(0.9 * beyond, -0.1 * beyond))
 
-        bounds = [(0, None)] * DOUBTS
-        return np.array(minimize(loss, np.full(DOUBTS, 0.05), method="SLSQP", bounds=bounds).x)
+        bounds = [(0, None)] * PACE_FEATURES
+        return np.array(
+            minimize(loss, np.full(PACE_FEATURES, 0.05), method="SLSQP", bounds=bounds).x
+        )
 
-    return Spread(ninetieth(-misses), ninetieth(misses))
+    return RangeModel(ninetieth(-misses), ninetieth(misses))
 
 
 def _misses(run: Run) -> Iterator[tuple[float, Floats]]:
-    each, laps = np.diff(run.seconds, prepend=0), Laps()
+    each, durations = np.diff(run.seconds, prepend=0), Durations()
     asked = set(np.linspace(1, len(run), MOMENTS_PER_RUN, endpoint=False).astype(int))
     for done, seconds in enumerate(each[:-1], start=1):
-        laps = laps.plus(1, seconds)
-        if done in asked and (pace := pace_of(laps, len(run) - done)):
-            yield np.log(each[done:].mean() / pace.seconds), pace.doubts
+        durations = durations.plus(1, seconds)
+        if done in asked and (pace := estimate_pace(durations, len(run) - done)):
+            yield np.log(each[done:].mean() / pace.seconds), pace.pace_features

@@ -20,7 +20,7 @@ class Moment:
     outcome: Floats  # per bin: the share outlasted; for the stop's bin, minus the share observed
 
 
-def moments_of(case: Case, random: Generator) -> Iterator[Moment]:
+def draw_moments(case: Case, random: Generator) -> Iterator[Moment]:
     stop, logged = case.stop(), len(case.run) // case.stride
     spread = (np.arange(MOMENTS_PER_CASE) + random.random(MOMENTS_PER_CASE)) / MOMENTS_PER_CASE
     for curve in case.curve_after((spread * (stop or logged)).astype(int).tolist()):

@@ -8,7 +8,7 @@ import numpy as np
 from traineta.distribution import Floats
 from traineta.fitting.cases import Case, draw_case
 from traineta.fitting.corpus import Run
-from traineta.stopping.query import Question, StopForecaster
+from traineta.stopping.query import StopForecaster, StopQuery
 
 FIGURES = ("error", "log_error", "below", "above")
 LEAST_CASES, MOMENTS_PER_CASE = 300, 12
@@ -40,7 +40,7 @@ def _figures(case: Case, last: int, forecaster: StopForecaster) -> Floats:
     moments = np.unique(((np.arange(MOMENTS_PER_CASE) + 0.5) / MOMENTS_PER_CASE * last).astype(int))
     rows = []
     for curve in case.curve_after(moments.tolist()):
-        stop = forecaster(Question(curve, min(curve.floor, case.cap or curve.floor), case.cap))
+        stop = forecaster(StopQuery(curve, min(curve.floor, case.cap or curve.floor), case.cap))
         assert stop
         rows.append([stop.quantile(0.1), stop.estimate, stop.quantile(0.9)])
     low, estimate, high = np.array(rows).T - moments

@@ -14,7 +14,7 @@ def time_to_ask(seconds: float) -> int:
     return math.ceil((seconds * MARGIN + MARGIN_S) / 60) * 60
 
 
-def limit_of(state: RunState, status: Status) -> Limit | None:
+def check_limit(state: RunState, status: Status) -> Limit | None:
     remaining, now, position = status.forecast.remaining, status.elapsed_s, status.position
     if state.killed_at is None or remaining is None or status.ended:
         return None

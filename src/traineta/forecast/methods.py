@@ -9,7 +9,7 @@ from pathlib import Path
 from traineta.errors import TrainetaError, WrongTypeError
 from traineta.forecast import model
 from traineta.forecast.monitored import TraceTimer, by_io_etem, by_laps
-from traineta.forecast.time_left import Timer, by_legs, by_recent_speed
+from traineta.forecast.time_left import Timer, by_phases, by_recent_speed
 from traineta.stopping.query import StopForecaster
 
 
@@ -23,7 +23,7 @@ class Method:
 
 
 def _learned(name: str, fitted: model.Model) -> Method:
-    timers = partial(by_legs, fitted.spread), partial(by_laps, fitted.spread)
+    timers = partial(by_phases, fitted.range_model), partial(by_laps, fitted.range_model)
     return Method(name, fitted.stop, *timers, uses_history=True)
 
 

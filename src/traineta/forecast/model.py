@@ -11,10 +11,10 @@ import numpy as np
 from traineta.errors import TrainetaError
 from traineta.stopping.features import FEATURES
 from traineta.stopping.hazard import BINS
-from traineta.stopping.learned import Learned
+from traineta.stopping.learned import LearnedForecaster
 from traineta.stopping.network import Ensemble, Weights
-from traineta.stopping.prior_runs import VOTES
-from traineta.timing.pace import DOUBTS, Spread
+from traineta.stopping.prior_runs import PRIOR_RUN_FEATURES
+from traineta.timing.pace import PACE_FEATURES, RangeModel
 
 VERSION = 1  # of the file, and of the features, bins, votes and doubts that it was fitted on
 LARGEST_BYTES = 64 * 2**20
@@ -23,8 +23,8 @@ SHIPPED = Path(__file__).with_name("model.npz")
 
 @dataclass(frozen=True)
 class Model:
-    stop: Learned
-    spread: Spread
+    stop: LearnedForecaster
+    range_model: RangeModel
 
 
 @functools.cache
@@ -35,9 +35,12 @@ def shipped() -> Model:
 def save(model: Model, path: Path) -> None:
     arrays = {
         "traineta_model": np.array(VERSION),
-        "spread": [model.spread.below, model.spread.above],
+        "spread": [model.range_model.below, model.range_model.above],
     }
-    for name, ensemble in vars(model.stop).items():
+    for name, ensemble in {
+        "hazard": model.stop.hazard,
+        "correction": model.stop.correction,
+    }.items():
         arrays |= {f"{name}_{depth}": layer for depth, layer in enumerate(ensemble.layers)}
     with path.open("wb") as file:  # given a name, NumPy would add its own suffix
         np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
@@ -83,6 +86,8 @@ def _model(arrays: dict[str, Weights]) -> Model:
             raise TrainetaError(f"its {name} networks have the wrong shape")
         return Ensemble(layers)
 
-    below, above = arrays["spread"].reshape(2, DOUBTS).astype(float)
-    stop = Learned(ensemble("hazard", FEATURES, BINS), ensemble("correction", VOTES, 1))
-    return Model(stop, Spread(below, above))
+    below, above = arrays["spread"].reshape(2, PACE_FEATURES).astype(float)
+    stop = LearnedForecaster(
+        ensemble("hazard", FEATURES, BINS), ensemble("correction", PRIOR_RUN_FEATURES, 1)
+    )
+    return Model(stop, RangeModel(below, above))

@@ -10,10 +10,10 @@ from traineta.distribution import LEVELS, Distribution, certain, points
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Nodes
 from traineta.timing import io_etem
-from traineta.timing.durations import Laps
-from traineta.timing.pace import Pace, Spread, guessed, pace_of
+from traineta.timing.durations import Durations
+from traineta.timing.pace import Pace, RangeModel, estimate_pace, guessed
 from traineta.timing.shifts import settled_marks
-from traineta.timing.timeline import Lap, Mark, Trace, exit_after
+from traineta.timing.timeline import Interval, Mark, Timeline, exit_after
 
 SOURCES = {
     "tracker": "its Tracker",
@@ -29,22 +29,22 @@ TraceTimer = Callable[[Outside, float], Distribution | None]
 
 
 def forecast_of(outside: Outside, timer: TraceTimer, now: float, made_at: datetime) -> Forecast:
-    trace, end = outside.trace, end_of(outside)
+    timeline, end = outside.timeline, end_of(outside)
     cap = end.estimate if end else None
     remaining, expected = timer(outside, now), _still_expected(outside, now)
-    if expected and (remaining is None or len(trace.marks) < 3):
+    if expected and (remaining is None or len(timeline.marks) < 3):
         remaining, reason = expected, "The time is that of earlier runs, until this one settles."
     elif remaining:
         goal = "the stop that its Tracker forecasts" if outside.ends else "its cap"
-        reason = f"The run goes to {goal}, at the pace of {SOURCES[trace.source or '']}."
-    elif trace.latest is None:
+        reason = f"The run goes to {goal}, at the pace of {SOURCES[timeline.source or '']}."
+    elif timeline.latest is None:
         reason = "No progress was printed yet; --data and --epochs let it be told from the reads."
     else:
         reason = "Nothing has been timed yet." if cap else "The end is not known: pass --epochs."
     fraction = now / (now + remaining.estimate) if remaining and now else None
-    if trace.latest and cap:
-        fraction = min(trace.latest.done / cap, 1.0)
-    latest = trace.laps(trace.marks[-2:])
+    if timeline.latest and cap:
+        fraction = min(timeline.latest.done / cap, 1.0)
+    latest = timeline.intervals(timeline.marks[-2:])
     speed = latest[0].work / latest[0].seconds if latest else None
     stop = end if outside.unit == "epoch" else None
     return Forecast(made_at, reason, stop, remaining, fraction, cap, speed)
@@ -59,20 +59,22 @@ def end_of(outside: Outside) -> Distribution | None:
 def nodes_of(outside: Outside) -> Nodes | None:
     if outside.nodes == 1:
         return None
-    now = float(outside.trace.readings[-1, 0])
-    [lap] = outside.trace.laps([Mark(max(now - BANDWIDTH_WINDOW_S, now / 2), 0), Mark(now, 1)])
-    return Nodes(outside.nodes, lap.bytes / lap.seconds, outside.slowest)
+    now = float(outside.timeline.readings[-1, 0])
+    [interval] = outside.timeline.intervals(
+        [Mark(max(now - BANDWIDTH_WINDOW_S, now / 2), 0), Mark(now, 1)]
+    )
+    return Nodes(outside.nodes, interval.bytes / interval.seconds, outside.slowest)
 
 
-def by_laps(spread: Spread, outside: Outside, now: float) -> Distribution | None:
+def by_laps(range_model: RangeModel, outside: Outside, now: float) -> Distribution | None:
     """The work left at the pace of the present phase."""
-    trace, shift, end = outside.trace, outside.shift, end_of(outside)
-    if end is None or trace.latest is None:
+    timeline, shift, end = outside.timeline, outside.shift, end_of(outside)
+    if end is None or timeline.latest is None:
         return None
-    last, read_until = trace.marks[-1], float(trace.readings[-1, 0])
+    last, read_until = timeline.marks[-1], float(timeline.readings[-1, 0])
     left = end.estimate - last.done
-    if shift and shift.of == "bandwidth" and len(settled_marks(trace, shift)) < 2:
-        at_shift, at_mark, latest = trace.counts_at(shift.since, last.at, read_until)[:, 0]
+    if shift and shift.of == "bandwidth" and len(settled_marks(timeline, shift)) < 2:
+        at_shift, at_mark, latest = timeline.counts_at(shift.since, last.at, read_until)[:, 0]
         bandwidth = (latest - at_shift) / (read_until - shift.since)
         pace: Pace | None = guessed(shift.earlier.logical_bytes / bandwidth)
         spent = (latest - at_mark) / bandwidth + now - read_until
@@ -80,41 +82,49 @@ def by_laps(spread: Spread, outside: Outside, now: float) -> Distribution | None
         pace, spent = steady_pace(outside, left)[1], now - last.at
     if pace is None:
         return None
-    lap = last.done - trace.marks[-2].done if len(trace.marks) > 1 else left
+    interval = last.done - timeline.marks[-2].done if len(timeline.marks) > 1 else left
     ahead = np.append(points(end), end.estimate) - last.done
-    seconds = np.maximum(ahead * pace.seconds - min(spent, lap * pace.seconds), 0.0)
-    first, second = trace.marks[0], trace.marks[:2][-1]
+    seconds = np.maximum(ahead * pace.seconds - min(spent, interval * pace.seconds), 0.0)
+    first, second = timeline.marks[0], timeline.marks[:2][-1]
     seconds += exit_after(first.at or second.at - (second.done - first.done) * pace.seconds)
-    return Distribution(seconds[:-1] * spread.factors(pace.doubts), seconds[-1])
+    return Distribution(seconds[:-1] * range_model.factors(pace.pace_features), seconds[-1])
 
 
 def by_io_etem(outside: Outside, now: float) -> Distribution | None:
     """Formula 1 on the data that is left, with the bandwidth since the last phase change."""
-    trace, data_bytes = outside.trace, outside.launched.data_bytes
-    laps = trace.laps(settled_marks(trace, outside.shift) if outside.shift else None)
-    bandwidth = io_etem.io_bandwidth(laps) if laps else None
+    timeline, data_bytes = outside.timeline, outside.launched.data_bytes
+    intervals = timeline.intervals(
+        settled_marks(timeline, outside.shift) if outside.shift else None
+    )
+    bandwidth = io_etem.io_bandwidth(intervals) if intervals else None
     if outside.shift and outside.shift.of == "bandwidth":
         bandwidth = bandwidth or outside.shift.after
-    if not (bandwidth and data_bytes and outside.cap and trace.latest and outside.unit == "epoch"):
+    if not (
+        bandwidth and data_bytes and outside.cap and timeline.latest and outside.unit == "epoch"
+    ):
         return None
-    left = io_etem.execution_time(data_bytes, outside.cap - trace.latest.done, [bandwidth])
-    return certain(max(left - (now - trace.latest.at), 0.0))
+    left = io_etem.execution_time(data_bytes, outside.cap - timeline.latest.done, [bandwidth])
+    return certain(max(left - (now - timeline.latest.at), 0.0))
 
 
-def steady_pace(outside: Outside, ahead: float) -> tuple[list[Lap], Pace | None]:
+def steady_pace(outside: Outside, ahead: float) -> tuple[list[Interval], Pace | None]:
     """With the laps that it rests on. Until one has settled, any timed work has to do."""
-    trace = outside.trace
-    if laps := trace.laps(settled_marks(trace, outside.shift)):
-        work, seconds = zip(*((lap.work, lap.seconds) for lap in laps), strict=True)
-        return laps, pace_of(Laps(max(lap.each().seconds for lap in laps), work, seconds), ahead)
-    laps = _unsettled(trace)
-    return laps, guessed(laps[0].each().seconds) if laps else None
+    timeline = outside.timeline
+    if intervals := timeline.intervals(settled_marks(timeline, outside.shift)):
+        work, seconds = zip(
+            *((interval.work, interval.seconds) for interval in intervals), strict=True
+        )
+        return intervals, estimate_pace(
+            Durations(max(interval.each().seconds for interval in intervals), work, seconds), ahead
+        )
+    intervals = _unsettled(timeline)
+    return intervals, guessed(intervals[0].each().seconds) if intervals else None
 
 
-def _unsettled(trace: Trace) -> list[Lap]:
+def _unsettled(timeline: Timeline) -> list[Interval]:
     """The lap under way is warmer than the first, once it is a fair part of one."""
-    whole = trace.laps(trace.marks[-2:])
-    part = trace.laps([trace.marks[-1], trace.latest]) if trace.latest else []
+    whole = timeline.intervals(timeline.marks[-2:])
+    part = timeline.intervals([timeline.marks[-1], timeline.latest]) if timeline.latest else []
     least = whole[0].work / 4 if whole else 0.0
     return part if part and part[0].work > least and part[0].seconds >= LEAST_PART_S else whole
 

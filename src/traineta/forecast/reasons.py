@@ -1,7 +1,7 @@
 """The sentence that says what a forecast rests on, or what is missing."""
 
-from traineta.core.phases import Leg
-from traineta.core.schedule import Route, WorkLeft
+from traineta.core.phases import Phase
+from traineta.core.schedule import Schedule, WorkLeft
 from traineta.core.state import RunState
 from traineta.distribution import Distribution
 
@@ -32,23 +32,23 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
     )
 
 
-def what_it_rests_on(state: RunState, route: Route, stop: Distribution | None) -> str:
+def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     curve = state.curve
     if curve is None:
         basis = "The run goes to its cap"
     elif curve.has_fired:
         basis = "Patience has run out"
-    elif stop is None or route.spacing is None:
+    elif stop is None or schedule.spacing is None:
         basis = "The time is that to the cap until a check shows how often they come"
     else:
         checks = f"{len(curve)} check{'s' * (len(curve) != 1)}"
         basis = f"The stop is forecast from {checks}, with {curve.wait} of "
         basis += f"{curve.rule.patience} patience used"
-        if earlier := len(state.precedents):
+        if earlier := len(state.prior_runs):
             basis += f", and from {earlier} earlier run{'s' * (earlier > 1)}"
-    timed = state.legs.laps.keys() | state.earlier_seconds_per_leg.keys()
-    if state.validates and Leg.VALIDATION not in timed:
+    timed = state.phases.durations.keys() | state.earlier_seconds_per_phase.keys()
+    if state.validates and Phase.VALIDATION not in timed:
         return f"{basis}; validation has not been timed yet."
-    if not state.legs.laps:
+    if not state.phases.durations:
         return f"{basis}, at the pace of an earlier run."
     return f"{basis}, at the pace measured so far."

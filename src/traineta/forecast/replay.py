@@ -16,7 +16,7 @@ def replay(
     state, engine, due = RunState(started), Engine(method), 0
     for number, event in enumerate(record):
         state.apply(event)
-        is_news = isinstance(event, events.Work | events.Checking | events.Read)
+        is_news = isinstance(event, events.Work | events.Checking | events.IoSampled)
         if (is_news and number >= due) or isinstance(event, events.Ended):
             due = number + every
             yield engine.status(state, event.at)

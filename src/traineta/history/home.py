@@ -16,12 +16,12 @@ def journals() -> Path:
     return home() / "runs"
 
 
-def meetings() -> Path:
+def live_reports() -> Path:
     """Where the processes of a job on several nodes report to each other."""
     return home() / "live"
 
 
-def journals_of(name: str) -> Path:
+def journal_folder(name: str) -> Path:
     """A folder to each workload, so that finding its runs takes no longer as others pile up."""
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]

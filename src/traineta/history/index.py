@@ -16,24 +16,26 @@ from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.home import journals
-from traineta.history.indexer import Digest
+from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import Summary
 
 LEAST_CHECKS = 3
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
-_SEQUEL = RUNS.alias()
-HAS_SEQUEL = sa.exists().where(_SEQUEL.c.resumes == RUNS.c.run_id)
+_LATER_RUNS = RUNS.alias()
+WAS_RESUMED = sa.exists().where(_LATER_RUNS.c.resumes == RUNS.c.run_id)
 
 
 def catch_up(
-    connection: sa.Connection, paths: Iterable[Path], followed: dict[Path, Digest] | None = None
+    connection: sa.Connection,
+    paths: Iterable[Path],
+    followed: dict[Path, JournalIndexer] | None = None,
 ) -> None:
     """Indexes those that are new or have grown. One that cannot be read is passed over.
 
     `followed` keeps the digests of live runs, so that the next time reads only what is new.
     """
-    waiting, digests = iter(paths), {} if followed is None else followed
+    waiting, indexers = iter(paths), {} if followed is None else followed
     while batch := list(itertools.islice(waiting, BATCH)):
         asked = RUNS.c.run_id.in_([path.stem for path in batch])
         query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(asked)
@@ -41,15 +43,17 @@ def catch_up(
         for path in batch:
             try:
                 if path.stat().st_size != sizes.get(path.stem):
-                    rows.append(_row(digest := digests.pop(path, None) or Digest(path)))
+                    rows.append(_row(indexer := indexers.pop(path, None) or JournalIndexer(path)))
                     if followed is not None and not rows[-1]["outcome"]:
-                        followed[path] = digest
+                        followed[path] = indexer
             except Exception:  # no journal may keep the others from being listed
                 logger.debug("passed over the journal %s", path, exc_info=True)
         _store(connection, rows)
 
 
-def catch_up_on_all(connection: sa.Connection, followed: dict[Path, Digest] | None = None) -> None:
+def catch_up_on_all(
+    connection: sa.Connection, followed: dict[Path, JournalIndexer] | None = None
+) -> None:
     """Opens no journal whose end is on record, nor a long one whose run keeps its own row."""
     keeps_its_own = (RUNS.c.vouched > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
     is_settled = RUNS.c.outcome.is_not(None) | keeps_its_own
@@ -63,8 +67,8 @@ def catch_up_on_all(connection: sa.Connection, followed: dict[Path, Digest] | No
     catch_up(connection, unsettled, followed)
 
 
-def vouch_for(connection: sa.Connection, digest: Digest, until: float) -> None:
-    _store(connection, [_row(digest, until)])
+def mark_alive(connection: sa.Connection, indexer: JournalIndexer, until: float) -> None:
+    _store(connection, [_row(indexer, until)])
 
 
 def is_named(name: str) -> sa.ColumnElement[bool]:
@@ -74,7 +78,7 @@ def is_named(name: str) -> sa.ColumnElement[bool]:
 def with_curves(connection: sa.Connection, name: str | None, most: int) -> list[Summary]:
     """The latest first. A run that was resumed is left out, since its sequel holds it all."""
     named = sa.true() if name is None else is_named(name)
-    return _latest(connection, named & (RUNS.c.checks >= LEAST_CHECKS) & ~HAS_SEQUEL, most)
+    return _latest(connection, named & (RUNS.c.checks >= LEAST_CHECKS) & ~WAS_RESUMED, most)
 
 
 def with_paces(connection: sa.Connection, name: str, most: int) -> list[Summary]:
@@ -84,7 +88,7 @@ def with_paces(connection: sa.Connection, name: str, most: int) -> list[Summary]
 def cut_short(connection: sa.Connection, name: str, job: str, but: str) -> Summary | None:
     """The run that a requeued job was in."""
     is_earlier = is_named(name) & (RUNS.c.job == job) & (RUNS.c.run_id != but)
-    runs = _latest(connection, is_earlier & ~HAS_SEQUEL, 1)
+    runs = _latest(connection, is_earlier & ~WAS_RESUMED, 1)
     return runs[0] if runs else None
 
 
@@ -98,24 +102,28 @@ def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profil
     return [run.profile for run in runs if run.profile]
 
 
-def _row(digest: Digest, vouched: float | None = None) -> dict[str, Any]:
-    size = digest.path.stat().st_size
-    run, card = digest.read()
-    card = replace(card, run_id=digest.path.stem, vitals=replace(card.vitals, vouched=vouched))
+def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str, Any]:
+    size = indexer.path.stat().st_size
+    run, snapshot = indexer.read()
+    snapshot = replace(
+        snapshot,
+        run_id=indexer.path.stem,
+        liveness=replace(snapshot.liveness, alive_until=alive_until),
+    )
     return {
-        "run_id": card.run_id,
+        "run_id": snapshot.run_id,
         "name": _storable(run.name),
         "started": run.started,
         "outcome": run.outcome,
         "resumes": run.resumes,
         "workload": run.profile and run.profile.conditions.workload,
-        "job": card.vitals.place.job,
+        "job": snapshot.liveness.place.job,
         "checks": sum(value is not None for value in run.values),
-        "is_timed": bool(run.seconds_per_leg),
-        "is_listed": not card.vitals.place.is_monitored,
+        "is_timed": bool(run.seconds_per_phase),
+        "is_listed": not snapshot.liveness.place.is_monitored,
         "journal_bytes": size,
-        "vouched": vouched,
-        "card": json.dumps(stored.to_record(card)),
+        "vouched": alive_until,
+        "card": json.dumps(stored.to_record(snapshot)),
         "summary": json.dumps(stored.to_record(run)),
     }
 

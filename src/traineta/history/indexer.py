@@ -9,35 +9,35 @@ from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.history import journal
-from traineta.history.liveness import vitals_of
-from traineta.history.snapshot import Card, card_of
-from traineta.history.summary import Summary, summary_of
+from traineta.history.liveness import read_liveness
+from traineta.history.snapshot import RunSnapshot, take_snapshot
+from traineta.history.summary import Summary, summarise
 from traineta.stopping.curve import Check
 
 LATEST_EVENTS, OLDER_READINGS_APART = 200, 50  # a monitor's readings are slow to fold
 
 
-class Digest:
+class JournalIndexer:
     def __init__(self, path: Path) -> None:
-        self.path, self._reader = path, journal.Reader(path)
+        self.path, self._reader = path, journal.JournalReader(path)
         self._state = RunState(self._reader.started)
         self._checks: list[Check] = []
         self._profile: Profile | None = None
         self._mode: Literal["min", "max"] | None = None
 
-    def read(self) -> tuple[Summary, Card]:
+    def read(self) -> tuple[Summary, RunSnapshot]:
         news, state = list(self._reader.new_events()), self._state
         for age, event in zip(range(len(news), 0, -1), news, strict=True):
             if (
                 age < LATEST_EVENTS
                 or age % OLDER_READINGS_APART == 0
-                or type(event) is not events.Read
+                or type(event) is not events.IoSampled
             ):
                 self._see(event)
         status = Engine(method_named("auto")).status(state, state.at)
-        vitals = vitals_of(state, self.path.stat().st_mtime)
-        card = card_of(str(self.path.absolute()), state, status, vitals)
-        return summary_of(state, self._checks, self._mode, self._profile), card
+        liveness = read_liveness(state, self.path.stat().st_mtime)
+        snapshot = take_snapshot(str(self.path.absolute()), state, status, liveness)
+        return summarise(state, self._checks, self._mode, self._profile), snapshot
 
     def _see(self, event: events.Event) -> None:
         self._state.apply(event)

@@ -11,8 +11,8 @@ import msgspec
 from traineta.core import events
 from traineta.errors import TrainetaError
 from traineta.history import stored
-from traineta.history.home import journals_of
-from traineta.history.tail import Tail
+from traineta.history.home import journal_folder
+from traineta.history.tail import FileTail
 
 VERSION = 1
 
@@ -24,11 +24,11 @@ class JournalError(TrainetaError):
     """A journal is damaged, is from a later version, or is no journal."""
 
 
-class Journal:
+class JournalWriter:
     """Every line goes out in one write, so that a killed run loses no more than its last."""
 
     def __init__(self, started: events.Started, folder: Path | None = None) -> None:
-        self.path = (folder or journals_of(started.name)) / f"{started.run_id}.jsonl"
+        self.path = (folder or journal_folder(started.name)) / f"{started.run_id}.jsonl"
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._file = self.path.open("xb", buffering=0)
         self._write({stored.JOURNAL_VERSION_KEY: VERSION, **stored.to_record(started)})
@@ -47,11 +47,11 @@ class Journal:
             unwritten = unwritten[self._file.write(unwritten) :]
 
 
-class Reader:
+class JournalReader:
     """Follows a journal that may still be growing."""
 
     def __init__(self, path: Path) -> None:
-        self._tail = Tail(path)
+        self._tail = FileTail(path)
         try:
             header = json.loads(next(self._lines()))
             is_newer = header[stored.JOURNAL_VERSION_KEY] > VERSION
@@ -82,7 +82,7 @@ class Reader:
 
 
 def read(path: Path) -> tuple[events.Started, Iterator[events.Event]]:
-    reader = Reader(path)
+    reader = JournalReader(path)
     return reader.started, reader.new_events()
 
 

@@ -14,13 +14,13 @@ from traineta.distribution import Distribution, chance_within, summary
 from traineta.forecast.forecast import later
 from traineta.history import stored
 from traineta.history.database import RUNS
-from traineta.history.index import HAS_SEQUEL
-from traineta.history.snapshot import Card
+from traineta.history.index import WAS_RESUMED
+from traineta.history.snapshot import RunSnapshot
 
 
 @dataclass(frozen=True)
 class Entry:
-    card: Card
+    snapshot: RunSnapshot
     state: str  # an outcome, or else "running", "stalled" or "died"
     remaining: Distribution | None
     now: float
@@ -31,7 +31,7 @@ class Entry:
 
     @property
     def limit_left_s(self) -> float | None:
-        killed = self.card.vitals.killed
+        killed = self.snapshot.liveness.killed
         return max(killed - self.now, 0.0) if killed and self.is_live else None
 
     @property
@@ -41,22 +41,22 @@ class Entry:
         return chance_within(self.remaining, self.limit_left_s)
 
     def to_dict(self) -> dict[str, Any]:
-        card, place = self.card, self.card.vitals.place
+        snapshot, place = self.snapshot, self.snapshot.liveness.place
         return {
-            "id": card.run_id,
-            "name": card.name,
+            "id": snapshot.run_id,
+            "name": snapshot.name,
             "state": self.state,
             "user": place.user or None,
             "job": place.job,
-            "nodes": card.hosts,
-            "slowest_node": card.slowest,
-            "started": _iso(card.vitals.began, 0),
-            "last_heard": _iso(card.vitals.heard, 0),
-            "unit": card.unit,
-            "done": card.done,
-            "cap": card.cap,
-            "fraction": card.fraction,
-            "stop": card.stop,
+            "nodes": snapshot.hosts,
+            "slowest_node": snapshot.slowest,
+            "started": _iso(snapshot.liveness.began, 0),
+            "last_heard": _iso(snapshot.liveness.heard, 0),
+            "unit": snapshot.unit,
+            "done": snapshot.done,
+            "cap": snapshot.cap,
+            "fraction": snapshot.fraction,
+            "stop": snapshot.stop,
             "remaining": self.remaining and summary(self.remaining),
             "finish": _iso(self.now, self.remaining.estimate if self.remaining else None),
             "limit": _iso(self.now, self.limit_left_s),
@@ -87,17 +87,17 @@ class Listing:
         return {"runs": runs, "total": self.total, "nodes": nodes}
 
 
-def listing_of(connection: sa.Connection, now: float, most: int | None) -> Listing:
+def list_runs(connection: sa.Connection, now: float, most: int | None) -> Listing:
     """Every live run, the next to end first; then the latest others, up to `most`."""
-    shown = RUNS.c.is_listed & ~HAS_SEQUEL
+    shown = RUNS.c.is_listed & ~WAS_RESUMED
     unended = entries(connection, RUNS.c.is_listed & RUNS.c.outcome.is_(None), now)
     live = sorted(
         (it for it in unended if it.is_live),
         key=lambda it: it.remaining.estimate if it.remaining else math.inf,
     )
-    ids = {it.card.run_id for it in live}
+    ids = {it.snapshot.run_id for it in live}
     latest = entries(connection, shown, now, None if most is None else most + len(live))
-    others = [it for it in latest if it.card.run_id not in ids][:most]
+    others = [it for it in latest if it.snapshot.run_id not in ids][:most]
     total = connection.scalar(sa.select(sa.func.count()).select_from(RUNS).where(shown)) or 0
     return Listing(live + others, max(total, len(live + others)), _nodes(live), now)
 
@@ -106,8 +106,10 @@ def entries(
     connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
 ) -> list[Entry]:
     query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    cards = (stored.from_record(json.loads(text), Card) for text in connection.scalars(query))
-    return [_entry(card, now) for card in cards]
+    snapshots = (
+        stored.from_record(json.loads(text), RunSnapshot) for text in connection.scalars(query)
+    )
+    return [_entry(snapshot, now) for snapshot in snapshots]
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
@@ -116,10 +118,10 @@ def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
     return entries(connection, is_it, now) if run.isprintable() else []
 
 
-def _entry(card: Card, now: float) -> Entry:
+def _entry(snapshot: RunSnapshot, now: float) -> Entry:
     """A run that has gone silent is not counted down."""
-    state = card.outcome or card.vitals.life_at(now)
-    return Entry(card, state, card.remaining_at(now) if state == "running" else None, now)
+    state = snapshot.outcome or snapshot.liveness.life_at(now)
+    return Entry(snapshot, state, snapshot.remaining_at(now) if state == "running" else None, now)
 
 
 def _nodes(live: Iterable[Entry]) -> list[Node]:
@@ -127,7 +129,7 @@ def _nodes(live: Iterable[Entry]) -> list[Node]:
     for entry in live:
         seconds = summary(entry.remaining).values() if entry.remaining else [math.inf] * 3
         limit_s = math.inf if entry.limit_left_s is None else entry.limit_left_s
-        for host in entry.card.hosts:
+        for host in entry.snapshot.hosts:
             on_node[host].append([min(it, limit_s) for it in seconds])
     nodes = []
     for host, runs in sorted(on_node.items()):

@@ -17,7 +17,7 @@ KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits bef
 
 
 @dataclass(frozen=True)
-class Vitals:
+class Liveness:
     """Times are in POSIX seconds."""
 
     began: float
@@ -25,7 +25,7 @@ class Vitals:
     usual_silence_s: float | None
     place: Place = field(default_factory=Place)
     killed: float | None = None  # by its time limit
-    vouched: float | None = None  # until then, by its own word to a shared history
+    alive_until: float | None = None  # until then, by its own word to a shared history
 
     def life_at(self, now: float) -> Life:
         stall_s = UNTIMED_STALL_S
@@ -34,8 +34,8 @@ class Vitals:
         stalls = (now - self.heard) / stall_s
         if self.place.pid and self.place.host == platform.node():
             lives = self._process_lives(self.place.pid)
-        elif self.vouched:
-            lives = now < self.vouched
+        elif self.alive_until:
+            lives = now < self.alive_until
         else:
             is_killed = self.killed and self.heard < self.killed + KILL_GRACE_S < now
             lives = stalls < STALLS_TO_DEATH and not is_killed
@@ -52,10 +52,10 @@ class Vitals:
             return True
 
 
-def vitals_of(state: RunState, modified: float) -> Vitals:
+def read_liveness(state: RunState, modified: float) -> Liveness:
     """Of a journal. How long a validation keeps it silent is not known until there has been one."""
     began, has_validated = state.started.time, state.progress.checks or not state.validates
-    return Vitals(
+    return Liveness(
         began=began,
         heard=min(began + state.at, modified),
         usual_silence_s=state.longest_silence_s if has_validated else None,

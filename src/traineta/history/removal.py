@@ -6,13 +6,13 @@ import sqlalchemy as sa
 
 from traineta.errors import TrainetaError
 from traineta.history.database import RUNS
-from traineta.history.home import journals, journals_of
+from traineta.history.home import journal_folder, journals
 from traineta.history.index import is_named
 from traineta.history.listing import entries, with_id
-from traineta.history.snapshot import Card
+from traineta.history.snapshot import RunSnapshot
 
 
-def one_with_id(connection: sa.Connection, run: str, now: float) -> Card:
+def one_with_id(connection: sa.Connection, run: str, now: float) -> RunSnapshot:
     found = with_id(connection, run, now)
     if len(found) != 1:
         raise TrainetaError(
@@ -20,42 +20,44 @@ def one_with_id(connection: sa.Connection, run: str, now: float) -> Card:
         )
     if found[0].is_live:
         raise TrainetaError(f"run {run} is still alive; end it first")
-    if not _is_ours(found[0].card):
+    if not _is_ours(found[0].snapshot):
         raise TrainetaError(f"run {run} has its journal in another home; its owner can forget it")
-    return found[0].card
+    return found[0].snapshot
 
 
-def named(connection: sa.Connection, name: str, now: float) -> list[Card]:
+def named(connection: sa.Connection, name: str, now: float) -> list[RunSnapshot]:
     found = entries(connection, is_named(name), now)
-    if cards := [it.card for it in found if _is_ours(it.card) and not it.is_live]:
-        return cards
+    if snapshots := [it.snapshot for it in found if _is_ours(it.snapshot) and not it.is_live]:
+        return snapshots
     raise TrainetaError(f"no ended run of this home is named {name}; see traineta ls --all")
 
 
-def forget(connection: sa.Connection, cards: list[Card]) -> list[str]:
+def forget(connection: sa.Connection, snapshots: list[RunSnapshot]) -> list[str]:
     """With the runs that they resumed, which would otherwise come to light again."""
-    removed, waiting = [], list(cards)
+    removed, waiting = [], list(snapshots)
     while waiting:
-        card = waiting.pop()
-        is_it = RUNS.c.run_id == card.run_id
+        snapshot = waiting.pop()
+        is_it = RUNS.c.run_id == snapshot.run_id
         resumed = connection.scalar(sa.select(RUNS.c.resumes).where(is_it))
-        _journal(card).unlink(missing_ok=True)
+        _journal(snapshot).unlink(missing_ok=True)
         if connection.execute(RUNS.delete().where(is_it)).rowcount:
-            removed.append(card.run_id)
-        earlier = with_id(connection, resumed, card.vitals.began) if resumed else []
+            removed.append(snapshot.run_id)
+        earlier = with_id(connection, resumed, snapshot.liveness.began) if resumed else []
         waiting += [
-            it.card
+            it.snapshot
             for it in earlier
-            if it.state != "finished" and not it.is_live and _is_ours(it.card)
+            if it.state != "finished" and not it.is_live and _is_ours(it.snapshot)
         ]
     connection.commit()
     return removed
 
 
-def _journal(card: Card) -> Path:
+def _journal(snapshot: RunSnapshot) -> Path:
     """Never a path that a row names, since others may write to a shared database."""
-    return journals_of(card.name) / f"{Path(card.run_id).name}.jsonl"
+    return journal_folder(snapshot.name) / f"{Path(snapshot.run_id).name}.jsonl"
 
 
-def _is_ours(card: Card) -> bool:
-    return _journal(card).exists() or Path(card.journal).is_relative_to(journals().absolute())
+def _is_ours(snapshot: RunSnapshot) -> bool:
+    return _journal(snapshot).exists() or Path(snapshot.journal).is_relative_to(
+        journals().absolute()
+    )

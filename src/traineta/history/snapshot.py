@@ -8,16 +8,16 @@ from traineta.core import events
 from traineta.core.state import RunState
 from traineta.distribution import Distribution, points, summary
 from traineta.forecast.status import Status
-from traineta.history.liveness import Vitals
+from traineta.history.liveness import Liveness
 
 
 @dataclass(frozen=True)
-class Card:
+class RunSnapshot:
     run_id: str
     name: str
     journal: str
     hosts: list[str]
-    vitals: Vitals
+    liveness: Liveness
     outcome: events.Outcome | None
     elapsed_s: float
     unit: str
@@ -33,19 +33,19 @@ class Card:
     def remaining_at(self, now: float) -> Distribution | None:
         if not self.remaining_s:
             return None
-        seconds = np.maximum(np.array(self.remaining_s) - max(now - self.vitals.heard, 0), 0)
+        seconds = np.maximum(np.array(self.remaining_s) - max(now - self.liveness.heard, 0), 0)
         return Distribution(seconds[:-1], seconds[-1])
 
 
-def card_of(journal: str, state: RunState, status: Status, vitals: Vitals) -> Card:
+def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liveness) -> RunSnapshot:
     forecast, allocation = status.forecast, state.allocation
     remaining = None if state.ended else forecast.remaining
-    return Card(
+    return RunSnapshot(
         run_id=state.started.run_id,
         name=status.name,
         journal=journal,
-        hosts=(allocation.hosts if allocation else []) or [*filter(None, [vitals.place.host])],
-        vitals=vitals,
+        hosts=(allocation.hosts if allocation else []) or [*filter(None, [liveness.place.host])],
+        liveness=liveness,
         outcome=state.ended.outcome if state.ended else None,
         elapsed_s=status.elapsed_s,
         unit=status.position.unit,

@@ -14,15 +14,15 @@ import msgspec
 from traineta.core import events
 from traineta.core.place import Place
 from traineta.core.plan import Plan
-from traineta.core.profile import Conditions, Profile, Stopping
+from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.progress import Progress
-from traineta.history.liveness import Vitals
-from traineta.history.snapshot import Card
+from traineta.history.liveness import Liveness
+from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
-from traineta.stopping.prior_runs import Precedent
+from traineta.stopping.prior_runs import PriorRun
 from traineta.stopping.rules import Patience
 from traineta.timing.contention import Load
-from traineta.timing.timeline import Lap
+from traineta.timing.timeline import Interval
 
 Stored = TypeVar("Stored")
 
@@ -39,11 +39,11 @@ TAGS: dict[type, str] = {
     events.Recounted: "recounted",
     events.Replanned: "replanned",
     events.Resumed: "resumed",
-    events.Recalled: "recalled",
+    events.HistoryFound: "recalled",
     events.Allocated: "allocated",
     events.Imported: "imported",
     events.Launched: "launched",
-    events.Read: "read",
+    events.IoSampled: "read",
     events.Advanced: "advanced",
     events.Profiled: "profiled",
     events.Ended: "ended",
@@ -67,15 +67,19 @@ KEYS: dict[type, dict[str, str]] = {
     events.CheckedMany: _keys("at values lrs train_losses wait is_timed"),
     events.Recounted: _keys("at wait"),
     events.Replanned: _keys("at plan"),
-    events.Resumed: _keys("at run_id progress seconds_per_leg values lrs train_losses wait"),
-    events.Recalled: _keys(
-        "at precedents seconds_per_leg settling epoch_batches continues values",
+    events.Resumed: _keys(
+        "at run_id progress values lrs train_losses wait", seconds_per_phase="seconds_per_leg"
+    ),
+    events.HistoryFound: _keys(
+        "at settling epoch_batches continues values",
+        prior_runs="precedents",
+        seconds_per_phase="seconds_per_leg",
     ),
     events.Allocated: _keys("at began_at ends_at hosts"),
     events.Imported: _keys("at metric mode is_timed"),
     events.Launched: _keys("at epochs data_bytes expected_s"),
-    events.Read: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
-    events.Advanced: _keys("at done source ends_lap unit cap ends"),
+    events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
+    events.Advanced: _keys("at done source unit cap ends", ends_interval="ends_lap"),
     events.Profiled: _keys("at profile"),
     events.Ended: _keys("at outcome error"),
     # What those hold.
@@ -90,24 +94,28 @@ KEYS: dict[type, dict[str, str]] = {
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
-    Precedent: _keys("checks fired bests"),
+    PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "laps_timed doubts io_bandwidth load stopping"
+        "io_bandwidth load stopping",
+        intervals_timed="laps_timed",
+        pace_features="doubts",
     ),
     Conditions: _keys("workload hardware storage data_kind data_bytes nodes epochs"),
-    Lap: _keys("work seconds logical_bytes device_bytes stalled_s"),
+    Interval: _keys("work seconds logical_bytes device_bytes stalled_s"),
     Load: _keys("peak taken rivals"),
-    Stopping: _keys("rule work_per_check values"),
-    # The JSON in the database's `card` and `summary` columns.
-    Card: _keys(
-        "run_id name journal hosts vitals outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason"
+    StopRecord: _keys("rule work_per_check values"),
+    # The JSON in the database's `snapshot` and `summary` columns.
+    RunSnapshot: _keys(
+        "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
+        "remaining_s slowest reason",
+        liveness="vitals",
     ),
-    Vitals: _keys("began heard usual_silence_s place killed vouched"),
+    Liveness: _keys("began heard usual_silence_s place killed", alive_until="vouched"),
     Summary: _keys(
-        "run_id name started outcome resumes rule mode max_checks epoch_batches seconds_per_leg "
-        "settling values lrs train_losses profile"
+        "run_id name started outcome resumes rule mode max_checks epoch_batches "
+        "settling values lrs train_losses profile",
+        seconds_per_phase="seconds_per_leg",
     ),
 }
 

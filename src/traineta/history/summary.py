@@ -5,9 +5,9 @@ from typing import Literal
 
 from traineta.core import events
 from traineta.core.profile import Profile
-from traineta.core.schedule import route_of
+from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
-from traineta.forecast.time_left import seconds_per_leg
+from traineta.forecast.time_left import seconds_per_phase
 from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
 
@@ -23,7 +23,7 @@ class Summary:
     mode: Literal["min", "max"] | None
     max_checks: int | None
     epoch_batches: int | None
-    seconds_per_leg: dict[str, float]
+    seconds_per_phase: dict[str, float]
     settling: dict[str, float]
     # One entry to a check, from the very first; empty if the start of the curve is not on record.
     values: list[float | None]
@@ -32,7 +32,7 @@ class Summary:
     profile: Profile | None
 
 
-def summary_of(
+def summarise(
     state: RunState,
     checks: list[Check],
     mode: Literal["min", "max"] | None,
@@ -42,8 +42,12 @@ def summary_of(
     if state.has_a_past and (unseen := state.progress.checks - len(checks)) > 0:
         earlier = [(value, None, None) for value in state.earlier_values[:unseen]]
         checks = [*earlier, *checks] if len(earlier) == unseen else []
-    laps = {leg: laps for leg, laps in state.legs.laps.items() if laps.counts}
-    paces = {leg: seconds for leg, seconds in seconds_per_leg(state).items() if leg in laps}
+    durations = {
+        phase: durations for phase, durations in state.phases.durations.items() if durations.counts
+    }
+    paces = {
+        phase: seconds for phase, seconds in seconds_per_phase(state).items() if phase in durations
+    }
     return Summary(
         run_id=started.run_id,
         name=started.name,
@@ -52,11 +56,13 @@ def summary_of(
         resumes=state.resumes,
         rule=rule,
         mode=rule.mode if rule else mode,
-        max_checks=route_of(state.plan, state.progress).max_checks,
+        max_checks=schedule_ahead(state.plan, state.progress).max_checks,
         epoch_batches=state.progress.epoch_batches,
-        seconds_per_leg={leg.value: seconds for leg, seconds in paces.items()},
+        seconds_per_phase={phase.value: seconds for phase, seconds in paces.items()},
         settling={
-            leg.value: min(paces[leg] / first, 1) for leg in laps if (first := laps[leg].warm_up)
+            phase.value: min(paces[phase] / first, 1)
+            for phase in durations
+            if (first := durations[phase].warm_up)
         },
         values=[check[0] for check in checks],
         lrs=[check[1] for check in checks],

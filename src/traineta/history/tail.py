@@ -10,7 +10,7 @@ LONGEST_LINE = 16 * 2**20
 _REMEMBERED = 256
 
 
-class Tail:
+class FileTail:
     """Reads only what is new, and leaves a half-written line for the next time."""
 
     def __init__(self, path: Path) -> None:

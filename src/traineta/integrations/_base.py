@@ -24,7 +24,7 @@ FIGURES = ("eta_s", "eta_low_s", "eta_high_s", "eta_stop")
 Caller = TypeVar("Caller")
 
 
-class Follower:
+class BaseCallback:
     """Holds one session for each `fit`."""
 
     def __init__(self, **keywords: "Unpack[Keywords]") -> None:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
-from traineta.integrations._base import Follower
+from traineta.integrations._base import BaseCallback
 from traineta.runtime.guard import guarded
 from traineta.runtime.meter import interval_at
 from traineta.stopping.rules import Patience
 
 
-class Rounds(Follower):
+class BoostingCallback(BaseCallback):
     """Rounds may come thousands a second, so they are passed on in batches."""
 
     _passed = 0

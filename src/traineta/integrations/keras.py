@@ -8,7 +8,7 @@ import keras
 from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
-from traineta.integrations._base import FIGURES, Follower, callers_variable
+from traineta.integrations._base import FIGURES, BaseCallback, callers_variable
 from traineta.runtime import environment
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import number
@@ -24,7 +24,7 @@ Logs = dict[str, Any] | None
 EarlyStopping = keras.callbacks.EarlyStopping
 
 
-class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
+class ETA(BaseCallback, keras.callbacks.Callback):  # type: ignore[misc]
     """`model.fit(..., callbacks=[stopper, ETA(stopper)])`
 
     Callbacks that come after it, such as `TensorBoard` or `CSVLogger`, find the forecast in each
@@ -44,12 +44,16 @@ class ETA(Follower, keras.callbacks.Callback):  # type: ignore[misc]
 
     @guarded
     def on_train_begin(self, logs: Logs = None) -> None:
-        fellows = getattr(callers_variable("self", keras.callbacks.CallbackList), "callbacks", [])
-        stoppers = (fellow for fellow in fellows if isinstance(fellow, EarlyStopping))
+        other_callbacks = getattr(
+            callers_variable("self", keras.callbacks.CallbackList), "callbacks", []
+        )
+        stoppers = (callback for callback in other_callbacks if isinstance(callback, EarlyStopping))
         self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
         self._is_new_fit = True
-        if fellows and isinstance(fellows[-1], keras.callbacks.ProgbarLogger):
-            fellows.insert(-1, keras.callbacks.LambdaCallback(on_epoch_end=_keep_off_the_bar))
+        if other_callbacks and isinstance(other_callbacks[-1], keras.callbacks.ProgbarLogger):
+            other_callbacks.insert(
+                -1, keras.callbacks.LambdaCallback(on_epoch_end=_keep_off_the_bar)
+            )
 
     @guarded
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:

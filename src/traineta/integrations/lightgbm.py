@@ -6,7 +6,7 @@ import lightgbm
 
 from traineta import arguments
 from traineta.integrations._base import callers_variable
-from traineta.integrations._boosting import Rounds
+from traineta.integrations._boosting import BoostingCallback
 from traineta.runtime.guard import guarded
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience, Stopper
@@ -20,7 +20,7 @@ EarlyStopping = type(lightgbm.early_stopping(1))
 SET, METRIC, VALUE, HIGHER_IS_BETTER = range(4)  # the fields of a result
 
 
-class ETA(Rounds):
+class ETA(BoostingCallback):
     """`lightgbm.train(..., callbacks=[stopper, ETA()])`, and the same for `fit`.
 
     It finds the stopper, also that of the `early_stopping_rounds` parameter.
@@ -53,8 +53,8 @@ class ETA(Rounds):
 
     def _start(self, env: Any) -> None:
         """The stopper fires once any metric on any held-out set runs out of patience."""
-        fellows = callers_variable("callbacks_after_iter", list) or []
-        stoppers = (it for it in fellows if isinstance(it, EarlyStopping) and it.enabled)
+        other_callbacks = callers_variable("callbacks_after_iter", list) or []
+        stoppers = (it for it in other_callbacks if isinstance(it, EarlyStopping) and it.enabled)
         stopper, results = next(stoppers, self._given), env.evaluation_result_list or []
         training = (
             getattr(env.model, "_train_data_name", None)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
-from traineta.integrations._base import Follower
+from traineta.integrations._base import BaseCallback
 from traineta.runtime import checkpoint
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import batch_size_of, number, number_at_hand
@@ -34,7 +34,7 @@ _Callback: Any = type("Callback", tuple(package.Callback for package in _PACKAGE
 _STOPPERS = tuple(package.callbacks.EarlyStopping for package in _PACKAGES)
 
 
-class ETA(Follower, _Callback):  # type: ignore[misc]
+class ETA(BaseCallback, _Callback):  # type: ignore[misc]
     """`Trainer(callbacks=[EarlyStopping("val_loss"), ETA()])`
 
     It finds the stopper by itself; of several, it follows the least patient unless given one.
@@ -46,7 +46,7 @@ class ETA(Follower, _Callback):  # type: ignore[misc]
         arguments.optional("stopper", stopper, isinstance(stopper, _STOPPERS), wanted)
         super().__init__(**keywords)
         self._given = self._stopper = stopper
-        self._checks = checkpoint.Checks()
+        self._checks = checkpoint.ReportedChecks()
         self._restored: events.Resumed | None = None
         self._in_epoch = self._has_trained = False
         self._logged_at = 0.0
@@ -56,7 +56,7 @@ class ETA(Follower, _Callback):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._checks, self._restored = checkpoint.Checks(), None
+        self._checks, self._restored = checkpoint.ReportedChecks(), None
 
     def state_dict(self) -> dict[str, Any]:
         return checkpoint.save(self._checks, self._timing())
@@ -74,7 +74,9 @@ class ETA(Follower, _Callback):  # type: ignore[misc]
         resumed, self._restored = self._restored, None
         if resumed is None and self._stopper and math.isfinite(self._stopper.best_score):
             resumed = events.Resumed(0.0, values=[number(self._stopper.best_score)])
-        self._checks = checkpoint.checks_of(resumed) if resumed else checkpoint.Checks()
+        self._checks = (
+            checkpoint.restored_checks(resumed) if resumed else checkpoint.ReportedChecks()
+        )
         if resumed:
             self._meter.mark(lambda at: replace(resumed, at=at))
 
@@ -159,7 +161,7 @@ class ETA(Follower, _Callback):  # type: ignore[misc]
 
     @guarded
     def _timing(self) -> dict[str, Any]:
-        return checkpoint.timing_of(self._latest.state) if self._latest else {}
+        return checkpoint.saved_timing(self._latest.state) if self._latest else {}
 
 
 def _finite(count: float | None) -> int | None:

@@ -9,7 +9,7 @@ from transformers.trainer_callback import CallbackHandler
 from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
-from traineta.integrations._base import Follower, callers_variable
+from traineta.integrations._base import BaseCallback, callers_variable
 from traineta.runtime import environment
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import length_of, number, number_at_hand
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["ETA"]
 
 
-class ETA(Follower, TrainerCallback):  # type: ignore[misc]
+class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
     """`Trainer(..., callbacks=[stopper, ETA(stopper)])`
 
     Whenever the trainer logs, the loggers of `report_to` get the forecast too.
@@ -41,7 +41,11 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
     @guarded
     def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         # A resume may have replaced the stopper that was given with a copy.
-        stoppers = [fellow for fellow in _fellows() if isinstance(fellow, EarlyStoppingCallback)]
+        stoppers = [
+            callback
+            for callback in _other_callbacks()
+            if isinstance(callback, EarlyStoppingCallback)
+        ]
         self._stopper = stoppers[0] if stoppers and self._given not in stoppers else self._given
         self._begin(_plan_of(args, state, self._stopper), state.is_world_process_zero)
         self._checked_step, self._train_loss = state.global_step, None  # none before a step
@@ -126,11 +130,11 @@ class ETA(Follower, TrainerCallback):  # type: ignore[misc]
         """The loggers have had their turn by now, so they are called with the forecast alone."""
         if state.is_world_process_zero and (figures := self._known_figures()):
             state.log_history[-1].update(figures)
-            for logger in filter(_is_logger, _fellows()):
+            for logger in filter(_is_logger, _other_callbacks()):
                 logger.on_log(args, state, control, logs=dict(figures), model=model)
 
 
-def _fellows() -> list[Any]:
+def _other_callbacks() -> list[Any]:
     return list(getattr(callers_variable("self", CallbackHandler), "callbacks", []))
 
 

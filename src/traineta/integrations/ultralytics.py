@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.errors import WrongTypeError
-from traineta.integrations._base import Follower
+from traineta.integrations._base import BaseCallback
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import batch_size_of, length_of, number
 from traineta.runtime.options import Keywords
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["ETA"]
 
 
-class ETA(Follower):
+class ETA(BaseCallback):
     """`ETA(model)`, before `model.train(...)`. It adds its own callbacks to the model."""
 
     def __init__(self, model: Any, **keywords: "Unpack[Keywords]") -> None:

@@ -6,7 +6,7 @@ import xgboost
 
 from traineta import arguments
 from traineta.integrations._base import callers_variable
-from traineta.integrations._boosting import Rounds
+from traineta.integrations._boosting import BoostingCallback
 from traineta.runtime.guard import guarded
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
@@ -20,7 +20,7 @@ EarlyStopping = xgboost.callback.EarlyStopping
 Log = dict[str, dict[str, list[Any]]]  # by set and metric
 
 
-class ETA(Rounds, xgboost.callback.TrainingCallback):  # type: ignore[misc]
+class ETA(BoostingCallback, xgboost.callback.TrainingCallback):  # type: ignore[misc]
     """`xgboost.train(..., callbacks=[ETA()])` or `XGBClassifier(..., callbacks=[ETA()])`
 
     It finds the number of rounds and the stopper, also that of `early_stopping_rounds`.
@@ -57,10 +57,10 @@ class ETA(Rounds, xgboost.callback.TrainingCallback):  # type: ignore[misc]
 
     @guarded
     def _start(self) -> None:
-        fellows = getattr(
+        other_callbacks = getattr(
             callers_variable("self", xgboost.callback.CallbackContainer), "callbacks", []
         )
-        stoppers = (fellow for fellow in fellows if isinstance(fellow, EarlyStopping))
+        stoppers = (callback for callback in other_callbacks if isinstance(callback, EarlyStopping))
         self._stopper = min(stoppers, key=lambda it: it.rounds, default=self._given)
         self._log, self._rounds = {}, 0
         self._begin_rounds(callers_variable("num_boost_round", int), self._rule())

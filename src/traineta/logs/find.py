@@ -9,14 +9,14 @@ from pathlib import Path
 
 from traineta.history.home import journals
 from traineta.readers import catboost, console, json_table, names, tensorboard, transformers, yolo
-from traineta.readers.csv_table import Table
+from traineta.readers.csv_table import CsvTable
 from traineta.readers.json_lines import OBJECT, JsonLines
-from traineta.readers.reader import LogError, NothingYetError, Reader
+from traineta.readers.reader import LogError, LogReader, NothingYetError
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".out", ".jsonl", ".ndjson", ".json")
-_ANY_COLUMNS = Table, JsonLines, json_table.JsonTable
+_ANY_COLUMNS = CsvTable, JsonLines, json_table.JsonTable
 _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
 
@@ -24,7 +24,7 @@ _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGN
 @dataclass(frozen=True)
 class Log:
     path: Path
-    format: Callable[[Path], Reader] | None  # None for a journal, which holds events already
+    format: Callable[[Path], LogReader] | None  # None for a journal, which holds events already
 
     @property
     def modified_at(self) -> float:
@@ -72,7 +72,7 @@ def _of_file(path: Path) -> Log:
         return Log(path, json_table.JsonTable)
     lines = (line[line.find("{") :] for line in start.splitlines())
     has_objects = path.suffix.lower() not in (".csv", ".tsv") and any(map(OBJECT.match, lines))
-    return Log(path, JsonLines if has_objects else Table)
+    return Log(path, JsonLines if has_objects else CsvTable)
 
 
 def _under(folder: Path, depth: int) -> Iterator[Log]:
@@ -104,7 +104,7 @@ def _if_a_log(file: Path) -> Log | None:
         start = _start_of(file, 2**16)
     except (OSError, LogError):
         return None
-    if log.format is Table:
+    if log.format is CsvTable:
         start = "\n".join(start.strip().splitlines()[:6]) if file.suffix != ".json" else ""
     words = re.findall(r"[^\W\d_]+", start) if log.format in _ANY_COLUMNS else ["val"]
     return log if any(map(names.held_out_rank, set(words))) else None

@@ -8,7 +8,7 @@ from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.history import journal
-from traineta.history.liveness import vitals_of
+from traineta.history.liveness import read_liveness
 from traineta.logs.run import LoggedRun, Overrides
 from traineta.stopping.rules import Patience
 
@@ -16,7 +16,7 @@ from traineta.stopping.rules import Patience
 class JournalRun(LoggedRun):
     def __init__(self, path: Path, overrides: Overrides) -> None:
         self._path, self._overrides = path, overrides
-        self._reader = journal.Reader(path)
+        self._reader = journal.JournalReader(path)
         started = self._reader.started
         self.state = RunState(replace(started, plan=self._overridden(started.plan)))
         self.assumptions = []
@@ -32,7 +32,7 @@ class JournalRun(LoggedRun):
         self.patience, self.mode = (rule.patience, rule.mode) if rule else (None, self.mode)
         self.mode = self._overrides.mode or self.mode
         self.outcome = state.ended.outcome if state.ended else None
-        self.vitals = vitals_of(state, self._path.stat().st_mtime)
+        self.liveness = read_liveness(state, self._path.stat().st_mtime)
 
     def record(self) -> Iterator[events.Event]:
         return map(self._adapted, journal.read(self._path)[1])

@@ -7,35 +7,35 @@ import numpy as np
 
 from traineta.logs.run import Overrides
 from traineta.readers import names
-from traineta.readers.check_table import Checks
-from traineta.readers.reader import Stated
+from traineta.readers.check_table import CheckTable
+from traineta.readers.reader import LogMetadata
 
 
-def mode_of(metric: str, stated: Stated, checks: Checks) -> Literal["min", "max"]:
+def metric_mode(metric: str, metadata: LogMetadata, checks: CheckTable) -> Literal["min", "max"]:
     """A name that does not tell is taken to have improved since its start."""
-    if mode := (stated.mode if metric == stated.metric else None) or names.mode_of(metric):
+    if mode := (metadata.mode if metric == metadata.metric else None) or names.mode_of(metric):
         return mode
     values = np.array(checks.values[:1000])
     values = values[np.isfinite(values)]
     return "max" if len(values) > 1 and np.median(values[1:]) > values[0] else "min"
 
 
-def spacing_of(positions: "np.typing.ArrayLike") -> float | None:
+def usual_spacing(positions: "np.typing.ArrayLike") -> float | None:
     """Between checks, in the log's own count."""
     gaps = np.diff(positions)
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None
 
 
-def max_checks_of(stated: Stated, given: Overrides, checks: Checks) -> int | None:
-    cap, count = given.max_epochs or stated.cap, len(checks)
-    in_steps = stated.cap_is_steps and not given.max_epochs
+def cap_in_checks(metadata: LogMetadata, given: Overrides, checks: CheckTable) -> int | None:
+    cap, count = given.max_epochs or metadata.cap, len(checks)
+    in_steps = metadata.cap_is_steps and not given.max_epochs
     positions = checks.steps if in_steps else checks.epochs
     if cap is None or not count or not math.isfinite(positions[-1] + positions[0]):
         return None if in_steps or cap is None else max(cap, count)
     first, last = positions[0], positions[-1]
     if not in_steps and first != last and (each := positions[:1000].count(first)) > 1:
         return max(cap * each, count)
-    counts_from = 1 if in_steps else stated.first_epoch
+    counts_from = 1 if in_steps else metadata.first_epoch
     from_zero = first == 0 if counts_from is None else counts_from == 0
-    spacing = spacing_of(positions[-20:]) or (last if in_steps else 1) or 1
+    spacing = usual_spacing(positions[-20:]) or (last if in_steps else 1) or 1
     return count + max(math.floor((cap - last - from_zero) / spacing + 0.02), 0)

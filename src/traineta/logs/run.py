@@ -7,7 +7,7 @@ from typing import Literal
 
 from traineta.core import events
 from traineta.core.state import RunState
-from traineta.history.liveness import Vitals
+from traineta.history.liveness import Liveness
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class LoggedRun(ABC):
     patience: int | None = None
     outcome: events.Outcome | None = None
     is_timed: bool = True
-    vitals: Vitals  # `state` has its zero at their `began`
+    liveness: Liveness  # `state` has its zero at their `began`
     assumptions: list[str]  # each names the flag that overrides it
     choice: str | None = None  # why this run, of several
 

@@ -19,13 +19,13 @@ State = Literal["running", "finished", "stalled", "failed"]
 
 
 @dataclass(frozen=True)
-class Sighting:
+class WatchResult:
     state: State
     status: Status
     is_over: bool  # nothing more is to be expected
 
 
-def run_of(log: Log, overrides: Overrides) -> LoggedRun:
+def open_run(log: Log, overrides: Overrides) -> LoggedRun:
     return (
         TableRun(log.path, log.format, overrides) if log.format else JournalRun(log.path, overrides)
     )
@@ -33,7 +33,7 @@ def run_of(log: Log, overrides: Overrides) -> LoggedRun:
 
 def latest_run(path: Path, overrides: Overrides, to_the_end: bool) -> LoggedRun:
     logs = logs_at(path)
-    run = run_of(logs[-1], overrides)
+    run = open_run(logs[-1], overrides)
     run.poll(to_the_end)
     if len(logs) > 1:
         run.choice = (
@@ -42,7 +42,7 @@ def latest_run(path: Path, overrides: Overrides, to_the_end: bool) -> LoggedRun:
     return run
 
 
-def assumptions_of(run: LoggedRun) -> list[str]:
+def assumptions(run: LoggedRun) -> list[str]:
     """Sentences, each with the flag that overrides it."""
     assumed = [f"Assumed: {text}." for text in (run.choice, *run.assumptions) if text]
     if run.metric is None:
@@ -57,12 +57,14 @@ def assumptions_of(run: LoggedRun) -> list[str]:
     return [f"{following}, with {stop}, and {cap} (--max-epochs).", *assumed]
 
 
-def sighting_of(run: LoggedRun, engine: Engine, now: float) -> Sighting:
+def watch_result(run: LoggedRun, engine: Engine, now: float) -> WatchResult:
     """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
-    life = None if run.outcome else run.vitals.life_at(now)
-    is_stalled, silence_s = life in ("stalled", "died"), now - run.vitals.heard
+    life = None if run.outcome else run.liveness.life_at(now)
+    is_stalled, silence_s = life in ("stalled", "died"), now - run.liveness.heard
     state = as_of(run)
-    status = engine.status(state, state.at if is_stalled else max(now - run.vitals.began, state.at))
+    status = engine.status(
+        state, state.at if is_stalled else max(now - run.liveness.began, state.at)
+    )
     forecast = status.forecast
     if is_stalled:
         reason = (
@@ -74,17 +76,17 @@ def sighting_of(run: LoggedRun, engine: Engine, now: float) -> Sighting:
     found: State = "stalled" if is_stalled else "running"
     if run.outcome:
         found = "finished" if run.outcome == "finished" else "failed"
-    elif life == "died" and run.vitals.place.pid:
+    elif life == "died" and run.liveness.place.pid:
         found, forecast = "failed", replace(forecast, reason="The run was killed before its end.")
     is_over = life in (None, "died")
-    return Sighting(found, replace(status, forecast=forecast), is_over)
+    return WatchResult(found, replace(status, forecast=forecast), is_over)
 
 
 def as_of(run: LoggedRun) -> RunState:
     """Its state on today's calendar, and ended if the log says so."""
     state = run.state.copy()
     state.started = replace(
-        state.started, time=run.vitals.began if math.isfinite(run.vitals.began) else 0.0
+        state.started, time=run.liveness.began if math.isfinite(run.liveness.began) else 0.0
     )
     state.ended = state.ended or (events.Ended(state.at, run.outcome) if run.outcome else None)
     return state

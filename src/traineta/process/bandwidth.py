@@ -3,20 +3,22 @@
 from statistics import fmean
 
 from traineta.history import database, ledger
-from traineta.runtime.background import Periodic
+from traineta.runtime.background import PeriodicTask
 from traineta.runtime.guard import Guard
 from traineta.timing.contention import Load
-from traineta.timing.timeline import Trace
+from traineta.timing.timeline import Timeline
 
 FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
 GAPS_TO_EXPIRY = 3
 
 
-class Claims:
-    def __init__(self, run_id: str, storage: str, trace: Trace, guard: Guard) -> None:
-        self._run_id, self._storage, self._trace = run_id, storage, trace
+class BandwidthReporter:
+    def __init__(self, run_id: str, storage: str, timeline: Timeline, guard: Guard) -> None:
+        self._run_id, self._storage, self._trace = run_id, storage, timeline
         self._loads: list[Load] = []
-        self._periodic = Periodic("note its bandwidth", guard, self._renew, FIRST_GAP_S, self._end)
+        self._periodic = PeriodicTask(
+            "note its bandwidth", guard, self._renew, FIRST_GAP_S, self._end
+        )
 
     @property
     def load(self) -> Load:
@@ -25,7 +27,7 @@ class Claims:
         return Load(loads[-1].peak, fmean(it.taken for it in loads), max(it.rivals for it in loads))
 
     def close(self) -> None:
-        self._periodic.close(patience_s=5)
+        self._periodic.close(timeout_s=5)
 
     def _renew(self) -> float:
         now = float(self._trace.readings[-1, 0])

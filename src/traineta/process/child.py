@@ -15,10 +15,10 @@ from types import FrameType
 
 from traineta.cluster import slurm
 from traineta.errors import TrainetaError
-from traineta.history.home import meetings
-from traineta.process.node_role import SEAT, Seat
+from traineta.history.home import live_reports
+from traineta.process.node_role import ROLE, NodeRole
 from traineta.process.output import Channel, passing_channels
-from traineta.process.tree import Tree
+from traineta.process.tree import ProcessTree
 from traineta.runtime.environment import MONITOR, PARTIAL_RUN
 
 RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
@@ -51,7 +51,7 @@ class Child:
         )
         for channel in channels:
             channel.open()
-        self.tree = Tree(self.process.pid)
+        self.tree = ProcessTree(self.process.pid)
         self.exited = threading.Event()
         self._exited_at = 0.0
         threading.Thread(target=self._await_exit, name="traineta", daemon=True).start()
@@ -76,10 +76,10 @@ def require_program(name: str) -> None:
 
 
 @contextlib.contextmanager
-def in_our_place(launch: Sequence[str], seat: Seat | None) -> Iterator[Child]:
+def in_our_place(launch: Sequence[str], role: NodeRole | None) -> Iterator[Child]:
     """It shares our input, terminal and process group, so job control works as it would have."""
-    with _report_folder(seat) as folder:
-        child = Child(launch, folder, passing_channels(), {SEAT: seat.key} if seat else {})
+    with _report_folder(role) as folder:
+        child = Child(launch, folder, passing_channels(), {ROLE: role.key} if role else {})
         sentinel = _sentinel(child.process.pid)
 
         def relay(number: int, _: FrameType | None) -> None:
@@ -125,18 +125,18 @@ def on_trial(launch: Sequence[str]) -> Iterator[Child]:
 
 
 @contextlib.contextmanager
-def _report_folder(seat: Seat | None) -> Iterator[Path]:
+def _report_folder(role: NodeRole | None) -> Iterator[Path]:
     """In a Slurm job it lies in the home, where other nodes can reach it."""
-    folder = seat and seat.folder
+    folder = role and role.folder
     if not folder and slurm.own_job():
         with contextlib.suppress(OSError):
-            meetings().mkdir(parents=True, exist_ok=True)
-            folder = Path(tempfile.mkdtemp(dir=meetings()))
+            live_reports().mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(dir=live_reports()))
     folder = (folder or Path(tempfile.mkdtemp(prefix="traineta-"))).absolute()
     try:
         yield folder
     finally:
-        if seat is None or seat.leads:
+        if role is None or role.leads:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -36,7 +36,7 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Mention:
+class EpochMatch:
     """Of an epoch, by its number."""
 
     number: float
@@ -48,13 +48,13 @@ class Mention:
 
 @dataclass(frozen=True)
 class Line:
-    mention: Mention | None = None
+    epoch_match: EpochMatch | None = None
     bar: Count | None = None  # of a loop that may be the training
     counts_epochs: bool = False  # the bar says so
     has_metric: bool = False
 
 
-def line_of(text: str) -> Line:
+def parse_line(text: str) -> Line:
     text = without_escapes(text[:LONGEST_READ]).lower()
     if not ("ep" in text or "/" in text or "loss" in text or "acc" in text):
         return Line()
@@ -73,7 +73,7 @@ def line_of(text: str) -> Line:
     cue: Literal["begins", "ends"] | None = "ends" if metric or _ENDS.search(text) else None
     if is_under_way or (not metric and _BEGINS.search(text)):
         cue = "begins"
-    return Line(Mention(float(number), int(total) if total else None, count, cue, "." in number))
+    return Line(EpochMatch(float(number), int(total) if total else None, count, cue, "." in number))
 
 
 def _count(text: str) -> Count | None:

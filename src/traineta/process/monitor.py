@@ -7,17 +7,17 @@ from dataclasses import replace
 from traineta.core import events
 from traineta.core.outside import Outside
 from traineta.core.plan import Plan
-from traineta.core.profile import Conditions, Profile, Stopping
+from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
-from traineta.forecast.limit import limit_of
+from traineta.forecast.limit import check_limit
 from traineta.forecast.monitored import nodes_of
 from traineta.forecast.status import Status
-from traineta.process.bandwidth import Claims
+from traineta.process.bandwidth import BandwidthReporter
 from traineta.process.child import Child
-from traineta.process.node_role import Seat
-from traineta.process.nodes import Crew
-from traineta.process.profiling import profile_of, units_done
+from traineta.process.node_role import NodeRole
+from traineta.process.nodes import NodeAggregator
+from traineta.process.profiling import build_profile, units_done
 from traineta.process.progress import Progress
 from traineta.runtime.guard import Guard, guarded
 from traineta.runtime.meter import interval_at
@@ -43,10 +43,10 @@ class Monitor:
         expected_s: list[float] | None,
         options: Options,
         guard: Guard,
-        seat: Seat | None = None,
+        role: NodeRole | None = None,
     ) -> None:
-        """With a `seat` that does not lead, it only reports to the one that does."""
-        reports_to = seat.folder / "nodes" if seat and not seat.leads else None
+        """With a `role` that does not lead, it only reports to the one that does."""
+        reports_to = role.folder / "nodes" if role and not role.leads else None
         self._child, self._conditions, self._patience = child, conditions, patience
         self._guard = guard
         started = replace(started_now(Plan(), options), time=child.began)
@@ -56,13 +56,15 @@ class Monitor:
         assert self._state.outside
         self.outside: Outside = self._state.outside
         self.progress = Progress(child, self.outside, options.method, not reports_to)
-        self._crew = (
-            None if reports_to else Crew(child.folder, child.began, seat.node if seat else "")
+        self._nodes = (
+            None
+            if reports_to
+            else NodeAggregator(child.folder, child.began, role.node if role else "")
         )
-        self._claims: Claims | None = None
+        self._bandwidth: BandwidthReporter | None = None
         if conditions.storage:
-            self._claims = Claims(
-                started.run_id, conditions.storage, self.outside.trace, self._guard
+            self._bandwidth = BandwidthReporter(
+                started.run_id, conditions.storage, self.outside.timeline, self._guard
             )
         self._held: events.Advanced | None = None
         self._read_at = self._shown_at = self._foreseen_at = 0.0
@@ -89,7 +91,7 @@ class Monitor:
             return self._engine.status(self._state, now)
         status = tracked.status(now)
         status = replace(status, elapsed_s=now, ended=self._state.ended or status.ended)
-        limit = limit_of(self._state, status) or status.limit
+        limit = check_limit(self._state, status) or status.limit
         return replace(status, limit=limit, nodes=nodes_of(self.outside))
 
     @property
@@ -104,14 +106,14 @@ class Monitor:
         return bool(cap and done is not None and done < cap and not has_reason)
 
     def profile(self, is_whole: bool) -> Profile | None:
-        load = self._claims.load if self._claims else Load()
+        load = self._bandwidth.load if self._bandwidth else Load()
         whole_s = self._child.age_s if is_whole else None
-        return profile_of(self.outside, self._conditions, load, self._stop(), whole_s)
+        return build_profile(self.outside, self._conditions, load, self._stop(), whole_s)
 
     @guarded
     def close(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:
-        if self._claims:
-            self._claims.close()
+        if self._bandwidth:
+            self._bandwidth.close()
         if profile:
             self._emit(events.Profiled(self._child.age_s, profile))
         self._emit(events.Ended(self._child.age_s, outcome, error))
@@ -124,10 +126,10 @@ class Monitor:
         else:
             self.close("finished", None, None if self.fell_short else self.profile(is_whole=True))
 
-    def _stop(self) -> Stopping | None:
+    def _stop(self) -> StopRecord | None:
         if self.progress.tracked:
             return self.progress.tracked.stopping()
-        return Stopping(Patience(self._patience), 1.0, []) if self._patience else None
+        return StopRecord(Patience(self._patience), 1.0, []) if self._patience else None
 
     @guarded
     def _look(self, now: float, is_last: bool) -> None:
@@ -136,16 +138,18 @@ class Monitor:
         if allocated := self._outputs.allocated(now):
             self._emit(allocated)
         read, elsewhere = (
-            events.Read(now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s),
+            events.IoSampled(
+                now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s
+            ),
             [],
         )
-        if self._crew:
-            elsewhere = list(self._crew.news(now))
-            read = self._crew.total(read)
+        if self._nodes:
+            elsewhere = list(self._nodes.news(now))
+            read = self._nodes.total(read)
         for news in self.progress.news(read, elsewhere):
-            self._held, trace = news, self.outside.trace
-            begins = news.source != trace.source or news.done < trace.marks[-1].done
-            if begins or (news.ends_lap and news.at - trace.marks[-1].at >= SHORTEST_LAP_S):
+            self._held, timeline = news, self.outside.timeline
+            begins = news.source != timeline.source or news.done < timeline.marks[-1].done
+            if begins or (news.ends_interval and news.at - timeline.marks[-1].at >= SHORTEST_LAP_S):
                 self._release()
                 ended_lap = True
         if ended_lap or is_last or now - self._read_at >= interval_at(now) / 2:
@@ -161,7 +165,7 @@ class Monitor:
 
     def _release(self) -> None:
         news, tracked, self._held = self._held, self.progress.tracked, None
-        if news and tracked and news.ends_lap and news.at - self._foreseen_at >= 1:
+        if news and tracked and news.ends_interval and news.at - self._foreseen_at >= 1:
             news, self._foreseen_at = replace(news, ends=tracked.ends()), news.at
         if news:
             self._emit(news)

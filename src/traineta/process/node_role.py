@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.cluster import flags, slurm
-from traineta.cluster.job import Job
-from traineta.history.home import meetings
+from traineta.cluster.job import JobSpec
+from traineta.history.home import live_reports
 from traineta.runtime import environment
 
-SEAT = "TRAINETA_SEAT"
+ROLE = "TRAINETA_SEAT"
 STALE_S, ABANDONED_S = 60.0, 30 * 86400  # a leader touches its folder far more often
 _RENDEZVOUS = (r"master_(addr|port)|rdzv_(endpoint|id)",)
 
 
 @dataclass(frozen=True)
-class Seat:
+class NodeRole:
     key: str
     folder: Path
     node: str
@@ -32,19 +32,19 @@ def nodes_here() -> int:
     return environment.count_in("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES") or 1
 
 
-def seat_of(job: Job) -> Seat | None:
+def find_node_role(job: JobSpec) -> NodeRole | None:
     """None where it is alone, or is a child of a monitor that sees it anyway."""
     outer = environment.monitor_folder()
     if not (found := _in_slurm_step(outer) or (None if outer else _under_torchrun(job))):
         return None
     key, node, nodes, rank = found
-    if os.environ.get(SEAT) == key:
+    if os.environ.get(ROLE) == key:
         return None
-    folder = outer or meetings() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+    folder = outer or live_reports() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
     _clear_up()
     leads = not outer and (_is_first_at(folder) if rank is None else rank == 0)
     (folder / "nodes").mkdir(parents=True, exist_ok=True)
-    return Seat(key, folder, node, nodes, leads)
+    return NodeRole(key, folder, node, nodes, leads)
 
 
 def _in_slurm_step(outer: Path | None) -> tuple[str, str, int, int | None] | None:
@@ -57,7 +57,7 @@ def _in_slurm_step(outer: Path | None) -> tuple[str, str, int, int | None] | Non
     return key, node, nodes_here(), environment.count_in("SLURM_PROCID") or 0
 
 
-def _under_torchrun(job: Job) -> tuple[str, str, int, int | None] | None:
+def _under_torchrun(job: JobSpec) -> tuple[str, str, int, int | None] | None:
     """Either around torchrun on each node, or as each of its ranks."""
     words, host = job.training.words, platform.node()
     if (ranks := environment.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
@@ -74,7 +74,7 @@ def _under_torchrun(job: Job) -> tuple[str, str, int, int | None] | None:
 
 def _clear_up() -> None:
     """After jobs that were killed."""
-    for folder in meetings().glob("*"):
+    for folder in live_reports().glob("*"):
         with contextlib.suppress(OSError):
             if folder.stat().st_mtime < time.time() - ABANDONED_S:
                 shutil.rmtree(folder)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from traineta.core.events import Advanced, Read
+from traineta.core.events import Advanced, IoSampled
 from traineta.distribution import Floats
-from traineta.history.journal import JournalError, Reader
+from traineta.history.journal import JournalError, JournalReader
 from traineta.timing.shifts import LEAST_BYTES
 
 SCAN_GAP_S, LONGEST_LAG_S, READINGS_KEPT = 1.0, 3.0, 40
@@ -18,12 +18,12 @@ NOTABLE = 0.1
 LOGICAL, DEVICE, STALLED, CPU = range(4)
 
 
-class Member:
+class NodeStats:
     def __init__(self, node: str) -> None:
         self.node = node
-        self._reads: deque[Read] = deque([Read(0.0, 0, 0, 0.0)], READINGS_KEPT)
+        self._reads: deque[IoSampled] = deque([IoSampled(0.0, 0, 0, 0.0)], READINGS_KEPT)
 
-    def add(self, read: Read) -> None:
+    def add(self, read: IoSampled) -> None:
         if len(self._reads) > 2 and read.at - self._reads[-2].at < SCAN_GAP_S:
             self._reads.pop()
         self._reads.append(read)
@@ -39,13 +39,13 @@ class Member:
         return _counts(last) + self.rates() * min(max(now - last.at, 0), LONGEST_LAG_S)
 
 
-class Crew:
+class NodeAggregator:
     def __init__(self, folder: Path, began: float, node: str) -> None:
         """`node` is empty for the monitor of a script, which runs no task itself."""
         self._folder, self._began = folder, began
-        self._own = Member(node)
-        self._others: dict[Path, tuple[Reader, Member]] = {}
-        self._speaker: Member | None = None
+        self._own = NodeStats(node)
+        self._others: dict[Path, tuple[JournalReader, NodeStats]] = {}
+        self._speaker: NodeStats | None = None
         self._scanned_at, self._totals = -SCAN_GAP_S, np.zeros(4)
 
     def news(self, now: float) -> Iterator[Advanced]:
@@ -58,13 +58,13 @@ class Crew:
             with contextlib.suppress(OSError, JournalError):  # it has ended, and cleared up
                 for event in reader.new_events():
                     at = event.at + reader.started.time - self._began
-                    if isinstance(event, Read):
+                    if isinstance(event, IoSampled):
                         member.add(replace(event, at=at))
                     elif isinstance(event, Advanced) and self._speaker in (None, member):
                         self._speaker = member
                         yield replace(event, at=at)
 
-    def total(self, own: Read) -> Read:
+    def total(self, own: IoSampled) -> IoSampled:
         """Bandwidth is summed, as in I/O-ETEM. The job stalls as long as its most stalled node."""
         self._own.add(own)
         if not self._others:
@@ -77,7 +77,7 @@ class Crew:
         for member in (member for member in members if member.node):
             rates[member.node] += member.rates()
         logical, device, stalled_s, cpu_s = self._totals.tolist()
-        return Read(
+        return IoSampled(
             own.at, int(logical), int(device), stalled_s, cpu_s, len(rates), _slowest(rates)
         )
 
@@ -86,7 +86,10 @@ class Crew:
         for path in self._folder.glob("nodes/*.jsonl"):
             if path not in self._others and path.stat().st_mtime >= self._began - 1:
                 with contextlib.suppress(JournalError):  # its header is yet to be written
-                    self._others[path] = (reader := Reader(path)), Member(reader.started.name)
+                    self._others[path] = (
+                        (reader := JournalReader(path)),
+                        NodeStats(reader.started.name),
+                    )
 
 
 def _slowest(by_node: dict[str, Floats]) -> str | None:
@@ -102,5 +105,5 @@ def _slowest(by_node: dict[str, Floats]) -> str | None:
     return None
 
 
-def _counts(read: Read) -> Floats:
+def _counts(read: IoSampled) -> Floats:
     return np.array([read.logical_bytes, read.device_bytes, read.stalled_s, read.cpu_s])

@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from traineta.core.events import Advanced
-from traineta.process.lines import Count, Line, Mention
+from traineta.process.lines import Count, EpochMatch, Line
 from traineta.timing.shifts import LEAST_BYTES
-from traineta.timing.timeline import Trace
+from traineta.timing.timeline import Timeline
 
 ALMOST = 0.999  # an epoch is not over when its bar is full: validation follows
 
 
 class Printed:
-    def __init__(self, epochs: int | None, trace: Trace) -> None:
-        self._epochs, self._bars = _Epochs(epochs, trace), _Bars(epochs)
+    def __init__(self, epochs: int | None, timeline: Timeline) -> None:
+        self._epochs, self._bars = _Epochs(epochs, timeline), _Bars(epochs)
 
     def see(self, at: float, line: Line) -> Iterator[Advanced]:
-        if line.mention:
-            yield from self._epochs.mentioned(at, line.mention, self._bars.latest)
+        if line.epoch_match:
+            yield from self._epochs.mentioned(at, line.epoch_match, self._bars.latest)
         elif line.bar:
             by_bar = list(self._bars.see(at, line.bar, line.counts_epochs))
             if not self._epochs.has_begun:
@@ -33,9 +33,9 @@ class Printed:
 class _Epochs:
     """Some scripts print an epoch as it begins, others as it ends. The second one settles it."""
 
-    def __init__(self, epochs: int | None, trace: Trace) -> None:
-        self._stated, self._trace = epochs, trace
-        self._first: tuple[float, Mention] | None = None
+    def __init__(self, epochs: int | None, timeline: Timeline) -> None:
+        self._stated, self._trace = epochs, timeline
+        self._first: tuple[float, EpochMatch] | None = None
         self._number = self._done = 0.0
         self._cap: float | None = None
         self._at_end: bool | None = None
@@ -47,21 +47,27 @@ class _Epochs:
     def has_begun(self) -> bool:
         return self._first is not None
 
-    def mentioned(self, at: float, mention: Mention, bar: Count | None) -> Iterator[Advanced]:
-        if mention.is_exact:
-            yield from self._exactly(at, mention, bar)
-        elif self._first is None or self._starts_anew(mention):
-            self._first, self._number, self._is_settled = (at, mention), mention.number, False
+    def mentioned(
+        self, at: float, epoch_match: EpochMatch, bar: Count | None
+    ) -> Iterator[Advanced]:
+        if epoch_match.is_exact:
+            yield from self._exactly(at, epoch_match, bar)
+        elif self._first is None or self._starts_anew(epoch_match):
+            self._first, self._number, self._is_settled = (
+                (at, epoch_match),
+                epoch_match.number,
+                False,
+            )
             self._at_end, self.has_metric_lines = None, False
-            if mention.within or mention.cue:
-                yield from self._begin(mention.cue == "ends" and not mention.within)
-        elif mention.number > self._number:
+            if epoch_match.within or epoch_match.cue:
+                yield from self._begin(epoch_match.cue == "ends" and not epoch_match.within)
+        elif epoch_match.number > self._number:
             if not self._is_settled:
-                yield from self._begin(self._were_printed_at_end(at, mention))
-            self._is_settled, self._number = True, mention.number
-            yield self._reach(at, mention)
-        elif mention.number == self._number and mention.within:
-            yield from self.within(at, mention.within)
+                yield from self._begin(self._were_printed_at_end(at, epoch_match))
+            self._is_settled, self._number = True, epoch_match.number
+            yield self._reach(at, epoch_match)
+        elif epoch_match.number == self._number and epoch_match.within:
+            yield from self.within(at, epoch_match.within)
 
     def within(self, at: float, count: Count) -> Iterator[Advanced]:
         if self._first and self._first[1].is_exact:
@@ -74,12 +80,12 @@ class _Epochs:
             self._done = done
             yield Advanced(at, done, "epochs", cap=self._cap)
 
-    def _starts_anew(self, mention: Mention) -> bool:
+    def _starts_anew(self, epoch_match: EpochMatch) -> bool:
         """The first number may have been a setting; or another fold begins."""
         assert self._first
         first = self._first[1].number
-        is_back = mention.number <= first < self._number
-        return mention.number < first or (is_back and self._first[1].cue == mention.cue)
+        is_back = epoch_match.number <= first < self._number
+        return epoch_match.number < first or (is_back and self._first[1].cue == epoch_match.cue)
 
     def _begin(self, at_end: bool) -> Iterator[Advanced]:
         assert self._first
@@ -90,19 +96,19 @@ class _Epochs:
                 yield replace(first, at=0.0, done=max(first.done - 1, 0))
             yield first
 
-    def _reach(self, at: float, mention: Mention) -> Advanced:
+    def _reach(self, at: float, epoch_match: EpochMatch) -> Advanced:
         assert self._first
         from_zero = self._first[1].number == 0
-        if total := mention.total:
-            names_last = total + 1 == self._stated or total % 5 == 4 or mention.number == total
+        if total := epoch_match.total:
+            names_last = total + 1 == self._stated or total % 5 == 4 or epoch_match.number == total
             self._cap = total + (from_zero and names_last and total != self._stated)
-        self._bar_total = mention.within.total if mention.within else None
-        self._done = mention.number - (not from_zero) + bool(self._at_end)
-        if mention.within and not self._at_end:
-            self._done += min(mention.within.share, ALMOST)
+        self._bar_total = epoch_match.within.total if epoch_match.within else None
+        self._done = epoch_match.number - (not from_zero) + bool(self._at_end)
+        if epoch_match.within and not self._at_end:
+            self._done += min(epoch_match.within.share, ALMOST)
         return Advanced(at, self._done, "epochs", True, cap=self._cap)
 
-    def _were_printed_at_end(self, at: float, second: Mention) -> bool:
+    def _were_printed_at_end(self, at: float, second: EpochMatch) -> bool:
         assert self._first
         first_at, first = self._first
         epoch_s = (at - first_at) / (second.number - first.number)
@@ -119,16 +125,18 @@ class _Epochs:
             return bool((before[reads] > 0.85 * after[reads]).all())
         return first_at < epoch_s + max(0.3, epoch_s / 4)
 
-    def _exactly(self, at: float, mention: Mention, bar: Count | None) -> Iterator[Advanced]:
+    def _exactly(self, at: float, epoch_match: EpochMatch, bar: Count | None) -> Iterator[Advanced]:
         """Such a trainer has one bar for the whole run, which tells its epochs."""
         if bar and bar.done and not self._stated:
-            cap = mention.number / bar.share
-            slack = cap * (0.005 / max(mention.number, 0.005) + 1.5 / bar.done)  # both are rounded
+            cap = epoch_match.number / bar.share
+            slack = cap * (
+                0.005 / max(epoch_match.number, 0.005) + 1.5 / bar.done
+            )  # both are rounded
             self._cap = (round(cap) if abs(round(cap) - cap) <= slack else cap) or None
-        ends_lap = mention.number // 1 > self._done // 1
-        if mention.number > self._done:
-            self._first, self._done = (at, mention), mention.number
-            yield Advanced(at, self._done, "epochs", ends_lap, cap=self._cap)
+        ends_interval = epoch_match.number // 1 > self._done // 1
+        if epoch_match.number > self._done:
+            self._first, self._done = (at, epoch_match), epoch_match.number
+            yield Advanced(at, self._done, "epochs", ends_interval, cap=self._cap)
 
 
 class _Bars:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traineta.core.events import Advanced, Read
+from traineta.core.events import Advanced, IoSampled
 from traineta.core.outside import Outside
 from traineta.forecast.methods import Method
 from traineta.process.child import Child
-from traineta.process.lines import LONGEST_READ, line_of
+from traineta.process.lines import LONGEST_READ, parse_line
 from traineta.process.printed import Printed
 from traineta.process.tracked import Tracked
 from traineta.views.wording import without_escapes
@@ -24,7 +24,7 @@ class Progress:
     ) -> None:
         self._follows_trackers, self._prints = follows_trackers, False
         self._child, self._outside, self._method = child, outside, method
-        self._printed = Printed(outside.launched.epochs, outside.trace)
+        self._printed = Printed(outside.launched.epochs, outside.timeline)
         self._unfinished = dict.fromkeys(child.channels, "")
         self._journal_name = ""
         self._bytes_done = (0.0, 0.0)  # a time, and the epochs' worth that was read by then
@@ -41,7 +41,7 @@ class Progress:
     def said_early_stop(self) -> bool:
         return bool(re.search(r"early.?stop|stop\w* (training )?early", self._text, re.IGNORECASE))
 
-    def news(self, read: Read, elsewhere: list[Advanced]) -> Iterator[Advanced]:
+    def news(self, read: IoSampled, elsewhere: list[Advanced]) -> Iterator[Advanced]:
         """`elsewhere` is what another node's monitor has seen."""
         printed = list(self._from_output())
         self._prints |= bool(printed)
@@ -50,7 +50,7 @@ class Progress:
             yield from map(self._with_laps, self._from_next_tracker())
         if self.tracked:
             yield from map(self._with_laps, self.tracked.news())
-        elif printed or self._outside.trace.source not in (None, "bytes"):
+        elif printed or self._outside.timeline.source not in (None, "bytes"):
             yield from map(self._with_laps, printed)
         else:
             yield from self._from_bytes(read)
@@ -79,29 +79,29 @@ class Progress:
             self._unfinished[channel] = rest[:LONGEST_READ]
             is_drawn = "%|" in rest or "━" in rest  # a bar ends its line only when it is redrawn
             for line in [] if self.tracked else lines[-MOST_LINES:] + [rest] * is_drawn:
-                yield from self._printed.see(time - self._child.began, line_of(line))
+                yield from self._printed.see(time - self._child.began, parse_line(line))
 
-    def _from_bytes(self, read: Read) -> Iterator[Advanced]:
+    def _from_bytes(self, read: IoSampled) -> Iterator[Advanced]:
         """Imports and read-ahead count too, which is why this is the last resort."""
         launched, at = self._outside.launched, read.at
         if not (launched.data_bytes and launched.epochs):
             return
         done = max(read.logical_bytes, read.device_bytes) / launched.data_bytes
         (then, before), self._bytes_done = self._bytes_done, (at, done)
-        if self._outside.trace.source is None:
+        if self._outside.timeline.source is None:
             yield Advanced(0.0, 0.0, "bytes")
         if done // 1 > before // 1:
             crossed_at = at - (at - then) * (done % 1) / (done - before)
-            yield Advanced(crossed_at, done // 1, "bytes", ends_lap=True)
+            yield Advanced(crossed_at, done // 1, "bytes", ends_interval=True)
         if done > before:
             yield Advanced(at, done, "bytes")
 
     def _with_laps(self, news: Advanced) -> Advanced:
         """Cuts a run that marks no laps of its own into some."""
-        marks, cap = self._outside.trace.marks, news.cap or self._outside.cap
+        marks, cap = self._outside.timeline.marks, news.cap or self._outside.cap
         is_unmarked = not self.tracked.has_laps if self.tracked else news.source == "bar"
         if not (is_unmarked and marks and cap):
             return news
         seconds, work = news.at - marks[-1].at, news.done - marks[-1].done
         is_due = seconds >= LONGEST_LAP_S or (work >= LARGEST_LAP * cap and seconds >= 1)
-        return replace(news, ends_lap=is_due)
+        return replace(news, ends_interval=is_due)

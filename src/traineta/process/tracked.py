@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.core import events
-from traineta.core.profile import Stopping
-from traineta.core.schedule import route_of
+from traineta.core.profile import StopRecord
+from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
 from traineta.distribution import points
-from traineta.forecast.engine import Engine, position_of
+from traineta.forecast.engine import Engine, current_position
 from traineta.forecast.methods import Method
 from traineta.forecast.status import Status
-from traineta.history.journal import JournalError, Reader
+from traineta.history.journal import JournalError, JournalReader
 from traineta.stopping.rules import sign
 
 
 class Tracked:
-    def __init__(self, reader: Reader, began: float, method: Method) -> None:
+    def __init__(self, reader: JournalReader, began: float, method: Method) -> None:
         self._reader, self._engine = reader, Engine(method)
         self._state = RunState(reader.started)
         self._offset_s = reader.started.time - began
@@ -25,7 +25,7 @@ class Tracked:
     @classmethod
     def open(cls, journal: Path, began: float, method: Method) -> "Tracked | None":
         try:
-            return cls(Reader(journal), began, method)
+            return cls(JournalReader(journal), began, method)
         except JournalError:  # its header is yet to be written
             return None
 
@@ -37,9 +37,9 @@ class Tracked:
                 yield self._advanced(state.at, False)
             state.apply(event)
             marks_epoch = isinstance(event, events.EpochEnded) and not state.validates
-            ends_lap = marks_epoch or isinstance(event, events.Checking)
-            if ends_lap or isinstance(event, events.Trained):
-                yield self._advanced(event.at, ends_lap)
+            ends_interval = marks_epoch or isinstance(event, events.Checking)
+            if ends_interval or isinstance(event, events.Trained):
+                yield self._advanced(event.at, ends_interval)
 
     def status(self, now: float) -> Status:
         return self._engine.status(self._state, now - self._offset_s)
@@ -59,20 +59,22 @@ class Tracked:
     def has_finished(self) -> bool:
         return self._state.ended is not None and self._state.ended.outcome == "finished"
 
-    def stopping(self) -> Stopping | None:
+    def stopping(self) -> StopRecord | None:
         state = self._state
-        route = route_of(state.plan, state.progress)
+        schedule = schedule_ahead(state.plan, state.progress)
         if state.curve is None:
             return None
-        in_epochs = position_of(state, route).unit != "step"
-        batches_each = route.epoch_length if in_epochs else state.plan.accumulate
-        spacing = route.spacing / batches_each if route.spacing and batches_each else 1.0
+        in_epochs = current_position(state, schedule).unit != "step"
+        batches_each = schedule.epoch_length if in_epochs else state.plan.accumulate
+        spacing = schedule.spacing / batches_each if schedule.spacing and batches_each else 1.0
         values = (sign(state.curve.rule) * state.curve.losses).tolist()
-        return Stopping(state.curve.rule, spacing, values)
+        return StopRecord(state.curve.rule, spacing, values)
 
-    def _advanced(self, at: float, ends_lap: bool) -> events.Advanced:
-        position = position_of(self._state, route_of(self._state.plan, self._state.progress))
+    def _advanced(self, at: float, ends_interval: bool) -> events.Advanced:
+        position = current_position(
+            self._state, schedule_ahead(self._state.plan, self._state.progress)
+        )
         unit = "step" if position.unit == "step" else "epoch"
         return events.Advanced(
-            at + self._offset_s, position.done, "tracker", ends_lap, unit, position.cap
+            at + self._offset_s, position.done, "tracker", ends_interval, unit, position.cap
         )

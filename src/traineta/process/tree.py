@@ -13,7 +13,7 @@ GRACE_S = 5.0
 counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
 
 
-class Tree:
+class ProcessTree:
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._members: list[psutil.Process] = []

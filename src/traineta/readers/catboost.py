@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.readers.reader import CLOCK, EPOCH, LogError, Reader, Record, Stated, count_of
+from traineta.readers.reader import CLOCK, EPOCH, LogError, LogMetadata, LogReader, Record, as_count
 
 FILE = "catboost_training.json"
 _OBJECT = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')
 
 
-class CatBoost(Reader):
+class CatBoost(LogReader):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.stated = Stated(unit="round", first_epoch=0)
+        self.metadata = LogMetadata(unit="round", first_epoch=0)
         self._names: dict[str, list[str]] = {}  # of the figures of each set
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
@@ -39,12 +39,12 @@ class CatBoost(Reader):
             for name in sets:
                 prefix = "" if kind == "test" and name == sets[-1] else f"{name}/"
                 self._names[name] = [prefix + metric["name"] for metric in metrics]
-        self.stated.cap = count_of(meta["iteration_count"])
-        self.stated.names = [name for names in self._names.values() for name in names]
+        self.metadata.cap = as_count(meta["iteration_count"])
+        self.metadata.names = [name for names in self._names.values() for name in names]
         if meta["test_sets"] and meta["test_metrics"]:
             first = meta["test_metrics"][0]
-            self.stated.metric = first["name"]
-            self.stated.mode = "max" if first["best_value"] == "Max" else "min"
+            self.metadata.metric = first["name"]
+            self.metadata.mode = "max" if first["best_value"] == "Max" else "min"
 
     def _record(self, entry: dict[str, Any]) -> Record:
         record = {EPOCH: entry["iteration"], CLOCK: entry.get("passed_time")}

@@ -10,7 +10,7 @@ from traineta.readers.reader import LogError, Record
 WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out
 
 
-class Checks:
+class CheckTable:
     """Each column has an entry for every check, which is NaN where the log does not tell."""
 
     def __init__(self, layout: Layout) -> None:

@@ -14,7 +14,7 @@ def by_column(name: str, times: Floats) -> Floats:
     if np.nanmin(times, initial=np.inf) > 100 * CALENDAR:
         times = times / 1000
     elif name not in (CLOCK, DURATION):
-        times = times * names.SECONDS_IN.get(names.words_of(name)[-1], 1)
+        times = times * names.SECONDS_IN.get(names.split_words(name)[-1], 1)
     known = times[np.isfinite(times)]
     if name == DURATION or not (name == CLOCK or _is_a_clock(known)):
         return np.where(times >= 0, times, np.nan)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from traineta.readers.reader import DURATION, EPOCH, Reader, Record, Stated
+from traineta.readers.reader import DURATION, EPOCH, LogMetadata, LogReader, Record
 from traineta.views.wording import without_escapes
 
 _NUMBER = r"(-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))"
@@ -25,10 +25,10 @@ def is_console(start: str) -> bool:
     return any(_KERAS_EPOCH.search(it) or _ROUND.search(it) or _PATIENCE.search(it) for it in lines)
 
 
-class Console(Reader):
+class Console(LogReader):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.stated = Stated(longest_delay_s=60)  # output to a file is buffered
+        self.metadata = LogMetadata(longest_delay_s=60)  # output to a file is buffered
         self._epoch: int | None = None
         self._round = -1
         self._next_patience: int | None = None
@@ -42,31 +42,31 @@ class Console(Reader):
                     yield self._boosted(int(found[1]), found[2])
                 self._repeats_best = False
             elif found := _KERAS_EPOCH.search(line):
-                self._epoch, self.stated.cap, self.stated.outcome = (
+                self._epoch, self.metadata.cap, self.metadata.outcome = (
                     int(found[1]),
                     int(found[2]),
                     None,
                 )
-                self.stated.first_epoch = 1
+                self.metadata.first_epoch = 1
             elif " - val_" in line and self._epoch is not None:
                 if has_end or re.search(r"\.\d{4}(e-\d\d)?$", line):
                     yield {EPOCH: self._epoch, **_keras_figures(line)}
             elif found := _PATIENCE.search(line):
                 self._next_patience = int(found[1])
             elif _FINISHED.search(line):
-                self.stated.outcome, self._repeats_best = "finished", "iteration" in line
+                self.metadata.outcome, self._repeats_best = "finished", "iteration" in line
             elif _FAILED.search(line):
-                self.stated.outcome = self.stated.outcome or "failed"
+                self.metadata.outcome = self.metadata.outcome or "failed"
 
     def _boosted(self, number: int, text: str) -> Record:
         """XGBoost's stopper follows the last figure; LightGBM's, the first that is held out."""
-        figures, stated = dict(_ROUND_FIGURE.findall(text)), self.stated
+        figures, metadata = dict(_ROUND_FIGURE.findall(text)), self.metadata
         if number <= self._round or self._next_patience:
-            stated.patience, self._next_patience = self._next_patience or stated.patience, None
+            metadata.patience, self._next_patience = self._next_patience or metadata.patience, None
         held_out = [name for name in figures if not re.match(r"(cv_agg's )?d?train", name)]
         is_lightgbm = "'s " in text
-        stated.metric = held_out[0 if is_lightgbm else -1] if held_out else None
-        stated.unit, stated.first_epoch, stated.outcome = "round", int(is_lightgbm), None
+        metadata.metric = held_out[0 if is_lightgbm else -1] if held_out else None
+        metadata.unit, metadata.first_epoch, metadata.outcome = "round", int(is_lightgbm), None
         self._round = number
         return {EPOCH: number, **figures}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.readers.cells import MISSING, is_number
-from traineta.readers.reader import LogError, Reader, Record, count_of, settings_in
+from traineta.readers.reader import LogError, LogReader, Record, as_count, settings_in
 
 SEPARATORS = "\t;,|"
 SPLITS = ("phase", "split", "mode", "set", "stage", "subset")  # names a row's part of the data
@@ -15,7 +15,7 @@ MOST_COLUMNS = 50_000
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
-class Table(Reader):
+class CsvTable(LogReader):
     """A row with no number in it is a header, so a title above the real one does no harm."""
 
     def __init__(self, path: Path) -> None:
@@ -26,7 +26,7 @@ class Table(Reader):
         self._has_rows = False
         self._last_cells: list[str] = []
         if path.name == "metrics.csv":
-            self.stated.cap = count_of(
+            self.metadata.cap = as_count(
                 settings_in(path.with_name("hparams.yaml")).get("max_epochs")
             )
 
@@ -52,7 +52,7 @@ class Table(Reader):
         if named and not (is_prose or (is_lesser and self._separator is not None)):
             self._separator, self._header = chosen, names
             self._split = next((name for name in names if name.lower() in SPLITS), None)
-            self.stated.names = [] if self._split else named
+            self.metadata.names = [] if self._split else named
 
     def _is_whole(self, cells: list[str], has_end: bool) -> bool:
         """A last cell that is shorter than the one above it may be cut in the middle."""

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 
 from traineta.readers.csv_table import SPLITS, by_split
-from traineta.readers.reader import Reader, Record
+from traineta.readers.reader import LogReader, Record
 
 OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
 LONGEST_LITERAL = 20_000
 
 
-class JsonLines(Reader):
+class JsonLines(LogReader):
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for line, _ in self._lines(to_the_end):
             if isinstance(record := _object_in(line), dict):

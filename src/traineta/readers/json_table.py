@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from traineta.readers.json_lines import flat
-from traineta.readers.reader import LogError, Reader, Record
+from traineta.readers.reader import LogError, LogReader, Record
 
 OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
 LARGEST_BYTES = 32 * 2**20
 
 
-class JsonTable(Reader):
+class JsonTable(LogReader):
     """It is rewritten as a whole, so it is read as a whole."""
 
     def __init__(self, path: Path) -> None:

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from traineta.readers import names
-from traineta.readers.reader import LogError, NothingYetError, Reader, Record
+from traineta.readers.reader import LogError, LogReader, NothingYetError, Record
 
 RECORDS_AFTER_FIRST_CHECK = 2000
 MOST_NAMES, MOST_LISTED = 100_000, 25
@@ -21,7 +21,7 @@ class Layout:
     shares_epochs: bool  # several checks bear one epoch's number, and no step tells them apart
 
 
-def layout_of(reader: Reader, wanted: str | None, to_the_end: bool) -> Layout:
+def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layout:
     """Uses the reader up."""
     found, sample = _survey(reader, wanted, to_the_end)
     metric, epoch = _metric(reader, found, wanted), names.epoch_column(found)
@@ -39,7 +39,9 @@ def layout_of(reader: Reader, wanted: str | None, to_the_end: bool) -> Layout:
     )
 
 
-def _survey(reader: Reader, wanted: str | None, to_the_end: bool) -> tuple[list[str], list[Record]]:
+def _survey(
+    reader: LogReader, wanted: str | None, to_the_end: bool
+) -> tuple[list[str], list[Record]]:
     seen: dict[str, None] = {}
     sample: list[Record] = []
     has_metric = False
@@ -47,20 +49,20 @@ def _survey(reader: Reader, wanted: str | None, to_the_end: bool) -> tuple[list[
         if not record.keys() <= seen.keys() and len(seen) < MOST_NAMES:
             new = [name for name in record if name not in seen]
             seen |= dict.fromkeys(new)
-            has_metric |= bool(_named(new, wanted) if wanted else reader.stated.metric in new)
+            has_metric |= bool(_named(new, wanted) if wanted else reader.metadata.metric in new)
             has_metric |= not wanted and any(names.held_out_rank(name) == 2 for name in new)
         sample += [record] * has_metric
         if len(sample) > RECORDS_AFTER_FIRST_CHECK:
             break
-    return list(seen | dict.fromkeys(reader.stated.names)), sample
+    return list(seen | dict.fromkeys(reader.metadata.names)), sample
 
 
-def _metric(reader: Reader, found: list[str], wanted: str | None) -> str:
+def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
     columns = [name for name in found if name and not name.startswith("@")]
     if wanted:
         choices, cause = _named(columns, wanted), f"has no column {wanted!r}"
-    elif reader.stated.metric in columns:
-        return str(reader.stated.metric)
+    elif reader.metadata.metric in columns:
+        return str(reader.metadata.metric)
     else:
         choices, cause = names.candidates(columns), "has no validation metric"
         if not choices and names.held_out_rank(reader.path.stem):  # as in validation/ or val.csv
@@ -73,7 +75,7 @@ def _metric(reader: Reader, found: list[str], wanted: str | None) -> str:
         raise LogError(f"{reader.path} has several validation metrics: {listed}; pass --metric")
     if not columns:
         raise NothingYetError(f"{reader.path} is no training log, or has no check yet")
-    error = LogError if reader.stated.names else NothingYetError
+    error = LogError if reader.metadata.names else NothingYetError
     raise error(f"{reader.path} {cause}; it has {_listed(columns)}; name one with --metric")
 
 

@@ -22,14 +22,14 @@ _TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
 SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
 
 
-def words_of(name: str) -> list[str]:
+def split_words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:300])
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
 def held_out_rank(name: str) -> int:
     """2 for a validation figure, 1 for a test figure, which may stand in for one, and else 0."""
-    words = words_of(name)
+    words = split_words(name)
     if _has(words, _NO_METRIC) or (words[-1:] == ["epoch"] and len(words) == 2):
         return 0
     return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
@@ -39,13 +39,13 @@ def candidates(names: Iterable[str]) -> list[str]:
     """The validation loss; else all losses; else all that is held out. One is an answer."""
     ranks = {name: held_out_rank(name) for name in names}
     held_out = [name for name, rank in ranks.items() if rank and rank == max(ranks.values())]
-    losses = [name for name in held_out if _has(words_of(name), r"\w*loss(es)?")]
-    plain = [name for name in losses if len(set(words_of(name)) - _FILLER) <= 2]
+    losses = [name for name in held_out if _has(split_words(name), r"\w*loss(es)?")]
+    plain = [name for name in losses if len(set(split_words(name)) - _FILLER) <= 2]
     return plain or losses or held_out
 
 
 def mode_of(name: str) -> Literal["min", "max"] | None:
-    words = words_of(name)
+    words = split_words(name)
     return "min" if _has(words, _LOWER) else "max" if _has(words, _HIGHER) else None
 
 
@@ -68,7 +68,9 @@ def time_column(names: list[str]) -> str | None:
     """A clock before a duration, since it misses nothing."""
     own = [name for name in names if name in (reader.CLOCK, reader.DURATION)]
     found = [name for name in names if _is_time(name)]
-    found.sort(key=lambda name: (_has(words_of(name), "train(ing)?|date"), "epoch" in name.lower()))
+    found.sort(
+        key=lambda name: (_has(split_words(name), "train(ing)?|date"), "epoch" in name.lower())
+    )
     return next(iter(own + found), None)
 
 
@@ -92,7 +94,7 @@ def _first(names: list[str], pattern: str) -> str | None:
 
 
 def _plain(name: str) -> str:
-    return " ".join(words_of(name))
+    return " ".join(split_words(name))
 
 
 def _has(words: list[str], pattern: str) -> bool:

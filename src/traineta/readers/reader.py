@@ -10,7 +10,7 @@ import yaml
 
 from traineta.core.events import Outcome
 from traineta.errors import TrainetaError
-from traineta.history.tail import Tail
+from traineta.history.tail import FileTail
 
 Record = Mapping[str, Any]  # a row: numbers, or their text, by name
 
@@ -28,7 +28,7 @@ class NothingYetError(LogError):
 
 
 @dataclass
-class Stated:
+class LogMetadata:
     names: list[str] = field(default_factory=list)  # of columns, even if they have no value yet
     metric: str | None = None  # that the framework's stopper follows
     mode: Literal["min", "max"] | None = None
@@ -47,11 +47,11 @@ class Stated:
     notes: list[str] = field(default_factory=list)
 
 
-class Reader(ABC):
+class LogReader(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.stated = Stated()
-        self._tail = Tail(path)
+        self.metadata = LogMetadata()
+        self._tail = FileTail(path)
 
     @abstractmethod
     def records(self, to_the_end: bool) -> Iterator[Record]:
@@ -86,6 +86,6 @@ def settings_in(path: Path) -> dict[str, Any]:
     return entries if isinstance(entries, dict) else {}
 
 
-def count_of(setting: object) -> int | None:
+def as_count(setting: object) -> int | None:
     is_count = isinstance(setting, str | int) and str(setting).isdecimal()
     return (int(str(setting)[:18]) or None) if is_count else None

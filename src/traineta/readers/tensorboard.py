@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.readers.reader import CLOCK, STEP, LogError, Reader, Record
+from traineta.readers.reader import CLOCK, STEP, LogError, LogReader, Record
 
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph
@@ -14,12 +14,12 @@ _HEAD, _CHECKSUM = struct.Struct("<QI"), 4
 _TENSORS = {1: ("float_val", "<f"), 2: ("double_val", "<d")}  # by TensorFlow's number for a type
 
 
-class TensorBoard(Reader):
+class TensorBoard(LogReader):
     """`path` is a folder, or one file."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.stated.longest_delay_s, self.stated.unit = 120, "check"
+        self.metadata.longest_delay_s, self.metadata.unit = 120, "check"
         self._offsets: dict[Path, int] = {}
 
     def records(self, to_the_end: bool) -> Iterator[Record]:

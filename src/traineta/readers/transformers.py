@@ -5,7 +5,7 @@ from typing import Any
 
 from traineta.readers.cells import or_nan
 from traineta.readers.json_table import JsonTable
-from traineta.readers.reader import STEP, Record, count_of
+from traineta.readers.reader import STEP, Record, as_count
 
 STATE = "trainer_state.json"
 
@@ -31,7 +31,7 @@ class Transformers(JsonTable):
         """The final state stands in the folder itself, unless a later run has made checkpoints."""
         states = states_in(self._place) or [self._place]
         numbered = [path for path in states if path.parent != self._place] or states
-        furthest = max(numbered, key=lambda path: count_of(path.parent.name[11:]) or 0)
+        furthest = max(numbered, key=lambda path: as_count(path.parent.name[11:]) or 0)
         latest = max(states, key=lambda path: path.stat().st_mtime)
         if latest.stat().st_mtime > furthest.stat().st_mtime + 60:
             return latest
@@ -52,22 +52,25 @@ class Transformers(JsonTable):
         control = state.get("stateful_callbacks", {}).get("TrainerControl", {}).get("args", {})
         is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
         if ended_at is not None or is_at_cap or control.get("should_training_stop"):
-            self.stated.outcome = "finished"
+            self.metadata.outcome = "finished"
         self._note(state, entries)
         return entries
 
     def _note(self, state: dict[str, Any], entries: list[Record]) -> None:
-        stated, best = self.stated, state.get("best_metric")
-        stated.cap, stated.cap_is_steps, stated.unit = (
-            count_of(state.get("max_steps")),
+        metadata, best = self.metadata, state.get("best_metric")
+        metadata.cap, metadata.cap_is_steps, metadata.unit = (
+            as_count(state.get("max_steps")),
             True,
             "check",
         )
         stopper = state.get("stateful_callbacks", {}).get("EarlyStoppingCallback", {})
         settings = (stopper[0] if isinstance(stopper, list) else stopper).get("args", {})
-        stated.patience, stated.kind = count_of(settings.get("early_stopping_patience")), "ratchet"
-        stated.min_delta = float(settings.get("early_stopping_threshold") or 0)
-        stated.checks_per_write = max(
+        metadata.patience, metadata.kind = (
+            as_count(settings.get("early_stopping_patience")),
+            "ratchet",
+        )
+        metadata.min_delta = float(settings.get("early_stopping_threshold") or 0)
+        metadata.checks_per_write = max(
             (state.get("save_steps") or 1) / (state.get("eval_steps") or 1), 1
         )
         names = dict.fromkeys(
@@ -75,7 +78,7 @@ class Transformers(JsonTable):
         )
         for name in names if best is not None else ():
             values = [or_nan(entry[name]) for entry in entries if name in entry]
-            if best in values and not stated.metric:
-                stated.metric = name
+            if best in values and not metadata.metric:
+                metadata.metric = name
                 if (best == min(values)) != (best == max(values)):
-                    stated.mode = "min" if best == min(values) else "max"
+                    metadata.mode = "min" if best == min(values) else "max"

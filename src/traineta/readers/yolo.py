@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.readers.cells import or_nan
-from traineta.readers.csv_table import Table
-from traineta.readers.reader import Record, count_of, settings_in
+from traineta.readers.csv_table import CsvTable
+from traineta.readers.reader import Record, as_count, settings_in
 
 SETTINGS = ("args.yaml", "opt.yaml")
 FITNESS = "fitness"
@@ -18,17 +18,17 @@ def is_yolo(folder: Path) -> bool:
     return any({"imgsz", "epochs"} <= settings_in(folder / name).keys() for name in SETTINGS)
 
 
-class Yolo(Table):
+class Yolo(CsvTable):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         files = [path.with_name(name) for name in SETTINGS]
         self._settings = settings_in(files[0]) or settings_in(files[1])
         self._weights: dict[str, float] | None = None
-        stated, hours = self.stated, or_nan(self._settings.get("time"))
-        stated.names, stated.metric, stated.mode = [FITNESS], FITNESS, "max"
-        stated.patience, stated.zero_is_a_gain = count_of(self._settings.get("patience")), True
-        stated.max_time_s = hours * 3600 if hours > 0 else None
-        stated.cap = None if stated.max_time_s else count_of(self._settings.get("epochs"))
+        metadata, hours = self.metadata, or_nan(self._settings.get("time"))
+        metadata.names, metadata.metric, metadata.mode = [FITNESS], FITNESS, "max"
+        metadata.patience, metadata.zero_is_a_gain = as_count(self._settings.get("patience")), True
+        metadata.max_time_s = hours * 3600 if hours > 0 else None
+        metadata.cap = None if metadata.max_time_s else as_count(self._settings.get("epochs"))
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for row in super().records(to_the_end) if self.path.exists() else ():
@@ -39,7 +39,7 @@ class Yolo(Table):
             yield {**row, FITNESS: fitness} if parts else row
         plot = self.path.with_name("results.png")  # is drawn when training has ended
         has_ended = self._weights and plot.exists() and plot.stat().st_mtime >= self.modified_at
-        self.stated.outcome = "finished" if has_ended else None
+        self.metadata.outcome = "finished" if has_ended else None
 
     @property
     def was_replaced(self) -> bool:
@@ -67,5 +67,5 @@ class Yolo(Table):
         }
         formula = " + ".join(f"{weight:g} {name}" for name, weight in weights.items())
         version = "Ultralytics from 8.3.198" if is_recent else "YOLOv5 and Ultralytics to 8.3.197"
-        self.stated.notes.append(f"fitness is {formula}, as in {version} (--metric)")
+        self.metadata.notes.append(f"fitness is {formula}, as in {version} (--metric)")
         return weights

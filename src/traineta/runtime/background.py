@@ -8,7 +8,7 @@ from traineta.runtime.guard import Guard
 RETRY_S = 15.0
 
 
-class Periodic:
+class PeriodicTask:
     """`work` gives the seconds until its next turn. One that fails is tried again."""
 
     def __init__(
@@ -26,11 +26,11 @@ class Periodic:
         )
         self._thread.start()
 
-    def close(self, patience_s: float) -> None:
+    def close(self, timeout_s: float) -> None:
         """Waits only if there is something to do at the end."""
         self._closing.set()
         if self._at_the_end:
-            self._thread.join(patience_s)
+            self._thread.join(timeout_s)
 
     def _run(self, work: Callable[[], float], gap_s: float) -> None:
         failures = 0

@@ -8,14 +8,14 @@ from traineta.core import events
 from traineta.core.progress import Progress
 from traineta.core.state import RunState
 from traineta.errors import TrainetaError
-from traineta.forecast.time_left import seconds_per_leg
+from traineta.forecast.time_left import seconds_per_phase
 from traineta.history import stored
 
 VERSION = 1
 
 
 @dataclass
-class Checks:
+class ReportedChecks:
     """What was reported. Kept apart from the run's state, so that no fault there can touch it."""
 
     values: list[float | None] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Checks:
         self.train_losses.append(train_loss)
 
 
-def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
+def save(checks: ReportedChecks, timing: dict[str, Any] | None) -> dict[str, Any]:
     """The keys are those of the event that resumes from it."""
     held = asdict(checks) | (timing or {})
     record = stored.to_record(events.Resumed(0.0, **held))
@@ -36,11 +36,11 @@ def save(checks: Checks, timing: dict[str, Any] | None) -> dict[str, Any]:
     return {stored.STATE_VERSION_KEY: VERSION, **{key: record[key] for key in keys}}
 
 
-def timing_of(state: RunState) -> dict[str, Any]:
+def saved_timing(state: RunState) -> dict[str, Any]:
     return {
         "run_id": state.started.run_id,
         "progress": asdict(state.progress) if state.progress != Progress() else {},
-        "seconds_per_leg": {leg.value: s for leg, s in seconds_per_leg(state).items()},
+        "seconds_per_phase": {phase.value: s for phase, s in seconds_per_phase(state).items()},
     }
 
 
@@ -53,5 +53,5 @@ def load(saved: Mapping[str, Any]) -> events.Resumed:
     return events.Resumed(0.0, **held)
 
 
-def checks_of(resumed: events.Resumed) -> Checks:
-    return Checks(list(resumed.values), list(resumed.lrs), list(resumed.train_losses))
+def restored_checks(resumed: events.Resumed) -> ReportedChecks:
+    return ReportedChecks(list(resumed.values), list(resumed.lrs), list(resumed.train_losses))

@@ -13,12 +13,12 @@ from traineta.errors import is_on
 from traineta.forecast.limit import time_to_ask
 from traineta.forecast.status import Status
 from traineta.runtime import environment
-from traineta.runtime.background import Periodic
+from traineta.runtime.background import PeriodicTask
 from traineta.runtime.guard import Guard
 from traineta.views import wording
 
 if TYPE_CHECKING:
-    from traineta.history.indexer import Digest
+    from traineta.history.indexer import JournalIndexer
 
 LIMIT_GAP_S = 900.0  # an administrator may raise it
 COMMENT_GAPS_S, KUBEFLOW_GAP_S, SHARING_GAPS_S = (60.0, 600.0), 5.0, (10.0, 60.0)
@@ -37,15 +37,15 @@ class Duties:
         self._started, self._metrics = started, metrics
         self._latest: tuple[Status, float] | None = None
         self._allocations: list[slurm.Allocation] = []
-        self._periodics: list[Periodic] = []
+        self._periodics: list[PeriodicTask] = []
         self.needs_status = False
         if job := started.place.job:
             self._serve_slurm(job, guard)
         if environment.is_train_job():
             self.needs_status, post = True, self._post
-            self._periodics.append(Periodic("tell Kubeflow", guard, post, KUBEFLOW_GAP_S, post))
+            self._periodics.append(PeriodicTask("tell Kubeflow", guard, post, KUBEFLOW_GAP_S, post))
         if journal and os.environ.get("TRAINETA_DATABASE"):
-            self._periodics.append(Periodic("use its history", guard, _Sharer(journal), 2.0))
+            self._periodics.append(PeriodicTask("use its history", guard, _Sharer(journal), 2.0))
 
     def see(self, status: Status) -> None:
         self._latest = status, time.time()
@@ -66,13 +66,13 @@ class Duties:
             self._allocations.append(_allocation(job))
             return LIMIT_GAP_S
 
-        self._periodics.append(Periodic("reach Slurm", guard, ask, 0.0))
+        self._periodics.append(PeriodicTask("reach Slurm", guard, ask, 0.0))
         if is_on(environment.COMMENT):
             self.needs_status, comment = True, functools.partial(self._comment, job)
-            self._periodics.append(Periodic("reach Slurm", guard, comment, 3.0, comment))
+            self._periodics.append(PeriodicTask("reach Slurm", guard, comment, 3.0, comment))
         if is_on(environment.TIGHTEN):
             self.needs_status, tighten = True, functools.partial(self._tighten, job)
-            self._periodics.append(Periodic("reach Slurm", guard, tighten, 3.0))
+            self._periodics.append(PeriodicTask("reach Slurm", guard, tighten, 3.0))
 
     def _comment(self, job: str) -> float:
         """It follows the user's own."""
@@ -112,17 +112,17 @@ class _Sharer:
         self._journal, self._began = journal, time.time()
 
     @functools.cached_property
-    def _digest(self) -> "Digest":
-        from traineta.history.indexer import Digest
+    def _indexer(self) -> "JournalIndexer":
+        from traineta.history.indexer import JournalIndexer
 
-        return Digest(self._journal)
+        return JournalIndexer(self._journal)
 
     def __call__(self) -> float:
         from traineta.history import database, index  # SQLAlchemy is slow to load
 
         gap_s = _gap(time.time() - self._began, SHARING_GAPS_S)
         with database.connect() as connection, contextlib.suppress(FileNotFoundError):
-            index.vouch_for(connection, self._digest, time.time() + 3 * gap_s)
+            index.mark_alive(connection, self._indexer, time.time() + 3 * gap_s)
         return gap_s
 
 
@@ -133,7 +133,7 @@ def _allocation(job: str) -> slurm.Allocation:
 
 @functools.lru_cache(maxsize=1)
 def _asked(job: str, period: float) -> slurm.Allocation:
-    return slurm.allocation_of(job)
+    return slurm.query_allocation(job)
 
 
 def _gap(age_s: float, bounds: tuple[float, float]) -> float:

@@ -64,13 +64,13 @@ def workload_name() -> str:
     with contextlib.suppress(OSError):  # the working folder may be gone
         script = script.resolve()
     stem = script.parent.name if script.stem == "__main__" else script.stem
-    return f"{project_of(script).name}/{stem}"
+    return f"{project_folder(script).name}/{stem}"
 
 
 def project_name() -> str:
     """The repository that the working folder is in, or else that folder."""
-    return project_of(Path.cwd() / "any").name
+    return project_folder(Path.cwd() / "any").name
 
 
-def project_of(file: Path) -> Path:
+def project_folder(file: Path) -> Path:
     return next((path for path in file.parents if (path / ".git").exists()), file.parent)

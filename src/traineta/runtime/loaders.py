@@ -10,7 +10,7 @@ from traineta.runtime.numbers import batch_size_of, length_of
 Batch = TypeVar("Batch")
 
 
-class Counted(Generic[Batch]):
+class CountedLoader(Generic[Batch]):
     """Stands in for a loader, or for an iterator over one."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Counted(Generic[Batch]):
         return bool(self._loader)
 
 
-class Loops:
+class LoaderCounter:
     """A loop may be left early, and its iterator is then closed at any later time, or never."""
 
     def __init__(self, meter: Meter) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from traineta.core import events
-from traineta.history.home import journals_of
+from traineta.history.home import journal_folder
 from traineta.runtime import environment
 from traineta.runtime.guard import Guard
 
@@ -16,14 +16,14 @@ LONGEST_WAIT_S = 5.0
 Result = TypeVar("Result")
 
 
-class Errand(Generic[Result]):
+class BackgroundTask(Generic[Result]):
     """A daemon thread, unlike those of `concurrent.futures`, cannot hold up the process's exit."""
 
     def __init__(self, work: Callable[[], Result], guard: Guard) -> None:
         self._guard = guard
         self._result: Result | None = None
         self._error: Exception | None = None
-        self._patience_s = LONGEST_WAIT_S
+        self._timeout_s = LONGEST_WAIT_S
         self._thread = threading.Thread(target=self._run, args=[work], name="traineta", daemon=True)
         try:
             self._thread.start()
@@ -33,8 +33,8 @@ class Errand(Generic[Result]):
     def wait(self) -> None:
         """Only the first call waits."""
         if self._thread.is_alive():
-            self._thread.join(self._patience_s)
-        self._patience_s = 0.0
+            self._thread.join(self._timeout_s)
+        self._timeout_s = 0.0
 
     def take(self) -> Result | None:
         """The result, once, when it is there."""
@@ -52,16 +52,18 @@ class Errand(Generic[Result]):
             self._error = error
 
 
-def start_recall(started: events.Started, guard: Guard) -> Errand[events.Recalled | None] | None:
-    def work() -> events.Recalled | None:
+def start_recall(
+    started: events.Started, guard: Guard
+) -> BackgroundTask[events.HistoryFound | None] | None:
+    def work() -> events.HistoryFound | None:
         from traineta.history import recall  # SQLAlchemy is slow to load
 
         return recall.recall(started, project)
 
     project = environment.project_name()
-    has_journals = journals_of(started.name).is_dir() or journals_of(project).is_dir()
+    has_journals = journal_folder(started.name).is_dir() or journal_folder(project).is_dir()
     may_have_any = os.environ.get("TRAINETA_DATABASE") or has_journals
-    return Errand(work, guard) if may_have_any else None
+    return BackgroundTask(work, guard) if may_have_any else None
 
 
 def file_away(journal: Path, guard: Guard) -> None:
@@ -72,6 +74,6 @@ def file_away(journal: Path, guard: Guard) -> None:
 
         recall.file(journal)
 
-    errand = Errand(work, guard)
+    errand = BackgroundTask(work, guard)
     errand.wait()
     errand.take()

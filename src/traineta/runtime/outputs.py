@@ -9,16 +9,16 @@ from pathlib import Path
 from traineta.core import events
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
-from traineta.history.journal import Journal
+from traineta.history.journal import JournalWriter
 from traineta.runtime import environment, memory
 from traineta.runtime.duties import Duties
 from traineta.runtime.guard import Guard
 from traineta.runtime.options import Options
 from traineta.views import wording
 from traineta.views.choice import View, view_for_here
-from traineta.views.limit_warning import Alarm
+from traineta.views.limit_warning import LimitWarning
 from traineta.views.lines import write_line
-from traineta.views.smoothing import Steady
+from traineta.views.smoothing import DisplaySmoother
 
 LEAST_GAP_S = 0.25  # between forecasts, where no view sets the pace
 
@@ -34,17 +34,17 @@ class Outputs:
     ) -> None:
         """With the folder of a `monitor`, that does the showing. `metrics` go to Kubeflow."""
         self._guard, self._on_forecast = guard, options.on_forecast
-        self._journal: Journal | None = None
-        self._copy: Journal | None = None
+        self._journal: JournalWriter | None = None
+        self._copy: JournalWriter | None = None
         self._view: View | None = None
         self._duties: Duties | None = None
-        self._steady, self._scorecard, self._alarm = Steady(), Scorecard(), Alarm()
+        self._steady, self._scorecard, self._alarm = DisplaySmoother(), Scorecard(), LimitWarning()
         self._shown_at, self._has_shown = -math.inf, False
         with contextlib.suppress(OSError):
-            self._copy = Journal(started, monitor) if monitor else None
+            self._copy = JournalWriter(started, monitor) if monitor else None
         with self._recording():
             is_recorded = options.record and not environment.is_partial_run()
-            self._journal = Journal(started) if is_recorded else None
+            self._journal = JournalWriter(started) if is_recorded else None
         with self._showing():
             self._view = view_for_here() if options.display and not self._copy else None
             if options.speaks_for_job and not (self._copy or environment.is_partial_run()):
@@ -66,7 +66,7 @@ class Outputs:
         """News that stays on the screen. What is shown next owes nothing to what was before."""
         if self._view:
             with self._showing():
-                self._steady = Steady()
+                self._steady = DisplaySmoother()
                 write_line(sys.stderr, f"[traineta] {line()}")
 
     def offer(self, at: float, is_check: bool, status_now: Callable[[], Status]) -> None:
@@ -80,7 +80,7 @@ class Outputs:
         if is_time and status.forecast.remaining:
             self._shown_at = at if self._has_shown else -math.inf  # the first rests on a warm-up
             self._has_shown = True
-        if self._alarm.rings_at(status):
+        if self._alarm.is_due(status):
             self.announce(lambda: wording.alarm(status))
         if is_time and self._view:
             if status.forecast.remaining:

@@ -110,7 +110,7 @@ class Session:
         return self._status()
 
     @guarded
-    def _start_recall(self) -> memory.Errand[events.Recalled | None] | None:
+    def _start_recall(self) -> memory.BackgroundTask[events.HistoryFound | None] | None:
         wanted = self._options.record and self._options.method.uses_history
         if wanted and self._leads and environment.is_rank_zero() and not self._is_disabled:
             return memory.start_recall(self._state.started, self._guard)

@@ -20,7 +20,7 @@ from scipy.optimize import minimize
 
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
-from traineta.stopping.query import Question
+from traineta.stopping.query import StopQuery
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class DongLuo:
     horizon: int = 5000  # a future that outlasts this many checks is taken to reach the cap
     seed: int = 0
 
-    def __call__(self, question: Question) -> Distribution | None:
-        if question.cap is None:
+    def __call__(self, query: StopQuery) -> Distribution | None:
+        if query.cap is None:
             return None
-        rates = np.array(question.lr_plan or [1.0])
-        stops = self._stops(question.curve, question.cap, rates)
-        return question.answer(stops, self._estimate(stops, len(question.curve), question.cap))
+        rates = np.array(query.lr_plan or [1.0])
+        stops = self._stops(query.curve, query.cap, rates)
+        return query.answer(stops, self._estimate(stops, len(query.curve), query.cap))
 
     def _stops(self, curve: Curve, cap: int, rates: Floats) -> Floats:
         """Where the simulated futures stop."""

@@ -20,7 +20,7 @@ _MEAN = np.full(READINGS, 1 / READINGS)  # NumPy takes a third as long for a pro
 _BESIDE = [2, 5]  # the windows over which the learning rate and the training loss are read
 
 
-def features_of(curve: Curve, cap: int | None) -> Floats:
+def curve_features(curve: Curve, cap: int | None) -> Floats:
     """What cannot be worked out, for want of checks or of finite values, is zero."""
     counts = _counts(curve, cap)
     with np.errstate(all="ignore"):

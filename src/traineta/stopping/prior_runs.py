@@ -10,22 +10,22 @@ from traineta.stopping.curve import Curve, Values
 from traineta.stopping.hazard import BINS, Axis
 from traineta.stopping.rules import Patience
 
-MOST_PRECEDENTS = 8
+MOST_PRIOR_RUNS = 8
 MARKS = np.array(sorted({round(1.15**n) for n in range(120)}))  # where curves are compared
 MARKS_COMPARED = 8
 UNTRIED_DISTANCE = 0.1  # before there is anything to compare
-TWIN_DISTANCE = 1e-5
-VOTES = 31
+REPEAT_DISTANCE = 1e-5
+PRIOR_RUN_FEATURES = 31
 
 
 @dataclass(frozen=True)
-class Precedent:
+class PriorRun:
     checks: int  # up to its stop, or else to the end of its record
     fired: bool
     bests: list[float]  # its lowest loss by each of the `MARKS` that it reached
 
     @classmethod
-    def of(cls, values: Values, rule: Patience) -> "Precedent":
+    def of(cls, values: Values, rule: Patience) -> "PriorRun":
         """Replays as many checks at once as patience is left, since the rule cannot fire sooner."""
         curve = Curve(rule)
         while len(curve) < len(values) and not curve.has_fired:
@@ -34,9 +34,9 @@ class Precedent:
         return cls(len(curve), curve.has_fired, bests.tolist() if np.isfinite(bests).all() else [])
 
 
-def distances_of(curve: Curve, precedents: Sequence[Precedent]) -> Floats:
+def curve_distances(curve: Curve, prior_runs: Sequence[PriorRun]) -> Floats:
     """How far each one's best values lay from this curve's, as a share of the way they fell."""
-    if not precedents:
+    if not prior_runs:
         return np.zeros(0)
     ours = curve.bests[MARKS[: np.searchsorted(MARKS, len(curve), "right")] - 1].tolist()
 
@@ -47,26 +47,28 @@ def distances_of(curve: Curve, precedents: Sequence[Precedent]) -> Floats:
         gap = sum(abs(one - other) for one, other in shared) / len(shared)
         return gap and float(gap / max(theirs[0] - theirs[-1], ours[0] - ours[-1], gap / 100))
 
-    return np.array([distance(precedent.bests) for precedent in precedents])
+    return np.array([distance(prior_run.bests) for prior_run in prior_runs])
 
 
-def twin_stop(curve: Curve, precedents: Sequence[Precedent], distances: Floats) -> int | None:
+def repeated_run_stop(
+    curve: Curve, prior_runs: Sequence[PriorRun], distances: Floats
+) -> int | None:
     """The stop of a run that this one repeats value for value, as a seeded one does."""
-    for precedent, distance in zip(precedents, distances, strict=True):
-        if distance < TWIN_DISTANCE and precedent.fired and precedent.checks >= curve.floor:
-            return precedent.checks
+    for prior_run, distance in zip(prior_runs, distances, strict=True):
+        if distance < REPEAT_DISTANCE and prior_run.fired and prior_run.checks >= curve.floor:
+            return prior_run.checks
     return None
 
 
-def votes_of(
-    curve: Curve, precedents: Sequence[Precedent], distances: Floats, logits: Floats
+def prior_run_features(
+    curve: Curve, prior_runs: Sequence[PriorRun], distances: Floats, logits: Floats
 ) -> Floats:
     """For each bin of the hazard, what the precedents did there, weighed in three ways."""
     axis = Axis.of(curve)
     ends = np.log(axis.bin_ends() + 0.5)
     begins = np.append(np.log(axis.floor - 0.5), ends[:-1])
-    lasted = np.log([[max(precedent.checks, 1)] for precedent in precedents])
-    fired = np.array([[precedent.fired] for precedent in precedents])
+    lasted = np.log([[max(prior_run.checks, 1)] for prior_run in prior_runs])
+    fired = np.array([[prior_run.fired] for prior_run in prior_runs])
     beyond = (begins + ends) / 2 - lasted
     did = np.array(
         [
@@ -86,7 +88,7 @@ def votes_of(
     context = [
         np.log(distances.min() + 1e-3),
         np.log(np.median(distances) + 1e-3),
-        np.log(len(precedents)),
+        np.log(len(prior_runs)),
         np.std(lasted),
         len(curve) / axis.unit,
         np.log(axis.unit),

@@ -7,18 +7,18 @@ import numpy as np
 
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
-from traineta.stopping.prior_runs import Precedent
+from traineta.stopping.prior_runs import PriorRun
 
 
 @dataclass(frozen=True)
-class Question:
+class StopQuery:
     """At which check will this curve's rule fire? Checks count from the curve's first."""
 
     curve: Curve
     floor: int
     cap: int | None
     lr_plan: Sequence[float] | None = None
-    precedents: Sequence[Precedent] = ()
+    prior_runs: Sequence[PriorRun] = ()
 
     def answer(self, stops: Floats, estimate: float) -> Distribution:
         """Whole checks, clipped to those that the rule and the cap still allow."""
@@ -28,4 +28,4 @@ class Question:
         return Distribution(allowed[:-1], allowed[-1])
 
 
-StopForecaster = Callable[[Question], Distribution | None]
+StopForecaster = Callable[[StopQuery], Distribution | None]

@@ -6,12 +6,12 @@ thing without root is the bytes that the job reads, from the cache or not.
 
 from collections.abc import Sequence
 
-from traineta.timing.timeline import Lap
+from traineta.timing.timeline import Interval
 
 THRESHOLD_EPOCHS = 3  # the paper's T
 
 
-def io_bandwidth(epochs: Sequence[Lap]) -> float:
+def io_bandwidth(epochs: Sequence[Interval]) -> float:
     """Algorithm 1: the mean bandwidth of the first epochs."""
     bandwidths = [epoch.bytes / epoch.seconds for epoch in epochs[:THRESHOLD_EPOCHS]]
     return sum(bandwidths) / len(bandwidths)

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from traineta.distribution import LEVELS, POINTS, Floats
-from traineta.timing.durations import MOST_LAPS, Laps
+from traineta.timing.durations import MOST_DURATIONS, Durations
 
 HALF_LIVES = np.array([1, 4, 16, math.inf])  # in laps
-LAPS_PER_PAUSE = 100  # slow laps that come more often than this are part of the pace
-LASTING_LAPS, LEAST_CHANGE, LEAST_SIGNIFICANCE = 3, 0.25, 4.0
-DOUBTS = 7
+DURATIONS_PER_PAUSE = 100  # slow laps that come more often than this are part of the pace
+LASTING_DURATIONS, LEAST_CHANGE, LEAST_SIGNIFICANCE = 3, 0.25, 4.0
+PACE_FEATURES = 7
 
-_MEMORIES = 0.5 ** (np.arange(MOST_LAPS)[::-1] / HALF_LIVES[:, None])
+_MEMORIES = 0.5 ** (np.arange(MOST_DURATIONS)[::-1] / HALF_LIVES[:, None])
 
 # Stepping through the levels by the Fibonacci number before POINTS covers the unit square evenly,
 # so that stops and paces pair off as if independent, with no randomness.
@@ -28,45 +28,47 @@ _LOGITS = np.log(_SHUFFLED / (1 - _SHUFFLED)) / np.log(9)
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds a unit, and the reasons to doubt that (see `_doubts`)."""
+    """Seconds a unit, and the reasons to doubt that (see `_pace_features`)."""
 
     seconds: float
-    doubts: Floats
+    pace_features: Floats
 
 
 @dataclass(frozen=True)
-class Spread:
+class RangeModel:
     """How far each doubt moves the 10th and the 90th percentile, in logs. Fitted to real clocks."""
 
     below: Floats
     above: Floats
 
-    def factors(self, doubts: Floats, further: Sequence[tuple[float, float]] = ()) -> Floats:
+    def factors(self, pace_features: Floats, further: Sequence[tuple[float, float]] = ()) -> Floats:
         """Equally likely factors on a time: log-logistic, with a scale for each side.
 
         `further` holds the two scales of each other cause of doubt.
         """
-        causes = np.array([(self.below @ doubts, self.above @ doubts), *further])
+        causes = np.array([(self.below @ pace_features, self.above @ pace_features), *further])
         below, above = np.sqrt((causes**2).sum(axis=0))
         factors: Floats = np.exp(_LOGITS * np.where(_LOGITS < 0, below, above))
         return factors
 
 
-def pace_of(laps: Laps, ahead: float) -> Pace | None:
+def estimate_pace(durations: Durations, ahead: float) -> Pace | None:
     """`ahead` is how many units are still to come."""
-    if not laps.counts:
-        return None if laps.warm_up is None else guessed(laps.warm_up)
-    counts = np.array(laps.counts, dtype=float)
-    each = np.maximum(np.array(laps.seconds) / counts, 1e-12)
-    witnesses = np.sort(each if len(each) > 2 else np.append(each, laps.warm_up or each[0]))
-    each = np.minimum(each, witnesses[-2 - len(each) // LAPS_PER_PAUSE] if len(each) > 1 else each)
+    if not durations.counts:
+        return None if durations.warm_up is None else guessed(durations.warm_up)
+    counts = np.array(durations.counts, dtype=float)
+    each = np.maximum(np.array(durations.seconds) / counts, 1e-12)
+    witnesses = np.sort(each if len(each) > 2 else np.append(each, durations.warm_up or each[0]))
+    each = np.minimum(
+        each, witnesses[-2 - len(each) // DURATIONS_PER_PAUSE] if len(each) > 1 else each
+    )
     logs = np.log(each)
-    kept = _laps_since_change(logs)
+    kept = _count_since_change(logs)
     weights = _MEMORIES[:, -kept:] * counts[-kept:]
     means = np.log(weights @ each[-kept:] / weights.sum(axis=1))
     return Pace(
         math.exp(means.sum() / len(means)),
-        _doubts(logs, kept, means, ahead / (ahead + counts.sum())),
+        _pace_features(logs, kept, means, ahead / (ahead + counts.sum())),
     )
 
 
@@ -79,12 +81,12 @@ def remembered(seconds: float) -> Pace:
     return Pace(seconds, np.array([0.1, 0.1, 0.1, 0.1, 1, 0, 1.0]))
 
 
-def _laps_since_change(logs: Floats) -> int:
+def _count_since_change(logs: Floats) -> int:
     """Splits the laps where their level differs most, for as long as that is beyond their noise."""
     steps = logs[1:] - logs[:-1]
     noise = math.sqrt(steps @ steps / max(2 * len(steps), 1)) + 1e-3
-    while len(logs) > LASTING_LAPS:
-        before = np.arange(1, len(logs) - LASTING_LAPS + 1)
+    while len(logs) > LASTING_DURATIONS:
+        before = np.arange(1, len(logs) - LASTING_DURATIONS + 1)
         after, sums = len(logs) - before, np.cumsum(logs)
         change = np.abs((sums[-1] - sums[before - 1]) / after - sums[before - 1] / before)
         significance = (
@@ -96,7 +98,7 @@ def _laps_since_change(logs: Floats) -> int:
     return len(logs)
 
 
-def _doubts(logs: Floats, kept: int, means: Floats, share_ahead: float) -> Floats:
+def _pace_features(logs: Floats, kept: int, means: Floats, share_ahead: float) -> Floats:
     faster, slower = np.minimum(logs - means[2], 0), np.maximum(logs - means[2], 0)
     latest = logs[-min(kept, 12) :]
     scatter = latest - latest.sum() / len(latest)

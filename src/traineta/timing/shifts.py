@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from traineta.timing.timeline import Lap, Mark, Trace, total
+from traineta.timing.timeline import Interval, Mark, Timeline, total
 
 LEAST_SHIFT = 0.10
 SHORTEST_WINDOW_S = 2.0
@@ -23,54 +23,60 @@ class Shift:
     of: Literal["bandwidth", "pace"]
     before: float  # bytes a second, or seconds a unit of work
     after: float
-    earlier: Lap  # a unit of work in the phase that has ended
+    earlier: Interval  # a unit of work in the phase that has ended
 
 
-def settled_marks(trace: Trace, shift: Shift | None) -> list[Mark]:
+def settled_marks(timeline: Timeline, shift: Shift | None) -> list[Mark]:
     """Those of the present phase, after the first lap and after the cache has warmed."""
-    marks = [mark for mark in trace.marks[1:] if shift is None or mark.at >= shift.since]
-    laps = [lap.each() for lap in trace.laps(marks)]
-    while len(laps) > 1 and shift is None and _is_colder(laps[0], laps[-1]):
-        marks, laps = marks[1:], laps[1:]
+    marks = [mark for mark in timeline.marks[1:] if shift is None or mark.at >= shift.since]
+    intervals = [interval.each() for interval in timeline.intervals(marks)]
+    while len(intervals) > 1 and shift is None and _is_colder(intervals[0], intervals[-1]):
+        marks, intervals = marks[1:], intervals[1:]
     return marks
 
 
-def next_shift(trace: Trace, last: Shift | None) -> Shift | None:
-    marks = settled_marks(trace, last)
-    return _of_bandwidth(trace, marks) or _of_pace(trace, marks)
+def next_shift(timeline: Timeline, last: Shift | None) -> Shift | None:
+    marks = settled_marks(timeline, last)
+    return _of_bandwidth(timeline, marks) or _of_pace(timeline, marks)
 
 
-def _is_colder(lap: Lap, other: Lap) -> bool:
-    from_device = lap.device_bytes - other.device_bytes > LEAST_SHIFT * max(lap.bytes, LEAST_BYTES)
-    return from_device and lap.seconds > other.seconds
+def _is_colder(interval: Interval, other: Interval) -> bool:
+    from_device = interval.device_bytes - other.device_bytes > LEAST_SHIFT * max(
+        interval.bytes, LEAST_BYTES
+    )
+    return from_device and interval.seconds > other.seconds
 
 
-def _of_bandwidth(trace: Trace, marks: list[Mark]) -> Shift | None:
+def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     """Each third of the window must agree, so that a validation or a checkpoint is no shift."""
     if len(marks) < 2:
         return None
-    now = float(trace.readings[-1, 0])
+    now = float(timeline.readings[-1, 0])
     window = max((marks[-1].at - marks[0].at) / (len(marks) - 1), SHORTEST_WINDOW_S)
-    laps = trace.laps([marks[0], *(mark for mark in marks[1:] if mark.at <= now - window / 2)])
-    if not laps or total(laps).logical_bytes < LEAST_BYTES * len(laps):
+    intervals = timeline.intervals(
+        [marks[0], *(mark for mark in marks[1:] if mark.at <= now - window / 2)]
+    )
+    if not intervals or total(intervals).logical_bytes < LEAST_BYTES * len(intervals):
         return None
-    usual = total(laps).logical_bytes / total(laps).seconds
-    noise = float(np.std([lap.logical_bytes / lap.seconds / usual for lap in laps]))
+    usual = total(intervals).logical_bytes / total(intervals).seconds
+    noise = float(
+        np.std([interval.logical_bytes / interval.seconds / usual for interval in intervals])
+    )
     moments = np.linspace(now - window, now, 4)
-    rates = np.diff(trace.counts_at(*moments)[:, 0]) / (window / 3)
+    rates = np.diff(timeline.counts_at(*moments)[:, 0]) / (window / 3)
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
         return None
-    return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(laps).each())
+    return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(intervals).each())
 
 
-def _of_pace(trace: Trace, marks: list[Mark]) -> Shift | None:
+def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     """Two laps in a row, and as many more as fill the shortest window."""
     recent = max(sum(mark.at > marks[-1].at - SHORTEST_WINDOW_S for mark in marks), 2)
-    laps = trace.laps(marks)
-    if len(laps) <= recent:
+    intervals = timeline.intervals(marks)
+    if len(intervals) <= recent:
         return None
-    before, after = total(laps[:-recent]).each(), total(laps[-recent:]).each()
-    ratios = np.array([lap.each().seconds for lap in laps]) / before.seconds
+    before, after = total(intervals[:-recent]).each(), total(intervals[-recent:]).each()
+    ratios = np.array([interval.each().seconds for interval in intervals]) / before.seconds
     if not _all_beyond(ratios[-recent:], float(ratios[:-recent].std())):
         return None
     return Shift(marks[-recent - 1].at, "pace", before.seconds, after.seconds, before)

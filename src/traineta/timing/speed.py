@@ -9,21 +9,21 @@ _MARKS_PER_WINDOW = 100
 
 
 @dataclass(frozen=True)
-class Odometer:
+class WindowedSpeed:
     """Work done since the start, read at just enough moments to span the window."""
 
     times: tuple[float, ...] = (0.0,)
     readings: tuple[float, ...] = (0.0,)
 
-    def plus(self, at: float, work: float) -> "Odometer":
+    def plus(self, at: float, work: float) -> "WindowedSpeed":
         times, readings, reading = self.times, self.readings, self.readings[-1] + work
         if at < times[-1]:  # the clock was set back
-            return Odometer((at,), (reading,))
+            return WindowedSpeed((at,), (reading,))
         if len(times) > 1 and at - times[-2] < WINDOW_S / _MARKS_PER_WINDOW:
             times, readings = times[:-1], readings[:-1]
         while len(times) > 1 and times[1] <= at - WINDOW_S:
             times, readings = times[1:], readings[1:]
-        return Odometer((*times, at), (*readings, reading))
+        return WindowedSpeed((*times, at), (*readings, reading))
 
     def speed(self) -> float | None:
         """Work a second, over the window that ends with the last work done."""

@@ -17,7 +17,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Lap:
+class Interval:
     """A stretch of work: an epoch, where there are any."""
 
     work: float
@@ -26,8 +26,8 @@ class Lap:
     device_bytes: float
     stalled_s: float  # spent waiting for storage, with nothing else to do
 
-    def each(self) -> "Lap":
-        return Lap(*(amount / self.work for amount in vars(self).values()))
+    def each(self) -> "Interval":
+        return Interval(*(amount / self.work for amount in vars(self).values()))
 
     @property
     def bytes(self) -> float:
@@ -36,7 +36,7 @@ class Lap:
 
 
 @dataclass
-class Trace:
+class Timeline:
     source: str | None = None  # of the progress
     marks: list[Mark] = field(default_factory=list)  # the first one seen, and each lap's end
     latest: Mark | None = None
@@ -51,12 +51,12 @@ class Trace:
             rows = np.concatenate([rows[:edge], rows[edge:-edge:2], rows[-edge:]])
         self.readings = np.concatenate([rows, [reading]])
 
-    def advance(self, mark: Mark, source: str, ends_lap: bool) -> None:
+    def advance(self, mark: Mark, source: str, ends_interval: bool) -> None:
         went_back = self.latest is not None and mark.done < self.latest.done
         if went_back or source != self.source:
             self.rounds += went_back and source == self.source and len(self.marks) > 2
             self.source, self.marks = source, [mark]
-        elif ends_lap and mark.done > self.marks[-1].done and mark.at > self.marks[-1].at:
+        elif ends_interval and mark.done > self.marks[-1].done and mark.at > self.marks[-1].at:
             self.marks.append(mark)
             if len(self.marks) > MOST_MARKS:
                 del self.marks[8]
@@ -67,17 +67,19 @@ class Trace:
         times, *columns = self.readings.T
         return np.array([np.interp(moments, times, column) for column in columns]).T
 
-    def laps(self, marks: list[Mark] | None = None) -> list[Lap]:
+    def intervals(self, marks: list[Mark] | None = None) -> list[Interval]:
         marks = self.marks if marks is None else marks
         counts = np.diff(self.counts_at(*(mark.at for mark in marks)), axis=0).tolist()
         return [
-            Lap(end.done - start.done, end.at - start.at, *amounts)
+            Interval(end.done - start.done, end.at - start.at, *amounts)
             for (start, end), amounts in zip(itertools.pairwise(marks), counts, strict=True)
         ]
 
 
-def total(laps: list[Lap]) -> Lap:
-    return Lap(*map(sum, zip(*(vars(lap).values() for lap in laps), strict=True)))
+def total(intervals: list[Interval]) -> Interval:
+    return Interval(
+        *map(sum, zip(*(vars(interval).values() for interval in intervals), strict=True))
+    )
 
 
 def exit_after(start_up_s: float) -> float:

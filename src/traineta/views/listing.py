@@ -8,30 +8,42 @@ from traineta.views import wording
 
 
 def run_row(entry: Entry) -> dict[str, str]:
-    card, now = entry.card, datetime.fromtimestamp(entry.now).astimezone()
-    stops_early = entry.is_live and card.end and card.end != card.cap
-    end = f" of ~{card.end:,.0f}" if stops_early else f" of {card.cap:,}" if card.cap else ""
-    done = f"{card.unit} {math.ceil(card.done):,}{end}"
+    snapshot, now = entry.snapshot, datetime.fromtimestamp(entry.now).astimezone()
+    stops_early = entry.is_live and snapshot.end and snapshot.end != snapshot.cap
+    end = (
+        f" of ~{snapshot.end:,.0f}"
+        if stops_early
+        else f" of {snapshot.cap:,}"
+        if snapshot.cap
+        else ""
+    )
+    done = f"{snapshot.unit} {math.ceil(snapshot.done):,}{end}"
     if entry.remaining:
         when = wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
     elif entry.state == "running":
         when = "not known yet"
     else:
-        heard = wording.clock_time(datetime.fromtimestamp(card.vitals.heard).astimezone(), now)
-        when = f"{heard}, after {wording.duration(card.elapsed_s)}"
-        when = when if card.outcome else f"last heard {when}"
-    if entry.is_live and card.fraction is not None:
-        done = f"{math.floor(card.fraction * 100)}%, {done}"
-    hosts = card.hosts if len(card.hosts) <= 3 else [card.hosts[0], f"{len(card.hosts) - 1} more"]
+        heard = wording.clock_time(
+            datetime.fromtimestamp(snapshot.liveness.heard).astimezone(), now
+        )
+        when = f"{heard}, after {wording.duration(snapshot.elapsed_s)}"
+        when = when if snapshot.outcome else f"last heard {when}"
+    if entry.is_live and snapshot.fraction is not None:
+        done = f"{math.floor(snapshot.fraction * 100)}%, {done}"
+    hosts = (
+        snapshot.hosts
+        if len(snapshot.hosts) <= 3
+        else [snapshot.hosts[0], f"{len(snapshot.hosts) - 1} more"]
+    )
     return {
-        "id": card.run_id.rpartition("-")[2],
-        "name": card.name,
+        "id": snapshot.run_id.rpartition("-")[2],
+        "name": snapshot.name,
         "state": "will miss" if will_miss(entry) else entry.state,
         "done": done,
         "ends": when,
         "fits limit": "" if entry.fit_chance is None else wording.chance(entry.fit_chance),
-        "job": card.vitals.place.job or "",
-        "nodes": ", ".join(hosts) + (f" (slowest {card.slowest})" if card.slowest else ""),
+        "job": snapshot.liveness.place.job or "",
+        "nodes": ", ".join(hosts) + (f" (slowest {snapshot.slowest})" if snapshot.slowest else ""),
     }
 
 

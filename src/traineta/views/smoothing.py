@@ -11,7 +11,7 @@ from traineta.forecast.status import Status
 LOW, ESTIMATE, HIGH = (0.01, 0.3), (0.2, 0.65), (0.78, 0.96)
 
 
-class Steady:
+class DisplaySmoother:
     def __init__(self) -> None:
         self._finish, self._end = _Held(), _Held()
 

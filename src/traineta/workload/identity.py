@@ -8,23 +8,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.cluster import flags
-from traineta.cluster.job import Job, located
-from traineta.runtime.environment import project_of
+from traineta.cluster.job import JobSpec, located
+from traineta.runtime.environment import project_folder
 
 SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".gin")
 CODE = (".py", ".sh", ".jl", ".r", ".lua")
 LARGEST_FILE, MOST_FILES = 2**20, 500
 
 
-def name_of(job: Job) -> str:
+def workload_name_for(job: JobSpec) -> str:
     """Such as "vision/train.py". Unlike a Tracker's name it has a suffix, so the two never mix."""
     code = [file for file in _named_files(job) if file.suffix.lower() in CODE]
     script = None if job.is_monitored else job.script
     file = (script or next(iter(code), Path(Path(job.training.words[0]).name))).absolute()
-    return f"{project_of(file).name}/{file.name}"
+    return f"{project_folder(file).name}/{file.name}"
 
 
-def workload_of(job: Job) -> str:
+def workload_hash(job: JobSpec) -> str:
     """A hash, which leaves out what can be scaled for, and what does not bear on time."""
     words, left_out = job.training.words, (*flags.EPOCHS, *flags.NEUTRAL)
     dropped = [*flags.matching(words, left_out), *filter(None, [flags.data_flag(words)])]
@@ -42,7 +42,7 @@ def workload_of(job: Job) -> str:
     return digest.hexdigest()
 
 
-def _is_bare_setting(job: Job, at: int) -> bool:
+def _is_bare_setting(job: JobSpec, at: int) -> bool:
     """The data or the epochs, as in `train.py images/ 90`, where our own flags have named them."""
     words = job.training.words
     if job.data_path and words[at] and located(words[at], job.training) == job.data_path:
@@ -51,7 +51,7 @@ def _is_bare_setting(job: Job, at: int) -> bool:
     return words[at] == str(job.epochs) and not is_flagged
 
 
-def _named_files(job: Job) -> Iterator[Path]:
+def _named_files(job: JobSpec) -> Iterator[Path]:
     words = job.training.words
     for before, word in zip(("", *words), words, strict=False):
         names = [word.rpartition("=")[2]]
@@ -64,7 +64,7 @@ def _named_files(job: Job) -> Iterator[Path]:
                 yield from [file] * (file.suffix.lower() in SETTINGS + CODE and not is_data)
 
 
-def _contents(job: Job) -> Iterator[bytes]:
+def _contents(job: JobSpec) -> Iterator[bytes]:
     """Of the files that the command names, and of the local modules that those import."""
     files = list(dict.fromkeys(_named_files(job)))
     roots = [file.parent for file in files if file.suffix == ".py"] + [Path()]

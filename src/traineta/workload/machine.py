@@ -22,7 +22,7 @@ def hardware() -> str:
     return ", ".join([f"{cores} x {cpus[0]}", *gpus])
 
 
-def storage_of(path: Path) -> str:
+def storage_name(path: Path) -> str:
     """A name for the back end, which is the same on every machine that shares it."""
     resolved = path.resolve()
     mounts = [

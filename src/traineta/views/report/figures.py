@@ -6,14 +6,14 @@ import numpy as np
 from markupsafe import Markup
 
 from traineta.distribution import Distribution, Floats, summary
-from traineta.forecast.hindsight import Hindsight, plain_bar
+from traineta.forecast.analysis import RunAnalysis, plain_bar
 from traineta.forecast.status import Status
 from traineta.views.report.chart import FORECAST, INK, RIVAL, Chart
 
 _UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 
-def curve(past: Hindsight, best: int, stop: Distribution | None, has_ended: bool) -> Markup:
+def curve(past: RunAnalysis, best: int, stop: Distribution | None, has_ended: bool) -> Markup:
     chart, checks = Chart("check"), past.checks_before + np.arange(1, len(past.values) + 1)
     chart.line(checks, past.values, INK)
     chart.axes.plot(checks[best], past.values[best], "o", color=RIVAL, label="best check")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from traineta.core import events
-from traineta.core.phases import Leg
+from traineta.core.phases import Phase
 from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
@@ -31,7 +31,7 @@ class Alternative:
     best: float
 
 
-class Hindsight:
+class RunAnalysis:
     """`values` and `times` have an entry for each check on record, NaN where it is not known."""
 
     def __init__(
@@ -49,12 +49,12 @@ class Hindsight:
             self._account_for(event, state)
             state.apply(event)
         if state.outside:
-            stalled_s = float(state.outside.trace.readings[-1, 3])
+            stalled_s = float(state.outside.timeline.readings[-1, 3])
             self.seconds_by_use = {"waiting for storage": stalled_s, "other": state.at - stalled_s}
         self.values, self.times = np.array(values, dtype=float), np.array(times)
         self.checks_before = max(state.progress.checks - len(values), 0)  # a resume may hide them
 
-    def best_of(self, rule: Patience, checks: int | None = None) -> int | None:
+    def best_check(self, rule: Patience, checks: int | None = None) -> int | None:
         """The place of the best among the first so many values."""
         losses = self.values[:checks] * sign(rule)
         finite = np.isfinite(losses)
@@ -71,7 +71,7 @@ class Hindsight:
             while stop < len(self.values) and stopper.wait < patience:
                 stopper.see(float(self.values[stop]))
                 stop += 1
-            has_fired, best = stopper.wait >= patience, self.best_of(rule, stop)
+            has_fired, best = stopper.wait >= patience, self.best_check(rule, stop)
             value = math.nan if best is None else float(self.values[best])
             found.append(Alternative(patience, stop if has_fired else None, value))
             if not has_fired:
@@ -102,7 +102,7 @@ def _use_of(event: events.Event, state: RunState) -> str:
         return "training and validation"
     if isinstance(event, events.Checking | events.Validated):
         return "validation"
-    if Leg.BATCH not in state.legs.laps and not state.progress.checks:
+    if Phase.BATCH not in state.phases.durations and not state.progress.checks:
         return "start-up"
     if isinstance(event, events.Trained):
         return "training"
