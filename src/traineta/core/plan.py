@@ -13,6 +13,7 @@ class Plan:
     max_steps: int | None = None
     validate_every: float | None = None  # these two are means, where an epoch's end cuts them short
     accumulate: float = 1
+    validate_from: int = 0  # a check that is due before this step is left out
     checks_at_cap: bool = False  # there is a last check at the cap, whether or not one is due
     samples_per_step: float | None = None
     stop: Patience | None = None

@@ -1,5 +1,6 @@
 """How far a run has come, and what it has shown of its own shape."""
 
+import math
 from dataclasses import dataclass
 
 from traineta.core import events
@@ -38,6 +39,7 @@ class Progress:
         if plan.validate_every:
             checks = int(round(plan.start_step / plan.validate_every, 6))
             last_check = round(checks * plan.validate_every * plan.accumulate)
+            checks -= min(max(math.ceil(plan.validate_from / plan.validate_every) - 1, 0), checks)
         return cls(batches, plan.start_epoch, checks, batches, last_check)
 
     def only_reports(self, plan: Plan) -> bool:

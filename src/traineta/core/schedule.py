@@ -92,7 +92,8 @@ def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
     next_check = max_checks = None
     min_checks = 0
     if spacing:
-        next_check = max(last_check + spacing, progress.batches)
+        left_out = math.ceil((plan.validate_from * plan.accumulate - last_check) / spacing - _SLACK)
+        next_check = max(last_check + max(left_out, 1) * spacing, progress.batches)
         if end is not None:
             further = (end - next_check) / spacing
             further = math.ceil(further - _SLACK) if plan.checks_at_cap else further

@@ -85,7 +85,8 @@ KEYS: dict[type, dict[str, str]] = {
     # What those hold.
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
-        "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name"
+        "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
+        "validate_from"
     ),
     Patience: _keys("patience min_delta mode kind"),
     Place: _keys("host user pid job restarts is_monitored"),
