@@ -7,7 +7,8 @@ from pathlib import Path
 from traineta.errors import TrainetaError
 
 LONGEST_LINE = 16 * 2**20
-_REMEMBERED = 256
+_CHUNK = 2**18
+_REMEMBERED = 256  # bytes at each end of what was read, by which a replaced file is noticed
 
 
 class FileTail:
@@ -18,24 +19,38 @@ class FileTail:
         self.number = 0  # of the last line given
         self._offset = 0
         self._first = self._last = b""
-        self._took_unfinished = False
 
     @property
     def was_replaced(self) -> bool:
-        """Whether what was read has changed, or a line that was taken as whole has grown."""
+        """Whether what was read has changed."""
         with self.path.open("rb") as file:
             first = file.read(len(self._first))
             file.seek(self._offset - len(self._last))
-            last = file.read(len(self._last) + self._took_unfinished)
+            last = file.read(len(self._last))
         return (first, last) != (self._first, self._last)
 
-    def lines(self, unfinished_too: bool = False) -> Iterator[bytes]:
+    @property
+    def has_more(self) -> bool:
+        """Whether the file goes on beyond what was read."""
+        return self.path.stat().st_size > self._offset
+
+    def lines(self) -> Iterator[bytes]:
+        """The new lines that have their end."""
         for line in self._unread():
-            if unfinished_too or line.endswith(b"\n"):
+            if line.endswith(b"\n"):
                 self.number += 1
-                self._took_unfinished = not line.endswith(b"\n")
                 self._pass(line)
                 yield line
+
+    def chunks(self, least: int = 0) -> Iterator[bytes]:
+        """All the new bytes, wherever they end. Fewer than `least` are left for the next time."""
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            chunk = file.read(_CHUNK)
+            while chunk and len(chunk) >= least:
+                self._pass(chunk)
+                yield chunk
+                chunk, least = file.read(_CHUNK), 0
 
     def matches(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]:
         """At most one in a line. What follows the last is left unread, as it may be rewritten."""
@@ -63,4 +78,4 @@ class FileTail:
         if self._offset < _REMEMBERED:
             self._first += text[: _REMEMBERED - self._offset]
         self._offset += len(text)
-        self._last = text[-_REMEMBERED:]
+        self._last = (self._last + text[-_REMEMBERED:])[-_REMEMBERED:]

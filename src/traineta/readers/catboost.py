@@ -6,16 +6,36 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.readers.reader import CLOCK, EPOCH, LogError, LogMetadata, LogReader, Record, as_count
+from traineta.history.tail import FileTail
+from traineta.readers.reader import (
+    CLOCK,
+    EPOCH,
+    Candidate,
+    Certainty,
+    Claim,
+    LogError,
+    LogMetadata,
+    LogReader,
+    Record,
+    as_count,
+)
 
 FILE = "catboost_training.json"
 _OBJECT = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """CatBoost's file, or the folder that holds it."""
+    path = candidate.path / FILE if candidate.is_folder else candidate.path
+    is_own = (path.name == FILE and path.is_file()) or '"learn_sets":' in candidate.start[:5000]
+    return Claim(Certainty.CERTAIN, path) if is_own else None
 
 
 class CatBoost(LogReader):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.metadata = LogMetadata(unit="round", first_epoch=0)
+        self._tail = FileTail(path)
         self._names: dict[str, list[str]] = {}  # of the figures of each set
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
@@ -31,6 +51,10 @@ class CatBoost(LogReader):
                     yield self._record(entry)
             except (LookupError, TypeError) as error:
                 raise LogError(f"{self.path} is not as CatBoost writes it") from error
+
+    @property
+    def was_replaced(self) -> bool:
+        return self._tail.was_replaced
 
     def _note(self, meta: dict[str, Any]) -> None:
         """The overfitting detector follows the first metric on the last set."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from traineta.readers.reader import DURATION, EPOCH, LogMetadata, LogReader, Record
+from traineta.readers.reader import DURATION, EPOCH, LineReader, LogMetadata, Record
 from traineta.views.wording import without_escapes
 
 _NUMBER = r"(-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))"
@@ -25,7 +25,7 @@ def is_console(start: str) -> bool:
     return any(_KERAS_EPOCH.search(it) or _ROUND.search(it) or _PATIENCE.search(it) for it in lines)
 
 
-class Console(LogReader):
+class Console(LineReader):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.metadata = LogMetadata(longest_delay_s=60)  # output to a file is buffered
@@ -35,7 +35,7 @@ class Console(LogReader):
         self._repeats_best = False  # the line after "best iteration" is no new round
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        for text, has_end in self._lines(to_the_end):
+        for text, has_end in self._lines.read(to_the_end):
             line = without_escapes(text.rstrip("\b").rpartition("\b")[2][-20_000:])
             if found := _ROUND.search(line):
                 if has_end and not self._repeats_best:

@@ -6,16 +6,37 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.readers.cells import MISSING, is_number
-from traineta.readers.reader import LogError, LogReader, Record, as_count, settings_in
+from traineta.readers.names import speaks_of_validation
+from traineta.readers.reader import (
+    Candidate,
+    Certainty,
+    Claim,
+    LineReader,
+    LogError,
+    Record,
+    as_count,
+    settings_in,
+)
 
 SEPARATORS = "\t;,|"
 SPLITS = ("phase", "split", "mode", "set", "stage", "subset")  # names a row's part of the data
 MOST_COLUMNS = 50_000
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 
 
-class CsvTable(LogReader):
+def claim(candidate: Candidate) -> Claim | None:
+    """Any text may be a table. It is likely to be a log if its first lines speak of validation."""
+    path, start = candidate.path, candidate.start
+    if candidate.is_folder or _NOT_IN_TEXT.search(start[:1000]):
+        return None
+    heading = "\n".join(start.strip().splitlines()[:6])
+    is_likely = path.suffix != ".json" and speaks_of_validation(heading)
+    return Claim(Certainty.LIKELY if is_likely else Certainty.POSSIBLE, path)
+
+
+class CsvTable(LineReader):
     """A row with no number in it is a header, so a title above the real one does no harm."""
 
     def __init__(self, path: Path) -> None:
@@ -31,7 +52,7 @@ class CsvTable(LogReader):
             )
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        for line, has_end in self._lines(to_the_end):
+        for line, has_end in self._lines.read(to_the_end):
             cells = _cells(line, self._separator)
             if not any(map(is_number, cells[:MOST_COLUMNS])):
                 self._see_text(line)

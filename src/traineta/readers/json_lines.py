@@ -7,15 +7,25 @@ import re
 from collections.abc import Iterator
 
 from traineta.readers.csv_table import SPLITS, by_split
-from traineta.readers.reader import LogReader, Record
+from traineta.readers.names import speaks_of_validation
+from traineta.readers.reader import Candidate, Certainty, Claim, LineReader, Record
 
-OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
+_OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
 LONGEST_LITERAL = 20_000
 
 
-class JsonLines(LogReader):
+def claim(candidate: Candidate) -> Claim | None:
+    """A text in which some line ends with an object, unless it is named as a table."""
+    path, start = candidate.path, candidate.start
+    lines = (line[line.find("{") :] for line in start.splitlines())
+    if path.suffix.lower() in (".csv", ".tsv") or not any(map(_OBJECT.match, lines)):
+        return None
+    return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
+
+
+class JsonLines(LineReader):
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        for line, _ in self._lines(to_the_end):
+        for line, _ in self._lines.read(to_the_end):
             if isinstance(record := _object_in(line), dict):
                 yield flat(record)
 

@@ -8,10 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from traineta.readers.json_lines import flat
-from traineta.readers.reader import LogError, LogReader, Record
+from traineta.readers.names import speaks_of_validation
+from traineta.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
 
-OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
+_OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
 LARGEST_BYTES = 32 * 2**20
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """A text that opens as a table does, and has no second object on its second line."""
+    path, start = candidate.path, candidate.start
+    if not _OPENING.match(start) or re.match(r".*\}\s*\n\{", start):
+        return None
+    return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
 
 
 class JsonTable(LogReader):

@@ -19,6 +19,7 @@ _HIGHER = (
 _TIME = r"((total|elapsed|wall|cumulative|epoch|run|relative|train|training|log|end) )*"
 _TIME += r"(time|elapsed|runtime|duration|timestamp|walltime|datetime|date|seconds|secs?)"
 _TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
+_SEARCHED = 2**16
 SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
 
 
@@ -33,6 +34,11 @@ def held_out_rank(name: str) -> int:
     if _has(words, _NO_METRIC) or (words[-1:] == ["epoch"] and len(words) == 2):
         return 0
     return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
+
+
+def speaks_of_validation(text: str) -> bool:
+    """Whether any word of the text could name a held-out figure."""
+    return any(map(held_out_rank, set(re.findall(r"[^\W\d_]+", text[:_SEARCHED]))))
 
 
 def candidates(names: Iterable[str]) -> list[str]:

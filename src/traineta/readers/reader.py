@@ -1,8 +1,9 @@
 """What the reader of a log format gives: records, and what the files state of the run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ import yaml
 
 from traineta.core.events import Outcome
 from traineta.errors import TrainetaError
-from traineta.history.tail import FileTail
+from traineta.readers.text import TextLines, read_start
 
 Record = Mapping[str, Any]  # a row: numbers, or their text, by name
 
@@ -47,32 +48,63 @@ class LogMetadata:
     notes: list[str] = field(default_factory=list)
 
 
+class Certainty(IntEnum):
+    """How sure a format is that a path is its own."""
+
+    POSSIBLE = 1  # enough for a file that the user names, but not for one found in a folder
+    LIKELY = 2  # it has the format's shape, and speaks of validation
+    CERTAIN = 3  # it has a name or a word that only this format has
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A path that may be a log: a folder, or a file with the start of its text."""
+
+    path: Path
+    is_folder: bool
+    start: str = ""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A format's answer that a candidate is its own."""
+
+    certainty: Certainty
+    path: Path  # to open, which may be a file beside or within the candidate
+    files: Sequence[Path] = ()  # whose times tell when it was last written, if `path`'s does not
+
+
 class LogReader(ABC):
+    """Reads the records of one format from a log, as they are written."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.metadata = LogMetadata()
-        self._tail = FileTail(path)
 
     @abstractmethod
     def records(self, to_the_end: bool) -> Iterator[Record]:
         """Those that are new. `to_the_end` takes in a last line with no end, if it looks whole."""
 
     @property
+    @abstractmethod
     def was_replaced(self) -> bool:
         """Whether it has to be read again from its start."""
-        return self._tail.was_replaced
 
     @property
     def modified_at(self) -> float:
         return self.path.stat().st_mtime
 
-    def _lines(self, to_the_end: bool) -> Iterator[tuple[str, bool]]:
-        """Each with whether it has its end."""
-        for chunk in self._tail.lines(to_the_end):
-            *ended, last = chunk.decode("utf-8-sig", "replace").replace("\r", "\n").split("\n")
-            yield from ((line, True) for line in ended if line)
-            if last:
-                yield last, False
+
+class LineReader(LogReader):
+    """A reader of a text file that grows by lines."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._lines = TextLines(path)
+
+    @property
+    def was_replaced(self) -> bool:
+        return self._lines.was_replaced
 
 
 def settings_in(path: Path) -> dict[str, Any]:
@@ -80,7 +112,7 @@ def settings_in(path: Path) -> dict[str, Any]:
     if not path.is_file() or path.stat().st_size > LARGEST_SETTINGS:
         return {}
     try:
-        entries = yaml.load(path.read_text("utf-8-sig", "replace"), yaml.BaseLoader)
+        entries = yaml.load(read_start(path, LARGEST_SETTINGS), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise LogError(f"{path} is not valid YAML; mend it or move it away") from error
     return entries if isinstance(entries, dict) else {}

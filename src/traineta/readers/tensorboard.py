@@ -1,17 +1,48 @@
 """TensorBoard's event files, in a run's folder and in those just below it."""
 
 import heapq
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.readers.reader import CLOCK, STEP, LogError, LogReader, Record
+from traineta.readers.reader import (
+    CLOCK,
+    STEP,
+    Candidate,
+    Certainty,
+    Claim,
+    LogError,
+    LogReader,
+    Record,
+)
+from traineta.readers.yolo import is_yolo
 
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph
 _HEAD, _CHECKSUM = struct.Struct("<QI"), 4
 _TENSORS = {1: ("float_val", "<f"), 2: ("double_val", "<d")}  # by TensorFlow's number for a type
+_SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """An event file, or a folder with some in it or in its train/ and validation/.
+
+    A framework that writes events beside its own log states more in that log.
+    """
+    path = candidate.path
+    if not candidate.is_folder:
+        return Claim(Certainty.CERTAIN, path) if path.match(PATTERN) else None
+    splits = [it for it in path.iterdir() if _SPLIT_FOLDER.fullmatch(it.name) and not is_yolo(it)]
+    if not any(next(folder.glob(PATTERN), None) for folder in (path, *splits)):
+        return None
+    return Claim(Certainty.LIKELY, path, _event_files(path))
+
+
+def _event_files(path: Path) -> list[Path]:
+    found = [path, *path.glob(PATTERN), *path.glob(f"*/{PATTERN}")]
+    return sorted(file for file in found if file.is_file())
 
 
 class TensorBoard(LogReader):
@@ -23,7 +54,8 @@ class TensorBoard(LogReader):
         self._offsets: dict[Path, int] = {}
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        yield from heapq.merge(*map(self._scalars, self._files()), key=lambda record: record[CLOCK])
+        files = _event_files(self.path)
+        yield from heapq.merge(*map(self._scalars, files), key=lambda record: record[CLOCK])
 
     @property
     def was_replaced(self) -> bool:
@@ -31,11 +63,7 @@ class TensorBoard(LogReader):
 
     @property
     def modified_at(self) -> float:
-        return max(file.stat().st_mtime for file in self._files() or [self.path])
-
-    def _files(self) -> list[Path]:
-        found = [self.path, *self.path.glob(PATTERN), *self.path.glob(f"*/{PATTERN}")]
-        return sorted(file for file in found if file.is_file())
+        return max(file.stat().st_mtime for file in _event_files(self.path) or [self.path])
 
     def _scalars(self, file: Path) -> Iterator[Record]:
         from google.protobuf.message import DecodeError

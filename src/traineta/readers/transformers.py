@@ -5,7 +5,7 @@ from typing import Any
 
 from traineta.readers.cells import or_nan
 from traineta.readers.json_table import JsonTable
-from traineta.readers.reader import STEP, Record, as_count
+from traineta.readers.reader import STEP, Candidate, Certainty, Claim, Record, as_count
 
 STATE = "trainer_state.json"
 
@@ -14,6 +14,16 @@ def states_in(folder: Path) -> list[Path]:
     return [
         path for path in (folder / STATE, *folder.glob(f"checkpoint-*/{STATE}")) if path.is_file()
     ]
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """A Trainer's output folder, or one state file under any name."""
+    path = candidate.path
+    if candidate.is_folder:
+        states = states_in(path)
+        return Claim(Certainty.CERTAIN, path, states) if states else None
+    is_own = path.name == STATE or '"log_history":' in candidate.start
+    return Claim(Certainty.CERTAIN, path) if is_own else None
 
 
 class Transformers(JsonTable):

@@ -7,10 +7,22 @@ from pathlib import Path
 
 from traineta.readers.cells import or_nan
 from traineta.readers.csv_table import CsvTable
-from traineta.readers.reader import Record, as_count, settings_in
+from traineta.readers.reader import Candidate, Certainty, Claim, Record, as_count, settings_in
 
 SETTINGS = ("args.yaml", "opt.yaml")
 FITNESS = "fitness"
+_OWN_COLUMN = re.compile(r"metrics/(map|accuracy_top|miou)", re.IGNORECASE)
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """A run's folder, its settings, or a table with YOLO's columns under any name."""
+    path, start = candidate.path, candidate.start
+    folder = path if candidate.is_folder else path.parent
+    if (candidate.is_folder or path.name in SETTINGS) and is_yolo(folder):
+        results = folder / "results.csv"
+        return Claim(Certainty.CERTAIN, results, [results if results.exists() else folder])
+    is_own = _OWN_COLUMN.search(start[:5000]) and "|" not in start
+    return Claim(Certainty.CERTAIN, path) if is_own else None
 
 
 def is_yolo(folder: Path) -> bool:
@@ -37,6 +49,8 @@ class Yolo(CsvTable):
             parts = [weight * or_nan(row.get(name)) for name, weight in self._weights.items()]
             fitness = sum(part for part in parts if not math.isnan(part))
             yield {**row, FITNESS: fitness} if parts else row
+        if self._weights is None and FITNESS not in self.metadata.names:  # a header alone
+            self.metadata.names.append(FITNESS)
         plot = self.path.with_name("results.png")  # is drawn when training has ended
         has_ended = self._weights and plot.exists() and plot.stat().st_mtime >= self.modified_at
         self.metadata.outcome = "finished" if has_ended else None

@@ -1,0 +1,62 @@
+"""The text of a log file, which may still be growing."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from traineta.errors import TrainetaError
+from traineta.history.tail import LONGEST_LINE, FileTail
+
+_MARK_BYTES = 4  # enough to hold any byte-order mark
+_BREAK = re.compile(r"([\r\n]+|\0+)")
+
+
+class TextLines:
+    """The lines of a text file that another process appends to, each given once.
+
+    A carriage return ends a line too, so each drawing of a progress bar is one. Empty lines are
+    left out. The NUL bytes that a crash leaves in a file cut the line before them short.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._tail = FileTail(path)
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._unfinished = ""
+        self._gave_unfinished = False
+
+    def read(self, to_the_end: bool) -> Iterator[tuple[str, bool]]:
+        """The new lines, each with whether it is known to be whole.
+
+        A last line with no end is kept for the next time, unless `to_the_end` is set.
+        """
+        for chunk in self._tail.chunks(least=0 if self._decoder else _MARK_BYTES):
+            self._decoder = self._decoder or _decoder_for(chunk)
+            *parts, self._unfinished = _BREAK.split(self._unfinished + self._decoder.decode(chunk))
+            if len(self._unfinished) > LONGEST_LINE:
+                raise TrainetaError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
+            for text, end in zip(parts[::2], parts[1::2], strict=True):
+                if line := text.lstrip("\ufeff"):  # files that were joined have a mark each
+                    yield line, end[0] != "\0"
+        if to_the_end and self._unfinished:
+            line, self._unfinished, self._gave_unfinished = self._unfinished, "", True
+            yield line, False
+
+    @property
+    def was_replaced(self) -> bool:
+        """Whether what was read has changed, or a line that was given with no end has grown."""
+        return self._tail.was_replaced or (self._gave_unfinished and self._tail.has_more)
+
+
+def read_start(path: Path, size: int) -> str:
+    """The text of a file's first `size` bytes."""
+    with path.open("rb") as file:
+        start = file.read(size)
+    return _decoder_for(start).decode(start)
+
+
+def _decoder_for(start: bytes) -> codecs.IncrementalDecoder:
+    """For UTF-8, or for the UTF-16 that PowerShell writes."""
+    return codecs.getincrementaldecoder(json.detect_encoding(start.lstrip(b"\0")))("replace")
