@@ -20,7 +20,7 @@ def has_no_profile(*job):
 
 
 @pytest.mark.parametrize("style", ["begin", "end"])
-def test_each_rung_of_the_ladder(script, tmp_path, home, style):
+def test_a_partial_run_then_history_then_scaling(script, tmp_path, home, style):
     job = *JOB, "--style", style, "--epochs", 100
     first = answer("estimate", "--yes", *job, "--data", "./small")
     assert first["basis"] == "partial-run"

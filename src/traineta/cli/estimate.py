@@ -1,4 +1,4 @@
-"""`traineta estimate`"""
+"""`traineta estimate`: a job's time before it runs."""
 
 import json
 from typing import Annotated
@@ -23,11 +23,11 @@ def estimate(
 ) -> None:
     """How long a job will take, and the --time to ask for."""
     from traineta.cli import jobs, times
-    from traineta.cli.answers import EstimateOptions, answer_for
+    from traineta.estimate.job_estimate import EstimateOptions
+    from traineta.estimate.wording import describe_estimate
 
     job = jobs.job_with(words, epochs, data, nodes)
     on_slurm = not here and jobs.goes_to_slurm(job)
-    answer = answer_for(
-        job, EstimateOptions(on_slurm, times.budget_s(budget), yes, method, fresh, dry_run)
-    )
-    print(json.dumps(answer.to_dict()) if as_json else answer.text())
+    how = EstimateOptions(on_slurm, times.budget_s(budget), method, fresh, dry_run)
+    found = jobs.estimate_with_consent(job, how, yes)
+    print(json.dumps(found.to_dict()) if as_json else describe_estimate(found))

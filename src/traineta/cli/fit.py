@@ -1,11 +1,14 @@
-"""`traineta fit`"""
+"""`traineta fit`: a forecaster of the stop, fitted on other runs."""
 
+import json
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from traineta.cli import options
+from traineta.errors import TrainetaError
 
 
 def fit(
@@ -21,6 +24,45 @@ def fit(
     as_json: options.AsJson = False,
 ) -> None:
     """Fit a forecaster of the early stop, and score it."""
-    from traineta.cli.fitting import fit_and_score
+    from rich.console import Console
 
-    fit_and_score(corpus, output, folds, as_json)
+    from traineta.fitting.validation import fit_and_score, read_runs
+    from traineta.forecast import model
+
+    runs = read_runs(corpus)
+    _require_writable(output, folds, corpus)
+    with Console(stderr=True).status(f"Fitting on {len(runs):,} runs"):
+        fitted = fit_and_score(runs, are_own=corpus is None)
+    model.save(fitted.model, output)
+    if folds:
+        for fold, without_it in enumerate(fitted.without_fold):
+            model.save(without_it, folds / f"{fold}.npz")
+    if as_json:
+        facts = {"output": str(output), "runs": len(runs), "cases": fitted.cases}
+        print(json.dumps(facts | {"refined": fitted.is_refined} | fitted.scores))
+        return
+    how = "Refined the shipped model" if fitted.is_refined else "Fitted a new model"
+    print(f"{how} on {len(runs):,} runs. Use it with method={str(output)!r}.\n")
+    _print_scores(fitted.scores)
+
+
+def _require_writable(output: Path, folds: Path | None, corpus: Path | None) -> None:
+    """Refuses an output that cannot be written, before the minutes of fitting and not after."""
+    for folder in filter(None, (output.parent, folds)):
+        folder.mkdir(parents=True, exist_ok=True)
+    if output.is_dir() or not os.access(output.parent, os.W_OK):
+        raise TrainetaError(f"{output} cannot be written; pass another file as --output")
+    if corpus and output.exists() and output.samefile(corpus):
+        raise TrainetaError(f"{output} is the corpus; pass another file as --output")
+
+
+def _print_scores(scores: dict[str, dict[str, float] | None]) -> None:
+    from traineta.fitting.scoring import FIGURES
+
+    print(" " * 10 + "".join(f"{figure:>11}" for figure in FIGURES))
+    for name, figures in scores.items():
+        cells = "".join(f"{figure:11.3f}" for figure in (figures or {}).values())
+        print(f"{name.replace('_', ' '):10}{cells or '  no run ended'}")
+    print(
+        "\nLower errors are better. The shipped model is flattered by runs that it was fitted on."
+    )

@@ -1,23 +1,30 @@
-"""What the commands that take a job share."""
+"""What the commands that take a job share: reading it, and asking before any of it is run."""
 
 import contextlib
+import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich.console import Console
 
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, read_request
 from traineta.cluster.job import JobSpec, read_job
-from traineta.core.profile import Conditions
+from traineta.core.profile import Conditions, Profile
 from traineta.errors import TrainetaError
+from traineta.views.wording import duration, printable
 from traineta.workload.conditions import job_conditions, names_absent_data
+from traineta.workload.identity import workload_name_for
+
+if TYPE_CHECKING:
+    from traineta.estimate.job_estimate import EstimateOptions, JobEstimate
 
 Estimator = Literal["auto", "io-etem"]
 
 
 def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int | None) -> JobSpec:
+    """The job that `words` name, with the flags that override what is read from it."""
     job = read_job(words)
     request = replace(job.request, nodes=nodes or job.request.nodes)
     job = replace(job, epochs=epochs or job.epochs, request=request)
@@ -25,17 +32,18 @@ def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int 
 
 
 def goes_to_slurm(job: JobSpec) -> bool:
-    """Within a job, the nodes are at hand."""
+    """Whether the job would be queued. Within a Slurm job, its nodes are already at hand."""
     return bool(job.request.directives) and not slurm.own_job() and slurm.is_up()
 
 
 def require_data(job: JobSpec) -> None:
+    """Refuses a job whose dataset does not exist."""
     if names_absent_data(job):
         raise TrainetaError(f"the dataset {job.data_path} does not exist; name it with --data")
 
 
 def counted_conditions(job: JobSpec, on_slurm: bool) -> Conditions:
-    """Shows the count of a large dataset's files as it grows."""
+    """The job's conditions. It shows the count of a large dataset's files as that grows."""
     request, console = job.request if on_slurm else _own_request(), Console(stderr=True)
     with console.status("") as status:
 
@@ -47,8 +55,46 @@ def counted_conditions(job: JobSpec, on_slurm: bool) -> Conditions:
         return job_conditions(job, request, show)
 
 
+def estimate_with_consent(job: JobSpec, options: "EstimateOptions", yes: bool) -> "JobEstimate":
+    """Estimates the job. A partial run needs `yes`, or the user's word on a terminal."""
+    from traineta.estimate.job_estimate import estimate_job, measure_job  # it loads the database
+
+    if not options.is_dry:
+        require_data(job)
+    conditions = counted_conditions(job, options.on_slurm)
+
+    def measure(why: str) -> Profile:
+        if not yes:
+            _ask_consent(job, why, options)
+        with Console(stderr=True).status("Partial run", refresh_per_second=2) as spinner:
+
+            def show(progress: str) -> None:
+                if (text := f"Partial run: {progress}") != spinner.status:
+                    spinner.update(text)
+
+            return measure_job(job, conditions, options, show)
+
+    return estimate_job(job, conditions, options, measure)
+
+
+def _ask_consent(job: JobSpec, why: str, options: "EstimateOptions") -> None:
+    where = "as a short Slurm job" if options.on_slurm else "here"
+    need = (
+        f"{printable(workload_name_for(job))} needs a partial run, since {why}. That starts the "
+        f"real job {where}, for three epochs or {duration(options.budget_s)}, and it may "
+        "overwrite its checkpoints"
+    )
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise TrainetaError(f"{need}; pass --yes to allow it")
+    print(f"{need}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise TrainetaError(
+            "nothing was run; estimate --dry-run shows what can be read from the job"
+        )
+
+
 def _own_request() -> Request | None:
-    """Of the batch job that this process is in."""
+    """What the batch job that this process is in asked Slurm for."""
     with contextlib.suppress(TrainetaError):
         return read_request(slurm.batch_script(job)) if (job := slurm.own_job()) else None
     return None

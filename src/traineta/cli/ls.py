@@ -1,4 +1,4 @@
-"""`traineta ls`"""
+"""`traineta ls`: the runs on record, and when their nodes come free."""
 
 import json
 import time

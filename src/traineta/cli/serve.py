@@ -1,4 +1,4 @@
-"""`traineta serve`"""
+"""`traineta serve`: starts the dashboard's web server."""
 
 import ipaddress
 import json

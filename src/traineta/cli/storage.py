@@ -1,4 +1,4 @@
-"""`traineta storage`"""
+"""`traineta storage`: shows, measures or sets a storage's peak bandwidth."""
 
 import json
 import math
@@ -24,7 +24,7 @@ def storage(
     """A storage's peak bandwidth, and what live runs take of it."""
     from rich.console import Console
 
-    from traineta.estimate.peak import measure_peak
+    from traineta.estimate.peak_bandwidth import measure_peak
     from traineta.history import database, ledger
     from traineta.views.wording import printable, size
     from traineta.workload.machine import storage_name
@@ -44,6 +44,6 @@ def storage(
         load = ledger.load_on(connection, name)
     facts = {"storage": name, "peak_bytes_per_s": load.peak, "taken_bytes_per_s": load.taken}
     known = f"{size(load.peak)}/s" if load.peak else "not known (pass --measure or --peak)"
-    runs = f"{load.rivals} live run{'s' * (load.rivals != 1)}"
+    runs = "1 live run" if load.rivals == 1 else f"{load.rivals} live runs"
     text = f"{printable(name)}: peak {known}; {size(load.taken)}/s taken by {runs}"
     print(json.dumps(facts | {"runs": load.rivals}) if as_json else text)

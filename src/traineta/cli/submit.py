@@ -1,4 +1,4 @@
-"""`traineta submit`"""
+"""`traineta submit`: sbatch, with the --time that an estimate gives."""
 
 import json
 from typing import Annotated
@@ -29,9 +29,10 @@ def submit(
 ) -> None:
     """Submit a job script with a --time that fits."""
     from traineta.cli import jobs, times
-    from traineta.cli.answers import EstimateOptions, answer_for
     from traineta.cluster import slurm
     from traineta.cluster.directives import time_option
+    from traineta.estimate.job_estimate import EstimateOptions
+    from traineta.estimate.wording import describe_estimate
     from traineta.runtime.environment import COMMENT, TIGHTEN
 
     job, number = jobs.job_with(words, epochs, data, nodes), None
@@ -39,14 +40,15 @@ def submit(
         raise TrainetaError(f"{words[0]} is no job script; pass one that sbatch would take")
     if not dry_run:
         slurm.require_controller()
-    answer = answer_for(
-        job, EstimateOptions(True, times.budget_s(budget), yes, "auto", fresh, dry_run)
-    )
+    how = EstimateOptions(True, times.budget_s(budget), is_fresh=fresh, is_dry=dry_run)
+    found = jobs.estimate_with_consent(job, how, yes)
     if not dry_run:
-        given = [f"--time={time_option(answer.time_s(confidence) or 0)}"]
+        given = [f"--time={time_option(found.suggested_time_s(confidence) or 0)}"]
         given += [f"--nodes={nodes}"] if nodes else []
         switches = {name: "1" for name, is_on in ((COMMENT, comment), (TIGHTEN, tighten)) if is_on}
         number = slurm.submit([*given, *job.batch_words], variables=switches)
-    facts = answer.to_dict(confidence) | {"job_id": number}
+    facts = found.to_dict(confidence) | {"job_id": number}
     submitted = f"Slurm job {number}" if number else "nothing, in a dry run"
-    print(json.dumps(facts) if as_json else answer.text(confidence, submitted=submitted))
+    print(
+        json.dumps(facts) if as_json else describe_estimate(found, confidence, submitted=submitted)
+    )

@@ -12,6 +12,7 @@ _FORMS = "write it like 8h, 1h30m, 17:30, 'tomorrow 9am', 'fri 18:00' or '2027-0
 
 
 def budget_s(text: str) -> float:
+    """The seconds in a --budget, such as 90 or 1h30m."""
     seconds = parse(text[:100])
     if not isinstance(seconds, int | float) or not 0 < seconds < 1e9:
         raise TrainetaError(f"--budget {text} is no duration; write it like 90, 10m or 1h30m")
@@ -19,7 +20,7 @@ def budget_s(text: str) -> float:
 
 
 def deadline_s(text: str, now: datetime) -> float:
-    """Seconds from `now`, a local time. A time of day, or a weekday, is the next one."""
+    """The seconds from `now`, a local time, to a --deadline: a duration, a time or a date."""
     words = re.sub(r"^(in|by) ", "", text[:100].strip().lower())
     if re.fullmatch(r"[\d.,]+|\d+-\d+(:\d+)*", words) or re.search(
         r"(?<![\d/.])\d\d?[/.]\d\d?[/. ]|^\d\d?/\d\d?$", words
@@ -37,9 +38,11 @@ def deadline_s(text: str, now: datetime) -> float:
 
 
 def _moment(words: str, now: datetime) -> datetime:
+    """The time that `words` name. A time of day, or a weekday, is the next such one."""
     midnight, day = now.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(days=1)
     rest = re.sub(r"today|tomorrow", "", words).replace("noon", "12:00").replace("midnight", "0:00")
-    moment: datetime = parser.parse(rest.upper(), default=midnight + day * ("tomorrow" in words))
+    first_day = midnight + day if "tomorrow" in words else midnight
+    moment: datetime = parser.parse(rest.upper(), default=first_day)
     for period in (day, 7 * day):
         is_past = moment.timestamp() <= now.timestamp() and "today" not in words
         again = parser.parse(rest.upper(), default=midnight + period) if is_past else moment

@@ -21,10 +21,12 @@ Variables = dict[str, list[str]]  # a plain variable is an array of one
 
 
 def words(node: Node, variables: Variables) -> list[str]:
+    """The words that a node expands to, split as an unquoted argument is."""
     return [word for word in _expanded(node, variables, False).split(_BREAK) if word]
 
 
 def value(node: Node, variables: Variables) -> str:
+    """The one text that a node expands to, as on the right of an assignment."""
     text = _expanded(node, variables, True).replace(_BREAK, " ")
     return text if len(text) <= LONGEST_VALUE else UNKNOWN
 
@@ -49,14 +51,14 @@ def _expanded(node: Node, variables: Variables, quoted: bool) -> str:
             return text if quoted else re.sub(r"\s+", _BREAK, text)
         case "arithmetic_expansion":
             try:
-                return str(_sum(node.named_children[0], variables))
+                return str(_arithmetic(node.named_children[0], variables))
             except (ValueError, LookupError, ArithmeticError):
                 return UNKNOWN
     return UNKNOWN
 
 
 def _joined(node: Node, variables: Variables, quoted: bool) -> str:
-    """The parser leaves some text out of a node's children, and puts spaces into their ends."""
+    """A node's children expanded, with the text between them that the parser leaves out."""
     text, parts, done = node.text or b"", [], 0
     for child in node.named_children:
         if child.type != "string_content":
@@ -73,6 +75,7 @@ def _unescaped(text: bytes) -> str:
 
 
 def _parameter(node: Node, variables: Variables) -> list[str]:
+    """The elements of `$name`, `${name[index]}` or `${name:-default}`."""
     found = re.fullmatch(
         r"\$\{?(\w+|[@*])(?:\[([@*]|\d+|\$\{?\w+\}?)\])?(?:(:?[-=?]).*)?\}?",
         source(node).strip(),
@@ -95,12 +98,12 @@ def _parameter(node: Node, variables: Variables) -> list[str]:
     return [UNKNOWN] if elements is None else elements
 
 
-def _sum(node: Node, variables: Variables) -> int:
+def _arithmetic(node: Node, variables: Variables) -> int:
     if node.type == "binary_expression":
         left, sign, right = node.children
-        return _OPERATORS[sign.type](_sum(left, variables), _sum(right, variables))
+        return _OPERATORS[sign.type](_arithmetic(left, variables), _arithmetic(right, variables))
     if node.type == "parenthesized_expression":
-        return _sum(node.named_children[0], variables)
+        return _arithmetic(node.named_children[0], variables)
     text = variables[source(node)][0] if node.type == "variable_name" else value(node, variables)
     if len(text) > 18:
         raise OverflowError

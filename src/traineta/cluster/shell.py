@@ -20,12 +20,15 @@ _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 
 @dataclass(frozen=True)
 class Command:
+    """One command of a script, with its variables filled in."""
+
     words: tuple[str, ...]
     folder: str = "."  # where it runs, from where the script starts
     environment: tuple[tuple[str, str], ...] = ()  # what the script has exported to it
 
 
 def read_commands(script: str, arguments: Sequence[str] = ()) -> list[Command]:
+    """The commands of a script that is given these arguments, in their order."""
     shell = _Shell(arguments)
     try:
         shell.read(script)
@@ -35,6 +38,8 @@ def read_commands(script: str, arguments: Sequence[str] = ()) -> list[Command]:
 
 
 class _Shell:
+    """Walks a script's syntax tree as a shell would, and collects commands in place of running."""
+
     def __init__(self, arguments: Sequence[str]) -> None:
         self.commands: list[Command] = []
         self._variables: Variables = {}
@@ -59,10 +64,10 @@ class _Shell:
         elif node.type == "function_definition":
             self._functions[source(node.named_children[0])] = node.named_children[-1]
         elif node.type in _BRANCHES or node.type in _LOOPS:
-            self._perhaps(node, node.named_children)
+            self._branch(node, node.named_children)
         elif node.type == "list":
             self._walk(node.named_children[0])
-            self._perhaps(node, node.named_children[1:])
+            self._branch(node, node.named_children[1:])
         elif node.type == "heredoc_body" and self.commands and _is_shell(self.commands[-1].words):
             self.read(source(node))
         else:
@@ -74,8 +79,8 @@ class _Shell:
         for node in nodes:
             self._walk(node)
 
-    def _perhaps(self, node: Node, parts: list[Node]) -> None:
-        """What a branch or a loop changes is not known afterwards."""
+    def _branch(self, node: Node, parts: list[Node]) -> None:
+        """Walks a branch or a loop. The variables that it changes are not known afterwards."""
         before = dict(self._variables)
         if counter := node.child_by_field_name("variable"):
             self._variables[source(counter)] = [UNKNOWN]

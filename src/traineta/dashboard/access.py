@@ -1,4 +1,4 @@
-"""Who may look."""
+"""Who may see the dashboard: anyone on loopback, or whoever has its token."""
 
 import base64
 import contextlib
@@ -12,7 +12,10 @@ _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.I
 
 
 def check_access(request: Request, token: str | None) -> Response | None:
-    """Without a token, the Host must be loopback: another site could point its own name here."""
+    """The refusal of a request, or None if it may pass.
+
+    Without a token, the Host must be loopback: another site could point its own name here.
+    """
     if token is None:
         is_local = _LOOPBACK.fullmatch(request.headers.get("host", ""))
         return None if is_local else PlainTextResponse("Open this as localhost.", 400)

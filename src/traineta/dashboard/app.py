@@ -1,4 +1,4 @@
-"""The routes."""
+"""The dashboard's web application: its pages, its JSON and its metrics."""
 
 import contextlib
 import json
@@ -35,6 +35,7 @@ Count = Annotated[int, Query(ge=0, le=100_000)]
 
 
 def app_for(token: str | None) -> FastAPI:
+    """The application. With a token, every request must give it."""
     app, drawing = FastAPI(openapi_url=None), threading.Lock()  # Matplotlib's style is global
     _follow_the_journals()
 
@@ -89,7 +90,7 @@ def app_for(token: str | None) -> FastAPI:
 
 
 def _follow_the_journals() -> None:
-    """Once now, and then from a thread, so that no page waits for it."""
+    """Indexes the journals now, and from then on in a thread, so that no page waits for it."""
     followed: dict[Path, JournalIndexer] = {}
 
     def catch_up() -> float:

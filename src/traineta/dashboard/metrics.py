@@ -20,6 +20,7 @@ _GAUGES = {
 
 
 def prometheus_metrics(listing: Listing) -> bytes:
+    """The live runs and their nodes, in Prometheus's text format."""
     registry, states = CollectorRegistry(), Counter(entry.state for entry in listing.runs)
     gauges = {
         name: Gauge(f"traineta_{name}", *it, registry=registry) for name, it in _GAUGES.items()

@@ -1,21 +1,41 @@
-"""Node counts and storages compared, against a deadline."""
+"""The node counts and storages that `traineta plan` compares against a deadline."""
 
+import time
 from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
 
+from traineta.cluster import slurm
+from traineta.cluster.directives import time_option
+from traineta.cluster.job import JobSpec
 from traineta.core.profile import Conditions, Profile
-from traineta.distribution import Distribution, chance_within, shifted
-from traineta.estimate.basis import back_end, choose_basis
+from traineta.distribution import Distribution, chance_within, shifted, summary
+from traineta.estimate.basis import back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
+from traineta.estimate.job_estimate import JobEstimate
+from traineta.forecast.forecast import later
+from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.timing.contention import Load
+from traineta.workload.identity import workload_name_for
+from traineta.workload.machine import storage_name
 
 
 @dataclass(frozen=True)
 class Choice:
+    """One way to run a job: on so many nodes, with its data on one storage."""
+
     nodes: int
     storage: str | None
     is_measured: bool = False  # on that many nodes and that storage, with this much data
     seconds: Distribution | None = None  # None on a storage of which nothing is known
-    wait_s: float | None = None
+    wait_s: float | None = None  # in Slurm's queue
+
+    @property
+    def basis(self) -> Literal["measured", "scaled"] | None:
+        if self.seconds is None:
+            return None
+        return "measured" if self.is_measured else "scaled"
 
     @property
     def until_finish(self) -> Distribution | None:
@@ -29,13 +49,75 @@ class Choice:
         return chance_within(self.until_finish, seconds) if self.until_finish else None
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """All the choices for a job, the deadline, and notes on those that were left out."""
+
+    choices: list[Choice]
+    now: datetime
+    deadline: datetime
+    notes: list[str]
+
+    @property
+    def left_s(self) -> float:
+        return (self.deadline - self.now).total_seconds()
+
+    def cheapest(self, confidence: float) -> Choice | None:
+        """The choice of the fewest node-hours that meets the deadline with that chance."""
+        in_time = (it for it in self.choices if (it.chance_within(self.left_s) or 0) >= confidence)
+        return min(in_time, key=lambda it: it.node_hours or 0, default=None)
+
+    def to_dict(self, confidence: float) -> dict[str, Any]:
+        best = self.cheapest(confidence)
+        return {
+            "deadline": self.deadline.isoformat(timespec="seconds"),
+            "choices": [self._choice_to_dict(choice) for choice in self.choices],
+            "cheapest": best and self._choice_to_dict(best),
+            "notes": self.notes,
+        }
+
+    def _choice_to_dict(self, choice: Choice) -> dict[str, Any]:
+        until = choice.until_finish
+        return {
+            "nodes": choice.nodes,
+            "storage": choice.storage,
+            "basis": choice.basis,
+            "seconds": choice.seconds and summary(choice.seconds),
+            "wait_s": choice.wait_s,
+            "finish": until and later(self.now, until.estimate).isoformat(timespec="seconds"),
+            "node_hours": choice.node_hours,
+            "chance": choice.chance_within(self.left_s),
+        }
+
+
+def compare_choices(
+    found: JobEstimate, on_slurm: bool, counts: set[int], paths: list[Path], deadline: datetime
+) -> Comparison:
+    """Each node count on the job's own storage, those that it has run on, and those of `paths`."""
+    name, own, choices, notes = workload_name_for(found.job), found.conditions, [], []
+    recorded = [it.conditions.storage for it in on_record(name, own)[0] if own.storage]
+    storages = [own.storage, *map(storage_name, paths), *filter(None, recorded)]
+    for storage in {back_end(it): it for it in reversed(storages)}.values():
+        profiles, load = on_record(name, replace(own, storage=storage))
+        for nodes in sorted({*counts, own.nodes}):
+            choice = evaluate_choice(replace(own, storage=storage, nodes=nodes), profiles, load)
+            try:
+                choices.append(_with_queue_wait(choice, found.job) if on_slurm else choice)
+            except slurm.SlurmError as error:
+                notes.append(f"On {nodes} nodes, {error}.")
+            if choice.seconds is None:
+                notes.append(f"The peak of {storage} is not known: run traineta storage --measure.")
+    choices.sort(key=lambda it: (it.storage != own.storage, it.storage or "", it.nodes))
+    return Comparison(choices, datetime.now().astimezone(), deadline, list(dict.fromkeys(notes)))
+
+
 def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load) -> Choice:
-    """A storage that the job has not run on is scaled for, if its peak is known."""
+    """The job's time in these conditions. A new storage is scaled for, if its peak is known."""
     alike = choose_basis(conditions, profiles).profiles
     if not alike and load.peak:
         storages = dict.fromkeys(profile.conditions.storage for profile in profiles)
-        rungs = (choose_basis(replace(conditions, storage=it), profiles) for it in storages)
-        alike = [profile for basis in rungs for profile in basis.profiles]
+        bases = (choose_basis(replace(conditions, storage=it), profiles) for it in storages)
+        alike = [profile for basis in bases for profile in basis.profiles]
     if not alike:
         return Choice(conditions.nodes, conditions.storage)
     then = alike[0].conditions
@@ -48,6 +130,9 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
     )
 
 
-def cheapest(choices: list[Choice], seconds: float, confidence: float) -> Choice | None:
-    in_time = (it for it in choices if (it.chance_within(seconds) or 0) >= confidence)
-    return min(in_time, key=lambda it: it.node_hours or 0, default=None)
+def _with_queue_wait(choice: Choice, job: JobSpec) -> Choice:
+    if choice.seconds is None:
+        return choice
+    limit = time_option(time_to_ask(choice.seconds.quantile(CONFIDENCE)))
+    start = slurm.expected_start([f"--nodes={choice.nodes}", f"--time={limit}", *job.batch_words])
+    return replace(choice, wait_s=start and max(start - time.time(), 0))

@@ -1,4 +1,4 @@
-"""A job's run time, from the profiles that its rung has."""
+"""A job's run time, from the profiles of runs like it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,7 @@ from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, certain, points
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import data_ratio
-from traineta.estimate.ending import likely_end
+from traineta.estimate.early_stop import likely_end
 from traineta.estimate.scaling import scaled_timing
 from traineta.forecast import model
 from traineta.timing import io_etem
@@ -25,6 +25,8 @@ class NoEstimateError(TrainetaError):
 
 @dataclass(frozen=True)
 class Estimate:
+    """A job's run time, with and without an early stop, and what holds it back."""
+
     seconds: Distribution
     seconds_to_cap: Distribution
     interference_factor: float | None = None
@@ -34,6 +36,7 @@ class Estimate:
 
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
+    """The estimate from the closest profile, scaled to these conditions, with its range."""
     profile, cap = profiles[0], _cap(profiles[0], conditions)
     timing = scaled_timing(profile, conditions, load, cache_bytes())
     factors = model.shipped().range_model.factors(
@@ -50,26 +53,21 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
         notes.append("No reads were seen, so storage is left out; they are counted on Linux alone.")
     if profile.source == "bar":
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
-    if (
-        profile.source
-        and not profile.is_whole
-        and not profile.done >= 2
-        and profile.unit == "epoch"
-    ):
+    if profile.source and profile.unit == "epoch" and not profile.is_whole and profile.done < 2:
         notes.append("It was timed for under two epochs; a longer --budget narrows the range.")
+    cold_start_s = timing.loading_s if profile.cold_bandwidth else 0.0
     return Estimate(
         seconds=seconds_until(end),
         seconds_to_cap=seconds_until(certain(cap)),
         interference_factor=timing.interference_factor,
         bound_by="storage" if timing.stalled_s > STORAGE_BOUND * timing.unit_s else "compute",
-        storage_wait_s=end.estimate * min(timing.stalled_s, timing.unit_s)
-        + timing.loading_s * bool(profile.cold_bandwidth),
+        storage_wait_s=end.estimate * min(timing.stalled_s, timing.unit_s) + cold_start_s,
         notes=tuple(notes),
     )
 
 
 def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
-    """The paper's answer is one number, the time to the cap."""
+    """The estimate by I/O-ETEM's Algorithm 1, as printed: one number, the time to the cap."""
     profile, epochs = profiles[0], _cap(profiles[0], conditions)
     if not (conditions.data_bytes and profile.io_bandwidth and profile.unit == "epoch"):
         raise NoEstimateError("io-etem needs a job that reads a dataset in epochs; pass --data")
@@ -84,6 +82,7 @@ def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> E
 
 
 def _cap(profile: Profile, conditions: Conditions) -> float:
+    """The most epochs or steps that the job will run."""
     counts_epochs = profile.unit == "epoch" and (profile.source or profile.cap)
     cap = (conditions.epochs if counts_epochs else None) or profile.cap
     if cap is None and not profile.is_whole:

@@ -20,13 +20,15 @@ SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
 def queued_partial_run(
     job: JobSpec, flags: Sequence[str], budget_s: float, on_state: Callable[[str], None]
 ) -> str:
-    """It has the job's directives, and runs `traineta estimate` there. Gives its last line."""
+    """Runs `traineta estimate` in a job with this job's directives. Returns its last line."""
     live_reports().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         dir=live_reports().absolute(), ignore_cleanup_errors=True
     ) as folder:
         output, done = Path(folder, "output"), Path(folder, "done")
-        number = slurm.submit(_options(job, budget_s, output), _script(job, flags, done))
+        number = slurm.submit(
+            _options(job, budget_s, output), _script(job, [*flags, f"--budget={budget_s}"], done)
+        )
         try:
             _wait_for(number, done, on_state)
         finally:
@@ -47,7 +49,8 @@ def _options(job: JobSpec, budget_s: float, output: Path) -> list[str]:
 
 
 def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
-    command = [sys.executable, "-m", "traineta", "estimate", *flags, "--", *job.batch_words]
+    command = [sys.executable, "-m", "traineta", "estimate", "--fresh", "--yes", *flags]
+    command += ["--", *job.batch_words]
     return "\n".join(
         [
             "#!/bin/sh",
@@ -59,6 +62,7 @@ def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
 
 
 def _wait_for(number: str, done: Path, on_state: Callable[[str], None]) -> None:
+    """Waits until the job has made the file `done`, or has left the queue."""
     began = due = time.monotonic()
     while not done.exists():
         if (now := time.monotonic()) >= due:

@@ -18,7 +18,7 @@ IMPORTS_BYTES = 100e6
 
 @dataclass
 class Timing:
-    """A run of n epochs or steps takes `lead_s + loading_s + n * unit_s`."""
+    """The parts of a run's time: n epochs or steps take `lead_s + loading_s + n * unit_s`."""
 
     lead_s: float
     loading_s: float
@@ -30,12 +30,13 @@ class Timing:
     notes: list[str] = field(default_factory=list)
 
     def slow_to(self, unit_s: float) -> None:
-        """By storage."""
+        """Lets the storage hold an epoch or step back to `unit_s`, if it is faster than that."""
         self.stalled_s += max(unit_s - self.unit_s, 0)
         self.unit_s = max(self.unit_s, unit_s)
 
 
 def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_bytes: int) -> Timing:
+    """The profile's timing, as it would be in `conditions` and under `load`."""
     data, nodes = data_ratio(conditions, profile), conditions.nodes / profile.conditions.nodes
     size = data if profile.unit == "epoch" else 1.0  # a step takes no longer on more data
     steady = profile.steady
@@ -50,15 +51,16 @@ def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_by
     timing.range_widths += [_per_doubling(DATA_WIDTH, size), _per_doubling(NODES_WIDTH, nodes)]
     if nodes != 1:
         then = profile.conditions.nodes
-        timing.notes.append(f"It was timed on {then} node{'s' * (then > 1)} and scaled.")
+        timed_on = "1 node" if then == 1 else f"{then} nodes"
+        timing.notes.append(f"It was timed on {timed_on} and scaled.")
     if data > 1 and profile.unit == "epoch" and conditions.data_bytes:
-        _outgrow(timing, profile, conditions, load, cache_bytes)
+        _scale_past_cache(timing, profile, conditions, load, cache_bytes)
     if conditions.data_bytes and back_end(conditions.storage) != back_end(
         profile.conditions.storage
     ):
-        _move(timing, profile, conditions.data_bytes, load)
+        _scale_to_storage(timing, profile, conditions.data_bytes, load)
     elif conditions.data_bytes and (load.rivals or profile.load.rivals or nodes > 1):
-        _contend(timing, profile, conditions.data_bytes, load)
+        _scale_for_contention(timing, profile, conditions.data_bytes, load)
     if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
         missed = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
         timing.range_widths.append((0.1, 0.1 + math.log1p(missed / conditions.epochs)))
@@ -66,15 +68,15 @@ def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_by
 
 
 def _per_doubling(width: tuple[float, float], ratio: float) -> tuple[float, float]:
-    """Less data or fewer nodes err the other way."""
+    """The widths of the range for a change by `ratio`. A decrease errs the other way."""
     below, above = width if ratio > 1 else width[::-1]
     return below * abs(math.log2(ratio)), above * abs(math.log2(ratio))
 
 
-def _outgrow(
+def _scale_past_cache(
     timing: Timing, profile: Profile, conditions: Conditions, load: Load, cache_bytes: int
 ) -> None:
-    """Where epochs came from the cache and no longer can.
+    """Slows epochs that came from the page cache, where the data no longer fits in it.
 
     Under a fresh shuffle each epoch, a cache that holds a share c of the data and drops what was
     used longest ago serves c + (1 - c) ln(1 - c) of the reads. Read in order, it serves none.
@@ -99,8 +101,8 @@ def _outgrow(
     )
 
 
-def _move(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
-    """To another storage, of which only the bandwidth is known."""
+def _scale_to_storage(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
+    """Moves the reads to another storage, of which only the bandwidth is known."""
     if not load.remaining:
         timing.range_widths.append((UNMEASURED_WIDTH, UNMEASURED_WIDTH))
         return
@@ -112,8 +114,8 @@ def _move(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None
     timing.range_widths.append(STORAGE_WIDTH)
 
 
-def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
-    """No unit is faster than its reads, at the bandwidth that is left."""
+def _scale_for_contention(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
+    """Slows an epoch or step to its reads, at the bandwidth that other runs leave."""
     if load.peak is None or not load.remaining:
         if load.rivals:
             timing.range_widths.append((0, UNMEASURED_WIDTH / 2))
@@ -130,9 +132,8 @@ def _contend(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> N
         timing.loading_s = max(max(first_s, data_bytes / load.remaining) - timing.unit_s, 0)
     if load.rivals and timing.unit_s > alone_s:
         slowed = math.log(timing.unit_s / alone_s)
-        timing.range_widths.append(
-            (slowed / 2, 0.3 if load.is_saturated else 0.0)
-        )  # rivals may end
-        rivals = f"{load.rivals} other run{'s' * (load.rivals > 1)}"
+        below = slowed / 2  # the other runs may end
+        timing.range_widths.append((below, 0.3 if load.is_saturated else 0.0))
+        others = "1 other run" if load.rivals == 1 else f"{load.rivals} other runs"
         share = f"{min(load.taken / load.peak, 1):.0%}"
-        timing.notes.append(f"It is slowed by {rivals}, taking {share} of the storage's bandwidth.")
+        timing.notes.append(f"It is slowed by {others}, taking {share} of the storage's bandwidth.")

@@ -66,14 +66,14 @@ class HistoryError(TrainetaError):
 
 @contextlib.contextmanager
 def connect() -> Iterator[sa.Connection]:
-    """Holds nothing open afterwards, so a fork or a deleted file does no harm."""
+    """A connection to the history. Nothing stays open, so a fork or a deleted file does no harm."""
     given, default = os.environ.get("TRAINETA_DATABASE"), home() / "history.sqlite"
     if not given:
         default.parent.mkdir(parents=True, exist_ok=True)
     url = _url(given) if given else sa.URL.create("sqlite", database=str(default))
     try:
         with _engine(url).connect() as connection:
-            if _revision_of(connection) != REVISION:
+            if _read_revision(connection) != REVISION:
                 _migrate(connection)
             yield connection
     except sa.exc.SQLAlchemyError as error:
@@ -90,7 +90,7 @@ def connect() -> Iterator[sa.Connection]:
 def upsert(
     connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]], rising: str = ""
 ) -> None:
-    """And commits. A row stays as it is if its column `rising` would fall."""
+    """Inserts or replaces rows, and commits. A row stays if its column `rising` would fall."""
     insert = importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
     statement = insert.on_conflict_do_update(
         index_elements=list(table.primary_key),
@@ -102,7 +102,7 @@ def upsert(
 
 
 def _url(given: str) -> sa.URL:
-    """No error shows the text, which holds a password."""
+    """The URL in TRAINETA_DATABASE. No error shows its text, which holds a password."""
     form = "postgresql://user:password@host/database, with any @ in the password as %40"
     try:
         url = sa.make_url(given.strip().replace("postgres://", "postgresql://", 1))
@@ -127,7 +127,7 @@ def _engine(url: sa.URL) -> sa.Engine:
         ) from None
 
 
-def _revision_of(connection: sa.Connection) -> str | None:
+def _read_revision(connection: sa.Connection) -> str | None:
     if not sa.inspect(connection).has_table("traineta_version"):
         return None
     revision: str | None = connection.scalar(sa.text("SELECT version_num FROM traineta_version"))
@@ -138,7 +138,7 @@ def _revision_of(connection: sa.Connection) -> str | None:
 
 
 def _migrate(connection: sa.Connection) -> None:
-    """Under a lock, since a sweep's runs all start at once."""
+    """Brings the tables up to date, under a lock, since a sweep's runs all start at once."""
     from alembic import command, config  # slow to load, and seldom needed
 
     settings = config.Config(attributes={"connection": connection})

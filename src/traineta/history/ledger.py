@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from traineta.history.database import LEDGER, PEAKS, upsert
 from traineta.timing.contention import Load
 
-LEAST_SHARE = 0.02  # of the peak; a run that takes less is no rival
+LEAST_SHARE = 0.02  # of the peak; a run that takes less is not counted
 
 
 def set_peak(connection: sa.Connection, storage: str, peak: float) -> None:
@@ -17,7 +17,7 @@ def set_peak(connection: sa.Connection, storage: str, peak: float) -> None:
 def claim(
     connection: sa.Connection, run_id: str, storage: str, bandwidth: float, lasts_s: float
 ) -> None:
-    """A claim that is not renewed expires, so a killed run leaves none behind."""
+    """Records what a run takes. Unless it is renewed it expires, so a killed run leaves none."""
     now = time.time()
     row = {"run_id": run_id, "storage": storage, "bandwidth": bandwidth, "expires": now + lasts_s}
     upsert(connection, LEDGER, [row])
@@ -26,7 +26,7 @@ def claim(
 
 
 def load_on(connection: sa.Connection, storage: str, but: str = "") -> Load:
-    """`but` is the asking run's own id."""
+    """A storage's peak, and what live runs take of it. `but` is the asking run's own id."""
     peak = connection.scalar(sa.select(PEAKS.c.bandwidth).where(PEAKS.c.storage == storage))
     claims = connection.scalars(
         sa.select(LEDGER.c.bandwidth).where(

@@ -20,6 +20,8 @@ from traineta.history.snapshot import RunSnapshot
 
 @dataclass(frozen=True)
 class Entry:
+    """One run of a listing: its snapshot, and its state and time left as of `now`."""
+
     snapshot: RunSnapshot
     state: str  # an outcome, or else "running", "stalled" or "died"
     remaining: Distribution | None
@@ -66,6 +68,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Node:
+    """A machine that live runs are on."""
+
     name: str
     runs: int
     free_in: Distribution | None  # once the last of them has ended, or has been killed
@@ -77,6 +81,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Listing:
+    """What `ls` and the dashboard show. `total` counts the runs that are left out, too."""
+
     runs: list[Entry]
     total: int
     nodes: list[Node]
@@ -105,6 +111,7 @@ def list_runs(connection: sa.Connection, now: float, most: int | None) -> Listin
 def entries(
     connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
 ) -> list[Entry]:
+    """The runs that meet the condition `which`, the latest first."""
     query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
     snapshots = (
         stored.from_record(json.loads(text), RunSnapshot) for text in connection.scalars(query)
@@ -113,13 +120,13 @@ def entries(
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
-    """By the whole id, or by its last part."""
+    """The runs that have this id, or have it as the last part of theirs."""
     is_it = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
     return entries(connection, is_it, now) if run.isprintable() else []
 
 
 def _entry(snapshot: RunSnapshot, now: float) -> Entry:
-    """A run that has gone silent is not counted down."""
+    """A snapshot as of `now`. A run that has gone silent is not counted down."""
     state = snapshot.outcome or snapshot.liveness.life_at(now)
     return Entry(snapshot, state, snapshot.remaining_at(now) if state == "running" else None, now)
 

@@ -18,7 +18,7 @@ KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits bef
 
 @dataclass(frozen=True)
 class Liveness:
-    """Times are in POSIX seconds."""
+    """What tells whether a run is alive: its process, and when it wrote. In POSIX seconds."""
 
     began: float
     heard: float  # when it last wrote
@@ -53,7 +53,10 @@ class Liveness:
 
 
 def read_liveness(state: RunState, modified: float) -> Liveness:
-    """Of a journal. How long a validation keeps it silent is not known until there has been one."""
+    """The liveness of a journal that was last modified then.
+
+    How long a validation keeps it silent is not known until there has been one.
+    """
     began, has_validated = state.started.time, state.progress.checks or not state.validates
     return Liveness(
         began=began,

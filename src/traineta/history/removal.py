@@ -13,6 +13,7 @@ from traineta.history.snapshot import RunSnapshot
 
 
 def one_with_id(connection: sa.Connection, run: str, now: float) -> RunSnapshot:
+    """The ended run of this home that has this id."""
     found = with_id(connection, run, now)
     if len(found) != 1:
         raise TrainetaError(
@@ -26,6 +27,7 @@ def one_with_id(connection: sa.Connection, run: str, now: float) -> RunSnapshot:
 
 
 def named(connection: sa.Connection, name: str, now: float) -> list[RunSnapshot]:
+    """The ended runs of this home that have this name."""
     found = entries(connection, is_named(name), now)
     if snapshots := [it.snapshot for it in found if _is_ours(it.snapshot) and not it.is_live]:
         return snapshots
@@ -33,7 +35,7 @@ def named(connection: sa.Connection, name: str, now: float) -> list[RunSnapshot]
 
 
 def forget(connection: sa.Connection, snapshots: list[RunSnapshot]) -> list[str]:
-    """With the runs that they resumed, which would otherwise come to light again."""
+    """Deletes these runs and those that they resumed, which would otherwise be listed again."""
     removed, waiting = [], list(snapshots)
     while waiting:
         snapshot = waiting.pop()
@@ -53,7 +55,7 @@ def forget(connection: sa.Connection, snapshots: list[RunSnapshot]) -> list[str]
 
 
 def _journal(snapshot: RunSnapshot) -> Path:
-    """Never a path that a row names, since others may write to a shared database."""
+    """The run's journal. Never the path in its row, since others write to a shared database."""
     return journal_folder(snapshot.name) / f"{Path(snapshot.run_id).name}.jsonl"
 
 

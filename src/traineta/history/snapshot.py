@@ -13,6 +13,8 @@ from traineta.history.liveness import Liveness
 
 @dataclass(frozen=True)
 class RunSnapshot:
+    """All that a list of runs shows of one, so that listing opens no journal."""
+
     run_id: str
     name: str
     journal: str
@@ -31,6 +33,7 @@ class RunSnapshot:
     reason: str
 
     def remaining_at(self, now: float) -> Distribution | None:
+        """The time left, counted down since the run was last heard from."""
         if not self.remaining_s:
             return None
         seconds = np.maximum(np.array(self.remaining_s) - max(now - self.liveness.heard, 0), 0)

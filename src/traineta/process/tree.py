@@ -14,6 +14,8 @@ counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
 
 
 class ProcessTree:
+    """A child process and its descendants, with running totals of their reads and CPU time."""
+
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._members: list[psutil.Process] = []
@@ -24,8 +26,9 @@ class ProcessTree:
         self.stalled_s = 0.0  # for which none computed, and one waited for storage
 
     def sample(self, at: float) -> None:
-        """A parent inherits the counts of a child that it reaps, so only the living are summed.
+        """Brings the totals up to `at`, in seconds since the start.
 
+        A parent inherits the counts of a child that it reaps, so only the living are summed.
         Parents come first: a child that is reaped meanwhile is then missed once, not counted twice.
         """
         if at - self._scanned_at >= min(RESCAN_S, at / 8):
@@ -41,13 +44,13 @@ class ProcessTree:
                 cpu_s += sum(process.cpu_times()[:4])
         if device > self.device_bytes and psutil.STATUS_RUNNING not in states:
             is_stalled = psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()
-            self.stalled_s += is_stalled * (at - self._at)
+            self.stalled_s += at - self._at if is_stalled else 0.0
         self.logical_bytes = max(self.logical_bytes, logical)
         self.device_bytes = max(self.device_bytes, device)
         self.cpu_s, self._at = max(self.cpu_s, cpu_s), at
 
     def end(self, mark: tuple[str, str]) -> None:
-        """Asks, and then forces. `mark` is in the environment of any that have left the tree."""
+        """Ends them all, by SIGTERM and then SIGKILL. `mark` is a variable that strays inherit."""
         for stop in (psutil.Process.terminate, psutil.Process.kill):
             self._rescan()
             processes = {*self._members, *_marked(*mark)}

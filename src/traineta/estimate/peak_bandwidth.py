@@ -15,7 +15,7 @@ SETTLING_SHARE = 0.25  # of the time; a storage may allow a burst at first
 
 
 def measure_peak(path: Path, seconds: float) -> float:
-    """Bytes a second. Reads the files under `path` past the page cache, and leaves that alone."""
+    """The bytes a second at which the files under `path` can be read, past the page cache."""
     found = (file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     files = [file for file in itertools.islice(found, MOST_FILES) if file.stat().st_size]
     if not files or not hasattr(os, "O_DIRECT"):
@@ -32,7 +32,8 @@ def measure_peak(path: Path, seconds: float) -> float:
                     size, now = stream.readinto(block) or 0, time.monotonic()
                     if now > ends:
                         return count
-                    count += size * (now > began)
+                    if now > began:
+                        count += size
         return count
 
     try:

@@ -13,13 +13,16 @@ from traineta.stopping.query import StopQuery
 
 
 def likely_end(profiles: list[Profile], cap: float) -> Distribution:
-    """A whole run's own end is the estimate, and the forecaster of the stop gives the range."""
+    """The epoch or step at which the job will end.
+
+    Where whole runs ended is the estimate, and the forecaster of the stop gives the range.
+    """
     closest, stopping = profiles[0], profiles[0].stopping
     stopped = [it for it in profiles if it.is_whole and it.cap and it.done < it.cap]
     recorded = [min(it.done, cap) for it in stopped[:MOST_PRIOR_RUNS]]
     if closest.is_whole and closest.done >= cap:
         recorded = [cap]
-    forecast = _forecast(stopping, profiles, cap) if stopping else certain(cap)
+    forecast = _forecast_stop(stopping, profiles, cap) if stopping else certain(cap)
     if not recorded:
         return forecast
     outcomes = points(forecast).copy()
@@ -28,7 +31,8 @@ def likely_end(profiles: list[Profile], cap: float) -> Distribution:
     return Distribution(outcomes, float(np.median(recorded)))
 
 
-def _forecast(stopping: StopRecord, profiles: list[Profile], cap: float) -> Distribution:
+def _forecast_stop(stopping: StopRecord, profiles: list[Profile], cap: float) -> Distribution:
+    """The end by the forecaster of the stop, from a partial run's values and from whole runs."""
     rule, spacing = stopping.rule, stopping.work_per_check
     seen = [] if profiles[0].is_whole else stopping.values
     curve, checks = Curve(rule, ((value, None, None) for value in seen)), math.ceil(cap / spacing)

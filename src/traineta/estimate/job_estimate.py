@@ -1,0 +1,126 @@
+"""The estimate of a whole job, as `estimate`, `submit` and `plan` ask for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from traineta.cluster.job import JobSpec
+from traineta.core.outside import Outside
+from traineta.core.profile import Conditions, Profile
+from traineta.distribution import summary
+from traineta.errors import TrainetaError
+from traineta.estimate.basis import Basis, choose_basis, on_record
+from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
+from traineta.estimate.queued_run import queued_partial_run
+from traineta.forecast.limit import CONFIDENCE, time_to_ask
+from traineta.views.wording import duration
+from traineta.workload.identity import workload_name_for
+
+_OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
+
+
+@dataclass(frozen=True)
+class EstimateOptions:
+    """How a job is to be estimated, as the command's flags say."""
+
+    on_slurm: bool  # for the nodes that its script asks for, and not for this machine
+    budget_s: float  # the longest that a partial run may take
+    method: str = "auto"
+    is_fresh: bool = False
+    is_dry: bool = False
+
+
+@dataclass(frozen=True)
+class JobEstimate:
+    """A job, its estimate and the reason for it. Only a dry run may have no estimate."""
+
+    job: JobSpec
+    conditions: Conditions
+    basis: Basis
+    estimate: Estimate | None
+    reason: str
+
+    def suggested_time_s(self, confidence: float = CONFIDENCE) -> int | None:
+        """The --time to ask for."""
+        return time_to_ask(self.estimate.seconds.quantile(confidence)) if self.estimate else None
+
+    def to_dict(self, confidence: float = CONFIDENCE) -> dict[str, Any]:
+        estimate, job = self.estimate, self.job
+        return {
+            "seconds": estimate and summary(estimate.seconds),
+            "seconds_to_cap": estimate and summary(estimate.seconds_to_cap),
+            "suggested_time_s": self.suggested_time_s(confidence),
+            "basis": estimate and self.basis.kind,
+            "reason": self.reason,
+            "bound_by": estimate and estimate.bound_by,
+            "storage_wait_s": estimate and estimate.storage_wait_s,
+            "interference_factor": estimate and estimate.interference_factor,
+            "job": {
+                "time_limit_s": job.request.time_limit_s,
+                "nodes": job.request.nodes,
+                "gpus_per_node": job.request.gpus_per_node,
+                "epochs": job.epochs,
+                "data": job.data,
+            },
+        }
+
+
+def estimate_job(
+    job: JobSpec,
+    conditions: Conditions,
+    options: EstimateOptions,
+    measure: Callable[[str], Profile],
+) -> JobEstimate:
+    """Estimates from history or by scaling, or else calls `measure` with why it must."""
+    name = workload_name_for(job)
+    profiles, load = on_record(name, conditions)
+    basis = choose_basis(conditions, profiles)
+    if options.is_fresh:
+        basis = Basis("partial-run", "--fresh asks for one", [])
+    if not (basis.profiles or options.is_dry):
+        basis.profiles.append(measure(basis.why))
+        load = on_record(name, conditions)[1]
+    if not basis.profiles:
+        reason = f"A partial run is needed, since {basis.why}."
+        return JobEstimate(job, conditions, basis, None, reason)
+    try:
+        estimate = ESTIMATORS[options.method](basis.profiles, conditions, load)
+    except NoEstimateError as error:
+        if not options.is_dry:
+            raise
+        return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
+    reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *estimate.notes])
+    return JobEstimate(job, conditions, basis, estimate, reason)
+
+
+def measure_job(
+    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
+) -> Profile:
+    """Makes a partial run, on this machine or as a Slurm job. `show` gets its progress in words."""
+    return (_queued if options.on_slurm else _here)(job, conditions, options, show)
+
+
+def _here(
+    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
+) -> Profile:
+    from traineta.estimate.partial_run import partial_run  # it needs a POSIX terminal
+
+    def on_progress(outside: Outside, age_s: float) -> None:
+        done = outside.timeline.latest.done if outside.timeline.latest else 0
+        show(f"{done:,.1f} {outside.unit}s in {duration(age_s)}")
+
+    name, may_end_early = workload_name_for(job), options.method == "auto"
+    return partial_run(job, name, conditions, options.budget_s, may_end_early, on_progress)
+
+
+def _queued(
+    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
+) -> Profile:
+    name, data = workload_name_for(job), job.data_path.absolute() if job.data_path else None
+    given = {"method": options.method, "epochs": job.epochs, "data": data}
+    flags = [f"--{flag}={value}" for flag, value in given.items() if value]
+    known = on_record(name, conditions)[0]
+    last_line = queued_partial_run(job, flags, options.budget_s, show)
+    if new := [profile for profile in on_record(name, conditions)[0] if profile not in known]:
+        return new[0]
+    raise TrainetaError(f"the partial run gave no profile: {last_line}")
