@@ -95,12 +95,12 @@ def test_contention(method, load, epoch_s):
     assert found.seconds.estimate == pytest.approx(20 * epoch_s, abs=6)
 
 
-def test_rivals_slow_only_the_first_epoch_of_a_cached_job():
+def test_other_runs_slow_only_the_first_epoch_of_a_cached_job():
     found = estimated(profiled(WARMING), Load(10e6, 5e6, 1))
     assert found.seconds.estimate == pytest.approx(5 + 200 + 19 * 10, 0.01)
 
 
-def test_a_profile_made_beside_rivals_is_faster_once_they_have_gone():
+def test_a_profile_made_beside_other_runs_is_faster_once_they_have_gone():
     profile = profiled(COLD, Load(20e6, 10e6, 1))
     assert estimated(profile, Load(20e6)).seconds.estimate == pytest.approx(5 + 20 * 50)
 

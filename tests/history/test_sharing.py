@@ -76,7 +76,11 @@ def test_the_ledger_sums_live_claims():
             ledger.set_peak(connection, "nfs", peak)
         for run, bandwidth, lasts_s in [("a", 9, 60), ("a", 30, 60), ("b", 20, 60), ("c", 40, -1)]:
             ledger.claim(connection, run, "nfs", bandwidth, lasts_s)
-        assert vars(ledger.load_on(connection, "nfs")) == {"peak": 100, "taken": 50, "rivals": 2}
+        assert vars(ledger.load_on(connection, "nfs")) == {
+            "peak": 100,
+            "taken": 50,
+            "other_runs": 2,
+        }
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,6 @@ def storage(
         load = ledger.load_on(connection, name)
     facts = {"storage": name, "peak_bytes_per_s": load.peak, "taken_bytes_per_s": load.taken}
     known = f"{size(load.peak)}/s" if load.peak else "not known (pass --measure or --peak)"
-    runs = "1 live run" if load.rivals == 1 else f"{load.rivals} live runs"
+    runs = "1 live run" if load.other_runs == 1 else f"{load.other_runs} live runs"
     text = f"{printable(name)}: peak {known}; {size(load.taken)}/s taken by {runs}"
-    print(json.dumps(facts | {"runs": load.rivals}) if as_json else text)
+    print(json.dumps(facts | {"runs": load.other_runs}) if as_json else text)

@@ -80,7 +80,7 @@ def _distance(conditions: Conditions, profile: Profile) -> tuple[float, ...]:
     nodes = abs(math.log(conditions.nodes / profile.conditions.nodes))
     data = abs(math.log(data_ratio(conditions, profile)))
     changes = len(_changes(conditions, profile))
-    return nodes, data, changes, profile.load.rivals > 0, not profile.is_whole
+    return nodes, data, changes, profile.load.other_runs > 0, not profile.is_whole
 
 
 def _and(parts: list[str]) -> str:

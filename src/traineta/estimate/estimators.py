@@ -72,7 +72,7 @@ def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     if not (conditions.data_bytes and profile.io_bandwidth and profile.unit == "epoch"):
         raise NoEstimateError("io-etem needs a job that reads a dataset in epochs; pass --data")
     nodes = [profile.io_bandwidth] * conditions.nodes
-    factor = load.interference_factor(sum(nodes)) if load.rivals else None
+    factor = load.interference_factor(sum(nodes)) if load.other_runs else None
     bandwidths = [factor * sum(nodes)] if factor and factor < 1 else nodes
     seconds = io_etem.execution_time(conditions.data_bytes, epochs, bandwidths)
     is_same = data_ratio(conditions, profile) == 1 and conditions.nodes == profile.conditions.nodes

@@ -59,7 +59,7 @@ def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_by
         profile.conditions.storage
     ):
         _scale_to_storage(timing, profile, conditions.data_bytes, load)
-    elif conditions.data_bytes and (load.rivals or profile.load.rivals or nodes > 1):
+    elif conditions.data_bytes and (load.other_runs or profile.load.other_runs or nodes > 1):
         _scale_for_contention(timing, profile, conditions.data_bytes, load)
     if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
         missed = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
@@ -117,12 +117,14 @@ def _scale_to_storage(timing: Timing, profile: Profile, data_bytes: int, load: L
 def _scale_for_contention(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
     """Slows an epoch or step to its reads, at the bandwidth that other runs leave."""
     if load.peak is None or not load.remaining:
-        if load.rivals:
+        if load.other_runs:
             timing.range_widths.append((0, UNMEASURED_WIDTH / 2))
             timing.notes.append("Other runs read this storage: traineta storage tells how much.")
         return
     own = profile.conditions.nodes * profile.steady.device_bytes / profile.steady.seconds
-    if profile.load.rivals and profile.load.taken + own >= SATURATED * load.peak:  # held back then
+    if (
+        profile.load.other_runs and profile.load.taken + own >= SATURATED * load.peak
+    ):  # held back then
         timing.unit_s, timing.stalled_s = timing.unit_s - timing.stalled_s, 0.0
         timing.slow_to(timing.device_bytes / load.peak)
     alone_s, first_s = timing.unit_s, timing.unit_s + timing.loading_s
@@ -130,10 +132,10 @@ def _scale_for_contention(timing: Timing, profile: Profile, data_bytes: int, loa
     timing.slow_to(timing.device_bytes / load.remaining)
     if profile.cold_bandwidth and profile.unit == "epoch":
         timing.loading_s = max(max(first_s, data_bytes / load.remaining) - timing.unit_s, 0)
-    if load.rivals and timing.unit_s > alone_s:
+    if load.other_runs and timing.unit_s > alone_s:
         slowed = math.log(timing.unit_s / alone_s)
         below = slowed / 2  # the other runs may end
         timing.range_widths.append((below, 0.3 if load.is_saturated else 0.0))
-        others = "1 other run" if load.rivals == 1 else f"{load.rivals} other runs"
+        others = "1 other run" if load.other_runs == 1 else f"{load.other_runs} other runs"
         share = f"{min(load.taken / load.peak, 1):.0%}"
         timing.notes.append(f"It is slowed by {others}, taking {share} of the storage's bandwidth.")

@@ -104,7 +104,7 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     Conditions: _keys("workload hardware storage data_kind data_bytes nodes epochs"),
     Interval: _keys("work seconds logical_bytes device_bytes stalled_s"),
-    Load: _keys("peak taken rivals"),
+    Load: _keys("peak taken", other_runs="rivals"),
     StopRecord: _keys("rule work_per_check values"),
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(

@@ -24,7 +24,9 @@ class BandwidthReporter:
     def load(self) -> Load:
         """What others took meanwhile, on average."""
         loads = self._loads or [Load()]
-        return Load(loads[-1].peak, fmean(it.taken for it in loads), max(it.rivals for it in loads))
+        return Load(
+            loads[-1].peak, fmean(it.taken for it in loads), max(it.other_runs for it in loads)
+        )
 
     def close(self) -> None:
         self._periodic.close(timeout_s=5)

@@ -11,7 +11,7 @@ class Load:
 
     peak: float | None = None
     taken: float = 0.0
-    rivals: int = 0
+    other_runs: int = 0
 
     @property
     def is_saturated(self) -> bool:
@@ -21,12 +21,12 @@ class Load:
     def remaining(self) -> float | None:
         """I/O-ETEM's RemainingBW, the peak less what is taken.
 
-        Where that leaves next to nothing, the rivals take all they can get and would have to
+        Where that leaves next to nothing, the others take all they can get and would have to
         share. The paper's time is then infinite; here the newcomer gets an equal part.
         """
         if self.peak is None:
             return None
-        return self.peak / (self.rivals + 1) if self.is_saturated else self.peak - self.taken
+        return self.peak / (self.other_runs + 1) if self.is_saturated else self.peak - self.taken
 
     def interference_factor(self, optimal: float) -> float | None:
         """Below 1, a run that would read at `optimal` is held back."""
