@@ -59,6 +59,7 @@ class Allocated:
     began_at: float
     ends_at: float | None = None
     hosts: list[str] = field(default_factory=list)
+    signal_lead_s: float = 0.0  # how long before its end a --signal may arrive
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,14 @@ class RunState:
         limits = self.plan.time_limit_s, self.allocation.ends_at if self.allocation else None
         return min((limit for limit in limits if limit is not None), default=None)
 
+    @property
+    def signal_lead_s(self) -> float:
+        """How long before `killed_at` Slurm's --signal may arrive, which ends most jobs."""
+        job = self.allocation
+        if job is None or job.ends_at is None or self.killed_at is None:
+            return 0.0
+        return max(self.killed_at - (job.ends_at - job.signal_lead_s), 0.0)
+
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))

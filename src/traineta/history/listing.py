@@ -40,7 +40,8 @@ class Entry:
     def fit_chance(self) -> float | None:
         if self.remaining is None or self.limit_left_s is None:
             return None
-        return chance_within(self.remaining, self.limit_left_s)
+        usable_s = self.limit_left_s - self.snapshot.liveness.signal_lead_s
+        return chance_within(self.remaining, max(usable_s, 0.0))
 
     def to_dict(self) -> dict[str, Any]:
         snapshot, place = self.snapshot, self.snapshot.liveness.place

@@ -75,7 +75,7 @@ KEYS: dict[type, dict[str, str]] = {
         prior_runs="precedents",
         seconds_per_phase="seconds_per_leg",
     ),
-    events.Allocated: _keys("at began_at ends_at hosts"),
+    events.Allocated: _keys("at began_at ends_at hosts signal_lead_s"),
     events.Imported: _keys("at metric mode is_timed"),
     events.Launched: _keys("at epochs data_bytes expected_s"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
@@ -89,7 +89,7 @@ KEYS: dict[type, dict[str, str]] = {
         "validate_from"
     ),
     Patience: _keys("patience min_delta mode kind"),
-    Place: _keys("host user pid job restarts is_monitored"),
+    Place: _keys("host user pid job restarts is_monitored pid_namespace"),
     Progress: _keys(
         "batches epochs checks epoch_began last_check counts_batches marks_epochs validates "
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
@@ -112,7 +112,9 @@ KEYS: dict[type, dict[str, str]] = {
         "remaining_s slowest reason",
         liveness="vitals",
     ),
-    Liveness: _keys("began heard usual_silence_s place killed", alive_until="vouched"),
+    Liveness: _keys(
+        "began heard usual_silence_s place killed signal_lead_s", alive_until="vouched"
+    ),
     Summary: _keys(
         "run_id name started outcome resumes rule mode max_checks epoch_batches "
         "settling values lrs train_losses profile",

@@ -9,6 +9,7 @@ from pathlib import Path
 from traineta.cluster import slurm
 from traineta.core.place import Place
 from traineta.errors import is_on
+from traineta.history.liveness import pid_namespace
 
 MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
@@ -36,7 +37,8 @@ def user() -> str:
 def place() -> Place:
     restarts = count_in("SLURM_RESTART_COUNT") or 0
     is_monitored = monitor_folder() is not None
-    return Place(platform.node(), user(), os.getpid(), slurm.own_job(), restarts, is_monitored)
+    host, job = platform.node(), slurm.own_job()
+    return Place(host, user(), os.getpid(), job, restarts, is_monitored, pid_namespace())
 
 
 def monitor_folder() -> Path | None:
