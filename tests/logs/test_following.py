@@ -117,12 +117,11 @@ def test_a_journal_gives_its_own_forecast_and_its_end():
 
 
 def test_a_half_written_event_waits_for_its_end(tmp_path):
-    from traineta.readers.tensorboard_schema import Event
-
     framed = b""
     for step in range(1, 2001):
-        scalar = {"value": [{"tag": "val/loss", "simple_value": step}]}
-        message = Event(wall_time=step, step=10 * step, summary=scalar).SerializeToString()
+        value = b"\x0a\x08val/loss\x15" + struct.pack("<f", step)
+        clock_and_step = struct.pack("<BdBBB", 9, step, 16, step & 127 | 128, step >> 7)
+        message = clock_and_step + b"\x2a\x11\x0a\x0f" + value
         framed += struct.pack("<QI", len(message), 0) + message + bytes(4)
     (file := tmp_path / "events.out.tfevents.1").write_bytes(framed[:-9])
     run = latest_run(tmp_path, Overrides(), to_the_end=True)

@@ -22,8 +22,17 @@ from traineta.readers.yolo import is_yolo
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph
 _HEAD, _CHECKSUM = struct.Struct("<QI"), 4
-_TENSORS = {1: ("float_val", "<f"), 2: ("double_val", "<d")}  # by TensorFlow's number for a type
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
+
+# The few fields that a scalar needs, by their numbers in TensorBoard's schema. They are decoded
+# here, since installing protobuf can change the version that TensorFlow or W&B relies on.
+_WALL_TIME, _STEP, _SUMMARY = 1, 2, 5  # of an Event
+_VALUE = 1  # of a Summary
+_TAG, _SIMPLE_VALUE, _TENSOR = 1, 2, 8  # of a Summary.Value
+_DTYPE, _CONTENT = 1, 4  # of a TensorProto
+_FLOAT, _DOUBLE = struct.Struct("<f"), struct.Struct("<d")
+_FLOAT_TYPES = {1: (5, _FLOAT), 2: (6, _DOUBLE)}  # for each dtype, the field with its values
+_INTEGER, _SIZED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}  # protobuf's wire types
 
 
 def claim(candidate: Candidate) -> Claim | None:
@@ -66,19 +75,12 @@ class TensorBoard(LogReader):
         return max(file.stat().st_mtime for file in _event_files(self.path) or [self.path])
 
     def _scalars(self, file: Path) -> Iterator[Record]:
-        from google.protobuf.message import DecodeError
-
-        from traineta.readers.tensorboard_schema import Event
-
         prefix = f"{file.parent.name}/" if self.path not in (file, file.parent) else ""
-        for message in self._messages(file):
+        for event in self._messages(file):
             try:
-                event = Event.FromString(message)
-            except DecodeError as error:
+                yield from _records_in(event, prefix)
+            except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
                 raise LogError(f"{file} is damaged, or holds no events; move it away") from error
-            for value in event.summary.value:
-                if (scalar := _scalar(value)) is not None:
-                    yield {STEP: event.step, CLOCK: event.wall_time, f"{prefix}{value.tag}": scalar}
 
     def _messages(self, file: Path) -> Iterator[bytes]:
         """Each is framed by its length and two checksums. The last may be half written."""
@@ -97,13 +99,52 @@ class TensorBoard(LogReader):
                     stream.seek(offset)
 
 
-def _scalar(value: Any) -> float | None:
-    if value.HasField("simple_value"):
-        return float(value.simple_value)
-    tensor = value.tensor
-    if tensor.dtype not in _TENSORS:
+def _records_in(message: bytes, prefix: str) -> Iterator[Record]:
+    """One for each scalar in an event."""
+    event = dict(_fields(message))
+    for number, encoded in _fields(event.get(_SUMMARY, b"")):
+        value = dict(_fields(encoded)) if number == _VALUE else {}
+        if (scalar := _scalar(value)) is not None:
+            step = event.get(_STEP, 0)
+            yield {
+                STEP: step - 2**64 if step >= 2**63 else step,
+                CLOCK: _DOUBLE.unpack(event.get(_WALL_TIME, bytes(8)))[0],
+                prefix + value.get(_TAG, b"").decode(errors="replace"): scalar,
+            }
+
+
+def _scalar(value: dict[int, Any]) -> float | None:
+    """A summary's plain value, or its tensor if that holds one float."""
+    if _SIMPLE_VALUE in value:
+        return float(_FLOAT.unpack(value[_SIMPLE_VALUE])[0])
+    tensor = dict(_fields(value.get(_TENSOR, b"")))
+    if tensor.get(_DTYPE) not in _FLOAT_TYPES:
         return None
-    field, layout = _TENSORS[tensor.dtype]
-    if len(tensor.tensor_content) == struct.calcsize(layout):
-        return float(struct.unpack(layout, tensor.tensor_content)[0])
-    return float(getattr(tensor, field)[0]) if len(getattr(tensor, field)) == 1 else None
+    field, layout = _FLOAT_TYPES[tensor[_DTYPE]]
+    content = tensor.get(_CONTENT) or tensor.get(field, b"")
+    return float(layout.unpack(content)[0]) if len(content) == layout.size else None
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
+    """Each field of a protocol buffer, by number: an integer as such, and all else as bytes."""
+    at = 0
+    while at < len(message):
+        key, at = _varint(message, at)
+        number, wire_type = key >> 3, key & 7
+        if wire_type == _INTEGER:
+            integer, at = _varint(message, at)
+            yield number, integer
+            continue
+        size, at = _varint(message, at) if wire_type == _SIZED else (_FIXED_SIZES[wire_type], at)
+        if at + size > len(message):
+            raise ValueError("a field runs past the end of its message")
+        yield number, message[at : at + size]
+        at += size
+
+
+def _varint(message: bytes, at: int) -> tuple[int, int]:
+    """The integer that begins there, seven bits to a byte, and where the next thing begins."""
+    integer = shift = 0
+    while (byte := message[at]) > 127 and shift < 63:
+        integer, shift, at = integer | (byte & 127) << shift, shift + 7, at + 1
+    return integer | byte << shift, at + 1
