@@ -23,6 +23,17 @@ def test_the_fit_recovers_a_power_law():
     assert (law.a, law.b, law.c) == pytest.approx((0.6, 0.8, 0.1), rel=0.01)
 
 
+def test_the_fit_recovers_it_from_a_late_window_too():
+    law = fit_power_law(CHECKS[-50:], POWER_LAW[-50:])
+    assert (law.a, law.b, law.c) == pytest.approx((0.6, 0.8, 0.1), rel=0.01)
+
+
+@pytest.mark.parametrize(("errors", "level"), [([1, 2, 3], 2), ([0, 0, 0], 0), ([-1, -2, -3], 0)])
+def test_the_fit_neither_rises_nor_goes_below_zero(errors, level):
+    law = fit_power_law(CHECKS[:3], np.array(errors, dtype=float))
+    assert law(CHECKS) == pytest.approx(level)
+
+
 def test_with_too_few_checks_it_forecasts_the_cap(clock):
     assert stop_after(clock, POWER_LAW[:2]).estimate == 300
 

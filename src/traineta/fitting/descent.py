@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit
 
 from traineta.stopping.network import Ensemble, Weights
 
@@ -102,5 +101,5 @@ def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
     by_hazard, stopped = outcomes.copy(), outcomes < 0
     share = -outcomes[stopped]
     by_hazard[stopped] = -share / (np.expm1(share * np.logaddexp(0, logits[stopped])) + 1e-12)
-    slope: Weights = by_hazard * expit(logits)
+    slope: Weights = by_hazard / (1 + np.exp(np.minimum(-logits, 80)))  # times the logistic
     return slope

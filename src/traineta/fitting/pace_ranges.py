@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
 
 from traineta.distribution import Floats
 from traineta.fitting.corpus import Run
 from traineta.timing.durations import Durations
-from traineta.timing.pace import PACE_FEATURES, RangeModel, estimate_pace
+from traineta.timing.pace import RangeModel, estimate_pace
 
 MOMENTS_PER_RUN = 24
 LEAST_RUNS = 10
+ROUNDS = 3000
 
 
 def fit_range_model(runs: Sequence[Run]) -> RangeModel | None:
@@ -29,18 +29,25 @@ def fit_range_model(runs: Sequence[Run]) -> RangeModel | None:
         ]
     table = np.array(rows)
     weights, misses, pace_features = table[:, 0] / len(sizes), table[:, 1], table[:, 2:]
+    below, above = (fit_quantile(pace_features, it, weights, 0.9) for it in (-misses, misses))
+    return RangeModel(below, above)
 
-    def ninetieth(misses: Floats) -> Floats:
-        def loss(scales: Floats) -> float:
-            beyond = misses - pace_features @ scales
-            return float(weights @ np.maximum(0.9 * beyond, -0.1 * beyond))
 
-        bounds = [(0, None)] * PACE_FEATURES
-        return np.array(
-            minimize(loss, np.full(PACE_FEATURES, 0.05), method="SLSQP", bounds=bounds).x
-        )
+def fit_quantile(features: Floats, targets: Floats, weights: Floats, level: float) -> Floats:
+    """Weighted quantile regression with no coefficient below zero.
 
-    return RangeModel(ninetieth(-misses), ninetieth(misses))
+    Each round takes one step of coordinate descent on a parabola that lies above the loss and
+    touches it at the current fit (the MM method of Hunter and Lange), so the loss never rises.
+    """
+    scales = np.full(features.shape[1], 0.05)
+    for _ in range(ROUNDS):
+        curvature = weights / (np.abs(targets - features @ scales) + 1e-4)
+        gram = features.T @ (features * curvature[:, None])
+        pull = features.T @ (curvature * targets + (2 * level - 1) * weights)
+        for index in np.flatnonzero(gram.diagonal()):
+            step = (pull[index] - gram[index] @ scales) / gram[index, index]
+            scales[index] = max(scales[index] + step, 0)
+    return scales
 
 
 def _misses(run: Run) -> Iterator[tuple[float, Floats]]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import gaussian_filter1d, median_filter
 
 from traineta.distribution import Floats
 from traineta.fitting.corpus import Run, Series
@@ -76,7 +75,14 @@ def _near(noise: Floats, at: Floats, random: Generator) -> Floats:
 
 def _trend(values: Floats, width: float) -> Floats:
     """Smoothing sets in gradually, since it would flatten the steep start."""
-    despiked = median_filter(values, 3, mode="nearest")
+    despiked = np.median([values, [values[0], *values[:-1]], [*values[1:], values[-1]]], axis=0)
     smoothness = np.minimum(np.arange(len(values)) / (3 * width + 1), 1)
-    trend: Floats = despiked + smoothness * (gaussian_filter1d(despiked, width) - despiked)
+    trend: Floats = despiked + smoothness * (_blurred(despiked, width) - despiked)
     return trend
+
+
+def _blurred(values: Floats, width: float) -> Floats:
+    """By a Gaussian whose standard deviation is `width`, with the ends mirrored."""
+    reach = int(4 * width + 0.5)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.convolve(np.pad(values, reach, "symmetric"), kernel / kernel.sum(), "valid")

@@ -7,6 +7,7 @@ applies the stop rule to each. Where the paper is silent or narrower:
 - A metric to maximise becomes an error as 1 - y, or 100 - y for percentages.
 - Futures run under the run's own rule, of which the paper's is the "window" kind.
 - The schedule comes from `lr_plan`, and is fixed without one.
+- The least squares are found by a search over b, where the paper suggests truncated Newton.
 - The range is that of the simulated stops; the paper gives the estimate alone.
 """
 
@@ -16,11 +17,12 @@ from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from traineta.distribution import Distribution, Floats
 from traineta.stopping.curve import Curve
 from traineta.stopping.query import StopQuery
+
+LARGEST_EXPONENT = 10
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class DongLuo:
 
 @dataclass(frozen=True)
 class PowerLaw:
+    """The trend of the error: a * check^-b + c."""
+
     a: float
     b: float
     c: float
@@ -104,21 +108,26 @@ class PowerLaw:
 
 
 def fit_power_law(checks: Floats, errors: Floats) -> PowerLaw:
-    """Least squares with a, b, c >= 0, by truncated Newton from (1, 1, 0)."""
-    unit = float(np.max(np.abs(errors))) or 1.0  # the paper's errors are rates, so of order one
-    scaled, logs = errors / unit, np.log(checks)
+    """Least squares with a, b, c >= 0, by a search over b on ever finer grids."""
+    unit = float(np.max(np.abs(errors))) or 1.0  # so that no square overflows
+    errors, low, high = errors / unit, 1e-4, LARGEST_EXPONENT
+    for _ in range(3):
+        exponents = np.geomspace(low, high, 40)
+        decays = checks ** -exponents[:, None]
+        a, c = _fit_lines(decays, errors)
+        best = int(((a[:, None] * decays + c[:, None] - errors) ** 2).sum(axis=1).argmin())
+        low, high = exponents.take([best - 1, best + 1], mode="clip")
+    return PowerLaw(a[best] * unit, exponents[best], c[best] * unit)
 
-    def squares_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        a, b, c = parameters
-        decay = checks**-b
-        miss = a * decay + c - scaled
-        return miss @ miss, 2 * np.array([miss @ decay, -a * (miss @ (decay * logs)), miss.sum()])
 
-    start = np.array([1.0, 1.0, 0.0])
-    a, b, c = minimize(
-        squares_and_gradient, start, method="TNC", jac=True, bounds=[(0, None)] * 3
-    ).x
-    return PowerLaw(a * unit, b, c * unit)
+def _fit_lines(rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """For each row, the slope and intercept that best give `targets`, with neither below zero."""
+    means = rows.mean(axis=1)
+    centred = rows - means[:, None]
+    slopes = np.maximum(centred @ targets / (centred**2).sum(axis=1), 0)
+    intercepts = targets.mean() - slopes * means
+    through_zero = np.maximum(rows @ targets / (rows**2).sum(axis=1), 0)
+    return np.where(intercepts < 0, through_zero, slopes), np.maximum(intercepts, 0)
 
 
 def _error_offset(curve: Curve, fitted: NDArray[np.intp]) -> float:
