@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import threading
 import time
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
@@ -36,7 +35,7 @@ Count = Annotated[int, Query(ge=0, le=100_000)]
 
 def app_for(token: str | None) -> FastAPI:
     """The application. With a token, every request must give it."""
-    app, drawing = FastAPI(openapi_url=None), threading.Lock()  # Matplotlib's style is global
+    app = FastAPI(openapi_url=None)
     _follow_the_journals()
 
     @app.middleware("http")
@@ -67,8 +66,7 @@ def app_for(token: str | None) -> FastAPI:
     @app.get("/runs/{run}")
     def page(run: str) -> Response:
         entry = _entry(run)
-        with drawing:
-            response = _html(run_page(entry.snapshot))
+        response = _html(run_page(entry.snapshot))
         response.headers.update({"Refresh": str(RUN_PAGE_REFRESH_S)} if entry.is_live else {})
         return response
 

@@ -1,79 +1,122 @@
-"""A chart as inline SVG, whose colours are the page's. It holds no text of the user's."""
+"""A chart as inline SVG, whose colours are the page's."""
 
-import io
 import math
+from dataclasses import dataclass
 
-import matplotlib
 import numpy as np
 from markupsafe import Markup
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-# Matplotlib takes no CSS variable, so each is drawn in a stand-in that is swapped afterwards.
-INK, GRID, FORECAST, RIVAL = _STAND_INS = "#010101", "#020202", "#030303", "#040404"
-_VARIABLES = "ink", "grid", "forecast", "rival"
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "traineta",
-    "font.family": "sans-serif",
-    "font.size": 11,
-    "axes.axisbelow": True,
-    "text.color": INK,
-    "axes.labelcolor": INK,
-    "axes.edgecolor": GRID,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.color": GRID,
-    "xtick.color": INK,
-    "ytick.color": INK,
-}
+from traineta.distribution import Floats
+from traineta.views.templates import TEMPLATES
+
+INK, FORECAST, RIVAL = "ink", "forecast", "rival"  # CSS variables of the page
 MOST_POINTS = 1500
+WIDTH = 345  # in units of which the text is 11 high, so that it is legible on a phone
+RIGHT, BOTTOM, LEGEND_ROW, DIGIT = 12, 38, 17, 7  # margins, and the width of a digit
 
 
-def styled() -> "matplotlib.rc_context":  # type: ignore[valid-type]
-    """Charts are made within this."""
-    return matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE)  # type: ignore[arg-type]
+@dataclass(frozen=True)
+class Mark:
+    """Something drawn: a "line", a "dashed" line, "dots", or an "area" within its points."""
+
+    kind: str
+    x: Floats
+    y: Floats
+    colour: str
+    label: str
+
+
+class Scale:
+    """The range of an axis, which holds the finite `values` and a margin, and its round ticks."""
+
+    def __init__(self, values: ArrayLike, margin: float = 0.05) -> None:
+        values = np.asarray(values, dtype=float)
+        finite = values[np.isfinite(values)].clip(-1e300, 1e300)
+        low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
+        is_spread = high - low > 1e-9 * abs(high) + 1e-300
+        room = margin * (high - low) if is_spread else 0.05 * max(abs(high), 1)
+        self.low, self.high = float(low - room), float(high + room)
+        rough = (self.high - self.low) / 6
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = min((power * it for it in (1, 2, 5) if power * it >= rough), default=power * 10)
+        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
+        self.ticks = [step * multiple for multiple in multiples]
+
+    def place(self, values: ArrayLike, size: float) -> Floats:
+        """How far along an axis of that size each lies. What is far outside is brought nearer."""
+        span = self.high - self.low
+        near: Floats = np.clip(values, self.low - 99 * span, self.high + 99 * span)
+        return (near - self.low) / span * size
 
 
 class Chart:
-    def __init__(self, across: str, up: str = "", height: float = 3.2) -> None:
-        self._figure = Figure((4.8, height), layout="constrained")  # legible on a phone
-        self.axes = self._figure.subplots()
-        self.axes.set(xlabel=across, ylabel=up)
-        self.axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        for axis in (self.axes.xaxis, self.axes.yaxis):
-            axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    """Marks on two linear axes, with a legend of those that have a label."""
 
-    def line(
-        self, x: ArrayLike, y: ArrayLike, colour: str, label: str = "", style: str = "-"
-    ) -> None:
+    def __init__(self, x_title: str, y_title: str = "", height: int = 230) -> None:
+        self._x_title, self._y_title, self._height = x_title, y_title, height
+        self._marks: list[Mark] = []
+        self.y_limits: tuple[float, float] | None = None  # by default, all is in view
+
+    def draw(self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
+        """A NaN leaves a gap, and a line of one point is a dot."""
         x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-        if np.isfinite(y).any():
+        if known := np.isfinite(y).sum():
             kept = slice(None, None, math.ceil(len(x) / MOST_POINTS))
-            style = style if np.isfinite(y).sum() > 1 else "."
-            self.axes.plot(x[kept], y[kept], style, color=colour, label=label, linewidth=1.6)
+            y = np.where(np.isfinite(y), y, np.nan)
+            self._marks.append(Mark(kind if known > 1 else "dots", x[kept], y[kept], colour, label))
 
-    def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, label: str) -> None:
-        self.axes.fill_between(x, low, high, color=FORECAST, alpha=0.2, linewidth=0, label=label)
+    def band(self, x: Floats, low: Floats, high: Floats, label: str) -> None:
+        """The area between two lines."""
+        known = np.flatnonzero(np.isfinite(low + high))
+        there, back = known, known[::-1]
+        self.draw("area", [*x[there], *x[back]], [*low[there], *high[back]], FORECAST, label)
+
+    def upright(self, x: float, low: float, high: float, label: str) -> None:
+        """A dashed line from the bottom to the top, in a band from `low` to `high`."""
+        ends = np.array([-np.inf, np.inf, np.inf, -np.inf])
+        self._marks.append(Mark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
+        self._marks.append(Mark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
 
     def svg(self) -> Markup:
-        if self.axes.get_legend_handles_labels()[1]:
-            self._figure.legend(loc="outside upper left", ncols=2, frameon=False)
-        drawn = io.StringIO()
-        nothing = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        self._figure.savefig(drawn, format="svg", transparent=True, metadata=nothing)
-        text = drawn.getvalue()
-        for stand_in, variable in zip(_STAND_INS, _VARIABLES, strict=True):
-            text = text.replace(stand_in, f"var(--{variable})")
-        return Markup(text[text.index("<svg") :])
+        xs = [x for mark in self._marks for x in mark.x]
+        ys = [y for mark in self._marks for y in mark.y]
+        x_scale = Scale(xs)
+        y_scale = Scale(self.y_limits, margin=0) if self.y_limits else Scale(ys)
+        x_labels, y_labels = ([*map(_tick_label, it.ticks)] for it in (x_scale, y_scale))
+        legend = [mark for mark in self._marks if mark.label]
+        left = DIGIT * max(map(len, y_labels)) + (26 if self._y_title else 10)
+        top = LEGEND_ROW * math.ceil(len(legend) / 2) + 8
+        width, height = WIDTH - left - RIGHT, self._height - top - BOTTOM
+        paths = [
+            (mark, _path(x_scale.place(mark.x, width), height - y_scale.place(mark.y, height)))
+            for mark in self._marks
+        ]
+        drawing = TEMPLATES.get_template("chart.svg").render(
+            whole=(WIDTH, self._height),
+            plot=(left, top, width, height),
+            titles=(self._x_title, self._y_title),
+            x_ticks=zip(x_scale.place(x_scale.ticks, width), x_labels, strict=True),
+            y_ticks=zip(height - y_scale.place(y_scale.ticks, height), y_labels, strict=True),
+            paths=paths,
+            legend=legend,
+            legend_row=LEGEND_ROW,
+        )
+        return Markup(drawing)
 
 
-def _tick(value: float) -> str:
-    for size, suffix in ((1e15, None), (1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if abs(value) >= size:
-            return (
-                f"{value / 1000 ** (math.log10(size) // 3):g}{suffix}" if suffix else f"{value:g}"
-            )
-    return f"{value:g}"
+def _path(xs: Floats, ys: Floats) -> str:
+    """SVG's commands for a line through the points. Each piece begins with a dot."""
+    commands, is_drawing = [], False
+    for x, y in zip(xs, ys, strict=True):
+        if is_known := math.isfinite(x + y):
+            commands.append(f"L{x:.1f} {y:.1f}" if is_drawing else f"M{x:.1f} {y:.1f}h0")
+        is_drawing = is_known
+    return "".join(commands)
+
+
+def _tick_label(value: float) -> str:
+    for least, unit, suffix in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if least <= abs(value) < 1e15:
+            return f"{value / unit:.10g}{suffix}"
+    return f"{value:.10g}"

@@ -15,12 +15,11 @@ _UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 def curve(past: RunAnalysis, best: int, stop: Distribution | None, has_ended: bool) -> Markup:
     chart, checks = Chart("check"), past.checks_before + np.arange(1, len(past.values) + 1)
-    chart.line(checks, past.values, INK)
-    chart.axes.plot(checks[best], past.values[best], "o", color=RIVAL, label="best check")
+    chart.draw("line", checks, past.values, INK)
+    chart.draw("dots", [checks[best]], [past.values[best]], RIVAL, "best check")
     if stop:
-        label = "forecast stop" + ", as of half-way" * has_ended
-        chart.axes.axvline(stop.estimate, color=FORECAST, linestyle="--", label=label)
-        chart.axes.axvspan(stop.quantile(0.1), stop.quantile(0.9), color=FORECAST, alpha=0.15, lw=0)
+        label = "forecast stop, as of half-way" if has_ended else "forecast stop"
+        chart.upright(stop.estimate, stop.quantile(0.1), stop.quantile(0.9), label)
     finite = past.values[np.isfinite(past.values)]
     low, high = np.quantile(finite, [0.05, 0.95])
     if np.ptp(finite) > 5 * (high - low) > 0:  # a wild start would flatten the rest
@@ -28,7 +27,7 @@ def curve(past: RunAnalysis, best: int, stop: Distribution | None, has_ended: bo
             *np.clip([finite.min(), finite.max()], 2 * low - high, 2 * high - low),
             past.values[best],
         ]
-        chart.axes.set_ylim(min(ends) - (high - low) / 10, max(ends) + (high - low) / 10)
+        chart.y_limits = min(ends) - (high - low) / 10, max(ends) + (high - low) / 10
     return chart.svg()
 
 
@@ -61,22 +60,22 @@ def dong_luo(statuses: list[Status], is_timed: bool) -> dict[str, Markup]:
     ):
         figures = np.array([getattr(it.forecast, field) for it in statuses], dtype=float)
         if np.isfinite(figures).any():
-            chart = Chart(f"{name} in" if is_timed else "checks done", up, height=2.5)
-            chart.line(across, figures * scale, FORECAST)
-            chart.axes.set_ylim(0, 1.08 * scale * np.nanmax(figures) or 1)
+            chart = Chart(f"{name} in" if is_timed else "checks done", up, height=180)
+            chart.draw("line", across, figures * scale, FORECAST)
+            chart.y_limits = 0, 1.08 * scale * figures[np.isfinite(figures)].max() or 1
             charts[title] = chart.svg()
     return charts
 
 
 def _against(chart: Chart, across: Floats, forecasts: Floats, truth: Floats, bar: Floats) -> Markup:
     estimate, low, high = forecasts
-    chart.line(across, estimate, FORECAST, "forecast")
+    chart.draw("line", across, estimate, FORECAST, "forecast")
     chart.band(across, low, high, "its range")
-    chart.line(across, truth, INK, "truth", "--")
-    chart.line(across, bar, RIVAL, "plain progress bar")
+    chart.draw("dashed", across, truth, INK, "truth")
+    chart.draw("line", across, bar, RIVAL, "plain progress bar")
     usual = np.fmax.reduce([*truth, *estimate[len(estimate) // 10 :], 0])
     widest = np.fmax.reduce([*high, *bar, usual])
-    chart.axes.set_ylim(0, 1.05 * min(widest, 7 * usual) or 1)
+    chart.y_limits = 0, 1.05 * min(widest, 7 * usual) or 1
     return chart.svg()
 
 

@@ -8,7 +8,7 @@ from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.status import Status
 from traineta.stopping.rules import Patience
 from traineta.views import wording
-from traineta.views.report import chart, figures
+from traineta.views.report import figures
 from traineta.views.templates import TEMPLATES
 
 
@@ -30,10 +30,8 @@ def render_report(report: ReportData, home: str | None = None) -> str:
     score = past.score(now.elapsed_s) if has_finished and report.is_timed else None
     summary = wording.closing(now, score, report.is_timed) if now.ended else wording.one_line(now)
     best = past.best_check(report.rule)
-    with chart.styled():  # type: ignore[attr-defined]
-        charts = _charts(report, best, has_finished)
     return TEMPLATES.get_template("report.html").render(
-        vars(report) | charts,
+        vars(report) | _charts(report, best, has_finished),
         summary=summary.removeprefix(f"{wording.printable(now.name)}: "),
         home=home,
         best=None if best is None else _best(report, best),
