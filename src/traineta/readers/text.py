@@ -10,7 +10,7 @@ from traineta.errors import TrainetaError
 from traineta.history.tail import LONGEST_LINE, FileTail
 
 _MARK_BYTES = 4  # enough to hold any byte-order mark
-_BREAK = re.compile(r"([\r\n]+|\0+)")
+_BREAK = re.compile(r"([\r\n\0])[\r\n\0]*")
 
 
 class TextLines:
@@ -34,12 +34,14 @@ class TextLines:
         """
         for chunk in self._tail.chunks(least=0 if self._decoder else _MARK_BYTES):
             self._decoder = self._decoder or _decoder_for(chunk)
-            *parts, self._unfinished = _BREAK.split(self._unfinished + self._decoder.decode(chunk))
+            parts = _BREAK.split(self._decoder.decode(chunk))
+            parts[0] = self._unfinished + parts[0]
+            self._unfinished = parts.pop()
             if len(self._unfinished) > LONGEST_LINE:
                 raise TrainetaError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
             for text, end in zip(parts[::2], parts[1::2], strict=True):
                 if line := text.lstrip("\ufeff"):  # files that were joined have a mark each
-                    yield line, end[0] != "\0"
+                    yield line, end != "\0"
         if to_the_end and self._unfinished:
             line, self._unfinished, self._gave_unfinished = self._unfinished, "", True
             yield line, False
