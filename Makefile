@@ -2,18 +2,20 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
-FRAMEWORK_FREE := tests/timing tests/test_formats.py tests/test_surface.py \
-	tests/cli/test_import.py tests/cli/test_ls.py tests/cli/test_plan.py tests/cluster/test_job.py \
-	tests/history/test_journal.py tests/history/test_recall.py \
-	tests/logs/test_following.py tests/logs/test_tables.py
+PYTEST := -m pytest -q --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test lint test-oldest
+.PHONY: demo test test-rest test-all test-oldest lint
 
 demo: .venv/has-demo
 	$(BIN)/python examples/plain_loop.py
 
-test: .venv/has-test
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadgroup
+test: .venv/has-test-quick
+	$(BIN)/python $(PYTEST) -m quick
+
+test-rest: .venv/has-test
+	$(BIN)/python $(PYTEST) -m 'not quick'
+
+test-all: test test-rest
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -24,8 +26,8 @@ lint: .venv/has-lint
 test-oldest:
 	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
-	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[postgres]' pytest pytest-xdist hypothesis
-	$(OLDEST)/bin/python -m pytest -q $(FRAMEWORK_FREE) -k 'not routes'
+	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[test-quick]'
+	$(OLDEST)/bin/python $(PYTEST) -m quick
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import servers
+import tiers
 from hypothesis import settings
 from rig import Clock
 
@@ -17,17 +18,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-
-
-ON_REAL_CLOCKS = "estimate run slurm torchrun watch plan ls sharing serve kubeflow terminal"
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Two lanes: tests that time real processes, and tests that keep one core busy."""
-    for item in items:
-        is_timed = item.path.stem.removeprefix("test_") in ON_REAL_CLOCKS.split()
-        item.add_marker(pytest.mark.xdist_group("timed" if is_timed else "busy"))
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -66,11 +56,8 @@ def clock():
 
 
 def needed(*names):
-    """The first of these programs. `make test` does without them, and CI does not."""
-    if found := next(filter(None, map(servers.program, names)), None):
-        return found
-    give_up = pytest.fail if os.environ.get("TRAINETA_TEST_ALL") else pytest.skip
-    return give_up(f"needs {names[0]}")
+    """The path of the first of these programs that is installed."""
+    return next(filter(None, map(servers.program, names)), None) or tiers.missing(names[0])
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +67,7 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.server)])
 def either_database(request, home, monkeypatch):
     if request.param == "postgresql":
         monkeypatch.setenv("TRAINETA_DATABASE", request.getfixturevalue("postgres").new_database())

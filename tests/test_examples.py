@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from rig import answer, journal_paths, watched
 
+pytestmark = pytest.mark.framework
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRACKED = [EXAMPLES / "plain_loop.py", *sorted(EXAMPLES.glob("with_*.py"))]
 

@@ -6,9 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-import torch
 from rig import learning_curve, loop, python, recorded_events, reports, steps, tracker
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from traineta import Patience, Tracker, TrainetaError
@@ -78,6 +76,8 @@ def test_a_rule_with_no_cap_has_a_forecast(clock):
 
 
 def test_cost_is_in_samples_and_validation_counts_a_third(clock):
+    from torch.utils.data import DataLoader
+
     eta = tracker(clock, max_epochs=10)
     loop(eta.train(DataLoader(range(1000), batch_size=64)), clock, 0.5)
     loop(eta.validate(DataLoader(range(300), batch_size=100)), clock, 1)
@@ -142,6 +142,8 @@ def test_start_epoch_counts_as_done(clock):
 
 
 def test_a_resumed_run_stops_and_forecasts_as_an_unbroken_one(clock, tmp_path):
+    import torch
+
     values, plan = learning_curve(150), {"max_epochs": 150, "stop": Patience(10)}
     unbroken, resumed = tracker(clock, **plan), tracker(clock, **plan)
     reports(unbroken, clock, values[:30])
@@ -177,6 +179,8 @@ def test_an_empty_loader_does_no_harm(clock):
 
 
 def test_tensors_are_read_as_numbers():
+    import torch
+
     eta = tracker(stop=Patience(1))
     eta.report(torch.tensor([2.0], requires_grad=True), lr=np.float32(0.5), train_loss=np.array(1))
     state = eta.state_dict()
@@ -184,6 +188,8 @@ def test_tensors_are_read_as_numbers():
 
 
 def test_a_device_is_not_waited_for_where_no_rule_needs_the_value():
+    import torch
+
     eta = tracker(max_epochs=2)
     with warnings.catch_warnings(record=True) as heard:
         eta.report(torch.zeros(1, device="meta"))  # reading this one would raise, and so warn

@@ -5,6 +5,8 @@ import pytest
 from rig import TRAINETA, answer, journal_paths
 from servers import free_port
 
+pytestmark = pytest.mark.framework
+
 TORCHRUN = sys.executable, "-m", "torch.distributed.run", "--master_addr=127.0.0.1"
 
 

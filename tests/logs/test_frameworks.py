@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+import torch
 from rig import digits, gist, watched
 
 IMAGES, LABELS = digits()
@@ -40,7 +41,6 @@ def test_keras_csv_console_and_tensorboard(tmp_path, verbose):
 
 def test_lightning_csv_and_tensorboard_with_a_later_validation(tmp_path):
     import lightning
-    import torch
     from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 
     class Model(lightning.LightningModule):
@@ -77,7 +77,6 @@ def test_lightning_csv_and_tensorboard_with_a_later_validation(tmp_path):
 
 
 def test_transformers_checkpoints_state_the_rule(tmp_path):
-    import torch
     import transformers
 
     class Model(torch.nn.Linear):
