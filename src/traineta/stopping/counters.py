@@ -66,7 +66,8 @@ class Window:
         latest = np.asarray(value)[..., None]
         recent = self._bars[..., -self.patience :]
         standing = np.where(latest < recent, np.nan, recent)
-        self._bars = np.concatenate([standing, latest - self.min_delta], axis=-1)
+        with np.errstate(over="ignore"):
+            self._bars = np.concatenate([standing, latest - self.min_delta], axis=-1)
 
 
 KINDS: dict[str, type[Anchor | Window]] = {"anchor": Anchor, "ratchet": Ratchet, "window": Window}
