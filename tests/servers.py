@@ -16,12 +16,12 @@ SEARCHED = os.pathsep.join(
 )
 
 SLURM_SETTINGS = """
-ClusterName=rig
+ClusterName={name}
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}
 SlurmUser={user}
 SlurmdUser={user}
-AuthInfo=socket={folder}/munge.socket,cred_expire=10
+AuthInfo=socket={site}/munge.socket,cred_expire=10
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation={folder}
 SlurmctldPidFile={folder}/controller.pid
@@ -37,6 +37,36 @@ KillWait=2
 {nodes}
 PartitionName=main Nodes=ALL Default=YES
 """
+ACCOUNTING_SETTINGS = """
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost={host}
+AccountingStoragePort={port}
+AccountingStoragePass={site}/munge.socket
+AccountingStorageEnforce=limits
+"""
+SLURMDBD_SETTINGS = """
+AuthInfo=socket={site}/munge.socket
+CommunicationParameters=NoInAddrAny
+DbdHost={host}
+DbdPort={port}
+SlurmUser={user}
+PidFile={site}/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort={database_port}
+"""
+# On a recent MariaDB this Slurm inherits each unset limit as 0, so all are set.
+LAB_ACCOUNT = """
+add qos brief MaxWall=5
+add qos ample MaxWall=600 Flags=PartitionTimeLimit
+add account lab
+add user {user} account=lab MaxJobs=99 MaxSubmit=99 MaxWall=9-0 qos=normal,brief,ample \
+ defaultqos=normal
+"""
+MARIADB_FLAGS = """
+--no-defaults --user={user} --datadir={site}/mariadb --socket={site}/mariadb.socket
+--bind-address=127.0.0.1 --port={database_port} --skip-grant-tables --innodb-log-file-size=8M
+"""
 
 
 def program(name):
@@ -46,6 +76,11 @@ def program(name):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def _listens(host, port):
+    with socket.socket() as client:
+        return client.connect_ex((host, port)) == 0
 
 
 def _until(condition):
@@ -72,42 +107,83 @@ class Slurm:
     def is_empty(self):
         return not self.ask("squeue", "-h")
 
+    def cancel_all(self):
+        self.ask("scancel", f"--user={getpass.getuser()}")
+
+
+class _Site:
+    """The daemons of one or more clusters, which share a folder and a munge key."""
+
+    def __init__(self, undo):
+        self._undo, self.folder = undo, Path(undo.enter_context(tempfile.TemporaryDirectory()))
+        self.folder.chmod(0o755)
+        self._log = undo.enter_context((self.folder / "log").open("w"))
+        host = platform.node().split(".")[0]
+        self._facts = {"site": self.folder, "host": host, "user": getpass.getuser()}
+        (self.folder / "munge.key").touch(0o600)
+        (self.folder / "munge.key").write_bytes(os.urandom(128))
+        files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
+        flags = [f"--{flag}={self.folder}/munge.{suffix}" for flag, suffix in files.items()]
+        self._start(program("munged"), "--foreground", "--force", *flags)
+        _until((self.folder / "munge.socket").exists)
+
+    def start_accounting(self):
+        """Starts slurmdbd on a MariaDB. Returns the settings by which a cluster joins it."""
+        facts = self._facts | {"port": free_port(), "database_port": free_port()}
+        (self.folder / "mariadb").mkdir()
+        flags = MARIADB_FLAGS.format(**facts).split()
+        self._start(program("mariadbd"), *flags)
+        _until((self.folder / "mariadb.socket").exists)
+        (self.folder / "slurmdbd.conf").touch(0o600)
+        (self.folder / "slurmdbd.conf").write_text(SLURMDBD_SETTINGS.format(**facts))
+        self._start(program("slurmdbd"), "-D", SLURM_CONF=str(self.folder / "slurm.conf"))
+        _until(lambda: _listens(facts["host"], facts["port"]))
+        return ACCOUNTING_SETTINGS.format(**facts)
+
+    def start_cluster(self, name, nodes, cpus, more="", inside=lambda node, *command: command):
+        folder, names = self.folder / name, [f"n{n + 1}" for n in range(nodes)]
+        folder.mkdir()
+        line = f"NodeHostname={self._facts['host']} NodeAddr=127.0.0.1 CPUs={cpus}"
+        lines = "\n".join(f"NodeName={node} Port={free_port()} {line}" for node in names)
+        facts = {"name": name, "folder": folder, "port": free_port(), "nodes": lines}
+        settings = folder / "slurm.conf"
+        settings.write_text(SLURM_SETTINGS.format(**self._facts, **facts) + more)
+        cluster = Slurm(settings, self._start(program("slurmctld"), "-D", SLURM_CONF=str(settings)))
+        for node in names:
+            (folder / node).mkdir()
+            command = inside(node, program("slurmd"), "-D", "-N", node)
+            self._start(*command, SLURM_CONF=str(settings))
+        _until(lambda: cluster.ask("sinfo", "-h", "-p", "main", "-o", "%t %D") == f"idle {nodes}")
+        self._undo.callback(_until, cluster.is_empty)
+        self._undo.callback(cluster.cancel_all)
+        return cluster
+
+    def _start(self, *command, **variables):
+        streams = {"stdout": self._log, "stderr": self._log}
+        daemon = subprocess.Popen(command, env=os.environ | variables, **streams)
+        self._undo.callback(daemon.wait)
+        self._undo.callback(daemon.terminate)
+        return daemon
+
 
 @contextlib.contextmanager
 def slurm(nodes, cpus, inside=lambda node, *command: command):
     """`inside` may put a node's daemon, and so its jobs, into a control group."""
     with contextlib.ExitStack() as undo:
-        folder = Path(undo.enter_context(tempfile.TemporaryDirectory()))
-        folder.chmod(0o755)
-        settings, log = folder / "slurm.conf", undo.enter_context((folder / "log").open("w"))
+        yield _Site(undo).start_cluster("rig", nodes, cpus, inside=inside)
 
-        def start(*command):
-            environment = os.environ | {"SLURM_CONF": str(settings)}
-            daemon = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-            undo.callback(daemon.wait)
-            undo.callback(daemon.terminate)
-            return daemon
 
-        (folder / "munge.key").touch(0o600)
-        (folder / "munge.key").write_bytes(os.urandom(128))
-        files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
-        flags = [f"--{flag}={folder}/munge.{suffix}" for flag, suffix in files.items()]
-        start(program("munged"), "--foreground", "--force", *flags)
-        _until((folder / "munge.socket").exists)
-
-        host, names = platform.node().split(".")[0], [f"n{n + 1}" for n in range(nodes)]
-        line = f"NodeHostname={host} NodeAddr=127.0.0.1 CPUs={cpus}"
-        lines = "\n".join(f"NodeName={name} Port={free_port()} {line}" for name in names)
-        facts = {"host": host, "port": free_port(), "user": getpass.getuser(), "nodes": lines}
-        settings.write_text(SLURM_SETTINGS.format(folder=folder, **facts))
-        cluster = Slurm(settings, start(program("slurmctld"), "-D"))
-        for name in names:
-            (folder / name).mkdir()
-            start(*inside(name, program("slurmd"), "-D", "-N", name))
-        _until(lambda: cluster.ask("sinfo", "-h", "-o", "%t %D") == f"idle {nodes}")
-        undo.callback(_until, cluster.is_empty)
-        undo.callback(cluster.ask, "scancel", "--partition=main")
-        yield cluster
+@contextlib.contextmanager
+def two_clusters(near_partitions, far_partitions):
+    """The clusters "near" and "far", with the accounting that QOS limits and --clusters need."""
+    with contextlib.ExitStack() as undo:
+        site = _Site(undo)
+        accounting = site.start_accounting()
+        near = site.start_cluster("near", 2, 4, accounting + near_partitions)
+        far = site.start_cluster("far", 1, 4, accounting + far_partitions)
+        for command in LAB_ACCOUNT.format(user=getpass.getuser()).strip().splitlines():
+            near.ask("sacctmgr", "--immediate", *command.split())
+        yield near, far
 
 
 class Postgres:

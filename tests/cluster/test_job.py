@@ -154,3 +154,21 @@ PIECES = "python t.py --epochs --data = ; \n $ { } ( ) [ ] @ A :- ` ' \" \\ 3 / 
 def test_any_text_gives_a_job(read, pieces):
     job = read("true\n" + "".join(pieces))
     assert job.epochs is None or job.epochs > 0
+
+
+@pytest.mark.parametrize(
+    ("line", "lead_s"),
+    [
+        ("--signal=B:USR1@600", 660),
+        ("--signal SIGTERM@90", 150),
+        ("--signal=R:10@30", 90),
+        ("--signal=RB:USR2", 120),
+        ("--sig=USR1", 120),
+        ("--signal=USR1@900 --signal=USR1@0", 0),
+        ("--time=5", 0),
+    ],
+)
+def test_a_signal_may_come_a_minute_before_its_time(line, lead_s, monkeypatch):
+    assert read_request(f"#SBATCH {line}\n").signal_lead_s == lead_s
+    monkeypatch.setenv("SBATCH_SIGNAL", "INT@5")
+    assert read_request(f"#SBATCH {line}\n").signal_lead_s == 65

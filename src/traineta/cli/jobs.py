@@ -33,7 +33,7 @@ def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int 
 
 def goes_to_slurm(job: JobSpec) -> bool:
     """Whether the job would be queued. Within a Slurm job, its nodes are already at hand."""
-    return bool(job.request.directives) and not slurm.own_job() and slurm.is_up()
+    return bool(job.request.directives) and not slurm.own_job() and slurm.is_up(job.request)
 
 
 def require_data(job: JobSpec) -> None:
@@ -63,7 +63,7 @@ def estimate_with_consent(job: JobSpec, options: "EstimateOptions", yes: bool) -
         require_data(job)
     conditions = counted_conditions(job, options.on_slurm)
 
-    def measure(why: str) -> Profile:
+    def measure(why: str, options: "EstimateOptions") -> Profile:
         if not yes:
             _ask_consent(job, why, options)
         with Console(stderr=True).status("Partial run", refresh_per_second=2) as spinner:

@@ -1,6 +1,7 @@
 """`traineta submit`: sbatch, with the --time that an estimate gives."""
 
 import json
+import os
 from typing import Annotated
 
 import typer
@@ -29,26 +30,36 @@ def submit(
 ) -> None:
     """Submit a job script with a --time that fits."""
     from traineta.cli import jobs, times
-    from traineta.cluster import slurm
-    from traineta.cluster.directives import time_option
+    from traineta.cluster import slurm, submission
     from traineta.estimate.job_estimate import EstimateOptions
     from traineta.estimate.wording import describe_estimate
     from traineta.runtime.environment import COMMENT, TIGHTEN
 
-    job, number = jobs.job_with(words, epochs, data, nodes), None
+    job = jobs.job_with(words, epochs, data, nodes)
     if job.script is None:
-        raise TrainetaError(f"{words[0]} is no job script; pass one that sbatch would take")
+        raise TrainetaError("that is no job script; pass one that sbatch would take")
+    if nodes and job.request.is_heterogeneous:
+        raise TrainetaError("--nodes would apply to every part of the job; set them in its script")
+    variables = {name: "1" for name, is_on in ((COMMENT, comment), (TIGHTEN, tighten)) if is_on}
+    if variables and job.request.has_export_file:
+        lines = " and ".join(f"{name}=1" for name in variables)
+        raise TrainetaError(f"the job's --export-file lets no variable pass; put {lines} in it")
+    if signal := os.environ.get("SBATCH_SIGNAL"):
+        variables["SBATCH_SIGNAL"] = signal  # the job has no other way to learn of it
     if not dry_run:
-        slurm.require_controller()
-    how = EstimateOptions(True, times.budget_s(budget), is_fresh=fresh, is_dry=dry_run)
+        slurm.require_controller(job.request)
+    how = EstimateOptions(True, times.budget_s(budget), "auto", fresh, dry_run, confidence)
     found = jobs.estimate_with_consent(job, how, yes)
-    if not dry_run:
-        given = [f"--time={time_option(found.suggested_time_s(confidence) or 0)}"]
-        given += [f"--nodes={nodes}"] if nodes else []
-        switches = {name: "1" for name, is_on in ((COMMENT, comment), (TIGHTEN, tighten)) if is_on}
-        number = slurm.submit([*given, *job.batch_words], variables=switches)
-    facts = found.to_dict(confidence) | {"job_id": number}
-    submitted = f"Slurm job {number}" if number else "nothing, in a dry run"
-    print(
-        json.dumps(facts) if as_json else describe_estimate(found, confidence, submitted=submitted)
-    )
+
+    def show(number: str | None, submitted: str) -> None:
+        facts = found.to_dict() | {"job_id": number}
+        text = json.dumps(facts) if as_json else describe_estimate(found, submitted=submitted)
+        print(text, flush=True)
+
+    if dry_run or not found.limit:
+        show(None, "nothing, in a dry run")
+        return
+    given = found.limit.options + (submission.nodes_options(job.request) if nodes else [])
+    with submission.submit([*given, *job.batch_words], variables=variables) as queued:
+        show(queued.number, str(queued))
+        raise typer.Exit(queued.exit_status())

@@ -1,45 +1,96 @@
 """The #SBATCH lines of a script, read by sbatch's own rules."""
 
 import math
+import os
 import re
 import shlex
 from dataclasses import dataclass, field
 
 from traineta.errors import TrainetaError
 
+SIGNAL_EARLY_S = 60  # Slurm may send a --signal this much earlier than it was asked to
+_USUAL_SIGNAL_TIME_S = 60
+
 _SHORT = {"t": "time", "N": "nodes", "G": "gpus", "n": "ntasks", "c": "cpus-per-task"}
-_SHORT |= {"p": "partition", "C": "constraint", "a": "array"}
-_HARDWARE = ("partition", "constraint", "gres", "gpus-per-node", "gpus-per-task", "cpus-per-task")
-_READ = {*_SHORT.values(), *_HARDWARE, "ntasks-per-node", "tasks-per-node"}
+_SHORT |= {"p": "partition", "C": "constraint", "a": "array", "q": "qos", "M": "clusters"}
+_HARDWARE = (
+    "partition",
+    "constraint",
+    "gres",
+    "gpus-per-node",
+    "gpus-per-task",
+    "cpus-per-task",
+    "clusters",
+)
+_READ = {*_SHORT.values(), *_HARDWARE, "ntasks-per-node", "tasks-per-node", "time-min", "signal"}
+_READ |= {"export", "export-file"}
+_VARIABLES = {  # each overrides the script, and a later one an earlier
+    "SBATCH_ARRAY_INX": "array",
+    "SBATCH_CLUSTERS": "clusters",
+    "SLURM_CLUSTERS": "clusters",
+    "SBATCH_PARTITION": "partition",
+    "SBATCH_QOS": "qos",
+    "SBATCH_SIGNAL": "signal",
+    "SBATCH_TIMELIMIT": "time",
+}
 
 
 @dataclass(frozen=True)
 class Request:
-    """What a script asks Slurm for."""
+    """What a script asks Slurm for. The resources of a heterogeneous job are its first part's."""
 
     time_limit_s: int | None = None
     nodes: int = 1
     gpus_per_node: int | None = None
-    hardware: tuple[str, ...] = ()  # the options that choose the machines
+    hardware: tuple[str, ...] = ()  # the script's options that choose the machines
     array: str | None = None
+    time_min_s: int | None = None
+    signal_lead_s: int = 0  # how long before the limit its --signal may arrive
+    partitions: tuple[str, ...] = ("",)  # each part's list, which is empty for the default
+    qos: str | None = None
+    clusters: str | None = None
+    has_export_file: bool = False  # then no variable of the submitter reaches the job
     directives: tuple[str, ...] = field(default=(), repr=False)  # the lines themselves
+
+    @property
+    def is_heterogeneous(self) -> bool:
+        return len(self.partitions) > 1
 
 
 def read_request(script: str) -> Request:
-    options = _options(script)
+    """The script's request, with the variables of this process that sbatch would heed."""
+    written = _parts(script)
+    overrides = {name: it for key, name in _VARIABLES.items() if (it := os.environ.get(key))}
+    parts = [part | overrides for part in written]
+    options = parts[0]
     nodes = _count("nodes", re.split(r"[-,]", options.get("nodes", "1"))[0]) or 1
+    least_times = [time_limit_s(part["time-min"]) for part in parts if "time-min" in part]
     return Request(
         time_limit_s=time_limit_s(options["time"]) if "time" in options else None,
         nodes=nodes,
         gpus_per_node=_gpus_per_node(options, nodes),
-        hardware=tuple(f"{name}={options[name]}" for name in _HARDWARE if name in options),
+        hardware=tuple(f"{it}={written[0][it]}" for it in _HARDWARE if it in written[0]),
         array=options.get("array"),
+        time_min_s=max(filter(None, least_times), default=None),
+        signal_lead_s=max(signal_lead_s(part.get("signal", "")) for part in parts),
+        partitions=tuple(part.get("partition", "") for part in parts),
+        qos=options.get("qos"),
+        clusters=options.get("clusters"),
+        has_export_file="export-file" in options,
         directives=tuple(_directives(script).values()),
     )
 
 
+def signal_lead_s(option: str) -> int:
+    """How long before a job's limit a --signal such as "B:USR1@600" may arrive. 0 for none."""
+    if not (found := re.fullmatch(r"(?:[BRbr]{1,2}:)?\w+(?:@(\d{1,5}))?", option)):
+        return 0
+    asked_s = int(found[1] or _USUAL_SIGNAL_TIME_S)
+    return asked_s + SIGNAL_EARLY_S if asked_s else 0  # Slurm never sends one at @0
+
+
 def time_limit_s(text: str) -> int | None:
-    """None for no limit. Slurm counts whole minutes, and rounds up."""
+    """The seconds in a --time, or None for no limit. Slurm rounds up to whole minutes."""
     if text.lower() in ("unlimited", "infinite", "-1"):
         return None
     found = re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", text)
@@ -54,13 +105,13 @@ def time_limit_s(text: str) -> int | None:
 
 
 def time_option(seconds: float) -> str:
-    """As --time takes it, rounded up to a minute."""
+    """A time as --time takes it, rounded up to a minute."""
     days, minutes = divmod(math.ceil(seconds / 60), 24 * 60)
     return f"{f'{days}-' if days else ''}{minutes // 60:02}:{minutes % 60:02}:00"
 
 
 def _directives(script: str) -> dict[int, str]:
-    """By their line's number, up to the first command."""
+    """The #SBATCH lines before the first command, by their number."""
     found = {}
     for number, line in enumerate(script.split("\n"), start=1):
         if line.startswith("#SBATCH"):
@@ -70,25 +121,38 @@ def _directives(script: str) -> dict[int, str]:
     return found
 
 
-def _options(script: str) -> dict[str, str]:
-    """Up to the second part of a heterogeneous job. The last one wins."""
-    words: list[str] = []
+def _parts(script: str) -> list[dict[str, str]]:
+    """The options of each part of a heterogeneous job, or of the one part of any other."""
+    parts: list[list[str]] = [[]]
     for number, line in _directives(script).items():
         try:
-            words += shlex.split(line.removeprefix("#SBATCH"), comments=True)
+            words = shlex.split(line.removeprefix("#SBATCH"), comments=True)
         except ValueError as error:
             raise TrainetaError(f"line {number} has a quote that is not closed") from error
+        if words and words[0].lower() in ("hetjob", "packjob"):
+            parts.append([])
+        parts[-1] += words
+    return [_options(words) for words in parts]
+
+
+def _options(words: list[str]) -> dict[str, str]:
+    """The options that matter here, under their full names. The last one wins."""
     options, rest = {}, iter(words)
     for word in rest:
-        if word in ("hetjob", "packjob"):
-            break
         if word.startswith("--"):
-            name, _, value = word[2:].partition("=")
+            written, _, value = word[2:].partition("=")
+            name = _full_name(written)
         else:
             name, value = _SHORT.get(word[1:2], "") if word.startswith("-") else "", word[2:]
         if name in _READ:
             options[name] = value or next(rest, "")
     return options
+
+
+def _full_name(written: str) -> str:
+    """sbatch takes any start of an option's name that no other option shares."""
+    names = [name for name in _READ if name.startswith(written)]
+    return names[0] if len(names) == 1 else written
 
 
 def _gpus_per_node(options: dict[str, str], nodes: int) -> int | None:
@@ -107,7 +171,7 @@ def _gpus_per_node(options: dict[str, str], nodes: int) -> int | None:
 
 
 def _gpus(listed: str) -> int:
-    """From such as "4", "a100:4" or "gpu:t4,gpu:v100:2"."""
+    """The count of GPUs in such as "4", "a100:4" or "gpu:t4,gpu:v100:2"."""
     counts = (entry.split(":")[-1] for entry in listed.split(","))
     return sum(int(count) if count.isdecimal() else 1 for count in counts)
 

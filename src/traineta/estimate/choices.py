@@ -1,14 +1,15 @@
 """The node counts and storages that `traineta plan` compares against a deadline."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from traineta.cluster import slurm
-from traineta.cluster.directives import time_option
+from traineta.cluster import slurm, submission
 from traineta.cluster.job import JobSpec
+from traineta.cluster.limits import allowed_limit
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, shifted, summary
 from traineta.estimate.basis import back_end, choose_basis, on_record
@@ -30,6 +31,7 @@ class Choice:
     is_measured: bool = False  # on that many nodes and that storage, with this much data
     seconds: Distribution | None = None  # None on a storage of which nothing is known
     wait_s: float | None = None  # in Slurm's queue
+    longest_s: float = math.inf  # that Slurm would let it run
 
     @property
     def basis(self) -> Literal["measured", "scaled"] | None:
@@ -46,7 +48,10 @@ class Choice:
         return self.nodes * self.seconds.estimate / 3600 if self.seconds else None
 
     def chance_within(self, seconds: float) -> float | None:
-        return chance_within(self.until_finish, seconds) if self.until_finish else None
+        """The chance that it has finished by then, and was not killed by Slurm before."""
+        if self.seconds is None:
+            return None
+        return chance_within(self.seconds, min(seconds - (self.wait_s or 0), self.longest_s))
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,8 @@ def compare_choices(
 ) -> Comparison:
     """Each node count on the job's own storage, those that it has run on, and those of `paths`."""
     name, own, choices, notes = workload_name_for(found.job), found.conditions, [], []
+    if found.job.request.is_heterogeneous and counts - {own.nodes}:
+        counts, notes = set(), ["The nodes of a heterogeneous job are taken as they are."]
     recorded = [it.conditions.storage for it in on_record(name, own)[0] if own.storage]
     storages = [own.storage, *map(storage_name, paths), *filter(None, recorded)]
     for storage in {back_end(it): it for it in reversed(storages)}.values():
@@ -131,8 +138,15 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
 
 
 def _with_queue_wait(choice: Choice, job: JobSpec) -> Choice:
+    """The choice with its wait in Slurm's queue. Raises if Slurm would not let it run."""
     if choice.seconds is None:
         return choice
-    limit = time_option(time_to_ask(choice.seconds.quantile(CONFIDENCE)))
-    start = slurm.expected_start([f"--nodes={choice.nodes}", f"--time={limit}", *job.batch_words])
-    return replace(choice, wait_s=start and max(start - time.time(), 0))
+    request = replace(job.request, nodes=choice.nodes)
+    wanted_s = time_to_ask(choice.seconds.quantile(CONFIDENCE), request.signal_lead_s)
+    limit = allowed_limit(request, job.batch_words, wanted_s)
+    usable_s = limit.bound.seconds - request.signal_lead_s
+    if choice.seconds.estimate > usable_s:
+        raise slurm.SlurmError(f"it needs more time than {limit.bound.set_by} allows")
+    options = [*limit.options, *submission.nodes_options(request)]
+    start = submission.expected_placement([*options, *job.batch_words]).starts
+    return replace(choice, wait_s=start and max(start - time.time(), 0), longest_s=usable_s)

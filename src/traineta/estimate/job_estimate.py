@@ -1,19 +1,20 @@
 """The estimate of a whole job, as `estimate`, `submit` and `plan` ask for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from traineta.cluster.job import JobSpec
+from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.core.outside import Outside
 from traineta.core.profile import Conditions, Profile
-from traineta.distribution import summary
+from traineta.distribution import Distribution, chance_within, summary
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
-from traineta.estimate.queued_run import queued_partial_run
+from traineta.estimate.queued_run import partial_job_limit, queued_partial_run
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
-from traineta.views.wording import duration
+from traineta.views.wording import chance, duration
 from traineta.workload.identity import workload_name_for
 
 _OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
@@ -28,6 +29,7 @@ class EstimateOptions:
     method: str = "auto"
     is_fresh: bool = False
     is_dry: bool = False
+    confidence: float = CONFIDENCE  # that the job fits the suggested time
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,14 @@ class JobEstimate:
     basis: Basis
     estimate: Estimate | None
     reason: str
+    limit: TimeLimit | None = None  # to ask for
 
-    def suggested_time_s(self, confidence: float = CONFIDENCE) -> int | None:
-        """The --time to ask for."""
-        return time_to_ask(self.estimate.seconds.quantile(confidence)) if self.estimate else None
-
-    def to_dict(self, confidence: float = CONFIDENCE) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         estimate, job = self.estimate, self.job
         return {
             "seconds": estimate and summary(estimate.seconds),
             "seconds_to_cap": estimate and summary(estimate.seconds_to_cap),
-            "suggested_time_s": self.suggested_time_s(confidence),
+            "suggested_time_s": self.limit and self.limit.seconds,
             "basis": estimate and self.basis.kind,
             "reason": self.reason,
             "bound_by": estimate and estimate.bound_by,
@@ -69,7 +68,7 @@ def estimate_job(
     job: JobSpec,
     conditions: Conditions,
     options: EstimateOptions,
-    measure: Callable[[str], Profile],
+    measure: Callable[[str, EstimateOptions], Profile],
 ) -> JobEstimate:
     """Estimates from history or by scaling, or else calls `measure` with why it must."""
     name = workload_name_for(job)
@@ -77,8 +76,11 @@ def estimate_job(
     basis = choose_basis(conditions, profiles)
     if options.is_fresh:
         basis = Basis("partial-run", "--fresh asks for one", [])
+    notes: list[str] = []
     if not (basis.profiles or options.is_dry):
-        basis.profiles.append(measure(basis.why))
+        if options.on_slurm:
+            options, notes = _within_slurms_limit(job, options)
+        basis.profiles.append(measure(basis.why, options))
         load = on_record(name, conditions)[1]
     if not basis.profiles:
         reason = f"A partial run is needed, since {basis.why}."
@@ -89,8 +91,40 @@ def estimate_job(
         if not options.is_dry:
             raise
         return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
-    reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *estimate.notes])
-    return JobEstimate(job, conditions, basis, estimate, reason)
+    limit, on_limit = _suggest_limit(job, estimate.seconds, options)
+    notes += [*estimate.notes, *on_limit]
+    reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *notes])
+    return JobEstimate(job, conditions, basis, estimate, reason, limit)
+
+
+def _within_slurms_limit(
+    job: JobSpec, options: EstimateOptions
+) -> tuple[EstimateOptions, list[str]]:
+    """The options with a budget that Slurm would start a job for, and a note if that is less."""
+    limit, budget_s = partial_job_limit(job, options.budget_s)
+    if budget_s == options.budget_s:
+        return options, []
+    note = f"The partial run had {duration(budget_s)}, within the limit of {limit.bound.set_by}."
+    return replace(options, budget_s=budget_s), [note]
+
+
+def _suggest_limit(
+    job: JobSpec, seconds: Distribution, options: EstimateOptions
+) -> tuple[TimeLimit, list[str]]:
+    """The time limit to ask for, and notes on what has raised or lowered it."""
+    lead_s = job.request.signal_lead_s
+    wanted_s = time_to_ask(seconds.quantile(options.confidence), lead_s)
+    limit = TimeLimit(wanted_s)
+    if options.on_slurm:
+        limit = allowed_limit(job.request, job.batch_words, wanted_s)
+    if limit.seconds == wanted_s:
+        return limit, [f"The --time allows {duration(lead_s)} for its --signal."] if lead_s else []
+    fits = chance(chance_within(seconds, limit.seconds - lead_s))
+    return limit, [
+        f"It should have {duration(wanted_s)}, but {limit.bound.set_by} allows at most "
+        f"{duration(limit.seconds)}, and its chance of fitting that is {fits}: choose another "
+        "partition or QOS, or let it resume from a checkpoint."
+    ]
 
 
 def measure_job(

@@ -9,41 +9,56 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from traineta.cluster import slurm
-from traineta.cluster.directives import time_option
+from traineta.cluster import submission
 from traineta.cluster.job import JobSpec
+from traineta.cluster.limits import TimeLimit, allowed_limit
+from traineta.cluster.slurm import SlurmError
 from traineta.history.home import home, live_reports
 
 SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
+LONGEST_SILENCE_S = 120.0  # of the controller, while the job waits or runs
+_OPTIONS = (
+    "--job-name=traineta-partial",
+    "--mail-type=NONE",
+    "--no-requeue",
+    "--begin=now",
+    "--signal=CONT@0",  # takes the place of the script's, and is never sent
+)
+
+
+def partial_job_limit(job: JobSpec, budget_s: float) -> tuple[TimeLimit, float]:
+    """The limit of the partial run's Slurm job, and as much of the budget as fits within it."""
+    limit = allowed_limit(job.request, job.batch_words, budget_s + SET_UP_S)
+    return limit, min(budget_s, max(limit.seconds - SET_UP_S, limit.seconds / 2))
 
 
 def queued_partial_run(
     job: JobSpec, flags: Sequence[str], budget_s: float, on_state: Callable[[str], None]
 ) -> str:
     """Runs `traineta estimate` in a job with this job's directives. Returns its last line."""
+    limit, budget_s = partial_job_limit(job, budget_s)
     live_reports().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         dir=live_reports().absolute(), ignore_cleanup_errors=True
     ) as folder:
         output, done = Path(folder, "output"), Path(folder, "done")
-        number = slurm.submit(
-            _options(job, budget_s, output), _script(job, [*flags, f"--budget={budget_s}"], done)
-        )
-        try:
-            _wait_for(number, done, on_state)
-        finally:
-            if not done.exists():
-                with contextlib.suppress(slurm.SlurmError):
-                    slurm.cancel(number)
+        options = [*limit.options, *_options(job, output)]
+        script = _script(job, [*flags, f"--budget={budget_s}"], done)
+        with submission.submit(options, script) as queued:
+            try:
+                _wait_for(queued, done, on_state)
+            finally:
+                if not done.exists():
+                    with contextlib.suppress(SlurmError):
+                        queued.cancel()
         said = output.read_text(errors="replace").strip() if output.exists() else ""
-    unseen = f"Slurm job {number} left nothing in {home()}; its nodes must share that folder"
+    unseen = f"{queued} left nothing in {home()}; its nodes must share that folder"
     return said.splitlines()[-1].removeprefix("traineta: ") if said else unseen
 
 
-def _options(job: JobSpec, budget_s: float, output: Path) -> list[str]:
-    options = [f"--time={time_option(budget_s + SET_UP_S)}", f"--nodes={job.request.nodes}"]
+def _options(job: JobSpec, output: Path) -> list[str]:
+    options = [*_OPTIONS, *submission.nodes_options(job.request)]
     options += [f"--{stream}={str(output).replace('%', '%%')}" for stream in ("output", "error")]
-    options += ["--job-name=traineta-partial", "--mail-type=NONE", "--no-requeue"]
     first_task = re.match(r"\d+", job.request.array or "")
     return options + ([f"--array={first_task[0]}"] if first_task else [])
 
@@ -61,13 +76,18 @@ def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
     )
 
 
-def _wait_for(number: str, done: Path, on_state: Callable[[str], None]) -> None:
+def _wait_for(queued: submission.QueuedJob, done: Path, on_state: Callable[[str], None]) -> None:
     """Waits until the job has made the file `done`, or has left the queue."""
-    began = due = time.monotonic()
+    began = due = heard = time.monotonic()
     while not done.exists():
         if (now := time.monotonic()) >= due:
-            if not (state := slurm.job_state(number)):
-                return
-            on_state(f"Slurm job {number}, {state.lower()}")
+            try:
+                if not (state := queued.state()):
+                    return
+                heard = now
+                on_state(f"{queued}, {state}")
+            except SlurmError:
+                if now - heard > LONGEST_SILENCE_S:
+                    raise
             due = now + min(max((now - began) / 4, LEAST_GAP_S), LONGEST_GAP_S)
         time.sleep(0.2)

@@ -6,22 +6,23 @@ from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.choices import Choice, Comparison
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
-from traineta.forecast.limit import CONFIDENCE
 from traineta.views.wording import chance, clock_time, duration, printable
 from traineta.workload.identity import workload_name_for
 
 
-def describe_estimate(found: JobEstimate, confidence: float = CONFIDENCE, **more: str) -> str:
+def describe_estimate(found: JobEstimate, **more: str) -> str:
     """The labelled lines that `estimate` prints. `more` adds lines at the end."""
     rows = {"job": _describe_job(found.job)}
-    if estimate := found.estimate:
+    if (estimate := found.estimate) and found.limit:
         rows["time"] = f"about {_with_range(estimate.seconds)}"
         if estimate.seconds != estimate.seconds_to_cap:
             to_cap = _with_range(estimate.seconds_to_cap)
             rows["to the cap"] = f"about {to_cap}, if it does not stop early"
-        rows["ask for"] = f"--time={time_option(found.suggested_time_s(confidence) or 0)}"
+        rows["ask for"] = f"--time={time_option(found.limit.seconds)}"
         if limit_s := found.job.request.time_limit_s:
-            fits = chance(chance_within(estimate.seconds, limit_s))
+            fits = chance(
+                chance_within(estimate.seconds, limit_s - found.job.request.signal_lead_s)
+            )
             rows["ask for"] += f" (fits its own limit: {fits})"
         if estimate.bound_by:
             saved = duration(estimate.storage_wait_s or 0)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from traineta.cluster import slurm
 from traineta.core import events
-from traineta.errors import is_on
 from traineta.forecast.limit import time_to_ask
 from traineta.forecast.status import Status
 from traineta.runtime import environment
@@ -55,7 +54,8 @@ class Duties:
         if not self._allocations:
             return None
         job, zero = self._allocations.pop(0), self._started.time
-        return events.Allocated(at, job.began - zero, job.ends and job.ends - zero, job.hosts)
+        ends_at = job.ends and job.ends - zero
+        return events.Allocated(at, job.began - zero, ends_at, job.hosts, job.signal_lead_s)
 
     def close(self) -> None:
         for periodic in self._periodics:
@@ -67,10 +67,10 @@ class Duties:
             return LIMIT_GAP_S
 
         self._periodics.append(PeriodicTask("reach Slurm", guard, ask, 0.0))
-        if is_on(environment.COMMENT):
+        if slurm.is_switched_on(environment.COMMENT):
             self.needs_status, comment = True, functools.partial(self._comment, job)
             self._periodics.append(PeriodicTask("reach Slurm", guard, comment, 3.0, comment))
-        if is_on(environment.TIGHTEN):
+        if slurm.is_switched_on(environment.TIGHTEN):
             self.needs_status, tighten = True, functools.partial(self._tighten, job)
             self._periodics.append(PeriodicTask("reach Slurm", guard, tighten, 3.0))
 
@@ -90,7 +90,7 @@ class Duties:
         if (status.forecast.fraction or 0) < TIGHTEN_FROM:
             return 1.0
         held, ahead_s = _allocation(job), TIGHTEN_ROOM * status.forecast.remaining.quantile(1)
-        wanted_s = time_to_ask(time.time() - held.began + ahead_s)
+        wanted_s = time_to_ask(time.time() - held.began + ahead_s, held.signal_lead_s)
         if held.ends and wanted_s < TIGHTEN_BELOW * (held.ends - held.began):
             slurm.set_limit(job, wanted_s)
             _asked.cache_clear()
