@@ -1,7 +1,10 @@
 """Against a local server that enforces Kubeflow Trainer's protocol."""
 
 import json
+import re
+import shutil
 import ssl
+import subprocess
 import sys
 import threading
 import time
@@ -10,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import trustme
-from rig import digits, steps, tracker, traineta, wait_for
+from rig import digits, python, steps, tracker, traineta, wait_for
 
 from traineta.runtime import duties
 
@@ -102,6 +105,22 @@ def test_what_is_unknown_is_left_out_and_what_is_huge_is_cut(server, clock, cap,
     with tracker(clock, max_steps=cap) as eta:
         steps(eta, clock, 5, 1)
         wait_for(lambda: reported in progress(server))
+
+
+@pytest.mark.skipif(not shutil.which("localedef"), reason="needs localedef")
+def test_the_time_is_rfc_3339_in_any_locale(server, tmp_path):
+    source = tmp_path / "twelve_hours"
+    source.write_text('LC_TIME\nt_fmt "%I.%M"\nEND LC_TIME\n')
+    subprocess.run(["localedef", "--force", "-i", source, tmp_path / "odd"], capture_output=True)
+    code = """
+        import locale, time, traineta
+        locale.setlocale(locale.LC_TIME, "odd")
+        print(time.strftime("%X"))
+        with traineta.Tracker(max_steps=1, display=False) as eta:
+            eta.step()
+    """
+    assert "." in python(code, env={"LOCPATH": str(tmp_path)}).stdout
+    assert re.fullmatch(r"[\d-]{10}T\d\d:\d\d:\d\dZ", server.statuses[-1]["lastUpdatedTime"])
 
 
 def test_other_ranks_say_nothing(server, clock, monkeypatch):

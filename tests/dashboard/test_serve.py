@@ -88,6 +88,12 @@ def test_a_run_whose_journal_is_elsewhere_has_its_curve(home):
         assert "best check" in get(url + link)[1]
 
 
+def test_the_metrics_hold_no_control_character():
+    with live_run("red\x1b[31m\r\x9b\x07", 9000), served() as url:
+        text = wait_for(lambda: 'name="red' in (it := get(f"{url}metrics")[1]) and it)
+    assert text.replace("\n", "").isprintable()
+
+
 def test_it_is_read_only_and_checks_the_host():
     with served() as url:
         assert [get(url, Host=it)[0] for it in ("localhost:1", "[::1]", "example.com")] == [

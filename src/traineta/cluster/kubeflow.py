@@ -17,7 +17,7 @@ MOST_METRICS, LONGEST_TEXT, LARGEST_INTEGER = 256, 64, 2**31 - 1
 
 
 def post(status: Status, since_s: float, metrics: Mapping[str, float]) -> None:
-    """The whole status each time, since a field that is left out is cleared."""
+    """Sends the whole status, since a field that is left out is cleared."""
     body = json.dumps({"trainerStatus": _trainer_status(status, since_s, metrics)}).encode()
     request = urllib.request.Request(os.environ[f"{_PREFIX}URL"], body)
     request.add_header("Content-Type", "application/json")
@@ -32,7 +32,9 @@ def _trainer_status(
     status: Status, since_s: float, metrics: Mapping[str, float]
 ) -> dict[str, object]:
     forecast, figures = status.forecast, {status.position.unit: status.position.done}
-    fields: dict[str, object] = {"lastUpdatedTime": f"{datetime.now(timezone.utc):%Y-%m-%dT%XZ}"}
+    fields: dict[str, object] = {
+        "lastUpdatedTime": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+    }
     if forecast.fraction is not None:
         most = 100 if status.ended and status.ended.outcome == "finished" else 99
         fields["progressPercentage"] = min(math.floor(forecast.fraction * 100), most)

@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from traineta.distribution import summary
 from traineta.history.listing import Entry, Listing
+from traineta.views.wording import printable
 
 _RUN = ("id", "name", "job_id")  # Prometheus has its own use for "job"
 _GAUGES = {
@@ -31,13 +32,16 @@ def prometheus_metrics(listing: Listing) -> bytes:
         run = entry.snapshot.run_id, entry.snapshot.name, entry.snapshot.liveness.place.job or ""
         for name, labels, value in _figures(entry):
             if value is not None:
-                gauges[name].labels(
-                    *(it.encode(errors="replace").decode() for it in run), *labels
-                ).set(value)
+                gauges[name].labels(*map(_label, run), *labels).set(value)
     for node in listing.nodes:
         if node.free_in:
-            gauges["node_free_seconds"].labels(node.name).set(node.free_in.estimate)
+            gauges["node_free_seconds"].labels(_label(node.name)).set(node.free_in.estimate)
     return generate_latest(registry)
+
+
+def _label(text: str) -> str:
+    """The text without control characters, but for newlines, which the format escapes."""
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _figures(entry: Entry) -> Iterator[tuple[str, list[str], float | None]]:
