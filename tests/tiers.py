@@ -20,11 +20,11 @@ FRAMEWORKS = (
     *("catboost", "keras", "lightgbm", "lightning", "nbclient", "pytorch_lightning", "sklearn"),
     *("tensorboard", "tensorflow", "tf_keras", "torch", "transformers", "ultralytics", "xgboost"),
 )
-FIXTURES = {"postgres": "server", "cluster": "server", "browser": "browser"}
+FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
 SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing"}
 ON_REAL_CLOCKS = {
-    *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "terminal"),
-    *("torchrun", "watch"),
+    *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
+    *("terminal", "torchrun", "watch"),
 }
 
 _IMPORT = re.compile(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import servers
+import tiers
 from rig import TRAINETA, answer, recorded_events, refusal, wait_for
 
 from traineta.cluster import slurm as commands
@@ -38,7 +39,7 @@ sys.exit(int(os.environ.get("EXIT_WITH", 0)))
 @pytest.fixture(scope="module")
 def clusters():
     if not (servers.program("slurmdbd") and servers.program("mariadbd")):
-        (pytest.fail if os.environ.get("TRAINETA_TEST_ALL") else pytest.skip)("needs slurmdbd")
+        tiers.missing("slurmdbd and MariaDB")
     with servers.two_clusters(NEAR, FAR) as both:
         yield both
 

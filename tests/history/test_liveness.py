@@ -1,6 +1,7 @@
 """A run in a container that has the host's name, and PIDs of its own."""
 
 import platform
+import shutil
 import subprocess
 import sys
 import time
@@ -27,7 +28,7 @@ with traineta.Tracker(max_steps=9000, display=False) as eta:
 
 @pytest.fixture
 def _containers():
-    if sys.platform != "linux" or subprocess.run([*CONTAINER, "true"]).returncode:
+    if not shutil.which("unshare") or subprocess.run([*CONTAINER, "true"]).returncode:
         pytest.skip("needs PID namespaces")
 
 
