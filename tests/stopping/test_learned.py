@@ -122,3 +122,15 @@ def test_a_bad_model_is_refused_at_construction(tmp_path, write, cause):
     write(tmp_path / "model.npz")
     with pytest.raises(ValueError, match=rf"model\.npz.*{cause}"):
         tracker(method=str(tmp_path / "model.npz"))
+
+
+@pytest.mark.parametrize("keyword", ["lr", "train_loss"])
+@pytest.mark.parametrize("at", [0, 20, 29])
+def test_an_infinite_rate_or_training_loss_counts_as_nan_does(keyword, at):
+    def stop_with(odd_one):
+        eta = tracker(max_epochs=300, stop=Patience(10))
+        for check, value in enumerate(learning_curve(30)):
+            eta.report(value, **{keyword: odd_one if check == at else 0.95**check})
+        return eta.forecast().stop
+
+    assert stop_with(math.inf) == stop_with(-math.inf) == stop_with(math.nan)

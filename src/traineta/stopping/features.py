@@ -80,6 +80,7 @@ def _shape(curve: Curve) -> Floats:
     scatter = np.abs(above - mean[:, None] - slope[:, None] * centred) @ _MEAN + least
     gained, waits = curve.bests[at[:, 0]] - best, curve.waits[at]
     min_delta, bar = curve.rule.min_delta, float(curve.counter.bar) - best
+    lrs = _or_nan(curve.lrs[at])
     unbounded = [
         slope * lengths / scatter,
         slope * patience / noise,
@@ -93,9 +94,9 @@ def _shape(curve: Curve) -> Floats:
             min_delta / (drop + least) * 300,
             slope[2] * patience / min_delta if min_delta else 0.0,
         ],
-        [np.log(curve.lrs[-1] / np.fmax.reduce(curve.lrs[at[-1]])) * 2],
-        _change(curve.lrs[at[_BESIDE]]) * 2,
-        _change(curve.train_losses[at[_BESIDE]]) * 5,
+        [np.log(lrs[-1, -1] / np.fmax.reduce(lrs[-1])) * 2],
+        _change(lrs[_BESIDE]) * 2,
+        _change(_or_nan(curve.train_losses[at[_BESIDE]])) * 5,
     ]
     bounded = [
         np.log(scatter / noise + 0.01),
@@ -120,6 +121,11 @@ def _change(windows: Floats) -> Floats:
     quarter = READINGS // 4
     ratios: Floats = np.log(windows[:, -quarter:].sum(axis=1) / windows[:, :quarter].sum(axis=1))
     return ratios
+
+
+def _or_nan(values: Floats) -> Floats:
+    """An overflow says no more than a NaN does."""
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _finite(excess: Floats) -> Floats:
