@@ -2,8 +2,9 @@ import json
 import re
 
 import pytest
-from rig import gist, watched
+from rig import gist, learning_curve, watched
 
+from traineta.readers.csv_table import CsvTable
 from traineta.readers.reader import LogError
 
 CLEAN = "epoch,loss,val_loss,time\n1,0.9,0.85,10.5\n2,0.7,0.65,21.0\n3,0.5,0.625,31.5\n"
@@ -106,6 +107,53 @@ def test_json_lines_among_other_output(log):
 )
 def test_other_shapes_of_json(log, text):
     assert gist(log(text, "log.txt")) == (2, "val_loss", 0.25)
+
+
+@pytest.mark.parametrize("blank", [" ", "NA", " - "])
+def test_a_sparse_table_reads_the_same_however_its_gaps_are_spelt(log, blank):
+    text = "epoch,step,lr,train_loss,val_loss\n"
+    for epoch, value in enumerate(learning_curve(30)):
+        step = 10 * epoch + 9
+        text += f"{epoch},{step},{0.9**epoch},{0.8**epoch},_\n{epoch},{step},_,_,{value}\n"
+    plain, spelt = (
+        watched(log(text.replace(",_", f",{it}")), patience=20, max_epochs=300)
+        for it in ("", blank)
+    )
+    assert (spelt["checks"], spelt["stop"]) == (30, plain["stop"])
+
+
+@pytest.mark.parametrize("name", ["job.out", "log.csv"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Epoch {0}/100 | Train Loss: 0.41 | Val Loss: 0.5{0}",
+        "epoch {0}, train loss 0.41, val loss 0.5{0}",
+        "epoch {0} train_loss 0.41 val_loss 0.5{0}",
+        "epoch={0} train_loss=0.41 val_loss=0.5{0}",
+        "{0}\ttrain: 0.41\tval: 0.5{0}",
+    ],
+)
+def test_lines_that_state_values_are_no_table(log, name, line):
+    table = CsvTable(log("".join(line.format(n) + "\n" for n in range(1, 9)), name))
+    assert (list(table.records(True)), table.metadata.names) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Starting validation now\nLoaded 500 images\n",
+        "    for x, y in val_loader:\nRuntimeError: shape (3, 4, 5, 6) is invalid\n",
+        "Data: train, val, test\n",
+    ],
+)
+def test_prose_is_no_log(log, text):
+    with pytest.raises(LogError, match="no training log"):
+        watched(log(text, "job.out"))
+
+
+def test_a_table_among_other_output(log):
+    text = "Using 2 GPUs, 8 workers\nepoch val_loss\n1 0.5\nsaved 1\nsaving the model\n2 0.25\n"
+    assert gist(log(text, "job.out").parent) == (2, "val_loss", 0.25)
 
 
 def test_nan_is_a_check_and_a_gap_is_none(log):

@@ -7,6 +7,11 @@ from datetime import datetime
 MISSING = frozenset(["", "na", "n/a", "#n/a", "none", "null", "-", "--"])
 
 
+def is_missing(cell: object) -> bool:
+    """Whether a cell is absent, blank, or one of the words for no value. NaN is a value."""
+    return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
+
+
 def number(cell: object) -> float | None:
     """None where it is missing. Raises ValueError where it is no number."""
     if cell is None:

@@ -29,14 +29,18 @@ class CheckTable:
 
     def see(self, record: Record) -> None:
         """The learning rate and the training loss may have come in an earlier record."""
-        layout, cell = self._layout, record.get
-        self._lr = cell(layout.lr) or self._lr  # type: ignore[arg-type]
-        self._train_loss = cell(layout.train_loss) or self._train_loss  # type: ignore[arg-type]
-        self.latest_time = time = cell(layout.time)  # type: ignore[arg-type]
-        if (text := cell(layout.metric)) is None or text == "":
+        layout = self._layout
+        lr, train_loss = record.get(layout.lr), record.get(layout.train_loss)
+        self._lr = self._lr if cells.is_missing(lr) else lr
+        self._train_loss = self._train_loss if cells.is_missing(train_loss) else train_loss
+        self.latest_time = time = record.get(layout.time)
+        if cells.is_missing(text := record.get(layout.metric)):
             return
         try:
-            epoch, step = cells.number(cell(layout.epoch)), cells.number(cell(layout.step))  # type: ignore[arg-type]
+            epoch, step = (
+                cells.number(record.get(layout.epoch)),
+                cells.number(record.get(layout.step)),
+            )
         except ValueError:
             return  # a row of totals, or a note
         try:

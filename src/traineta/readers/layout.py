@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from traineta.readers import names
+from traineta.readers.cells import is_missing
 from traineta.readers.reader import LogError, LogReader, NothingYetError, Record
 
 RECORDS_AFTER_FIRST_CHECK = 2000
@@ -26,7 +27,7 @@ def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layo
     found, sample = _survey(reader, wanted, to_the_end)
     metric, epoch = _metric(reader, found, wanted), names.epoch_column(found)
     step = names.step_column(found)
-    epochs = [record.get(epoch or "") for record in sample if record.get(metric) not in (None, "")]
+    epochs = [record.get(epoch or "") for record in sample if not is_missing(record.get(metric))]
     repeats = sum(before == after for before, after in itertools.pairwise(epochs))
     return Layout(
         metric=metric,

@@ -13,7 +13,7 @@ from traineta.core.events import Outcome
 from traineta.errors import TrainetaError
 from traineta.readers.text import TextLines, read_start
 
-Record = Mapping[str, Any]  # a row: numbers, or their text, by name
+Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 
 # Where a format has its own place for these, and no column.
 EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
