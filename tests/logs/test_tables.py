@@ -18,6 +18,7 @@ SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "padding": lambda text: text.replace(",", " ,   "),
+    "full-width points": lambda text: text.replace(".", "\uff0e"),
     "upper case": str.upper,
     "blank rows": lambda text: "\n" + text.replace("\n", "\n\n,,,\n"),
     "a title": lambda text: "Run 7, second try\n\n" + text,
@@ -84,6 +85,15 @@ def test_times_may_be_a_clock_or_durations(log, times):
     assert watched(log("epoch,val_loss,time\n" + rows), max_epochs=5)["speed"] == pytest.approx(
         1 / 60
     )
+
+
+@pytest.mark.parametrize(
+    ("column", "times"), [("timestamp", "70000 70000.125 70000.25"), ("time", "inf 21600 32400")]
+)
+def test_a_spreadsheets_dates_and_an_infinite_time(log, column, times):
+    rows = "".join(f"{epoch},0.5,{time}\n" for epoch, time in enumerate(times.split()))
+    facts = watched(log(f"epoch,val_loss,{column}\n{rows}"), max_epochs=5)
+    assert facts["speed"] == pytest.approx(1 / 10800)
 
 
 def test_json_lines_among_other_output(log):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import datetime
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "none", "null", "-", "--"])
@@ -21,7 +22,7 @@ def number(cell: object) -> float | None:
     except (TypeError, OverflowError):
         raise ValueError(cell) from None
     except ValueError:
-        text = str(cell).strip().lower()
+        text = unicodedata.normalize("NFKC", str(cell)).strip().lower()
     if text in MISSING:
         return None
     text = re.sub(r"^tensor\(|^\[|(, ?device.*)?\)$|\]$|/\d+$|[\s'%]", "", text).replace(

@@ -11,8 +11,11 @@ CALENDAR = 1e9  # a time beyond this is a date
 
 def by_column(name: str, times: Floats) -> Floats:
     """NaN where not known. A column may be a clock, which starts again on a resume."""
+    times = np.where(np.isinf(times), np.nan, times)
     if np.nanmin(times, initial=np.inf) > 100 * CALENDAR:
         times = times / 1000
+    elif _are_spreadsheet_dates(name, times[np.isfinite(times)]):
+        times = times * 86400
     elif name not in (CLOCK, DURATION):
         times = times * names.SECONDS_IN.get(names.split_words(name)[-1], 1)
     known = times[np.isfinite(times)]
@@ -27,6 +30,16 @@ def by_arrival(checks: int, arrivals: list[tuple[int, float]]) -> Floats:
     counts, times = np.array(arrivals or [(0, np.nan)], dtype=float).T
     arrived: Floats = np.interp(np.arange(checks + 1), counts, times - times[0], left=np.nan)
     return np.diff(arrived)
+
+
+def _are_spreadsheet_dates(name: str, times: Floats) -> bool:
+    """Whether they count days from 1900, as a spreadsheet that has lost a date's format does."""
+    is_named_so = not {"date", "datetime", "timestamp"}.isdisjoint(names.split_words(name))
+    return (
+        is_named_so
+        and len(times) > 0
+        and 40_000 < times.min() <= times.max() < times[0] + 365 < 80_000
+    )
 
 
 def _is_a_clock(times: Floats) -> bool:
