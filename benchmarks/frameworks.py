@@ -28,7 +28,7 @@ from sklearn.datasets import load_digits
 from torch import nn
 
 import traineta
-from traineta.history import recall
+from traineta.history import earlier_runs
 from traineta.integrations import keras as for_keras
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import lightning as for_lightning
@@ -160,7 +160,8 @@ def seconds_of(train, is_tracked):
 
 def main():
     torch.set_num_threads(1)
-    recall.recall = timed(recall.recall, time.thread_time)  # its thread holds the GIL
+    # Its thread holds the GIL.
+    earlier_runs.read_summaries = timed(earlier_runs.read_summaries, time.thread_time)
     print(f"{'':14}{'alone':>8}{'slower by':>11}{'(least, most)':>18}{'within traineta':>17}")
     for name in sys.argv[1:] or (
         "pytorch",

@@ -124,17 +124,19 @@ def mid_run(trial):
     command = trial.rig.inside(*TRAINETA, "run", "--", *trial.job(epochs=14))
     with subprocess.Popen(command, **QUIET) as process:
         time.sleep(12)
-        monitor, rival_came = psutil.Process(process.pid), time.time()
+        relay, rival_came = psutil.Process(process.pid), time.time()
+        ours = [relay, *(it for it in relay.children() if it.cmdline() == relay.cmdline())]
         with trial.rival(0.5, is_known=False):
-            busy_s = sum(monitor.cpu_times()[:2])
+            busy_s = sum(sum(it.cpu_times()[:2]) for it in ours)
             time.sleep(20)
-            share = (sum(monitor.cpu_times()[:2]) - busy_s) / 20
-            print(f"  monitor: {share:.2%} of a core, {monitor.memory_info().rss / 1e6:.0f} MB")
+            share = (sum(sum(it.cpu_times()[:2]) for it in ours) - busy_s) / 20
+            megabytes = sum(it.memory_full_info().pss for it in ours) / 1e6
+            print(f"  monitor: {share:.2%} of a core, {megabytes:.0f} MB")
             process.wait()
     [path] = journals().glob("*/*.jsonl")
     epoch_s = FILES["base"] * IMAGES_PER_FILE * 3 * SIDE**2 / (PEAK / 2)
     asked_at, errors = rival_came - journal.read(path)[0].time + epoch_s, []
-    for method in (methods.method_named("auto"), methods.io_etem()):
+    for method in map(methods.recorded_method, ("auto", "io-etem")):
         statuses = list(replay(*journal.read(path), method))
         status = [status for status in statuses if status.elapsed_s <= asked_at][-1]
         left_s = statuses[-1].elapsed_s - status.elapsed_s

@@ -8,7 +8,8 @@ import tiers
 from hypothesis import settings
 from rig import Clock
 
-from traineta.runtime import guard, session
+from traineta.runtime import guard
+from traineta.tracking import tracked_run
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -39,7 +40,9 @@ def home(tmp_path, monkeypatch):
 def close_runs(home, monkeypatch):
     """A run that a test leaves open ends with it, and not at exit, in the real home."""
     closers = []
-    monkeypatch.setattr(session, "atexit", SimpleNamespace(register=closers.append, unregister=id))
+    monkeypatch.setattr(
+        tracked_run, "atexit", SimpleNamespace(register=closers.append, unregister=id)
+    )
     yield
     for close in closers:
         close()

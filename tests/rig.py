@@ -1,6 +1,7 @@
 """What many tests share."""
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
@@ -13,13 +14,13 @@ import psutil
 from hypothesis import strategies
 
 from traineta import Tracker
-from traineta.cli.following import watch_json
-from traineta.forecast.engine import Engine
-from traineta.forecast.methods import method_named
+from traineta.core import events
+from traineta.core.state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
-from traineta.logs.run import Overrides
-from traineta.logs.watching import latest_run, watch_result
+from traineta.logs.watching import latest_run
+from traineta.readers.inference import Overrides
+from traineta.sources.console.parser import ConsoleParser
 
 
 class Clock:
@@ -155,7 +156,18 @@ def processes_in(folder):
 def watched(path, **overrides):
     """The facts of `watch --once --json`, without a process of their own."""
     run = latest_run(path, Overrides(**overrides), to_the_end=True)
-    return watch_json(run, watch_result(run, Engine(method_named("auto")), time.time()))
+    return run.to_dict(run.result(time.time()))
+
+
+def printed(lines, epochs=None, **given):
+    """The state of a command that prints these lines, each with its time or None."""
+    parser = ConsoleParser(Overrides(**given), epochs)
+    state = RunState(events.Started("id", "name", 0.0, "auto", parser.plan))
+    state.apply(events.Launched(0.0, epochs))
+    for at, text in lines:
+        for event in itertools.chain(parser.feed(at, text, state), parser.flush(state, True)):
+            state.apply(event)
+    return state
 
 
 def gist(path, **overrides):

@@ -14,6 +14,7 @@ from rig import answer, digits, refusal, reports, tracker
 
 from traineta import Patience
 from traineta.core import events
+from traineta.distribution import from_values, summary
 from traineta.history import database, index, journal, ledger, stored
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
@@ -97,14 +98,30 @@ def test_every_field_has_a_stored_key_of_its_own():
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.rglob("*.jsonl")), ids=lambda path: path.stem)
-def test_a_journal_is_written_again_with_the_same_tags_keys_and_values(path, tmp_path):
+def test_a_journal_is_written_again_with_the_same_tags_keys_and_values(path):
+    """But for what is told by other events today, which the next test is about."""
     started, record = journal.read(path)
-    copy = journal.JournalWriter(started, tmp_path)
-    for event in record:
-        copy.append(event)
-    copy.close()
-    ours, theirs = (list(map(json.loads, it.read_text().splitlines())) for it in (copy.path, path))
+    ours = [json.loads(journal.encode(it)) for it in (started, *record)]
+    theirs = [json.loads(line) for line in path.read_text().splitlines()]
+    if any(it.get("event") == "advanced" for it in theirs):
+        told_anew = ("advanced", "fit_began", "replanned", "reached", "estimated")
+        ours, theirs = (
+            [it for it in part if it.get("event") not in told_anew] for part in (ours, theirs)
+        )
+        theirs[1].pop("expected_s", None)
     assert holds(ours, theirs)
+
+
+def test_a_commands_positions_and_estimate_as_6880d76_stored_them():
+    record = list(journal.read(JOURNALS / "monitored.jsonl")[1])
+    [estimated] = [it for it in record if isinstance(it, events.Estimated)]
+    [plan] = [it.plan for it in record if isinstance(it, events.FitBegan)]
+    reached = [(it.at, it.done) for it in record if isinstance(it, events.Reached)]
+    assert summary(from_values(estimated.seconds)) == pytest.approx(
+        {"estimate": 45, "low": 40, "high": 50}, abs=0.02
+    )
+    assert (plan.max_epochs, plan.source) == (4, "epochs")
+    assert reached == [(5, 0), (15, 1), (25, 2), (35, 3), (45, 4)]
 
 
 def test_an_event_of_a_later_version_is_passed_over(tmp_path):

@@ -17,6 +17,7 @@ from rig import (
     min_deltas,
     modes,
     patiences,
+    printed,
     reports,
     tracker,
     traineta,
@@ -27,14 +28,11 @@ from traineta import Patience, TrainetaError
 from traineta.cli.times import budget_s, deadline_s
 from traineta.cluster.directives import read_request
 from traineta.cluster.shell import read_commands
-from traineta.core import events
-from traineta.core.outside import Outside
 from traineta.fitting.corpus import read_corpus
+from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
-from traineta.process.lines import parse_line
-from traineta.process.printed import Printed
 
 reusing_fixtures = settings(
     max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture]
@@ -222,14 +220,31 @@ def test_job_scripts(text):
 
 
 @settings(max_examples=500)
-@given(texts("Epoch ", "epoch=", "/", "%|", "loss ", "[", "]", "━━━", "val"))
-def test_printed_progress(text):
-    outside = Outside(events.Launched(0.0))
-    printed = Printed(None, outside.timeline)
-    for at, line in enumerate(text.splitlines() * 2, start=1):
-        for news in printed.see(at, parse_line(line)):
-            assert math.isfinite(news.done)
-            outside.apply(news)
+@given(
+    texts(
+        "Epoch ",
+        "epoch=",
+        "/",
+        "%|",
+        "loss ",
+        "[",
+        "]",
+        "━━━",
+        "val",
+        "val_loss=",
+        "{'epoch': ",
+        "}",
+        "\ta-auc:",
+    ),
+    st.booleans(),
+)
+def test_printed_progress(text, has_times):
+    lines = list(enumerate(text.splitlines() * 2, start=1))
+    state = printed([(at if has_times else None, line) for at, line in lines], patience=2)
+    status = Engine(method_named("auto")).status(state, len(lines))
+    assert len(state.checks.values) == state.progress.checks <= len(lines)
+    assert 0 <= status.position.done < math.inf
+    assert json.dumps(status.forecast.to_dict(), allow_nan=False)
 
 
 @given(texts("h", "m", ":", "-", "pm", "tomorrow", "mon", "+", "T"))
@@ -252,7 +267,7 @@ def test_a_forecast_keeps_its_order_and_its_bounds_and_replays(checks, rule, cap
     with tracker(clock, max_epochs=cap, stop=rule, record=True, on_forecast=seen.append) as eta:
         for value, seconds in checks[:cap]:
             reports(eta, clock, [value], seconds)
-            stop, remaining, floor = seen[-1].stop, seen[-1].remaining, eta._session.curve.floor
+            stop, remaining, floor = seen[-1].stop, seen[-1].remaining, eta._run.curve.floor
             if eta.should_stop:
                 break
             assert min(floor, cap) <= stop.quantile(0) <= stop.estimate <= stop.quantile(1) <= cap

@@ -154,7 +154,7 @@ def test_days_are_not_lost(clock):
     eta = tracker(clock, max_steps=50_000)
     steps(eta, clock, 4640, 5)
     assert_left(eta, 226_800)
-    status = eta._session._status()
+    status = eta._run.status()
     friday = replace(status.forecast, made_at=datetime(2026, 7, 3, 22).astimezone())
     [line] = wording.outlook(replace(status, forecast=friday))
     assert line.startswith("ends about Mon 6 Jul 13:00 (")
@@ -175,7 +175,7 @@ def test_a_run_that_will_miss_its_limit_is_told_once_what_fits(clock, capsys):
     reports(eta, clock, [1.0] * 20, seconds=130)
     [warning] = [line for line in capsys.readouterr().err.splitlines() if "probably miss" in line]
     assert "About 96 epochs will fit" in warning
-    limit = eta._session._status().limit
+    limit = eta._run.status().limit
     assert (int(limit.reach), limit.left_s) == (96, 10_000)
     assert 14_800 < limit.needed_s < 1.5 * 14_800
     eta.close()

@@ -20,7 +20,8 @@ FLAGS = {
     "estimate": f"{JOB_FLAGS} --method --fresh --here --dry-run --json",
     "submit": f"{JOB_FLAGS} --confidence --fresh --comment --tighten --dry-run --json",
     "plan": f"{JOB_FLAGS} --deadline --storage --confidence --json",
-    "run": "--epochs --data --method --json-file --quiet",
+    "run": "--epochs --data --method --json-file --quiet "
+    "--patience --min-delta --metric --mode --name",
     "storage": "--peak --measure --json",
     "ls": "--all -a --json",
     "rm": "--name --json",

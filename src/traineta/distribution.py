@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +31,9 @@ class Distribution:
             raise TrainetaError(f"q must be from 0 to 1, such as 0.9; got {q!r}")
         return float(self._outcomes[max(math.ceil(q * len(self._outcomes)) - 1, 0)])
 
+    def __add__(self, amount: float) -> Distribution:
+        return Distribution(self._outcomes + amount, self.estimate + amount)
+
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Distribution)
@@ -46,6 +50,7 @@ class Distribution:
 
 
 def certain(value: float) -> Distribution:
+    """The distribution of a number that is known."""
     return Distribution([value], value)
 
 
@@ -59,7 +64,34 @@ def points(distribution: Distribution) -> Floats:
     return outcomes.take((LEVELS * len(outcomes)).astype(np.intp))
 
 
+def to_values(distribution: Distribution) -> Floats:
+    """Its `points`, and then its estimate: the form in which it is computed with."""
+    return np.append(points(distribution), distribution.estimate)
+
+
+def to_stored(distribution: Distribution) -> list[float]:
+    """The same form with every tenth point, in which it is stored."""
+    return [*points(distribution)[5::10].tolist(), distribution.estimate]
+
+
+def from_values(values: ArrayLike) -> Distribution:
+    """From equally likely outcomes, and then the estimate."""
+    numbers = np.asarray(values, dtype=float)
+    return Distribution(numbers[:-1] if len(numbers) > 1 else numbers, numbers[-1])
+
+
+def mapped(distribution: Distribution, function: Callable[[Floats], Floats]) -> Distribution:
+    """The distribution of a function of the number."""
+    return from_values(function(to_values(distribution)))
+
+
+def scaled(distribution: Distribution, factors: Floats) -> Distribution:
+    """Times an independent factor, of which `factors` are `POINTS` outcomes in shuffled order."""
+    return Distribution(points(distribution) * factors, distribution.estimate)
+
+
 def chance_within(distribution: Distribution, limit: float) -> float:
+    """The chance that the number is at most `limit`."""
     return int(distribution._outcomes.searchsorted(limit, "right")) / len(distribution._outcomes)
 
 

@@ -16,8 +16,8 @@ from traineta.runtime.guard import Guard, guarded, is_from_signal_handler
 from traineta.runtime.loaders import Batch, CountedLoader, LoaderCounter
 from traineta.runtime.numbers import number, number_at_hand
 from traineta.runtime.options import checked_options
-from traineta.runtime.session import Session
 from traineta.stopping.rules import Patience, Stopper
+from traineta.tracking.tracked_run import TrackedRun
 
 
 class Tracker:
@@ -90,9 +90,9 @@ class Tracker:
         self._rule, self._accumulate = stop, int(plan.accumulate)
         self._stopper = Stopper(stop) if stop else None
         self._checks = checkpoint.ReportedChecks()
-        self._guard = Guard()
-        self._session = Session(plan, options, self._guard)
-        self._meter = self._session.meter
+        self._guard = Guard(defers=True)
+        self._run = TrackedRun(plan, options, self._guard)
+        self._meter = self._run.meter
         self._loops = LoaderCounter(self._meter)
 
     def train(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
@@ -133,7 +133,7 @@ class Tracker:
         return self._stopper is not None and self._stopper.has_fired
 
     def forecast(self) -> Forecast:
-        return self._session.forecast()
+        return self._run.forecast()
 
     def state_dict(self) -> dict[str, Any]:
         """Plain data to save with a checkpoint."""
@@ -148,7 +148,7 @@ class Tracker:
 
     def close(self) -> None:
         """Ends the run as finished, as leaving the `with` block does."""
-        self._session.close()
+        self._run.close()
 
     def __enter__(self) -> "Tracker":
         return self
@@ -159,11 +159,11 @@ class Tracker:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._session.close(error)
+        self._run.close(error)
 
     @guarded
     def _timing(self) -> dict[str, Any]:
-        return checkpoint.saved_timing(self._session.state)
+        return checkpoint.saved_timing(self._run.state)
 
     def _read(self, read: Callable[[Any], float | None], value: object) -> float | None:
         try:

@@ -156,5 +156,6 @@ def test_a_live_run_is_in_the_ledger_until_it_ends(script):
 
 
 def test_an_absent_command_or_dataset_is_refused(script):
-    assert "no-such-program" in refusal("run", "no-such-program")
+    done = traineta("run", "no-such-program")
+    assert (done.returncode, "no-such-program" in done.stderr) == (127, True)
     assert "absent" in refusal("run", "--data", "absent", *JOB)

@@ -82,6 +82,7 @@ def test_the_api_and_the_metrics_agree_with_ls():
 
 @pytest.mark.usefixtures("ended")
 def test_a_run_whose_journal_is_elsewhere_has_its_curve(home):
+    answer("ls")
     shutil.rmtree(home / "runs")
     with served() as url:
         link = re.search(r'href="(runs/[^"]+)"', get(url)[1])[1]

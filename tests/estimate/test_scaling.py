@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from traineta.core import events
-from traineta.core.outside import Outside
+from traineta.core.plan import Plan
 from traineta.core.profile import Conditions, StopRecord
+from traineta.core.state import RunState
 from traineta.estimate import estimators
 from traineta.estimate.basis import choose_basis
 from traineta.estimate.choices import evaluate_choice
-from traineta.process.profiling import build_profile
+from traineta.forecast.profiling import build_profile
 from traineta.stopping.rules import Patience
 from traineta.timing import timeline
 from traineta.timing.contention import Load
@@ -28,15 +29,18 @@ def _memory_and_no_time_to_exit(monkeypatch):
 
 def profiled(epochs, load=None, stopping=None, is_whole=False):
     """Each epoch is its seconds, and its bytes from the device. It computes for 10 s of them."""
-    outside, at, totals = Outside(events.Launched(0.0, JOB.epochs, GB)), 5.0, [0, 0, 0]
-    outside.apply(events.IoSampled(at, *totals))
-    outside.apply(events.Advanced(at, 0, "tracker"))
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(JOB.epochs, source="epochs")))
+    at, totals = 5.0, [0, 0, 0]
+    state.apply(events.IoSampled(at, *totals))
+    state.apply(events.Reached(at, 0))
     for done, (seconds, device) in enumerate(epochs, start=1):
         at += seconds
         totals = [totals[0] + GB, totals[1] + device, totals[2] + (seconds - 10) * bool(device)]
-        outside.apply(events.IoSampled(at, *totals))
-        outside.apply(events.Advanced(at, done, "tracker", True))
-    return build_profile(outside, JOB, load or Load(), stopping, at if is_whole else None)
+        state.apply(events.IoSampled(at, *totals))
+        state.apply(events.Reached(at, done, True))
+    return replace(
+        build_profile(state, JOB, load or Load(), at if is_whole else None), stopping=stopping
+    )
 
 
 def estimated(profile, load=None, method="auto", **changes):

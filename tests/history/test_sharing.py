@@ -14,7 +14,7 @@ from traineta.history import database, ledger
 from traineta.history.listing import list_runs
 
 SWEEP = """
-import os, sys, time, warnings, alembic.command, traineta.history.recall
+import os, sys, time, warnings, traineta.history.shared
 from traineta import Tracker
 
 warnings.simplefilter("ignore")

@@ -7,13 +7,14 @@ import pytest
 from rig import Clock, journal_paths, reports, tracker, watched
 
 from traineta import Patience
-from traineta.forecast.engine import Engine
-from traineta.forecast.methods import method_named
-from traineta.logs.run import Overrides
-from traineta.logs.watching import latest_run, watch_result
+from traineta.logs.watching import latest_run
+from traineta.readers.inference import Overrides
 
-ENGINE = Engine(method_named("auto"))
 BEGAN = 1.8e9
+
+
+def last(run):
+    return run.source.last_value(run.state)
 
 
 class Followed:
@@ -31,7 +32,7 @@ class Followed:
 
     def look(self, at):
         self.run.poll(to_the_end=False)
-        return watch_result(self.run, ENGINE, BEGAN + at)
+        return self.run.result(BEGAN + at)
 
     def rows(self, epochs):
         for epoch in epochs:
@@ -53,10 +54,10 @@ def test_the_pace_is_learnt_as_rows_arrive(followed):
 def test_a_half_written_line_waits_for_its_end(followed):
     followed.write("2,0.8", at=60)
     followed.look(60)
-    assert followed.run.last == 0.9
+    assert last(followed.run) == 0.9
     followed.write("75\n", at=61)
     followed.look(61)
-    assert (followed.run.last, followed.run.state.progress.checks) == (0.875, 2)
+    assert (last(followed.run), followed.run.state.progress.checks) == (0.875, 2)
 
 
 @pytest.mark.parametrize("rows", [1, 9])
@@ -64,7 +65,7 @@ def test_a_replaced_file_is_read_anew(followed, rows):
     followed.rows(range(2, 6))
     followed.write("epoch,val_acc\n" + "".join(f"{n},0.25\n" for n in range(rows)), 300, "w")
     followed.look(300)
-    assert (followed.run.metric, followed.run.state.progress.checks) == ("val_acc", rows)
+    assert (followed.run.state.metric, followed.run.state.progress.checks) == ("val_acc", rows)
 
 
 def test_only_what_is_new_is_read(followed):
@@ -75,7 +76,7 @@ def test_only_what_is_new_is_read(followed):
         file.write(b"\n9,broken\n")
     followed.write("5000,0.25\n", at=2)
     followed.look(2)
-    assert (followed.run.last, followed.run.state.progress.checks) == (0.25, 5000)
+    assert (last(followed.run), followed.run.state.progress.checks) == (0.25, 5000)
 
 
 def test_a_silent_run_is_not_counted_down_and_may_come_back(followed):
@@ -125,7 +126,7 @@ def test_a_half_written_event_waits_for_its_end(tmp_path):
         framed += struct.pack("<QI", len(message), 0) + message + bytes(4)
     (file := tmp_path / "events.out.tfevents.1").write_bytes(framed[:-9])
     run = latest_run(tmp_path, Overrides(), to_the_end=True)
-    assert run.last == 1999
+    assert last(run) == 1999
     file.write_bytes(framed)
     run.poll(to_the_end=True)
-    assert (run.last, run.state.progress.checks) == (2000, 2000)
+    assert (last(run), run.state.progress.checks) == (2000, 2000)

@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 
 import pytest
-from rig import answer, journal_paths, reports, tracker, watched
+from rig import answer, journal_paths, refusal, reports, tracker, watched
 
 from traineta.history import journal
 
@@ -137,7 +137,8 @@ def test_a_locked_database(unharmed, tmp_path, home):
 
 def test_a_damaged_database_is_rebuilt(unharmed, tmp_path, home):
     (home / "history.sqlite").write_bytes(b"damage" * 999)
-    assert "will be rebuilt" in unharmed(start("", tmp_path))
+    assert "Warning" not in unharmed(start("", tmp_path))
+    assert "will be rebuilt" in refusal("ls")
     assert answer("ls")["total"] == 2
 
 

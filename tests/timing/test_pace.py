@@ -68,4 +68,4 @@ def test_the_wait_for_data_is_timed_apart(clock):
 
     eta = tracker(clock, max_epochs=3)
     loop(eta.train(slow_loader()), clock, 0.7)
-    assert eta._session._status().data_wait_share == pytest.approx(0.3)
+    assert eta._run.status().data_wait_share == pytest.approx(0.3)

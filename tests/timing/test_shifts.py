@@ -16,21 +16,24 @@ SIZE, EPOCHS = 100e6, 20
 
 def watched(speed, until, size=SIZE):
     """`speed` gives epochs a second at each time. Returns the state, and the shifts on the way."""
-    state = RunState(events.Started("id", "job", 0.0, "auto", Plan()))
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(EPOCHS, source="epochs")))
     state.apply(events.Launched(0.0, EPOCHS, int(SIZE)))
-    state.apply(events.Advanced(0.0, 0, "epochs"))
+    state.apply(events.Reached(0.0, 0))
     done, shifts = 0.0, []
     for at in np.arange(0.5, until + 0.1, 0.5).tolist():
         before, done = done, round(done + speed(at) / 2, 9)
         if done // 1 > before // 1:
             ended = at - 0.5 * (done % 1) / (done - before)
-            state.apply(events.Advanced(ended, done // 1, "epochs", True))
+            state.apply(events.Reached(ended, done // 1, True))
         state.apply(events.IoSampled(at, int(done * size), int(done * size), 0.0))
-        shifts += [state.outside.shift] * (state.outside.shift not in (None, *shifts))
+        if state.shift not in (None, *shifts):
+            shifts.append(state.shift)
     return state, shifts, done
 
 
-@pytest.mark.parametrize("method", [methods.method_named("auto"), methods.io_etem()])
+@pytest.mark.parametrize(
+    "method", [methods.method_named("auto"), methods.recorded_method("io-etem")]
+)
 @pytest.mark.parametrize("factor", [0.5, 0.85, 1.2])
 def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(method, factor):
     now = 54 + max(10 / factor, 10) // 1
@@ -38,15 +41,13 @@ def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(metho
     status = Engine(method).status(state, now)
     assert [shift.of for shift in shifts] == ["bandwidth"]
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 10 / factor, 0.03)
-    assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(
-        state.outside, status
-    )
+    assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(status)
 
 
 def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():
     state, _, done = watched(lambda at: 0.1 if at <= 50 else 0.08, 76, size=0)
     status = Engine(methods.method_named("auto")).status(state, 76)
-    assert "time per epoch rose 25%, from 10 s to 12.5 s" in wording.shift(state.outside, status)
+    assert "time per epoch rose 25%, from 10 s to 12.5 s" in wording.shift(status)
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 12.5, 0.01)
 
 

@@ -53,7 +53,7 @@ def test_a_line_names_the_likely_stop_and_the_limit(clock):
     for value in learning_curve(23):
         loop(eta.train(range(10)), clock, 1)
         eta.report(value)
-    line = wording.one_line(eta._session._status())
+    line = wording.one_line(eta._run.status())
     assert f"epoch 23 of ~{eta.forecast().stop.estimate:.0f} (cap 150)" in line
     assert "fits the time limit: >99% | early stop" in line
 
@@ -63,7 +63,7 @@ def finishes(clock, values):
     eta, steady = tracker(clock, max_epochs=300, stop=Patience(20)), DisplaySmoother()
     for value in values:
         reports(eta, clock, [value])
-        statuses = eta._session._status(), steady.hold(eta._session._status())
+        statuses = eta._run.status(), steady.hold(eta._run.status())
         yield [round(clock.now + status.forecast.remaining.estimate) for status in statuses]
 
 

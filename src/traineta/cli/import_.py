@@ -21,36 +21,34 @@ def import_(
     as_json: options.AsJson = False,
 ) -> None:
     """Bring finished logs into the history, for the next run."""
-    from traineta.forecast.engine import Engine
-    from traineta.forecast.methods import method_named
     from traineta.history import database, index
+    from traineta.history.summary import LEAST_CHECKS
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
-    from traineta.logs.run import Overrides
-    from traineta.logs.watching import open_run, watch_result
+    from traineta.logs.watching import EventList, WatchedRun
+    from traineta.readers.inference import Overrides
     from traineta.runtime.environment import project_name
     from traineta.views.wording import printable
 
-    name, engine = name or project_name(), Engine(method_named("auto"))
+    name = name or project_name()
     added, known, skipped = [], 0, []
     for log in logs_at(tree):
         try:
-            run = open_run(log, Overrides(metric, mode))
+            run = WatchedRun(log, Overrides(metric, mode), (record := EventList(),))
             run.poll(to_the_end=True)
-            if log.format is None or run.state.progress.checks < index.LEAST_CHECKS:
+            if run.has_journal or run.state.progress.checks < LEAST_CHECKS:
                 raise TrainetaError(f"{log.path} is a journal already, or has under three checks")
-            if run.is_timed and watch_result(run, engine, time.time()).state == "running":
-                raise TrainetaError(
-                    f"{log.path} is still being written; import it when it has ended"
-                )
+            if run.source.is_timed and run.result(time.time()).state == "running":
+                raise TrainetaError(f"{log.path} is still being written; import it once it ends")
         except (OSError, TrainetaError) as error:
             if not tree.is_dir():
                 raise
             skipped.append(str(error))
             continue
-        journal = import_run(run, name)
-        added += [journal] if journal else []
-        known += journal is None
+        if journal := import_run(run, record.events, name):
+            added.append(journal)
+        else:
+            known += 1
     with database.connect() as connection:
         index.catch_up(connection, added)
     facts = {"name": name, "imported": len(added), "already_imported": known, "skipped": skipped}

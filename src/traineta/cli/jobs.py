@@ -1,23 +1,17 @@
 """What the commands that take a job share: reading it, and asking before any of it is run."""
 
-import contextlib
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from rich.console import Console
-
 from traineta.cluster import slurm
-from traineta.cluster.directives import Request, read_request
 from traineta.cluster.job import JobSpec, read_job
-from traineta.core.profile import Conditions, Profile
 from traineta.errors import TrainetaError
-from traineta.views.wording import duration, printable
-from traineta.workload.conditions import job_conditions, names_absent_data
-from traineta.workload.identity import workload_name_for
+from traineta.workload.identity import workload_hash, workload_name_for
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `run` starts its command with no NumPy or rich loaded
+    from traineta.core.profile import Conditions, Profile
     from traineta.estimate.job_estimate import EstimateOptions, JobEstimate
 
 Estimator = Literal["auto", "io-etem"]
@@ -38,13 +32,17 @@ def goes_to_slurm(job: JobSpec) -> bool:
 
 def require_data(job: JobSpec) -> None:
     """Refuses a job whose dataset does not exist."""
-    if names_absent_data(job):
+    if job.dataset and not job.dataset.exists():
         raise TrainetaError(f"the dataset {job.data_path} does not exist; name it with --data")
 
 
-def counted_conditions(job: JobSpec, on_slurm: bool) -> Conditions:
+def counted_conditions(job: JobSpec, on_slurm: bool) -> "Conditions":
     """The job's conditions. It shows the count of a large dataset's files as that grows."""
-    request, console = job.request if on_slurm else _own_request(), Console(stderr=True)
+    from rich.console import Console
+
+    from traineta.workload.conditions import job_conditions
+
+    console = Console(stderr=True)
     with console.status("") as status:
 
         def show(files: int) -> None:
@@ -52,18 +50,20 @@ def counted_conditions(job: JobSpec, on_slurm: bool) -> Conditions:
             if files % 100_000 == 0 and not console.is_terminal:
                 console.print(f"Sizing the dataset: {files:,} files")
 
-        return job_conditions(job, request, show)
+        return job_conditions(job, workload_hash(job), on_slurm, show)
 
 
 def estimate_with_consent(job: JobSpec, options: "EstimateOptions", yes: bool) -> "JobEstimate":
     """Estimates the job. A partial run needs `yes`, or the user's word on a terminal."""
-    from traineta.estimate.job_estimate import estimate_job, measure_job  # it loads the database
+    from rich.console import Console
+
+    from traineta.estimate.job_estimate import estimate_job, measure_job
 
     if not options.is_dry:
         require_data(job)
     conditions = counted_conditions(job, options.on_slurm)
 
-    def measure(why: str, options: "EstimateOptions") -> Profile:
+    def measure(why: str, options: "EstimateOptions") -> "Profile":
         if not yes:
             _ask_consent(job, why, options)
         with Console(stderr=True).status("Partial run", refresh_per_second=2) as spinner:
@@ -78,6 +78,8 @@ def estimate_with_consent(job: JobSpec, options: "EstimateOptions", yes: bool) -
 
 
 def _ask_consent(job: JobSpec, why: str, options: "EstimateOptions") -> None:
+    from traineta.views.wording import duration, printable
+
     where = "as a short Slurm job" if options.on_slurm else "here"
     need = (
         f"{printable(workload_name_for(job))} needs a partial run, since {why}. That starts the "
@@ -91,10 +93,3 @@ def _ask_consent(job: JobSpec, why: str, options: "EstimateOptions") -> None:
         raise TrainetaError(
             "nothing was run; estimate --dry-run shows what can be read from the job"
         )
-
-
-def _own_request() -> Request | None:
-    """What the batch job that this process is in asked Slurm for."""
-    with contextlib.suppress(TrainetaError):
-        return read_request(slurm.batch_script(job)) if (job := slurm.own_job()) else None
-    return None

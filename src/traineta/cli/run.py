@@ -1,17 +1,31 @@
 """`traineta run`"""
 
+import contextlib
+import signal
+import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from traineta.cli import options
 
+if TYPE_CHECKING:
+    from traineta.process.feed import ChildFeed
+
+MISSING_PROGRAM = 127  # as a shell exits
+
 
 def run(
     words: options.Words,
     epochs: options.Epochs = None,
+    patience: options.Patience = None,
+    min_delta: options.MinDelta = None,
+    metric: Annotated[str | None, typer.Option(help="The printed value to follow.")] = None,
+    mode: options.Direction = None,
     data: options.Data = None,
+    name: Annotated[str | None, typer.Option(help="The workload's name in the history.")] = None,
     method: options.Method = "auto",
     json_file: Annotated[
         Path | None, typer.Option(help="Where forecasts go, one JSON object a line.")
@@ -20,7 +34,73 @@ def run(
 ) -> None:
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs
-    from traineta.cli.running import run_job
-    from traineta.process.node_role import nodes_here
+    from traineta.process.child import MissingProgramError, require_program
+    from traineta.process.node_role import find_node_role
+    from traineta.process.relay import run_bare, run_relayed
+    from traineta.runtime import environment
+    from traineta.runtime.guard import Guard
 
-    run_job(jobs.job_with(words, epochs, data, nodes_here()), bool(data), method, json_file, quiet)
+    job, guard, role = jobs.job_with(words, epochs, data, environment.node_count()), Guard(), None
+    try:
+        require_program(job.launch[0])
+    except MissingProgramError as error:
+        print(f"traineta: {error}", file=sys.stderr)
+        raise typer.Exit(MISSING_PROGRAM) from None
+    try:
+        role = None if environment.is_disabled() else find_node_role(job)
+    except OSError as error:
+        guard.absorb(error, "reach the job's other nodes")
+    if environment.is_disabled() or (environment.monitor_folder() and not role):
+        run_bare(job.launch)
+    if data:
+        jobs.require_data(job)
+    if patience is not None:
+        job = replace(job, patience=patience)
+    if min_delta is not None:
+        job = replace(job, min_delta=min_delta)
+    if role:
+        job = replace(job, request=replace(job.request, nodes=role.nodes))
+
+    def follow(feed: "ChildFeed") -> None:
+        """This runs in the monitor's own process, which alone loads NumPy and the rest."""
+        from traineta.estimate.live import EstimateSource
+        from traineta.forecast.methods import recorded_method
+        from traineta.process.monitor import Monitor, stated_by
+        from traineta.runtime.background import BackgroundTask
+        from traineta.runtime.options import checked_options
+        from traineta.sinks.json_file import JsonFileSink
+        from traineta.workload.conditions import job_conditions
+        from traineta.workload.identity import workload_hash, workload_name_for
+
+        given = replace(stated_by(job), metric=metric, mode=mode)
+        if role and not role.leads:
+            settings = checked_options(name=role.node, record=False, display=False)
+            Monitor(feed, given, job.epochs, None, settings, guard, role).follow()
+            return
+        conditions = BackgroundTask(
+            "size its data", guard, lambda: job_conditions(job, workload_hash(job), on_slurm=False)
+        )
+        settings = checked_options(name=name or workload_name_for(job), display=not quiet)
+        settings = replace(settings, method=recorded_method(method))
+        monitor = Monitor(feed, given, job.epochs, conditions, settings, guard, role)
+        monitor.session.sources.append(EstimateSource(conditions, method, guard))
+        if json_file:
+            try:
+                monitor.session.add_sinks([JsonFileSink(json_file)])
+            except OSError as error:
+                guard.absorb(error, JsonFileSink.doing)
+        monitor.follow()
+
+    _exit_as(run_relayed(job.launch, role, follow, guard))
+
+
+def _exit_as(status: int) -> NoReturn:
+    """A child that a signal has killed is followed in that too."""
+    if status < 0:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the child's
+        with contextlib.suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    raise typer.Exit(status)

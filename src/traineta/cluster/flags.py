@@ -17,7 +17,9 @@ DATA = (
     rf"(\w+\.)*train(ing)?_?(data|dataset|{_PLACE}|(data|dataset)_{_PLACE})",
     rf"(\w+\.)*(image|img|images|imagenet)_{_PLACE}",
 )
-PATIENCE = (r"(\w+\.)*(early_?stop(ping)?|es)[._]patience", _GROUP + "patience")
+_STOPPER = r"(\w+\.)*(early_?stop(ping|per)?|stop(ping)?|es)[._]"
+PATIENCE = (_STOPPER + "(patience|rounds)", _GROUP + "patience(_epochs)?")
+MIN_DELTA = (_STOPPER + "((min_)?delta|threshold)", _GROUP + "min_delta")
 # These change what a run learns or where it writes, and not how long an epoch takes.
 NEUTRAL = (
     r"(\w+\.)*(seed|lr|learning_rate|weight_decay|wd|momentum|name|tag|comment|(run|exp)_(name|id))",
@@ -52,6 +54,15 @@ def count_in(words: Sequence[str], patterns: Sequence[str]) -> int | None:
     flags = matching(words, patterns)
     found = re.fullmatch(r"(\d{1,9})(\.0*)?", flags[0].value) if flags else None
     return (int(found[1]) or None) if found else None
+
+
+def amount_in(words: Sequence[str], patterns: Sequence[str]) -> float | None:
+    """The number, 0 or more, of the flag that matches best."""
+    flags = matching(words, patterns)
+    found = (
+        re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+)(e-?\d\d?)?", flags[0].value.lower()) if flags else None
+    )
+    return float(found[0]) if found else None
 
 
 def data_flag(words: Sequence[str]) -> Flag | None:

@@ -1,10 +1,11 @@
 """A job: a command or a script, and what can be read from it."""
 
+import itertools
 import re
 import shlex
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from traineta.cluster import flags
@@ -15,11 +16,12 @@ from traineta.errors import TrainetaError
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
 SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(frozen=True)
 class JobSpec:
-    """Its words may hold secrets, so they are neither shown nor stored."""
+    """A job as it was given. Its words may hold secrets, so they are neither shown nor stored."""
 
     launch: tuple[str, ...] = field(repr=False)
     training: Command = field(repr=False)
@@ -27,9 +29,16 @@ class JobSpec:
     request: Request = field(default_factory=Request)
     epochs: int | None = None
     patience: int | None = None
+    min_delta: float | None = None
     data: str | None = None  # as written
     data_path: Path | None = None  # None also where the folder that it counts from is not known
     is_monitored: bool = False  # the script starts its training through `traineta run`
+
+    @property
+    def dataset(self) -> Path | None:
+        """The data's path, unless that is a description such as YOLO's data.yaml."""
+        is_description = self.data_path and self.data_path.suffix.lower() in (".yaml", ".yml")
+        return None if is_description else self.data_path
 
     @property
     def batch_words(self) -> list[str]:
@@ -44,6 +53,8 @@ class JobSpec:
 def read_job(words: Sequence[str]) -> JobSpec:
     if words[0] == "sbatch":
         raise TrainetaError("sbatch would only queue the job; pass the script itself")
+    if _ASSIGNMENT.match(words[0]):  # as a shell would take it
+        return replace(_job(words, _with_variables(words), None, Request()), launch=("env", *words))
     by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
     if by_shell or _is_script(words[0]):
         path, arguments = Path(words[by_shell]), words[by_shell + 1 :]
@@ -57,6 +68,13 @@ def read_job(words: Sequence[str]) -> JobSpec:
             raise TrainetaError(f"{path} is no usable job script: {error}") from error
     inner = inner_script(words)
     return _job(words, read_commands(inner) if inner else [Command(tuple(words))], None, Request())
+
+
+def _with_variables(words: Sequence[str]) -> list[Command]:
+    """The command behind `NAME=value` words."""
+    named = list(itertools.takewhile(_ASSIGNMENT.match, words))
+    variables = tuple((name, value) for name, _, value in (it.partition("=") for it in named))
+    return [Command(tuple(words[len(named) :]) or ("env",), environment=variables)]
 
 
 def _is_script(word: str) -> bool:
@@ -110,6 +128,7 @@ def _job(
         request=request,
         epochs=epochs.pop() if len(epochs) == 1 else None,
         patience=flags.count_in(training.words, flags.PATIENCE),
+        min_delta=flags.amount_in(training.words, flags.MIN_DELTA),
         data=data,
         data_path=located(data, training) if data else None,
     )

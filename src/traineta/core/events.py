@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from traineta.core.place import Place
-from traineta.core.plan import Plan
+from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
 from traineta.stopping.curve import Check
 from traineta.stopping.prior_runs import PriorRun
@@ -16,54 +16,25 @@ Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
 
 @dataclass(frozen=True)
 class Started:
+    """The header of a run, which comes before its events."""
+
     run_id: str
     name: str
     time: float  # POSIX seconds
     method: str
     plan: Plan
     place: Place = field(default_factory=Place)
+    workload: str | None = None  # the hash of a tracked process's command and code
+    process: str | None = None  # the same for all runs of one process
 
 
-@dataclass(frozen=True)
-class Resumed:
-    """What an earlier process had done; a `state_dict` holds the same fields."""
-
-    at: float
-    run_id: str | None = None
-    progress: dict[str, Any] = field(default_factory=dict)
-    seconds_per_phase: dict[str, float] = field(default_factory=dict)
-    values: list[float | None] = field(default_factory=list)
-    lrs: list[float | None] = field(default_factory=list)
-    train_losses: list[float | None] = field(default_factory=list)
-    wait: int | None = None
-
-
-@dataclass(frozen=True)
-class HistoryFound:
-    """What earlier runs of the same name tell. It is on record, so a replay needs no history."""
-
-    at: float
-    prior_runs: list[PriorRun] = field(default_factory=list)
-    seconds_per_phase: dict[str, float] = field(default_factory=dict)
-    settling: dict[str, float] = field(default_factory=dict)  # a leg's pace over its warm-up's
-    epoch_batches: int | None = None
-    continues: str | None = None  # the run that a requeued job was in, and then its values
-    values: list[float | None] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Allocated:
-    """The Slurm job that the run is in. It began before the run, so `began_at` is negative."""
-
-    at: float
-    began_at: float
-    ends_at: float | None = None
-    hosts: list[str] = field(default_factory=list)
-    signal_lead_s: float = 0.0  # how long before its end a --signal may arrive
+# The work of training.
 
 
 @dataclass(frozen=True)
 class EpochBegan:
+    """A pass over the training data has begun."""
+
     at: float
     batches: int | None = None
     batch_size: float | None = None
@@ -81,11 +52,15 @@ class Trained:
 
 @dataclass(frozen=True)
 class EpochEnded:
+    """A pass over the training data has ended."""
+
     at: float
 
 
 @dataclass(frozen=True)
 class ValidationBegan:
+    """A pass over the validation data has begun."""
+
     at: float
     batches: int | None = None
     batch_size: float | None = None
@@ -93,12 +68,28 @@ class ValidationBegan:
 
 @dataclass(frozen=True)
 class Validated:
+    """Validation batches done since the last event."""
+
     at: float
     batches: int
 
 
 @dataclass(frozen=True)
+class Reached:
+    """The run has shown its position, in the plan's unit. It stands in for counted batches.
+
+    Work that is reached with no time passing was not timed, as are the old lines of a log.
+    """
+
+    at: float
+    done: float
+    ends_interval: bool = False  # from here to the next such position, all kinds of work come once
+
+
+@dataclass(frozen=True)
 class Checked:
+    """One validation point."""
+
     at: float
     value: float | None = None
     lr: float | None = None
@@ -118,14 +109,23 @@ class CheckedMany:
     is_timed: bool = True
 
 
+# What is learnt of the run, and takes no time.
+
+
 @dataclass(frozen=True)
-class Imported:
-    """The journal was made from another program's log."""
+class FitBegan:
+    """The count starts anew: a command has begun another fit, or a log is read again."""
 
     at: float
-    metric: str | None
-    mode: Literal["min", "max"]
-    is_timed: bool
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Replanned:
+    """The plan has changed, or more of it is known."""
+
+    at: float
+    plan: Plan
 
 
 @dataclass(frozen=True)
@@ -137,19 +137,71 @@ class Recounted:
 
 
 @dataclass(frozen=True)
-class Replanned:
+class Resumed:
+    """What an earlier process had done; a `state_dict` holds the same fields."""
+
     at: float
-    plan: Plan
+    run_id: str | None = None
+    progress: dict[str, Any] = field(default_factory=dict)
+    seconds_per_phase: dict[str, float] = field(default_factory=dict)
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    wait: int | None = None
+
+
+@dataclass(frozen=True)
+class HistoryFound:
+    """What earlier runs of the workload tell. It is on record, so a replay needs no history."""
+
+    at: float
+    prior_runs: list[PriorRun] = field(default_factory=list)
+    seconds_per_phase: dict[str, float] = field(default_factory=dict)
+    settling: dict[str, float] = field(default_factory=dict)  # a phase's pace over its warm-up's
+    epoch_batches: int | None = None
+    continues: str | None = None  # the run that a requeued job was in, and then its values
+    values: list[float | None] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Allocated:
+    """The Slurm job that the run is in. It began before the run, so `began_at` is negative."""
+
+    at: float
+    began_at: float
+    ends_at: float | None = None
+    hosts: list[str] = field(default_factory=list)
+    signal_lead_s: float = 0.0  # how long before its end a --signal may arrive
+
+
+@dataclass(frozen=True)
+class Imported:
+    """The journal was made from another program's log."""
+
+    at: float
+    metric: str | None
+    mode: Mode
+    is_timed: bool
+
+
+# A command that traineta has started.
 
 
 @dataclass(frozen=True)
 class Launched:
-    """The run is a command, monitored from outside."""
+    """The run is a command. It comes again once the size of its data is known."""
 
     at: float
     epochs: int | None = None
     data_bytes: int | None = None
-    expected_s: list[float] | None = None  # from earlier runs: low, estimate and high
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """The command's whole time by its earlier runs, as `distribution.to_stored` gives it."""
+
+    at: float
+    seconds: list[float]
 
 
 @dataclass(frozen=True)
@@ -165,44 +217,52 @@ class IoSampled:
     slowest: str | None = None
 
 
-@dataclass(frozen=True)
-class Advanced:
-    """The command has shown how far it is. A new source, or a step back, starts the count anew."""
-
-    at: float
-    done: float
-    source: str
-    ends_interval: bool = False
-    unit: str = "epoch"
-    cap: float | None = None
-    ends: list[float] | None = None  # by a Tracker: equally likely ends, and then its estimate
+# The end.
 
 
 @dataclass(frozen=True)
 class Profiled:
+    """What `traineta estimate` may learn from this run."""
+
     at: float
     profile: Profile
 
 
 @dataclass(frozen=True)
+class Score:
+    """How good the forecasts of a finished run were."""
+
+    error: float  # Dong & Luo's: the area between forecast and truth, over the area under the truth
+    range_held: float  # the share of the time for which the truth lay within the range
+
+
+@dataclass(frozen=True)
 class Ended:
+    """The run's last event."""
+
     at: float
     outcome: Outcome
     error: str | None = None  # the exception's type; its message may hold secrets
+    score: Score | None = None  # of the forecasts that were shown
 
 
-Work = Trained | Validated
-Note = Resumed | HistoryFound | Allocated | Recounted | Replanned | Imported  # these take no time
-Monitored = Launched | IoSampled | Advanced | Profiled
+Work = Trained | Validated | Reached
 Checking = Checked | CheckedMany
-Event = EpochBegan | EpochEnded | ValidationBegan | Work | Checking | Note | Monitored | Ended
+Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
+Note = FitBegan | Replanned | Recounted | Resumed | HistoryFound | Allocated | Imported
+OfCommand = Launched | Estimated | IoSampled
+Event = Training | Note | OfCommand | Profiled | Ended
+
+Forecastable = Work | Checking | IoSampled  # a forecast is shown only after one of these
 
 
 def checks_in(event: Event) -> Iterable[Check]:
+    """The value, learning rate and training loss of each check that the event holds."""
     if isinstance(event, CheckedMany | Resumed):
         return itertools.zip_longest(event.values, event.lrs, event.train_losses)
     return [(event.value, event.lr, event.train_loss)] if isinstance(event, Checked) else []
 
 
 def values_in(event: Event) -> list[float | None]:
+    """The value of each check that the event holds."""
     return [value for value, _, _ in checks_in(event)]

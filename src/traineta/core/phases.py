@@ -1,4 +1,4 @@
-"""Cuts a run's time into legs of four kinds, each of which has a pace of its own."""
+"""Cuts a run's time into four phases, each of which has a pace of its own."""
 
 import math
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ DATA_WAIT_MEMORY_S = 60.0
 
 
 class Phase(str, Enum):
+    """A kind of work that is timed apart. The values are stored, so they never change."""
+
     BATCH = "batch"
     # From the last batch to the check. In a loop that only reports, that is the whole epoch.
     VALIDATION = "validation"
@@ -22,6 +24,8 @@ class Phase(str, Enum):
 
 @dataclass
 class PhaseTimes:
+    """How long each phase has taken so far, and which is under way."""
+
     durations: dict[Phase, Durations] = field(default_factory=dict)
     current: Phase = Phase.BATCH
     began_at: float = 0.0
@@ -73,8 +77,5 @@ class PhaseTimes:
     def _close(self, phase: Phase, count: int, at: float) -> None:
         if at >= self.began_at:  # else the clock was set back
             durations = self.durations.get(phase, Durations()).plus(count, at - self.began_at)
-            self.durations = {
-                **self.durations,
-                phase: durations,
-            }  # a new dict, so that copies stay apart
+            self.durations = self.durations | {phase: durations}  # new, so copies stay apart
         self.began_at = at

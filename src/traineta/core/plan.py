@@ -1,15 +1,18 @@
 """What is known of a run before it starts."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from traineta.stopping.rules import Patience
+
+Mode = Literal["min", "max"]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A step is an optimiser update, made of `accumulate` batches."""
+    """The caps, the stop rule and the spacing of checks. A step is `accumulate` batches."""
 
-    max_epochs: int | None = None
+    max_epochs: float | None = None
     max_steps: int | None = None
     validate_every: float | None = None  # these two are means, where an epoch's end cuts them short
     accumulate: float = 1
@@ -24,4 +27,9 @@ class Plan:
     max_time_s: float | None = None  # the framework ends the run in good order then
     min_epochs: int = 0  # the rule cannot end the run before these
     min_steps: int = 0
-    epoch_name: str = "epoch"  # as displays call it
+    epoch_name: str = "epoch"  # as the user calls it; "step" where there are no epochs
+    # The rest is for a run that is read from its output or its log.
+    source: str | None = None  # what shows its position, if no batches or rows are counted
+    metric: str | None = None
+    mode: Mode | None = None
+    rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used

@@ -9,13 +9,16 @@ from traineta.core.plan import Plan
 
 @dataclass
 class Progress:
-    """Positions are in training batches since the very start, earlier processes included."""
+    """The position of a run, in training batches since its very start, earlier processes included.
 
-    batches: int = 0
+    Where a run only shows its position, its epoch or step is one batch, of which it may do a part.
+    """
+
+    batches: float = 0
     epochs: int = 0
     checks: int = 0
-    epoch_began: int = 0
-    last_check: int = 0
+    epoch_began: float = 0
+    last_check: float = 0
     counts_batches: bool = False  # False in a loop that only reports
     marks_epochs: bool = False  # False where a check has to stand for the end of an epoch
     validates: bool = False
@@ -25,7 +28,7 @@ class Progress:
     usual_epoch_batches: int | None = None  # in earlier runs
     expects_batches: bool = False  # earlier runs counted them
     batch_size: float | None = None
-    first_check: int | None = None  # of those whose position is known
+    first_check: float | None = None  # of those whose position is known
     gaps_between_checks: int = 0
 
     validated: int = 0  # batches since the last check
@@ -34,6 +37,7 @@ class Progress:
 
     @classmethod
     def at_start(cls, plan: Plan) -> "Progress":
+        """Where a run stands before its first event."""
         batches = round(plan.start_step * plan.accumulate)
         checks, last_check = plan.start_epoch, batches
         if plan.validate_every:
@@ -43,7 +47,7 @@ class Progress:
         return cls(batches, plan.start_epoch, checks, batches, last_check)
 
     def only_reports(self, plan: Plan) -> bool:
-        """Until the first check, a loop that is yet to count a batch may or may not."""
+        """Whether the loop counts no batches. Until its first check, it may yet do so."""
         may_count = plan.max_steps is not None or self.expects_batches
         return not self.counts_batches and (self.first_check is not None or not may_count)
 
@@ -52,6 +56,8 @@ class Progress:
             case events.Trained():
                 self.batches += event.batches
                 self.counts_batches = True
+            case events.Reached():
+                self._reach(event.done, plan)
             case events.EpochBegan():
                 self._begin_epoch(event, plan)
             case events.EpochEnded():
@@ -71,6 +77,13 @@ class Progress:
             case events.CheckedMany():
                 self._check(plan)
                 self.checks += len(event.values) - 1
+                self.gaps_between_checks += len(event.values) - 1
+
+    def _reach(self, done: float, plan: Plan) -> None:
+        self.batches, self.counts_batches, self.marks_epochs = done, True, True
+        if plan.epoch_name != "step":
+            self.epochs = self.epoch_began = math.floor(done)
+            self.epoch_batches = 1
 
     def _begin_epoch(self, event: events.EpochBegan, plan: Plan) -> None:
         self.marks_epochs = self.counts_batches = True
@@ -88,7 +101,7 @@ class Progress:
             self._learn_epoch(event.batches, plan)
 
     def _end_epoch(self, plan: Plan) -> None:
-        length = self.batches - self.epoch_began
+        length = round(self.batches - self.epoch_began)
         self.epochs += 1
         self.epoch_began = self.batches
         if length:

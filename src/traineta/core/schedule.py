@@ -1,4 +1,4 @@
-"""The way ahead: where the checks will fall, and how much work lies before each."""
+"""The schedule ahead: where the checks will fall, and how much work lies before each."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _SLACK = 1e-9  # a learnt spacing is fractional
 
 @dataclass(frozen=True)
 class WorkLeft:
-    """Each array has an entry for every stop that was asked about."""
+    """The work until the end. Each array is in the form of `distribution.to_values`."""
 
     batches: Floats
     checks: Floats
@@ -23,7 +23,7 @@ class WorkLeft:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Positions are in batches; None where the plan and the run so far do not tell."""
+    """Where a run stands and where its checks will fall, in batches; None where nothing tells."""
 
     batches: float
     epochs: float
@@ -49,6 +49,7 @@ class Schedule:
         return np.maximum(positions, self.batches)
 
     def work_until(self, stops: Floats | None) -> WorkLeft | None:
+        """The work that is left if the last check is one of `stops`, or with None, to the cap."""
         positions = self.batches_at(stops)
         if positions is None:
             return None
@@ -69,14 +70,33 @@ class Schedule:
         return math.gcd(spacing, round(self.epoch_length)) / spacing
 
 
+@dataclass(frozen=True)
+class Unit:
+    """What a run's position is told in: that in which its cap was given."""
+
+    name: str
+    batches: float | None  # in one of them
+    done: float
+    cap: float | None
+
+
+def position_unit(plan: Plan, schedule: Schedule) -> Unit:
+    """Epochs (or rounds), unless the run is planned in steps."""
+    in_epochs = plan.max_epochs is not None or not plan.validate_every
+    if plan.max_steps is None and in_epochs and plan.epoch_name != "step":
+        return Unit(plan.epoch_name, schedule.epoch_length, schedule.epochs, plan.max_epochs)
+    return Unit("step", plan.accumulate, schedule.batches // plan.accumulate, plan.max_steps)
+
+
 def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
+    """The schedule that follows from the plan, and from what the run has shown of itself."""
     if progress.only_reports(plan):
         progress = _as_if_counted(plan, progress)
     into_epoch = progress.batches - progress.epoch_began
-    length = progress.epoch_batches or progress.usual_epoch_batches
+    length: float | None = progress.epoch_batches or progress.usual_epoch_batches
     length = length and max(length, into_epoch)
 
-    def after_epochs(epochs: int | None) -> float | None:
+    def after_epochs(epochs: float | None) -> float | None:
         if epochs is None or not length:
             return None
         return progress.epoch_began + (epochs - progress.epochs) * length
@@ -101,7 +121,7 @@ def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
         least = max(after_epochs(plan.min_epochs) or 0, plan.min_steps * plan.accumulate)
         min_checks = checks + math.ceil((least - next_check) / spacing - _SLACK) + 1
     elif plan.max_epochs is not None:
-        max_checks = checks + max(plan.max_epochs - progress.epochs, 0)
+        max_checks = checks + max(math.ceil(plan.max_epochs) - progress.epochs, 0)
     return Schedule(
         batches=progress.batches,
         epochs=progress.epochs + (into_epoch / length if length else 0),
@@ -127,7 +147,7 @@ def _as_if_counted(plan: Plan, progress: Progress) -> Progress:
     return Progress(checked, checks, checks, checked, checked, validates=True, epoch_batches=length)
 
 
-def _spacing(plan: Plan, progress: Progress, epoch_length: int | None) -> float | None:
+def _spacing(plan: Plan, progress: Progress, epoch_length: float | None) -> float | None:
     """Batches from one check to the next."""
     if plan.validate_every:
         return plan.validate_every * plan.accumulate

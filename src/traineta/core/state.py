@@ -1,37 +1,82 @@
 """Folds events into all that is known of a run. No clock, no file: time arrives in the events."""
 
 import copy
+import math
+from array import array
+from collections.abc import Iterable, Iterator
 
 from traineta.core import events
 from traineta.core.cost import unit_costs
-from traineta.core.outside import Outside
 from traineta.core.phases import Phase, PhaseTimes
-from traineta.core.plan import Plan
+from traineta.core.plan import Mode, Plan
+from traineta.core.profile import Profile
 from traineta.core.progress import Progress
-from traineta.stopping.curve import Curve
+from traineta.core.schedule import Unit, position_unit, schedule_ahead
+from traineta.stopping.curve import Check, Curve
 from traineta.stopping.prior_runs import PriorRun
+from traineta.timing.shifts import Shift, next_shift
 from traineta.timing.speed import WindowedSpeed
+from traineta.timing.timeline import Mark, Timeline
+
+# Where no epoch or check ends an interval, a time does, or a share of the cap.
+LONGEST_INTERVAL_S, LARGEST_INTERVAL = 20.0, 0.03
+
+
+class CheckHistory:
+    """The checks of a fit as they came, whatever its rule."""
+
+    def __init__(self) -> None:
+        self.values: list[float | None] = []
+        self.lrs, self.train_losses = array("d"), array("d")  # NaN where missing
+
+    def extend(self, checks: Iterable[Check]) -> None:
+        for value, lr, train_loss in checks:
+            self.values.append(value)
+            self.lrs.append(math.nan if lr is None else lr)
+            self.train_losses.append(math.nan if train_loss is None else train_loss)
+
+    def __iter__(self) -> Iterator[Check]:
+        return zip(self.values, self.lrs, self.train_losses, strict=True)
 
 
 class RunState:
+    """All that is known of a run. A command may hold several fits, and this is of its latest."""
+
     def __init__(self, started: events.Started) -> None:
-        self.started = started
-        self.plan = started.plan
-        self.at = 0.0
-        self.progress = Progress.at_start(self.plan)
-        self.phases = PhaseTimes()
-        self.speed_window = WindowedSpeed()
-        self.curve = Curve(self.plan.stop) if self.plan.stop else None
+        self.started, self.plan = started, started.plan
+        self.at = self.longest_silence_s = 0.0
+        self.fits = 1
+        self.timeline = Timeline()
         self.prior_runs: list[PriorRun] = []
+        # The latest of each of these events.
+        self.allocation: events.Allocated | None = None
+        self.imported: events.Imported | None = None
+        self.launched: events.Launched | None = None
+        self.estimated: events.Estimated | None = None
+        self.io: events.IoSampled | None = None
+        self.ended: events.Ended | None = None
+        self.profile: Profile | None = None
+        self._begin_fit(started.plan, 0.0)
+
+    def _begin_fit(self, plan: Plan, at: float) -> None:
+        is_alike = plan.source == self.plan.source
+        if is_alike and len(self.timeline.marks) > 2:
+            self.fits += 1
+        if plan.stop != self.plan.stop or bool(plan.source) != bool(self.plan.source):
+            self.prior_runs = []
+        self.plan = plan
+        self.progress = Progress.at_start(plan)
+        self.checks = CheckHistory()
+        self.curve = Curve(plan.stop) if plan.stop else None
+        self.phases = PhaseTimes(began_at=at)
+        self.speed_window = WindowedSpeed((at,))
+        self.timeline.forget_positions()
+        self.shift: Shift | None = None  # the latest
         self.earlier_seconds_per_phase: dict[Phase, float] = {}
         self.settling: dict[Phase, float] = {}
         self.resumes: str | None = None
-        self.has_a_past = bool(self.plan.start_epoch or self.plan.start_step)
+        self.has_a_past = bool(plan.start_epoch or plan.start_step)
         self.earlier_values: list[float | None] = []  # from before a requeue
-        self.allocation: events.Allocated | None = None
-        self.longest_silence_s = 0.0
-        self.outside: Outside | None = None
-        self.ended: events.Ended | None = None
 
     @property
     def validates(self) -> bool:
@@ -39,6 +84,7 @@ class RunState:
 
     @property
     def killed_at(self) -> float | None:
+        """When the nearest time limit falls."""
         limits = self.plan.time_limit_s, self.allocation.ends_at if self.allocation else None
         return min((limit for limit in limits if limit is not None), default=None)
 
@@ -50,67 +96,117 @@ class RunState:
             return 0.0
         return max(self.killed_at - (job.ends_at - job.signal_lead_s), 0.0)
 
+    @property
+    def unit(self) -> Unit:
+        return position_unit(self.plan, schedule_ahead(self.plan, self.progress))
+
+    @property
+    def metric(self) -> str | None:
+        return self.imported.metric if self.imported else self.plan.metric
+
+    @property
+    def mode(self) -> Mode | None:
+        """Which way the values are better, if anything tells."""
+        if self.plan.stop:
+            return self.plan.stop.mode
+        return self.imported.mode if self.imported else self.plan.mode
+
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))
         self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = event.at
-        self._count_work(event)
-        self.progress.apply(event, self.plan)
-        self.phases.apply(event)
-        match event:
-            case events.Checked() if self.curve is not None:
-                self.curve.add(event.value, event.lr, event.train_loss, event.wait)
-            case events.CheckedMany() if self.curve is not None:
-                self.curve.extend(event.values, event.lrs, event.train_losses)
-                if event.wait is not None:
-                    self.curve.recount(event.wait)
-            case events.Recounted() if self.curve is not None:
-                self.curve.recount(event.wait)
-            case events.Replanned():
-                self._replan(event.plan)
-            case events.HistoryFound():
-                self.prior_runs, self.settling = event.prior_runs, _by_phase(event.settling)
-                recalled = _by_phase(event.seconds_per_phase)
-                self.earlier_seconds_per_phase = recalled | self.earlier_seconds_per_phase
-                self.resumes, self.earlier_values = self.resumes or event.continues, event.values
-            case events.Allocated():
-                self.allocation = event
-            case events.Resumed():
-                self._resume(event)
-            case events.Launched():
-                self.outside = Outside(event)
-            case events.IoSampled() | events.Advanced() if self.outside:
-                self.outside.apply(event)
-            case events.Ended():
-                self.ended = event
+        if isinstance(event, events.Training):
+            self._train(event)
+        else:
+            self._note(event)
         if self.curve is not None and self.earlier_values:
             unseen = self.progress.checks - len(self.curve)
             if 0 < unseen <= len(self.earlier_values):
                 self.curve = self.curve.after(self.earlier_values[:unseen])
 
-    def after(self, work: events.Work) -> "RunState":
-        """The state with work that is not on record yet; this one stays as it is."""
-        ahead = self.copy()
-        ahead.apply(work)
+    def after(self, event: events.Work | events.Ended) -> "RunState":
+        """The state with an event that is not on record yet; this one stays as it is."""
+        ahead = copy.copy(self)
+        ahead.progress, ahead.phases = copy.copy(self.progress), copy.copy(self.phases)
+        ahead.timeline = copy.copy(self.timeline)
+        ahead.apply(event)
         return ahead
 
-    def copy(self) -> "RunState":
-        """It shares the curve, so no check may be applied to it."""
-        twin = copy.copy(self)
-        twin.progress, twin.phases = copy.copy(self.progress), copy.copy(self.phases)
-        return twin
+    def _train(self, event: events.Training) -> None:
+        moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
+        is_counted = moves and not self.plan.source
+        if is_counted and self.timeline.latest is None:
+            self._mark(self.phases.began_at, self.unit, False)
+        self._count_work(event)
+        self.progress.apply(event, self.plan)
+        if not self.plan.source:
+            self.phases.apply(event)
+        if isinstance(event, events.Checking):
+            self._add_checks(event)
+        if isinstance(event, events.Reached):
+            self._mark(event.at, self.unit, event.ends_interval)
+        elif is_counted:
+            ends = events.Checking if self.validates else events.EpochEnded
+            self._mark(event.at, self.unit, isinstance(event, ends))
+
+    def _note(self, event: events.Event) -> None:
+        match event:
+            case events.FitBegan():
+                self._begin_fit(event.plan, event.at)
+            case events.Replanned():
+                self._replan(event.plan)
+            case events.Recounted() if self.curve is not None:
+                self.curve.recount(event.wait)
+            case events.Resumed():
+                self._resume(event)
+            case events.HistoryFound():
+                self._learn_from(event)
+            case events.Allocated():
+                self.allocation = event
+            case events.Imported():
+                self.imported = event
+            case events.Launched():
+                self.launched = event
+            case events.Estimated():
+                self.estimated = event
+            case events.IoSampled():
+                self.io = event
+                self.timeline.sample(
+                    event.at, event.logical_bytes, event.device_bytes, event.stalled_s
+                )
+                self.shift = next_shift(self.timeline, self.shift) or self.shift
+            case events.Profiled():
+                self.profile = event.profile
+            case events.Ended():
+                self.ended = event
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
         """Such a validation counts as a check with no value, unless no training came before it."""
         trains_on = isinstance(event, events.Trained | events.EpochBegan)
-        return (
-            trains_on
-            and self.phases.current is Phase.VALIDATION
-            and Phase.BATCH in self.phases.durations
-        )
+        was_validating = self.phases.current is Phase.VALIDATION
+        return trains_on and was_validating and Phase.BATCH in self.phases.durations
 
-    def _count_work(self, event: events.Event) -> None:
+    def _add_checks(self, event: events.Checking) -> None:
+        self.checks.extend(events.checks_in(event))
+        if self.curve is None:
+            return
+        if isinstance(event, events.Checked):
+            self.curve.add(event.value, event.lr, event.train_loss)
+        else:
+            self.curve.extend(event.values, event.lrs, event.train_losses)
+        if event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _mark(self, at: float, unit: Unit, ends_interval: bool) -> None:
+        has_epochs = self.progress.marks_epochs and self.plan.source != "bar"
+        if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
+            last = self.timeline.marks[-1]
+            is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap
+            ends_interval = at - last.at >= (1.0 if is_large else LONGEST_INTERVAL_S)
+        self.timeline.advance(Mark(at, unit.done), ends_interval)
+
+    def _count_work(self, event: events.Training) -> None:
         costs = unit_costs(self.plan, self.progress)
         match event:
             case events.Trained():
@@ -119,29 +215,45 @@ class RunState:
                 work = event.batches * costs.validation_batch
             case events.Checked() if not self.progress.counts_batches:
                 work = (self.plan.validate_every or 1) * self.plan.accumulate * costs.batch
-            case events.CheckedMany() if event.is_timed:
+            case events.CheckedMany() if event.is_timed and not self.plan.source:
                 work = len(event.values) * costs.batch
             case _:
                 return
         self.speed_window = self.speed_window.plus(event.at, work)
 
+    def _learn_from(self, found: events.HistoryFound) -> None:
+        self.progress.apply(found, self.plan)
+        self.prior_runs, self.settling = found.prior_runs, _by_phase(found.settling)
+        paces = _by_phase(found.seconds_per_phase)
+        self.earlier_seconds_per_phase = paces | self.earlier_seconds_per_phase
+        self.resumes, self.earlier_values = self.resumes or found.continues, found.values
+
     def _resume(self, event: events.Resumed) -> None:
+        self.phases.apply(event)
+        self.timeline.forget_positions()
         self.earlier_seconds_per_phase |= _by_phase(event.seconds_per_phase)
         self.resumes = event.run_id or self.resumes
         if event.progress:
             self.has_a_past = True
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
-        if self.plan.stop:
-            self.curve = Curve(self.plan.stop, events.checks_in(event))
-            if event.wait is not None:
-                self.curve.recount(event.wait)
+        self.checks = CheckHistory()
+        self.checks.extend(events.checks_in(event))
+        self.curve = self._curve_under(self.plan)
+        if self.curve is not None and event.wait is not None:
+            self.curve.recount(event.wait)
 
     def _replan(self, plan: Plan) -> None:
         if plan.stop != self.plan.stop:
-            seen = self.curve.checks() if self.curve is not None else ()
-            self.curve = Curve(plan.stop, seen) if plan.stop else None
+            self.curve = self._curve_under(plan)
         self.plan = plan
+
+    def _curve_under(self, plan: Plan) -> Curve | None:
+        if plan.stop is None:
+            return None
+        curve = Curve(plan.stop)
+        curve.extend(self.checks.values, self.checks.lrs, self.checks.train_losses)
+        return curve
 
 
 def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:

@@ -1,5 +1,6 @@
 """The report of a listed run."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -12,28 +13,24 @@ from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.history import database, index
 from traineta.history.snapshot import RunSnapshot
-from traineta.logs.journal_run import JournalRun
+from traineta.logs.find import Log
 from traineta.logs.reporting import report_data
-from traineta.logs.run import Overrides
+from traineta.logs.watching import EventList, WatchedRun
+from traineta.readers.inference import Overrides
+from traineta.sources.journal import JournalSource
 from traineta.stopping.rules import Patience
 from traineta.views.report.page import ReportData, render_report
 
 
 def run_page(snapshot: RunSnapshot) -> str:
-    path = Path(snapshot.journal)
-    try:
-        run = (
-            JournalRun(path, Overrides())
-            if path.is_file() and path.stem == snapshot.run_id
-            else None
-        )
-    except (OSError, TrainetaError):
-        run = None
-    if run:
-        run.poll(to_the_end=True)
-    return render_report(
-        report_data(run, time.time()) if run else _from_the_index(snapshot), home="../"
-    )
+    """From the run's journal, or from the database where that cannot be read."""
+    path, record, report = Path(snapshot.journal), EventList(), None
+    if path.is_file() and path.stem == snapshot.run_id:
+        with contextlib.suppress(OSError, TrainetaError):
+            run = WatchedRun(Log(path, JournalSource, 0.0), Overrides(), (record,))
+            run.poll(to_the_end=True)
+            report = report_data(run, record.events, time.time())
+    return render_report(report or _from_the_index(snapshot), home="../")
 
 
 def _from_the_index(snapshot: RunSnapshot) -> ReportData:

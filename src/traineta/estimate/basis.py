@@ -1,4 +1,4 @@
-"""I/O-ETEM's ladder: the same conditions, else scaling, else a partial run."""
+"""What an estimate rests on, in I/O-ETEM's order: history, else scaling, else a partial run."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from typing import Literal
 
 from traineta.core.profile import Conditions, Profile
 from traineta.history import database, index, ledger
-from traineta.history.home import journal_folder
 from traineta.timing.contention import Load
 
 BasisKind = Literal["history", "scaling", "partial-run"]
@@ -18,21 +17,24 @@ _NEEDS_A_RUN = {"hardware": "hardware", "data_kind": "kind of data", "storage": 
 
 @dataclass(frozen=True)
 class Basis:
+    """The kind of an estimate, the reason for that, and the profiles that it rests on."""
+
     kind: BasisKind
     why: str
     profiles: list[Profile]  # the closest first; none before the partial run
 
 
-def on_record(name: str, conditions: Conditions) -> tuple[list[Profile], Load]:
+def on_record(conditions: Conditions) -> tuple[list[Profile], Load]:
     """The workload's profiles, the latest first, and the load on its storage now."""
     with database.connect() as connection:
-        index.catch_up(connection, sorted(journal_folder(name).glob("*.jsonl"))[-MOST_PROFILES:])
+        index.catch_up_on_all(connection)  # a Tracker may have given the workload any name
         profiles = index.profiles(connection, conditions.workload, MOST_PROFILES)
         load = ledger.load_on(connection, conditions.storage) if conditions.storage else Load()
     return profiles, load
 
 
 def choose_basis(conditions: Conditions, profiles: list[Profile]) -> Basis:
+    """The best basis that these profiles give for a job in these conditions."""
     if not profiles:
         return Basis("partial-run", "this command, with this code, is not on record", [])
     alike = [profile for profile in profiles if not _novelties(conditions, profile)]
@@ -47,12 +49,13 @@ def choose_basis(conditions: Conditions, profiles: list[Profile]) -> Basis:
 
 
 def data_ratio(conditions: Conditions, profile: Profile) -> float:
+    """How many times larger the data is now than it was for the profile."""
     now, then = conditions.data_bytes, profile.conditions.data_bytes
     return now / then if now and then and abs(now / then - 1) > SAME_SIZE else 1.0
 
 
 def back_end(storage: str | None) -> str | None:
-    """Nodes of one kind have local disks of one kind."""
+    """A storage's name without its host, since nodes of one kind have local disks of one kind."""
     return storage and storage.partition(" on ")[0]
 
 
@@ -76,7 +79,7 @@ def _changes(conditions: Conditions, profile: Profile) -> list[str]:
 
 
 def _distance(conditions: Conditions, profile: Profile) -> tuple[float, ...]:
-    """A run that had the storage to itself tells more, and so does a longer one."""
+    """A key to sort by. A run that had the storage to itself tells more, as does a whole one."""
     nodes = abs(math.log(conditions.nodes / profile.conditions.nodes))
     data = abs(math.log(data_ratio(conditions, profile)))
     changes = len(_changes(conditions, profile))

@@ -18,7 +18,6 @@ from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.timing.contention import Load
-from traineta.workload.identity import workload_name_for
 from traineta.workload.machine import storage_name
 
 
@@ -99,13 +98,13 @@ def compare_choices(
     found: JobEstimate, on_slurm: bool, counts: set[int], paths: list[Path], deadline: datetime
 ) -> Comparison:
     """Each node count on the job's own storage, those that it has run on, and those of `paths`."""
-    name, own, choices, notes = workload_name_for(found.job), found.conditions, [], []
+    own, choices, notes = found.conditions, [], []
     if found.job.request.is_heterogeneous and counts - {own.nodes}:
         counts, notes = set(), ["The nodes of a heterogeneous job are taken as they are."]
-    recorded = [it.conditions.storage for it in on_record(name, own)[0] if own.storage]
+    recorded = [it.conditions.storage for it in on_record(own)[0] if own.storage]
     storages = [own.storage, *map(storage_name, paths), *filter(None, recorded)]
     for storage in {back_end(it): it for it in reversed(storages)}.values():
-        profiles, load = on_record(name, replace(own, storage=storage))
+        profiles, load = on_record(replace(own, storage=storage))
         for nodes in sorted({*counts, own.nodes}):
             choice = evaluate_choice(replace(own, storage=storage, nodes=nodes), profiles, load)
             try:

@@ -6,7 +6,6 @@ from typing import Any
 
 from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
-from traineta.core.outside import Outside
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.errors import TrainetaError
@@ -15,7 +14,6 @@ from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit, queued_partial_run
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.views.wording import chance, duration
-from traineta.workload.identity import workload_name_for
 
 _OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
 
@@ -71,8 +69,7 @@ def estimate_job(
     measure: Callable[[str, EstimateOptions], Profile],
 ) -> JobEstimate:
     """Estimates from history or by scaling, or else calls `measure` with why it must."""
-    name = workload_name_for(job)
-    profiles, load = on_record(name, conditions)
+    profiles, load = on_record(conditions)
     basis = choose_basis(conditions, profiles)
     if options.is_fresh:
         basis = Basis("partial-run", "--fresh asks for one", [])
@@ -81,7 +78,7 @@ def estimate_job(
         if options.on_slurm:
             options, notes = _within_slurms_limit(job, options)
         basis.profiles.append(measure(basis.why, options))
-        load = on_record(name, conditions)[1]
+        load = on_record(conditions)[1]
     if not basis.profiles:
         reason = f"A partial run is needed, since {basis.why}."
         return JobEstimate(job, conditions, basis, None, reason)
@@ -139,22 +136,17 @@ def _here(
 ) -> Profile:
     from traineta.estimate.partial_run import partial_run  # it needs a POSIX terminal
 
-    def on_progress(outside: Outside, age_s: float) -> None:
-        done = outside.timeline.latest.done if outside.timeline.latest else 0
-        show(f"{done:,.1f} {outside.unit}s in {duration(age_s)}")
-
-    name, may_end_early = workload_name_for(job), options.method == "auto"
-    return partial_run(job, name, conditions, options.budget_s, may_end_early, on_progress)
+    return partial_run(job, conditions, options.budget_s, options.method == "auto", show)
 
 
 def _queued(
     job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
 ) -> Profile:
-    name, data = workload_name_for(job), job.data_path.absolute() if job.data_path else None
+    data = job.data_path.absolute() if job.data_path else None
     given = {"method": options.method, "epochs": job.epochs, "data": data}
     flags = [f"--{flag}={value}" for flag, value in given.items() if value]
-    known = on_record(name, conditions)[0]
+    known = on_record(conditions)[0]
     last_line = queued_partial_run(job, flags, options.budget_s, show)
-    if new := [profile for profile in on_record(name, conditions)[0] if profile not in known]:
+    if new := [profile for profile in on_record(conditions)[0] if profile not in known]:
         return new[0]
     raise TrainetaError(f"the partial run gave no profile: {last_line}")

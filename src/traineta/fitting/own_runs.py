@@ -16,7 +16,7 @@ def read_history() -> list[Run]:
     """Folds keep a workload together, unless there are too few workloads to fill them."""
     with database.connect() as connection:
         index.catch_up_on_all(connection)
-        found = index.with_curves(connection, None, MOST_RUNS)
+        found = index.with_curves(connection, MOST_RUNS)
     found = [run for run in found if np.isfinite(_floats(run.values)).sum() >= SHORTEST_CURVE]
     names = [name for name, _ in Counter(run.name for run in found).most_common()]
     return [

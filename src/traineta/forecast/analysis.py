@@ -13,7 +13,7 @@ from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
 from traineta.forecast.replay import replay
-from traineta.forecast.scorecard import Score, Scorecard
+from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
 from traineta.stopping.rules import Patience, Stopper, sign
 
@@ -32,7 +32,7 @@ class Alternative:
 
 
 class RunAnalysis:
-    """`values` and `times` have an entry for each check on record, NaN where it is not known."""
+    """A replay of a run. `values` and `times` have an entry for each check of its latest fit."""
 
     def __init__(
         self, started: events.Started, record: Sequence[events.Event], method: Method
@@ -40,17 +40,25 @@ class RunAnalysis:
         every = math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(replay(started, record, method, every))
         self.seconds_by_use: dict[str, float] = defaultdict(float)
-        state, values = RunState(started), []
+        self._worked_at = 0.0
+        state = RunState(started)
+        values: list[float | None] = []
         times: list[float] = []
         for event in record:
+            if isinstance(event, events.FitBegan | events.Resumed):
+                values, times = [], []
             checks = events.values_in(event)
             values += checks
-            times += np.linspace(state.at, event.at, len(checks) + 1)[1:].tolist() if checks else []
+            if checks:
+                times += np.linspace(self._worked_at, event.at, len(checks) + 1)[1:].tolist()
             self._account_for(event, state)
             state.apply(event)
-        if state.outside:
-            stalled_s = float(state.outside.timeline.readings[-1, 3])
-            self.seconds_by_use = {"waiting for storage": stalled_s, "other": state.at - stalled_s}
+        if state.plan.source:
+            stalled_s = state.io.stalled_s if state.io else 0.0
+            self.seconds_by_use = {
+                "waiting for storage": stalled_s,
+                "other work": state.at - stalled_s,
+            }
         self.values, self.times = np.array(values, dtype=float), np.array(times)
         self.checks_before = max(state.progress.checks - len(values), 0)  # a resume may hide them
 
@@ -78,7 +86,8 @@ class RunAnalysis:
                 break
         return found
 
-    def score(self, ended_at: float) -> Score | None:
+    def score(self, ended_at: float) -> events.Score | None:
+        """Of the replayed forecasts."""
         scorecard = Scorecard()
         for status in self.statuses:
             if status.forecast.remaining:
@@ -86,9 +95,9 @@ class RunAnalysis:
         return scorecard.score(ended_at)
 
     def _account_for(self, event: events.Event, state: RunState) -> None:
-        if isinstance(event, events.Note):
+        if not isinstance(event, events.Training | events.Ended):
             return
-        seconds = max(event.at - state.at, 0.0)
+        seconds, self._worked_at = max(event.at - self._worked_at, 0.0), event.at
         waited_s = min(
             (event.data_wait_s or 0) if isinstance(event, events.Trained) else 0, seconds
         )

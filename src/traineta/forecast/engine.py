@@ -6,67 +6,58 @@ from datetime import datetime, timezone
 import numpy as np
 
 from traineta.core.cost import unit_costs
-from traineta.core.outside import Outside
-from traineta.core.schedule import Schedule, WorkLeft, schedule_ahead
+from traineta.core.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
 from traineta.core.state import RunState
-from traineta.distribution import Distribution, certain, chance_within, points
-from traineta.forecast import monitored, reasons
+from traineta.distribution import (
+    Distribution,
+    certain,
+    chance_within,
+    from_values,
+    mapped,
+    to_values,
+)
+from traineta.forecast import reasons
 from traineta.forecast.forecast import Forecast, later
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
-from traineta.forecast.status import Position, Status
+from traineta.forecast.status import Nodes, Position, Status
 from traineta.forecast.stop import StopCache
+from traineta.timing.timeline import Mark
+
+BANDWIDTH_WINDOW_S = 60.0
+SETTLED_MARKS = 3  # from then on, a command's own pace counts for more than its earlier runs
 
 
 class Engine:
+    """Forecasts the last check, turns that into the work that is left, and that into seconds."""
+
     def __init__(self, method: Method) -> None:
-        self._timer, self._trace_timer = method.timer, method.trace_timer
-        self._memo = StopCache(method.stop)
+        self._timer, self._stops = method.timer, StopCache(method.stop)
 
     def status(self, state: RunState, now: float) -> Status:
-        """`now` is in seconds since the start."""
+        """The forecast at `now`, in seconds since the start, with what displays show beside it."""
         now = state.ended.at if state.ended else now
-        outside = state.outside
-        status = (
-            self._from_outside(state, outside, now) if outside else self._from_inside(state, now)
-        )
-        return (
-            status if state.killed_at is None else replace(status, limit=check_limit(state, status))
-        )
-
-    def _from_inside(self, state: RunState, now: float) -> Status:
         plan, schedule = state.plan, schedule_ahead(state.plan, state.progress)
-        stop = self._memo.forecast_stop(state, schedule)
-        work = schedule.work_until(np.append(points(stop), stop.estimate) if stop else None)
+        stop = self._stops.forecast_stop(state, schedule)
+        work = schedule.work_until(to_values(stop) if stop else None)
         forecast = self._forecast(state, schedule, stop, work, now)
-        early_stop_chance = None
+        unit, early_stop_chance = position_unit(plan, schedule), None
         if plan.stop and stop and schedule.max_checks:
             early_stop_chance = chance_within(stop, schedule.max_checks - 1)
-        return Status(
+        status = Status(
             name=state.started.name,
             elapsed_s=now,
-            forecast=_as_ended(forecast, state, schedule.checks, _cost_done(state, schedule)),
-            position=current_position(state, schedule, work),
+            forecast=_as_ended(forecast, state, schedule),
+            position=_position(unit, work),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
+            assumes_no_stop=bool(state.launched and plan.source and not plan.stop),
+            nodes=_nodes(state),
+            shift=state.shift,
             data_wait_share=state.phases.data_wait_share,
             ended=state.ended,
         )
-
-    def _from_outside(self, state: RunState, outside: Outside, now: float) -> Status:
-        forecast = monitored.forecast_of(outside, self._trace_timer, now, _moment(state, now))
-        done, cap = outside.timeline.latest.done if outside.timeline.latest else 0.0, outside.cap
-        return Status(
-            name=state.started.name,
-            elapsed_s=now,
-            forecast=_as_ended(forecast, state, done if outside.unit == "epoch" else None, done),
-            position=Position(
-                outside.unit, done, monitored.end_of(outside), round(cap) if cap else None
-            ),
-            speed_unit=outside.unit,
-            nodes=monitored.nodes_of(outside),
-            ended=state.ended,
-        )
+        return replace(status, limit=check_limit(state, status))
 
     def _forecast(
         self,
@@ -88,56 +79,68 @@ class Engine:
             reason = reasons.what_it_rests_on(state, schedule, stop)
         else:
             reason = reasons.what_is_missing(state, work, stop)
+        if expected := _still_expected(state, remaining, now):
+            remaining, reason = expected, reasons.FROM_EARLIER_RUNS
+            fraction = now / (now + expected.estimate) if fraction is None else fraction
         if state.plan.max_time_s is not None and (remaining or not work):
             allowed = max(state.plan.max_time_s - now, 0.0)
             if remaining is None or remaining.estimate > allowed:
-                reason = "The run ends when its time is up."
+                reason = reasons.TIME_IS_UP if allowed else reasons.TRAINING_IS_OVER
                 fraction = now / (now + allowed) if allowed else 1.0
-            remaining = _at_most(remaining, allowed)
-        speed = state.speed_window.speed()
-        return Forecast(_moment(state, now), reason, stop, remaining, fraction, cost, speed)
+            remaining = mapped(remaining or certain(allowed), lambda it: np.minimum(it, allowed))
+        made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
+        return Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
 
 
-def _moment(state: RunState, now: float) -> datetime:
-    return later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
-
-
-def _at_most(seconds: Distribution | None, limit: float) -> Distribution:
-    if seconds is None:
-        return certain(limit)
-    return Distribution(np.minimum(points(seconds), limit), min(seconds.estimate, limit))
+def _still_expected(state: RunState, own: Distribution | None, now: float) -> Distribution | None:
+    """A command's time by its earlier runs, until it has settled or has outlasted that."""
+    is_settled = not state.plan.source or len(state.timeline.marks) >= SETTLED_MARKS
+    if state.estimated is None or (own and is_settled):
+        return None
+    left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
+    return left if left.estimate > 0 else None
 
 
 def _cost_done(state: RunState, schedule: Schedule) -> float:
     return unit_costs(state.plan, state.progress).done(schedule.batches, state.progress)
 
 
-def _as_ended(forecast: Forecast, state: RunState, checks: float | None, cost: float) -> Forecast:
+def _as_ended(forecast: Forecast, state: RunState, schedule: Schedule) -> Forecast:
     if not state.ended:
         return forecast
     forecast = replace(forecast, reason=reasons.ENDINGS[state.ended.outcome], remaining=None)
     if state.ended.outcome != "finished":
         return forecast
-    stop = None if checks is None else certain(checks)
+    has_checks = state.plan.epoch_name != "step" or state.progress.validates
+    stop, cost = certain(schedule.checks) if has_checks else None, _cost_done(state, schedule)
     return replace(forecast, stop=stop, remaining=certain(0.0), fraction=1.0, cost=cost)
 
 
-def current_position(state: RunState, schedule: Schedule, work: WorkLeft | None = None) -> Position:
-    plan = state.plan
-    if plan.max_steps is None and (plan.max_epochs is not None or not plan.validate_every):
-        unit, cap, batches_each = plan.epoch_name, plan.max_epochs, schedule.epoch_length
-        done = schedule.epochs
-    else:
-        unit, cap, batches_each = "step", plan.max_steps, plan.accumulate
-        done = schedule.batches // plan.accumulate
-    if not (work and batches_each):
-        return Position(unit, done, None, cap)
-    ends = np.clip(np.ceil(done + work.batches / batches_each - 1e-6), 0, cap)
-    return Position(unit, done, Distribution(ends, ends[-1]), cap)
+def _position(unit: Unit, work: WorkLeft | None) -> Position:
+    cap = None if unit.cap is None else round(unit.cap)
+    if not (work and unit.batches):
+        return Position(unit.name, unit.done, None, cap)
+    ends = np.clip(np.ceil(unit.done + work.batches / unit.batches - 1e-6), 0, cap)
+    return Position(unit.name, unit.done, from_values(ends), cap)
+
+
+def _speed(state: RunState) -> float | None:
+    if not state.plan.source:
+        return state.speed_window.speed()
+    latest = state.timeline.intervals(state.timeline.marks[-2:])
+    return latest[0].work / latest[0].seconds if latest else None
 
 
 def _speed_unit(state: RunState) -> str:
     if unit_costs(state.plan, state.progress).in_samples:
         return "sample"
     counts_steps = state.progress.counts_batches or state.plan.validate_every
-    return "step" if counts_steps else state.plan.epoch_name
+    return "step" if counts_steps and not state.plan.source else state.plan.epoch_name
+
+
+def _nodes(state: RunState) -> Nodes | None:
+    if state.io is None or state.io.nodes == 1:
+        return None
+    since = max(state.io.at - BANDWIDTH_WINDOW_S, state.io.at / 2)
+    [window] = state.timeline.intervals([Mark(since, 0), Mark(state.io.at, 1)])
+    return Nodes(state.io.nodes, window.bytes / window.seconds, state.io.slowest)

@@ -1,47 +1,35 @@
-"""The ways to forecast that `method=` can name."""
+"""The ways to forecast that `method=` and `--method` can name."""
 
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from traineta.errors import TrainetaError, WrongTypeError
+from traineta.errors import TrainetaError, WrongTypeError, logger
 from traineta.forecast import model
-from traineta.forecast.monitored import TraceTimer, by_io_etem, by_laps
-from traineta.forecast.time_left import Timer, by_phases, by_recent_speed
+from traineta.forecast.time_left import Timer, by_io_etem, by_phases, by_recent_speed
 from traineta.stopping.query import StopForecaster
 
 
 @dataclass(frozen=True)
 class Method:
+    """A forecaster of the stop, and a way to turn the work that is left into seconds."""
+
     name: str
     stop: StopForecaster
     timer: Timer
-    trace_timer: TraceTimer  # for a run that is monitored from outside
     uses_history: bool
 
 
 def _learned(name: str, fitted: model.Model) -> Method:
-    timers = partial(by_phases, fitted.range_model), partial(by_laps, fitted.range_model)
-    return Method(name, fitted.stop, *timers, uses_history=True)
+    return Method(name, fitted.stop, functools.partial(by_phases, fitted.range_model), True)
 
 
 def _dong_luo() -> Method:
     from traineta.stopping.dong_luo import DongLuo  # SciPy is slow to load
 
-    return replace(
-        METHODS["auto"](),
-        name="dong-luo",
-        stop=DongLuo(),
-        timer=by_recent_speed,
-        uses_history=False,
-    )
-
-
-def io_etem() -> Method:
-    """It needs a monitor, so only the commands offer it."""
-    return replace(METHODS["auto"](), name="io-etem", trace_timer=by_io_etem)
+    return Method("dong-luo", DongLuo(), by_recent_speed, uses_history=False)
 
 
 METHODS: dict[str, Callable[[], Method]] = {
@@ -51,6 +39,7 @@ METHODS: dict[str, Callable[[], Method]] = {
 
 
 def method_named(name: str | os.PathLike[str]) -> Method:
+    """What `method=` names: one of `METHODS`, or the file of a fitted model."""
     wanted = f"method must be {', '.join(map(repr, METHODS))} or the path of a fitted model"
     if not isinstance(name, str | os.PathLike):
         raise WrongTypeError(f"{wanted}; got {name!r}")
@@ -60,3 +49,15 @@ def method_named(name: str | os.PathLike[str]) -> Method:
     if not path.is_file():
         raise TrainetaError(f"{wanted}; there is no file {os.fspath(name)!r}")
     return _learned(str(path), model.load(path))
+
+
+@functools.lru_cache(maxsize=8)
+def recorded_method(name: str) -> Method:
+    """What a command or a journal names, or the default if that model's file is gone."""
+    if name == "io-etem":  # it needs the reads of a command, so `method=` does not offer it
+        return replace(METHODS["auto"](), name=name, timer=by_io_etem)
+    try:
+        return method_named(name)
+    except (TrainetaError, OSError) as error:
+        logger.debug("assumed the default method, since %s", error)
+        return METHODS["auto"]()

@@ -11,12 +11,34 @@ ENDINGS = {
     "failed": "The run failed.",
     "abandoned": "The run was left before its end.",
 }
+FROM_EARLIER_RUNS = "The time is that of earlier runs, until this one settles."
+TRAINING_IS_OVER = "The training is over, so the run is about to end."
+TIME_IS_UP = "The run ends when its time is up."
+
+_SOURCES = {
+    "tracker": "its Tracker",
+    "epochs": "the epochs that it prints",
+    "rounds": "the rounds that it prints",
+    "passes": "the passes of its progress bar",
+    "bar": "its progress bar",
+    "bytes": "the bytes that it reads",
+}
+_NO_RULE = {
+    None: "no early stop is assumed (--patience gives one)",
+    "no values": "it prints no validation value to stop on (--metric names one)",
+    "outlasted": "it went on past its patience (--patience, --metric)",
+}
 
 
 def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution | None) -> str:
+    """Why there is no time left to give, and which keyword or flag would tell it."""
     plan = state.plan
+    if plan.source and state.timeline.latest is None:
+        return "No progress was printed yet; --data and --epochs let it be told from the reads."
     if work is not None:
         return "Nothing has been timed yet."
+    if plan.source:
+        return "The end is not known: pass --epochs, --patience, or both."
     if plan.max_epochs is None and plan.max_steps is None and stop is None:
         return "The run has no known end: pass max_epochs or max_steps."
     if not state.progress.counts_batches:
@@ -33,22 +55,34 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
 
 
 def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
-    curve = state.curve
-    if curve is None:
-        basis = "The run goes to its cap"
-    elif curve.has_fired:
-        basis = "Patience has run out"
-    elif stop is None or schedule.spacing is None:
-        basis = "The time is that to the cap until a check shows how often they come"
-    else:
-        checks = f"{len(curve)} check{'s' * (len(curve) != 1)}"
-        basis = f"The stop is forecast from {checks}, with {curve.wait} of "
-        basis += f"{curve.rule.patience} patience used"
-        if earlier := len(state.prior_runs):
-            basis += f", and from {earlier} earlier run{'s' * (earlier > 1)}"
+    """Where the run's end comes from, and where its pace does."""
+    end = _end(state, schedule, stop)
+    if source := state.plan.source:
+        return f"{end}, at the pace of {_SOURCES.get(source, source)}."
     timed = state.phases.durations.keys() | state.earlier_seconds_per_phase.keys()
     if state.validates and Phase.VALIDATION not in timed:
-        return f"{basis}; validation has not been timed yet."
+        return f"{end}; validation has not been timed yet."
     if not state.phases.durations:
-        return f"{basis}, at the pace of an earlier run."
-    return f"{basis}, at the pace measured so far."
+        return f"{end}, at the pace of an earlier run."
+    return f"{end}, at the pace measured so far."
+
+
+def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
+    curve, plan = state.curve, state.plan
+    if curve is None and plan.source:
+        return f"The run goes to its cap, since {_NO_RULE[plan.rule_dropped]}"
+    if curve is None:
+        return "The run goes to its cap"
+    if curve.has_fired:
+        return "Patience has run out"
+    if stop is None or schedule.spacing is None:
+        return "The time is that to the cap until a check shows how often they come"
+    unit = state.unit
+    checks = _count(len(curve), unit.name if schedule.spacing == unit.batches else "check")
+    end = f"The stop is forecast from {checks}, with {curve.wait} of {curve.rule.patience} "
+    earlier = f", and from {_count(len(state.prior_runs), 'earlier run')}"
+    return f"{end}patience used{earlier if state.prior_runs else ''}"
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -12,11 +12,11 @@ from traineta.forecast.status import Status
 def replay(
     started: events.Started, record: Iterable[events.Event], method: Method, every: int = 1
 ) -> Iterator[Status]:
-    """A status after each piece of work, check or reading, but `every` events apart; and a last."""
+    """A status after each piece of work, check or sample, but `every` events apart; and a last."""
     state, engine, due = RunState(started), Engine(method), 0
     for number, event in enumerate(record):
         state.apply(event)
-        is_news = isinstance(event, events.Work | events.Checking | events.IoSampled)
+        is_news = isinstance(event, events.Forecastable)
         if (is_news and number >= due) or isinstance(event, events.Ended):
             due = number + every
             yield engine.status(state, event.at)

@@ -1,21 +1,16 @@
 """How good a run's forecasts were, once its end is known."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from traineta.core.events import Score
 from traineta.distribution import Distribution
 
 MOST_FORECASTS = 2000
 
 
-@dataclass(frozen=True)
-class Score:
-    error: float  # Dong & Luo's: the area between forecast and truth, over the area under the truth
-    range_held: float  # the share of the time for which the truth lay within the range
-
-
 class Scorecard:
+    """A bounded record of forecasts of the time left."""
+
     def __init__(self) -> None:
         self._rows: list[tuple[float, float, float, float]] = []
         self._least_gap_s = 0.0
@@ -30,7 +25,7 @@ class Scorecard:
             self._least_gap_s = (at - self._rows[0][0]) / len(self._rows)
 
     def score(self, ended_at: float) -> Score | None:
-        """Each forecast stands until the next."""
+        """Their score against the true end, where each stands until the next."""
         if not self._rows:
             return None
         at, low, estimate, high = np.array(self._rows).T

@@ -2,12 +2,12 @@
 
 from traineta.core.schedule import Schedule
 from traineta.core.state import RunState
-from traineta.distribution import Distribution, certain, shifted
+from traineta.distribution import Distribution, certain
 from traineta.stopping.query import StopForecaster, StopQuery
 
 
 class StopCache:
-    """Settles what needs no forecaster, and asks one only when there is news."""
+    """The forecast of the stop. It asks the forecaster only what is open, and only on news."""
 
     def __init__(self, forecaster: StopForecaster) -> None:
         self._forecaster = forecaster
@@ -15,6 +15,7 @@ class StopCache:
         self._answer: Distribution | None = None
 
     def forecast_stop(self, state: RunState, schedule: Schedule) -> Distribution | None:
+        """The number of the last check; None if the run has neither a rule nor a cap."""
         curve, cap = state.curve, schedule.max_checks
         if curve is None:
             return None if cap is None else certain(cap)
@@ -27,10 +28,10 @@ class StopCache:
         if cap is not None and floor + unseen >= cap:
             return certain(cap)
         prior_runs = () if unseen else state.prior_runs
-        news = (curve, len(curve), curve.wait, unseen, floor, cap, len(prior_runs))
+        news = (curve, len(curve), curve.wait, unseen, floor, cap, prior_runs)
         if news != self._asked:
             lr_plan = state.plan.lr_plan and state.plan.lr_plan[unseen:]
             query = StopQuery(curve, floor, cap and cap - unseen, lr_plan, prior_runs)
             answer = self._forecaster(query)
-            self._asked, self._answer = news, answer and shifted(answer, unseen)
+            self._asked, self._answer = news, answer and answer + unseen
         return self._answer

@@ -8,12 +8,33 @@ from traineta.core.cost import VALIDATION_WEIGHT, unit_costs
 from traineta.core.phases import Phase
 from traineta.core.schedule import Schedule, WorkLeft
 from traineta.core.state import RunState
-from traineta.distribution import Distribution, Floats, points
+from traineta.distribution import Distribution, Floats, certain, from_values, scaled
+from traineta.timing import io_etem
 from traineta.timing.durations import Durations
 from traineta.timing.pace import Pace, RangeModel, estimate_pace, guessed, remembered
+from traineta.timing.shifts import Shift, settled_marks, settled_pace
+from traineta.timing.timeline import LOGICAL, Timeline, exit_after
 
-# The last entry of each array of work is for the estimated stop.
 Timer = Callable[[RunState, Schedule, WorkLeft, float], Distribution | None]
+
+
+def by_phases(
+    range_model: RangeModel, state: RunState, schedule: Schedule, work: WorkLeft, now: float
+) -> Distribution | None:
+    """The default: each phase at its own pace, times how many of it are left."""
+    if state.plan.source:
+        return _without_phases(range_model, state, work, now)
+    counts = _phases_left(state, schedule, work)
+    paces = _paces(state, {phase: float(count[-1]) for phase, count in counts.items()})
+    if paces is None:
+        return None
+    under_way = paces[_phase_under_way(state, schedule)]
+    spent = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
+    parts = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
+    seconds = from_values(np.maximum(parts.sum(axis=0) - spent, 0.0))
+    shares = parts[:, -1] + 1e-12
+    features = shares @ np.array([paces[phase].pace_features for phase in Phase]) / shares.sum()
+    return scaled(seconds, range_model.factors(features))
 
 
 def by_recent_speed(
@@ -23,43 +44,67 @@ def by_recent_speed(
     speed = state.speed_window.speed()
     if speed is None:
         return None
-    seconds = unit_costs(state.plan, state.progress).left(work, state.progress) / speed
-    return Distribution(seconds, seconds[-1])
+    return from_values(unit_costs(state.plan, state.progress).left(work, state.progress) / speed)
 
 
-def by_phases(
-    range_model: RangeModel, state: RunState, schedule: Schedule, work: WorkLeft, now: float
+def by_io_etem(
+    state: RunState, schedule: Schedule, work: WorkLeft, now: float
 ) -> Distribution | None:
-    """Each kind of leg at its own pace, times how many of it are left."""
-    counts = _phases_left(state, schedule, work)
-    paces = _paces(state, {phase: float(count[-1]) for phase, count in counts.items()})
-    if paces is None:
+    """I/O-ETEM: Formula 1 on the data left to the cap, with the bandwidth since the last shift."""
+    timeline, shift, epochs = state.timeline, state.shift, state.plan.max_epochs
+    data_bytes = state.launched and state.launched.data_bytes
+    intervals = timeline.intervals(settled_marks(timeline, shift) if shift else None)
+    bandwidth = io_etem.io_bandwidth(intervals) if intervals else None
+    if shift and shift.of == "bandwidth":
+        bandwidth = bandwidth or shift.after
+    if not (bandwidth and data_bytes and epochs and timeline.latest):
         return None
-    spent = min(
-        max(now - state.phases.began_at, 0.0), paces[_phase_under_way(state, schedule)].seconds
-    )
-    parts = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
-    seconds = np.maximum(parts.sum(axis=0) - spent, 0.0)
-    shares = parts[:, -1] + 1e-12
-    pace_features = (
-        shares @ np.array([paces[phase].pace_features for phase in Phase]) / shares.sum()
-    )
-    return Distribution(
-        points(Distribution(seconds, 0.0)) * range_model.factors(pace_features), seconds[-1]
-    )
+    left = io_etem.execution_time(data_bytes, epochs - schedule.epochs, [bandwidth])
+    return certain(max(left - (now - timeline.latest.at), 0.0))
+
+
+def _without_phases(
+    range_model: RangeModel, state: RunState, work: WorkLeft, now: float
+) -> Distribution | None:
+    """A run that only shows its position is timed in whole epochs, validation included."""
+    timeline, shift = state.timeline, state.shift
+    if timeline.latest is None:
+        return None
+    last = timeline.marks[-1]
+    ahead = work.batches + timeline.latest.done - last.done
+    if shift and shift.of == "bandwidth" and len(settled_marks(timeline, shift)) < 2:
+        pace, spent = _by_new_bandwidth(timeline, shift, now)
+    elif found := settled_pace(timeline, shift, float(ahead[-1]))[1]:
+        pace, spent = found, now - last.at
+    else:
+        return None
+    usual = last.done - timeline.marks[-2].done if len(timeline.marks) > 1 else ahead[-1]
+    seconds = np.maximum(ahead * pace.seconds - min(spent, usual * pace.seconds), 0.0)
+    if state.launched:
+        first, second = timeline.marks[0], timeline.marks[:2][-1]
+        seconds += exit_after(first.at or second.at - (second.done - first.done) * pace.seconds)
+    return scaled(from_values(seconds), range_model.factors(pace.pace_features))
+
+
+def _by_new_bandwidth(timeline: Timeline, shift: Shift, now: float) -> tuple[Pace, float]:
+    """The pace before a whole epoch has shown it, and the time that this one would have taken."""
+    until = timeline.last_sampled_at
+    moments = shift.since, timeline.marks[-1].at, until
+    at_shift, at_mark, latest = timeline.counts_at(*moments)[:, LOGICAL]
+    bandwidth = (latest - at_shift) / (until - shift.since)
+    spent = (latest - at_mark) / bandwidth + now - until
+    return guessed(shift.earlier.logical_bytes / bandwidth), spent
 
 
 def seconds_per_phase(state: RunState) -> dict[Phase, float]:
-    """Of the legs that have been timed, for a later run to start from."""
+    """The pace of each phase that has been timed, for a later run to start from."""
     return {phase: pace.seconds for phase in Phase if (pace := _timed(state, phase, 1))}
 
 
 def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
-    """An earlier run's pace stands in until more than a warm-up has been timed."""
-    durations, earlier = (
-        state.phases.durations.get(phase, Durations()),
-        state.earlier_seconds_per_phase.get(phase),
-    )
+    """A phase's pace. An earlier run's stands in until more than a warm-up has been timed."""
+    durations = state.phases.durations.get(phase, Durations())
+    earlier = state.earlier_seconds_per_phase.get(phase)
     if state.progress.counts_batches and Phase.BATCH not in state.earlier_seconds_per_phase:
         earlier = None  # those runs timed whole epochs, as a log does
     if durations.counts or earlier is None:
@@ -72,7 +117,7 @@ def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
 
 
 def _paces(state: RunState, ahead: dict[Phase, float]) -> dict[Phase, Pace] | None:
-    """The pace of every kind of leg. One that has not been timed is inferred from the others."""
+    """The pace of every phase. One that has not been timed is inferred from the others."""
     timed = {phase: _timed(state, phase, ahead[phase]) for phase in Phase}
     batch, restart, turnover = timed[Phase.BATCH], timed[Phase.RESTART], timed[Phase.TURNOVER]
     if state.progress.only_reports(state.plan):
@@ -102,8 +147,9 @@ def _untimed_validation(state: RunState, batch: Pace) -> Pace:
 
 
 def _phases_left(state: RunState, schedule: Schedule, work: WorkLeft) -> dict[Phase, Floats]:
-    """Counts the leg under way as whole. No restart follows the last check."""
+    """How many of each phase are left, with that under way as whole."""
     restarting = _phase_under_way(state, schedule) in (Phase.RESTART, Phase.TURNOVER)
+    # No restart follows the last check.
     restarts = np.minimum(np.maximum(work.checks - 1, 0) + restarting, work.batches)
     leading = (restarts + work.bare_epochs) * state.phases.lead_batches
     return {
@@ -115,6 +161,6 @@ def _phases_left(state: RunState, schedule: Schedule, work: WorkLeft) -> dict[Ph
 
 
 def _phase_under_way(state: RunState, schedule: Schedule) -> Phase:
-    """A loop need not say that it has begun to validate."""
+    """The phase that the run is in. A loop need not say that it has begun to validate."""
     unsaid = schedule.check_is_due or state.progress.only_reports(state.plan)
     return Phase.VALIDATION if unsaid else state.phases.current

@@ -15,11 +15,10 @@ from traineta.core.profile import Profile
 from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
-from traineta.history.home import journals
+from traineta.history.home import aliases, journals
 from traineta.history.indexer import JournalIndexer
-from traineta.history.summary import Summary
+from traineta.history.summary import LEAST_CHECKS, Summary, summarise
 
-LEAST_CHECKS = 3
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
 _LATER_RUNS = RUNS.alias()
@@ -72,24 +71,18 @@ def mark_alive(connection: sa.Connection, indexer: JournalIndexer, until: float)
 
 
 def is_named(name: str) -> sa.ColumnElement[bool]:
-    return RUNS.c.name == _storable(name)
+    """Whether a run has that name, or one of its aliases."""
+    return RUNS.c.name.in_([_storable(alias) for alias in aliases(name)])
 
 
-def with_curves(connection: sa.Connection, name: str | None, most: int) -> list[Summary]:
-    """The latest first. A run that was resumed is left out, since its sequel holds it all."""
-    named = sa.true() if name is None else is_named(name)
-    return _latest(connection, named & (RUNS.c.checks >= LEAST_CHECKS) & ~WAS_RESUMED, most)
+def with_curves(connection: sa.Connection, most: int) -> list[Summary]:
+    """The runs that have a curve, the latest first, without those that a later one resumed."""
+    return _latest(connection, (RUNS.c.checks >= LEAST_CHECKS) & ~WAS_RESUMED, most)
 
 
-def with_paces(connection: sa.Connection, name: str, most: int) -> list[Summary]:
-    return _latest(connection, is_named(name) & RUNS.c.is_timed, most)
-
-
-def cut_short(connection: sa.Connection, name: str, job: str, but: str) -> Summary | None:
-    """The run that a requeued job was in."""
-    is_earlier = is_named(name) & (RUNS.c.job == job) & (RUNS.c.run_id != but)
-    runs = _latest(connection, is_earlier & ~WAS_RESUMED, 1)
-    return runs[0] if runs else None
+def named(connection: sa.Connection, name: str, most: int) -> list[Summary]:
+    """The runs of a workload, the latest first."""
+    return _latest(connection, is_named(name), most)
 
 
 def summary(connection: sa.Connection, run_id: str) -> Summary:
@@ -97,14 +90,16 @@ def summary(connection: sa.Connection, run_id: str) -> Summary:
 
 
 def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profile]:
-    """The latest first."""
-    runs = _latest(connection, RUNS.c.workload == workload, most)
-    return [run.profile for run in runs if run.profile]
+    """A workload's profiles, the latest first. Only a process's last fit knows its whole time."""
+    last_fits: dict[str, Summary] = {}
+    for run in _latest(connection, RUNS.c.workload == workload, most):
+        last_fits.setdefault(run.process or run.run_id, run)
+    return [run.profile for run in last_fits.values() if run.profile]
 
 
 def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str, Any]:
-    size = indexer.path.stat().st_size
-    run, snapshot = indexer.read()
+    size, started = indexer.path.stat().st_size, indexer.state.started
+    run, snapshot = summarise(indexer.catch_up()), indexer.snapshot()
     snapshot = replace(
         snapshot,
         run_id=indexer.path.stem,
@@ -116,7 +111,7 @@ def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str,
         "started": run.started,
         "outcome": run.outcome,
         "resumes": run.resumes,
-        "workload": run.profile and run.profile.conditions.workload,
+        "workload": run.profile.conditions.workload if run.profile else started.workload,
         "job": snapshot.liveness.place.job,
         "checks": sum(value is not None for value in run.values),
         "is_timed": bool(run.seconds_per_phase),
@@ -140,5 +135,6 @@ def _storable(name: str) -> str:
 
 
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:
-    query = sa.select(RUNS.c.summary).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    return [stored.from_record(json.loads(text), Summary) for text in connection.scalars(query)]
+    query = sa.select(RUNS.c.summary, RUNS.c.job).where(which).order_by(RUNS.c.started.desc())
+    rows = connection.execute(query.limit(most))
+    return [replace(stored.from_record(json.loads(text), Summary), job=job) for text, job in rows]

@@ -16,7 +16,6 @@ from traineta.history.tail import FileTail
 
 VERSION = 1
 
-_KINDS = {tag: kind for kind, tag in stored.TAGS.items()}
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -24,34 +23,27 @@ class JournalError(TrainetaError):
     """A journal is damaged, is from a later version, or is no journal."""
 
 
-class JournalWriter:
-    """Every line goes out in one write, so that a killed run loses no more than its last."""
+def journal_path(started: events.Started, folder: Path | None = None) -> Path:
+    """Where a run's journal lies: in `folder`, or else in the home."""
+    return (folder or journal_folder(started.name)) / f"{started.run_id}.jsonl"
 
-    def __init__(self, started: events.Started, folder: Path | None = None) -> None:
-        self.path = (folder or journal_folder(started.name)) / f"{started.run_id}.jsonl"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = self.path.open("xb", buffering=0)
-        self._write({stored.JOURNAL_VERSION_KEY: VERSION, **stored.to_record(started)})
 
-    def append(self, event: events.Event) -> None:
-        fields = {key: value for key, value in stored.to_record(event).items() if value is not None}
-        self._write({stored.EVENT_KEY: stored.TAGS[type(event)], **fields})
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _write(self, record: dict[str, Any]) -> None:
-        line = json.dumps(_plain(record), allow_nan=False, separators=(",", ":"))
-        unwritten = f"{line}\n".encode()
-        while unwritten:  # a full disk takes a part, and says so only at the next try
-            unwritten = unwritten[self._file.write(unwritten) :]
+def encode(entry: events.Started | events.Event) -> bytes:
+    """A header or an event as its line."""
+    record = stored.to_record(entry)
+    if isinstance(entry, events.Started):
+        record = {stored.JOURNAL_VERSION_KEY: VERSION, **record}
+    else:
+        given = {key: value for key, value in record.items() if value is not None}
+        record = {stored.EVENT_KEY: stored.TAGS[type(entry)], **given}
+    return f"{json.dumps(_plain(record), allow_nan=False, separators=(',', ':'))}\n".encode()
 
 
 class JournalReader:
     """Follows a journal that may still be growing."""
 
     def __init__(self, path: Path) -> None:
-        self._tail = FileTail(path)
+        self.path, self._tail, self._decoder = path, FileTail(path), stored.EventDecoder()
         try:
             header = json.loads(next(self._lines()))
             is_newer = header[stored.JOURNAL_VERSION_KEY] > VERSION
@@ -65,12 +57,10 @@ class JournalReader:
             raise self._damaged() from error
 
     def new_events(self) -> Iterator[events.Event]:
-        """An event that only a later version knows is passed over."""
+        """Those since the last call. A torn last line is left for the next."""
         try:
             for line in self._lines():
-                record = json.loads(line)
-                if kind := _KINDS.get(record[stored.EVENT_KEY]):
-                    yield stored.from_record(record, kind)
+                yield from self._decoder.events_in(json.loads(line))
         except _DAMAGE as error:
             raise self._damaged() from error
 
@@ -78,10 +68,11 @@ class JournalReader:
         return filter(bytes.strip, self._tail.lines())
 
     def _damaged(self) -> JournalError:
-        return JournalError(f"{self._tail.path} is damaged at line {self._tail.number}")
+        return JournalError(f"{self.path} is damaged at line {self._tail.number}")
 
 
 def read(path: Path) -> tuple[events.Started, Iterator[events.Event]]:
+    """A journal's header, and its events."""
     reader = JournalReader(path)
     return reader.started, reader.new_events()
 

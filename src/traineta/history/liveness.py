@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import psutil
 
 from traineta.core.place import Place
-from traineta.core.state import RunState
+
+if TYPE_CHECKING:  # the process that relays a command loads this module, and no NumPy
+    from traineta.core.state import RunState
 
 Life = Literal["running", "stalled", "died"]
 
@@ -101,7 +103,7 @@ def pid_namespace() -> str | None:
     return None
 
 
-def read_liveness(state: RunState, modified: float) -> Liveness:
+def read_liveness(state: "RunState", modified: float) -> Liveness:
     """The liveness of a journal that was last modified then.
 
     How long a validation keeps it silent is not known until there has been one.

@@ -6,16 +6,18 @@ renamed keeps its key, as in `_keys("at", new_name="stored_key")`.
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
+import numpy as np
 
 from traineta.core import events
 from traineta.core.place import Place
 from traineta.core.plan import Plan
 from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.progress import Progress
+from traineta.distribution import LEVELS
 from traineta.history.liveness import Liveness
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
@@ -44,10 +46,24 @@ TAGS: dict[type, str] = {
     events.Imported: "imported",
     events.Launched: "launched",
     events.IoSampled: "read",
-    events.Advanced: "advanced",
+    events.Estimated: "estimated",
+    events.Reached: "reached",
+    events.FitBegan: "fit_began",
     events.Profiled: "profiled",
     events.Ended: "ended",
 }
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """A position as 6880d76 stored it, with its own plan. It is read, and no longer written."""
+
+    at: float
+    done: float
+    source: str
+    ends_interval: bool = False
+    unit: str = "epoch"
+    cap: float | None = None
 
 
 def _keys(same: str, **renamed: str) -> dict[str, str]:
@@ -57,7 +73,7 @@ def _keys(same: str, **renamed: str) -> dict[str, str]:
 
 KEYS: dict[type, dict[str, str]] = {
     # A journal's header and events.
-    events.Started: _keys("run_id name time method plan place"),
+    events.Started: _keys("run_id name time method plan place workload process"),
     events.EpochBegan: _keys("at batches batch_size skipped"),
     events.Trained: _keys("at batches data_wait_s"),
     events.EpochEnded: _keys("at"),
@@ -77,17 +93,21 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     events.Allocated: _keys("at began_at ends_at hosts signal_lead_s"),
     events.Imported: _keys("at metric mode is_timed"),
-    events.Launched: _keys("at epochs data_bytes expected_s"),
+    events.Launched: _keys("at epochs data_bytes"),
+    events.Estimated: _keys("at seconds"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
-    events.Advanced: _keys("at done source unit cap ends", ends_interval="ends_lap"),
+    events.Reached: _keys("at done ends_interval"),
+    events.FitBegan: _keys("at plan"),
     events.Profiled: _keys("at profile"),
-    events.Ended: _keys("at outcome error"),
+    events.Ended: _keys("at outcome error score"),
+    Advanced: _keys("at done source unit cap", ends_interval="ends_lap"),
     # What those hold.
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from"
+        "validate_from source metric mode rule_dropped"
     ),
+    events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind"),
     Place: _keys("host user pid job restarts is_monitored pid_namespace"),
     Progress: _keys(
@@ -117,10 +137,45 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     Summary: _keys(
         "run_id name started outcome resumes rule mode max_checks epoch_batches "
-        "settling values lrs train_losses profile",
+        "settling values lrs train_losses profile job process",
         seconds_per_phase="seconds_per_leg",
     ),
 }
+
+
+_KINDS = {tag: kind for kind, tag in TAGS.items()}
+
+
+class EventDecoder:
+    """Turns the lines of one journal into events, with those of 6880d76 as they are told today."""
+
+    def __init__(self) -> None:
+        self._epochs: int | None = None
+        self._last: tuple[Advanced, Plan] | None = None
+
+    def events_in(self, record: Mapping[str, Any]) -> Iterator[events.Event]:
+        """None for an event that only a later version knows."""
+        if (tag := record[EVENT_KEY]) == "advanced":
+            yield from self._as_position(from_record(record, Advanced))
+        elif tag in _KINDS:
+            event: events.Event = from_record(record, _KINDS[tag])
+            yield event
+            if isinstance(event, events.Launched):
+                self._epochs = event.epochs
+            if expected := record.get("expected_s"):  # its low, estimate and high
+                outcomes = np.interp(LEVELS, (0.1, 0.5, 0.9), expected)
+                yield events.Estimated(event.at, [*outcomes.tolist(), float(expected[1])])
+
+    def _as_position(self, now: Advanced) -> Iterator[events.Event]:
+        plan = Plan(now.cap or self._epochs, source=now.source)
+        if now.unit == "step":
+            plan = Plan(max_steps=round(now.cap or 0) or None, epoch_name="step", source=now.source)
+        if not self._last or now.source != self._last[0].source or now.done < self._last[0].done:
+            yield events.FitBegan(now.at, plan)
+        elif plan != self._last[1]:
+            yield events.Replanned(now.at, plan)
+        self._last = now, plan
+        yield events.Reached(now.at, now.done, now.ends_interval)
 
 
 def to_record(value: Any) -> dict[str, Any]:

@@ -1,26 +1,34 @@
 """What later runs want to know of a run."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from traineta.core import events
+from traineta.core.phases import Phase
+from traineta.core.plan import Mode
 from traineta.core.profile import Profile
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
 from traineta.forecast.time_left import seconds_per_phase
 from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
+from traineta.timing.shifts import settled_pace
+
+LEAST_CHECKS = 3  # of a curve that later runs can learn from
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A run's curve, paces and profile."""
+
     run_id: str
     name: str
     started: float
     outcome: events.Outcome | None  # None while it runs, and for good once it is killed
     resumes: str | None
     rule: Patience | None
-    mode: Literal["min", "max"] | None
+    mode: Mode | None
     max_checks: int | None
     epoch_batches: int | None
     seconds_per_phase: dict[str, float]
@@ -30,42 +38,60 @@ class Summary:
     lrs: list[float | None]
     train_losses: list[float | None]
     profile: Profile | None
+    job: str | None = None  # Slurm's
+    process: str | None = None
 
 
-def summarise(
-    state: RunState,
-    checks: list[Check],
-    mode: Literal["min", "max"] | None,
-    profile: Profile | None,
-) -> Summary:
-    started, rule = state.started, state.plan.stop
-    if state.has_a_past and (unseen := state.progress.checks - len(checks)) > 0:
-        earlier = [(value, None, None) for value in state.earlier_values[:unseen]]
-        checks = [*earlier, *checks] if len(earlier) == unseen else []
-    durations = {
-        phase: durations for phase, durations in state.phases.durations.items() if durations.counts
-    }
-    paces = {
-        phase: seconds for phase, seconds in seconds_per_phase(state).items() if phase in durations
-    }
+def summarise(state: RunState) -> Summary:
+    """A command with a Tracker in it has no curve or paces: the Tracker's own journal has them."""
+    started, is_own = state.started, bool(state.plan.source or not state.launched)
+    checks, paces = (_whole_curve(state), _paces(state)) if is_own else ([], {})
+    warm_ups = {phase: it.warm_up for phase, it in state.phases.durations.items()}
     return Summary(
         run_id=started.run_id,
         name=started.name,
         started=started.time,
         outcome=state.ended.outcome if state.ended else None,
-        resumes=state.resumes,
-        rule=rule,
-        mode=rule.mode if rule else mode,
+        resumes=state.resumes if is_own else None,
+        rule=state.plan.stop,
+        mode=state.mode,
         max_checks=schedule_ahead(state.plan, state.progress).max_checks,
-        epoch_batches=state.progress.epoch_batches,
+        epoch_batches=None if state.plan.source else state.progress.epoch_batches,
         seconds_per_phase={phase.value: seconds for phase, seconds in paces.items()},
         settling={
-            phase.value: min(paces[phase] / first, 1)
-            for phase in durations
-            if (first := durations[phase].warm_up)
+            phase.value: min(seconds / warm_up, 1)
+            for phase, seconds in paces.items()
+            if (warm_up := warm_ups.get(phase))
         },
         values=[check[0] for check in checks],
-        lrs=[check[1] for check in checks],
-        train_losses=[check[2] for check in checks],
-        profile=profile,
+        lrs=_known(check[1] for check in checks),
+        train_losses=_known(check[2] for check in checks),
+        profile=state.profile,
+        job=started.place.job,
+        process=started.process,
     )
+
+
+def _whole_curve(state: RunState) -> list[Check]:
+    checks = list(state.checks)
+    if not state.has_a_past:
+        return checks
+    unseen = max(state.progress.checks - len(checks), 0)
+    earlier: list[Check] = [(value, None, None) for value in state.earlier_values[:unseen]]
+    return [*earlier, *checks] if len(earlier) == unseen and not state.plan.source else []
+
+
+def _paces(state: RunState) -> dict[Phase, float]:
+    """Of the phases that were timed beyond their warm-up."""
+    if not state.plan.source:
+        timed = {phase for phase, it in state.phases.durations.items() if it.counts}
+        return {phase: it for phase, it in seconds_per_phase(state).items() if phase in timed}
+    pace = settled_pace(state.timeline, state.shift, 1)[1]
+    spacing = schedule_ahead(state.plan, state.progress).spacing
+    is_settled = len(state.timeline.marks) > 2 and state.plan.source != "bytes"
+    # From one check to the next, as a loop that only reports is timed.
+    return {Phase.VALIDATION: pace.seconds * spacing} if pace and spacing and is_settled else {}
+
+
+def _known(figures: Iterable[float | None]) -> list[float | None]:
+    return [None if it is None or math.isnan(it) else it for it in figures]

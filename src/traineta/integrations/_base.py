@@ -14,7 +14,7 @@ from traineta.integrations import _pickles
 from traineta.runtime.guard import Guard
 from traineta.runtime.meter import Meter
 from traineta.runtime.options import Keywords, Options, checked_options
-from traineta.runtime.session import Session, unknown
+from traineta.tracking.tracked_run import TrackedRun, unknown
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,8 +30,8 @@ class BaseCallback:
     def __init__(self, **keywords: "Unpack[Keywords]") -> None:
         super().__init__()
         self._keywords = _pickles.plain_keywords(checked_options(**keywords))
-        self._guard = Guard()
-        self._latest: Session | None = None
+        self._guard = Guard(defers=True)
+        self._latest: TrackedRun | None = None
         self._is_training = False
         self._batch_ended_at: float | None = None
 
@@ -44,10 +44,10 @@ class BaseCallback:
         return vars(self) | {"_latest": None, "_is_training": False, "_guard": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_pickles.upgraded(state), _guard=Guard())
+        vars(self).update(_pickles.upgraded(state), _guard=Guard(defers=True))
 
     @property
-    def _session(self) -> Session:
+    def _session(self) -> TrackedRun:
         assert self._latest
         return self._latest
 
@@ -58,8 +58,8 @@ class BaseCallback:
     def _begin(self, plan: Plan, leads: bool = True) -> None:
         if self._latest:
             self._latest.end_unclosed()  # most frameworks call no hook on an exception
-        self._guard = Guard()
-        self._latest = Session(plan, self._options(), self._guard, leads)
+        self._guard = Guard(defers=True)
+        self._latest = TrackedRun(plan, self._options(), self._guard, leads)
         self._is_training, self._batch_ended_at = True, None
 
     def _options(self) -> Options:

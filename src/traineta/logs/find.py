@@ -1,17 +1,16 @@
 """Which format a file has, and which runs lie under a folder."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from traineta.history.home import journals
 from traineta.readers import (
     catboost,
-    console,
     csv_table,
     json_lines,
     json_table,
@@ -19,37 +18,44 @@ from traineta.readers import (
     transformers,
     yolo,
 )
-from traineta.readers.reader import Candidate, Certainty, Claim, LogError, NothingYetError
+from traineta.readers.inference import Overrides
+from traineta.readers.reader import (
+    Candidate,
+    Certainty,
+    Claim,
+    LogError,
+    LogReader,
+    NothingYetError,
+)
 from traineta.readers.text import read_start
+from traineta.sources import journal
+from traineta.sources.console import saved
+from traineta.sources.log import LogSource
+from traineta.sources.table import TableSource
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".out", ".jsonl", ".ndjson", ".json")
 _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
 
-Opener = Callable[..., Any] | None  # None for a journal, which holds events already
+Opener = Callable[[Path, Overrides], LogSource]
 
 
-def _claim_journal(candidate: Candidate) -> Claim | None:
-    is_own = '"traineta_journal":' in candidate.start
-    return Claim(Certainty.CERTAIN, candidate.path) if is_own else None
-
-
-def _claim_console(candidate: Candidate) -> Claim | None:
-    return Claim(Certainty.LIKELY, candidate.path) if console.is_console(candidate.start) else None
+def _table(reader: Callable[[Path], LogReader]) -> Opener:
+    return functools.partial(TableSource, reader)
 
 
 # How each format knows its own paths, and what opens them. Of equally sure claims, the first wins.
 FORMATS: list[tuple[Callable[[Candidate], Claim | None], Opener]] = [
-    (tensorboard.claim, tensorboard.TensorBoard),
-    (_claim_journal, None),
-    (transformers.claim, transformers.Transformers),
-    (catboost.claim, catboost.CatBoost),
-    (yolo.claim, yolo.Yolo),
-    (_claim_console, console.Console),
-    (json_table.claim, json_table.JsonTable),
-    (json_lines.claim, json_lines.JsonLines),
-    (csv_table.claim, csv_table.CsvTable),
+    (tensorboard.claim, _table(tensorboard.TensorBoard)),
+    (journal.claim, journal.JournalSource),
+    (transformers.claim, _table(transformers.Transformers)),
+    (catboost.claim, _table(catboost.CatBoost)),
+    (yolo.claim, _table(yolo.Yolo)),
+    (saved.claim, saved.SavedConsole),
+    (json_table.claim, _table(json_table.JsonTable)),
+    (json_lines.claim, _table(json_lines.JsonLines)),
+    (csv_table.claim, _table(csv_table.CsvTable)),
 ]
 
 
@@ -58,7 +64,7 @@ class Log:
     """The log of one run: where it is, what opens it, and when it was last written."""
 
     path: Path
-    format: Opener
+    open: Opener
     modified_at: float
 
 
@@ -66,8 +72,8 @@ def logs_at(path: Path) -> list[Log]:
     """The log that a file or a run's id names, or all those under a folder, the oldest first."""
     if not path.exists():
         by_id = journals().glob(f"*/*{path}.jsonl") if _RUN_ID.fullmatch(str(path)) else iter(())
-        if journal := next(by_id, None):
-            return logs_at(journal)
+        if named := next(by_id, None):
+            return logs_at(named)
         raise LogError(f"{path} does not exist; name a log, a run's folder, or an id from ls")
     if path.is_dir():
         if found := list(_logs_under(path, DEEPEST)):

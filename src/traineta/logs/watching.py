@@ -1,98 +1,154 @@
-"""What is known of a logged run now: whether it lives, and its forecast."""
+"""A run that is followed through its log: whether it lives, and its forecast."""
 
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from traineta.cluster import slurm
 from traineta.core import events
+from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
-from traineta.forecast.engine import Engine
+from traineta.errors import logger
+from traineta.forecast.methods import recorded_method
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
-from traineta.logs.journal_run import JournalRun
-from traineta.logs.run import LoggedRun, Overrides
-from traineta.logs.table_run import TableRun
-from traineta.views.wording import duration
+from traineta.readers.inference import Overrides
+from traineta.runtime import environment
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Session, Sink
+from traineta.sources.allocation import AllocationSource
+from traineta.sources.history import HistorySource
+from traineta.sources.journal import JournalSource
+from traineta.views import wording
 
 State = Literal["running", "finished", "stalled", "failed"]
 
 
 @dataclass(frozen=True)
 class WatchResult:
+    """How a watched run stands at one moment."""
+
     state: State
     status: Status
     is_over: bool  # nothing more is to be expected
 
 
-def open_run(log: Log, overrides: Overrides) -> LoggedRun:
-    return (
-        TableRun(log.path, log.format, overrides) if log.format else JournalRun(log.path, overrides)
-    )
+class EventList(Sink):
+    """Keeps the events of a run, for a report or an import. Of a log, those of its latest fit."""
+
+    def __init__(self) -> None:
+        self.events: list[events.Event] = []
+
+    def record(self, event: events.Event, state: RunState) -> None:
+        if isinstance(event, events.FitBegan) and not state.launched:
+            self.events = []
+        self.events.append(event)
 
 
-def latest_run(path: Path, overrides: Overrides, to_the_end: bool) -> LoggedRun:
+class WatchedRun:
+    """A session whose source is a log."""
+
+    def __init__(self, log: Log, given: Overrides, sinks: tuple[Sink, ...] = ()) -> None:
+        self.source, self._log, self._guard = log.open(log.path, given), log, Guard()
+        started = self.source.started
+        self.session = Session(started, recorded_method(started.method), self._guard, [self.source])
+        self.session.add_sinks(sinks)
+        self.state = self.session.state
+        self.choice: str | None = None  # why this run, of several
+
+    @property
+    def has_journal(self) -> bool:
+        return isinstance(self.source, JournalSource)
+
+    def add_context(self) -> None:
+        """Adds earlier runs, and the limit of the Slurm job that this process is in.
+
+        A journal has its own. Other logs draw on those that were imported, by name or project.
+        """
+        if self.has_journal:
+            return
+        projects = [environment.project_folder(self._log.path.absolute()).name]
+        projects.append(environment.project_name())
+        history = HistorySource(self.state.started, projects, self._guard, has_paces=False)
+        history.wait()
+        self.session.sources.append(history)
+        if job := slurm.own_job():
+            self.session.sources.append(AllocationSource(job, self._guard))
+
+    def poll(self, to_the_end: bool) -> None:
+        """Reads what is new."""
+        self.source.to_the_end = to_the_end
+        self.session.poll()
+        self.liveness = self.source.liveness(self.state)
+        began = self.liveness.began if math.isfinite(self.liveness.began) else 0.0
+        self.state.started = replace(self.state.started, time=began)
+
+    def result(self, now: float) -> WatchResult:
+        """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
+        state, outcome = self.state, self.source.outcome
+        life = None if outcome else self.liveness.life_at(now)
+        is_silent = life in ("stalled", "died")
+        if outcome and not state.ended:  # a log may yet go on, so its own state stays open
+            state = state.after(events.Ended(state.at, outcome))
+        elapsed_s = state.at if is_silent else max(now - self.liveness.began, state.at)
+        status = self.session.status(elapsed_s, state)
+        forecast = status.forecast
+        found: State = "stalled" if is_silent else "running"
+        if outcome:
+            found = "finished" if outcome == "finished" else "failed"
+        elif is_silent:
+            silence = wording.duration(now - self.liveness.heard)
+            reason = f"The run has written nothing for {silence}, so it has stalled or ended."
+            if life == "died" and self.liveness.place.pid:
+                found, reason = "failed", "The run was killed before its end."
+            forecast = replace(forecast, reason=reason, remaining=None, speed=None)
+        elif not (forecast.remaining or self.has_journal):
+            forecast = replace(forecast, reason=_what_is_missing(status))
+        return WatchResult(found, replace(status, forecast=forecast), life in (None, "died"))
+
+    def assumptions(self) -> list[str]:
+        """Sentences, each with the flag that overrides it."""
+        plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
+        notes = [f"Assumed: {text}." for text in (self.choice, *self.source.notes) if text]
+        return [wording.assumed(plan, "--max-epochs"), *notes] if plan.metric else notes
+
+    def to_dict(self, result: WatchResult) -> dict[str, Any]:
+        """The JSON of `traineta watch`."""
+        state, status, last = self.state, result.status, self.source.last_value(self.state)
+        schedule = schedule_ahead(state.plan, state.progress)
+        checks, max_checks = schedule.checks, schedule.max_checks
+        if state.plan.source and not state.progress.validates:
+            checks, max_checks = math.floor(status.position.done), status.position.cap
+        return {
+            "state": result.state,
+            "checks": checks,
+            "max_checks": max_checks,
+            "patience": self.source.patience,
+            "metric": state.metric,
+            "mode": state.mode or "min",
+            "last": last if last is not None and math.isfinite(last) else None,
+            **status.forecast.to_dict(),
+            "fit_chance": status.limit and status.limit.chance,
+            "assumptions": self.assumptions(),
+        }
+
+
+def latest_run(
+    path: Path, given: Overrides, to_the_end: bool, sinks: tuple[Sink, ...] = ()
+) -> WatchedRun:
+    """The run at a path, or the latest of those under it, as far as it has been written."""
     logs = logs_at(path)
-    run = open_run(logs[-1], overrides)
+    run = WatchedRun(logs[-1], given, sinks)
     run.poll(to_the_end)
     if len(logs) > 1:
-        run.choice = (
-            f"of {len(logs)} runs, {logs[-1].path.relative_to(path)} is the latest (name another)"
-        )
+        latest = logs[-1].path.relative_to(path)
+        run.choice = f"of {len(logs)} runs, {latest} is the latest (name another)"
+    logger.debug("reading %s. %s", logs[-1].path, " ".join(run.assumptions()))
     return run
 
 
-def assumptions(run: LoggedRun) -> list[str]:
-    """Sentences, each with the flag that overrides it."""
-    assumed = [f"Assumed: {text}." for text in (run.choice, *run.assumptions) if text]
-    if run.metric is None:
-        return assumed
-    better, plan = "lower" if run.mode == "min" else "higher", run.state.plan
-    stop = "no early stop (--patience)"
-    if run.patience:
-        stop = f"patience {run.patience} (--patience)"
-        stop += f", min_delta {plan.stop.min_delta:g} (--min-delta)" if plan.stop else ""
-    cap = f"a cap of {plan.max_epochs:,} {plan.epoch_name}s" if plan.max_epochs else "no cap"
-    following = f"Following {run.metric} (--metric), where {better} is better (--mode)"
-    return [f"{following}, with {stop}, and {cap} (--max-epochs).", *assumed]
-
-
-def watch_result(run: LoggedRun, engine: Engine, now: float) -> WatchResult:
-    """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
-    life = None if run.outcome else run.liveness.life_at(now)
-    is_stalled, silence_s = life in ("stalled", "died"), now - run.liveness.heard
-    state = as_of(run)
-    status = engine.status(
-        state, state.at if is_stalled else max(now - run.liveness.began, state.at)
-    )
-    forecast = status.forecast
-    if is_stalled:
-        reason = (
-            f"The run has written nothing for {duration(silence_s)}, so it has stalled or ended."
-        )
-        forecast = replace(forecast, reason=reason, remaining=None, speed=None)
-    elif not (run.outcome or forecast.remaining) and isinstance(run, TableRun):
-        forecast = replace(forecast, reason=_what_is_missing(run, status))
-    found: State = "stalled" if is_stalled else "running"
-    if run.outcome:
-        found = "finished" if run.outcome == "finished" else "failed"
-    elif life == "died" and run.liveness.place.pid:
-        found, forecast = "failed", replace(forecast, reason="The run was killed before its end.")
-    is_over = life in (None, "died")
-    return WatchResult(found, replace(status, forecast=forecast), is_over)
-
-
-def as_of(run: LoggedRun) -> RunState:
-    """Its state on today's calendar, and ended if the log says so."""
-    state = run.state.copy()
-    state.started = replace(
-        state.started, time=run.liveness.began if math.isfinite(run.liveness.began) else 0.0
-    )
-    state.ended = state.ended or (events.Ended(state.at, run.outcome) if run.outcome else None)
-    return state
-
-
-def _what_is_missing(run: LoggedRun, status: Status) -> str:
+def _what_is_missing(status: Status) -> str:
     if status.forecast.stop is None:
         return "The log states no end: pass --max-epochs, --patience, or both."
-    return "The log has no times, so the forecast is in checks until new rows show the pace."
+    return "The log has no times, so the forecast is in checks until new lines show the pace."

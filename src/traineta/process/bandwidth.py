@@ -5,37 +5,39 @@ from statistics import fmean
 from traineta.history import database, ledger
 from traineta.runtime.background import PeriodicTask
 from traineta.runtime.guard import Guard
+from traineta.runtime.session import Sink
 from traineta.timing.contention import Load
-from traineta.timing.timeline import Timeline
+from traineta.timing.timeline import DEVICE, Timeline
 
 FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
 GAPS_TO_EXPIRY = 3
 
 
-class BandwidthReporter:
+class BandwidthReporter(Sink):
+    """Tells the ledger what the run reads from its storage, and learns what others do."""
+
+    doing = "use its history"
+
     def __init__(self, run_id: str, storage: str, timeline: Timeline, guard: Guard) -> None:
-        self._run_id, self._storage, self._trace = run_id, storage, timeline
+        self._run_id, self._storage, self._timeline = run_id, storage, timeline
         self._loads: list[Load] = []
-        self._periodic = PeriodicTask(
-            "note its bandwidth", guard, self._renew, FIRST_GAP_S, self._end
-        )
+        self._task = PeriodicTask(self.doing, guard, self._renew, FIRST_GAP_S, self._end)
 
     @property
     def load(self) -> Load:
         """What others took meanwhile, on average."""
         loads = self._loads or [Load()]
-        return Load(
-            loads[-1].peak, fmean(it.taken for it in loads), max(it.other_runs for it in loads)
-        )
+        taken, other_runs = fmean(it.taken for it in loads), max(it.other_runs for it in loads)
+        return Load(loads[-1].peak, taken, other_runs)
 
     def close(self) -> None:
-        self._periodic.close(timeout_s=5)
+        self._task.close(timeout_s=2)
 
     def _renew(self) -> float:
-        now = float(self._trace.readings[-1, 0])
+        now = self._timeline.last_sampled_at
         gap = min(max(now / 10, FIRST_GAP_S), LONGEST_GAP_S)
         window = min(max(now / 2, 1e-3), GAPS_TO_EXPIRY * gap)
-        before, after = self._trace.counts_at(now - window, now)[:, 1]
+        before, after = self._timeline.counts_at(now - window, now)[:, DEVICE]
         self._claim(float(after - before) / window, GAPS_TO_EXPIRY * gap)
         return gap
 

@@ -1,179 +1,159 @@
-"""One command, live: what is seen of it becomes events, and the outputs read the engine."""
+"""One command, live: a session whose sources are the command's processes and its output."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from traineta.cluster.job import JobSpec
 from traineta.core import events
-from traineta.core.outside import Outside
-from traineta.core.plan import Plan
-from traineta.core.profile import Conditions, Profile, StopRecord
-from traineta.core.state import RunState
-from traineta.forecast.engine import Engine
-from traineta.forecast.limit import check_limit
-from traineta.forecast.monitored import nodes_of
-from traineta.forecast.status import Status
-from traineta.process.bandwidth import BandwidthReporter
-from traineta.process.child import Child
+from traineta.core.profile import Conditions, Profile
+from traineta.forecast.profiling import build_profile, fell_short
+from traineta.process.feed import ChildFeed
 from traineta.process.node_role import NodeRole
 from traineta.process.nodes import NodeAggregator
-from traineta.process.profiling import build_profile, units_done
-from traineta.process.progress import Progress
+from traineta.process.progress import CommandProgress
+from traineta.process.tree import ProcessTree
+from traineta.readers.inference import Overrides
+from traineta.runtime import environment
+from traineta.runtime.background import BackgroundTask
 from traineta.runtime.guard import Guard, guarded
 from traineta.runtime.meter import interval_at
-from traineta.runtime.options import Options
-from traineta.runtime.outputs import Outputs
-from traineta.runtime.session import started_now
-from traineta.stopping.rules import Patience
+from traineta.runtime.options import Options, started_now
+from traineta.runtime.session import Session
+from traineta.sinks.context import RunContext
+from traineta.sinks.standard import open_sinks
+from traineta.sources.allocation import AllocationSource
+from traineta.sources.console.parser import ConsoleParser
+from traineta.sources.history import HistorySource
 from traineta.timing.contention import Load
-from traineta.timing.shifts import Shift
-from traineta.views import wording
 
-SHORTEST_TICK_S = 0.1
+SHORTEST_TICK_S, LONGEST_TICK_S = 0.1, 2.0
 CORE_SHARE = 0.005  # the ticks space out so as to stay within it
-SHORTEST_LAP_S = 0.05
 
 
 class Monitor:
+    """Follows a child for `traineta run`, or for a partial run."""
+
     def __init__(
         self,
-        child: Child,
-        conditions: Conditions,
-        patience: int | None,
-        expected_s: list[float] | None,
+        feed: ChildFeed,
+        given: Overrides,
+        epochs: int | None,
+        conditions: BackgroundTask[Conditions] | None,
         options: Options,
         guard: Guard,
         role: NodeRole | None = None,
     ) -> None:
-        """With a `role` that does not lead, it only reports to the one that does."""
+        """With a `role` that does not lead, it only reports to the monitor that does."""
+        self._feed, self._conditions, self._guard = feed, conditions, guard
+        self._tree, parser = ProcessTree(feed.pid, feed.parent), ConsoleParser(given, epochs)
+        self._stated_rule = parser.plan.stop
         reports_to = role.folder / "nodes" if role and not role.leads else None
-        self._child, self._conditions, self._patience = child, conditions, patience
-        self._guard = guard
-        started = replace(started_now(Plan(), options), time=child.began)
-        self._state, self._engine = RunState(started), Engine(options.method)
-        self._outputs = Outputs(started, options, guard, reports_to, {})
-        self._emit(events.Launched(0.0, conditions.epochs, conditions.data_bytes, expected_s))
-        assert self._state.outside
-        self.outside: Outside = self._state.outside
-        self.progress = Progress(child, self.outside, options.method, not reports_to)
-        self._nodes = (
-            None
-            if reports_to
-            else NodeAggregator(child.folder, child.began, role.node if role else "")
-        )
-        self._bandwidth: BandwidthReporter | None = None
-        if conditions.storage:
-            self._bandwidth = BandwidthReporter(
-                started.run_id, conditions.storage, self.outside.timeline, self._guard
-            )
-        self._held: events.Advanced | None = None
-        self._read_at = self._shown_at = self._foreseen_at = 0.0
-        self._announced: Shift | None = None
+        self._nodes = None
+        if feed.folder and not reports_to:
+            self._nodes = NodeAggregator(feed.folder, feed.began, role.node if role else "")
+        self.progress = CommandProgress(feed, parser, self._nodes)
+        started = started_now(parser.plan, options)
+        started = replace(started, time=feed.began, place=replace(started.place, pid=feed.parent))
+        context = RunContext(started, options, guard, reports_to)
+        self.session = Session(started, options.method, guard)
+        self.state = self.session.state
+        self.session.add_sinks(open_sinks(context))
+        self.session.apply(events.Launched(0.0, epochs))
+        if context.speaks_for_job:
+            history = HistorySource(started, [environment.project_name()], guard)
+            history.wait(timeout_s=0.5)
+            self.session.sources.append(history)
+        if context.speaks_for_job and started.place.job:
+            self.session.sources.append(AllocationSource(started.place.job, guard))
+        self.session.sources.append(self.progress)
+        self._load: Callable[[], Load] | None = None
+        self._published_at = 0.0
 
     def ticks(self) -> Iterator[float]:
         """Looks at the child until it has exited, and gives its age each time."""
         pause_s, is_last = SHORTEST_TICK_S, False
         while not is_last:
-            is_last, cpu_s = self._child.exited.wait(pause_s), time.thread_time()
-            self._look(self._child.age_s, is_last)
-            yield self._child.age_s
+            is_last, cpu_s = self._feed.is_over.wait(pause_s), time.thread_time()
+            self.look(self._feed.age_s, is_last)
+            yield self._feed.age_s
             needed_s = min((time.thread_time() - cpu_s) / CORE_SHARE, 4 * pause_s)
-            pause_s = max(pause_s + (needed_s - pause_s) / 5, SHORTEST_TICK_S)
+            pause_s = min(max(pause_s + (needed_s - pause_s) / 5, SHORTEST_TICK_S), LONGEST_TICK_S)
 
-    def follow_to_the_end(self) -> None:
-        for _ in self.ticks():
-            pass
-        self._close_as(self._child.process.returncode)
-
-    def status(self) -> Status:
-        now, tracked = self._child.age_s, self.progress.tracked
-        if tracked is None or self._state.started.method == "io-etem":
-            return self._engine.status(self._state, now)
-        status = tracked.status(now)
-        status = replace(status, elapsed_s=now, ended=self._state.ended or status.ended)
-        limit = check_limit(self._state, status) or status.limit
-        return replace(status, limit=limit, nodes=nodes_of(self.outside))
+    @guarded
+    def look(self, now: float, is_last: bool = False) -> None:
+        """Takes in the child's progress and I/O, and shows a forecast if one is due."""
+        session, state, last_mark = self.session, self.state, self.state.timeline.marks[-1:]
+        self._tree.sample(now)
+        self._use_conditions(now)
+        session.poll()
+        if is_last and self._feed.status == 0:
+            session.apply_all(self.progress.last_events(state))
+        is_stale = now - state.timeline.last_sampled_at >= interval_at(now) / 2
+        if is_stale or is_last or state.timeline.marks[-1:] != last_mark:
+            session.apply(self._io_sample(now))
+            if now - self._published_at >= max(interval_at(now), 1.0) and not is_last:
+                self._published_at = now
+                session.publish()
 
     @property
     def fell_short(self) -> bool:
         """Whether a command that has exited stopped before its cap, and gave no reason."""
-        done, cap, tracked = units_done(self.outside), self.outside.cap, self.progress.tracked
-        if tracked:
-            return not tracked.has_finished or bool(
-                cap and (done or cap) < cap and not self._stop()
-            )
-        has_reason = self._patience or self.progress.said_early_stop
-        return bool(cap and done is not None and done < cap and not has_reason)
+        if (outcome := self.progress.training_outcome) and not self.state.plan.source:
+            return outcome != "finished" or fell_short(self.state)
+        return fell_short(self.state) and not (outcome == "finished" or self._stated_rule)
 
     def profile(self, is_whole: bool) -> Profile | None:
-        load = self._bandwidth.load if self._bandwidth else Load()
-        whole_s = self._child.age_s if is_whole else None
-        return build_profile(self.outside, self._conditions, load, self._stop(), whole_s)
+        """That of the command so far, or of all of it."""
+        if not (self._conditions and (conditions := self._conditions.wait())):
+            return None
+        load = self._load() if self._load else Load()
+        whole_s = self._feed.age_s if is_whole else None
+        return build_profile(self.state, conditions, load, whole_s, self._stated_rule)
 
     @guarded
-    def close(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:
-        if self._bandwidth:
-            self._bandwidth.close()
+    def end(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:
         if profile:
-            self._emit(events.Profiled(self._child.age_s, profile))
-        self._emit(events.Ended(self._child.age_s, outcome, error))
-        self._outputs.close(self.status)
+            self.session.apply(events.Profiled(self._feed.age_s, profile))
+        self.session.end(events.Ended(self._feed.age_s, outcome, error))
 
-    @guarded
-    def _close_as(self, status: int) -> None:
-        if status:
-            self.close("interrupted" if status < 0 else "failed", ending(status), None)
+    def follow(self) -> None:
+        """Follows the child to its exit, and ends the run as that did."""
+        for _ in self.ticks():
+            pass
+        status = self._feed.status
+        if status is None:  # the relay was killed, which the journal shows by having no end
+            self.session.close()
+        elif status:
+            self.end("interrupted" if status < 0 else "failed", describe_exit(status), None)
         else:
-            self.close("finished", None, None if self.fell_short else self.profile(is_whole=True))
+            self.end("finished", None, None if self.fell_short else self.profile(is_whole=True))
 
-    def _stop(self) -> StopRecord | None:
-        if self.progress.tracked:
-            return self.progress.tracked.stopping()
-        return StopRecord(Patience(self._patience), 1.0, []) if self._patience else None
+    def _use_conditions(self, now: float) -> None:
+        """Once they are known: a large dataset takes a while to size."""
+        conditions = self._conditions.result if self._conditions else None
+        if conditions is None or not conditions.storage or self._load:
+            return
+        from traineta.process.bandwidth import BandwidthReporter  # it loads SQLAlchemy
 
-    @guarded
-    def _look(self, now: float, is_last: bool) -> None:
-        tree, ended_lap = self._child.tree, False
-        tree.sample(now)
-        if allocated := self._outputs.allocated(now):
-            self._emit(allocated)
-        read, elsewhere = (
-            events.IoSampled(
-                now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s
-            ),
-            [],
+        run_id, timeline = self.state.started.run_id, self.state.timeline
+        reporter = BandwidthReporter(run_id, conditions.storage, timeline, self._guard)
+        self._load = lambda: reporter.load
+        self.session.add_sinks([reporter])
+        self.session.apply(events.Launched(now, conditions.epochs, conditions.data_bytes))
+
+    def _io_sample(self, now: float) -> events.IoSampled:
+        tree = self._tree
+        own = events.IoSampled(
+            now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s
         )
-        if self._nodes:
-            elsewhere = list(self._nodes.news(now))
-            read = self._nodes.total(read)
-        for news in self.progress.news(read, elsewhere):
-            self._held, timeline = news, self.outside.timeline
-            begins = news.source != timeline.source or news.done < timeline.marks[-1].done
-            if begins or (news.ends_interval and news.at - timeline.marks[-1].at >= SHORTEST_LAP_S):
-                self._release()
-                ended_lap = True
-        if ended_lap or is_last or now - self._read_at >= interval_at(now) / 2:
-            self._read_at = now
-            self._release()
-            self._emit(read)
-        if self.outside.shift and self.outside.shift is not self._announced:
-            self._announced = self.outside.shift
-            self._outputs.announce(lambda: wording.shift(self.outside, self.status()))
-        if now - self._shown_at >= max(interval_at(now), 1.0):
-            self._shown_at = now
-            self._outputs.offer(now, False, self.status)
-
-    def _release(self) -> None:
-        news, tracked, self._held = self._held, self.progress.tracked, None
-        if news and tracked and news.ends_interval and news.at - self._foreseen_at >= 1:
-            news, self._foreseen_at = replace(news, ends=tracked.ends()), news.at
-        if news:
-            self._emit(news)
-
-    def _emit(self, event: events.Event) -> None:
-        self._state.apply(event)
-        self._outputs.record(event)
+        return self._nodes.total(own) if self._nodes else own
 
 
-def ending(status: int) -> str:
+def stated_by(job: JobSpec) -> Overrides:
+    """The stop rule, as far as the job's flags state it."""
+    return Overrides(patience=job.patience, min_delta=job.min_delta)
+
+
+def describe_exit(status: int) -> str:
     return f"exit status {status}" if status >= 0 else f"signal {-status}"

@@ -1,4 +1,4 @@
-"""A monitor's seat among those of one job on several nodes, which meet in a shared folder."""
+"""A monitor's role in a job on several nodes: the first leads, and the others report to it."""
 
 import contextlib
 import hashlib
@@ -18,9 +18,13 @@ ROLE = "TRAINETA_SEAT"
 STALE_S, ABANDONED_S = 60.0, 30 * 86400  # a leader touches its folder far more often
 _RENDEZVOUS = (r"master_(addr|port)|rdzv_(endpoint|id)",)
 
+_Found = tuple[str, str, int, int | None]  # the job's key, this node, the nodes, and our rank
+
 
 @dataclass(frozen=True)
 class NodeRole:
+    """The job that a monitor belongs to, the folder that its monitors share, and its part."""
+
     key: str
     folder: Path
     node: str
@@ -28,12 +32,8 @@ class NodeRole:
     leads: bool
 
 
-def nodes_here() -> int:
-    return environment.count_in("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES") or 1
-
-
 def find_node_role(job: JobSpec) -> NodeRole | None:
-    """None where it is alone, or is a child of a monitor that sees it anyway."""
+    """This monitor's role. None where it is alone, or is within a monitor that sees it anyway."""
     outer = environment.monitor_folder()
     if not (found := _in_slurm_step(outer) or (None if outer else _under_torchrun(job))):
         return None
@@ -47,17 +47,17 @@ def find_node_role(job: JobSpec) -> NodeRole | None:
     return NodeRole(key, folder, node, nodes, leads)
 
 
-def _in_slurm_step(outer: Path | None) -> tuple[str, str, int, int | None] | None:
+def _in_slurm_step(outer: Path | None) -> _Found | None:
     """Tasks are children of slurmstepd, so a monitor of the script does not see them."""
     job, step = slurm.own_job(), os.environ.get("SLURM_STEP_ID")
     if not (job and step and (outer or (environment.count_in("SLURM_STEP_NUM_TASKS") or 1) > 1)):
         return None
     key = f"{job}.{step}.{environment.count_in('SLURM_RESTART_COUNT')}"
     node = os.environ.get("SLURMD_NODENAME") or platform.node()
-    return key, node, nodes_here(), environment.count_in("SLURM_PROCID") or 0
+    return key, node, environment.node_count(), environment.count_in("SLURM_PROCID") or 0
 
 
-def _under_torchrun(job: JobSpec) -> tuple[str, str, int, int | None] | None:
+def _under_torchrun(job: JobSpec) -> _Found | None:
     """Either around torchrun on each node, or as each of its ranks."""
     words, host = job.training.words, platform.node()
     if (ranks := environment.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
@@ -73,7 +73,7 @@ def _under_torchrun(job: JobSpec) -> tuple[str, str, int, int | None] | None:
 
 
 def _clear_up() -> None:
-    """After jobs that were killed."""
+    """Removes the folders of jobs that were killed long ago."""
     for folder in live_reports().glob("*"):
         with contextlib.suppress(OSError):
             if folder.stat().st_mtime < time.time() - ABANDONED_S:

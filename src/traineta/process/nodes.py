@@ -3,79 +3,82 @@
 import contextlib
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from traineta.core.events import Advanced, IoSampled
+from traineta.core import events
+from traineta.core.events import IoSampled
 from traineta.distribution import Floats
-from traineta.history.journal import JournalError, JournalReader
+from traineta.process.forwarded import ForwardedJournal
 from traineta.timing.shifts import LEAST_BYTES
 
-SCAN_GAP_S, LONGEST_LAG_S, READINGS_KEPT = 1.0, 3.0, 40
+SCAN_GAP_S, LONGEST_LAG_S, SAMPLES_KEPT = 1.0, 3.0, 40
 NOTABLE = 0.1
 LOGICAL, DEVICE, STALLED, CPU = range(4)
+_PROGRESS = events.FitBegan | events.Replanned | events.Recounted | events.Training
 
 
 class NodeStats:
-    def __init__(self, node: str) -> None:
-        self.node = node
-        self._reads: deque[IoSampled] = deque([IoSampled(0.0, 0, 0, 0.0)], READINGS_KEPT)
+    """The latest samples of one node's I/O."""
 
-    def add(self, read: IoSampled) -> None:
-        if len(self._reads) > 2 and read.at - self._reads[-2].at < SCAN_GAP_S:
-            self._reads.pop()
-        self._reads.append(read)
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._samples: deque[IoSampled] = deque([IoSampled(0.0, 0, 0, 0.0)], SAMPLES_KEPT)
+
+    def add(self, sample: IoSampled) -> None:
+        if len(self._samples) > 2 and sample.at - self._samples[-2].at < SCAN_GAP_S:
+            self._samples.pop()
+        self._samples.append(sample)
 
     def rates(self) -> Floats:
-        """Over the later half of its life, at most."""
-        first, last = self._reads[len(self._reads) // 2 - 1], self._reads[-1]
+        """Each counter a second, over the later half of its life, at most."""
+        first, last = self._samples[len(self._samples) // 2 - 1], self._samples[-1]
         return (_counts(last) - _counts(first)) / max(last.at - first.at, 1e-3)
 
     def counts_at(self, now: float) -> Floats:
-        """Its news comes late, so it is carried forward a little."""
-        last = self._reads[-1]
+        """Its counters. Its news comes late, so they are carried forward a little."""
+        last = self._samples[-1]
         return _counts(last) + self.rates() * min(max(now - last.at, 0), LONGEST_LAG_S)
 
 
 class NodeAggregator:
+    """Sums the I/O of a job's nodes, and passes on the progress of one that prints any."""
+
     def __init__(self, folder: Path, began: float, node: str) -> None:
         """`node` is empty for the monitor of a script, which runs no task itself."""
         self._folder, self._began = folder, began
         self._own = NodeStats(node)
-        self._others: dict[Path, tuple[JournalReader, NodeStats]] = {}
+        self._others: dict[Path, tuple[ForwardedJournal, NodeStats]] = {}
         self._speaker: NodeStats | None = None
         self._scanned_at, self._totals = -SCAN_GAP_S, np.zeros(4)
 
-    def news(self, now: float) -> Iterator[Advanced]:
-        """The progress of the first that prints any, since the first rank may be on any node."""
+    def progress(self, now: float) -> Iterator[events.Event]:
+        """That of the first node that prints any, since the first rank may be on any node."""
         if now - self._scanned_at >= SCAN_GAP_S:
             self._scanned_at = now
             with contextlib.suppress(OSError):
                 self._scan()
-        for reader, member in self._others.values():
-            with contextlib.suppress(OSError, JournalError):  # it has ended, and cleared up
-                for event in reader.new_events():
-                    at = event.at + reader.started.time - self._began
-                    if isinstance(event, IoSampled):
-                        member.add(replace(event, at=at))
-                    elif isinstance(event, Advanced) and self._speaker in (None, member):
-                        self._speaker = member
-                        yield replace(event, at=at)
+        for journal, node in self._others.values():
+            for event in journal.new_events():
+                if isinstance(event, IoSampled):
+                    node.add(event)
+                elif isinstance(event, _PROGRESS) and self._speaker in (None, node):
+                    self._speaker = node
+                    yield event
 
     def total(self, own: IoSampled) -> IoSampled:
-        """Bandwidth is summed, as in I/O-ETEM. The job stalls as long as its most stalled node."""
+        """The whole job's sample. Reads are summed, as in I/O-ETEM; the longest stall counts."""
         self._own.add(own)
         if not self._others:
             return own
-        members = [self._own, *(member for _, member in self._others.values())]
-        counts = np.array([member.counts_at(own.at) for member in members])
+        nodes = [self._own, *(node for _, node in self._others.values())]
+        counts = np.array([node.counts_at(own.at) for node in nodes])
         totals = np.where(np.arange(4) == STALLED, counts.max(axis=0), counts.sum(axis=0))
         self._totals = np.maximum(self._totals, totals)
         rates: dict[str, Floats] = defaultdict(lambda: np.zeros(4))
-        for member in (member for member in members if member.node):
-            rates[member.node] += member.rates()
+        for node in (it for it in nodes if it.name):
+            rates[node.name] += node.rates()
         logical, device, stalled_s, cpu_s = self._totals.tolist()
         return IoSampled(
             own.at, int(logical), int(device), stalled_s, cpu_s, len(rates), _slowest(rates)
@@ -84,16 +87,13 @@ class NodeAggregator:
     def _scan(self) -> None:
         self._folder.touch()
         for path in self._folder.glob("nodes/*.jsonl"):
-            if path not in self._others and path.stat().st_mtime >= self._began - 1:
-                with contextlib.suppress(JournalError):  # its header is yet to be written
-                    self._others[path] = (
-                        (reader := JournalReader(path)),
-                        NodeStats(reader.started.name),
-                    )
+            is_new = path not in self._others and path.stat().st_mtime >= self._began - 1
+            if is_new and (journal := ForwardedJournal.open(path, self._began)):
+                self._others[path] = journal, NodeStats(journal.started.name)
 
 
 def _slowest(by_node: dict[str, Floats]) -> str | None:
-    """In lockstep all read alike, and the slowest is the one that never waits for the others."""
+    """The node that lags. In lockstep all read alike, and it is the one that never waits."""
     names, rates = list(by_node), np.array(list(by_node.values()))
     bandwidths = rates[:, :STALLED].max(axis=1)
     reads_less = (
@@ -105,5 +105,5 @@ def _slowest(by_node: dict[str, Floats]) -> str | None:
     return None
 
 
-def _counts(read: IoSampled) -> Floats:
-    return np.array([read.logical_bytes, read.device_bytes, read.stalled_s, read.cpu_s])
+def _counts(sample: IoSampled) -> Floats:
+    return np.array([sample.logical_bytes, sample.device_bytes, sample.stalled_s, sample.cpu_s])

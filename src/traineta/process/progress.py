@@ -1,107 +1,130 @@
-"""A child's progress, from the best source that it offers."""
+"""A command's progress, from the best source that it offers."""
 
+import codecs
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traineta.core.events import Advanced, IoSampled
-from traineta.core.outside import Outside
-from traineta.forecast.methods import Method
-from traineta.process.child import Child
-from traineta.process.lines import LONGEST_READ, parse_line
-from traineta.process.printed import Printed
-from traineta.process.tracked import Tracked
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
+from traineta.process.feed import ChildFeed
+from traineta.process.forwarded import ForwardedJournal
+from traineta.process.nodes import NodeAggregator
+from traineta.runtime.session import Source
+from traineta.sources.console.lines import LONGEST_READ
+from traineta.sources.console.parser import ConsoleParser
 from traineta.views.wording import without_escapes
 
-LONGEST_LAP_S, LARGEST_LAP = 20.0, 0.03  # where the source marks no laps; the second is of the cap
-MOST_LINES = 400  # of a chunk
 KEPT_TEXT = 4000
+_LINE_END = re.compile(r"[\r\n\b]+")
 
 
-class Progress:
+class CommandProgress(Source):
+    """A Tracker in the command; else its output; else another node's; else the bytes it reads."""
+
     def __init__(
-        self, child: Child, outside: Outside, method: Method, follows_trackers: bool
+        self, feed: ChildFeed, parser: ConsoleParser, nodes: NodeAggregator | None
     ) -> None:
-        self._follows_trackers, self._prints = follows_trackers, False
-        self._child, self._outside, self._method = child, outside, method
-        self._printed = Printed(outside.launched.epochs, outside.timeline)
-        self._unfinished = dict.fromkeys(child.channels, "")
-        self._journal_name = ""
-        self._bytes_done = (0.0, 0.0)  # a time, and the epochs' worth that was read by then
+        """Only the leading monitor has `nodes`, and follows a Tracker."""
+        self._feed, self._parser, self._nodes = feed, parser, nodes
+        self._decoders: dict[int, codecs.IncrementalDecoder] = defaultdict(
+            lambda: codecs.getincrementaldecoder("utf-8")("replace")
+        )
+        self._unfinished: dict[int, str] = defaultdict(str)
         self._text = ""
-        self.tracked: Tracked | None = None
+        self._tracker: ForwardedJournal | None = None
+        self._tracker_outcome: events.Outcome | None = None
+        self._is_told_by_a_node = False
+        self._read_by = (0.0, 0.0)  # a time, and the epochs' worth that was read by then
 
     @property
-    def last_words(self) -> str:
-        """The child's last line, to say why it failed."""
+    def last_line(self) -> str:
+        """The last that the command printed, to say why it failed."""
         lines = [line.strip() for line in without_escapes(self._text).splitlines()]
         return next(filter(None, reversed(lines)), "")[:300]
 
     @property
-    def said_early_stop(self) -> bool:
-        return bool(re.search(r"early.?stop|stop\w* (training )?early", self._text, re.IGNORECASE))
+    def training_outcome(self) -> events.Outcome | None:
+        """How the training ended by its own word. A Tracker that gave none has left it."""
+        return (self._tracker_outcome or "abandoned") if self._tracker else self._parser.outcome
 
-    def news(self, read: IoSampled, elsewhere: list[Advanced]) -> Iterator[Advanced]:
-        """`elsewhere` is what another node's monitor has seen."""
-        printed = list(self._from_output())
-        self._prints |= bool(printed)
-        printed = printed if self._prints else elsewhere
-        if not self.tracked or self.tracked.has_finished or self._child.exited.is_set():
-            yield from map(self._with_laps, self._from_next_tracker())
-        if self.tracked:
-            yield from map(self._with_laps, self.tracked.news())
-        elif printed or self._outside.timeline.source not in (None, "bytes"):
-            yield from map(self._with_laps, printed)
+    def poll(self, state: RunState) -> Iterator[events.Event]:
+        elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
+        yield from self._from_tracker(state)
+        for at, line, is_whole in self._new_lines():
+            if not self._tracker:
+                yield from self._parser.feed(at, line, state, is_whole)
+        if self._tracker:
+            return
+        if self._parser.has_position:
+            yield from self._parser.flush(state)
+        elif elsewhere or self._is_told_by_a_node:
+            self._is_told_by_a_node = True
+            yield from elsewhere
         else:
-            yield from self._from_bytes(read)
+            yield from self._from_bytes(state)
 
-    def _from_next_tracker(self) -> Iterator[Advanced]:
-        if not self._follows_trackers:
+    def last_events(self, state: RunState) -> Iterator[events.Event]:
+        """What a command that has exited well leaves to tell."""
+        if self._tracker:
             return
-        times = {path: path.stat().st_mtime for path in self._child.folder.glob("*.jsonl")}
+        for line in self._unfinished.values():
+            yield from self._parser.feed(self._parser.now, line, state)
+        yield from self._parser.finish(state, self._feed.age_s)
+
+    def _from_tracker(self, state: RunState) -> Iterator[events.Event]:
+        """The events of the Tracker that is followed, and then those of any that came after it."""
+        yield from self._forwarded(state)
+        is_free = not self._tracker or self._tracker_outcome or self._feed.is_over.is_set()
+        if is_free and (later := self._later_tracker()):
+            self._tracker, self._tracker_outcome = later, None
+            yield events.FitBegan(later.offset_s, later.plan)
+            yield from self._forwarded(state)
+
+    def _forwarded(self, state: RunState) -> Iterator[events.Event]:
+        for event in self._tracker.new_events() if self._tracker else ():
+            if not isinstance(event, events.Ended):
+                yield event
+                continue
+            self._tracker_outcome = event.outcome  # the command goes on, but no training does
+            yield events.Replanned(event.at, replace(state.plan, max_time_s=event.at))
+
+    def _later_tracker(self) -> ForwardedJournal | None:
+        folder, began = self._feed.folder, self._feed.began
+        paths = folder.glob("*.jsonl") if folder and self._nodes else ()
+        times = {path: path.stat().st_mtime for path in paths}
         latest = max(times, key=times.__getitem__, default=None)
-        if not latest or latest.name == self._journal_name or times[latest] < self._child.began - 1:
-            return
-        if later := Tracked.open(latest, self._child.began, self._method):
-            yield from self.tracked.news() if self.tracked else ()
-            self.tracked, self._journal_name = later, latest.name
+        is_followed = latest and self._tracker and latest.stem == self._tracker.started.run_id
+        if not latest or is_followed or times[latest] < began - 1:
+            return None
+        return ForwardedJournal.open(latest, began)
 
-    def _from_output(self) -> Iterator[Advanced]:
-        chunks = [
-            (*channel.chunks.popleft(), channel)
-            for channel in self._child.channels
-            for _ in range(len(channel.chunks))
-        ]
-        for time, chunk, channel in sorted(chunks, key=lambda entry: entry[0]):
-            text = chunk.decode(errors="replace")
+    def _new_lines(self) -> Iterator[tuple[float, str, bool]]:
+        """Each with its time, and whether it is whole. A bar ends its line only when redrawn."""
+        for at, channel, chunk in self._feed.take_output():
+            text = self._decoders[channel].decode(chunk)
             self._text = (self._text + text)[-KEPT_TEXT:]
-            *lines, rest = re.split(r"[\r\n\b]+", self._unfinished[channel] + text)
+            *lines, rest = _LINE_END.split(self._unfinished[channel] + text)
             self._unfinished[channel] = rest[:LONGEST_READ]
-            is_drawn = "%|" in rest or "━" in rest  # a bar ends its line only when it is redrawn
-            for line in [] if self.tracked else lines[-MOST_LINES:] + [rest] * is_drawn:
-                yield from self._printed.see(time - self._child.began, parse_line(line))
+            yield from ((at, line, True) for line in lines if line)
+            if "%|" in rest or "━" in rest:
+                yield at, rest, False
 
-    def _from_bytes(self, read: IoSampled) -> Iterator[Advanced]:
+    def _from_bytes(self, state: RunState) -> Iterator[events.Event]:
         """Imports and read-ahead count too, which is why this is the last resort."""
-        launched, at = self._outside.launched, read.at
-        if not (launched.data_bytes and launched.epochs):
+        launched, io = state.launched, state.io
+        if not (launched and launched.data_bytes and launched.epochs and io):
             return
-        done = max(read.logical_bytes, read.device_bytes) / launched.data_bytes
-        (then, before), self._bytes_done = self._bytes_done, (at, done)
-        if self._outside.timeline.source is None:
-            yield Advanced(0.0, 0.0, "bytes")
+        done = max(io.logical_bytes, io.device_bytes) / launched.data_bytes
+        (then, before), self._read_by = self._read_by, (io.at, done)
+        if state.plan.source != "bytes":
+            plan = Plan(launched.epochs, source="bytes", rule_dropped="no values")
+            yield events.FitBegan(0.0, plan)
+            yield events.Reached(0.0, 0.0)
         if done // 1 > before // 1:
-            crossed_at = at - (at - then) * (done % 1) / (done - before)
-            yield Advanced(crossed_at, done // 1, "bytes", ends_interval=True)
+            crossed_at = io.at - (io.at - then) * (done % 1) / (done - before)
+            yield events.Reached(crossed_at, done // 1, ends_interval=True)
         if done > before:
-            yield Advanced(at, done, "bytes")
-
-    def _with_laps(self, news: Advanced) -> Advanced:
-        """Cuts a run that marks no laps of its own into some."""
-        marks, cap = self._outside.timeline.marks, news.cap or self._outside.cap
-        is_unmarked = not self.tracked.has_laps if self.tracked else news.source == "bar"
-        if not (is_unmarked and marks and cap):
-            return news
-        seconds, work = news.at - marks[-1].at, news.done - marks[-1].done
-        is_due = seconds >= LONGEST_LAP_S or (work >= LARGEST_LAP * cap and seconds >= 1)
-        return replace(news, ends_interval=is_due)
+            yield events.Reached(io.at, done)

@@ -1,7 +1,6 @@
 """A process and its descendants: what they read, and how to end them all. Needs no root."""
 
 import contextlib
-import os
 import time
 from pathlib import Path
 
@@ -16,8 +15,8 @@ counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
 class ProcessTree:
     """A child process and its descendants, with running totals of their reads and CPU time."""
 
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
+    def __init__(self, pid: int, parent: int) -> None:
+        self._pid, self._parent = pid, parent
         self._members: list[psutil.Process] = []
         self._scanned_at = -RESCAN_S
         self._at = 0.0
@@ -65,7 +64,7 @@ class ProcessTree:
         found: list[psutil.Process] = []
         with contextlib.suppress(psutil.Error):
             root = psutil.Process(self._pid)
-            found = [root, *root.children(recursive=True)] if root.ppid() == os.getpid() else []
+            found = [root, *root.children(recursive=True)] if root.ppid() == self._parent else []
         orphans = [it for it in self._members if it not in found and _is_alive(it)]
         self._members = found + orphans
 

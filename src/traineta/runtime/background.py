@@ -1,15 +1,58 @@
-"""Work that comes round again, in a thread, so that no step waits for it."""
+"""Work that may hang, done in threads so that no step waits for it.
 
+The threads are daemons, which unlike those of `concurrent.futures` cannot hold up the exit. They
+must import nothing: the training may import the same module meanwhile, or fork.
+"""
+
+import queue
 import threading
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
-from traineta.runtime.guard import Guard
+from traineta.runtime.guard import THREAD_NAME, Guard
 
-RETRY_S = 15.0
+LONGEST_WAIT_S, RETRY_S = 5.0, 15.0
+LARGEST_BACKLOG = 16 * 2**20
+
+Result = TypeVar("Result")
+
+
+def start_thread(work: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=work, name=THREAD_NAME, daemon=True)
+    thread.start()
+    return thread
+
+
+class BackgroundTask(Generic[Result]):
+    """Work that is done once. `result` is None until then, and for good if it fails."""
+
+    def __init__(self, doing: str, guard: Guard, work: Callable[[], Result]) -> None:
+        self.result: Result | None = None
+
+        def attempt() -> None:
+            try:
+                self.result = work()
+            except Exception as error:
+                guard.absorb(error, doing)
+
+        self._has_waited = False
+        self._thread = start_thread(attempt)
+
+    def join(self) -> Result | None:
+        """The result, however long it takes. This is for another thread to call."""
+        self._thread.join()
+        return self.result
+
+    def wait(self, timeout_s: float | None = None) -> Result | None:
+        """The result. Only the first call waits for it, and not for long."""
+        if not self._has_waited:
+            self._has_waited = True
+            self._thread.join(timeout_s or LONGEST_WAIT_S)
+        return self.result
 
 
 class PeriodicTask:
-    """`work` gives the seconds until its next turn. One that fails is tried again."""
+    """Work that comes round again. It gives the seconds until its next turn, or is tried again."""
 
     def __init__(
         self,
@@ -21,13 +64,10 @@ class PeriodicTask:
     ) -> None:
         self._doing, self._guard, self._at_the_end = doing, guard, at_the_end
         self._closing = threading.Event()
-        self._thread = threading.Thread(
-            target=self._run, args=(work, first_gap_s), name="traineta", daemon=True
-        )
-        self._thread.start()
+        self._thread = start_thread(lambda: self._run(work, first_gap_s))
 
-    def close(self, timeout_s: float) -> None:
-        """Waits only if there is something to do at the end."""
+    def close(self, timeout_s: float = LONGEST_WAIT_S) -> None:
+        """Ends it. This waits only if there is something to do at the end."""
         self._closing.set()
         if self._at_the_end:
             self._thread.join(timeout_s)
@@ -45,3 +85,49 @@ class PeriodicTask:
                 self._at_the_end()
         except Exception as error:
             self._guard.absorb(error, self._doing)
+
+
+class BackgroundWriter:
+    """Bytes on their way to a file or a pipe that may stall, with a bounded backlog."""
+
+    def __init__(self, write: Callable[[bytes], None], close: Callable[[], None]) -> None:
+        """Both are called in the thread. After the first error, nothing more is written."""
+        self.error: Exception | None = None
+        self._queue: queue.SimpleQueue[bytes | threading.Event | None] = queue.SimpleQueue()
+        self._bytes_given = self._bytes_taken = 0  # each is counted by one thread
+        self._thread = start_thread(lambda: self._run(write, close))
+
+    def put(self, data: bytes) -> bool:
+        """Never waits. False if the backlog is full, and the bytes are left out."""
+        if self._bytes_given - self._bytes_taken > LARGEST_BACKLOG:
+            return False
+        self._bytes_given += len(data)
+        self._queue.put(data)
+        return True
+
+    def wait(self, timeout_s: float) -> None:
+        """Until all that was put is written."""
+        self._queue.put(written := threading.Event())
+        written.wait(timeout_s)
+
+    def close(self, timeout_s: float = LONGEST_WAIT_S) -> bool:
+        """Whether all was written in time. If not, the thread goes on."""
+        self._queue.put(None)
+        self._thread.join(timeout_s)
+        return not self._thread.is_alive()
+
+    def _run(self, write: Callable[[bytes], None], close: Callable[[], None]) -> None:
+        while (item := self._queue.get()) is not None:
+            if isinstance(item, threading.Event):
+                item.set()
+                continue
+            try:
+                if not self.error:
+                    write(item)
+            except Exception as error:
+                self.error = error
+            self._bytes_taken += len(item)
+        try:
+            close()
+        except OSError as error:
+            self.error = self.error or error

@@ -1,4 +1,4 @@
-"""What the process can tell of itself."""
+"""What the process can tell of itself, from its environment."""
 
 import contextlib
 import os
@@ -13,10 +13,12 @@ from traineta.history.liveness import pid_namespace
 
 MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
+# Of torchrun, JAX, Open MPI, MPICH and Slurm. An inner launcher comes before an outer one.
+RANKS = ("RANK", "JAX_PROCESS_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 
 
 def count_in(*variables: str) -> int | None:
-    """From the first of them that holds one."""
+    """The whole number in the first of these variables that holds one."""
     texts = (os.environ.get(name, "") for name in variables)
     return next((int(text) for text in texts if text.isdecimal()), None)
 
@@ -26,7 +28,7 @@ def is_disabled() -> bool:
 
 
 def is_train_job() -> bool:
-    """Kubeflow's."""
+    """Whether this is a pod of a Kubeflow TrainJob that takes reports."""
     return bool(os.environ.get("KUBEFLOW_TRAINER_SERVER_URL"))
 
 
@@ -52,17 +54,30 @@ def is_partial_run() -> bool:
 
 
 def is_rank_zero() -> bool:
-    """Asks no other process, and imports no framework."""
+    """Whether this process speaks for its run. It asks no other, and imports no framework."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return bool(distributed.get_rank() == 0)
-    return not count_in("RANK", "SLURM_PROCID")
+    return not count_in(*RANKS)
 
 
-def workload_name() -> str:
-    """The project's folder and the script or notebook, such as "vision/train"."""
-    main = getattr(sys.modules["__main__"], "__file__", None)
-    script = Path(main or os.environ.get("JPY_SESSION_NAME") or "interactive")
+def names_a_database() -> bool:
+    return bool(os.environ.get("TRAINETA_DATABASE"))
+
+
+def node_count() -> int:
+    """Of the Slurm step or job that this process is in."""
+    return count_in("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES") or 1
+
+
+def main_script() -> str | None:
+    """The file that Python was started with; None in a notebook, or with `-c`."""
+    return getattr(sys.modules["__main__"], "__file__", None)
+
+
+def workload_name(script: Path | None = None) -> str:
+    """The project's folder and the script, such as "vision/train"; by default this process's."""
+    script = script or Path(main_script() or os.environ.get("JPY_SESSION_NAME") or "interactive")
     with contextlib.suppress(OSError):  # the working folder may be gone
         script = script.resolve()
     stem = script.parent.name if script.stem == "__main__" else script.stem
@@ -75,4 +90,5 @@ def project_name() -> str:
 
 
 def project_folder(file: Path) -> Path:
+    """The repository that a file is in, or else its folder."""
     return next((path for path in file.parents if (path / ".git").exists()), file.parent)

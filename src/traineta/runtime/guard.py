@@ -1,7 +1,9 @@
 """Keeps a fault of traineta's from reaching the training that it watches."""
 
+import collections
 import contextlib
 import functools
+import threading
 import traceback
 import warnings
 from collections.abc import Callable
@@ -11,22 +13,36 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 from traineta.errors import logger
 
 STRICT = False  # tests set this, so that the guard hides nothing from them
+THREAD_NAME = "traineta"
 
 
 class Guard:
     """Turns the faults of one run into warnings, one for each cause."""
 
-    def __init__(self) -> None:
+    def __init__(self, defers: bool = False) -> None:
+        """With `defers`, a fault in one of our threads waits for `report_deferred`.
+
+        A warning imports and takes locks, which no thread of ours may do beside a training.
+        """
+        self._defers = defers
         self._causes: set[object] = set()
+        self._deferred: collections.deque[tuple[Exception, str]] = collections.deque(maxlen=100)
 
     def absorb(self, error: Exception, doing: str) -> None:
         """`doing` completes "could not ...". A cause is that, with the type of the error."""
+        if self._defers and threading.current_thread().name == THREAD_NAME:
+            self._deferred.append((error, doing))
+            return
         if STRICT or is_from_signal_handler(error):
             raise error
         cause = doing, type(error)
         if cause not in self._causes:
             logger.debug("could not %s", doing, exc_info=error)
         self.warn(f"could not {doing} ({type(error).__name__}: {error}); training goes on", cause)
+
+    def report_deferred(self) -> None:
+        while self._deferred:
+            self.absorb(*self._deferred.popleft())
 
     def warn(self, message: str, cause: object = None) -> None:
         """Once for each `cause`, which by default is the message."""

@@ -12,6 +12,8 @@ SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.5, 5.0
 
 
 class Meter:
+    """The clock and the batch counter of a tracked run. Its fields are public, for speed."""
+
     def __init__(
         self, clock: Clock | None, emit: Callable[[events.Event], None], guard: Guard
     ) -> None:
@@ -79,7 +81,7 @@ class Meter:
 
 
 def interval_at(age_s: float) -> float:
-    """Between two records of a run that is so old."""
+    """The seconds between two records of a run that is so old."""
     return min(max(age_s / 200, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
 
 

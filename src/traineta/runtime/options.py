@@ -1,19 +1,25 @@
 """The keywords that `Tracker` and every callback share."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta, timezone
 from typing import TypedDict
 
 from traineta import arguments
+from traineta.core import events
+from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
+from traineta.runtime import environment
 
 Clock = Callable[[], float]
 
 
 class Keywords(TypedDict, total=False):
+    """The keywords as the user gives them."""
+
     time_limit: float | timedelta | None
     method: str | os.PathLike[str]
     lr_plan: Iterable[float] | None
@@ -26,6 +32,8 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
+    """The same, checked."""
+
     time_limit_s: float | None
     method: Method
     lr_plan: tuple[float, ...] | None
@@ -48,6 +56,7 @@ def checked_options(
     on_forecast: Callable[[Forecast], object] | None = None,
     clock: Clock | None = None,
 ) -> Options:
+    """The options that the keywords give. A wrong one raises."""
     arguments.optional("name", name, isinstance(name, str) and bool(name), "a non-empty string")
     arguments.optional("on_forecast", on_forecast, callable(on_forecast), "a function")
     arguments.optional("clock", clock, callable(clock), "a function that gives seconds")
@@ -62,6 +71,19 @@ def checked_options(
         display=display,
         on_forecast=on_forecast,
         clock=clock,
+    )
+
+
+def started_now(plan: Plan, options: Options) -> events.Started:
+    """The header of a run that starts in this process."""
+    now = time.time()
+    return events.Started(
+        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}",
+        name=options.name or environment.workload_name(),
+        time=now,
+        method=options.method.name,
+        plan=replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s),
+        place=environment.place(),
     )
 
 

@@ -1,137 +1,143 @@
-"""One run, live: the meter feeds the state, and the outputs read the engine."""
+"""The one pipeline of every live run: sources, events, state, engine, status, sinks."""
 
-import atexit
-import os
-import sys
-import time
+import contextlib
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import datetime, timezone
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
-from traineta.forecast.forecast import Forecast
+from traineta.forecast.methods import Method
+from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
-from traineta.runtime import environment, memory
-from traineta.runtime.guard import Guard, guarded
-from traineta.runtime.meter import Meter
-from traineta.runtime.options import Options
-from traineta.runtime.outputs import Outputs
-from traineta.stopping.curve import Curve
+from traineta.runtime.guard import Guard
+
+
+class Source:
+    """Where events come from. Each is applied to `state` before the next is asked for."""
+
+    def poll(self, state: RunState) -> Iterable[events.Event]:
+        """The events since the last call. It never waits."""
+        return ()
+
+    def finish(self, state: RunState, ended: events.Ended) -> Iterable[events.Event]:
+        """The last events, which come just before `ended`."""
+        return ()
+
+
+class Sink:
+    """Where events and statuses go. One that raises is closed and dropped, and the others go on."""
+
+    doing = "show the forecast"  # for the warning
+    gap_s: float | None = None  # it has no use for a status more often; None for no status at all
+    wants_checks = False  # a status at every check, however soon
+
+    def record(self, event: events.Event, state: RunState) -> None:
+        """Takes an event, which has been applied to `state`."""
+
+    def show(self, status: Status) -> None:
+        """Takes the status of a run that goes on."""
+
+    def finish(self, status: Status) -> None:
+        """Takes the status of a run that has ended."""
+
+    def close(self) -> None:
+        """Gives back what it holds."""
 
 
 class Session:
-    def __init__(self, plan: Plan, options: Options, guard: Guard, leads: bool = True) -> None:
-        """`leads` is False where a framework says that this process is not rank zero."""
-        self._options, self._guard, self._leads = options, guard, leads
-        self._is_disabled = environment.is_disabled()
-        self.meter = Meter(options.clock, self._emit, guard)
-        self._state = RunState(started_now(plan, options))
-        self._engine = Engine(options.method)
-        self._outputs: Outputs | None = None
-        self._pid: int | None = None  # of the process that has opened the run
-        self.metrics: dict[str, float] = {}
-        self._recall = self._start_recall()
+    """Joins the sources and sinks of one run. Whoever has the clock calls `poll` and `publish`."""
 
-    @property
-    def state(self) -> RunState:
-        """Up to the last batch, whether or not the meter has passed it on."""
-        work = self.meter.pending()
-        return self._state.after(work) if work and not self._state.ended else self._state
+    def __init__(
+        self, started: events.Started, method: Method, guard: Guard, sources: Iterable[Source] = ()
+    ) -> None:
+        self.state, self.sources = RunState(started), list(sources)
+        self.has_ended = False
+        self._engine, self._guard = Engine(method), guard
+        self._shown_at: dict[Sink, float] = {}
+        self._scorecard = Scorecard()
+        self._is_at_check = self._has_forecast = False
 
-    @property
-    def curve(self) -> Curve | None:
-        return self._state.curve
+    def add_sinks(self, sinks: Iterable[Sink]) -> None:
+        self._shown_at |= dict.fromkeys(sinks, -math.inf)
 
-    def forecast(self, waits_for_history: bool = True) -> Forecast:
-        if self._is_disabled:
-            return unknown("TRAINETA_DISABLE is set.")
-        status = self._informed_status(waits_for_history)
-        return status.forecast if status else unknown("A fault in traineta prevented a forecast.")
+    def poll(self) -> None:
+        """Applies all that the sources have."""
+        for source in self.sources:
+            self.apply_all(source.poll(self.state))
+        self._guard.report_deferred()
 
-    def close(self, error: BaseException | None = None) -> None:
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            self.end("finished")
-        else:
-            stopped = isinstance(error, KeyboardInterrupt | SystemExit)
-            self.end("interrupted" if stopped else "failed", type(error).__name__)
+    def apply_all(self, news: Iterable[events.Event]) -> None:
+        """Applies events that have come together. A sink that wants checks is shown each."""
+        for event in news:
+            self.apply(event)
+            if self._is_at_check:
+                self._show([it for it in self._shown_at if it.wants_checks], self.status)
 
-    @guarded
-    def end(self, outcome: events.Outcome, error: str | None = None) -> None:
-        if self._state.ended or self._pid not in (None, os.getpid()):
-            return
-        self.meter.mark(lambda at: events.Ended(at, outcome, error))
-        atexit.unregister(self.end_unclosed)
-        if self._outputs:
-            self._outputs.close(self._status)
+    def apply(self, event: events.Event) -> None:
+        self._is_at_check = isinstance(event, events.Checking)
+        self.state.apply(event)
+        self._for_each(self._shown_at, lambda sink: sink.record(event, self.state))
 
-    @guarded
-    def end_unclosed(self) -> None:
-        """For a run that nobody closed: it finished if it got to its end."""
-        error = getattr(sys, "last_value", None)
-        if self.forecast(waits_for_history=False).fraction == 1:
-            self.end("finished")
-        elif error:
-            self.close(error)
-        else:
-            self.end("abandoned")
+    def status(self, now: float | None = None, state: RunState | None = None) -> Status:
+        """By default as of the last event, which is what a replay of the journal gives."""
+        return self._engine.status(state or self.state, self.state.at if now is None else now)
 
-    def _emit(self, event: events.Event) -> None:
-        if self._is_disabled or self._state.ended:
-            return
-        if self._pid is None:
-            self._open()
-        self._take_recall()
-        if self._outputs and (allocated := self._outputs.allocated(self._state.at)):
-            self._emit(allocated)
-        self._state.apply(event)
-        if self._outputs:
-            self._outputs.record(event)
-            if isinstance(event, events.Work | events.Checking):
-                self._outputs.offer(event.at, isinstance(event, events.Checking), self._status)
+    def publish(self, now: float | None = None, status: Status | None = None) -> None:
+        """Shows the status to each sink that is due one. It is worked out only if there is any."""
+        now = self.state.at if now is None else now
+        due = [
+            sink
+            for sink, shown_at in self._shown_at.items()
+            if (sink.gap_s is not None and abs(now - shown_at) >= sink.gap_s)
+            or (sink.wants_checks and self._is_at_check)
+        ]
+        if self._show(due, lambda: status or self.status(now)):
+            if self._has_forecast:  # the first rests on a warm-up, so the second follows at once
+                self._shown_at |= {sink: now for sink in due if sink in self._shown_at}
+            self._has_forecast = True
 
-    def _open(self) -> None:
-        """Waits for the first event, since the process group may be set up after the tracker."""
-        self._pid = os.getpid()
-        if self._leads and environment.is_rank_zero():
-            started, monitor = self._state.started, environment.monitor_folder()
-            self._outputs = Outputs(started, self._options, self._guard, monitor, self.metrics)
-            atexit.register(self.end_unclosed)
+    def end(self, ended: events.Ended) -> None:
+        """Applies the last events, tells the sinks of the end, and closes them."""
+        self.has_ended = True
+        try:
+            for source in self.sources:
+                try:
+                    self.apply_all(source.finish(self.state, ended))
+                except Exception as error:
+                    self._guard.absorb(error, "follow the run")
+            score = self._scorecard.score(ended.at) if ended.outcome == "finished" else None
+            self.apply(replace(ended, score=score))
+            if watching := [sink for sink in self._shown_at if sink.gap_s is not None]:
+                status = self.status()
+                self._for_each(watching, lambda sink: sink.finish(status))
+        finally:
+            self.close()
 
-    def _status(self) -> Status:
-        return self._engine.status(self.state, self.meter.now())
+    def close(self) -> None:
+        """Closes the sinks, with no word on how the run ended."""
+        sinks, self._shown_at = self._shown_at, {}
+        self._for_each(sinks, lambda sink: sink.close())
+        self._guard.report_deferred()
 
-    @guarded
-    def _informed_status(self, waits_for_history: bool) -> Status:
-        if self._recall and waits_for_history:
-            self._recall.wait()
-            self._take_recall()
-        return self._status()
+    def _show(self, sinks: list[Sink], status_now: Callable[[], Status]) -> bool:
+        """Whether they were shown a time left."""
+        self._is_at_check = False
+        if not sinks:
+            return False
+        status = status_now()
+        self._for_each(sinks, lambda sink: sink.show(status))
+        if status.forecast.remaining:
+            self._scorecard.add(status.elapsed_s, status.forecast.remaining)
+        return status.forecast.remaining is not None
 
-    @guarded
-    def _start_recall(self) -> memory.BackgroundTask[events.HistoryFound | None] | None:
-        wanted = self._options.record and self._options.method.uses_history
-        if wanted and self._leads and environment.is_rank_zero() and not self._is_disabled:
-            return memory.start_recall(self._state.started, self._guard)
-        return None
-
-    def _take_recall(self) -> None:
-        if self._recall and (recalled := self._recall.take()):
-            self._emit(replace(recalled, at=self._state.at))
-
-
-def unknown(reason: str) -> Forecast:
-    return Forecast(datetime.now().astimezone(), reason)
-
-
-def started_now(plan: Plan, options: Options) -> events.Started:
-    now = time.time()
-    return events.Started(
-        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}",
-        name=options.name or environment.workload_name(),
-        time=now,
-        method=options.method.name,
-        plan=replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s),
-        place=environment.place(),
-    )
+    def _for_each(self, sinks: Iterable[Sink], call: Callable[[Sink], None]) -> None:
+        for sink in list(sinks):
+            try:
+                call(sink)
+            except Exception as error:
+                self._guard.absorb(error, sink.doing)
+                if self._shown_at.pop(sink, None) is not None:
+                    with contextlib.suppress(Exception):  # its first fault has been told
+                        sink.close()

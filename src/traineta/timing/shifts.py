@@ -9,16 +9,21 @@ from typing import Literal
 
 import numpy as np
 
-from traineta.timing.timeline import Interval, Mark, Timeline, total
+from traineta.timing.durations import Durations
+from traineta.timing.pace import Pace, estimate_pace, guessed
+from traineta.timing.timeline import LOGICAL, Interval, Mark, Timeline, total
 
 LEAST_SHIFT = 0.10
 SHORTEST_WINDOW_S = 2.0
-LEAST_BYTES = 2**20  # a lap that reads less says nothing of the storage
+LEAST_BYTES = 2**20  # an interval that reads less says nothing of the storage
 NOISE_FACTOR = 2.0
+LEAST_PART_S = 1.0  # of an interval, before it tells a pace
 
 
 @dataclass(frozen=True)
 class Shift:
+    """A lasting change in bandwidth or pace."""
+
     since: float
     of: Literal["bandwidth", "pace"]
     before: float  # bytes a second, or seconds a unit of work
@@ -27,7 +32,7 @@ class Shift:
 
 
 def settled_marks(timeline: Timeline, shift: Shift | None) -> list[Mark]:
-    """Those of the present phase, after the first lap and after the cache has warmed."""
+    """The marks since the last shift, after the first interval and after the cache has warmed."""
     marks = [mark for mark in timeline.marks[1:] if shift is None or mark.at >= shift.since]
     intervals = [interval.each() for interval in timeline.intervals(marks)]
     while len(intervals) > 1 and shift is None and _is_colder(intervals[0], intervals[-1]):
@@ -36,8 +41,29 @@ def settled_marks(timeline: Timeline, shift: Shift | None) -> list[Mark]:
 
 
 def next_shift(timeline: Timeline, last: Shift | None) -> Shift | None:
+    """The shift since the `last`, if there is one."""
     marks = settled_marks(timeline, last)
     return _of_bandwidth(timeline, marks) or _of_pace(timeline, marks)
+
+
+def settled_pace(
+    timeline: Timeline, shift: Shift | None, ahead: float
+) -> tuple[list[Interval], Pace | None]:
+    """The pace since the last shift, with its intervals. Until one has settled, any has to do."""
+    if intervals := timeline.intervals(settled_marks(timeline, shift)):
+        work, seconds = zip(*((it.work, it.seconds) for it in intervals), strict=True)
+        slowest = max(it.each().seconds for it in intervals)
+        return intervals, estimate_pace(Durations(slowest, work, seconds), ahead)
+    intervals = _unsettled(timeline)
+    return intervals, guessed(intervals[0].each().seconds) if intervals else None
+
+
+def _unsettled(timeline: Timeline) -> list[Interval]:
+    """The interval under way, which is warmer than the first, once it is a fair part of one."""
+    whole = timeline.intervals(timeline.marks[-2:])
+    part = timeline.intervals([timeline.marks[-1], timeline.latest]) if timeline.latest else []
+    least = whole[0].work / 4 if whole else 0.0
+    return part if part and part[0].work > least and part[0].seconds >= LEAST_PART_S else whole
 
 
 def _is_colder(interval: Interval, other: Interval) -> bool:
@@ -48,10 +74,10 @@ def _is_colder(interval: Interval, other: Interval) -> bool:
 
 
 def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
-    """Each third of the window must agree, so that a validation or a checkpoint is no shift."""
+    """A shift on which each third of the window agrees, as for no validation or checkpoint."""
     if len(marks) < 2:
         return None
-    now = float(timeline.readings[-1, 0])
+    now = timeline.last_sampled_at
     window = max((marks[-1].at - marks[0].at) / (len(marks) - 1), SHORTEST_WINDOW_S)
     intervals = timeline.intervals(
         [marks[0], *(mark for mark in marks[1:] if mark.at <= now - window / 2)]
@@ -63,14 +89,14 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
         np.std([interval.logical_bytes / interval.seconds / usual for interval in intervals])
     )
     moments = np.linspace(now - window, now, 4)
-    rates = np.diff(timeline.counts_at(*moments)[:, 0]) / (window / 3)
+    rates = np.diff(timeline.counts_at(*moments)[:, LOGICAL]) / (window / 3)
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
         return None
     return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(intervals).each())
 
 
 def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
-    """Two laps in a row, and as many more as fill the shortest window."""
+    """A shift in two intervals in a row, and in as many more as fill the shortest window."""
     recent = max(sum(mark.at > marks[-1].at - SHORTEST_WINDOW_S for mark in marks), 2)
     intervals = timeline.intervals(marks)
     if len(intervals) <= recent:

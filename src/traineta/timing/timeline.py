@@ -1,24 +1,31 @@
-"""A process as seen from outside: how far it has come, and what it has read, over time."""
+"""How far a run had come at some moments, and what its processes had read by then."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-MOST_READINGS, MOST_MARKS = 1600, 256
+from traineta.distribution import Floats
+
+MOST_READINGS, MOST_MARKS, FIRST_MARKS_KEPT = 1600, 256, 8
+SHORTEST_INTERVAL_S = 0.05
 # Python takes 0.21 to 0.29 of a framework's import time to unload it.
 EXIT_SHARE, LONGEST_EXIT_S = 0.23, 2.0
+LOGICAL, DEVICE, STALLED = range(3)  # the columns of `Timeline.counts`
 
 
 @dataclass(frozen=True)
 class Mark:
+    """A position, in epochs or steps, and when it was reached."""
+
     at: float
-    done: float  # in epochs, or in steps
+    done: float
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A stretch of work: an epoch, where there are any."""
+    """The work between two marks: an epoch, where there are any."""
 
     work: float
     seconds: float
@@ -27,47 +34,62 @@ class Interval:
     stalled_s: float  # spent waiting for storage, with nothing else to do
 
     def each(self) -> "Interval":
+        """The same for one epoch or step."""
         return Interval(*(amount / self.work for amount in vars(self).values()))
 
     @property
     def bytes(self) -> float:
-        """Memory-mapped data shows on the device alone."""
+        """All that was read. Memory-mapped data shows on the device alone."""
         return max(self.logical_bytes, self.device_bytes)
 
 
 @dataclass
 class Timeline:
-    source: str | None = None  # of the progress
-    marks: list[Mark] = field(default_factory=list)  # the first one seen, and each lap's end
+    """A bounded record of positions, and of I/O counters where those are sampled."""
+
+    marks: tuple[Mark, ...] = ()  # the first position, and the end of each interval
     latest: Mark | None = None
-    rounds: int = 1  # more where the count starts again, as with several folds
-    # Rows of the time, and of the logical bytes, device bytes and stalled seconds until then.
-    readings: np.ndarray = field(default_factory=lambda: np.zeros((1, 4)))
+    sampled_at: Floats = field(default_factory=lambda: np.zeros(1))
+    counts: Floats = field(default_factory=lambda: np.zeros((1, 3)))  # totals, a row a sample
 
-    def read(self, *reading: float) -> None:
-        """Thins out the middle, and keeps the start and the present in detail."""
-        rows, edge = self.readings, MOST_READINGS // 4
-        if len(rows) >= MOST_READINGS:
-            rows = np.concatenate([rows[:edge], rows[edge:-edge:2], rows[-edge:]])
-        self.readings = np.concatenate([rows, [reading]])
+    @property
+    def last_sampled_at(self) -> float:
+        return float(self.sampled_at[-1])
 
-    def advance(self, mark: Mark, source: str, ends_interval: bool) -> None:
-        went_back = self.latest is not None and mark.done < self.latest.done
-        if went_back or source != self.source:
-            self.rounds += went_back and source == self.source and len(self.marks) > 2
-            self.source, self.marks = source, [mark]
-        elif ends_interval and mark.done > self.marks[-1].done and mark.at > self.marks[-1].at:
-            self.marks.append(mark)
-            if len(self.marks) > MOST_MARKS:
-                del self.marks[8]
+    def sample(self, at: float, logical_bytes: int, device_bytes: int, stalled_s: float) -> None:
+        """Adds a sample. It thins out the middle, and keeps the start and the present in detail."""
+        times, counts, edge = self.sampled_at, self.counts, MOST_READINGS // 4
+        if len(times) >= MOST_READINGS:
+            kept = np.r_[:edge, edge : len(times) - edge : 2, len(times) - edge : len(times)]
+            times, counts = times[kept], counts[kept]
+        self.counts = np.concatenate([counts, [(logical_bytes, device_bytes, stalled_s)]])
+        self.sampled_at = np.append(times, at)
+
+    def advance(self, mark: Mark, ends_interval: bool) -> None:
+        """Adds a position. One that comes at the time of the last mark takes its place."""
+        marks = self.marks
+        if self.latest is None or mark.done < self.latest.done or mark.at < marks[-1].at:
+            self.marks = (mark,)
+        elif mark.at == marks[-1].at:
+            self.marks = (*marks[:-1], mark)
+        elif ends_interval and mark.done > marks[-1].done:
+            if len(marks) >= MOST_MARKS:
+                marks = marks[:FIRST_MARKS_KEPT] + marks[FIRST_MARKS_KEPT + 1 :]
+            if mark.at - marks[-1].at >= SHORTEST_INTERVAL_S:
+                self.marks = (*marks, mark)
         self.latest = mark
 
-    def counts_at(self, *moments: float) -> np.ndarray:
-        """A row for each moment: logical bytes, device bytes and stalled seconds."""
-        times, *columns = self.readings.T
-        return np.array([np.interp(moments, times, column) for column in columns]).T
+    def forget_positions(self) -> None:
+        self.marks, self.latest = (), None
 
-    def intervals(self, marks: list[Mark] | None = None) -> list[Interval]:
+    def counts_at(self, *moments: float) -> Floats:
+        """The totals at each moment, a row for each."""
+        times, counts = self.sampled_at, self.counts  # another thread may add a sample meanwhile
+        size = min(len(times), len(counts))
+        return np.array([np.interp(moments, times[:size], it) for it in counts[:size].T]).T
+
+    def intervals(self, marks: Sequence[Mark] | None = None) -> list[Interval]:
+        """Those between the given marks, or between all."""
         marks = self.marks if marks is None else marks
         counts = np.diff(self.counts_at(*(mark.at for mark in marks)), axis=0).tolist()
         return [
@@ -77,9 +99,8 @@ class Timeline:
 
 
 def total(intervals: list[Interval]) -> Interval:
-    return Interval(
-        *map(sum, zip(*(vars(interval).values() for interval in intervals), strict=True))
-    )
+    """Several intervals as one."""
+    return Interval(*map(sum, zip(*(vars(it).values() for it in intervals), strict=True)))
 
 
 def exit_after(start_up_s: float) -> float:

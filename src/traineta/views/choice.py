@@ -4,24 +4,26 @@ import os
 import sys
 from typing import Protocol
 
-from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Status
 from traineta.views.lines import Lines
 
 
 class View(Protocol):
+    """A way to show a live forecast."""
+
     gap_s: float  # it has no use for forecasts that come more often
 
     def show(self, status: Status) -> None: ...
 
-    def finish(self, status: Status, score: Score | None) -> None:
-        """Says how the run ended, and closes."""
+    def finish(self, status: Status) -> None:
+        """Says how the run ended."""
 
     def close(self) -> None:
         """Gives the screen back."""
 
 
 def view_for_here() -> View | None:
+    """A notebook's, a terminal's or a log's; None if there is no standard error."""
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         from traineta.views.notebook import Notebook

@@ -13,6 +13,8 @@ RELEASE = f"{SAVE}\x1b[r{RESTORE}\x1b[J"
 
 
 class Footer:
+    """The rows at the foot of one terminal."""
+
     _holder: ClassVar["Footer | None"] = None  # a terminal has one foot; the newest run takes it
 
     def __init__(self, descriptor: int) -> None:

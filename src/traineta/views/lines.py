@@ -4,7 +4,6 @@ import os
 import sys
 from typing import TextIO
 
-from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Status
 from traineta.views import wording
 
@@ -14,6 +13,8 @@ NEWS_FACTOR = 1.5
 
 
 class Lines:
+    """The view for a stream that is no terminal."""
+
     gap_s = 2.0
 
     def __init__(self, stream: TextIO) -> None:
@@ -25,8 +26,8 @@ class Lines:
             self._printed = status
             self._print(wording.one_line(status))
 
-    def finish(self, status: Status, score: Score | None) -> None:
-        self._print(wording.closing(status, score))
+    def finish(self, status: Status) -> None:
+        self._print(wording.closing(status))
 
     def close(self) -> None:
         """The stream is not ours."""
@@ -48,7 +49,7 @@ class Lines:
 
 
 def write_line(stream: TextIO, line: str) -> None:
-    """Past Python's buffer: what a closed pipe left there would change the exit status."""
+    """Writes past Python's buffer, since what a closed pipe left there changes the exit status."""
     if stream is sys.__stderr__ and os.name == "posix":
         if stream.isatty():  # a row of spaces wraps only if a progress bar has left its line open
             line = f"{' ' * os.get_terminal_size(stream.fileno()).columns}\r{line}"

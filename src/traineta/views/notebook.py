@@ -3,12 +3,13 @@
 from html import escape
 from typing import Any
 
-from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Status
 from traineta.views import wording
 
 
 class Notebook:
+    """The view for a notebook."""
+
     gap_s = 0.25
 
     def __init__(self) -> None:
@@ -25,8 +26,8 @@ class Notebook:
         )
         self._display(html, wording.one_line(status))
 
-    def finish(self, status: Status, score: Score | None) -> None:
-        line = wording.closing(status, score)
+    def finish(self, status: Status) -> None:
+        line = wording.closing(status)
         self._display(f"<div>{escape(line)}</div>", line)
 
     def close(self) -> None:

@@ -12,6 +12,8 @@ LOW, ESTIMATE, HIGH = (0.01, 0.3), (0.2, 0.65), (0.78, 0.96)
 
 
 class DisplaySmoother:
+    """Turns each latest status into the one to show."""
+
     def __init__(self) -> None:
         self._finish, self._end = _Held(), _Held()
 
@@ -29,6 +31,8 @@ class DisplaySmoother:
 
 
 class _Held:
+    """The low, estimate and high that are on show for one number."""
+
     def __init__(self) -> None:
         self._shown = np.full(3, np.nan)
 

@@ -3,13 +3,13 @@
 import contextlib
 import threading
 import time
+from dataclasses import replace
 from typing import TextIO
 
 from rich.console import Console
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Status
 from traineta.views import wording
 from traineta.views.footer import Footer
@@ -20,7 +20,7 @@ BAR_WIDTHS = (6, 30)
 
 
 class Terminal:
-    """A thread does the drawing, so a slow terminal costs the training nothing."""
+    """The view for a terminal. A thread draws, so a slow terminal costs the training nothing."""
 
     gap_s = REDRAW_S
 
@@ -34,11 +34,13 @@ class Terminal:
         self._thread.start()
 
     def show(self, status: Status) -> None:
+        if self._latest is None:  # rich imports on first use, which the thread must not do
+            rows(self._console, replace(status, name="\N{HORIZONTAL ELLIPSIS}"), 0.0, 80)
         self._latest = status, time.time()
 
-    def finish(self, status: Status, score: Score | None) -> None:
+    def finish(self, status: Status) -> None:
         self.close()
-        write_line(self._stream, wording.closing(status, score))
+        write_line(self._stream, wording.closing(status))
 
     def close(self) -> None:
         self._closing.set()
@@ -55,6 +57,7 @@ class Terminal:
 
 
 def rows(console: Console, status: Status, since_s: float, width: int) -> list[str]:
+    """The two rows, with their escape codes."""
     name = Text(wording.printable(status.name), style="bold")
     name.truncate(max(width // 4, 8), overflow="ellipsis")
     facts = _fitted(wording.progress(status), "  ", width - name.cell_len - BAR_WIDTHS[0] - 2)

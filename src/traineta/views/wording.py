@@ -5,10 +5,9 @@ import re
 from datetime import datetime
 
 from traineta.cluster.directives import time_option
-from traineta.core.outside import Outside
+from traineta.core.plan import Plan
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
-from traineta.forecast.scorecard import Score
 from traineta.forecast.status import Limit, Position, Status
 
 SECONDS_MATTER_BELOW_S = 600
@@ -27,7 +26,7 @@ def duration(seconds: float) -> str:
 
 
 def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -> str:
-    """With the date, unless that is the date of `beside`."""
+    """A time of day, with the date unless that is the date of `beside`."""
     time = f"{moment:%H:%M:%S}" if with_seconds else f"{moment:%H:%M}"
     if moment.date() == beside.date():
         return time
@@ -36,20 +35,22 @@ def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -
 
 
 def chance(share: float) -> str:
-    """No forecast is fine enough to be certain."""
+    """A chance in percent. No forecast is fine enough to be certain."""
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
 
 
 def printable(name: str) -> str:
+    """The user's text, with nothing in it that a terminal would act on."""
     return "".join(letter if letter.isprintable() else " " for letter in name)
 
 
 def without_escapes(text: str) -> str:
-    """Of a terminal: colours, and moves of the cursor."""
+    """The text without a terminal's colours and moves of the cursor."""
     return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
 def progress(status: Status) -> list[str]:
+    """How far the run has come, in parts of which the first matter most."""
     fraction, speed = status.forecast.fraction, status.forecast.speed
     parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
     parts.append(_position(status.position))
@@ -64,13 +65,15 @@ def progress(status: Status) -> list[str]:
 
 
 def outlook(status: Status, since_s: float = 0.0) -> list[str]:
-    """`since_s` is how long ago the forecast was made."""
+    """When the run will end, in parts. `since_s` is how long ago the forecast was made."""
     remaining = status.forecast.remaining
     if remaining is None:
         return [status.forecast.reason]
     parts = [finish(remaining, status.forecast.made_at, since_s)]
     if status.limit:
         parts.append(f"fits {_limit_name(status.limit)}: {chance(status.limit.chance)}")
+    if status.assumes_no_stop:
+        parts.append("assumes no early stop (--patience)")
     if status.early_stop_chance:
         parts.append(f"early stop {chance(status.early_stop_chance)} likely")
     return parts
@@ -80,7 +83,8 @@ def one_line(status: Status) -> str:
     return f"{printable(status.name)}: {' | '.join(progress(status) + outlook(status))}"
 
 
-def closing(status: Status, score: Score | None, is_timed: bool = True) -> str:
+def closing(status: Status, is_timed: bool = True) -> str:
+    """How a run has ended, and how good its forecasts were."""
     assert status.ended
     name, took, position = printable(status.name), duration(status.elapsed_s), status.position
     where = f"{position.unit} {math.ceil(position.done):,}"
@@ -91,13 +95,14 @@ def closing(status: Status, score: Score | None, is_timed: bool = True) -> str:
         cause = f" ({status.ended.error})" if status.ended.error else ""
         return f"{name}: {status.ended.outcome}{cause} after {took}, at {where}."
     line = f"{name}: finished in {took}, at {where}."
-    if score:
+    if score := status.ended.score:
         line += f" Forecasts of the time left were {score.error:.0%} off on average,"
         line += f" and their range held {score.range_held:.0%} of the time."
     return line
 
 
-def alarm(status: Status) -> str:
+def limit_warning(status: Status) -> str:
+    """That a run will probably miss its time limit, and what to do about it."""
     assert status.limit
     assert status.forecast.remaining
     limit, needed = status.limit, duration(status.forecast.remaining.estimate)
@@ -110,21 +115,38 @@ def alarm(status: Status) -> str:
 
 
 def comment(status: Status) -> str:
-    """For squeue. It stands for minutes, so it holds no countdown."""
+    """The line for squeue. It stands for minutes, so it holds no countdown."""
     if status.ended:
         return status.ended.outcome
     when, *chances = outlook(status)
     return ", ".join([progress(status)[0], when.rpartition(", ")[0], *chances])
 
 
-def shift(outside: Outside, status: Status) -> str:
+def assumed(plan: Plan, cap_flag: str) -> str:
+    """What is assumed of a run that is read from its output or log, with the flag for each."""
+    stop = "no early stop (--patience)"
+    if rule := plan.stop:
+        stop = f"patience {rule.patience} (--patience), min_delta {rule.min_delta:g} (--min-delta)"
+    elif plan.rule_dropped == "outlasted":
+        stop = "no early stop, since it went on past its patience (--patience)"
+    count = plan.max_epochs or plan.max_steps
+    cap = f"a cap of {round(count):,} {plan.epoch_name}s" if count else "no cap"
+    if plan.metric is None:
+        seen = "No validation value is printed (--metric), so this assumes"
+        return f"{seen} {stop}, and {cap} ({cap_flag})."
+    better = "higher" if plan.mode == "max" else "lower"
+    following = f"Following {printable(plan.metric)} (--metric), where {better} is better (--mode)"
+    return f"{following}, with {stop}, and {cap} ({cap_flag})."
+
+
+def shift(status: Status) -> str:
     """Why there is a new estimate."""
-    assert outside.shift
-    before, after = outside.shift.before, outside.shift.after
+    assert status.shift
+    before, after, unit = status.shift.before, status.shift.after, status.position.unit
     verb = f"{'rose' if after > before else 'fell'} {abs(after / before - 1):.0%}"
     cause = f"read bandwidth {verb}, from {size(before)}/s to {size(after)}/s"
-    if outside.shift.of == "pace":
-        cause = f"time per {outside.unit} {verb}, from {_rounded(before)} s to {_rounded(after)} s"
+    if status.shift.of == "pace":
+        cause = f"time per {unit} {verb}, from {_rounded(before)} s to {_rounded(after)} s"
     return f"{printable(status.name)}: {cause}; new estimate: {outlook(status)[0]}"
 
 
@@ -147,6 +169,7 @@ def _position(position: Position) -> str:
 
 
 def finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
+    """The end as a time of day with its range, and the time left."""
     estimate = remaining.estimate
     precise, now = estimate < SECONDS_MATTER_BELOW_S, later(made_at, since_s)
     low, high = (later(made_at, remaining.quantile(q)) for q in (0.1, 0.9))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from traineta.cluster import flags
 from traineta.cluster.job import JobSpec, located
-from traineta.runtime.environment import project_folder
+from traineta.history.home import without_suffix
+from traineta.runtime.environment import project_name, workload_name
 
 SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".gin")
 CODE = (".py", ".sh", ".jl", ".r", ".lua")
@@ -17,15 +18,19 @@ LARGEST_FILE, MOST_FILES = 2**20, 500
 
 
 def workload_name_for(job: JobSpec) -> str:
-    """Such as "vision/train.py". Unlike a Tracker's name it has a suffix, so the two never mix."""
+    """Such as "vision/train": the name that a Tracker in the same script has."""
     code = [file for file in _named_files(job) if file.suffix.lower() in CODE]
     script = None if job.is_monitored else job.script
-    file = (script or next(iter(code), Path(Path(job.training.words[0]).name))).absolute()
-    return f"{project_folder(file).name}/{file.name}"
+    if file := script or next(iter(code), None):
+        return workload_name(file)
+    return f"{project_name()}/{without_suffix(Path(job.training.words[0]).name)}"
 
 
 def workload_hash(job: JobSpec) -> str:
-    """A hash, which leaves out what can be scaled for, and what does not bear on time."""
+    """The hash of a job's command, settings and code.
+
+    It leaves out what can be scaled for, and what does not bear on time.
+    """
     words, left_out = job.training.words, (*flags.EPOCHS, *flags.NEUTRAL)
     dropped = [*flags.matching(words, left_out), *filter(None, [flags.data_flag(words)])]
     places = {place for flag in dropped for place in flag.places}
@@ -43,7 +48,7 @@ def workload_hash(job: JobSpec) -> str:
 
 
 def _is_bare_setting(job: JobSpec, at: int) -> bool:
-    """The data or the epochs, as in `train.py images/ 90`, where our own flags have named them."""
+    """Whether a word is the data or epochs that our flags name, as in `train.py images/ 90`."""
     words = job.training.words
     if job.data_path and words[at] and located(words[at], job.training) == job.data_path:
         return True
@@ -60,12 +65,13 @@ def _named_files(job: JobSpec) -> Iterator[Path]:
         for name in names:
             file = located(name, job.training)
             if re.search(r"\.\w+$", name) and file and _is_small_file(file):
-                is_data = file == job.data_path and file.suffix.lower() not in SETTINGS[:2]
-                yield from [file] * (file.suffix.lower() in SETTINGS + CODE and not is_data)
+                is_data = file == job.dataset
+                if file.suffix.lower() in SETTINGS + CODE and not is_data:
+                    yield file
 
 
 def _contents(job: JobSpec) -> Iterator[bytes]:
-    """Of the files that the command names, and of the local modules that those import."""
+    """The bytes of the files that the command names, and of the local modules that those import."""
     files = list(dict.fromkeys(_named_files(job)))
     roots = [file.parent for file in files if file.suffix == ".py"] + [Path()]
     for file in files:  # it grows meanwhile
@@ -83,7 +89,8 @@ def _imported(code: bytes, file: Path, roots: list[Path]) -> list[Path]:
             level = getattr(node, "level", 0)
             for root in file.absolute().parents[level - 1 : level] if level else roots:
                 stems += [root / package / alias.name.replace(".", "/") for alias in node.names]
-                stems += [root / package] * bool(package)
+                if package:
+                    stems.append(root / package)
     found = (path for stem in stems for path in (Path(f"{stem}.py"), stem / "__init__.py"))
     return list(dict.fromkeys(path.resolve() for path in found if _is_small_file(path)))
 

@@ -1,7 +1,7 @@
 """Fills the report's template."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from traineta.forecast.analysis import RunAnalysis
@@ -27,8 +27,9 @@ def render_report(report: ReportData, home: str | None = None) -> str:
     """`home` is an address to link back to."""
     past, now = report.past, report.now
     has_finished = now.ended is not None and now.ended.outcome == "finished"
-    score = past.score(now.elapsed_s) if has_finished and report.is_timed else None
-    summary = wording.closing(now, score, report.is_timed) if now.ended else wording.one_line(now)
+    if now.ended and has_finished and report.is_timed and not now.ended.score:
+        now = replace(now, ended=replace(now.ended, score=past.score(now.elapsed_s)))
+    summary = wording.closing(now, report.is_timed) if now.ended else wording.one_line(now)
     best = past.best_check(report.rule)
     return TEMPLATES.get_template("report.html").render(
         vars(report) | _charts(report, best, has_finished),

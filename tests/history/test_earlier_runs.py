@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 import sys
@@ -7,11 +8,11 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from rig import journal_paths, learning_curve, loop, reports, steps, stop_check, tracker
+from rig import journal_paths, learning_curve, loop, reports, steps, stop_check, tracker, wait_for
 
 from traineta import Patience
-from traineta.history import database, recall
-from traineta.runtime import memory
+from traineta.history import database, earlier_runs, shared
+from traineta.runtime import background
 
 RULE = Patience(10)
 
@@ -108,6 +109,12 @@ def test_a_slow_first_epoch_is_expected_even_at_another_pace(clock):
     assert eta.forecast().remaining.estimate == pytest.approx(4 * 20)
 
 
+@pytest.fixture
+def named_database(tmp_path, monkeypatch, either_database):
+    url = os.environ.get("TRAINETA_DATABASE", f"sqlite:///{tmp_path}/shared.sqlite")
+    monkeypatch.setenv("TRAINETA_DATABASE", url)
+
+
 @pytest.mark.usefixtures("five_runs")
 def test_the_index_is_rebuilt_from_the_journals_that_can_be_read(clock):
     before = stop_after(clock, [])
@@ -119,20 +126,23 @@ def test_the_index_is_rebuilt_from_the_journals_that_can_be_read(clock):
     assert start(clock).forecast().stop == before
 
 
-def test_a_database_that_hangs_holds_up_no_step(clock, monkeypatch):
+def test_a_history_that_hangs_holds_up_no_step(clock, monkeypatch):
     record(clock, learning_curve(100))
-    released, real = threading.Event(), recall.recall
-    monkeypatch.setattr(recall, "recall", lambda *asked: released.wait() and real(*asked))
-    monkeypatch.setattr(memory, "LONGEST_WAIT_S", 0.01)
+    released = threading.Event()
+    for module in (earlier_runs, shared):
+        held = functools.partial(
+            lambda real, *it: released.wait() and real(*it), module.read_summaries
+        )
+        monkeypatch.setattr(module, "read_summaries", held)
+    monkeypatch.setattr(background, "LONGEST_WAIT_S", 0.01)
     eta = start(clock, max_steps=100, validate_every=5)
     steps(eta, clock, 3, 1)
     assert "earlier run" not in eta.forecast().reason
     released.set()
-    eta._session._recall._thread.join()
-    assert "1 earlier run" in eta.forecast().reason
+    assert wait_for(lambda: "1 earlier run" in eta.forecast().reason)
 
 
-@pytest.mark.usefixtures("guard_on")
+@pytest.mark.usefixtures("guard_on", "named_database")
 @pytest.mark.parametrize("fault", ["newer", "TRAINETA_DATABASE"])
 def test_a_broken_database_gives_one_warning(clock, monkeypatch, fault):
     record(clock, learning_curve(100))
@@ -148,18 +158,18 @@ def test_a_broken_database_gives_one_warning(clock, monkeypatch, fault):
     assert len(journal_paths()) == 2
 
 
+@pytest.mark.usefixtures("named_database")
 def test_homes_can_share_a_database(clock, tmp_path, monkeypatch):
-    url = os.environ.get("TRAINETA_DATABASE", f"sqlite:///{tmp_path}/shared.sqlite")
-    monkeypatch.setenv("TRAINETA_DATABASE", url)
     record(clock, learning_curve(100))
     monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "elsewhere"))
     eta = start(clock)
     assert "1 earlier run" in eta.forecast().reason
 
 
+@pytest.mark.usefixtures("named_database")
 def test_runs_that_start_at_once_all_get_on_record():
     code = "import traineta\nwith traineta.Tracker(display=False) as eta: eta.report(1)"
-    command = [sys.executable, "-c", f"import traineta.history.recall, alembic.command; {code}"]
+    command = [sys.executable, "-c", f"import traineta.history.shared; {code}"]
     sweep = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(4)]
     assert [process.communicate()[1] for process in sweep] == [b""] * 4
     with database.connect() as connection:

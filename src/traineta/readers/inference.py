@@ -1,18 +1,29 @@
-"""The plan of a logged run, from what its files state and its checks show."""
+"""The direction and the cap of a logged run: as the user says, its files state or it shows."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from traineta.logs.run import Overrides
 from traineta.readers import names
 from traineta.readers.check_table import CheckTable
 from traineta.readers.reader import LogMetadata
 
 
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says in place of a run's files or output."""
+
+    metric: str | None = None
+    mode: Literal["min", "max"] | None = None
+    patience: int | None = None  # 0 turns the stopper off
+    min_delta: float | None = None
+    max_epochs: int | None = None
+
+
 def metric_mode(metric: str, metadata: LogMetadata, checks: CheckTable) -> Literal["min", "max"]:
-    """A name that does not tell is taken to have improved since its start."""
+    """Which way is better. A name that does not tell is taken to have improved since its start."""
     if mode := (metadata.mode if metric == metadata.metric else None) or names.mode_of(metric):
         return mode
     values = np.array(checks.values[:1000])
@@ -21,12 +32,13 @@ def metric_mode(metric: str, metadata: LogMetadata, checks: CheckTable) -> Liter
 
 
 def usual_spacing(positions: "np.typing.ArrayLike") -> float | None:
-    """Between checks, in the log's own count."""
+    """The usual gap between checks, in the log's own count."""
     gaps = np.diff(positions)
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None
 
 
 def cap_in_checks(metadata: LogMetadata, given: Overrides, checks: CheckTable) -> int | None:
+    """The number of the check at which the run reaches its cap."""
     cap, count = given.max_epochs or metadata.cap, len(checks)
     in_steps = metadata.cap_is_steps and not given.max_epochs
     positions = checks.steps if in_steps else checks.epochs

@@ -1,0 +1,39 @@
+"""The estimate of a command that has just been started, by its earlier runs."""
+
+from collections.abc import Iterator
+
+from traineta.core import events
+from traineta.core.profile import Conditions
+from traineta.core.state import RunState
+from traineta.distribution import Distribution, to_stored
+from traineta.history.home import home
+from traineta.runtime import environment
+from traineta.runtime.background import BackgroundTask
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Source
+
+
+class EstimateSource(Source):
+    """Asks the history in a thread. The answer stands until the command's own pace has settled."""
+
+    def __init__(self, conditions: BackgroundTask[Conditions], method: str, guard: Guard) -> None:
+        self._conditions, self._method = conditions, method
+        self._task = BackgroundTask("use its history", guard, self._seconds)
+
+    def poll(self, state: RunState) -> Iterator[events.Event]:
+        if self._task.result and not state.estimated:
+            yield events.Estimated(state.at, to_stored(self._task.result))
+
+    def _seconds(self) -> Distribution | None:
+        from traineta.estimate.basis import choose_basis, on_record  # they load SQLAlchemy
+        from traineta.estimate.estimators import ESTIMATORS, NoEstimateError
+
+        conditions = self._conditions.join()
+        if conditions is None or not (home().is_dir() or environment.names_a_database()):
+            return None
+        profiles, load = on_record(conditions)
+        alike = choose_basis(conditions, profiles).profiles
+        try:
+            return ESTIMATORS[self._method](alike, conditions, load).seconds if alike else None
+        except NoEstimateError:
+            return None

@@ -1,0 +1,147 @@
+"""From the state of a run to its profile, which is what `traineta estimate` learns from."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from traineta.core.profile import Conditions, Profile, StopRecord
+from traineta.core.schedule import schedule_ahead
+from traineta.core.state import RunState
+from traineta.stopping.rules import Patience
+from traineta.timing import io_etem
+from traineta.timing.contention import Load
+from traineta.timing.pace import remembered
+from traineta.timing.shifts import LEAST_BYTES, settled_pace
+from traineta.timing.timeline import STALLED, Interval, Mark, Timeline, total
+
+MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
+
+
+def units_done(state: RunState) -> float | None:
+    """The epochs or steps of a run that has ended; None if they do not account for its time."""
+    timeline, source, cap = state.timeline, state.plan.source, state.unit.cap
+    if timeline.latest is None or source == "bytes" or state.fits > 1:
+        return None
+    if source is None:
+        return timeline.latest.done
+    last = timeline.intervals(timeline.marks[-2:])
+    if cap and timeline.latest.done + (last[0].work if last else 1) >= cap - 1e-6:
+        return cap  # the last stretch was not printed
+    return None if source == "bar" else float(math.ceil(timeline.latest.done))
+
+
+def fell_short(state: RunState) -> bool:
+    """Whether a run that has ended stopped before its cap, with no sign of an early stop."""
+    done, cap = units_done(state), state.unit.cap
+    if state.plan.stop or not (cap and done is not None and done < cap):
+        return False
+    values = np.array(state.checks.values, dtype=float) * (-1 if state.mode == "max" else 1)
+    has_stalled = len(values) > 2 and not values[-1] < np.fmin.reduce(values[:-1])
+    return not has_stalled
+
+
+def build_profile(
+    state: RunState,
+    conditions: Conditions,
+    load: Load,
+    whole_s: float | None,
+    stated_rule: Patience | None = None,
+) -> Profile | None:
+    """The profile so far, or with `whole_s`, of a run that came to its own end after that time.
+
+    `stated_rule` stands in where no values were seen for the plan to have a rule.
+    """
+    timeline, cap, source = state.timeline, state.unit.cap, state.plan.source or "tracker"
+    unit = "step" if state.unit.name == "step" else "epoch"
+    intervals, pace = settled_pace(timeline, state.shift, cap or 0)
+    done = units_done(state) if whole_s else timeline.latest and timeline.latest.done
+    if not (pace and done and timeline.latest):
+        return profile_as_a_whole(state, conditions, load, whole_s) if whole_s else None
+    end = timeline.marks[-1] if intervals[0] in timeline.intervals() else timeline.latest
+    end = Mark(whole_s, done) if whole_s else end
+    steady = total(intervals).each()
+    lead_s = end.at - (end.done - timeline.marks[0].done // 1) * steady.seconds
+    loading_s, cold_bandwidth = _loading(timeline, steady, conditions.data_bytes)
+    nodes = state.io.nodes if state.io else 1
+    return Profile(
+        conditions=conditions,
+        source=source,
+        unit=unit,
+        cap=cap,
+        done=done,
+        is_whole=whole_s is not None,
+        lead_s=lead_s,
+        loading_s=min(loading_s, max(lead_s, 0)),
+        cold_bandwidth=cold_bandwidth and cold_bandwidth / nodes,
+        steady=_on_one_node(steady, nodes),
+        intervals_timed=len(intervals),
+        pace_features=pace.pace_features.tolist(),
+        io_bandwidth=io_etem.io_bandwidth(timeline.intervals() or intervals) / nodes or None,
+        load=load,
+        stopping=_stop_record(state, stated_rule),
+    )
+
+
+def profile_as_a_whole(
+    state: RunState, conditions: Conditions, load: Load, whole_s: float
+) -> Profile:
+    """The profile of a run that showed no progress, or several fits."""
+    done, nodes = conditions.epochs or 1, state.io.nodes if state.io else 1
+    steady = state.timeline.intervals([Mark(0, 0), Mark(whole_s, done)])[0].each()
+    return Profile(
+        conditions=conditions,
+        source=None,
+        unit="epoch",
+        cap=conditions.epochs,
+        done=done,
+        is_whole=True,
+        lead_s=0.0,
+        loading_s=0.0,
+        cold_bandwidth=None,
+        steady=_on_one_node(steady, nodes),
+        intervals_timed=0,
+        pace_features=(remembered(whole_s).pace_features / 4).tolist(),
+        io_bandwidth=io_etem.io_bandwidth([steady]) / nodes or None,
+        load=load,
+        stopping=None,
+    )
+
+
+def _on_one_node(interval: Interval, nodes: int) -> Interval:
+    logical, device = interval.logical_bytes / nodes, interval.device_bytes / nodes
+    return replace(interval, logical_bytes=logical, device_bytes=device)
+
+
+def _stop_record(state: RunState, stated_rule: Patience | None) -> StopRecord | None:
+    if state.plan.stop is None:
+        has_no_values = stated_rule and state.plan.rule_dropped == "no values"
+        return StopRecord(stated_rule, 1.0, []) if stated_rule and has_no_values else None
+    spacing, each = schedule_ahead(state.plan, state.progress).spacing, state.unit.batches
+    return StopRecord(
+        state.plan.stop, spacing / each if spacing and each else 1.0, [*state.checks.values]
+    )
+
+
+def _loading(
+    timeline: Timeline, steady: Interval, data_bytes: int | None
+) -> tuple[float, float | None]:
+    """What the first reading of the data cost beyond an epoch, and its bandwidth if it was cold.
+
+    It ended with the first epoch, so it began that many bytes earlier.
+    """
+    ends = [mark for mark in timeline.marks if mark.done >= timeline.marks[0].done // 1 + 1]
+    size = MOST_OF_THE_DATA * (steady.bytes if steady.bytes > LEAST_BYTES else data_bytes or 0)
+    if not (ends and size):
+        return 0.0, None
+    read = timeline.counts[:, :STALLED].max(axis=1)
+    by_then = float(np.interp(ends[0].at, timeline.sampled_at, read))
+    began = float(np.interp(by_then - size, read, timeline.sampled_at))
+    if by_then < size or began >= ends[0].at:
+        return 0.0, None
+    [first] = timeline.intervals([Mark(began, 0), Mark(ends[0].at, MOST_OF_THE_DATA)])
+    is_cold = first.device_bytes > size / 2
+    if not is_cold and steady.bytes > LEAST_BYTES:
+        return 0.0, None  # what else slows a first epoch does not grow with the data
+    extra_s = max(first.each().seconds - steady.seconds, 0.0)
+    return extra_s, first.device_bytes / first.seconds if is_cold else None

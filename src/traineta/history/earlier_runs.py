@@ -1,0 +1,45 @@
+"""The earlier runs of a workload, read from their journals with no database."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from traineta.errors import logger
+from traineta.history import stored
+from traineta.history.home import aliases, journal_folder
+from traineta.history.indexer import JournalIndexer
+from traineta.history.summary import Summary, summarise
+
+
+def latest_journals(name: str, most: int, but: str) -> list[Path]:
+    """Those of a workload, the latest first, without that of the run whose id is `but`."""
+    paths = [path for alias in aliases(name) for path in journal_folder(alias).glob("*.jsonl")]
+    return sorted((it for it in paths if it.stem != but), key=lambda it: it.name)[::-1][:most]
+
+
+def read_summaries(name: str, most: int, but: str) -> list[Summary]:
+    """The summaries of `latest_journals`. A journal that cannot be read is passed over."""
+    found = []
+    for path in latest_journals(name, most, but):
+        try:
+            found.append(_summary(path))
+        except Exception:  # no journal may keep a run from the others
+            logger.debug("passed over the journal %s", path, exc_info=True)
+    return sorted(found, key=lambda run: -run.started)
+
+
+def summary_cache(journal: Path) -> Path:
+    """The file that saves later runs from replaying a journal."""
+    return journal.with_suffix(".summary")
+
+
+def _summary(journal: Path) -> Summary:
+    cache, size = summary_cache(journal), journal.stat().st_size
+    with contextlib.suppress(OSError, ValueError, TypeError):  # there is none yet, or it is torn
+        cached_size, record = json.loads(cache.read_bytes())
+        if cached_size == size:
+            return stored.from_record(record, Summary)
+    summary = summarise(JournalIndexer(journal).catch_up())
+    with contextlib.suppress(OSError):
+        cache.write_bytes(json.dumps([size, stored.to_record(summary)]).encode())
+    return summary

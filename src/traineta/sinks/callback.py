@@ -1,0 +1,32 @@
+"""Hands forecasts to the user's `on_forecast`."""
+
+from collections.abc import Callable
+
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.status import Status
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Sink
+from traineta.sinks.context import RunContext
+
+
+class CallbackSink(Sink):
+    """Calls a function at each check, every few seconds and at the end, even if it has raised."""
+
+    doing, gap_s, wants_checks = "call on_forecast", 0.25, True
+
+    def __init__(self, function: Callable[[Forecast], object], guard: Guard) -> None:
+        self._function, self._guard = function, guard
+
+    def show(self, status: Status) -> None:
+        try:
+            self._function(status.forecast)
+        except Exception as error:
+            self._guard.absorb(error, self.doing)
+
+    def finish(self, status: Status) -> None:
+        self.show(status)
+
+
+def open_callback(context: RunContext) -> Sink | None:
+    on_forecast = context.options.on_forecast
+    return CallbackSink(on_forecast, context.guard) if on_forecast else None

@@ -1,0 +1,77 @@
+"""Shows forecasts to the user, with the news that should stay on the screen."""
+
+import contextlib
+import sys
+
+from traineta.core import events
+from traineta.core.state import RunState
+from traineta.forecast.status import Status
+from traineta.runtime.session import Sink
+from traineta.sinks.context import RunContext
+from traineta.timing.shifts import Shift
+from traineta.views import wording
+from traineta.views.choice import View, view_for_here
+from traineta.views.limit_warning import LimitWarning
+from traineta.views.lines import write_line
+from traineta.views.smoothing import DisplaySmoother
+
+SILENT_S = 10.0  # a command that has shown no value for so long is told what is assumed
+
+
+class DisplaySink(Sink):
+    """Feeds a view. An OSError is passed over, since there is then nowhere left to tell of it."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self.gap_s = view, view.gap_s
+        self._smoother, self._limit_warning = DisplaySmoother(), LimitWarning()
+        self._shift: Shift | None = None
+        self._assumed: object = None
+
+    def record(self, event: events.Event, state: RunState) -> None:
+        """Says what is assumed of a command that is read from its output, when that changes."""
+        plan = state.plan
+        assumed = plan.metric, plan.stop, plan.rule_dropped
+        if (
+            state.launched
+            and plan.source
+            and assumed != self._assumed
+            and _is_settled(event, state)
+        ):
+            self._assumed = assumed
+            self._announce(wording.assumed(plan, "--epochs"))
+
+    def show(self, status: Status) -> None:
+        if status.shift and status.shift is not self._shift:
+            self._shift = status.shift
+            self._announce(wording.shift(status))
+        if self._limit_warning.is_due(status):
+            self._announce(wording.limit_warning(status))
+        with contextlib.suppress(OSError):
+            self._view.show(self._smoother.hold(status))
+
+    def finish(self, status: Status) -> None:
+        with contextlib.suppress(OSError):
+            self._view.finish(status)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._view.close()
+
+    def _announce(self, line: str) -> None:
+        """What is shown next owes nothing to what was before."""
+        self._smoother = DisplaySmoother()
+        with contextlib.suppress(OSError):
+            write_line(sys.stderr, f"[traineta] {line}")
+
+
+def _is_settled(event: events.Event, state: RunState) -> bool:
+    """Whether a command has shown a value, or has had the time to."""
+    if not isinstance(event, events.Reached):
+        return isinstance(event, events.Checking)
+    first = state.timeline.marks[0]
+    return event.done - state.plan.start_step >= 2 or event.at - first.at >= SILENT_S
+
+
+def open_display(context: RunContext) -> Sink | None:
+    view = view_for_here() if context.options.display and not context.reports_to else None
+    return DisplaySink(view) if view else None

@@ -1,0 +1,89 @@
+"""Writes a run's journal, in a thread."""
+
+import shutil
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+from traineta.core import events
+from traineta.core.state import RunState
+from traineta.history.journal import encode, journal_path
+from traineta.runtime import environment
+from traineta.runtime.background import BackgroundWriter
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Sink
+from traineta.sinks.context import RunContext
+
+# A check waits this long for its line to be written, so that a kill just after it loses nothing.
+# On a slow disk, the waits soon use up their share of the run's time, and cease.
+LONGEST_WAIT_S, WAITING_SHARE = 0.05, 0.001
+
+
+class JournalSink(Sink):
+    """Appends each event to a journal. No step waits for the disk."""
+
+    doing = "write its journal"
+
+    def __init__(self, started: events.Started, path: Path, guard: Guard | None) -> None:
+        """With a `guard` to warn of it, a journal that has been deleted is written again."""
+        self._path, self._guard = path, guard
+        self._file: BinaryIO | None = None
+        self._began, self._waited_s = time.monotonic(), 0.0
+        self._writer = BackgroundWriter(self._write, self._close_file)
+        self._writer.put(encode(started))
+
+    def record(self, event: events.Event, state: RunState) -> None:
+        if not self._writer.put(encode(event)):
+            raise TimeoutError(f"{self._path} has not taken a line for too long")
+        if isinstance(event, events.Checked):
+            now = time.monotonic()
+            allowed_s = 2 * LONGEST_WAIT_S + WAITING_SHARE * (now - self._began) - self._waited_s
+            if allowed_s > 0:
+                self._writer.wait(min(allowed_s, LONGEST_WAIT_S))
+                self._waited_s += time.monotonic() - now
+        if self._writer.error:
+            raise self._writer.error
+
+    def close(self) -> None:
+        if not self._writer.close():
+            raise TimeoutError(f"{self._path} has not taken its last lines yet")
+        if self._writer.error:
+            raise self._writer.error
+
+    def _write(self, line: bytes) -> None:
+        """Each line goes out in one write, so that a killed run loses no more than its last."""
+        if self._file is None:
+            self._file = self._create()
+        elif self._guard and not self._path.exists():
+            with self._file as deleted:
+                self._file = self._create()
+                deleted.seek(0)
+                shutil.copyfileobj(deleted, self._file)
+            gone = FileNotFoundError(f"{self._path} was deleted, and is written again")
+            self._guard.absorb(gone, "keep its journal")
+        while line:  # a full disk takes a part, and says so only at the next try
+            line = line[self._file.write(line) :]
+
+    def _create(self) -> BinaryIO:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return self._path.open("x+b", buffering=0)
+
+    def _close_file(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def open_journal(context: RunContext) -> Sink | None:
+    """The run's journal in the history. A partial run's monitor writes one for both."""
+    if not context.options.record or environment.is_partial_run():
+        return None
+    return JournalSink(context.started, journal_path(context.started), context.guard)
+
+
+def open_report(context: RunContext) -> Sink | None:
+    """A second journal, by which a monitor follows this run."""
+    if context.reports_to is None:
+        return None
+    sink = JournalSink(context.started, journal_path(context.started, context.reports_to), None)
+    sink.doing = "report to traineta run"
+    return sink

@@ -1,0 +1,44 @@
+"""Reports progress to the Kubeflow TrainJob that the run is in."""
+
+import time
+
+from traineta.forecast.status import Status
+from traineta.runtime import environment
+from traineta.runtime.background import PeriodicTask
+from traineta.runtime.session import Sink
+from traineta.sinks.context import RunContext
+
+GAP_S, LAST_POST_TIMEOUT_S = 5.0, 2.5
+
+
+class KubeflowSink(Sink):
+    """Holds the latest status for a thread that posts it."""
+
+    doing, gap_s = "tell Kubeflow", 0.25
+
+    def __init__(self, context: RunContext) -> None:
+        import encodings.idna  # noqa: F401  # or the thread would import it, for the host's name
+
+        from traineta.cluster import kubeflow  # TLS is slow to load
+
+        self._send, self._metrics = kubeflow.post, context.metrics
+        self._latest: tuple[Status, float] | None = None
+        self._task = PeriodicTask(self.doing, context.guard, self._post, GAP_S, self._post)
+
+    def show(self, status: Status) -> None:
+        self._latest = status, time.time()
+
+    def finish(self, status: Status) -> None:
+        self.show(status)
+
+    def close(self) -> None:
+        self._task.close(LAST_POST_TIMEOUT_S)
+
+    def _post(self) -> float:
+        if latest := self._latest:
+            self._send(latest[0], time.time() - latest[1], self._metrics.copy())
+        return GAP_S
+
+
+def open_kubeflow(context: RunContext) -> Sink | None:
+    return KubeflowSink(context) if context.speaks_for_job and environment.is_train_job() else None

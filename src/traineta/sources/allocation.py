@@ -1,0 +1,36 @@
+"""The time limit and the nodes of the Slurm job that a run is in."""
+
+from collections.abc import Iterator
+
+from traineta.cluster.allocation import LONGEST_AGE_S, known_allocation, recent_allocation
+from traineta.core import events
+from traineta.core.state import RunState
+from traineta.runtime.background import PeriodicTask
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Source
+
+
+class AllocationSource(Source):
+    """Asks Slurm from a thread, and gives an event whenever the answer is new."""
+
+    def __init__(self, job: str, guard: Guard) -> None:
+        self._job = job
+        self._told: object = None
+        self._task = PeriodicTask("reach Slurm", guard, self._ask, 0.0)
+
+    def poll(self, state: RunState) -> Iterator[events.Event]:
+        job, zero = known_allocation(self._job), state.started.time
+        if job and (job, zero) != self._told:
+            self._told = job, zero
+            ends_at = job.ends - zero if job.ends else None
+            yield events.Allocated(
+                state.at, job.began - zero, ends_at, job.hosts, job.signal_lead_s
+            )
+
+    def finish(self, state: RunState, ended: events.Ended) -> tuple[()]:
+        self._task.close()
+        return ()
+
+    def _ask(self) -> float:
+        recent_allocation(self._job)
+        return LONGEST_AGE_S

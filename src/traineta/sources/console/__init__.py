@@ -1,0 +1,1 @@
+"""What a training prints, as events. A pipe and a saved log differ only in having times."""

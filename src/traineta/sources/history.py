@@ -1,0 +1,110 @@
+"""What the earlier runs of a workload tell of this one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median
+
+from traineta.core import events
+from traineta.core.phases import Phase
+from traineta.core.state import RunState
+from traineta.history import earlier_runs
+from traineta.history.summary import LEAST_CHECKS, Summary
+from traineta.runtime import environment
+from traineta.runtime.background import BackgroundTask
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Source
+from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
+from traineta.stopping.rules import Patience
+
+LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
+PACED_RUNS = 3
+
+
+class HistorySource(Source):
+    """Reads the history in a thread, and replays its curves under each rule that the run has."""
+
+    def __init__(
+        self, started: events.Started, others: Sequence[str], guard: Guard, has_paces: bool = True
+    ) -> None:
+        """The curves of the `others` names, such as a project's imported logs, stand in until the
+        run's own name has any. Without `has_paces`, only curves are taken.
+        """
+        self._started, self._has_paces = started, has_paces
+        self._answered: list[Patience | None] = []
+        read, most = earlier_runs.read_summaries, LATEST_RUNS
+        if environment.names_a_database():
+            from traineta.history import shared  # it loads SQLAlchemy
+
+            read = shared.read_summaries
+        if started.place.restarts:
+            most = LATEST_RUNS_IF_REQUEUED
+        names = dict.fromkeys([started.name, *others])
+        self._task = BackgroundTask(
+            "use its history", guard, lambda: [read(name, most, started.run_id) for name in names]
+        )
+
+    def wait(self, timeout_s: float | None = None) -> None:
+        """Until the history has been read, but only once and not for long."""
+        self._task.wait(timeout_s)
+
+    def poll(self, state: RunState) -> Iterator[events.Event]:
+        has_own_history = state.launched and not state.plan.source  # as a command's Tracker has
+        if self._task.result is None or has_own_history or self._answered == [state.plan.stop]:
+            return
+        self._answered = [state.plan.stop]
+        found = self._found(self._task.result, state.plan.stop)
+        if found != events.HistoryFound(0.0):
+            yield replace(found, at=state.at)
+
+    def _found(self, by_name: list[list[Summary]], rule: Patience | None) -> events.HistoryFound:
+        own = by_name[0] if self._has_paces else []
+        cut_short = _cut_short(own, self._started)
+        curves = next(filter(None, (_with_curves(runs, cut_short) for runs in by_name)), [])
+        paced = _alike_in_pace(own)
+        return events.HistoryFound(
+            at=0.0,
+            prior_runs=[
+                PriorRun.of(run.values, replace(rule, mode=run.mode or rule.mode))
+                for run in curves
+                if rule
+            ],
+            seconds_per_phase=_medians([run.seconds_per_phase for run in paced]),
+            settling=_medians([run.settling for run in paced]),
+            epoch_batches=paced[0].epoch_batches if paced else None,
+            continues=cut_short.run_id if cut_short else None,
+            values=cut_short.values if cut_short else [],
+        )
+
+
+def _not_resumed(runs: list[Summary]) -> list[Summary]:
+    """A run that resumed another holds all of it."""
+    resumed = {run.resumes for run in runs}
+    return [run for run in runs if run.run_id not in resumed]
+
+
+def _cut_short(runs: list[Summary], started: events.Started) -> Summary | None:
+    """The run that a requeued job was in."""
+    job = started.place.job if started.place.restarts else None
+    return next((run for run in _not_resumed(runs) if job and run.job == job and run.values), None)
+
+
+def _with_curves(runs: list[Summary], but: Summary | None) -> list[Summary]:
+    return [
+        run
+        for run in _not_resumed(runs)
+        if run is not but and sum(value is not None for value in run.values) >= LEAST_CHECKS
+    ][:MOST_PRIOR_RUNS]
+
+
+def _alike_in_pace(runs: list[Summary]) -> list[Summary]:
+    """The latest timed runs, of those that counted batches or of those that did not."""
+    timed = [run for run in runs if run.seconds_per_phase]
+    counts_batches = [Phase.BATCH.value in run.seconds_per_phase for run in timed]
+    alike = (run for run, it in zip(timed, counts_batches, strict=True) if it == counts_batches[0])
+    return list(alike)[:PACED_RUNS]
+
+
+def _medians(runs: list[dict[str, float]]) -> dict[str, float]:
+    """For each phase that the latest run had."""
+    latest = runs[0] if runs else {}
+    return {phase: median(run[phase] for run in runs if phase in run) for phase in latest}

@@ -1,0 +1,79 @@
+"""The profile of a tracked process, by which it serves `traineta estimate`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import psutil
+
+from traineta.cluster.job import JobSpec, read_job
+from traineta.core import events
+from traineta.core.profile import Conditions
+from traineta.core.state import RunState
+from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole
+from traineta.runtime import environment
+from traineta.runtime.background import BackgroundTask
+from traineta.runtime.guard import Guard
+from traineta.runtime.session import Source
+from traineta.timing.contention import Load
+from traineta.timing.timeline import exit_after
+from traineta.workload.conditions import job_conditions
+from traineta.workload.identity import workload_hash
+
+MOST_FILES_COUNTED = 50_000  # a larger dataset must have been sized by a command
+
+
+@dataclass
+class ThisProcess:
+    """The command that this process is, as `traineta estimate` would read it."""
+
+    workload: str
+    token: str
+    began: float  # POSIX seconds
+    conditions: BackgroundTask[Conditions | None]
+    fits: int = 0
+
+
+_by_pid: dict[int, ThisProcess] = {}
+
+
+def this_process(guard: Guard) -> ThisProcess | None:
+    """None in a notebook. The code is hashed once, and not in a thread: `ast` is unsafe there."""
+    if environment.main_script() and os.getpid() not in _by_pid:
+        job = read_job(sys.orig_argv)
+        job = replace(job, request=replace(job.request, nodes=environment.node_count()))
+        workload = workload_hash(job)
+        conditions = BackgroundTask("size its data", guard, lambda: _conditions(job, workload))
+        began = psutil.Process().create_time()
+        _by_pid[os.getpid()] = ThisProcess(workload, os.urandom(8).hex(), began, conditions)
+    return _by_pid.get(os.getpid())
+
+
+def _conditions(job: JobSpec, workload: str) -> Conditions | None:
+    def stop_if_large(files: int) -> None:
+        if files > MOST_FILES_COUNTED:
+            raise OverflowError(f"the dataset has over {MOST_FILES_COUNTED:,} files")
+
+    try:
+        return job_conditions(job, workload, False, stop_if_large)
+    except (OSError, OverflowError):
+        return None
+
+
+class OwnProfileSource(Source):
+    """Gives the profile of the process so far, when its run finishes."""
+
+    def __init__(self, process: ThisProcess) -> None:
+        self._process = process
+        process.fits += 1
+
+    def finish(self, state: RunState, ended: events.Ended) -> Iterator[events.Event]:
+        if ended.outcome != "finished" or state.has_a_past or fell_short(state):
+            return
+        if conditions := self._process.conditions.wait():
+            before_s = max(state.started.time - self._process.began, 0.0)
+            whole_s = ended.at + before_s + exit_after(before_s)
+            build = build_profile if self._process.fits == 1 else profile_as_a_whole
+            if profile := build(state, conditions, Load(), whole_s):
+                yield events.Profiled(ended.at, profile)

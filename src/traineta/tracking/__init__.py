@@ -1,0 +1,1 @@
+"""A run within the training process: what a Tracker and the callbacks are made of."""

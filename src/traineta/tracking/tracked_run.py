@@ -1,0 +1,157 @@
+"""One run in the training process: a session that is fed by the run's own calls."""
+
+import atexit
+import os
+import sys
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from traineta.core import events
+from traineta.core.plan import Plan
+from traineta.core.state import RunState
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.status import Status
+from traineta.runtime import environment
+from traineta.runtime.guard import Guard, guarded
+from traineta.runtime.meter import Meter
+from traineta.runtime.options import Options, started_now
+from traineta.runtime.session import Session
+from traineta.sinks.context import RunContext
+from traineta.sinks.standard import open_sinks
+from traineta.sources.allocation import AllocationSource
+from traineta.sources.history import HistorySource
+from traineta.sources.own_profile import OwnProfileSource, this_process
+from traineta.stopping.curve import Curve
+
+
+class TrackedRun:
+    """Passes the meter's events to a session, and sees to it that the run is ended."""
+
+    def __init__(self, plan: Plan, options: Options, guard: Guard, leads: bool = True) -> None:
+        """`leads` is False where a framework says that this process is not rank zero."""
+        if environment.is_partial_run():
+            options = replace(options, speaks_for_job=False)
+        self._options, self._guard, self._leads = options, guard, leads
+        self._is_disabled = environment.is_disabled()
+        self._pid: int | None = None  # of the process that has opened the run
+        self._history: HistorySource | None = None
+        self.metrics: dict[str, float] = {}  # the framework's own, for Kubeflow
+        self.meter = Meter(options.clock, self._emit, guard)
+        self._session = Session(started_now(plan, options), options.method, guard)
+        if options.record and self._speaks:
+            self._use_history()
+
+    @property
+    def state(self) -> RunState:
+        """Up to the last batch, whether or not the meter has passed it on."""
+        state, work = self._session.state, self.meter.pending()
+        return state.after(work) if work and not state.ended else state
+
+    @property
+    def curve(self) -> Curve | None:
+        return self._session.state.curve
+
+    def forecast(self, waits_for_history: bool = True) -> Forecast:
+        if self._is_disabled:
+            return unknown("TRAINETA_DISABLE is set.")
+        status = self.status(waits_for_history)
+        return status.forecast if status else unknown("A fault in traineta prevented a forecast.")
+
+    @guarded
+    def status(self, waits_for_history: bool = True) -> Status:
+        if self._history and waits_for_history and self._is_open():
+            self._history.wait()
+            self._session.poll()
+        return self._session.status(self.meter.now(), self.state)
+
+    def close(self, error: BaseException | None = None) -> None:
+        """Ends the run, as finished or by that exception."""
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self._end("finished")
+        else:
+            stopped = isinstance(error, KeyboardInterrupt | SystemExit)
+            self._end("interrupted" if stopped else "failed", type(error).__name__)
+
+    @guarded
+    def end_unclosed(self) -> None:
+        """Ends a run that nobody closed: it finished if it got to its end."""
+        self._end_if_complete()
+        if error := getattr(sys, "last_value", None):
+            self.close(error)
+        self._end("abandoned")
+
+    @property
+    def _speaks(self) -> bool:
+        return self._leads and not self._is_disabled and environment.is_rank_zero()
+
+    @guarded
+    def _use_history(self) -> None:
+        session = self._session
+        if not environment.monitor_folder() and (process := this_process(self._guard)):
+            started = replace(session.state.started, workload=process.workload)
+            session.state.started = replace(started, process=process.token)
+            session.sources.append(OwnProfileSource(process))
+        if self._options.method.uses_history:
+            project = [environment.project_name()]
+            self._history = HistorySource(session.state.started, project, self._guard)
+            session.sources.append(self._history)
+
+    def _emit(self, event: events.Event) -> None:
+        if not self._is_open():
+            return
+        self._session.poll()
+        if isinstance(event, events.Ended):
+            self._unhook()
+            self._session.end(event)
+            return
+        self._session.apply(event)
+        if isinstance(event, events.Forecastable):
+            self._session.publish()
+
+    def _is_open(self) -> bool:
+        """Opens the run at its first event: the process group may be set up after the tracker.
+
+        It is not open to a forked child, which has none of the threads.
+        """
+        if self._pid is None and not self._is_disabled:
+            self._pid = os.getpid()
+            if self._speaks:
+                self._open()
+        return self._pid == os.getpid() and not self._session.has_ended
+
+    def _open(self) -> None:
+        started, monitor = self._session.state.started, environment.monitor_folder()
+        context = RunContext(started, self._options, self._guard, monitor, self.metrics)
+        self._session.add_sinks(open_sinks(context))
+        if started.place.job and context.speaks_for_job:
+            self._session.sources.append(AllocationSource(started.place.job, self._guard))
+        atexit.register(self.end_unclosed)
+        if shell := _notebook_shell():
+            shell.events.register("post_run_cell", self._end_if_complete)
+
+    def _unhook(self) -> None:
+        atexit.unregister(self.end_unclosed)
+        shell = _notebook_shell()
+        if shell and self._end_if_complete in shell.events.callbacks["post_run_cell"]:
+            shell.events.unregister("post_run_cell", self._end_if_complete)
+
+    @guarded
+    def _end_if_complete(self, *_: object) -> None:
+        """A notebook's process lives on, so this is called after each of its cells."""
+        if not self._session.has_ended and self.forecast(waits_for_history=False).fraction == 1:
+            self._end("finished")
+
+    @guarded
+    def _end(self, outcome: events.Outcome, error: str | None = None) -> None:
+        self.meter.mark(lambda at: events.Ended(at, outcome, error))
+
+
+def unknown(reason: str) -> Forecast:
+    """A forecast that has nothing but the reason for that."""
+    return Forecast(datetime.now().astimezone(), reason)
+
+
+def _notebook_shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None
