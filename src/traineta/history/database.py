@@ -12,9 +12,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from traineta.errors import TrainetaError
-from traineta.history.home import home
+from traineta.history.default_database import default_file
 
+# A client refuses a later revision, which locks it out of a shared database. So this rises only for
+# a change that such a client would misread. New tables, nullable columns and JSON keys leave it.
 REVISION = "0001"
+LOCK_TIMEOUT_S = 20
 
 RUNS = sa.Table(
     "traineta_runs",
@@ -53,7 +56,7 @@ LEDGER = sa.Table(
 )
 
 _DRIVERS = {
-    "sqlite": ("sqlite", {"timeout": 20}),
+    "sqlite": ("sqlite", {"timeout": LOCK_TIMEOUT_S}),
     "postgresql": ("postgresql+psycopg", {"connect_timeout": 5, "tcp_user_timeout": 20_000}),
 }
 _MIGRATING = threading.Lock()  # Alembic keeps its context in a global
@@ -67,12 +70,13 @@ class HistoryError(TrainetaError):
 @contextlib.contextmanager
 def connect() -> Iterator[sa.Connection]:
     """A connection to the history. Nothing stays open, so a fork or a deleted file does no harm."""
-    given, default = os.environ.get("TRAINETA_DATABASE"), home() / "history.sqlite"
-    if not given:
-        default.parent.mkdir(parents=True, exist_ok=True)
-    url = _url(given) if given else sa.URL.create("sqlite", database=str(default))
+    given = os.environ.get("TRAINETA_DATABASE")
+    url = _url(given) if given else sa.URL.create("sqlite", database=str(default_file()))
     try:
         with _engine(url).connect() as connection:
+            if connection.dialect.name == "postgresql":  # by itself, it would wait for good
+                connection.exec_driver_sql(f"SET lock_timeout = '{LOCK_TIMEOUT_S}s'")
+                connection.commit()
             if _read_revision(connection) != REVISION:
                 _migrate(connection)
             yield connection
@@ -80,6 +84,7 @@ def connect() -> Iterator[sa.Connection]:
         cause = str(getattr(error, "orig", None) or type(error).__name__).splitlines()[0]
         for password in filter(None, (url.password, url.query.get("password"))):
             cause = cause.replace(str(password), "***")
+        default = Path(url.database or "")
         advice = "if that lasts, check TRAINETA_DATABASE" if given else f"it is {default}"
         if not given and ("not a database" in cause or "malformed" in cause):
             default.replace(default.with_suffix(".damaged"))

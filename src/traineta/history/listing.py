@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from traineta.distribution import Distribution, chance_within, summary
+from traineta.errors import logger
 from traineta.forecast.forecast import later
 from traineta.history import stored
 from traineta.history.database import RUNS
@@ -114,16 +116,23 @@ def entries(
 ) -> list[Entry]:
     """The runs that meet the condition `which`, the latest first."""
     query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    snapshots = (
-        stored.from_record(json.loads(text), RunSnapshot) for text in connection.scalars(query)
-    )
-    return [_entry(snapshot, now) for snapshot in snapshots]
+    snapshots = map(_read_snapshot, connection.scalars(query))
+    return [_entry(snapshot, now) for snapshot in snapshots if snapshot]
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
     """The runs that have this id, or have it as the last part of theirs."""
     is_it = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
     return entries(connection, is_it, now) if run.isprintable() else []
+
+
+def _read_snapshot(text: str) -> RunSnapshot | None:
+    """None for one that only a later version can read, which must not hide the others."""
+    try:
+        return stored.from_record(json.loads(text), RunSnapshot)
+    except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
+        logger.debug("passed over a row of the history", exc_info=True)
+        return None
 
 
 def _entry(snapshot: RunSnapshot, now: float) -> Entry:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from traineta.errors import TrainetaError
 from traineta.history.database import RUNS
+from traineta.history.default_database import rebuild_on_every_machine
 from traineta.history.home import journal_folder, journals
 from traineta.history.index import is_named
 from traineta.history.listing import entries, with_id
@@ -51,6 +52,7 @@ def forget(connection: sa.Connection, snapshots: list[RunSnapshot]) -> list[str]
             if it.state != "finished" and not it.is_live and _is_ours(it.snapshot)
         ]
     connection.commit()
+    rebuild_on_every_machine()
     return removed
 
 

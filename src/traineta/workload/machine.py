@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 
-NETWORKED = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "ceph", "cifs", "smb3", "wekafs", "panfs")
+from traineta.history.mounts import NETWORKED, find_mount
+
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -24,16 +25,11 @@ def hardware() -> str:
 
 def storage_name(path: Path) -> str:
     """A name for the back end, which is the same on every machine that shares it."""
-    resolved = path.resolve()
-    mounts = [
-        it for it in psutil.disk_partitions(all=True) if resolved.is_relative_to(it.mountpoint)
-    ]
-    if not mounts:
+    if not (mount := find_mount(path)):
         return platform.node()
-    mount = max(reversed(mounts), key=lambda it: len(it.mountpoint))
-    if mount.fstype in NETWORKED:
-        return f"{mount.fstype} {mount.device}"
-    return f"{mount.fstype} {mount.mountpoint} on {platform.node()}"
+    if mount.kind in NETWORKED:
+        return f"{mount.kind} {mount.device}"
+    return f"{mount.kind} {mount.point} on {platform.node()}"
 
 
 def cache_bytes() -> int:

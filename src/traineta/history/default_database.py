@@ -1,0 +1,93 @@
+"""Where the database lies when the user names none.
+
+SQLite is unsafe on a file system that several machines share. With such a home, each machine
+keeps an index of its own on its local disk, and builds it from the files in the home.
+"""
+
+import contextlib
+import hashlib
+import os
+import platform
+import secrets
+import stat
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from traineta.errors import TrainetaError
+from traineta.history.home import home
+from traineta.history.mounts import may_be_shared
+
+UNUSED_AFTER_S = 3600
+
+
+def is_per_machine() -> bool:
+    """Whether each machine has a database of its own."""
+    return not os.environ.get("TRAINETA_DATABASE") and may_be_shared(home())
+
+
+def file_in_home() -> Path:
+    return home() / "history.sqlite"
+
+
+def default_file() -> Path:
+    """The SQLite file to use, in a folder that exists."""
+    home().mkdir(parents=True, exist_ok=True)
+    if not is_per_machine():
+        return file_in_home()
+    generation = ""
+    with contextlib.suppress(FileNotFoundError):
+        generation = _generation_file().read_text(errors="replace")
+    ours = _digest(f"{platform.node()} {home().resolve()}")
+    file = _private_folder() / f"{ours}-{_digest(generation or _new_generation())}.sqlite"
+    if not file.exists():
+        _delete_unused(file.parent.glob(f"{ours}-*"))
+    return file
+
+
+def rebuild_on_every_machine() -> None:
+    """Has each machine build its index anew, since one machine cannot delete another's rows."""
+    if is_per_machine():
+        _new_generation()
+
+
+def _generation_file() -> Path:
+    return home() / "generation"
+
+
+def _new_generation() -> str:
+    """A new name for the indexes of this home. A home that was deleted gets one too."""
+    generation = secrets.token_hex(8)
+    replace_text(_generation_file(), generation)
+    return generation
+
+
+def replace_text(file: Path, text: str) -> None:
+    """Writes a file so that no reader, on any machine, sees a part of it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f"{secrets.token_hex(8)}.draft")
+    draft.write_text(text)
+    draft.replace(file)
+
+
+def _delete_unused(outdated: Iterable[Path]) -> None:
+    """Deletes indexes of earlier generations, but none that a command may still have open."""
+    for file in outdated:
+        with contextlib.suppress(FileNotFoundError):
+            if file.stat().st_mtime < time.time() - UNUSED_AFTER_S:
+                file.unlink()
+
+
+def _private_folder() -> Path:
+    temporary = Path(tempfile.gettempdir())
+    folder = (Path("/tmp") if may_be_shared(temporary) else temporary) / f"traineta-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    facts = folder.lstat()
+    if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o077:
+        raise TrainetaError(f"{folder} is not yours alone; set TMPDIR to another local folder")
+    return folder
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
