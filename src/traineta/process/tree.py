@@ -8,6 +8,7 @@ import psutil
 
 RESCAN_S = 5.0
 GRACE_S = 5.0
+LEAST_READ_BYTES = 2**16  # between two samples; less is pipes and /proc
 
 counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
 
@@ -41,7 +42,9 @@ class ProcessTree:
                 logical, device = logical + counters.read_chars, device + counters.read_bytes
                 states.add(process.status())
                 cpu_s += sum(process.cpu_times()[:4])
-        if device > self.device_bytes and psutil.STATUS_RUNNING not in states:
+        # Not every network file system counts its reads as a device's: Lustre's readahead does not.
+        has_read = device > self.device_bytes or logical > self.logical_bytes + LEAST_READ_BYTES
+        if has_read and psutil.STATUS_RUNNING not in states:
             is_stalled = psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()
             self.stalled_s += at - self._at if is_stalled else 0.0
         self.logical_bytes = max(self.logical_bytes, logical)
