@@ -157,3 +157,8 @@ def test_the_job_does_not_outlive_the_estimate(script, tmp_path, number):
 def test_bad_input_is_refused_before_anything_runs(script, words, cause):
     assert cause in refusal("estimate", "--yes", *words)
     assert starts() == []
+
+
+@pytest.mark.parametrize("command", [["estimate"], ["submit"], ["plan", "--deadline", "1h"]])
+def test_a_variable_before_the_command_is_not_shown(command):
+    assert "s3cret" not in refusal(*command, "--", "HF_TOKEN=s3cret/x.sh", "python", "x.py")

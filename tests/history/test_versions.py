@@ -75,13 +75,14 @@ def test_what_a_later_version_adds_locks_nobody_out():
     for _ in range(2):
         python(TRAINING)
     first, second = (run["id"] for run in answer("ls")["runs"])
+    columns = database.RUNS.c.snapshot, database.RUNS.c.summary
     with database.connect() as connection:
         connection.exec_driver_sql("CREATE TABLE traineta_later (run_id text)")
         connection.exec_driver_sql("ALTER TABLE traineta_runs ADD COLUMN later text")
         for run, more in [(first, {"later": 1}), (second, {"outcome": "later"})]:
             is_it = database.RUNS.c.run_id == run
             texts = connection.execute(sa.select(database.RUNS).where(is_it)).one()._mapping
-            changed = {it: json.dumps(json.loads(texts[it]) | more) for it in ("card",)}
+            changed = {it: json.dumps(json.loads(texts[it]) | more) for it in columns}
             connection.execute(database.RUNS.update().where(is_it).values(changed))
         connection.commit()
     done = python(TRAINING)

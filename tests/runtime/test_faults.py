@@ -125,7 +125,8 @@ def test_torn_and_foreign_journals(unharmed, tmp_path):
     for number, text in enumerate(texts):
         path.with_stem(f"other-{number}").write_bytes(text)
     assert "Warning" not in unharmed(start("", tmp_path))
-    assert answer("ls")["total"] == 3
+    states = [run["state"] for run in answer("ls")["runs"]]
+    assert (len(states), states.count("damaged")) == (4, 1)
 
 
 def test_a_locked_database(unharmed, tmp_path, home):

@@ -31,6 +31,8 @@ NEUTRAL = (
 
 @dataclass(frozen=True)
 class Flag:
+    """A flag of a command with its value, as in `--epochs 90` or `epochs=90`."""
+
     name: str
     value: str
     places: range  # among the command's words
@@ -45,12 +47,13 @@ def parse_flags(words: Sequence[str]) -> Iterator[Flag]:
 
 
 def matching(words: Sequence[str], patterns: Sequence[str]) -> list[Flag]:
-    """Those of the best pattern first, and then the later first, since it overrides."""
+    """The flags that match: the best pattern's first, and the later first, since it overrides."""
     flags = list(parse_flags(words))[::-1]
     return [flag for pattern in patterns for flag in flags if re.fullmatch(pattern, flag.name)]
 
 
 def count_in(words: Sequence[str], patterns: Sequence[str]) -> int | None:
+    """The whole number, above 0, of the flag that matches best."""
     flags = matching(words, patterns)
     found = re.fullmatch(r"(\d{1,9})(\.0*)?", flags[0].value) if flags else None
     return (int(found[1]) or None) if found else None

@@ -51,15 +51,18 @@ class JobSpec:
 
 
 def read_job(words: Sequence[str]) -> JobSpec:
+    """The job that a command, or a script and its arguments, would run. Nothing is executed."""
     if words[0] == "sbatch":
         raise TrainetaError("sbatch would only queue the job; pass the script itself")
     if _ASSIGNMENT.match(words[0]):  # as a shell would take it
         return replace(_job(words, _with_variables(words), None, Request()), launch=("env", *words))
     by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
     if by_shell or _is_script(words[0]):
-        path, arguments = Path(words[by_shell]), words[by_shell + 1 :]
+        shell = words[:1] if by_shell else []
+        script, *arguments = words[len(shell) :]
+        path = Path(script)
         try:
-            return _of_script(path, arguments, words[:by_shell])
+            return _read_script(path, arguments, shell)
         except OSError as error:
             raise TrainetaError(
                 f"{path} cannot be read ({error.strerror}); check the path"
@@ -87,7 +90,7 @@ def _is_script(word: str) -> bool:
         return b"\n#SBATCH" in file.read(2**16)
 
 
-def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> JobSpec:
+def _read_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> JobSpec:
     if path.stat().st_size > LARGEST_SCRIPT:
         raise TrainetaError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -110,7 +113,7 @@ def _of_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> Jo
 def _job(
     launch: Sequence[str], commands: list[Command], script: Path | None, request: Request
 ) -> JobSpec:
-    """Where the training commands disagree, as in two branches, the answer is not known."""
+    """The job of these commands. What its trainings disagree on, as in two branches, is unknown."""
     best = max(map(_likeness, commands), default=None)
     trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
     epochs = {flags.count_in(it.words, flags.EPOCHS) for it in trainings}
@@ -148,6 +151,7 @@ def _within_monitor(command: Command) -> Command | None:
 
 
 def located(written: str, command: Command) -> Path | None:
+    """The path that the command means by `written`, if the folder that it runs in is known."""
     try:
         path = Path(command.folder).expanduser() / Path(written).expanduser()
     except RuntimeError:  # the home of a user who is not known here

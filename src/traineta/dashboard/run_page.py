@@ -21,6 +21,9 @@ from traineta.sources.journal import JournalSource
 from traineta.stopping.rules import Patience
 from traineta.views.report.page import ReportData, render_report
 
+_ELSEWHERE = "Its journal is on another machine, so this page has its checks and no times."
+_DAMAGED = "Its journal is damaged, so this page has neither its checks nor its times."
+
 
 def run_page(snapshot: RunSnapshot) -> str:
     """From the run's journal, or from the database where that cannot be read."""
@@ -50,5 +53,5 @@ def _from_the_index(snapshot: RunSnapshot) -> ReportData:
         rule=run.rule or Patience(1, mode=run.mode or "min"),
         has_rule=run.rule is not None,
         is_timed=False,
-        notes=["Its journal is on another machine, so this page has its checks and no times."],
+        notes=[_DAMAGED if snapshot.is_damaged else _ELSEWHERE],
     )

@@ -33,9 +33,10 @@ RUNS = sa.Table(
     sa.Column("is_timed", sa.Boolean, nullable=False),
     sa.Column("is_listed", sa.Boolean, nullable=False),
     sa.Column("journal_bytes", sa.BigInteger, nullable=False),
-    sa.Column("vouched", sa.Double),
-    sa.Column("card", sa.Text, nullable=False),  # JSON, but with NaN, which JSON columns refuse
-    sa.Column("summary", sa.Text, nullable=False),  # likewise
+    sa.Column("vouched", sa.Double, key="alive_until"),
+    # These two are JSON, but with NaN, which JSON columns refuse.
+    sa.Column("card", sa.Text, nullable=False, key="snapshot"),
+    sa.Column("summary", sa.Text, nullable=False),
     sa.Index("ix_traineta_runs_name_started", "name", "started"),
 )
 

@@ -8,7 +8,7 @@ from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.home import aliases, journal_folder
 from traineta.history.indexer import JournalIndexer
-from traineta.history.summary import Summary, summarise
+from traineta.history.summary import Summary
 
 
 def latest_journals(name: str, most: int, but: str) -> list[Path]:
@@ -39,7 +39,9 @@ def _summary(journal: Path) -> Summary:
         cached_size, record = json.loads(cache.read_bytes())
         if cached_size == size:
             return stored.from_record(record, Summary)
-    summary = summarise(JournalIndexer(journal).catch_up())
+    indexer = JournalIndexer(journal)
+    indexer.catch_up()
+    summary = indexer.summary()
     with contextlib.suppress(OSError):
         cache.write_bytes(json.dumps([size, stored.to_record(summary)]).encode())
     return summary

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from traineta.core.profile import Profile
@@ -17,7 +18,7 @@ from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.home import aliases, journals
 from traineta.history.indexer import JournalIndexer
-from traineta.history.summary import LEAST_CHECKS, Summary, summarise
+from traineta.history.summary import LEAST_CHECKS, Summary
 
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
@@ -38,23 +39,28 @@ def catch_up(
     while batch := list(itertools.islice(waiting, BATCH)):
         asked = RUNS.c.run_id.in_([path.stem for path in batch])
         query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(asked)
-        sizes, rows = dict(connection.execute(query).all()), []
+        sizes = dict(connection.execute(query).all())
+        rows: list[dict[str, Any]] = []
+        damaged: list[dict[str, Any]] = []
         for path in batch:
             try:
                 if path.stat().st_size != sizes.get(path.stem):
-                    rows.append(_row(indexer := indexers.pop(path, None) or JournalIndexer(path)))
-                    if followed is not None and not rows[-1]["outcome"]:
+                    row = _row(indexer := indexers.pop(path, None) or JournalIndexer(path))
+                    (damaged if indexer.is_damaged else rows).append(row)
+                    if followed is not None and not row["outcome"]:
                         followed[path] = indexer
             except Exception:  # no journal may keep the others from being listed
                 logger.debug("passed over the journal %s", path, exc_info=True)
         _store(connection, rows)
+        for row in damaged:  # its journal may have shrunk
+            upsert(connection, RUNS, [row])
 
 
 def catch_up_on_all(
     connection: sa.Connection, followed: dict[Path, JournalIndexer] | None = None
 ) -> None:
     """Opens no journal whose end is on record, nor a long one whose run keeps its own row."""
-    keeps_its_own = (RUNS.c.vouched > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
+    keeps_its_own = (RUNS.c.alive_until > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
     is_settled = RUNS.c.outcome.is_not(None) | keeps_its_own
     settled = set(connection.scalars(sa.select(RUNS.c.run_id + ".jsonl").where(is_settled)))
     unsettled = (
@@ -97,9 +103,19 @@ def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profil
     return [run.profile for run in last_fits.values() if run.profile]
 
 
+def read_json(text: str, kind: type[stored.Stored]) -> stored.Stored | None:
+    """A row's JSON. None if only a later version can read it, so that it hides no other row."""
+    try:
+        return stored.from_record(json.loads(text), kind)
+    except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
+        logger.debug("passed over a row of the history", exc_info=True)
+        return None
+
+
 def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str, Any]:
     size, started = indexer.path.stat().st_size, indexer.state.started
-    run, snapshot = summarise(indexer.catch_up()), indexer.snapshot()
+    indexer.catch_up()
+    run, snapshot = indexer.summary(), indexer.snapshot()
     snapshot = replace(
         snapshot,
         run_id=indexer.path.stem,
@@ -117,8 +133,8 @@ def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str,
         "is_timed": bool(run.seconds_per_phase),
         "is_listed": not snapshot.liveness.place.is_monitored,
         "journal_bytes": size,
-        "vouched": alive_until,
-        "card": json.dumps(stored.to_record(snapshot)),
+        "alive_until": alive_until,
+        "snapshot": json.dumps(stored.to_record(snapshot)),
         "summary": json.dumps(stored.to_record(run)),
     }
 
@@ -137,4 +153,4 @@ def _storable(name: str) -> str:
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:
     query = sa.select(RUNS.c.summary, RUNS.c.job).where(which).order_by(RUNS.c.started.desc())
     rows = connection.execute(query.limit(most))
-    return [replace(stored.from_record(json.loads(text), Summary), job=job) for text, job in rows]
+    return [replace(run, job=job) for text, job in rows if (run := read_json(text, Summary))]

@@ -1,5 +1,7 @@
 """Reduces a journal to what the history keeps of it. It can follow one that grows."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from traineta.core import events
@@ -9,7 +11,9 @@ from traineta.forecast.methods import recorded_method
 from traineta.history import journal
 from traineta.history.liveness import read_liveness
 from traineta.history.snapshot import RunSnapshot, take_snapshot
+from traineta.history.summary import Summary, summarise
 
+MOST_DAMAGED_LINES = 100
 LATEST_EVENTS, OLDER_SAMPLES_APART = 200, 50  # samples of I/O are slow to apply
 
 
@@ -19,19 +23,37 @@ class JournalIndexer:
     def __init__(self, path: Path) -> None:
         self.path, self._reader = path, journal.JournalReader(path)
         self.state = RunState(self._reader.started)
+        self.is_damaged = False
 
     def catch_up(self) -> RunState:
         """Applies what is new in the journal."""
-        news = list(self._reader.new_events())
+        news = list(self._readable_events())
         for age, event in zip(range(len(news), 0, -1), news, strict=True):
             is_kept = age < LATEST_EVENTS or age % OLDER_SAMPLES_APART == 0
             if is_kept or not isinstance(event, events.IoSampled):
                 self.state.apply(event)
         return self.state
 
+    def summary(self) -> Summary:
+        """What later runs learn of the run. A damaged journal has gaps, so it teaches nothing."""
+        run = summarise(self.state)
+        if not self.is_damaged:
+            return run
+        return replace(run, values=[], lrs=[], train_losses=[], seconds_per_phase={}, profile=None)
+
     def snapshot(self) -> RunSnapshot:
         """The run's line in a list of runs, as of the last `catch_up`."""
         state = self.state
         status = Engine(recorded_method(state.started.method)).status(state, state.at)
         liveness = read_liveness(state, self.path.stat().st_mtime)
-        return take_snapshot(str(self.path.absolute()), state, status, liveness)
+        snapshot = take_snapshot(str(self.path.absolute()), state, status, liveness)
+        return replace(snapshot, is_damaged=self.is_damaged)
+
+    def _readable_events(self) -> Iterator[events.Event]:
+        """The new events, without damaged lines: those that follow may still tell of the end."""
+        for _ in range(MOST_DAMAGED_LINES):
+            try:
+                yield from self._reader.new_events()
+                return
+            except journal.JournalError:
+                self.is_damaged = True

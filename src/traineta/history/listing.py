@@ -1,6 +1,5 @@
 """All runs as they stand now, and when the nodes under them come free."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,16 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 
 from traineta.distribution import Distribution, chance_within, summary
-from traineta.errors import logger
 from traineta.forecast.forecast import later
-from traineta.history import stored
 from traineta.history.database import RUNS
-from traineta.history.index import WAS_RESUMED
+from traineta.history.index import WAS_RESUMED, read_json
 from traineta.history.snapshot import RunSnapshot
+
+LIVE_STATES = ("running", "stalled")
 
 
 @dataclass(frozen=True)
@@ -25,13 +23,13 @@ class Entry:
     """One run of a listing: its snapshot, and its state and time left as of `now`."""
 
     snapshot: RunSnapshot
-    state: str  # an outcome, or else "running", "stalled" or "died"
+    state: str  # an outcome, or else "running", "stalled", "died" or "damaged"
     remaining: Distribution | None
     now: float
 
     @property
     def is_live(self) -> bool:
-        return self.state in ("running", "stalled")
+        return self.state in LIVE_STATES
 
     @property
     def limit_left_s(self) -> float | None:
@@ -115,8 +113,8 @@ def entries(
     connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
 ) -> list[Entry]:
     """The runs that meet the condition `which`, the latest first."""
-    query = sa.select(RUNS.c.card).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    snapshots = map(_read_snapshot, connection.scalars(query))
+    query = sa.select(RUNS.c.snapshot).where(which).order_by(RUNS.c.started.desc()).limit(most)
+    snapshots = (read_json(text, RunSnapshot) for text in connection.scalars(query))
     return [_entry(snapshot, now) for snapshot in snapshots if snapshot]
 
 
@@ -126,18 +124,11 @@ def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
     return entries(connection, is_it, now) if run.isprintable() else []
 
 
-def _read_snapshot(text: str) -> RunSnapshot | None:
-    """None for one that only a later version can read, which must not hide the others."""
-    try:
-        return stored.from_record(json.loads(text), RunSnapshot)
-    except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
-        logger.debug("passed over a row of the history", exc_info=True)
-        return None
-
-
 def _entry(snapshot: RunSnapshot, now: float) -> Entry:
     """A snapshot as of `now`. A run that has gone silent is not counted down."""
-    state = snapshot.outcome or snapshot.liveness.life_at(now)
+    state: str = snapshot.outcome or snapshot.liveness.life_at(now)
+    if snapshot.is_damaged and state not in LIVE_STATES:
+        state = "damaged"
     return Entry(snapshot, state, snapshot.remaining_at(now) if state == "running" else None, now)
 
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from traineta.errors import TrainetaError
 from traineta.history.database import RUNS
 from traineta.history.default_database import rebuild_on_every_machine
+from traineta.history.earlier_runs import summary_cache
 from traineta.history.home import journal_folder, journals
 from traineta.history.index import is_named
 from traineta.history.listing import entries, with_id
@@ -42,7 +43,8 @@ def forget(connection: sa.Connection, snapshots: list[RunSnapshot]) -> list[str]
         snapshot = waiting.pop()
         is_it = RUNS.c.run_id == snapshot.run_id
         resumed = connection.scalar(sa.select(RUNS.c.resumes).where(is_it))
-        _journal(snapshot).unlink(missing_ok=True)
+        for file in (_journal(snapshot), summary_cache(_journal(snapshot))):
+            file.unlink(missing_ok=True)
         if connection.execute(RUNS.delete().where(is_it)).rowcount:
             removed.append(snapshot.run_id)
         earlier = with_id(connection, resumed, snapshot.liveness.began) if resumed else []

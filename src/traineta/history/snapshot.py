@@ -31,6 +31,7 @@ class RunSnapshot:
     remaining_s: list[float]  # equally likely outcomes, and then the estimate
     slowest: str | None
     reason: str
+    is_damaged: bool = False  # some lines of its journal cannot be read
 
     def remaining_at(self, now: float) -> Distribution | None:
         """The time left, counted down since the run was last heard from."""

@@ -129,7 +129,7 @@ KEYS: dict[type, dict[str, str]] = {
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason",
+        "remaining_s slowest reason is_damaged",
         liveness="vitals",
     ),
     Liveness: _keys(

@@ -13,7 +13,7 @@ def run_row(entry: Entry) -> dict[str, str]:
     return {
         "id": snapshot.run_id.rpartition("-")[2],
         "name": snapshot.name,
-        "state": "will miss" if will_miss(entry) else entry.state,
+        "state": _state(entry),
         "done": _progress(entry),
         "ends": _end(entry),
         "fits limit": "" if entry.fit_chance is None else wording.chance(entry.fit_chance),
@@ -32,6 +32,11 @@ def node_row(node: Node, now: float) -> dict[str, str]:
     moment = datetime.fromtimestamp(now).astimezone()
     free = wording.finish(node.free_in, moment, 0.0) if node.free_in else "not known"
     return {"node": node.name, "runs": str(node.runs), "free": free.removeprefix("ends about ")}
+
+
+def _state(entry: Entry) -> str:
+    state = "will miss" if will_miss(entry) else entry.state
+    return f"{state}, damaged" if entry.is_live and entry.snapshot.is_damaged else state
 
 
 def _progress(entry: Entry) -> str:
