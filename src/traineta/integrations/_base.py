@@ -1,16 +1,18 @@
 """What every framework's callback has in common."""
 
-import inspect
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.distribution import summary
 from traineta.errors import TrainetaError
 from traineta.forecast.forecast import Forecast
-from traineta.integrations import _pickles
+from traineta.integrations import _internals, _pickles
 from traineta.runtime.guard import Guard
 from traineta.runtime.meter import Meter
 from traineta.runtime.options import Keywords, Options, checked_options
@@ -21,16 +23,29 @@ if TYPE_CHECKING:
 
 FIGURES = ("eta_s", "eta_low_s", "eta_high_s", "eta_stop")
 
-Caller = TypeVar("Caller")
+
+class _OldVersionGuard(Guard):
+    """The guard under a framework that is too old. It gives one line for all that this breaks."""
+
+    def __init__(self, complaint: str) -> None:
+        super().__init__(defers=True)
+        self._complaint = complaint
+
+    def warn(self, message: str, cause: object = None) -> None:
+        if message.startswith("could not follow the run"):  # a hook has failed
+            message, cause = f"{self._complaint}; training goes on", None
+        super().warn(message, cause)
 
 
 class BaseCallback:
-    """Holds one session for each `fit`."""
+    """The part of a callback that no framework shapes. It holds one session for each `fit`."""
+
+    _packages: ClassVar[tuple[str, ...]] = ()  # the framework's import names
 
     def __init__(self, **keywords: "Unpack[Keywords]") -> None:
         super().__init__()
         self._keywords = _pickles.plain_keywords(checked_options(**keywords))
-        self._guard = Guard(defers=True)
+        self._guard = self._new_guard()
         self._latest: TrackedRun | None = None
         self._is_training = False
         self._batch_ended_at: float | None = None
@@ -44,7 +59,7 @@ class BaseCallback:
         return vars(self) | {"_latest": None, "_is_training": False, "_guard": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_pickles.upgraded(state), _guard=Guard(defers=True))
+        vars(self).update(_pickles.upgraded(state), _guard=self._new_guard())
 
     @property
     def _session(self) -> TrackedRun:
@@ -55,11 +70,15 @@ class BaseCallback:
     def _meter(self) -> Meter:
         return self._session.meter
 
+    def _new_guard(self) -> Guard:
+        complaint = _internals.version_complaint(*self._packages)
+        return _OldVersionGuard(complaint) if complaint else Guard(defers=True)
+
     def _begin(self, plan: Plan, leads: bool = True) -> None:
         if self._latest:
             self._latest.end_unclosed()  # most frameworks call no hook on an exception
-        self._guard = Guard(defers=True)
-        self._latest = TrackedRun(plan, self._options(), self._guard, leads)
+        self._guard = self._new_guard()
+        self._latest = TrackedRun(_plain_plan(plan), self._options(), self._guard, leads)
         self._is_training, self._batch_ended_at = True, None
 
     def _options(self) -> Options:
@@ -72,8 +91,12 @@ class BaseCallback:
             return checked_options(**self._keywords)
 
     def _end(self, error: BaseException | None = None) -> None:
-        if self._is_training:
-            self._is_training = False
+        if not self._is_training:
+            return
+        self._is_training = False
+        if isinstance(error, SystemExit):  # from within a fit, even an exit with 0 cuts it short
+            self._session.end("interrupted", type(error).__name__)
+        else:
             self._session.close(error)
 
     def _batch_begins(self) -> None:
@@ -89,7 +112,7 @@ class BaseCallback:
 
     def _mark(self, kind: type[events.Event], *fields: Any, **named: Any) -> None:
         self._batch_ended_at = None
-        self._meter.mark(lambda at: kind(at, *fields, **named))
+        self._meter.mark(lambda at: kind(at, *map(_plain, fields), **named))
 
     def _agree_with(self, wait: int) -> None:
         """A stopper may run after this callback, so its counter is read at a later hook."""
@@ -98,6 +121,7 @@ class BaseCallback:
             self._mark(events.Recounted, wait)
 
     def _replan(self, **changes: Any) -> None:
+        """Records a change of plan, if it is one."""
         plan = self._session.state.plan
         if replace(plan, **changes) != plan:
             self._mark(events.Replanned, replace(plan, **changes))
@@ -113,15 +137,18 @@ class BaseCallback:
         return {key: value for key, value in self._figures().items() if not math.isnan(value)}
 
 
-def callers_variable(name: str, kind: type[Caller]) -> Caller | None:
-    """From the functions that have called this hook.
+def followed_stopper(given: Any, found: list[Any], patience: Callable[[Any], float]) -> Any:
+    """The one that was given, or else the least patient.
 
-    Most frameworks hand a callback no way to its fellows, stoppers and loggers among them.
+    A clone or a resume may leave the given one out of the run. One that is in it then comes first.
     """
-    frame = inspect.currentframe()
-    for _ in range(8):
-        frame = frame.f_back if frame else None
-        found = frame.f_locals.get(name) if frame else None
-        if isinstance(found, kind):
-            return found
-    return None
+    return given if given in found else min(found, key=patience, default=given)
+
+
+def _plain(value: Any) -> Any:
+    """Frameworks pass on the NumPy numbers that they were given, and a journal takes none."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _plain_plan(plan: Plan) -> Plan:
+    return Plan(**{name: _plain(value) for name, value in vars(plan).items()})

@@ -4,7 +4,11 @@ Commit 6880d76 pickled whole objects of ours. Their names are kept here, so that
 """
 
 import importlib
+import importlib.util
+import operator
+import pkgutil
 import sys
+from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -26,6 +30,29 @@ _RENAMED = {
 
 class _Released(SimpleNamespace):
     """Takes the attributes of any object whose class is no longer where 6880d76 had it."""
+
+
+class _Call:
+    """Stands in a pickle for the result of a call, which is made when the pickle is loaded."""
+
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self._reduced = function, arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._reduced
+
+
+class ClassIfInstalled(_Call):
+    """Stands in a pickle for a class of ours. Where traineta is absent, it loads as `otherwise`."""
+
+    def __init__(self, ours: type, otherwise: type) -> None:
+        names = [f"{kind.__module__}:{kind.__name__}" for kind in (otherwise, ours)]
+        is_installed = _Call(bool, _Call(importlib.util.find_spec, "traineta"))
+        super().__init__(pkgutil.resolve_name, _Call(operator.getitem, names, is_installed))
+        self._ours = ours
+
+    def __call__(self) -> object:
+        return self._ours()  # `copy` calls this in place of the class
 
 
 def plain_keywords(options: Options) -> Keywords:

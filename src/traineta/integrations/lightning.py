@@ -3,13 +3,16 @@
 import importlib
 import importlib.util
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
-from traineta.integrations._base import BaseCallback
+from traineta.integrations import _internals
+from traineta.integrations._base import BaseCallback, followed_stopper
 from traineta.runtime import checkpoint
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import batch_size_of, number, number_at_hand
@@ -35,11 +38,17 @@ _STOPPERS = tuple(package.callbacks.EarlyStopping for package in _PACKAGES)
 
 
 class ETA(BaseCallback, _Callback):  # type: ignore[misc]
-    """`Trainer(callbacks=[EarlyStopping("val_loss"), ETA()])`
+    """A Lightning callback that forecasts when `fit` will end.
+
+        Trainer(callbacks=[EarlyStopping("val_loss"), ETA()])
 
     It finds the stopper by itself; of several, it follows the least patient unless given one.
     The keywords are those of `traineta.Tracker` that Lightning does not tell by itself.
     """
+
+    _packages = ("lightning", "pytorch_lightning")
+    _checks_at_epoch_end = False
+    _pending_check: Callable[[], None] | None = None
 
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:
         wanted = "a Lightning EarlyStopping"
@@ -52,13 +61,16 @@ class ETA(BaseCallback, _Callback):  # type: ignore[misc]
         self._logged_at = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_checks": None, "_restored": None}
+        """Lightning gives each callback the module's `log` methods, which hold the whole model."""
+        of_the_run = "_checks", "_restored", "_pending_check", "log", "log_dict"
+        return super().__getstate__() | dict.fromkeys(of_the_run)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._checks, self._restored = checkpoint.ReportedChecks(), None
 
     def state_dict(self) -> dict[str, Any]:
+        self._take_pending_check()
         return checkpoint.save(self._checks, self._timing())
 
     @guarded
@@ -68,8 +80,13 @@ class ETA(BaseCallback, _Callback):  # type: ignore[misc]
     @guarded
     def on_train_start(self, trainer: Any, module: Any) -> None:
         stoppers = trainer.early_stopping_callbacks
-        self._stopper = self._given or min(stoppers, key=lambda it: it.patience, default=None)
-        self._begin(_plan_of(trainer, self._stopper), trainer.is_global_zero)
+        self._stopper = followed_stopper(self._given, stoppers, lambda it: it.patience)
+        self._checks_at_epoch_end = bool(
+            self._stopper and _internals.LIGHTNING_CHECKS_AT_EPOCH_END.read(self._stopper, False)
+        )
+        self._pending_check = None
+        plan = _plan_of(trainer, self._stopper, self._checks_at_epoch_end)
+        self._begin(plan, trainer.is_global_zero)
         self._in_epoch, self._has_trained, self._logged_at = False, False, 0.0
         resumed, self._restored = self._restored, None
         if resumed is None and self._stopper and math.isfinite(self._stopper.best_score):
@@ -79,6 +96,9 @@ class ETA(BaseCallback, _Callback):  # type: ignore[misc]
         )
         if resumed:
             self._meter.mark(lambda at: replace(resumed, at=at))
+
+    def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
+        self._take_pending_check()
 
     @guarded
     def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
@@ -111,29 +131,40 @@ class ETA(BaseCallback, _Callback):  # type: ignore[misc]
 
     @guarded
     def on_validation_end(self, trainer: Any, module: Any) -> None:
-        if self._is_in_run(trainer) and not _checks_at_epoch_end(self._stopper):
-            self._check(trainer, trainer.callback_metrics)
-            self._log(trainer)
+        if self._is_in_run(trainer) and not self._checks_at_epoch_end:
+            self._check(trainer, trainer.callback_metrics, _learning_rate(trainer))
 
     @guarded
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+        """The module's own hook comes later, and may log the metric: so the check has to wait."""
         if not self._in_epoch:
             return
         self._in_epoch = False
         # Reading the metrics may be a collective, so it comes before anything that could fail.
-        metrics = trainer.callback_metrics if _checks_at_epoch_end(self._stopper) else None
+        metrics = trainer.callback_metrics if self._checks_at_epoch_end else None
         self._mark(events.EpochEnded)
-        if metrics is not None:
-            self._check(trainer, metrics)
-        self._log(trainer)
+        if metrics is None:
+            self._log(trainer)
+        else:  # Lightning updates that dict in place
+            self._pending_check = partial(self._check, trainer, metrics, _learning_rate(trainer))
 
     @guarded
     def on_train_end(self, trainer: Any, module: Any) -> None:
+        self._take_pending_check()
         self._end(KeyboardInterrupt() if trainer.interrupted else None)
 
     @guarded
     def on_exception(self, trainer: Any, module: Any, exception: BaseException) -> None:
+        if trainer.received_sigterm:  # it is raised between hooks, so the metric is logged
+            self._take_pending_check()
+        self._pending_check = None
         self._end(exception)
+
+    @guarded
+    def _take_pending_check(self) -> None:
+        check, self._pending_check = self._pending_check, None
+        if check:
+            check()
 
     def _is_in_run(self, trainer: Any) -> bool:
         return self._is_training and self._has_trained and not trainer.sanity_checking
@@ -143,21 +174,24 @@ class ETA(BaseCallback, _Callback):  # type: ignore[misc]
         stopper = self._stopper
         return int(max(stopper.patience, 1) if trainer.should_stop else stopper.wait_count)
 
-    def _check(self, trainer: Any, metrics: dict[str, Any]) -> None:
+    def _check(self, trainer: Any, metrics: dict[str, Any], rate: Any) -> None:
         read = number if self._stopper else number_at_hand  # a stopper waits for the device anyway
         train_loss = next((metrics[key] for key in TRAIN_LOSS_KEYS if key in metrics), None)
         value = metrics.get(self._stopper.monitor if self._stopper else "val_loss")
-        rate = trainer.optimizers[0].param_groups[0].get("lr") if trainer.optimizers else None
         numbers = read(value), read(rate), read(train_loss)
         self._checks.add(*numbers)
         wait = self._wait(trainer) if self._stopper and trainer.should_stop else None
         self._mark(events.Checked, *numbers, wait)
+        self._log(trainer)
 
     def _log(self, trainer: Any) -> None:
         self._logged_at = self._meter.now()
         if trainer.is_global_zero and trainer.loggers and (figures := self._known_figures()):
+            # As Lightning's own figures: a batch is counted after its hooks and its validation.
+            stepped = _internals.LIGHTNING_LOGGING_STEP.read(trainer, trainer.global_step)
+            step = stepped if self._in_epoch else max(stepped - 1, 0)
             for logger in trainer.loggers:
-                logger.log_metrics(figures, step=max(trainer.global_step - 1, 0))
+                logger.log_metrics(dict(figures), step=step)
 
     @guarded
     def _timing(self) -> dict[str, Any]:
@@ -168,17 +202,17 @@ def _finite(count: float | None) -> int | None:
     return int(count) if count is not None and 0 < count < math.inf else None
 
 
-def _checks_at_epoch_end(stopper: Any) -> bool:
-    return bool(stopper and stopper._check_on_train_epoch_end)
+def _learning_rate(trainer: Any) -> Any:
+    return trainer.optimizers[0].param_groups[0].get("lr") if trainer.optimizers else None
 
 
-def _plan_of(trainer: Any, stopper: Any) -> Plan:
+def _plan_of(trainer: Any, stopper: Any, checks_at_epoch_end: bool) -> Plan:
     length, accumulate = _finite(trainer.num_training_batches), trainer.accumulate_grad_batches
     if not trainer.lightning_module.automatic_optimization:
         accumulate = 1 / max(len(trainer.optimizers), 1)  # each optimiser's update is a step
     elif length:
         accumulate = length / math.ceil(length / accumulate)
-    spacing = None if _checks_at_epoch_end(stopper) else _batches_between_checks(trainer, length)
+    spacing = None if checks_at_epoch_end else _batches_between_checks(trainer, length)
     timers = (callback for callback in trainer.callbacks if hasattr(callback, "time_remaining"))
     return Plan(
         max_epochs=_finite(trainer.max_epochs),

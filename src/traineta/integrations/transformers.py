@@ -1,15 +1,17 @@
-"""The Trainer of Hugging Face Transformers."""
+"""The Trainer of Hugging Face Transformers, and those of TRL."""
 
+import copy
 import math
 from typing import TYPE_CHECKING, Any
 
-from transformers import EarlyStoppingCallback, TrainerCallback
+from transformers import DefaultFlowCallback, EarlyStoppingCallback, TrainerCallback, TrainerControl
 from transformers.trainer_callback import CallbackHandler
 
 from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
-from traineta.integrations._base import BaseCallback, callers_variable
+from traineta.integrations import _internals
+from traineta.integrations._base import BaseCallback, followed_stopper
 from traineta.runtime import environment
 from traineta.runtime.guard import guarded
 from traineta.runtime.numbers import length_of, number, number_at_hand
@@ -23,11 +25,15 @@ __all__ = ["ETA"]
 
 
 class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
-    """`Trainer(..., callbacks=[stopper, ETA(stopper)])`
+    """A Transformers callback that forecasts when `train` will end.
+
+        Trainer(..., callbacks=[stopper, ETA(stopper)])
 
     Whenever the trainer logs, the loggers of `report_to` get the forecast too.
     The keywords are those of `traineta.Tracker` that the trainer does not tell by itself.
     """
+
+    _packages = ("transformers",)
 
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:
         wanted = "a transformers.EarlyStoppingCallback"
@@ -40,14 +46,12 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
 
     @guarded
     def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        # A resume may have replaced the stopper that was given with a copy.
-        stoppers = [
-            callback
-            for callback in _other_callbacks()
-            if isinstance(callback, EarlyStoppingCallback)
-        ]
-        self._stopper = stoppers[0] if stoppers and self._given not in stoppers else self._given
-        self._begin(_plan_of(args, state, self._stopper), state.is_world_process_zero)
+        stoppers = [it for it in _callbacks() if isinstance(it, EarlyStoppingCallback)]
+        self._stopper = followed_stopper(
+            self._given, stoppers, lambda it: it.early_stopping_patience
+        )
+        plan = _plan_of(args, state, self._stopper, _steps_per_epoch(args, parts))
+        self._begin(plan, state.is_world_process_zero)
         self._checked_step, self._train_loss = state.global_step, None  # none before a step
         self._relieve_kubeflow_callback()
         metric = _metric_of(args)
@@ -57,8 +61,7 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
 
     @guarded
     def on_epoch_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        batches = length_of(parts.get("train_dataloader"))
-        steps = batches and math.ceil(batches / args.gradient_accumulation_steps)
+        steps = _steps_per_epoch(args, parts)
         skipped = state.global_step % steps if steps and not args.ignore_data_skip else 0
         self._mark(events.EpochBegan, steps, skipped=skipped)
 
@@ -94,7 +97,7 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
             optimizer = parts.get("optimizer")
             rate = number_at_hand(optimizer.param_groups[0].get("lr")) if optimizer else None
             self._mark(events.Checked, value, rate, self._train_loss)
-            self._log(args, state, control, parts.get("model"))
+            self._send_to_loggers(args, state, control, parts.get("model"))
 
     @guarded
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
@@ -102,9 +105,12 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
         if self._relieved:
             logs = parts["logs"].items()
             self._session.metrics.update((k, v) for k, v in logs if isinstance(v, int | float))
-        if self._is_training and "loss" in parts["logs"]:
-            self._train_loss = number(parts["logs"]["loss"])
-            self._log(args, state, control, parts.get("model"))
+        if self._is_training and _is_of_training(parts["logs"]):
+            self._train_loss = number(parts["logs"].get("loss"))
+            figures = self._send_to_loggers(args, state, control, parts.get("model"))
+            # Never in an evaluation's entry: the model card would show them as its results.
+            if state.log_history and _is_of_training(state.log_history[-1]):
+                state.log_history[-1].update(figures)
 
     def on_save(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._batch_ended_at = None
@@ -112,12 +118,12 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
     @guarded
     def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
-        if self._relieved and (handler := callers_variable("self", CallbackHandler)):
+        if self._relieved and (handler := _handler()):
             handler.callbacks, self._relieved = [*self._relieved, *handler.callbacks], []
 
     def _relieve_kubeflow_callback(self) -> None:
         """Its reports and ours would overwrite each other, so ours take its metrics along."""
-        handler = callers_variable("self", CallbackHandler)
+        handler = _handler()
         if handler and environment.is_train_job() and not environment.is_disabled():
             theirs = [it for it in handler.callbacks if type(it).__name__ == "KubeflowCallback"]
             handler.callbacks = [it for it in handler.callbacks if it not in theirs]
@@ -126,16 +132,39 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
     def _awaits_check(self, state: Any) -> bool:
         return self._is_training and bool(state.global_step != self._checked_step)
 
-    def _log(self, args: Any, state: Any, control: Any, model: Any) -> None:
+    def _send_to_loggers(self, args: Any, state: Any, control: Any, model: Any) -> dict[str, float]:
         """The loggers have had their turn by now, so they are called with the forecast alone."""
-        if state.is_world_process_zero and (figures := self._known_figures()):
-            state.log_history[-1].update(figures)
-            for logger in filter(_is_logger, _other_callbacks()):
+        figures = self._known_figures() if state.is_world_process_zero else {}
+        for logger in filter(_is_logger, _callbacks() if figures else ()):
+            if live := getattr(logger, "live", None):
+                _send_to_dvclive(live, figures)
+            else:
                 logger.on_log(args, state, control, logs=dict(figures), model=model)
+        return figures
 
 
-def _other_callbacks() -> list[Any]:
-    return list(getattr(callers_variable("self", CallbackHandler), "callbacks", []))
+def _handler() -> Any:
+    return _internals.TRANSFORMERS_CALLBACKS.read(CallbackHandler)
+
+
+def _callbacks() -> list[Any]:
+    return list(getattr(_handler(), "callbacks", []))
+
+
+def _is_of_training(logs: dict[str, Any]) -> bool:
+    """The closing summary has `train_loss`, and TRL's PPO has names such as `loss/policy_avg`."""
+    return any(key.partition("/")[0] in ("loss", "train_loss") for key in logs)
+
+
+def _send_to_dvclive(live: Any, figures: dict[str, float]) -> None:
+    """Its `on_log` ends a step each time. The figures belong to the step that it has just ended."""
+    step = live.step
+    live.step = max(step - 1, 0)
+    try:
+        for name, value in figures.items():
+            live.log_metric(name, value)
+    finally:
+        live.step = step
 
 
 def _is_logger(callback: Any) -> bool:
@@ -147,21 +176,47 @@ def _metric_of(args: Any) -> str:
     return f"eval_{(args.metric_for_best_model or 'loss').removeprefix('eval_')}"
 
 
-def _plan_of(args: Any, state: Any, stopper: Any) -> Plan:
-    every = (state.eval_steps or None) if args.eval_strategy == "steps" else None
+def _steps_per_epoch(args: Any, parts: dict[str, Any]) -> int | None:
+    batches = length_of(parts.get("train_dataloader"))
+    return math.ceil(batches / args.gradient_accumulation_steps) if batches else None
+
+
+def _plan_of(args: Any, state: Any, stopper: Any, epoch_steps: int | None) -> Plan:
+    # TRL's PPO, and RLOO before it was rewritten, have a loop of their own. It never evaluates or
+    # stops early, and `state.max_steps` is not the number of steps that it makes.
+    if updates := getattr(args, "num_total_batches", None):
+        return Plan(max_steps=updates, samples_per_step=args.batch_size)
+    every, delay, checks_at_cap = None, args.eval_delay or 0, False
+    if args.eval_strategy == "steps":
+        every, checks_at_cap = state.eval_steps or None, _evaluates_at_cap(args, state)
+    elif args.eval_strategy == "epoch":
+        every, delay = epoch_steps if delay else None, delay * (epoch_steps or 0)
+        checks_at_cap = delay <= state.max_steps
     batch_size = state.train_batch_size or args.train_batch_size
-    rule = stopper and Patience(
+    return Plan(
+        max_steps=state.max_steps,
+        validate_every=every,
+        validate_from=math.ceil(delay) if every else 0,
+        checks_at_cap=checks_at_cap,
+        samples_per_step=batch_size * args.gradient_accumulation_steps * args.world_size,
+        stop=stopper and _rule_of(stopper, args),
+        start_epoch=int(state.epoch or 0),
+        start_step=state.global_step,
+    )
+
+
+def _evaluates_at_cap(args: Any, state: Any) -> bool:
+    """Versions differ in this, so the trainer's own flow is asked about its last step."""
+    at_cap, control = copy.copy(state), TrainerControl()
+    at_cap.global_step = state.max_steps
+    DefaultFlowCallback().on_step_end(args, at_cap, control)
+    return bool(control.should_evaluate)
+
+
+def _rule_of(stopper: Any, args: Any) -> Patience:
+    return Patience(
         max(stopper.early_stopping_patience, 1),
         max(stopper.early_stopping_threshold or 0.0, 0.0),
         "max" if args.greater_is_better else "min",
         "ratchet",
-    )
-    return Plan(
-        max_steps=state.max_steps,
-        validate_every=every,
-        checks_at_cap=args.eval_strategy != "no",
-        samples_per_step=batch_size * args.gradient_accumulation_steps * args.world_size,
-        stop=rule,
-        start_epoch=int(state.epoch or 0),
-        start_step=state.global_step,
     )

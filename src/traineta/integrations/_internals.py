@@ -1,0 +1,95 @@
+"""All that the callbacks read of a framework's private parts, and the least versions.
+
+Any release may take one of these away. The forecast then does without it, and a debug line says so.
+"""
+
+import inspect
+import operator
+import re
+import sys
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from traineta.errors import logger
+
+LEAST_VERSIONS = {
+    "keras": "3.4",
+    "lightning": "2.4",
+    "pytorch_lightning": "2.4",
+    "transformers": "4.47",
+    "xgboost": "2.1",
+    "lightgbm": "4.3",
+    "ultralytics": "8.3.40",
+}
+_FRAMES_SEARCHED = 10
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class PrivateAttribute:
+    """An attribute that a framework does not promise, and what follows if it is gone."""
+
+    path: str
+    otherwise: str
+
+    def read(self, owner: object, default: Any) -> Any:
+        try:
+            return operator.attrgetter(self.path)(owner)
+        except AttributeError:
+            logger.debug("found no %s in %s, so %s", self.path, type(owner), self.otherwise)
+            return default
+
+
+@dataclass(frozen=True)
+class CallersVariable:
+    """A local variable of the framework's function that calls a hook, for what no hook is told."""
+
+    name: str
+    otherwise: str
+
+    def read(self, kind: type[Value] | tuple[type[Value], ...]) -> Value | None:
+        frame = inspect.currentframe()
+        for _ in range(_FRAMES_SEARCHED):
+            frame = frame.f_back if frame else None
+            found = frame.f_locals.get(self.name) if frame else None
+            if isinstance(found, kind):
+                return found
+        logger.debug("found no %s of %s among the callers, so %s", self.name, kind, self.otherwise)
+        return None
+
+
+_GIVEN_ONLY = "only a stopper that is passed in is followed"
+
+KERAS_CALLBACKS = CallersVariable("self", _GIVEN_ONLY)
+KERAS_SETTLE_MODE = PrivateAttribute("_set_monitor_op", "the first check takes lower as better")
+LIGHTNING_CHECKS_AT_EPOCH_END = PrivateAttribute(
+    "_check_on_train_epoch_end", "the stopper is taken to check after each validation"
+)
+LIGHTNING_LOGGING_STEP = PrivateAttribute(
+    "fit_loop.epoch_loop._batches_that_stepped", "loggers get the figures at the global step"
+)
+TRANSFORMERS_CALLBACKS = CallersVariable("self", f"{_GIVEN_ONLY}, and loggers get no figures")
+XGBOOST_CALLBACKS = CallersVariable("self", _GIVEN_ONLY)
+XGBOOST_ROUNDS = CallersVariable("num_boost_round", "only max_rounds tells the cap")
+XGBOOST_MIN_DELTA = PrivateAttribute("_min_delta", "any improvement is taken as a gain")
+LIGHTGBM_CALLBACKS = CallersVariable("callbacks_after_iter", _GIVEN_ONLY)
+LIGHTGBM_TRAINING_SET = PrivateAttribute("_train_data_name", 'that set is taken to be "training"')
+# The class of LightGBM's stopper is itself private.
+LIGHTGBM_IS_ENABLED = PrivateAttribute("enabled", "the stopper is taken to be on")
+LIGHTGBM_PATIENCE = PrivateAttribute("stopping_rounds", "the early stop is not foreseen")
+LIGHTGBM_MIN_DELTA = PrivateAttribute("min_delta", "any improvement is taken as a gain")
+LIGHTGBM_FIRST_METRIC_ONLY = PrivateAttribute("first_metric_only", "every metric is watched")
+
+
+def version_complaint(*packages: str) -> str | None:
+    """Names the least version of the first of these that is loaded and older."""
+    for package in packages:
+        version = getattr(sys.modules.get(package), "__version__", None)
+        if version and _numbers(version) < _numbers(least := LEAST_VERSIONS[package]):
+            return f"needs {package} {least} or later, and this is {version}"
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", version)[:3]]
