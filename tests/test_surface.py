@@ -1,8 +1,11 @@
 """What users may rely on. An entry may be added here, and never changed or taken away."""
 
+import ast
 import importlib.metadata
+import importlib.util
 import inspect
 import sys
+from pathlib import Path
 
 import pytest
 import typer.main
@@ -124,3 +127,30 @@ def test_a_missing_extra_names_its_command(missing, words, extra):
     """
     done = python(code, env={"TRAINETA_DATABASE": "postgresql://127.0.0.1/history"})
     assert (done.returncode, f"pip install '.[{extra}]'" in done.stderr) == (2, True)
+
+
+CALLBACK_KEYWORDS = "time_limit method lr_plan name record display on_forecast clock"
+CALLBACKS = {
+    "keras": "stopper",
+    "lightning": "stopper",
+    "transformers": "stopper",
+    "xgboost": "stopper max_rounds",
+    "lightgbm": "stopper max_rounds",
+    "ultralytics": "model",
+}
+
+
+@pytest.mark.parametrize("framework", CALLBACKS)
+def test_the_integrations(framework):
+    """Read from the source, so that this needs no framework."""
+    from traineta.integrations._base import FIGURES
+    from traineta.runtime.options import Keywords
+
+    source = Path(importlib.util.find_spec(f"traineta.integrations.{framework}").origin).read_text()
+    [eta] = [it for it in ast.parse(source).body if getattr(it, "name", None) == "ETA"]
+    [taken] = [it.args for it in eta.body if getattr(it, "name", None) == "__init__"]
+    assert '__all__ = ["ETA"]' in source
+    assert [it.arg for it in taken.args[1:] + taken.kwonlyargs] == CALLBACKS[framework].split()
+    assert "Unpack[Keywords]" in ast.unparse(taken.kwarg.annotation)
+    assert set(Keywords.__annotations__) >= set(CALLBACK_KEYWORDS.split())
+    assert has_keys(FIGURES, "eta_s eta_low_s eta_high_s eta_stop")

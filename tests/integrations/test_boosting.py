@@ -1,18 +1,21 @@
+import logging
 import pickle
+import time
 
 import lightgbm
+import numpy as np
 import pytest
+import sklearn.base
 import xgboost
 from hypothesis import given, settings
-from rig import digits, journal_paths, min_deltas, modes, patiences, recorded_events, series
+from integrations.rigs.lightgbm import QUIET, lightgbm_rounds
+from integrations.rigs.xgboost import HELD_OUT, TRAINING, xgboost_rounds
+from rig import journal_paths, min_deltas, modes, patiences, python, recorded_events, series
 
+from traineta import TrainetaError
 from traineta.core import events
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import xgboost as for_xgboost
-
-IMAGES, LABELS = digits(600)
-TRAINING, HELD_OUT = (IMAGES[:300], LABELS[:300] % 2), (IMAGES[300:], LABELS[300:] % 2)
-QUIET = {"objective": "binary", "verbose": -1, "num_threads": 1}
 
 
 @pytest.fixture
@@ -36,22 +39,6 @@ def assert_stopped_at(forecasts, rounds):
     assert (forecasts[-1].stop.estimate, forecasts[-1].fraction) == (rounds, 1)
 
 
-def xgboost_rounds(callbacks, rounds=2000, **keywords):
-    training, held_out = xgboost.DMatrix(*TRAINING), xgboost.DMatrix(*HELD_OUT)
-    parameters = {"objective": "binary:logistic", "eval_metric": ["auc", "logloss"], "nthread": 1}
-    keywords |= {"evals": [(training, "train"), (held_out, "held")], "verbose_eval": False}
-    model = xgboost.train(parameters, training, rounds, callbacks=callbacks, **keywords)
-    return model.num_boosted_rounds()
-
-
-def lightgbm_rounds(callbacks, rounds=2000, feval=None, **parameters):
-    training, scores = lightgbm.Dataset(*TRAINING), {}
-    callbacks = [*callbacks, lightgbm.record_evaluation(scores)]
-    sets = [training, lightgbm.Dataset(*HELD_OUT)]
-    lightgbm.train(QUIET | parameters, training, rounds, sets, feval=feval, callbacks=callbacks)
-    return len(next(iter(scores["valid_1"].values())))
-
-
 @pytest.mark.parametrize(
     "rule", [{}, {"metric_name": "auc"}, {"data_name": "train", "min_delta": 0.01}]
 )
@@ -61,16 +48,82 @@ def test_xgboost_stops_where_it_is_forecast_to(options, forecasts, rule, order):
     assert_stopped_at(forecasts, xgboost_rounds(callbacks[::order]))
 
 
-def test_xgboost_through_scikit_learn_and_a_pickle(options, forecasts):
-    eta = for_xgboost.ETA(**options)
-    model = xgboost.XGBClassifier(n_estimators=900, early_stopping_rounds=5, callbacks=[eta])
-    model.fit(*TRAINING, eval_set=[HELD_OUT], verbose=False)
-    assert_stopped_at(forecasts, model.best_iteration + 6)
-    assert max(forecast.stop.quantile(1) for forecast in forecasts) <= 900
+def test_a_pickled_model_loads_with_traineta_and_without(tmp_path):
+    stopper = xgboost.callback.EarlyStopping(rounds=50)
+    eta = for_xgboost.ETA(stopper, display=False, lr_plan=[0.1], clock=time.monotonic)
+    model = xgboost.XGBClassifier(n_estimators=7, callbacks=[stopper, eta])
+    data = {"X": TRAINING[0], "y": TRAINING[1], "eval_set": [HELD_OUT], "verbose": False}
+    (tmp_path / "model").write_bytes(saved := pickle.dumps((model.fit(**data), data)))
+    for twin in (pickle.loads(saved)[0], sklearn.base.clone(model)):
+        assert twin.fit(**data).callbacks[1].forecast().stop.estimate == 7
+    code = """
+        import pickle, sys
+        sys.modules["traineta"] = None
+        model, data = pickle.load(open("model", "rb"))
+        print(model.predict(data["X"]).sum(), model.fit(**data).get_booster().num_boosted_rounds())
+    """
+    done = python(code, cwd=tmp_path)
+    assert done.stdout == f"{model.predict(data['X']).sum()} 7\n", done.stderr
 
-    model = xgboost.XGBClassifier(n_estimators=7, callbacks=[for_xgboost.ETA(display=False)])
-    copy = pickle.loads(pickle.dumps(model.fit(*TRAINING)))
-    assert copy.fit(*TRAINING).callbacks[0].forecast().stop.estimate == 7
+
+def test_a_clone_follows_its_own_stopper(options, forecasts):
+    stopper = xgboost.callback.EarlyStopping(rounds=4)
+    eta = for_xgboost.ETA(stopper, **options | {"on_forecast": lambda it: forecasts.append(it)})
+    model = xgboost.XGBClassifier(n_estimators=900, eval_metric="auc", callbacks=[stopper, eta])
+    model = sklearn.base.clone(model).fit(*TRAINING, eval_set=[HELD_OUT], verbose=False)
+    assert_stopped_at(forecasts, model.best_iteration + 5)
+
+
+def test_xgboost_reads_the_counter_of_a_stopper_that_was_used_before(options, forecasts):
+    stopper = xgboost.callback.EarlyStopping(rounds=6)
+    xgboost_rounds([stopper], 8)
+    assert_stopped_at(forecasts, xgboost_rounds([stopper, for_xgboost.ETA(**options)]))
+
+
+def test_a_private_attribute_that_is_gone_costs_only_what_it_told(caplog, options, forecasts):
+    class Stopper(xgboost.callback.EarlyStopping):
+        def after_iteration(self, model, epoch, evals_log):
+            self.current_rounds = epoch
+            return epoch == self.rounds
+
+    stopper = Stopper(rounds=3, maximize=False)
+    del stopper._min_delta
+    with caplog.at_level(logging.DEBUG, "traineta"):
+        assert_stopped_at(forecasts, xgboost_rounds([stopper, for_xgboost.ETA(**options)]))
+    assert "found no _min_delta" in caplog.text
+
+
+BOTH = pytest.mark.parametrize(
+    ("module", "rounds_of", "stopper_of"),
+    [
+        (for_xgboost, xgboost_rounds, lambda it: xgboost.callback.EarlyStopping(rounds=it)),
+        (for_lightgbm, lightgbm_rounds, lambda it: lightgbm.early_stopping(it, verbose=False)),
+    ],
+    ids=["xgboost", "lightgbm"],
+)
+
+
+@BOTH
+def test_the_cap_may_be_a_numpy_number_or_be_given(
+    options, forecasts, module, rounds_of, stopper_of
+):
+    assert rounds_of([module.ETA(**options)], np.int64(30)) == 30
+    assert {forecast.stop.estimate for forecast in forecasts} == {30}
+    forecasts.clear()
+    rounds_of([module.ETA(max_rounds=12, **options), stopper_of(50)], 13)
+    assert forecasts[0].stop.estimate == 12
+    with pytest.raises(TrainetaError, match="max_rounds"):
+        module.ETA(max_rounds=0)
+
+
+@BOTH
+def test_the_given_stopper_is_followed_and_another_may_end_the_run(
+    options, forecasts, module, rounds_of, stopper_of
+):
+    given = stopper_of(40)
+    rounds = rounds_of([stopper_of(3), given, module.ETA(given, **options)])
+    assert forecasts[1].stop.quantile(0) > 40
+    assert (recorded_events()[-1].outcome, forecasts[-1].stop.estimate) == ("finished", rounds)
 
 
 def test_xgboost_cross_validation(options, forecasts):
@@ -102,14 +155,15 @@ def test_dart_never_stops_early(options, forecasts):
     assert {forecast.stop.quantile(0) for forecast in forecasts} == {12}
 
 
-def test_lightgbm_through_scikit_learn_and_cross_validation(options, forecasts):
-    callbacks = [lightgbm.early_stopping(5, verbose=False), for_lightgbm.ETA(**options)]
-    model = lightgbm.LGBMClassifier(n_estimators=900, verbose=-1)
-    model.fit(*TRAINING, eval_set=[HELD_OUT], callbacks=callbacks)
-    assert_stopped_at(forecasts, model.best_iteration_ + 5)
-    forecasts.clear()
-    scores = lightgbm.cv(QUIET, lightgbm.Dataset(*TRAINING), 900, callbacks=callbacks)
-    assert_stopped_at(forecasts, len(scores["valid binary_logloss-mean"]) + 5)
+@pytest.mark.parametrize("first_metric_only", [False, True])
+def test_lightgbm_cross_validation(options, forecasts, first_metric_only):
+    stopper = lightgbm.early_stopping(5, first_metric_only, verbose=False)
+    keywords = {"callbacks": [stopper, for_lightgbm.ETA(**options)], "eval_train_metric": True}
+    scores = lightgbm.cv(QUIET, lightgbm.Dataset(*TRAINING), 900, **keywords)
+    held_out = scores["valid binary_logloss-mean"]
+    assert_stopped_at(forecasts, len(held_out) + 5)
+    values = [value for event in recorded_events() for value in events.values_in(event)]
+    assert values[:-5] == held_out
 
 
 @settings(max_examples=40)

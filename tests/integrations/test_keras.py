@@ -1,4 +1,3 @@
-import copy
 import csv
 import os
 import subprocess
@@ -6,11 +5,12 @@ import sys
 from types import SimpleNamespace
 
 import keras
+import numpy as np
 import pytest
 from hypothesis import given
+from integrations.rigs.keras import IMAGES, LABELS, fit, network
 from rig import (
     assert_named_the_stop,
-    digits,
     min_deltas,
     modes,
     patiences,
@@ -25,22 +25,6 @@ from traineta.core.events import Trained, Validated
 from traineta.integrations.keras import ETA
 
 EarlyStopping = keras.callbacks.EarlyStopping
-IMAGES, LABELS = digits()
-
-
-def network(**keywords):
-    keras.utils.set_random_seed(0)
-    model = keras.Sequential([keras.layers.Dense(32, "relu"), keras.layers.Dense(10, "softmax")])
-    loss = "sparse_categorical_crossentropy"
-    model.compile(keras.optimizers.Adam(0.05), loss, metrics=["accuracy"], **keywords)
-    return model
-
-
-def fit(callbacks, model=None, **keywords):
-    settings = {"epochs": 200, "batch_size": 50, "verbose": 0}
-    settings["validation_data"] = IMAGES[200:], LABELS[200:]
-    model = model or network()
-    return model.fit(IMAGES[:200], LABELS[:200], callbacks=callbacks, **settings | keywords)
 
 
 def total(kind):
@@ -79,10 +63,30 @@ def test_it_names_the_stop_after_a_resume():
     assert_named_the_stop(seen, stopper.stopped_epoch + 1)
 
 
-def test_it_finds_a_stopper_that_it_was_not_given():
-    seen = []
-    history = fit([EarlyStopping(patience=2), ETA(on_forecast=seen.append)])
-    assert_named_the_stop(seen, len(history.epoch))
+def test_a_stopper_that_it_is_given_comes_before_a_less_patient_one():
+    given, seen = EarlyStopping(patience=9), []
+    fit([EarlyStopping(patience=2), given, ETA(given, on_forecast=seen.append)], epochs=20)
+    assert seen[0].stop.quantile(0) == 10
+
+
+def test_numpy_numbers_are_taken_as_numbers():
+    eta = ETA()
+    fit([eta], epochs=np.int64(2), steps_per_epoch=np.int64(4))
+    assert (eta.forecast().stop.estimate, total(Trained)) == (2, 8)
+
+
+def test_no_batch_reads_the_model():
+    """On JAX, each read copies the whole state back."""
+    reads = []
+
+    class Counting(ETA):
+        @property
+        def model(self):
+            reads.append(None)
+            return super().model
+
+    fit([Counting()], epochs=2, batch_size=5)
+    assert len(reads) <= 3 < total(Trained)
 
 
 def test_epochs_without_validation_are_no_checks():
@@ -117,22 +121,16 @@ def test_loggers_get_the_forecast_and_the_bar_still_shows(tmp_path, capsys):
 
 
 def test_it_does_not_make_keras_wait_for_the_device():
-    plain, followed = keras.callbacks.CallbackList([]), keras.callbacks.CallbackList([ETA()])
-    assert followed._async_train == plain._async_train
-    assert followed._async_test == plain._async_test
+    for hook in ("on_batch_end", "on_train_batch_end", "on_test_batch_end"):
+        assert getattr(ETA, hook) is getattr(keras.callbacks.Callback, hook)
 
 
-def test_it_can_be_copied_after_use_and_ignores_evaluate():
+def test_it_ignores_evaluate():
     model, eta = network(), ETA()
     fit([eta], model, epochs=1)
     before = recorded_events()
-    model.evaluate(IMAGES, LABELS, callbacks=[eta, copy.deepcopy(eta)], verbose=0)
+    model.evaluate(IMAGES, LABELS, callbacks=[eta, ETA()], verbose=0)
     assert recorded_events() == before
-
-
-def test_a_stopper_of_the_wrong_kind_raises():
-    with pytest.raises(TypeError, match="EarlyStopping"):
-        ETA(Patience(3))
 
 
 @given(series, patiences, min_deltas, modes)

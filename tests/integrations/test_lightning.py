@@ -1,5 +1,6 @@
-import copy
-import pickle
+import os
+import signal
+import sys
 from datetime import timedelta
 
 import lightning.pytorch
@@ -7,9 +8,9 @@ import pytest
 import pytorch_lightning
 import torch
 from hypothesis import given
+from integrations.rigs.lightning import fit, logged_rows
 from rig import (
     assert_named_the_stop,
-    digits,
     min_deltas,
     modes,
     patiences,
@@ -18,50 +19,14 @@ from rig import (
     series,
     stop_check,
 )
-from torch.utils.data import DataLoader, TensorDataset
 
 from traineta import Patience
+from traineta.core.events import values_in
 from traineta.integrations.lightning import ETA
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
-DATA = TensorDataset(*map(torch.tensor, digits()))
-TRAINING = DataLoader(TensorDataset(*DATA[:200]), batch_size=20)
-VALIDATION = DataLoader(TensorDataset(*DATA[200:]), batch_size=50)
 EarlyStopping = lightning.pytorch.callbacks.EarlyStopping
-
-
-def fit(callbacks, package=lightning.pytorch, checkpoint=None, fails_at=None, **keywords):
-    """Gives the trainer, and how many validations there were."""
-    validations = []
-
-    class Net(package.LightningModule):
-        def __init__(self):
-            super().__init__()
-            layers = torch.nn.Linear(64, 32), torch.nn.ReLU(), torch.nn.Linear(32, 10)
-            self.layers = torch.nn.Sequential(*layers)
-
-        def training_step(self, batch):
-            if self.global_step == fails_at:
-                raise KeyError
-            return torch.nn.functional.cross_entropy(self.layers(batch[0]), batch[1])
-
-        def validation_step(self, batch):
-            self.log("val_loss", self.training_step(batch))
-
-        def on_validation_end(self):
-            if not self.trainer.sanity_checking:
-                validations.append(self.global_step)
-
-        def configure_optimizers(self):
-            return torch.optim.Adam(self.parameters(), 0.03)
-
-    torch.manual_seed(0)
-    settings = {"max_epochs": 200, "logger": False, "enable_progress_bar": False}
-    settings |= {"enable_checkpointing": False, "enable_model_summary": False, "accelerator": "cpu"}
-    trainer = package.Trainer(callbacks=callbacks, **settings | keywords)
-    trainer.fit(Net(), TRAINING, VALIDATION, ckpt_path=checkpoint)
-    return trainer, len(validations)
 
 
 @pytest.mark.parametrize("package", [lightning.pytorch, pytorch_lightning])
@@ -126,12 +91,48 @@ def test_loggers_get_the_forecast_beside_the_bar(tmp_path):
     assert {"eta_s", "eta_low_s", "eta_high_s", "eta_stop"} <= scalars(logger.log_dir)
 
 
-def test_an_exception_is_recorded_and_the_callback_can_be_pickled():
-    eta = pickle.loads(pickle.dumps(ETA()))
-    with pytest.raises(KeyError):
-        fit([eta], fails_at=13)
-    assert (recorded_events()[-1].outcome, recorded_events()[-1].error) == ("failed", "KeyError")
-    assert copy.copy(eta).forecast().reason == "Training has not begun."
+@pytest.mark.parametrize("settings", [{}, {"val_check_interval": 4}], ids=str)
+def test_the_figures_are_logged_at_lightnings_own_step(tmp_path, settings):
+    logger = lightning.pytorch.loggers.CSVLogger(tmp_path)
+    callbacks = [ETA(), EarlyStopping("val_loss", patience=9)]
+    fit(callbacks, max_epochs=3, accumulate_grad_batches=3, logger=logger, **settings)
+    rows = logged_rows(logger)
+    steps = [int(row["step"]) for row in rows]
+    assert steps == sorted(steps)
+    theirs, ours = ({row["step"] for row in rows if key in row} for key in ("val_loss", "eta_stop"))
+    assert theirs <= ours
+
+
+def test_a_metric_that_is_logged_at_the_epochs_end_is_not_late(tmp_path):
+    curve, seen = [5.0, 4.0, 3.0, 2.0, 3.0, 3.0, 3.0], []
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(tmp_path)
+    fit(
+        [ETA(on_forecast=seen.append), EarlyStopping("score", patience=3), saver],
+        at_epoch_end=lambda module: module.log("score", curve[module.current_epoch]),
+        enable_checkpointing=True,
+    )
+    assert [value for event in recorded_events() for value in values_in(event)] == curve
+    assert torch.load(saver.best_model_path)["callbacks"]["ETA"]["values"] == curve
+    assert_named_the_stop(seen, 7)
+
+
+@pytest.mark.parametrize(
+    ("end", "outcome", "error"),
+    [
+        (lambda: os.kill(os.getpid(), signal.SIGTERM), "interrupted", "SIGTERMException"),
+        (sys.exit, "interrupted", "SystemExit"),
+        (lambda: {}["key"], "failed", "KeyError"),
+    ],
+)
+def test_a_run_that_is_cut_short_has_not_finished(end, outcome, error):
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises((SystemExit, KeyError)):
+        fit(
+            [ETA(), EarlyStopping("val_loss", patience=50)],
+            at_epoch_end=lambda module: module.current_epoch == 2 and end(),
+        )
+    signal.signal(signal.SIGTERM, handler)
+    assert (recorded_events()[-1].outcome, recorded_events()[-1].error) == (outcome, error)
 
 
 @given(series, patiences, min_deltas, modes)

@@ -1,11 +1,11 @@
+import functools
 from types import SimpleNamespace
 
 import pytest
-import torch
 from hypothesis import given
+from integrations.rigs.transformers import ROWS, checks_of, fit
 from rig import (
     assert_named_the_stop,
-    digits,
     min_deltas,
     modes,
     patiences,
@@ -18,7 +18,6 @@ from transformers import (
     Trainer,
     TrainerControl,
     TrainerState,
-    TrainingArguments,
 )
 
 from traineta import Patience
@@ -26,36 +25,10 @@ from traineta.integrations.transformers import ETA
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-ROWS = [{"image": image, "labels": label} for image, label in zip(*digits(), strict=True)]
-
-
-class Net(torch.nn.Sequential):
-    def __init__(self):
-        torch.manual_seed(0)
-        super().__init__(torch.nn.Linear(64, 32), torch.nn.ReLU(), torch.nn.Linear(32, 10))
-
-    def forward(self, image, labels):
-        return {"loss": torch.nn.functional.cross_entropy(super().forward(image), labels)}
-
 
 @pytest.fixture
 def train(tmp_path):
-    def train(callbacks, checkpoint=None, evaluation=ROWS[200:], **keywords):
-        settings = {"num_train_epochs": 200, "learning_rate": 0.03, "lr_scheduler_type": "constant"}
-        settings |= {"per_device_train_batch_size": 20, "per_device_eval_batch_size": 50}
-        settings |= {"eval_strategy": "epoch", "save_strategy": "no", "report_to": []}
-        settings |= {"metric_for_best_model": "loss", "disable_tqdm": True, "use_cpu": True}
-        arguments = TrainingArguments(tmp_path, **settings | keywords)
-        data = {"train_dataset": ROWS[:200], "eval_dataset": evaluation}
-        trainer = Trainer(Net(), arguments, callbacks=callbacks, **data)
-        trainer.train(checkpoint and str(tmp_path / checkpoint))
-        return trainer
-
-    return train
-
-
-def restored_checks(trainer, metric="eval_loss"):
-    return len({log["step"] for log in trainer.state.log_history if metric in log} - {0})
+    return functools.partial(fit, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +37,8 @@ def restored_checks(trainer, metric="eval_loss"):
         {},
         {"eval_strategy": "steps", "eval_steps": 7, "gradient_accumulation_steps": 3},
         {"eval_on_start": True},
+        {"eval_strategy": "steps", "eval_steps": 7, "eval_delay": 50},
+        {"eval_delay": 4},
     ],
     ids=str,
 )
@@ -71,14 +46,14 @@ def test_it_names_the_stoppers_stop(train, settings):
     stopper, seen = EarlyStoppingCallback(3, 0.01), []
     trainer = train([ETA(stopper, on_forecast=seen.append), stopper], **settings)
     assert trainer.state.global_step < trainer.state.max_steps
-    assert_named_the_stop(seen, restored_checks(trainer))
+    assert_named_the_stop(seen, checks_of(trainer))
 
 
 def test_several_evaluation_sets_make_one_check(train):
     seen, sets = [], {"a": ROWS[200:250], "b": ROWS[250:], "c": ROWS[:50]}
     callbacks = [EarlyStoppingCallback(2), ETA(on_forecast=seen.append)]
     trainer = train(callbacks, evaluation=sets, metric_for_best_model="b_loss")
-    assert_named_the_stop(seen, restored_checks(trainer, "eval_b_loss"))
+    assert_named_the_stop(seen, checks_of(trainer, "eval_b_loss"))
 
 
 @pytest.mark.parametrize("restores", [True, False])
@@ -93,14 +68,41 @@ def test_it_names_the_stop_after_a_resume(train, restores, strategy):
     callbacks = [stopper, ETA(stopper, on_forecast=seen.append)]
     trainer = train(callbacks, f"checkpoint-{step}", **settings)
     assert (trainer.state.global_step == whole) == restores
-    assert_named_the_stop(seen, restored_checks(trainer))
+    assert_named_the_stop(seen, checks_of(trainer))
 
 
-@pytest.mark.parametrize("settings", [{}, {"eval_strategy": "steps", "eval_steps": 7}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"eval_delay": 1.5},
+        {"eval_strategy": "steps", "eval_steps": 7},  # only Transformers 5 evaluates at the cap
+        {"eval_strategy": "steps", "eval_steps": 7, "eval_delay": 14},
+    ],
+    ids=str,
+)
 def test_with_no_stopper_the_plan_is_known_from_the_first_step(train, settings):
     seen = []
     trainer = train([ETA(on_forecast=seen.append)], max_steps=25, **settings)
-    assert {forecast.stop.estimate for forecast in seen} == {restored_checks(trainer)}
+    assert {forecast.stop.estimate for forecast in seen} == {checks_of(trainer)}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"eval_strategy": "steps", "eval_steps": 10, "eval_delay": 150}, {"eval_delay": 15}],
+)
+def test_the_steps_before_the_first_evaluation_count(train, settings):
+    fractions = {}
+
+    class Asking(ETA):
+        def on_step_begin(self, args, state, control, **parts):
+            super().on_step_begin(args, state, control, **parts)
+            if state.global_step in (15, 145):
+                fractions[state.global_step] = self.forecast().fraction
+
+    train([Asking(), EarlyStoppingCallback(3)], **settings)
+    assert 0.02 < fractions[15] <= 15 / 180  # it cannot stop before step 180
+    assert 0.2 < fractions[145] <= 145 / 180
 
 
 def test_loggers_get_the_forecast_and_metrics_stay_as_they_were(train, tmp_path):
@@ -108,6 +110,7 @@ def test_loggers_get_the_forecast_and_metrics_stay_as_they_were(train, tmp_path)
     [events] = tmp_path.rglob("events.*")
     assert {"train/eta_s", "train/eta_high_s"} <= scalars(events)
     assert any("eta_s" in log for log in trainer.state.log_history)
+    assert not any("eta_s" in log and "eval_loss" in log for log in trainer.state.log_history)
     assert not any(key.startswith("eta") for key in trainer.evaluate())
 
 
@@ -116,7 +119,9 @@ def test_the_ratchet_rule_is_that_of_transformers(values, patience, min_delta, m
     arguments = SimpleNamespace(
         metric_for_best_model="loss", greater_is_better=mode == "max", save_strategy="no"
     )
-    trainer = SimpleNamespace(args=arguments, state=TrainerState())
+    trainer = SimpleNamespace(
+        args=arguments, state=TrainerState(), _get_output_dir=lambda trial: ""
+    )
     stopper, control, theirs = EarlyStoppingCallback(patience, min_delta), TrainerControl(), None
     for check, value in enumerate(values, start=1):
         stopper.on_evaluate(arguments, trainer.state, control, {"eval_loss": value})

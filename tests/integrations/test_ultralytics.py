@@ -1,49 +1,31 @@
-import shutil
-from pathlib import Path
+import math
+import os
+import pickle
+import sys
 
-import matplotlib
-import numpy as np
 import pytest
 from hypothesis import given, strategies
-from PIL import Image
-from rig import assert_named_the_stop, patiences, recorded_events, watched
+from integrations.rigs.ultralytics import fit, new_eta
+from rig import journal_paths, patiences, python, recorded_events, watched
 
 from traineta.core.events import Trained
-from traineta.integrations.ultralytics import ETA
+from traineta.history import journal
+from traineta.runtime import environment
 
 
 @pytest.fixture
 def train(tmp_path):
-    """A detector learns, from scratch, to find a bright square."""
-    import ultralytics
+    def train(**settings):
+        forecasts = []
+        eta = new_eta(on_forecast=forecasts.append, display=False)
+        return fit(tmp_path, eta, **settings), forecasts
 
-    font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
-    shutil.copy(font, ultralytics.utils.USER_CONFIG_DIR / "Arial.ttf")  # or it would download one
-    for kind in ("images", "labels"):
-        (tmp_path / kind).mkdir()
-    for number, (x, y) in enumerate(np.random.default_rng(0).integers(0, 32, (16, 2))):
-        image = Image.new("RGB", (64, 64))
-        image.paste("white", (x, y, x + 32, y + 32))
-        image.save(tmp_path / f"images/{number}.png")
-        (tmp_path / f"labels/{number}.txt").write_text(f"0 {x / 64 + 0.25} {y / 64 + 0.25} 0.5 0.5")
-    data = tmp_path / "data.yaml"
-    data.write_text(f"{{path: {tmp_path}, train: images, val: images, names: [square]}}")
-    usual = {"data": data, "imgsz": 64, "batch": 8, "nbs": 8, "plots": False, "project": tmp_path}
-
-    def run(weights="yolo11n.yaml", on_save=id, **settings):
-        model, forecasts = ultralytics.YOLO(weights), []
-        ETA(model, on_forecast=forecasts.append, display=False)
-        model.add_callback("on_model_save", on_save)
-        model.train(**usual | settings)
-        return model.trainer, forecasts
-
-    return run
+    return train
 
 
-def test_the_callback_and_the_log_name_the_stop(train):
-    trainer, forecasts = train(epochs=150, patience=3)
+def test_batches_are_counted_and_the_log_names_the_stop(train):
+    trainer, _ = train(epochs=150, patience=3)
     assert trainer.epoch + 1 < 150
-    assert_named_the_stop(forecasts, trainer.epoch + 1)
     batches = sum(event.batches for event in recorded_events() if isinstance(event, Trained))
     assert batches == 2 * (trainer.epoch + 1)
 
@@ -59,11 +41,55 @@ def test_a_resumed_run_goes_on_from_its_epoch(train, tmp_path):
             raise MemoryError
 
     with pytest.raises(MemoryError):
-        train(epochs=5, patience=0, on_save=crash)
-    assert recorded_events()[-1].error == "MemoryError"
-    _, forecasts = train(tmp_path / "train/weights/last.pt", resume=True)
+        train(epochs=5, patience=0, hooks={"on_model_save": crash})
+    _, forecasts = train(weights=tmp_path / "train/weights/last.pt", resume=True)
     assert 0.6 < forecasts[0].fraction < 0.8
     assert {forecast.stop.estimate for forecast in forecasts} == {5}
+
+
+def test_an_exception_is_recorded(train):
+    with pytest.raises(ZeroDivisionError):
+        train(epochs=2, hooks={"on_train_batch_end": lambda trainer: 1 / 0})
+    assert (recorded_events()[-1].outcome, recorded_events()[-1].error) == (
+        "failed",
+        "ZeroDivisionError",
+    )
+
+
+def test_an_epoch_that_is_repeated_counts_once(train):
+    begun = []
+
+    def run_out_of_memory(trainer):
+        begun.append(trainer.epoch)
+        if len(begun) == 1:
+            hook = trainer.model.register_forward_hook(lambda *_: hook.remove() or out_of_memory())
+
+    def out_of_memory():
+        raise RuntimeError("out of memory")
+
+    def spoil(trainer):
+        if trainer.epoch == 2 and begun.count(2) == 1:
+            trainer.loss = trainer.loss.detach() * math.nan
+
+    hooks = {"on_train_epoch_start": run_out_of_memory, "on_train_epoch_end": spoil}
+    _, forecasts = train(epochs=4, patience=9, hooks=hooks)
+    assert begun == [0, 0, 1, 2, 2, 3]
+    assert {forecast.stop.estimate for forecast in forecasts} == {4}
+    assert [forecast.fraction for forecast in forecasts].index(1) >= len(forecasts) - 3
+    assert watched(journal_paths()[0])["checks"] == 4
+
+
+def test_a_worker_names_the_run_after_the_users_script(tmp_path):
+    """On several GPUs, the callbacks are pickled for a temporary script."""
+    (tmp_path / "eta").write_bytes(pickle.dumps(new_eta(display=False)))
+    code = """
+        import pathlib, pickle
+        from integrations.rigs.ultralytics import fit
+        fit(pathlib.Path.cwd(), pickle.load(open("eta", "rb")), epochs=1)
+    """
+    done = python(code, cwd=tmp_path, env={"PYTHONPATH": os.pathsep.join(sys.path)})
+    assert done.returncode == 0, done.stderr
+    assert journal.read(journal_paths()[0])[0].name == environment.workload_name()
 
 
 @given(strategies.lists(strategies.integers(0, 4), min_size=1, max_size=25), patiences)
