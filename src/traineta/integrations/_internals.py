@@ -18,7 +18,7 @@ LEAST_VERSIONS = {
     "pytorch_lightning": "2.4",
     "transformers": "4.47",
     "xgboost": "2.1",
-    "lightgbm": "4.3",
+    "lightgbm": "4.5",
     "ultralytics": "8.3.40",
 }
 _FRAMES_SEARCHED = 10
