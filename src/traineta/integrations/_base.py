@@ -95,7 +95,7 @@ class BaseCallback:
             return
         self._is_training = False
         if isinstance(error, SystemExit):  # from within a fit, even an exit with 0 cuts it short
-            self._session.end("interrupted", type(error).__name__)
+            self._mark(events.Ended, "interrupted", type(error).__name__)
         else:
             self._session.close(error)
 
