@@ -1,16 +1,28 @@
+import copy
 import json
 import math
+import pickle
 import random
 import warnings
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from rig import learning_curve, loop, python, recorded_events, reports, steps, tracker
+from rig import (
+    answer,
+    journal_paths,
+    learning_curve,
+    loop,
+    python,
+    recorded_events,
+    reports,
+    steps,
+    tracker,
+)
 from tqdm import tqdm
 
 from traineta import Patience, Tracker, TrainetaError
-from traineta.core.events import Ended
+from traineta.core.events import Checked, Ended
 
 
 @pytest.mark.parametrize(
@@ -167,6 +179,57 @@ def test_a_wrapped_loader_gives_the_same_batches_and_length():
     assert list(tqdm(eta.train("abc"), disable=True)) == ["a", "b", "c"]
     assert len(eta.validate("abc")) == 3
     assert list(eta.train(iter("abc"))) == ["a", "b", "c"]
+
+
+def test_a_wrapped_loader_has_the_loaders_attributes():
+    from torch.utils.data import DataLoader
+
+    loader = DataLoader(range(10), batch_size=4)
+    wrapped = tracker().train(loader)
+    assert (len(wrapped.dataset), wrapped.sampler, wrapped.batch_size) == (10, loader.sampler, 4)
+    assert not hasattr(wrapped, "absent")
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_copy_carries_on_and_records_nothing_until_it_does(clock, clone):
+    keywords = {"stop": Patience(2), "on_forecast": lambda _: None, "record": True}
+    with tracker(clock, max_epochs=50, **keywords) as eta:
+        for value in (2, 1, 1.5):
+            loop(eta.train(range(5)), clock, 1)
+            eta.report(value)
+        twin = clone(eta)
+        assert (twin.forecast().stop, twin.should_stop) == (eta.forecast().stop, False)
+    assert len(journal_paths()) == 1
+    twin.report(1.5)
+    assert twin.should_stop
+    twin.close()
+    assert [run["done"] for run in answer("ls")["runs"]] == [3]
+
+
+def test_a_forked_child_does_not_write_to_its_parents_journal():
+    code = """
+        import os, traineta
+        with traineta.Tracker(max_epochs=9) as eta:
+            eta.report(1)
+            if os.fork() == 0:
+                eta.report(2)
+                raise SystemExit
+            os.wait()
+            eta.report(3)
+    """
+    assert python(code).stderr.count("finished") == 1
+    assert [it.value for it in recorded_events() if isinstance(it, Checked)] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "variable", ["RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "JAX_PROCESS_ID"]
+)
+@pytest.mark.parametrize(("rank", "speaks"), [("0", True), ("3", False)])
+def test_only_rank_zero_speaks(monkeypatch, capsys, variable, rank, speaks):
+    monkeypatch.setenv(variable, rank)
+    with Tracker(max_epochs=1) as eta:
+        eta.report(1)
+    assert (bool(capsys.readouterr().err), bool(journal_paths())) == (speaks, speaks)
 
 
 def test_an_empty_loader_does_no_harm(clock):

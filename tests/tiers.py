@@ -24,7 +24,7 @@ FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "br
 SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing"}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
-    *("terminal", "torchrun", "watch"),
+    *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch"),
 }
 
 _IMPORT = re.compile(

@@ -1,6 +1,7 @@
 """The object that a training loop talks to."""
 
 import os
+import pickle
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -11,13 +12,19 @@ from traineta import arguments
 from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.methods import recorded_method
 from traineta.runtime import checkpoint
 from traineta.runtime.guard import Guard, guarded, is_from_signal_handler
 from traineta.runtime.loaders import Batch, CountedLoader, LoaderCounter
 from traineta.runtime.numbers import number, number_at_hand
-from traineta.runtime.options import checked_options
+from traineta.runtime.options import checked_options, plain_keywords
 from traineta.stopping.rules import Patience, Stopper
 from traineta.tracking.tracked_run import TrackedRun
+
+_PLAN_KEYWORDS = (
+    *("max_epochs", "max_steps", "validate_every", "accumulate", "samples_per_step", "stop"),
+    *("start_epoch", "start_step"),
+)
 
 
 class Tracker:
@@ -87,6 +94,10 @@ class Tracker:
             on_forecast=on_forecast,
             clock=clock,
         )
+        self._keywords: dict[str, Any] = {
+            **{name: getattr(plan, name) for name in _PLAN_KEYWORDS},
+            **plain_keywords(options),
+        }
         self._rule, self._accumulate = stop, int(plan.accumulate)
         self._stopper = Stopper(stop) if stop else None
         self._checks = checkpoint.ReportedChecks()
@@ -133,6 +144,7 @@ class Tracker:
         return self._stopper is not None and self._stopper.has_fired
 
     def forecast(self) -> Forecast:
+        """What is expected of the run, as of now."""
         return self._run.forecast()
 
     def state_dict(self) -> dict[str, Any]:
@@ -149,6 +161,24 @@ class Tracker:
     def close(self) -> None:
         """Ends the run as finished, as leaving the `with` block does."""
         self._run.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the keywords and the `state_dict`, but no function that it cannot hold."""
+        keywords = {name: it for name, it in self._keywords.items() if _can_be_pickled(it)}
+        return {"keywords": keywords, "state": self.state_dict()}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        keywords = saved["keywords"]
+        method = recorded_method(keywords["method"]).name  # the model's file may be gone
+        Tracker.__init__(self, **keywords | {"method": method})
+        if saved["state"]["values"] or saved["state"].get("progress"):
+            self.load_state_dict(saved["state"])
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Tracker":
+        """A copy carries on as a resumed run does, and shows and records nothing until then."""
+        twin = object.__new__(type(self))
+        twin.__setstate__({"keywords": self._keywords, "state": self.state_dict()})
+        return twin
 
     def __enter__(self) -> "Tracker":
         return self
@@ -173,3 +203,11 @@ class Tracker:
                 raise
             self._guard.warn(f"takes a {type(value).__name__} as missing: report() needs a number")
             return None
+
+
+def _can_be_pickled(value: object) -> bool:
+    try:
+        pickle.dumps(value)
+    except Exception:  # whatever the user's object raises
+        return False
+    return True

@@ -15,7 +15,7 @@ import pytest
 import trustme
 from rig import digits, python, steps, tracker, traineta, wait_for
 
-from traineta.runtime import duties
+from traineta.sinks import kubeflow
 
 PATH = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/lab/trainjobs/job/status"
 
@@ -77,7 +77,7 @@ def server(tmp_path, monkeypatch):
 
 @pytest.fixture
 def often(monkeypatch):
-    monkeypatch.setattr(duties, "KUBEFLOW_GAP_S", 0.05)
+    monkeypatch.setattr(kubeflow, "GAP_S", 0.05)
 
 
 def progress(server):

@@ -133,6 +133,7 @@ WITH_VALUES = {
         "Test set: Average loss: {v}, Accuracy: 98/100",
     ],
     "a dict": ["{{'epoch': {e}, 'train_loss': 0.41, 'val_loss': tensor({v}), 'val_time': 3.5}}"],
+    "after a bar": ["Training: 1%| | {z}/200 [00:02<01:51, 2.27s/it]Epoch {e}/200, Vali Loss: {v}"],
     "two ranks": ["Epoch {e} loss 0.41 val_loss {v}", "Epoch {e} loss 0.41 val_loss {v}1"],
     "a checkpoint": [
         "Epoch {e} loss 0.41 val_loss {v}",
@@ -211,6 +212,13 @@ def test_validation_every_fifth_epoch_is_learnt():
     assert printed(lines[:4], patience=3).plan.rule_dropped == "no values"
     state = printed(lines, patience=3)
     assert (len(state.curve), schedule_ahead(state.plan, state.progress).max_checks) == (2, 20)
+
+
+def test_a_second_stage_or_fold_has_a_curve_of_its_own():
+    first = ["Epoch 1/9", "5/5 - 1s - val_loss: 3", "Epoch 2/9", "5/5 - 1s - val_loss: 4"]
+    second = ["Epoch 2: early stopping", "Epoch 1/5", "5/5 - 1s - val_loss: 2"]
+    state = printed((None, text) for text in first + second)
+    assert (state.checks.values, state.plan.max_epochs) == ([2], 5)
 
 
 def test_a_resume_drops_the_checks_that_it_repeats():

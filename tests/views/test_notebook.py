@@ -26,3 +26,17 @@ def test_a_real_kernel_gets_one_output_that_updates():
     assert "<progress" in updates[0]
     assert "ends about" in updates[0]
     assert "<b>net" not in "".join(updates)
+
+
+def test_a_tracker_with_no_with_block_finishes_with_the_cell_that_it_stops_in():
+    cells = [
+        "import traineta; eta = traineta.Tracker(max_epochs=99, stop=traineta.Patience(2))",
+        "eta.report(1), eta.report(2)",
+        "print(eta.forecast().reason)",
+        "while not eta.should_stop: eta.report(2)",
+        "print(eta.forecast().reason)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook, timeout=120).execute()
+    assert notebook.cells[2].outputs[0].text.startswith("The stop is forecast")
+    assert notebook.cells[4].outputs[0].text == "The run has finished.\n"

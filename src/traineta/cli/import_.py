@@ -25,9 +25,10 @@ def import_(
     from traineta.history.summary import LEAST_CHECKS
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
-    from traineta.logs.watching import EventList, WatchedRun
+    from traineta.logs.watching import WatchedRun
     from traineta.readers.inference import Overrides
     from traineta.runtime.environment import project_name
+    from traineta.sinks.event_list import EventList
     from traineta.views.wording import printable
 
     name = name or project_name()

@@ -26,8 +26,9 @@ def report(
 ) -> None:
     """Write one HTML page on a run, to share."""
     from traineta.logs.reporting import report_data
-    from traineta.logs.watching import EventList, latest_run
+    from traineta.logs.watching import latest_run
     from traineta.readers.inference import Overrides
+    from traineta.sinks.event_list import EventList
     from traineta.views.report.page import render_report
 
     overrides = Overrides(metric, mode, patience, min_delta, max_epochs)

@@ -15,8 +15,9 @@ from traineta.history import database, index
 from traineta.history.snapshot import RunSnapshot
 from traineta.logs.find import Log
 from traineta.logs.reporting import report_data
-from traineta.logs.watching import EventList, WatchedRun
+from traineta.logs.watching import WatchedRun
 from traineta.readers.inference import Overrides
+from traineta.sinks.event_list import EventList
 from traineta.sources.journal import JournalSource
 from traineta.stopping.rules import Patience
 from traineta.views.report.page import ReportData, render_report

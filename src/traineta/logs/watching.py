@@ -8,7 +8,6 @@ from typing import Any, Literal
 from traineta.cluster import slurm
 from traineta.core import events
 from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState
 from traineta.errors import logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.status import Status
@@ -32,18 +31,6 @@ class WatchResult:
     state: State
     status: Status
     is_over: bool  # nothing more is to be expected
-
-
-class EventList(Sink):
-    """Keeps the events of a run, for a report or an import. Of a log, those of its latest fit."""
-
-    def __init__(self) -> None:
-        self.events: list[events.Event] = []
-
-    def record(self, event: events.Event, state: RunState) -> None:
-        if isinstance(event, events.FitBegan) and not state.launched:
-            self.events = []
-        self.events.append(event)
 
 
 class WatchedRun:

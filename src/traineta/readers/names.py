@@ -7,7 +7,8 @@ from typing import Literal
 from traineta.readers import reader
 
 _HELD_OUT = (
-    r"val|valid|validation|validate|vld|eval|evaluation|dev|v?(val|valid)(loss|acc)\w*|vloss"
+    r"val|vali|valid|validation|validate|vld|eval|evaluation|dev"
+    r"|v?(val|valid)(loss|acc)\w*|vloss"
 )
 _NO_METRIC = r"runtime|time|seconds?|duration|best|samples|size|count|steps|step|iter|lr|patience"
 _FILLER = {"epoch", "avg", "average", "mean", "total", "end"}

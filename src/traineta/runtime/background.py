@@ -110,10 +110,10 @@ class BackgroundWriter:
         self._queue.put(written := threading.Event())
         written.wait(timeout_s)
 
-    def close(self, timeout_s: float = LONGEST_WAIT_S) -> bool:
+    def close(self, timeout_s: float | None = None) -> bool:
         """Whether all was written in time. If not, the thread goes on."""
         self._queue.put(None)
-        self._thread.join(timeout_s)
+        self._thread.join(LONGEST_WAIT_S if timeout_s is None else timeout_s)
         return not self._thread.is_alive()
 
     def _run(self, write: Callable[[bytes], None], close: Callable[[], None]) -> None:

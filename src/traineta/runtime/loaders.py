@@ -1,7 +1,7 @@
 """Loaders that count their own batches."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from traineta.core import events
 from traineta.runtime.meter import Meter
@@ -29,12 +29,18 @@ class CountedLoader(Generic[Batch]):
     def __len__(self) -> int:
         return len(self._loader)  # type: ignore[arg-type]  # a TypeError, as the loader gives
 
+    def __getattr__(self, name: str) -> Any:
+        """The loader's own attributes, such as `dataset` and `sampler`."""
+        if name.startswith("__") or name == "_loader":  # as while it is being copied
+            raise AttributeError(name)
+        return getattr(self._loader, name)
+
     def __bool__(self) -> bool:
         return bool(self._loader)
 
 
 class LoaderCounter:
-    """A loop may be left early, and its iterator is then closed at any later time, or never."""
+    """Walks loaders for a meter. A loop that is left early is closed later, or never."""
 
     def __init__(self, meter: Meter) -> None:
         self._meter = meter

@@ -74,6 +74,20 @@ def checked_options(
     )
 
 
+def plain_keywords(options: Options) -> Keywords:
+    """The keywords that give these options again, which is the form in which they are pickled."""
+    return {
+        "time_limit": options.time_limit_s,
+        "method": options.method.name,
+        "lr_plan": options.lr_plan,
+        "name": options.name,
+        "record": options.record,
+        "display": options.display,
+        "on_forecast": options.on_forecast,
+        "clock": options.clock,
+    }
+
+
 def started_now(plan: Plan, options: Options) -> events.Started:
     """The header of a run that starts in this process."""
     now = time.time()

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from traineta.core import events
@@ -59,8 +59,11 @@ class Session:
         self._scorecard = Scorecard()
         self._is_at_check = self._has_forecast = False
 
-    def add_sinks(self, sinks: Iterable[Sink]) -> None:
+    def add_sinks(self, sinks: Sequence[Sink], past: Iterable[events.Event] = ()) -> None:
+        """`past` are events that have been applied already, and that the sinks are to record."""
         self._shown_at |= dict.fromkeys(sinks, -math.inf)
+        for event in past:
+            self._record(sinks, event)
 
     def poll(self) -> None:
         """Applies all that the sources have."""
@@ -78,7 +81,7 @@ class Session:
     def apply(self, event: events.Event) -> None:
         self._is_at_check = isinstance(event, events.Checking)
         self.state.apply(event)
-        self._for_each(self._shown_at, lambda sink: sink.record(event, self.state))
+        self._record(self._shown_at, event)
 
     def status(self, now: float | None = None, state: RunState | None = None) -> Status:
         """By default as of the last event, which is what a replay of the journal gives."""
@@ -120,6 +123,9 @@ class Session:
         sinks, self._shown_at = self._shown_at, {}
         self._for_each(sinks, lambda sink: sink.close())
         self._guard.report_deferred()
+
+    def _record(self, sinks: Iterable[Sink], event: events.Event) -> None:
+        self._for_each(sinks, lambda sink: sink.record(event, self.state))
 
     def _show(self, sinks: list[Sink], status_now: Callable[[], Status]) -> bool:
         """Whether they were shown a time left."""

@@ -28,12 +28,14 @@ class JournalSink(Sink):
         """With a `guard` to warn of it, a journal that has been deleted is written again."""
         self._path, self._guard = path, guard
         self._file: BinaryIO | None = None
+        self._is_given_up = False
         self._began, self._waited_s = time.monotonic(), 0.0
         self._writer = BackgroundWriter(self._write, self._close_file)
         self._writer.put(encode(started))
 
     def record(self, event: events.Event, state: RunState) -> None:
         if not self._writer.put(encode(event)):
+            self._is_given_up = True
             raise TimeoutError(f"{self._path} has not taken a line for too long")
         if isinstance(event, events.Checked):
             now = time.monotonic()
@@ -45,7 +47,7 @@ class JournalSink(Sink):
             raise self._writer.error
 
     def close(self) -> None:
-        if not self._writer.close():
+        if not self._writer.close(timeout_s=0 if self._is_given_up else None):
             raise TimeoutError(f"{self._path} has not taken its last lines yet")
         if self._writer.error:
             raise self._writer.error

@@ -30,7 +30,7 @@ class HistorySource(Source):
         run's own name has any. Without `has_paces`, only curves are taken.
         """
         self._started, self._has_paces = started, has_paces
-        self._answered: list[Patience | None] = []
+        self._answered: object = None
         read, most = earlier_runs.read_summaries, LATEST_RUNS
         if environment.names_a_database():
             from traineta.history import shared  # it loads SQLAlchemy
@@ -49,17 +49,22 @@ class HistorySource(Source):
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
         has_own_history = state.launched and not state.plan.source  # as a command's Tracker has
-        if self._task.result is None or has_own_history or self._answered == [state.plan.stop]:
+        asked = state.plan.stop, state.resumes
+        if self._task.result is None or has_own_history or self._answered == asked:
             return
-        self._answered = [state.plan.stop]
-        found = self._found(self._task.result, state.plan.stop)
-        if found != events.HistoryFound(0.0):
+        found = self._found(self._task.result, *asked)
+        self._answered = state.plan.stop, state.resumes or found.continues
+        if found != events.HistoryFound(0.0) or state.prior_runs:
             yield replace(found, at=state.at)
 
-    def _found(self, by_name: list[list[Summary]], rule: Patience | None) -> events.HistoryFound:
+    def _found(
+        self, by_name: list[list[Summary]], rule: Patience | None, resumes: str | None
+    ) -> events.HistoryFound:
+        """The run that this one `resumes` is its own beginning, and so no earlier run."""
         own = by_name[0] if self._has_paces else []
         cut_short = _cut_short(own, self._started)
-        curves = next(filter(None, (_with_curves(runs, cut_short) for runs in by_name)), [])
+        but = cut_short.run_id if cut_short else resumes
+        curves = next(filter(None, (_with_curves(runs, but) for runs in by_name)), [])
         paced = _alike_in_pace(own)
         return events.HistoryFound(
             at=0.0,
@@ -88,11 +93,11 @@ def _cut_short(runs: list[Summary], started: events.Started) -> Summary | None:
     return next((run for run in _not_resumed(runs) if job and run.job == job and run.values), None)
 
 
-def _with_curves(runs: list[Summary], but: Summary | None) -> list[Summary]:
+def _with_curves(runs: list[Summary], but: str | None) -> list[Summary]:
     return [
         run
         for run in _not_resumed(runs)
-        if run is not but and sum(value is not None for value in run.values) >= LEAST_CHECKS
+        if run.run_id != but and sum(value is not None for value in run.values) >= LEAST_CHECKS
     ][:MOST_PRIOR_RUNS]
 
 

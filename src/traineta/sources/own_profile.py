@@ -32,7 +32,7 @@ class ThisProcess:
     token: str
     began: float  # POSIX seconds
     conditions: BackgroundTask[Conditions | None]
-    fits: int = 0
+    fits: int = 0  # that have ended
 
 
 _by_pid: dict[int, ThisProcess] = {}
@@ -66,9 +66,9 @@ class OwnProfileSource(Source):
 
     def __init__(self, process: ThisProcess) -> None:
         self._process = process
-        process.fits += 1
 
     def finish(self, state: RunState, ended: events.Ended) -> Iterator[events.Event]:
+        self._process.fits += 1
         if ended.outcome != "finished" or state.has_a_past or fell_short(state):
             return
         if conditions := self._process.conditions.wait():

@@ -18,6 +18,7 @@ from traineta.runtime.meter import Meter
 from traineta.runtime.options import Options, started_now
 from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext
+from traineta.sinks.event_list import EventList
 from traineta.sinks.standard import open_sinks
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
@@ -39,6 +40,8 @@ class TrackedRun:
         self.metrics: dict[str, float] = {}  # the framework's own, for Kubeflow
         self.meter = Meter(options.clock, self._emit, guard)
         self._session = Session(started_now(plan, options), options.method, guard)
+        self._notes = EventList()  # what is learnt before the run opens
+        self._session.add_sinks([self._notes])
         if options.record and self._speaks:
             self._use_history()
 
@@ -60,7 +63,7 @@ class TrackedRun:
 
     @guarded
     def status(self, waits_for_history: bool = True) -> Status:
-        if self._history and waits_for_history and self._is_open():
+        if self._history and waits_for_history and self._is_live:
             self._history.wait()
             self._session.poll()
         return self._session.status(self.meter.now(), self.state)
@@ -85,6 +88,12 @@ class TrackedRun:
     def _speaks(self) -> bool:
         return self._leads and not self._is_disabled and environment.is_rank_zero()
 
+    @property
+    def _is_live(self) -> bool:
+        """It is not to a forked child, which has none of the threads."""
+        is_ours = self._pid in (None, os.getpid())
+        return is_ours and not (self._is_disabled or self._session.has_ended)
+
     @guarded
     def _use_history(self) -> None:
         session = self._session
@@ -98,8 +107,10 @@ class TrackedRun:
             session.sources.append(self._history)
 
     def _emit(self, event: events.Event) -> None:
-        if not self._is_open():
+        if not self._is_live:
             return
+        if self._pid is None and not isinstance(event, events.Note):
+            self._open()
         self._session.poll()
         if isinstance(event, events.Ended):
             self._unhook()
@@ -109,21 +120,15 @@ class TrackedRun:
         if isinstance(event, events.Forecastable):
             self._session.publish()
 
-    def _is_open(self) -> bool:
-        """Opens the run at its first event: the process group may be set up after the tracker.
-
-        It is not open to a forked child, which has none of the threads.
-        """
-        if self._pid is None and not self._is_disabled:
-            self._pid = os.getpid()
-            if self._speaks:
-                self._open()
-        return self._pid == os.getpid() and not self._session.has_ended
-
     def _open(self) -> None:
+        """Opens the sinks, at the first work: the process group may be set up after the tracker."""
+        self._pid = os.getpid()
+        self._session.close()
+        if not self._speaks:
+            return
         started, monitor = self._session.state.started, environment.monitor_folder()
         context = RunContext(started, self._options, self._guard, monitor, self.metrics)
-        self._session.add_sinks(open_sinks(context))
+        self._session.add_sinks(open_sinks(context), past=self._notes.events)
         if started.place.job and context.speaks_for_job:
             self._session.sources.append(AllocationSource(started.place.job, self._guard))
         atexit.register(self.end_unclosed)

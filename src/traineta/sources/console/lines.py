@@ -35,6 +35,7 @@ _ENDS = re.compile(r"\b(end|done|finish|complete|took|time|elapsed)")
 _WORTH_READING = re.compile(r"ep|/|loss|acc|val|test|dev")
 _WHOLE_END = re.compile(r"(\]|\.\d{4}(e-\d\d)?)\s*$")  # as tqdm's and Keras's bars end
 
+_BAR_THEN_TEXT = re.compile(r"(?:it/s|s/it)[^\[\]]{0,500}\](?= {0,200}\S)")
 _KERAS_TIME = re.compile(
     r"^\s*(\d{1,9})/\1 [^:]{0,99}?\b(\d{1,9})s\b(?:[ -]+(\d{1,9})(ms|us)/step)?"
 )
@@ -50,7 +51,8 @@ _FINISHED = re.compile(
     r"|best iteration( is)?:|'train_runtime':"
 )
 _FAILED = re.compile(
-    r"^traceback \(most recent|\*\*\* (job|step) \d+\S* on \S+ cancelled|oom[-_]kill|\d +killed "
+    r"^(\^c)?traceback \(most recent|\*\*\* (job|step) \d+\S* on \S+ cancelled"
+    r"|oom[-_]kill|\d +killed "
 )
 _TELLS_OF_THE_RUN = re.compile(r"stop|improve|iteration|runtime|traceback|cancelled|kill")
 
@@ -100,9 +102,18 @@ class Line:
 NOTHING = Line()
 
 
-def parse_line(raw: str, is_whole: bool = True) -> Line:
-    """Without `is_whole`, the line may be cut short, and so may its last number."""
+def parse_lines(raw: str, is_whole: bool = True) -> list[Line]:
+    """What a line says; two, where text was printed straight after a progress bar.
+
+    Without `is_whole`, the line may be cut short, and so may its last number.
+    """
     text = without_escapes(raw.rstrip("\b").rpartition("\b")[2][:LONGEST_READ])
+    bar = _BAR_THEN_TEXT.search(text) if "it" in text else None
+    parts = [text[: bar.end()], text[bar.end() :]] if bar else [text]
+    return [line for part in parts if (line := _parse(part, is_whole)) is not NOTHING]
+
+
+def _parse(text: str, is_whole: bool) -> Line:
     lower = text.lower()
     if "[" in text and (found := _ROUND.search(text)):
         return _of_a_round(int(found[1]), found[2]) if is_whole else NOTHING

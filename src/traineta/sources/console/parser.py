@@ -13,7 +13,7 @@ from traineta.errors import logger
 from traineta.readers import names
 from traineta.readers.inference import Overrides
 from traineta.runtime.meter import interval_at
-from traineta.sources.console.lines import NOTHING, Line, parse_line
+from traineta.sources.console.lines import Line, parse_lines
 from traineta.sources.console.positions import Position, PositionReader
 from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
@@ -90,24 +90,8 @@ class ConsoleParser:
         self, at: float | None, text: str, state: RunState, is_whole: bool = True
     ) -> Iterator[events.Event]:
         """Reads one line. With no time, it has the last line's, and any duration that it states."""
-        if (line := parse_line(text, is_whole)) is NOTHING:
-            return
-        if line.rounds_done is not None and self._skips_round:
-            self._skips_round = False
-            return
-        self._skips_round = line.repeats_best
-        self.has_durations |= line.seconds is not None
-        self.now = self.now + (line.seconds or 0) if at is None else max(at, self.now)
-        self._printed_patience = line.patience or self._printed_patience
-        if line.epoch or line.bar or line.rounds_done or self._positions.has_begun:
-            self._choose_metric(line)
-        for position in self._positions.see(self.now, line, state.timeline):
-            yield from self._move(position, state)
-        self._has_moved |= bool(line.epoch and line.epoch.cue == "begins" and not line.is_running)
-        if line.figures:
-            yield from self._read_figures(line, state)
-        if line.outcome == "failed" or (line.outcome and self.has_position):
-            self.outcome = self.outcome or line.outcome
+        for line in parse_lines(text, is_whole):
+            yield from self._read(at, line, state)
 
     def flush(self, state: RunState, is_all: bool = False) -> Iterator[events.Event]:
         """Passes on what was held back: a position within an epoch only now and then, or if all."""
@@ -125,6 +109,26 @@ class ConsoleParser:
                 yield from self._move(replace(position, ends_interval=False), state)
         yield from self._check_running(state)
         yield from self.flush(state, is_all=True)
+
+    def _read(self, at: float | None, line: Line, state: RunState) -> Iterator[events.Event]:
+        if line.rounds_done is not None and self._skips_round:
+            self._skips_round = False
+            return
+        self._skips_round = line.repeats_best
+        self.has_durations |= line.seconds is not None
+        self.now = self.now + (line.seconds or 0) if at is None else max(at, self.now)
+        self._printed_patience = line.patience or self._printed_patience
+        if line.epoch and line.epoch.total:
+            self.outcome = None
+        if line.epoch or line.bar or line.rounds_done or self._positions.has_begun:
+            self._choose_metric(line)
+        for position in self._positions.see(self.now, line, state.timeline):
+            yield from self._move(position, state)
+        self._has_moved |= bool(line.epoch and line.epoch.cue == "begins" and not line.is_running)
+        if line.figures:
+            yield from self._read_figures(line, state)
+        if line.outcome == "failed" or (line.outcome and self.has_position):
+            self.outcome = self.outcome or line.outcome
 
     def _choose_metric(self, line: Line) -> None:
         """It is settled by the second check. Until then a loss may yet follow an accuracy."""

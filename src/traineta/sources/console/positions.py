@@ -133,11 +133,11 @@ class _Epochs:
         """The first number may have been a setting; or another fold begins; or a run resumes."""
         assert self._first
         first = self._first[1]
-        is_alike = first.cue == epoch.cue and first.total == epoch.total
-        is_back = epoch.number < self._latest.number and bool(
-            epoch.total or epoch.number == first.number
-        )
-        return epoch.number < first.number or (is_back and is_alike) or self._latest.is_exact
+        is_back = epoch.number < self._latest.number and epoch.cue == first.cue
+        is_resumed = epoch.total is not None and epoch.total == first.total
+        if is_back and (is_resumed or epoch.number == first.number):
+            return True
+        return epoch.number < first.number or self._latest.is_exact
 
     def _begin(self, at_end: bool) -> Iterator[Position]:
         assert self._first

@@ -11,7 +11,7 @@ from traineta.readers import names
 from traineta.readers.inference import Overrides
 from traineta.readers.reader import Candidate, Certainty, Claim, LogError, NothingYetError
 from traineta.readers.text import TextLines
-from traineta.sources.console.lines import parse_line
+from traineta.sources.console.lines import parse_lines
 from traineta.sources.console.parser import ConsoleParser
 from traineta.sources.log import LogSource, header_for
 
@@ -21,19 +21,16 @@ _MAY_TELL = re.compile(r"^.*(?:epoch|val|test|dev|improve|\]\s).*$", re.IGNORECA
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A text with rounds of boosting, or with epochs that have a total or a validation value."""
-    has_epochs = False
+    """A text with rounds of boosting, or with epochs that have a header or validation values."""
+    has_epochs, values = False, 0
     for text in _MAY_TELL.findall(candidate.start.replace("\r", "\n")):
-        if _OBJECT.search(text):
-            continue  # such lines are a table
-        line = parse_line(text)
-        has_epochs |= line.epoch is not None
-        is_header = (
-            line.epoch and line.epoch.total and text.rstrip().endswith(f"/{line.epoch.total}")
-        )
-        validates = has_epochs and names.candidates(line.figures)
-        if line.rounds_done is not None or line.patience or is_header or validates:
-            return Claim(Certainty.LIKELY, candidate.path)
+        for line in () if _OBJECT.search(text) else parse_lines(text):  # objects are a table
+            has_epochs |= line.epoch is not None
+            if has_epochs and names.candidates(line.figures):
+                values += 2 if line.epoch else 1  # one alone may be a test after the training
+            is_header = line.epoch and text.rstrip().endswith(f"/{line.epoch.total}")
+            if line.rounds_done is not None or line.patience or is_header or values > 1:
+                return Claim(Certainty.LIKELY, candidate.path)
     return None
 
 
