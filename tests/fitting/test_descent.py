@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from traineta import Patience
-from traineta.fitting.cases import Case
+from traineta.fitting.cases import Case, draw_moments
 from traineta.fitting.corpus import Run, Series
-from traineta.fitting.descent import Recipe, TrainingRows, fit_ensemble
-from traineta.fitting.samples import draw_moments
-from traineta.stopping.hazard import Axis
+from traineta.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
+from traineta.stopping.hazard import HazardBins
 
 
 def test_a_known_hazard_is_recovered_from_censored_runs():
@@ -19,7 +18,7 @@ def test_a_known_hazard_is_recovered_from_censored_runs():
     outcomes = np.where(is_seen & (bins == stops // 1), -observed, observed)
     outcomes[is_seen & (bins > stops)] = 0
     table = TrainingRows(*(array.astype(np.float32) for array in (group, outcomes, 0 * group)))
-    ensemble = fit_ensemble(table, Recipe((8,), 2, 1500, dropout=0, input_noise=0), random)
+    ensemble = fit_ensemble(table, Hyperparameters((8,), 2, 1500, dropout=0, input_noise=0), random)
     hazards = np.logaddexp(0, ensemble(np.array([[0.0], [1.0]])))
     assert hazards == pytest.approx(np.array([[0.8] * 3, [0.2] * 3]), rel=0.15)
 
@@ -33,7 +32,9 @@ def moments(values):
 def test_an_outcome_marks_the_bin_that_gives_the_stop_back():
     for moment in moments([abs(check - 55) for check in range(1, 100)]):
         logits = np.where(moment.outcome < 0, 30.0, -30.0)
-        early, late = Axis.of(moment.curve).stops_at(np.array([1e-9, 1 - 1e-13]), logits)
+        early, late = HazardBins.for_curve(moment.curve).stops_at(
+            np.array([1e-9, 1 - 1e-13]), logits
+        )
         assert early <= 60 <= late < 1.4 * early
 
 

@@ -21,6 +21,8 @@ LONGEST_LINE = 64 * 2**20
 
 @dataclass(frozen=True)
 class Series:
+    """The values of one validation metric of a run."""
+
     metric: str
     mode: Literal["min", "max"]
     values: Floats
@@ -28,7 +30,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Run:
-    """Each array has an entry for every check, which is NaN where nothing was logged."""
+    """A logged run. Each array has an entry for every check, which is NaN where none was logged."""
 
     source: str  # the runs of a source may serve as each other's history
     fold: int
@@ -42,12 +44,13 @@ class Run:
         return len(self.lrs)
 
 
-def fold_of(owner: str) -> int:
+def _assign_fold(owner: str) -> int:
+    """The fold of all the runs of one owner, which never changes."""
     return int(hashlib.sha256(owner.encode()).hexdigest(), 16) % FOLDS
 
 
 def read_corpus(path: Path) -> list[Run]:
-    """JSON Lines, gzipped if the name says so. A run too short to learn from is left out."""
+    """The runs in a file of JSON Lines, gzipped if its name says so, but for the shortest."""
     runs, number = [], 0
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
@@ -83,7 +86,7 @@ def _run(record: dict[str, Any]) -> Run:
     cap = record.get("max_points") or (checks if ends_round else None)
     return Run(
         source=record["repo"],
-        fold=fold_of(record["repo"].split("/")[0].lower()),
+        fold=_assign_fold(record["repo"].split("/")[0].lower()),
         series=tuple(series),
         cap=cap and max(int(cap), checks),
         lrs=column(record.get("lr")),

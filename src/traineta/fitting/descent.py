@@ -11,7 +11,9 @@ from traineta.stopping.network import Ensemble, Weights
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
+    """The shape of an ensemble's networks, and how they are trained."""
+
     hidden: tuple[int, ...]
     members: int
     updates: int
@@ -24,7 +26,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """See `samples.Moment` for `outcomes`. `offsets` are logits that the networks add to."""
+    """Features and outcomes (see `cases.Moment`), with logits that the networks add to."""
 
     rows: Weights
     outcomes: Weights
@@ -32,20 +34,23 @@ class TrainingRows:
 
 
 def fit_ensemble(
-    table: TrainingRows, recipe: Recipe, random: Generator, start: Ensemble | None = None
+    table: TrainingRows, settings: Hyperparameters, random: Generator, start: Ensemble | None = None
 ) -> Ensemble:
-    """Fits on standardised rows, and folds the standardising into the first layer."""
+    """Trains networks, anew or from `start`.
+
+    They are fitted on standardised rows, and the standardising is then folded into the first layer.
+    """
     centre, scale = table.rows.mean(axis=0), table.rows.std(axis=0) + np.float32(0.05)
     standard = TrainingRows((table.rows - centre) / scale, table.outcomes, table.offsets)
     if start is None:
-        sizes = (len(centre), *recipe.hidden, table.outcomes.shape[1])
-        members = [_random_layers(sizes, random) for _ in range(recipe.members)]
+        sizes = (len(centre), *settings.hidden, table.outcomes.shape[1])
+        members = [_random_layers(sizes, random) for _ in range(settings.members)]
     else:
         weights, biases, *later = start.layers
         layers = weights * scale[:, None], biases + centre[None] @ weights, *later
         members = [[layer[member].copy() for layer in layers] for member in range(len(weights))]
     for member in members:
-        _descend(member, standard, recipe, random)
+        _train(member, standard, settings, random)
     weights, biases, *later = (np.stack(layer) for layer in zip(*members, strict=True))
     return Ensemble((weights / scale[:, None], biases - (centre / scale)[None] @ weights, *later))
 
@@ -58,35 +63,39 @@ def _random_layers(sizes: tuple[int, ...], random: Generator) -> list[Weights]:
     return layers
 
 
-def _descend(layers: list[Weights], table: TrainingRows, recipe: Recipe, random: Generator) -> None:
+def _train(
+    layers: list[Weights], table: TrainingRows, settings: Hyperparameters, random: Generator
+) -> None:
+    """Updates one network's layers in place, by AdamW with a warm-up and a linear decay."""
     means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-    for update in range(1, recipe.updates + 1):
-        drawn = random.integers(len(table.rows), size=recipe.batch)
+    for update in range(1, settings.updates + 1):
+        drawn = random.integers(len(table.rows), size=settings.batch)
         batch = TrainingRows(table.rows[drawn], table.outcomes[drawn], table.offsets[drawn])
-        gradients = loss_gradients(layers, batch, recipe, random)
-        rate = recipe.rate * min(update / 100, 1) * (1 - update / recipe.updates)
+        gradients = loss_gradients(layers, batch, settings, random)
+        rate = settings.rate * min(update / 100, 1) * (1 - update / settings.updates)
         for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
-            layer *= 1 - rate * recipe.decay * (len(layer) > 1)
+            if len(layer) > 1:  # biases do not decay
+                layer *= 1 - rate * settings.decay
             layer -= rate * mean / (np.sqrt(square) + 1e-7)
 
 
 def loss_gradients(
-    layers: list[Weights], batch: TrainingRows, recipe: Recipe, random: Generator
+    layers: list[Weights], batch: TrainingRows, settings: Hyperparameters, random: Generator
 ) -> list[Weights]:
+    """The gradient for each layer, by backpropagation with input noise and dropout."""
     rows = batch.rows
-    noise = (random.random(rows.shape, np.float32) - 0.5) * (math.sqrt(12) * recipe.input_noise)
+    noise = (random.random(rows.shape, np.float32) - 0.5) * (math.sqrt(12) * settings.input_noise)
     signals: list[Weights] = [rows + noise]
     gates: list[Weights] = []
     for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         summed = signals[-1] @ weights + biases
-        kept = (summed > 0) & (random.random(summed.shape, np.float32) >= recipe.dropout)
-        gates.append(kept.astype(np.float32) / (1 - recipe.dropout))
+        kept = (summed > 0) & (random.random(summed.shape, np.float32) >= settings.dropout)
+        gates.append(kept.astype(np.float32) / (1 - settings.dropout))
         signals.append(summed * gates[-1])
-    error = _loss_slope(
-        signals[-1] @ layers[-2] + layers[-1] + batch.offsets, batch.outcomes
-    ) / len(rows)
+    logits = signals[-1] @ layers[-2] + layers[-1] + batch.offsets
+    error = _loss_slope(logits, batch.outcomes) / len(rows)
     gradients: list[Weights] = []
     for depth in reversed(range(len(signals))):
         by_weights = (signals[depth].T @ error).astype(np.float32, copy=False)
@@ -97,7 +106,10 @@ def loss_gradients(
 
 
 def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
-    """The loss is share * hazard in a bin outlasted, -log(1 - exp(-share * hazard)) at a stop."""
+    """The loss's derivative by each logit.
+
+    The loss is share * hazard in a bin outlasted, and -log(1 - exp(-share * hazard)) at a stop.
+    """
     by_hazard, stopped = outcomes.copy(), outcomes < 0
     share = -outcomes[stopped]
     by_hazard[stopped] = -share / (np.expm1(share * np.logaddexp(0, logits[stopped])) + 1e-12)

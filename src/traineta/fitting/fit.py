@@ -8,20 +8,22 @@ import numpy as np
 
 from traineta.fitting import corrections, hazards
 from traineta.fitting.corpus import Run
-from traineta.fitting.descent import Recipe
+from traineta.fitting.descent import Hyperparameters
 from traineta.fitting.pace_ranges import fit_range_model
 from traineta.forecast.model import Model, shipped
 from traineta.stopping.learned import LearnedForecaster
 from traineta.stopping.network import Ensemble
 
 CASES_PER_RUN, MOST_CASES = 50, 50_000
-HAZARD = Recipe(hidden=(96, 96), members=5, updates=8000, decay=0.1, input_noise=0.12)
+HAZARD = Hyperparameters(hidden=(96, 96), members=5, updates=8000, decay=0.1, input_noise=0.12)
 REFINING = replace(HAZARD, updates=1500, rate=3e-4, decay=0.0)
-CORRECTION = Recipe((32, 32), members=3, updates=5000, batch=1024, dropout=0.05, input_noise=0.15)
+CORRECTION = Hyperparameters(
+    (32, 32), members=3, updates=5000, batch=1024, dropout=0.05, input_noise=0.15
+)
 
 
 class Fitter:
-    """The same runs give the same models. With `start`, only its hazard is refined."""
+    """Fits models to a corpus, repeatably. With `start`, only that model's hazard is refined."""
 
     def __init__(self, runs: Sequence[Run], start: Model | None = None) -> None:
         self._runs, self._start = runs, start
@@ -32,6 +34,7 @@ class Fitter:
         self._hazard: Callable[[frozenset[int]], Ensemble] = functools.cache(self._fit_hazard)
 
     def model(self, without: int | None = None) -> Model:
+        """The model fitted on all runs, or on all but those of one fold."""
         left_out = frozenset([] if without is None else [without])
         hazard = self._hazard(left_out)
         histories = [sample for sample in self._histories if not sample.folds & left_out]
@@ -48,10 +51,11 @@ class Fitter:
         return Model(LearnedForecaster(hazard, correction), range_model or shipped().range_model)
 
     def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
-        recipe = self._scaled(REFINING if self._start else HAZARD)
-        recipe = replace(recipe, members=1) if len(without) > 1 else recipe
+        settings = self._scaled(REFINING if self._start else HAZARD)
+        settings = replace(settings, members=1) if len(without) > 1 else settings
         start = self._start.stop.hazard if self._start else None
-        return hazards.fit_hazard(self._samples, without, recipe, np.random.default_rng(0), start)
+        return hazards.fit_hazard(self._samples, without, settings, np.random.default_rng(0), start)
 
-    def _scaled(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, updates=round(recipe.updates * self._effort))
+    def _scaled(self, settings: Hyperparameters) -> Hyperparameters:
+        """The same, with fewer updates for a smaller corpus."""
+        return replace(settings, updates=round(settings.updates * self._effort))

@@ -8,10 +8,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from traineta.fitting import simulated
-from traineta.fitting.cases import draw_case, draw_runs
+from traineta.fitting.cases import draw_case, draw_moments, draw_runs
 from traineta.fitting.corpus import Run
-from traineta.fitting.descent import Recipe, TrainingRows, fit_ensemble
-from traineta.fitting.samples import draw_moments
+from traineta.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
 from traineta.stopping.features import curve_features
 from traineta.stopping.network import Ensemble, Weights
 
@@ -20,15 +19,18 @@ BOOSTED_SHARE = 0.16
 
 @dataclass(frozen=True)
 class Samples:
+    """The training rows of the hazard, with the fold of each."""
+
     rows: Weights  # the features, and then whether the run was varied
     outcomes: Weights
     folds: NDArray[np.intp]
 
 
 def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
-    """Varied runs keep the networks from knowing a source by its noise.
+    """Moments of real, varied and simulated runs.
 
-    They are marked as such, so that real runs alone say how long runs last.
+    Varied runs keep the networks from knowing a source by its noise. They are marked as such, so
+    that real runs alone say how long runs last.
     """
     real = draw_runs(runs, cases, random)
     varied = (simulated.varied(run, random) for run in draw_runs(runs, cases, random))
@@ -49,10 +51,11 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
 def fit_hazard(
     samples: Samples,
     without: Collection[int],
-    recipe: Recipe,
+    settings: Hyperparameters,
     random: Generator,
     start: Ensemble | None = None,
 ) -> Ensemble:
+    """Fits the hazard's networks on the samples of all folds but those in `without`."""
     kept = ~np.isin(samples.folds, list(without))
     table = TrainingRows(
         samples.rows[kept], samples.outcomes[kept], np.zeros((kept.sum(), 1), np.float32)
@@ -60,5 +63,5 @@ def fit_hazard(
     if start is not None:
         marked = np.pad(start.layers[0], ((0, 0), (0, 1), (0, 0)))
         start = replace(start, layers=(marked, *start.layers[1:]))
-    weights, *later = fit_ensemble(table, recipe, random, start).layers
+    weights, *later = fit_ensemble(table, settings, random, start).layers
     return Ensemble((weights[:, :-1], *later))  # a real run's mark is zero

@@ -16,7 +16,7 @@ ROUNDS = 3000
 
 
 def fit_range_model(runs: Sequence[Run]) -> RangeModel | None:
-    """By quantile regression of the log miss on the doubts. None with too few timed runs."""
+    """The quantile regression of the pace's log error on its features. None with few timed runs."""
     timed = [run for run in runs if (np.diff(run.seconds, prepend=0) > 0).all()]
     if len(timed) < LEAST_RUNS:
         return None
@@ -51,6 +51,7 @@ def fit_quantile(features: Floats, targets: Floats, weights: Floats, level: floa
 
 
 def _misses(run: Run) -> Iterator[tuple[float, Floats]]:
+    """At moments through a run, the log error of the estimated pace, and that pace's features."""
     each, durations = np.diff(run.seconds, prepend=0), Durations()
     asked = set(np.linspace(1, len(run), MOMENTS_PER_RUN, endpoint=False).astype(int))
     for done, seconds in enumerate(each[:-1], start=1):

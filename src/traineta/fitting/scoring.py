@@ -28,7 +28,7 @@ def finished_cases(runs: Sequence[Run]) -> list[tuple[Case, int]]:
 def score(
     cases: Sequence[tuple[Case, int]], forecaster_for: Callable[[Run], StopForecaster]
 ) -> dict[str, float]:
-    """Averaged over each case, then over each source, then over all."""
+    """The `FIGURES`, averaged over each case, then over each source, then over all."""
     by_source = defaultdict(list)
     for case, last in cases:
         by_source[case.run.source].append(_figures(case, last, forecaster_for(case.run)))
@@ -37,6 +37,7 @@ def score(
 
 
 def _figures(case: Case, last: int, forecaster: StopForecaster) -> Floats:
+    """The `FIGURES` of one case, from forecasts at even moments up to its last check."""
     moments = np.unique(((np.arange(MOMENTS_PER_CASE) + 0.5) / MOMENTS_PER_CASE * last).astype(int))
     rows = []
     for curve in case.curve_after(moments.tolist()):

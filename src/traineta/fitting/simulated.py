@@ -15,7 +15,10 @@ def log_uniform(random: Generator, low: float, high: float) -> float:
 
 
 def boosted(random: Generator) -> Run:
-    """Each tree adds a shrinking gain, some overfitting, and noise that stays in the model."""
+    """A made-up run of gradient boosting.
+
+    Each tree adds a shrinking gain, some overfitting, and noise that stays in the model.
+    """
     cap = int(random.choice([100, 200, 300, 500, 1000, 1000, 1000, 2000, 5000]))
     rounds = np.arange(1.0, min(cap, 2000) + 1)
     time = rounds / log_uniform(random, 3, 120)
@@ -45,9 +48,8 @@ def varied(run: Run, random: Generator) -> Run:
     at = along ** log_uniform(random, 0.75, 1.33) * (old - 1)
     trend = _trend(series.values, random.uniform(1, 3))
     noise = series.values - trend
-    values = np.interp(at, np.arange(old), trend) + _near(noise, at, random) * log_uniform(
-        random, 0.4, 2
-    )
+    new_noise = _near(noise, at, random) * log_uniform(random, 0.4, 2)
+    values = np.interp(at, np.arange(old), trend) + new_noise
     values += random.normal(0, 0.3) * (abs(trend[old // 4] - trend[-1]) + noise.std()) * along**2
     train_losses = np.abs(np.interp(at, np.arange(old), run.train_losses))
     return replace(
@@ -68,13 +70,14 @@ def reseeded(run: Run, series: Series, random: Generator) -> Run:
 
 
 def _near(noise: Floats, at: Floats, random: Generator) -> Floats:
+    """The noise at a random check close to each of `at`, since its size changes along a run."""
     nearby = np.rint(at + random.normal(0, 1 + at / 12)).clip(0, len(noise) - 1)
     drawn: Floats = noise[nearby.astype(int)]
     return drawn
 
 
 def _trend(values: Floats, width: float) -> Floats:
-    """Smoothing sets in gradually, since it would flatten the steep start."""
+    """The values without their noise. Smoothing sets in gradually, to spare the steep start."""
     despiked = np.median([values, [values[0], *values[:-1]], [*values[1:], values[-1]]], axis=0)
     smoothness = np.minimum(np.arange(len(values)) / (3 * width + 1), 1)
     trend: Floats = despiked + smoothness * (_blurred(despiked, width) - despiked)
@@ -82,7 +85,7 @@ def _trend(values: Floats, width: float) -> Floats:
 
 
 def _blurred(values: Floats, width: float) -> Floats:
-    """By a Gaussian whose standard deviation is `width`, with the ends mirrored."""
+    """The values smoothed by a Gaussian of standard deviation `width`, with the ends mirrored."""
     reach = int(4 * width + 0.5)
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
     return np.convolve(np.pad(values, reach, "symmetric"), kernel / kernel.sum(), "valid")

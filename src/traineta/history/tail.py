@@ -12,7 +12,7 @@ _REMEMBERED = 256  # bytes at each end of what was read, by which a replaced fil
 
 
 class FileTail:
-    """Reads only what is new, and leaves a half-written line for the next time."""
+    """A place in a growing file, from which only what is new is read."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,7 +53,10 @@ class FileTail:
                 chunk, least = file.read(_CHUNK), 0
 
     def matches(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]:
-        """At most one in a line. What follows the last is left unread, as it may be rewritten."""
+        """The new matches of a pattern, at most one in a line.
+
+        What follows the last is left unread, as it may be rewritten.
+        """
         between = b""
         for line in self._unread():
             if found := pattern.search(line):
@@ -65,6 +68,7 @@ class FileTail:
                 between = b""
 
     def _unread(self) -> Iterator[bytes]:
+        """The new lines, of which the last may have no end. None is marked as read."""
         with self.path.open("rb") as file:
             file.seek(self._offset)
             while line := file.readline(LONGEST_LINE):
@@ -75,6 +79,7 @@ class FileTail:
                     return  # its rest may be there by now, but is no line of its own
 
     def _pass(self, text: bytes) -> None:
+        """Marks the next bytes as read."""
         if self._offset < _REMEMBERED:
             self._first += text[: _REMEMBERED - self._offset]
         self._offset += len(text)

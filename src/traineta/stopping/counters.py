@@ -11,19 +11,21 @@ Numbers = Any  # one number, or an array with one for each curve
 
 
 class Counter(Protocol):
+    """Counts the checks since the last gain, as one kind of rule does."""
+
     @property
     def wait(self) -> Numbers:
         """Checks of patience used up."""
 
     @property
     def bar(self) -> Numbers:
-        """The next value is a gain if it is below this."""
+        """The threshold: the next value is a gain if it is below this."""
 
     def see(self, value: Numbers) -> None: ...
 
 
 class Anchor:
-    """The best value moves only on a gain of more than `min_delta` (Keras, Lightning)."""
+    """A counter whose best value moves only on a gain of more than `min_delta`, as in Keras."""
 
     def __init__(self, patience: int, min_delta: float) -> None:
         self.min_delta = min_delta
@@ -40,7 +42,7 @@ class Anchor:
 
 
 class Ratchet(Anchor):
-    """The best value follows every improvement, however small (Transformers)."""
+    """A counter whose best value follows every improvement, however small, as in Transformers."""
 
     def see(self, value: Numbers) -> None:
         self.wait = np.where(value < self.bar, 0, self.wait + 1)
@@ -48,7 +50,7 @@ class Ratchet(Anchor):
 
 
 class Window:
-    """Stops once a value has stood unbeaten through `patience` later checks (Dong & Luo)."""
+    """A counter of how long the oldest unbeaten value has stood, as in Dong & Luo."""
 
     def __init__(self, patience: int, min_delta: float) -> None:
         self.patience, self.min_delta = patience, min_delta

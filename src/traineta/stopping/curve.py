@@ -15,11 +15,11 @@ Values = Sequence[float | None]
 
 
 class Curve(Stopper):
-    """Grows by one check at a time, at a cost that does not depend on its length."""
+    """A stopper that also keeps every check. Adding one costs the same at any length."""
 
     def __init__(self, rule: Patience, checks: Iterable[Check] = ()) -> None:
         super().__init__(rule)
-        self._rows = np.empty((5, 64))
+        self._rows = np.empty((5, 64))  # losses, waits, lrs, train_losses and bests, with room
         self._length = 0
         self._best = math.nan
         for check in checks:
@@ -32,7 +32,7 @@ class Curve(Stopper):
         train_loss: float | None = None,
         wait: int | None = None,
     ) -> None:
-        """A framework's own `wait` overrules our count."""
+        """Appends a check. A framework's own `wait` overrules our count."""
         self.see(value)
         loss = sign(self.rule) * _or_nan(value)
         self._make_room(1)
@@ -44,7 +44,7 @@ class Curve(Stopper):
             self.recount(wait)
 
     def extend(self, values: Values, lrs: Values = (), train_losses: Values = ()) -> None:
-        """As `add` for each, in a fifth of the time."""
+        """Appends many checks, in a fifth of the time that `add` would take."""
         waits = []
         for value in values:
             self.see(value)
@@ -65,19 +65,21 @@ class Curve(Stopper):
             self._rows = np.concatenate([self._rows, np.empty_like(self._rows)], axis=1)
 
     def recount(self, wait: int) -> None:
+        """Sets the patience used up at the latest check to a framework's own count."""
         self.wait = wait
         self.waits[-1:] = wait
         if isinstance(self.counter, Anchor):
             self.counter.wait = wait
 
     def after(self, earlier: Iterable[float | None]) -> "Curve":
-        """With values from before a restart, which the rule at work has not seen."""
+        """A copy that begins with values from before a restart, which the rule has not seen."""
         whole = Curve(self.rule, [*((value, None, None) for value in earlier), *self.checks()])
         whole.counter = copy.copy(self.counter)
         whole.recount(self.wait)
         return whole
 
     def checks(self) -> Iterator[Check]:
+        """Each check, as `add` takes it."""
         return zip(sign(self.rule) * self.losses, self.lrs, self.train_losses, strict=True)
 
     def __len__(self) -> int:
@@ -96,6 +98,7 @@ class Curve(Stopper):
 
     @property
     def waits(self) -> Floats:
+        """The patience used up at each check."""
         return self._rows[1, : self._length]
 
     @property

@@ -27,7 +27,7 @@ LARGEST_EXPONENT = 10
 
 @dataclass(frozen=True)
 class DongLuo:
-    """The paper's symbols stand beside its constants."""
+    """The paper's forecaster of the stop. Its symbols stand beside the constants."""
 
     least_checks: int = 3  # tau_v: with fewer, the forecast is the cap
     window: int = 50  # w
@@ -77,6 +77,7 @@ class DongLuo:
         return int(max(drops[drops < checks], default=0)), int(min([cap, *drops[drops >= checks]]))
 
     def _simulate(self, curve: Curve, trend: Floats, noise: Floats, cap: int) -> Floats:
+        """The check at which the rule fires in each future, which is the trend plus noise."""
         random = np.random.default_rng([self.seed, len(curve)])
         counter = copy.copy(curve.counter)
         stops = np.full(self.futures, float(cap))
@@ -131,11 +132,12 @@ def _fit_lines(rows: Floats, targets: Floats) -> tuple[Floats, Floats]:
 
 
 def _error_offset(curve: Curve, fitted: NDArray[np.intp]) -> float:
+    """What to add to a loss to make it the paper's error, which falls toward zero."""
     if curve.rule.mode == "min":
         return 0.0
     return 100.0 if -curve.losses[fitted].min() > 1 else 1.0
 
 
 def _rate_at(rates: Floats, indices: NDArray[np.intp]) -> Floats:
-    """Noise is taken as proportional to the learning rate. A short plan keeps its last."""
+    """The planned learning rates, to which noise is proportional. A short plan keeps its last."""
     return np.maximum(rates[np.minimum(indices, len(rates) - 1)], 1e-12)

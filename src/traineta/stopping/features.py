@@ -10,18 +10,23 @@ import numpy as np
 from traineta.distribution import Floats
 from traineta.stopping.curve import Curve
 
-READINGS = 24
-LATEST = 6
-LIMIT = 12.0
+WINDOW_POINTS = 24  # at which each window is read
+LATEST = 6  # values that are features one by one
+LIMIT = 12.0  # on the size of any feature
 FEATURES = 119
 
-_ALONG = np.linspace(0.0, 1.0, READINGS)
-_MEAN = np.full(READINGS, 1 / READINGS)  # NumPy takes a third as long for a product as for a mean
-_BESIDE = [2, 5]  # the windows over which the learning rate and the training loss are read
+_POSITIONS = np.linspace(0.0, 1.0, WINDOW_POINTS)
+_MEAN = np.full(
+    WINDOW_POINTS, 1 / WINDOW_POINTS
+)  # NumPy takes a third as long for a product as for a mean
+_SIDE_WINDOWS = [2, 5]  # the windows over which the learning rate and the training loss are read
 
 
 def curve_features(curve: Curve, cap: int | None) -> Floats:
-    """What cannot be worked out, for want of checks or of finite values, is zero."""
+    """The `FEATURES` inputs of the hazard's networks.
+
+    What cannot be worked out, for want of checks or of finite values, is zero.
+    """
     counts = _counts(curve, cap)
     with np.errstate(all="ignore"):
         shape = _shape(curve) if len(curve) > 1 else np.zeros(FEATURES - len(counts))
@@ -31,6 +36,7 @@ def curve_features(curve: Curve, cap: int | None) -> Floats:
 
 
 def _counts(curve: Curve, cap: int | None) -> list[float]:
+    """The features of the rule, the cap and the counter, which need no values."""
     checks, wait, rule = len(curve), curve.wait, curve.rule
     patience, has_delta = rule.patience, rule.min_delta > 0
     span = checks + patience
@@ -58,18 +64,19 @@ def _counts(curve: Curve, cap: int | None) -> list[float]:
 
 
 def _shape(curve: Curve) -> Floats:
+    """The features of the values: level, slope, noise and gains over eight trailing windows."""
     checks, patience = len(curve), curve.rule.patience
     lengths = np.array(
         [4, 12, patience + 1, 3 * patience, checks / 8, checks / 3, checks * 0.7, checks]
     )
     lengths = lengths.clip(min(3, checks), checks)
-    at = np.rint(checks - 1 - (lengths[:, None] - 1) * (1 - _ALONG)).astype(np.intp)
-    centred = at - at.sum(axis=1, keepdims=True) / READINGS
+    at = np.rint(checks - 1 - (lengths[:, None] - 1) * (1 - _POSITIONS)).astype(np.intp)
+    centred = at - at.sum(axis=1, keepdims=True) / WINDOW_POINTS
     slope_weights = centred / (centred * centred).sum(axis=1, keepdims=True)
 
     best = curve.bests[-1]
     above = _finite(curve.losses[at] - best)
-    recent = _finite(curve.losses[-READINGS:] - best)
+    recent = _finite(curve.losses[-WINDOW_POINTS:] - best)
     steps = recent[1:] - recent[:-1]
     drop = np.fmax.reduce(curve.bests[at[-1]]) - best
     least = 1e-9 * (abs(best) + drop) + 1e-300
@@ -95,8 +102,8 @@ def _shape(curve: Curve) -> Floats:
             slope[2] * patience / min_delta if min_delta else 0.0,
         ],
         [np.log(lrs[-1, -1] / np.fmax.reduce(lrs[-1])) * 2],
-        _change(lrs[_BESIDE]) * 2,
-        _change(_or_nan(curve.train_losses[at[_BESIDE]])) * 5,
+        _change(lrs[_SIDE_WINDOWS]) * 2,
+        _change(_or_nan(curve.train_losses[at[_SIDE_WINDOWS]])) * 5,
     ]
     bounded = [
         np.log(scatter / noise + 0.01),
@@ -118,17 +125,17 @@ def _shape(curve: Curve) -> Floats:
 
 def _change(windows: Floats) -> Floats:
     """The log ratio of each window's last quarter to its first."""
-    quarter = READINGS // 4
+    quarter = WINDOW_POINTS // 4
     ratios: Floats = np.log(windows[:, -quarter:].sum(axis=1) / windows[:, :quarter].sum(axis=1))
     return ratios
 
 
 def _or_nan(values: Floats) -> Floats:
-    """An overflow says no more than a NaN does."""
+    """The values, with NaN for an infinity, since an overflow says no more than that."""
     return np.where(np.isinf(values), np.nan, values)
 
 
 def _finite(excess: Floats) -> Floats:
-    """A value that is not finite is taken for as bad as the worst that is."""
+    """The values, with each one that is not finite taken for the worst that is."""
     finite = np.isfinite(excess)
     return excess if finite.all() else np.where(finite, excess, excess[finite].max(initial=0.0))

@@ -17,15 +17,15 @@ BINS = len(EDGES)
 
 
 @dataclass(frozen=True)
-class Axis:
-    """Converts between checks and bins, for one curve at one moment."""
+class HazardBins:
+    """The hazard's bins for one curve at one moment, and their place in checks."""
 
     floor: int
     origin: int  # a last gain g checks from now stops the run at origin + g
     unit: int
 
     @classmethod
-    def of(cls, curve: Curve) -> "Axis":
+    def for_curve(cls, curve: Curve) -> "HazardBins":
         rule, floor = curve.rule, curve.floor
         # Under the window rule a gain may free no more than one check of patience.
         freed = 0 if rule.kind == "window" and rule.min_delta else curve.wait
@@ -39,6 +39,7 @@ class Axis:
         return shares.clip(0.0, 1.0)
 
     def bin_ends(self) -> Floats:
+        """The last stop that each bin holds."""
         ends: Floats = self.origin + EDGES * self.unit
         ends[0] = self.floor
         return ends

@@ -6,19 +6,21 @@ import numpy as np
 
 from traineta.distribution import LEVELS, Distribution, Floats
 from traineta.stopping.features import curve_features
-from traineta.stopping.hazard import Axis
+from traineta.stopping.hazard import HazardBins
 from traineta.stopping.network import Ensemble
 from traineta.stopping.prior_runs import curve_distances, prior_run_features, repeated_run_stop
 from traineta.stopping.query import StopQuery
 
 # On sources that they have not seen, the networks give late stops too much weight. Dividing each
-# stop's weight by a power of it evens that out. With precedents, the later half needs it once more.
+# stop's weight by a power of it evens that out. With prior runs, the later half needs it once more.
 TAIL_EXPONENT, TAIL_EXPONENT_WITH_PRIOR_RUNS = 0.45, 1.2
 REPEAT_SHARE = 0.85
 
 
 @dataclass(frozen=True)
 class LearnedForecaster:
+    """Forecasts the stop with one ensemble for the hazard, and one that corrects it."""
+
     hazard: Ensemble
     correction: Ensemble
 
@@ -27,24 +29,24 @@ class LearnedForecaster:
         logits = self.hazard(curve_features(curve, query.cap)[None])[0]
         distances = curve_distances(curve, prior_runs)
         if prior_runs:
-            logits += self.correction(prior_run_features(curve, prior_runs, distances, logits))[
-                :, 0
-            ]
-        stops = Axis.of(curve).stops_at(LEVELS, logits).clip(max=query.cap or np.inf)
+            rows = prior_run_features(curve, prior_runs, distances, logits)
+            logits += self.correction(rows)[:, 0]
+        stops = HazardBins.for_curve(curve).stops_at(LEVELS, logits).clip(max=query.cap or np.inf)
         stops, half = _with_lighter_tail(stops, TAIL_EXPONENT), len(stops) // 2
         if prior_runs:
             stops[half:] = _with_lighter_tail(
                 stops[half:], TAIL_EXPONENT_WITH_PRIOR_RUNS / (1 + distances.min())
             )
-        if twin := repeated_run_stop(curve, prior_runs, distances):
+        if repeated_stop := repeated_run_stop(curve, prior_runs, distances):
             others = np.arange(len(stops)) % round(1 / (1 - REPEAT_SHARE)) == 0
-            stops = np.sort(np.where(others, stops, twin))
+            stops = np.sort(np.where(others, stops, repeated_stop))
         possible = np.append(stops, query.floor)  # the floor is never ruled out
         return query.answer(possible, stops[half])
 
 
 def _with_lighter_tail(stops: Floats, power: float) -> Floats:
+    """The sorted stops, resampled with each one's weight divided by that power of it."""
     weights = np.cumsum(stops**-power)
     levels = (np.arange(len(stops)) + 0.5) / len(stops)
-    evened: Floats = stops[np.searchsorted(weights, levels * weights[-1])]
-    return evened
+    resampled: Floats = stops[np.searchsorted(weights, levels * weights[-1])]
+    return resampled

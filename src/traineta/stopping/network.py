@@ -12,7 +12,10 @@ Weights = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Ensemble:
-    """`layers` alternates weights, shaped (member, in, out), and biases, (member, 1, out)."""
+    """The weights of the networks, callable on rows of features.
+
+    `layers` alternates weights, shaped (member, in, out), and biases, (member, 1, out).
+    """
 
     layers: tuple[Weights, ...]
 

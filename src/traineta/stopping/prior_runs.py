@@ -7,30 +7,32 @@ import numpy as np
 
 from traineta.distribution import Floats
 from traineta.stopping.curve import Curve, Values
-from traineta.stopping.hazard import BINS, Axis
+from traineta.stopping.hazard import BINS, HazardBins
 from traineta.stopping.rules import Patience
 
 MOST_PRIOR_RUNS = 8
-MARKS = np.array(sorted({round(1.15**n) for n in range(120)}))  # where curves are compared
-MARKS_COMPARED = 8
-UNTRIED_DISTANCE = 0.1  # before there is anything to compare
+COMPARED_CHECKS = np.array(sorted({round(1.15**n) for n in range(120)}))
+POINTS_COMPARED = 8  # the latest of those checks that both curves reached
+DEFAULT_DISTANCE = 0.1  # before there is anything to compare
 REPEAT_DISTANCE = 1e-5
 PRIOR_RUN_FEATURES = 31
 
 
 @dataclass(frozen=True)
 class PriorRun:
+    """What an earlier run would have done under today's rule."""
+
     checks: int  # up to its stop, or else to the end of its record
     fired: bool
-    bests: list[float]  # its lowest loss by each of the `MARKS` that it reached
+    bests: list[float]  # its lowest loss by each of the `COMPARED_CHECKS` that it reached
 
     @classmethod
     def of(cls, values: Values, rule: Patience) -> "PriorRun":
-        """Replays as many checks at once as patience is left, since the rule cannot fire sooner."""
+        """Replays a run's values, as many at once as patience is left."""
         curve = Curve(rule)
         while len(curve) < len(values) and not curve.has_fired:
             curve.extend(values[len(curve) : len(curve) + rule.patience - curve.wait])
-        bests = curve.bests[MARKS[len(curve) >= MARKS] - 1]
+        bests = curve.bests[COMPARED_CHECKS[len(curve) >= COMPARED_CHECKS] - 1]
         return cls(len(curve), curve.has_fired, bests.tolist() if np.isfinite(bests).all() else [])
 
 
@@ -38,12 +40,13 @@ def curve_distances(curve: Curve, prior_runs: Sequence[PriorRun]) -> Floats:
     """How far each one's best values lay from this curve's, as a share of the way they fell."""
     if not prior_runs:
         return np.zeros(0)
-    ours = curve.bests[MARKS[: np.searchsorted(MARKS, len(curve), "right")] - 1].tolist()
+    reached = COMPARED_CHECKS[: np.searchsorted(COMPARED_CHECKS, len(curve), "right")]
+    ours = curve.bests[reached - 1].tolist()
 
     def distance(theirs: list[float]) -> float:
-        shared = list(zip(ours, theirs, strict=False))[-MARKS_COMPARED:]
+        shared = list(zip(ours, theirs, strict=False))[-POINTS_COMPARED:]
         if not shared or np.isnan(ours[0]):
-            return UNTRIED_DISTANCE
+            return DEFAULT_DISTANCE
         gap = sum(abs(one - other) for one, other in shared) / len(shared)
         return gap and float(gap / max(theirs[0] - theirs[-1], ours[0] - ours[-1], gap / 100))
 
@@ -63,10 +66,10 @@ def repeated_run_stop(
 def prior_run_features(
     curve: Curve, prior_runs: Sequence[PriorRun], distances: Floats, logits: Floats
 ) -> Floats:
-    """For each bin of the hazard, what the precedents did there, weighed in three ways."""
-    axis = Axis.of(curve)
-    ends = np.log(axis.bin_ends() + 0.5)
-    begins = np.append(np.log(axis.floor - 0.5), ends[:-1])
+    """For each bin of the hazard, what the prior runs did there, weighed in three ways."""
+    bins = HazardBins.for_curve(curve)
+    ends = np.log(bins.bin_ends() + 0.5)
+    begins = np.append(np.log(bins.floor - 0.5), ends[:-1])
     lasted = np.log([[max(prior_run.checks, 1)] for prior_run in prior_runs])
     fired = np.array([[prior_run.fired] for prior_run in prior_runs])
     beyond = (begins + ends) / 2 - lasted
@@ -90,8 +93,8 @@ def prior_run_features(
         np.log(np.median(distances) + 1e-3),
         np.log(len(prior_runs)),
         np.std(lasted),
-        len(curve) / axis.unit,
-        np.log(axis.unit),
+        len(curve) / bins.unit,
+        np.log(bins.unit),
     ]
     own = [
         logits,

@@ -12,7 +12,10 @@ from traineta.stopping.prior_runs import PriorRun
 
 @dataclass(frozen=True)
 class StopQuery:
-    """At which check will this curve's rule fire? Checks count from the curve's first."""
+    """The question of the check at which a curve's rule will fire, counted from its first.
+
+    `floor` is the earliest check at which it can, and `cap` the last that the run may reach.
+    """
 
     curve: Curve
     floor: int
@@ -21,7 +24,7 @@ class StopQuery:
     prior_runs: Sequence[PriorRun] = ()
 
     def answer(self, stops: Floats, estimate: float) -> Distribution:
-        """Whole checks, clipped to those that the rule and the cap still allow."""
+        """A distribution over whole checks, clipped to those that the rule and the cap allow."""
         allowed = np.minimum(
             np.maximum(np.rint(np.append(stops, estimate)), self.floor), self.cap or np.inf
         )

@@ -51,7 +51,7 @@ class Stopper:
             self.see(value)
 
     def see(self, value: float | None) -> None:
-        """A missing value uses no patience."""
+        """Counts a check. One with no value uses no patience."""
         if value is not None:
             self.counter.see(self._sign * value)
             self.wait = int(self.counter.wait)

@@ -59,7 +59,7 @@ class Chart:
         self.y_limits: tuple[float, float] | None = None  # by default, all is in view
 
     def draw(self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
-        """A NaN leaves a gap, and a line of one point is a dot."""
+        """Adds a `Mark`. A NaN leaves a gap, and a line of one point is a dot."""
         x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
         if known := np.isfinite(y).sum():
             kept = slice(None, None, math.ceil(len(x) / MOST_POINTS))
@@ -67,13 +67,13 @@ class Chart:
             self._marks.append(Mark(kind if known > 1 else "dots", x[kept], y[kept], colour, label))
 
     def band(self, x: Floats, low: Floats, high: Floats, label: str) -> None:
-        """The area between two lines."""
+        """Adds the area between two lines."""
         known = np.flatnonzero(np.isfinite(low + high))
         there, back = known, known[::-1]
         self.draw("area", [*x[there], *x[back]], [*low[there], *high[back]], FORECAST, label)
 
     def upright(self, x: float, low: float, high: float, label: str) -> None:
-        """A dashed line from the bottom to the top, in a band from `low` to `high`."""
+        """Adds a dashed line from the bottom to the top, in a band from `low` to `high`."""
         ends = np.array([-np.inf, np.inf, np.inf, -np.inf])
         self._marks.append(Mark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
         self._marks.append(Mark("dashed", np.array([x, x]), ends[:2], FORECAST, label))

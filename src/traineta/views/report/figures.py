@@ -14,6 +14,7 @@ _UNITS = {"days": 86400, "hours": 3600, "minutes": 60}
 
 
 def curve(past: RunAnalysis, best: int, stop: Distribution | None, has_ended: bool) -> Markup:
+    """The validation curve, with its best check and the forecast stop."""
     chart, checks = Chart("check"), past.checks_before + np.arange(1, len(past.values) + 1)
     chart.draw("line", checks, past.values, INK)
     chart.draw("dots", [checks[best]], [past.values[best]], RIVAL, "best check")
@@ -32,6 +33,7 @@ def curve(past: RunAnalysis, best: int, stop: Distribution | None, has_ended: bo
 
 
 def time_left(statuses: list[Status], ended_at: float | None) -> Markup:
+    """The forecasts of the time left over the run, beside the truth and a plain progress bar."""
     name, unit = _unit_for(statuses[-1].elapsed_s)
     at = np.array([status.elapsed_s for status in statuses])
     truth = np.full(len(at), np.nan) if ended_at is None else ended_at - at
@@ -41,7 +43,7 @@ def time_left(statuses: list[Status], ended_at: float | None) -> Markup:
 
 
 def last_check(statuses: list[Status], ended_at: float | None) -> Markup:
-    """For a run with no times."""
+    """As `time_left`, in checks, for a run with no times."""
     done, caps = np.array([(it.position.done, it.position.cap) for it in statuses], dtype=float).T
     truth = np.full(len(done), ended_at, dtype=float)
     forecasts = _columns(status.forecast.stop for status in statuses)
@@ -68,6 +70,7 @@ def dong_luo(statuses: list[Status], is_timed: bool) -> dict[str, Markup]:
 
 
 def _against(chart: Chart, across: Floats, forecasts: Floats, truth: Floats, bar: Floats) -> Markup:
+    """Draws forecasts beside the truth and a progress bar, cutting off the wildest figures."""
     estimate, low, high = forecasts
     chart.draw("line", across, estimate, FORECAST, "forecast")
     chart.band(across, low, high, "its range")
@@ -80,8 +83,10 @@ def _against(chart: Chart, across: Floats, forecasts: Floats, truth: Floats, bar
 
 
 def _columns(distributions: Iterable[Distribution | None]) -> Floats:
+    """Three rows: the estimates, and the low and high ends of their ranges."""
     return np.array([[*summary(it).values()] if it else [np.nan] * 3 for it in distributions]).T
 
 
 def _unit_for(seconds: float) -> tuple[str, int]:
+    """The name and the seconds of the unit in which to draw that long a time."""
     return next((unit for unit in _UNITS.items() if seconds >= 3 * unit[1]), ("seconds", 1))
