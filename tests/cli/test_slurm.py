@@ -93,7 +93,7 @@ def test_a_requeued_run_continues_its_record(slurm, script):
     wait_for(slurm.is_empty, 120)
     [run] = runs()
     assert (run["state"], run["done"], len(journal_paths())) == ("finished", 12, 2)
-    assert "from 12 checks" in output()
+    assert "from 12 epochs" in output()
     with database.connect() as connection:
         assert index.summary(connection, run["id"]).values == [1 / n for n in range(1, 13)]
 
