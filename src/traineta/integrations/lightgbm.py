@@ -1,6 +1,7 @@
 """LightGBM, through `train`, `cv` and its scikit-learn classes."""
 
 import math
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 import lightgbm
@@ -81,6 +82,9 @@ class ETA(BoostingCallback):
             rule = stopper.rule
         self._unread, self._values, self._earliest_end = [], [], 0
         self._begin_rounds(env.end_iteration - env.begin_iteration, rule)
+        if EarlyStopping is FunctionType:  # as in version 3, where a stopper tells nothing
+            complaint = _internals.version_complaint(*self._packages)
+            self._guard.warn(f"{complaint}; no early stop is foreseen")
 
     @guarded
     def _catch_up(self, env: Any) -> None:
