@@ -2,9 +2,10 @@ PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
+VERSIONS := .venv/versions
 PYTEST := -m pytest -q --numprocesses 2 --dist loadgroup
 
-.PHONY: demo test test-rest test-all test-oldest lint
+.PHONY: demo test test-rest test-all test-oldest test-versions lint
 
 demo: .venv/has-demo
 	$(BIN)/python examples/plain_loop.py
@@ -28,6 +29,21 @@ test-oldest:
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
 	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[test-quick]'
 	$(OLDEST)/bin/python $(PYTEST) -m quick
+
+# Left out: what only later versions of Ultralytics do, and the second run of Keras's tests.
+test-versions: $(VERSIONS)/is-ready
+	KERAS_BACKEND=jax PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VERSIONS)/bin/python -m pytest -q \
+		-p xdist.plugin -k 'not (test_ultralytics or on_tensorflow)' \
+		tests/integrations/test_*.py tests/integrations/companions/test_*.py
+
+# It sees the packages of the usual environment behind its own, to spare a second PyTorch.
+$(VERSIONS)/is-ready: tests/integrations/least-versions*.txt .venv/has-test
+	$(BIN)/python -m venv --clear $(VERSIONS)
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> "$$($(VERSIONS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/usual.pth"
+	$(VERSIONS)/bin/pip install --quiet --no-warn-conflicts -r tests/integrations/least-versions.txt
+	$(VERSIONS)/bin/pip install --quiet --no-deps -r tests/integrations/least-versions-alone.txt
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,8 @@
 import logging
 import pickle
+import sys
 import time
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -192,3 +194,26 @@ def test_fast_rounds_are_all_recorded_in_few_lines():
     lightgbm_rounds([for_lightgbm.ETA(display=False)], 3000, num_leaves=2)
     assert sum(len(events.values_in(event)) for event in recorded_events()) == 3000
     assert journal_paths()[0].read_text().count("\n") < 100
+
+
+@BOTH
+def test_a_fast_round_makes_few_calls_of_ours(clock, module, rounds_of, stopper_of):
+    """Calls are counted, since times would differ from machine to machine."""
+    folder, calls = str(Path(module.__file__).parents[1]), []
+
+    def count(frame, event, _):
+        if event == "call" and frame.f_code.co_filename.startswith(folder):
+            calls.append(None)
+
+    def calls_in(rounds):
+        calls.clear()
+        eta = module.ETA(clock=clock, display=False, record=False)
+        sys.setprofile(count)
+        try:
+            assert rounds_of([eta], rounds) == rounds
+        finally:
+            sys.setprofile(None)
+        return len(calls)
+
+    calls_in(3)  # the first run loads what the others share
+    assert (calls_in(400) - calls_in(100)) / 300 < 3.5  # the hooks, and the clock's guard

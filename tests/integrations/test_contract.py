@@ -6,6 +6,8 @@ import importlib
 import inspect
 import logging
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,3 +129,11 @@ def test_wrong_arguments_raise_at_once(rig):
         rig.new_eta(time_limit=-1)
     with pytest.raises(TypeError, match=next(iter(inspect.signature(rig.ETA).parameters))):
         rig.ETA("neither a stopper nor a model")
+
+
+def test_the_least_version_is_the_one_that_is_tested_and_documented(framework):
+    here, least = Path(__file__).parent, re.escape(_internals.LEAST_VERSIONS[framework])
+    pins = "".join(path.read_text() for path in here.glob("least-versions*.txt"))
+    page = (here.parents[1] / "docs" / "frameworks.md").read_text()
+    assert re.search(rf"^{framework}=={least}\b", pins, re.M)
+    assert re.search(rf"^\| `{framework}` .*\| {least} \|", page, re.M)

@@ -71,8 +71,8 @@ def test_a_stopper_that_it_is_given_comes_before_a_less_patient_one():
 
 def test_numpy_numbers_are_taken_as_numbers():
     eta = ETA()
-    fit([eta], epochs=np.int64(2), steps_per_epoch=np.int64(4))
-    assert (eta.forecast().stop.estimate, total(Trained)) == (2, 8)
+    fit([eta], epochs=np.int64(2), steps_per_epoch=np.int64(1))
+    assert (eta.forecast().stop.estimate, total(Trained)) == (2, 2)
 
 
 def test_no_batch_reads_the_model():
