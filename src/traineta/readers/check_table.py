@@ -5,7 +5,7 @@ from array import array
 
 from traineta.readers import cells
 from traineta.readers.layout import Layout
-from traineta.readers.reader import LogError, Record
+from traineta.readers.reader import WAIT, LogError, Record
 
 WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out
 
@@ -15,10 +15,10 @@ class CheckTable:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._columns = [array("d") for _ in range(6)]
-        self.epochs, self.steps, self.values, self.times, self.lrs, self.train_losses = (
-            self._columns
-        )
+        self.epochs, self.steps, self.values, self.times = (array("d") for _ in range(4))
+        self.lrs, self.train_losses, self.waits = (array("d") for _ in range(3))
+        self._columns = [self.epochs, self.steps, self.values, self.times]
+        self._columns += [self.lrs, self.train_losses, self.waits]
         self._lr: object = None
         self._train_loss: object = None
         self.latest_time: object = None  # of any record
@@ -37,10 +37,8 @@ class CheckTable:
         if cells.is_missing(text := record.get(layout.metric)):
             return
         try:
-            epoch, step = (
-                cells.number(record.get(layout.epoch)),
-                cells.number(record.get(layout.step)),
-            )
+            epoch = cells.number(record.get(layout.epoch))
+            step = cells.number(record.get(layout.step))
         except ValueError:
             return  # a row of totals, or a note
         try:
@@ -49,9 +47,15 @@ class CheckTable:
             cause = f"has {str(text)[:40]!r} for {layout.metric}, which is no number"
             raise LogError(f"{cause}; mend it, or pass another --metric") from None
         if value is not None and self._make_room(epoch, step):
-            figures = cells.seconds(time), cells.or_nan(self._lr), cells.or_nan(self._train_loss)
-            for column, figure in zip(self._columns, (epoch, step, value, *figures), strict=True):
+            others = map(cells.or_nan, (self._lr, self._train_loss, record.get(WAIT)))
+            figures = epoch, step, value, cells.seconds(time), *others
+            for column, figure in zip(self._columns, figures, strict=True):
                 column.append(math.nan if figure is None else figure)
+
+    def wait_at(self, index: int) -> int | None:
+        """The framework's own count of patience used up at a check, where the log tells it."""
+        wait = self.waits[index]
+        return int(wait) if 0 <= wait <= index + 1 else None
 
     def _make_room(self, epoch: float | None, step: float | None) -> bool:
         """Drops what a resume repeats, or a new run replaces. False for what is no check."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from traineta.readers.cells import or_nan
 from traineta.readers.json_table import JsonTable
-from traineta.readers.reader import STEP, Candidate, Certainty, Claim, Record, as_count
+from traineta.readers.reader import STEP, WAIT, Candidate, Certainty, Claim, Record, as_count
 
 STATE = "trainer_state.json"
 
@@ -49,7 +49,7 @@ class Transformers(JsonTable):
         return states[0] if states[0].parent == self._place and is_final else furthest
 
     def _rows(self, state: dict[str, Any]) -> list[Record]:
-        """Not an evaluation before the first step, nor one after the end of training."""
+        """The entries, but for an evaluation before the first step or after the end of training."""
         entries: list[Record] = []
         ended_at = None
         for entry in state["log_history"]:
@@ -59,36 +59,46 @@ class Transformers(JsonTable):
                 ended_at = None
                 figures = {name: it for name, it in entry.items() if name not in ("step", "epoch")}
                 entries.append({STEP: entry["step"], **figures})
-        control = state.get("stateful_callbacks", {}).get("TrainerControl", {}).get("args", {})
+        callbacks = state.get("stateful_callbacks", {})
+        control = callbacks.get("TrainerControl", {}).get("args", {})
         is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
         if ended_at is not None or is_at_cap or control.get("should_training_stop"):
             self.metadata.outcome = "finished"
-        self._note(state, entries)
+        self._note_schedule(state)
+        self._note_metric(state.get("best_metric"), entries)
+        self._note_stopper(callbacks.get("EarlyStoppingCallback", {}), entries)
         return entries
 
-    def _note(self, state: dict[str, Any], entries: list[Record]) -> None:
-        metadata, best = self.metadata, state.get("best_metric")
-        metadata.cap, metadata.cap_is_steps, metadata.unit = (
-            as_count(state.get("max_steps")),
-            True,
-            "check",
-        )
-        stopper = state.get("stateful_callbacks", {}).get("EarlyStoppingCallback", {})
-        settings = (stopper[0] if isinstance(stopper, list) else stopper).get("args", {})
-        metadata.patience, metadata.kind = (
-            as_count(settings.get("early_stopping_patience")),
-            "ratchet",
-        )
-        metadata.min_delta = float(settings.get("early_stopping_threshold") or 0)
-        metadata.checks_per_write = max(
-            (state.get("save_steps") or 1) / (state.get("eval_steps") or 1), 1
-        )
-        names = dict.fromkeys(
-            name for entry in entries for name in entry if name.startswith("eval")
-        )
-        for name in names if best is not None else ():
+    def _note_schedule(self, state: dict[str, Any]) -> None:
+        self.metadata.cap, self.metadata.cap_is_steps = as_count(state.get("max_steps")), True
+        self.metadata.unit = "check"
+        save_steps, eval_steps = state.get("save_steps") or 1, state.get("eval_steps") or 1
+        self.metadata.checks_per_write = max(save_steps / eval_steps, 1)
+
+    def _note_metric(self, best: float | None, entries: list[Record]) -> None:
+        """The file does not name the stopper's metric, so it is found by its best value."""
+        if best is None:
+            return
+        for name in dict.fromkeys(it for entry in entries for it in entry if it.startswith("eval")):
             values = [or_nan(entry[name]) for entry in entries if name in entry]
-            if best in values and not metadata.metric:
-                metadata.metric = name
+            if best in values:
+                self.metadata.metric = name
                 if (best == min(values)) != (best == max(values)):
-                    metadata.mode = "min" if best == min(values) else "max"
+                    self.metadata.mode = "min" if best == min(values) else "max"
+                return
+
+    def _note_stopper(self, stoppers: Any, entries: list[Record]) -> None:
+        """Notes the rule, and gives the last check the stopper's counter, which a resume restarts.
+
+        A counter of zero is not passed on: the values tell of a gain by themselves, and the first
+        versions that saved the counter never moved it.
+        """
+        stopper, metadata = stoppers[0] if isinstance(stoppers, list) else stoppers, self.metadata
+        settings = stopper.get("args", {})
+        metadata.patience = as_count(settings.get("early_stopping_patience"))
+        metadata.min_delta = float(settings.get("early_stopping_threshold") or 0)
+        metadata.kind = "ratchet"
+        wait = as_count(stopper.get("attributes", {}).get("early_stopping_patience_counter"))
+        checks = [index for index, entry in enumerate(entries) if metadata.metric in entry]
+        if wait and checks:
+            entries[checks[-1]] = {**entries[checks[-1]], WAIT: wait}

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from traineta.readers.cells import or_nan
 from traineta.readers.csv_table import CsvTable
-from traineta.readers.reader import Candidate, Certainty, Claim, Record, as_count, settings_in
+from traineta.readers.reader import WAIT, Candidate, Certainty, Claim, Record, as_count, settings_in
 
 SETTINGS = ("args.yaml", "opt.yaml")
 FITNESS = "fitness"
@@ -31,26 +32,31 @@ def is_yolo(folder: Path) -> bool:
 
 
 class Yolo(CsvTable):
+    """YOLO's table, with the fitness that its stopper follows as one more column.
+
+    No file states the version, so it is told by the settings that came and went with it.
+    """
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         files = [path.with_name(name) for name in SETTINGS]
-        self._settings = settings_in(files[0]) or settings_in(files[1])
+        self._settings = settings = settings_in(files[0]) or settings_in(files[1])
         self._weights: dict[str, float] | None = None
-        metadata, hours = self.metadata, or_nan(self._settings.get("time"))
-        metadata.names, metadata.metric, metadata.mode = [FITNESS], FITNESS, "max"
-        metadata.patience, metadata.zero_is_a_gain = as_count(self._settings.get("patience")), True
+        metadata, hours = self.metadata, or_nan(settings.get("time"))
+        metadata.metric, metadata.mode = FITNESS, "max"
+        metadata.patience, metadata.zero_is_a_gain = as_count(settings.get("patience")), True
         metadata.max_time_s = hours * 3600 if hours > 0 else None
-        metadata.cap = None if metadata.max_time_s else as_count(self._settings.get("epochs"))
+        metadata.cap = None if metadata.max_time_s else as_count(settings.get("epochs"))
+        saves_its_counter = "distill_model" in settings and "end2end" not in settings
+        self._stopper = None if saves_its_counter else _OlderStopper(settings)
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for row in super().records(to_the_end) if self.path.exists() else ():
             if self._weights is None:
                 self._weights = self._weights_for(list(row))
-            parts = [weight * or_nan(row.get(name)) for name, weight in self._weights.items()]
-            fitness = sum(part for part in parts if not math.isnan(part))
-            yield {**row, FITNESS: fitness} if parts else row
-        if self._weights is None and FITNESS not in self.metadata.names:  # a header alone
-            self.metadata.names.append(FITNESS)
+            yield self._with_fitness(row, self._weights) if self._weights else row
+        if self._weights is None:  # no row yet
+            self.metadata.names = [FITNESS]
         plot = self.path.with_name("results.png")  # is drawn when training has ended
         has_ended = self._weights and plot.exists() and plot.stat().st_mtime >= self.modified_at
         self.metadata.outcome = "finished" if has_ended else None
@@ -62,6 +68,12 @@ class Yolo(CsvTable):
     @property
     def modified_at(self) -> float:
         return (self.path if self.path.exists() else self.path.parent).stat().st_mtime
+
+    def _with_fitness(self, row: Record, weights: dict[str, float]) -> Record:
+        parts = [weight * or_nan(row.get(name)) for name, weight in weights.items()]
+        fitness = sum(part for part in parts if not math.isnan(part))
+        wait = self._stopper.wait_after(row, fitness) if self._stopper else None
+        return {**row, FITNESS: fitness, WAIT: wait}
 
     def _weights_for(self, names: list[str]) -> dict[str, float]:
         """Ultralytics dropped mAP50 from the fitness in 8.3.198, just after `compile` came in."""
@@ -83,3 +95,35 @@ class Yolo(CsvTable):
         version = "Ultralytics from 8.3.198" if is_recent else "YOLOv5 and Ultralytics to 8.3.197"
         self.metadata.notes.append(f"fitness is {formula}, as in {version} (--metric)")
         return weights
+
+
+class _OlderStopper:
+    """Counts patience as YOLOv5 and most versions of Ultralytics do: anew after each resume.
+
+    In YOLOv5, and in Ultralytics before about 8.3.100, a tie with the best is a gain too. Where
+    the version is in doubt the lower count is the safer, since results.png tells of the real end.
+    """
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._tie_is_a_gain = bool(settings) and settings.keys().isdisjoint({"cutmix", "compile"})
+        was_resumed = str(settings.get("resume", "")).lower() not in ("", "false", "null")
+        patience = as_count(settings.get("patience"))
+        self._most_if_untimed = patience - 1 if patience and was_resumed else math.inf
+        self._best, self._wait = 0.0, 0
+        self._epoch = self._time = math.nan
+
+    def wait_after(self, row: Record, fitness: float) -> float:
+        """A resume shows as a step back in the epoch or the time. With no times it may not show."""
+        epoch, time = or_nan(row.get("epoch")), or_nan(row.get("time"))
+        if epoch <= self._epoch or time < self._time:
+            self._best = 0.0
+        self._epoch, self._time = epoch, time
+        if (
+            fitness > self._best
+            or not self._best
+            or (fitness == self._best and self._tie_is_a_gain)
+        ):
+            self._best, self._wait = fitness, 0
+        else:
+            self._wait += 1
+        return min(self._wait, self._most_if_untimed) if math.isnan(time) else self._wait

@@ -119,8 +119,14 @@ class TableSource(LogSource):
         checks, seconds, is_known = self._checks, self._durations, np.isfinite(self._durations)
         values = np.array(checks.values)
         assert self._reader
+        metadata, given = self._reader.metadata, self._given
+        follows_the_stopper = (  # so that its own counter holds
+            self._layout.metric == metadata.metric
+            and given.mode in (None, metadata.mode)
+            and given.min_delta in (None, metadata.min_delta)
+        )
         zeros_at_start = int(np.cumprod(values == 0).sum())
-        unproven = zeros_at_start if self._reader.metadata.zero_is_a_gain else 0
+        unproven = zeros_at_start if metadata.zero_is_a_gain else 0
         timed_from = int(is_known.argmax()) if (seconds > 0).any() else len(checks)
         seconds = np.where(
             is_known, seconds, np.median(seconds[is_known][-50:]) if is_known.any() else 0
@@ -139,6 +145,7 @@ class TableSource(LogSource):
                 ],
                 [*checks.lrs[first:until]],
                 [*checks.train_losses[first:until]],
+                wait=checks.wait_at(until - 1) if follows_the_stopper else None,
                 is_timed=is_timed,
             )
             first = until
