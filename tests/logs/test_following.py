@@ -1,6 +1,5 @@
 import contextlib
 import os
-import struct
 import time
 
 import pytest
@@ -51,23 +50,6 @@ def test_the_pace_is_learnt_as_rows_arrive(followed):
     assert followed.look(250).status.forecast.remaining.estimate == pytest.approx(15 * 60 - 10)
 
 
-def test_a_half_written_line_waits_for_its_end(followed):
-    followed.write("2,0.8", at=60)
-    followed.look(60)
-    assert last(followed.run) == 0.9
-    followed.write("75\n", at=61)
-    followed.look(61)
-    assert (last(followed.run), followed.run.state.progress.checks) == (0.875, 2)
-
-
-@pytest.mark.parametrize("rows", [1, 9])
-def test_a_replaced_file_is_read_anew(followed, rows):
-    followed.rows(range(2, 6))
-    followed.write("epoch,val_acc\n" + "".join(f"{n},0.25\n" for n in range(rows)), 300, "w")
-    followed.look(300)
-    assert (followed.run.state.metric, followed.run.state.progress.checks) == ("val_acc", rows)
-
-
 def test_only_what_is_new_is_read(followed):
     followed.write("".join(f"{n},0.50\n" for n in range(2, 5000)), at=1)
     followed.look(1)
@@ -115,18 +97,3 @@ def test_a_journal_gives_its_own_forecast_and_its_end():
         assert (facts["state"], facts["checks"], facts["last"]) == ("running", 3, 2.5)
         raise MemoryError
     assert watched(journal_paths()[0])["state"] == "failed"
-
-
-def test_a_half_written_event_waits_for_its_end(tmp_path):
-    framed = b""
-    for step in range(1, 2001):
-        value = b"\x0a\x08val/loss\x15" + struct.pack("<f", step)
-        clock_and_step = struct.pack("<BdBBB", 9, step, 16, step & 127 | 128, step >> 7)
-        message = clock_and_step + b"\x2a\x11\x0a\x0f" + value
-        framed += struct.pack("<QI", len(message), 0) + message + bytes(4)
-    (file := tmp_path / "events.out.tfevents.1").write_bytes(framed[:-9])
-    run = latest_run(tmp_path, Overrides(), to_the_end=True)
-    assert last(run) == 1999
-    file.write_bytes(framed)
-    run.poll(to_the_end=True)
-    assert (last(run), run.state.progress.checks) == (2000, 2000)

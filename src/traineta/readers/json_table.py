@@ -1,5 +1,6 @@
 """A table as one JSON value: a list of rows, or a list for each column, as Keras's history is."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -23,6 +24,13 @@ def claim(candidate: Candidate) -> Claim | None:
     return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
 
 
+def is_written(path: Path) -> bool:
+    """False while the writer of a JSON file is only part of the way through it."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return path.stat().st_size > LARGEST_BYTES or json.loads(path.read_bytes()) is not None
+    return False
+
+
 class JsonTable(LogReader):
     """It is rewritten as a whole, so it is read as a whole."""
 
@@ -43,7 +51,7 @@ class JsonTable(LogReader):
 
     @property
     def was_replaced(self) -> bool:
-        return self.modified_at != self._read_at
+        return self.modified_at != self._read_at and is_written(self.path)
 
     def _rows(self, table: Any) -> list[Record]:
         if isinstance(table, list):

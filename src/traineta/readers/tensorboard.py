@@ -61,6 +61,7 @@ class TensorBoard(LogReader):
         super().__init__(path)
         self.metadata.longest_delay_s, self.metadata.unit = 120, "check"
         self._offsets: dict[Path, int] = {}
+        self._starts: dict[Path, bytes] = {}
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
         files = _event_files(self.path)
@@ -68,7 +69,10 @@ class TensorBoard(LogReader):
 
     @property
     def was_replaced(self) -> bool:
-        return any(not it.exists() or it.stat().st_size < at for it, at in self._offsets.items())
+        return any(
+            not file.exists() or file.stat().st_size < offset or _start(file) != self._starts[file]
+            for file, offset in self._offsets.items()
+        )
 
     @property
     def modified_at(self) -> float:
@@ -85,6 +89,7 @@ class TensorBoard(LogReader):
     def _messages(self, file: Path) -> Iterator[bytes]:
         """Each is framed by its length and two checksums. The last may be half written."""
         offset, size = self._offsets.get(file, 0), file.stat().st_size
+        self._starts[file] = _start(file)
         with file.open("rb") as stream:
             stream.seek(offset)
             while offset + _HEAD.size <= size:
@@ -97,6 +102,12 @@ class TensorBoard(LogReader):
                     yield stream.read(length + _CHECKSUM)[:length]
                 else:
                     stream.seek(offset)
+
+
+def _start(file: Path) -> bytes:
+    """Enough to tell one file from another, since the first event begins with its time."""
+    with file.open("rb") as stream:
+        return stream.read(_HEAD.size + 1 + _DOUBLE.size)
 
 
 def _records_in(message: bytes, prefix: str) -> Iterator[Record]:

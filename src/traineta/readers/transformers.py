@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from traineta.readers.cells import or_nan
-from traineta.readers.json_table import JsonTable
+from traineta.readers.json_table import JsonTable, is_written
 from traineta.readers.reader import STEP, WAIT, Candidate, Certainty, Claim, Record, as_count
 
 STATE = "trainer_state.json"
@@ -35,7 +35,8 @@ class Transformers(JsonTable):
 
     @property
     def was_replaced(self) -> bool:
-        return self._newest() != self.path or super().was_replaced
+        newest = self._newest()
+        return super().was_replaced if newest == self.path else is_written(newest)
 
     def _newest(self) -> Path:
         """The final state stands in the folder itself, unless a later run has made checkpoints."""
