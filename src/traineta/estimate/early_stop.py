@@ -39,7 +39,7 @@ def _forecast_stop(stopping: StopRecord, profiles: list[Profile], cap: float) ->
     if curve.floor >= checks:
         return certain(cap)
     prior_runs = [
-        PriorRun.of(it.stopping.values, rule)
+        PriorRun.replay(it.stopping.values, rule)
         if it.stopping.values
         else PriorRun(round(it.done), it.done < (it.cap or math.inf), [])
         for it in profiles

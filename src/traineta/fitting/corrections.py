@@ -72,7 +72,7 @@ def _prior_runs(case: Case, runs: list[Run], is_same_source: bool) -> Iterator[P
         same = [series for series in run.series if series.metric == case.series.metric]
         for series in same if is_same_source else run.series[:1]:
             values = series.values[case.stride - 1 :: case.stride].tolist()
-            yield PriorRun.of(values, replace(case.rule, mode=series.mode))
+            yield PriorRun.replay(values, replace(case.rule, mode=series.mode))
 
 
 def fit_correction(

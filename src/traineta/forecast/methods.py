@@ -9,6 +9,7 @@ from pathlib import Path
 from traineta.errors import TrainetaError, WrongTypeError, logger
 from traineta.forecast import model
 from traineta.forecast.time_left import Timer, by_io_etem, by_phases, by_recent_speed
+from traineta.stopping.dong_luo import DongLuo
 from traineta.stopping.query import StopForecaster
 
 
@@ -27,8 +28,6 @@ def _learned(name: str, fitted: model.Model) -> Method:
 
 
 def _dong_luo() -> Method:
-    from traineta.stopping.dong_luo import DongLuo  # SciPy is slow to load
-
     return Method("dong-luo", DongLuo(), by_recent_speed, uses_history=False)
 
 

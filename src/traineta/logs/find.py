@@ -119,5 +119,5 @@ def _logs_under(folder: Path, depth: int) -> Iterator[Log]:
 
 
 def _naturally(path: Path) -> str:
-    """So that train10 comes after train9."""
+    """A sort key by which train10 comes after train9."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

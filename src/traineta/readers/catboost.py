@@ -32,6 +32,8 @@ def claim(candidate: Candidate) -> Claim | None:
 
 
 class CatBoost(LogReader):
+    """The reader of CatBoost's log: a line that names the metrics, then one for each round."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.metadata = LogMetadata(unit="round", first_epoch=0)
@@ -57,7 +59,7 @@ class CatBoost(LogReader):
         return self._tail.was_replaced
 
     def _note(self, meta: dict[str, Any]) -> None:
-        """The overfitting detector follows the first metric on the last set."""
+        """Notes the cap and the names. CatBoost's stopper follows the last set's first metric."""
         for kind in ("learn", "test"):
             sets, metrics = meta[f"{kind}_sets"], meta[f"{kind}_metrics"]
             for name in sets:

@@ -6,6 +6,7 @@ import unicodedata
 from datetime import datetime
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "none", "null", "-", "--"])
+_AROUND_A_NUMBER = re.compile(r"^tensor\(|^\[|(, ?device.*)?\)$|\]$|/\d+$|[\s'%]")
 
 
 def is_missing(cell: object) -> bool:
@@ -14,7 +15,7 @@ def is_missing(cell: object) -> bool:
 
 
 def number(cell: object) -> float | None:
-    """None where it is missing. Raises ValueError where it is no number."""
+    """A cell's number, or None where it is missing. Raises ValueError where it is other text."""
     if cell is None:
         return None
     try:
@@ -25,13 +26,10 @@ def number(cell: object) -> float | None:
         text = unicodedata.normalize("NFKC", str(cell)).strip().lower()
     if text in MISSING:
         return None
-    text = re.sub(r"^tensor\(|^\[|(, ?device.*)?\)$|\]$|/\d+$|[\s'%]", "", text).replace(
-        "\u2212", "-"
-    )
-    has_decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
-    return float(
-        text.replace(".", "").replace(",", ".") if has_decimal_comma else text.replace(",", "")
-    )
+    text = _AROUND_A_NUMBER.sub("", text).replace("\u2212", "-")
+    if text.count(",") == 1 and text.rfind(",") > text.rfind("."):  # a decimal comma
+        return float(text.replace(".", "").replace(",", "."))
+    return float(text.replace(",", ""))
 
 
 def is_number(cell: str) -> bool:
@@ -42,7 +40,7 @@ def is_number(cell: str) -> bool:
 
 
 def or_nan(cell: object) -> float:
-    """For what a forecast can do without."""
+    """A cell's number, or else NaN: for what a forecast can do without."""
     try:
         found = number(cell)
     except ValueError:
@@ -51,16 +49,16 @@ def or_nan(cell: object) -> float:
 
 
 def seconds(cell: object) -> float:
-    """From a number, a duration or a date. NaN where it is none of them."""
+    """The seconds in a number, a duration or a date. NaN where it is none of them."""
     if not (math.isnan(found := or_nan(cell)) and isinstance(cell, str) and cell.strip()):
         return found
     try:
         return datetime.fromisoformat(cell.strip()).timestamp()
     except (ValueError, OverflowError):
-        return _spelt_out(cell.strip()[:60])
+        return _parse_time(cell.strip()[:60])
 
 
-def _spelt_out(text: str) -> float:
+def _parse_time(text: str) -> float:
     from dateutil import parser
     from pytimeparse2 import parse
 

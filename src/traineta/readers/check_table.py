@@ -11,7 +11,7 @@ WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before 
 
 
 class CheckTable:
-    """Each column has an entry for every check, which is NaN where the log does not tell."""
+    """The checks, in columns. Each has an entry for every check, NaN where the log is silent."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -28,7 +28,7 @@ class CheckTable:
         return len(self.values)
 
     def see(self, record: Record) -> None:
-        """The learning rate and the training loss may have come in an earlier record."""
+        """Takes in a record. A check's learning rate and training loss may be in an earlier one."""
         layout = self._layout
         lr, train_loss = record.get(layout.lr), record.get(layout.train_loss)
         self._lr = self._lr if cells.is_missing(lr) else lr
@@ -77,6 +77,7 @@ class CheckTable:
         return True
 
     def _began_untrained(self, step: float | None) -> bool:
+        """Whether the first check was one before any training, to judge by the second."""
         if step is not None:
             return self.steps[0] == 0 and step > WIDE_GAP
         trains_now = not math.isnan(cells.or_nan(self._train_loss))
@@ -91,6 +92,7 @@ class CheckTable:
 def _is_before(
     then_epoch: float, then_step: float, epoch: float | None, step: float | None
 ) -> bool:
+    """Whether an earlier check lies before this one in the run, and so is not repeated by it."""
     if epoch is not None and then_epoch != epoch and not math.isnan(then_epoch):
         return then_epoch < epoch
     return step is not None and not then_step >= step

@@ -10,7 +10,7 @@ CALENDAR = 1e9  # a time beyond this is a date
 
 
 def by_column(name: str, times: Floats) -> Floats:
-    """NaN where not known. A column may be a clock, which starts again on a resume."""
+    """Each check's seconds, or NaN, from durations or from a clock that a resume may restart."""
     times = np.where(np.isinf(times), np.nan, times)
     if np.nanmin(times, initial=np.inf) > 100 * CALENDAR:
         times = times / 1000
@@ -26,7 +26,7 @@ def by_column(name: str, times: Floats) -> Floats:
 
 
 def by_arrival(checks: int, arrivals: list[tuple[int, float]]) -> Floats:
-    """`arrivals` has how many checks there were at some times."""
+    """Each check's seconds, or NaN, from how many checks there were at some times."""
     counts, times = np.array(arrivals or [(0, np.nan)], dtype=float).T
     arrived: Floats = np.interp(np.arange(checks + 1), counts, times - times[0], left=np.nan)
     return np.diff(arrived)
@@ -43,6 +43,7 @@ def _are_spreadsheet_dates(name: str, times: Floats) -> bool:
 
 
 def _is_a_clock(times: Floats) -> bool:
+    """Whether the times add up, as against each being one check's own."""
     if len(times) < 2 or times[0] > CALENDAR:
         return True
     gaps = np.diff(times)

@@ -15,7 +15,7 @@ from traineta.readers.reader import (
     LogError,
     Record,
     as_count,
-    settings_in,
+    read_settings,
 )
 
 SEPARATORS = "\t;,|"
@@ -48,7 +48,7 @@ class CsvTable(LineReader):
         super().__init__(path)
         self._parser = _Parser(path)
         if path.name == "metrics.csv":
-            hyperparameters = settings_in(path.with_name("hparams.yaml"))
+            hyperparameters = read_settings(path.with_name("hparams.yaml"))
             self.metadata.cap = as_count(hyperparameters.get("max_epochs"))
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
@@ -57,7 +57,7 @@ class CsvTable(LineReader):
             row = parser.row_in(line, is_whole)
             self.metadata.names = [] if parser.split else parser.names
             if row:
-                yield by_split(row, parser.split) if parser.split else row
+                yield prefix_with_split(row, parser.split) if parser.split else row
 
 
 class _Parser:
@@ -125,7 +125,7 @@ class _Parser:
         return separator is None and self._separator is not None
 
 
-def by_split(row: Record, split: str) -> Record:
+def prefix_with_split(row: Record, split: str) -> Record:
     """Where training and validation have a row each, their figures get names of their own."""
     part = str(row.get(split, "")).strip()
     return {**row, **{f"{part}/{name}": cell for name, cell in row.items() if name != split}}

@@ -24,7 +24,7 @@ class Overrides:
 
 def metric_mode(metric: str, metadata: LogMetadata, checks: CheckTable) -> Literal["min", "max"]:
     """Which way is better. A name that does not tell is taken to have improved since its start."""
-    if mode := (metadata.mode if metric == metadata.metric else None) or names.mode_of(metric):
+    if mode := (metadata.mode if metric == metadata.metric else None) or names.implied_mode(metric):
         return mode
     values = np.array(checks.values[:1000])
     values = values[np.isfinite(values)]

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from traineta.readers.csv_table import SPLITS, by_split
+from traineta.readers.csv_table import SPLITS, prefix_with_split
 from traineta.readers.names import speaks_of_validation
 from traineta.readers.reader import Candidate, Certainty, Claim, LineReader, Record
 
@@ -24,14 +24,16 @@ def claim(candidate: Candidate) -> Claim | None:
 
 
 class JsonLines(LineReader):
+    """The reader of a text with an object to a line, which may lie among other output."""
+
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for line, _ in self._lines.read(to_the_end):
             if isinstance(record := _object_in(line), dict):
-                yield flat(record)
+                yield flatten(record)
 
 
 def _object_in(line: str) -> object:
-    """None for other output, or a torn line."""
+    """The value that a line ends with, or None for other output or a torn line."""
     text = line[line.find("{") :].rstrip(", ")
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
@@ -41,7 +43,8 @@ def _object_in(line: str) -> object:
     return None
 
 
-def flat(entries: dict[object, object]) -> Record:
+def flatten(entries: dict[object, object]) -> Record:
+    """An object as a record, with an inner object's entries named as in val/loss."""
     record: dict[str, object] = {}
     for name, value in entries.items():
         if isinstance(value, dict):
@@ -49,4 +52,4 @@ def flat(entries: dict[object, object]) -> Record:
         else:
             record[str(name)] = value
     split = next((name for name in SPLITS if isinstance(record.get(name), str)), None)
-    return by_split(record, split) if split else record
+    return prefix_with_split(record, split) if split else record

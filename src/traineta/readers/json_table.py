@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.readers.json_lines import flat
+from traineta.readers.json_lines import flatten
 from traineta.readers.names import speaks_of_validation
 from traineta.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
 
@@ -25,14 +25,14 @@ def claim(candidate: Candidate) -> Claim | None:
 
 
 def is_written(path: Path) -> bool:
-    """False while the writer of a JSON file is only part of the way through it."""
+    """Whether a JSON file is whole, and its writer not part of the way through it."""
     with contextlib.suppress(ValueError, RecursionError):
         return path.stat().st_size > LARGEST_BYTES or json.loads(path.read_bytes()) is not None
     return False
 
 
 class JsonTable(LogReader):
-    """It is rewritten as a whole, so it is read as a whole."""
+    """The reader of a table in JSON. It is rewritten as a whole, so it is read as a whole."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -55,7 +55,7 @@ class JsonTable(LogReader):
 
     def _rows(self, table: Any) -> list[Record]:
         if isinstance(table, list):
-            return [flat(row) for row in table]
+            return [flatten(row) for row in table]
         columns = {name: cells for name, cells in table.items() if isinstance(cells, list)}
         rows = itertools.zip_longest(*columns.values())
         return [dict(zip(columns, row, strict=True)) for row in rows]

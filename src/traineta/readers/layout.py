@@ -13,6 +13,8 @@ MOST_NAMES, MOST_LISTED = 100_000, 25
 
 @dataclass(frozen=True)
 class Layout:
+    """The name of the column that holds each figure, or None where the log has none."""
+
     metric: str
     epoch: str | None
     step: str | None
@@ -23,7 +25,7 @@ class Layout:
 
 
 def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layout:
-    """Uses the reader up."""
+    """The layout of a log, with the `wanted` metric or the likeliest. It uses the reader up."""
     found, sample = _survey(reader, wanted, to_the_end)
     metric, epoch = _metric(reader, found, wanted), names.epoch_column(found)
     step = names.step_column(found)
@@ -43,6 +45,7 @@ def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layo
 def _survey(
     reader: LogReader, wanted: str | None, to_the_end: bool
 ) -> tuple[list[str], list[Record]]:
+    """The names in the log's first records, and those records from the first check on."""
     seen: dict[str, None] = {}
     sample: list[Record] = []
     has_metric = False
@@ -52,13 +55,15 @@ def _survey(
             seen |= dict.fromkeys(new)
             has_metric |= bool(_named(new, wanted) if wanted else reader.metadata.metric in new)
             has_metric |= not wanted and any(names.held_out_rank(name) == 2 for name in new)
-        sample += [record] * has_metric
+        if has_metric:
+            sample.append(record)
         if len(sample) > RECORDS_AFTER_FIRST_CHECK:
             break
     return list(seen | dict.fromkeys(reader.metadata.names)), sample
 
 
 def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
+    """The one column to follow. Raises LogError, with the choices, where there is not just one."""
     columns = [name for name in found if name and not name.startswith("@")]
     if wanted:
         choices, cause = _named(columns, wanted), f"has no column {wanted!r}"
@@ -67,7 +72,7 @@ def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
     else:
         choices, cause = names.candidates(columns), "has no validation metric"
         if not choices and names.held_out_rank(reader.path.stem):  # as in validation/ or val.csv
-            figures = [name for name in columns if names.mode_of(name)]
+            figures = [name for name in columns if names.implied_mode(name)]
             choices = [name[4:] for name in names.candidates(f"val {name}" for name in figures)]
     if len(choices) == 1:
         return choices[0]
@@ -81,7 +86,7 @@ def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
 
 
 def _named(columns: list[str], wanted: str) -> list[str]:
-    """Exactly; or else in any letter case; or else without the folder before it."""
+    """The columns of that name: exactly, else in any letter case, else after a folder."""
     lower = wanted.strip().lower()
     return (
         [name for name in columns if name == wanted]
@@ -91,5 +96,5 @@ def _named(columns: list[str], wanted: str) -> list[str]:
 
 
 def _listed(columns: list[str]) -> str:
-    more = f" and {len(columns) - MOST_LISTED} more" * (len(columns) > MOST_LISTED)
+    more = f" and {len(columns) - MOST_LISTED} more" if len(columns) > MOST_LISTED else ""
     return ", ".join(repr(name[:60]) for name in columns[:MOST_LISTED]) + more

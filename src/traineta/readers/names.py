@@ -25,6 +25,7 @@ SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hour
 
 
 def split_words(name: str) -> list[str]:
+    """The words of a name in lower case, whether it is snake_case, camelCase or a/path."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:300])
     return re.findall(r"[^\W_]+", spaced.lower())
 
@@ -43,7 +44,7 @@ def speaks_of_validation(text: str) -> bool:
 
 
 def candidates(names: Iterable[str]) -> list[str]:
-    """The validation loss; else all losses; else all that is held out. One is an answer."""
+    """The names that may be the metric: the plain validation loss, else any, else all held out."""
     ranks = {name: held_out_rank(name) for name in names}
     held_out = [name for name, rank in ranks.items() if rank and rank == max(ranks.values())]
     losses = [name for name in held_out if _has(split_words(name), r"\w*loss(es)?")]
@@ -51,12 +52,14 @@ def candidates(names: Iterable[str]) -> list[str]:
     return plain or losses or held_out
 
 
-def mode_of(name: str) -> Literal["min", "max"] | None:
+def implied_mode(name: str) -> Literal["min", "max"] | None:
+    """Which way a metric of that name is better, if the name tells."""
     words = split_words(name)
     return "min" if _has(words, _LOWER) else "max" if _has(words, _HIGHER) else None
 
 
 def epoch_column(names: list[str]) -> str | None:
+    """The column that counts epochs or rounds, or else an index such as pandas writes."""
     pattern = (
         r"((train|trainer|current) )?(epochs?|ep|round|epoche|[eé]poca)( (no|num|number|idx|id))?"
     )
@@ -72,7 +75,7 @@ def step_column(names: list[str]) -> str | None:
 
 
 def time_column(names: list[str]) -> str | None:
-    """A clock before a duration, since it misses nothing."""
+    """The column of times: a clock before a duration, since it misses nothing."""
     own = [name for name in names if name in (reader.CLOCK, reader.DURATION)]
     found = [name for name in names if _is_time(name)]
     found.sort(

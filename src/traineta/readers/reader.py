@@ -31,6 +31,8 @@ class NothingYetError(LogError):
 
 @dataclass
 class LogMetadata:
+    """What a log's files state of the run, apart from its checks."""
+
     names: list[str] = field(default_factory=list)  # of columns, even if they have no value yet
     metric: str | None = None  # that the framework's stopper follows
     mode: Literal["min", "max"] | None = None
@@ -84,7 +86,7 @@ class LogReader(ABC):
 
     @abstractmethod
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        """Those that are new. `to_the_end` takes in a last line with no end, if it looks whole."""
+        """The new records. `to_the_end` takes in a last line with no end, if it looks whole."""
 
     @property
     @abstractmethod
@@ -93,6 +95,7 @@ class LogReader(ABC):
 
     @property
     def modified_at(self) -> float:
+        """When the log was last written, in POSIX seconds."""
         return self.path.stat().st_mtime
 
 
@@ -108,7 +111,7 @@ class LineReader(LogReader):
         return self._lines.was_replaced
 
 
-def settings_in(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     """A YAML file's entries, as text, or none. No tag in it is acted on."""
     if not path.is_file() or path.stat().st_size > LARGEST_SETTINGS:
         return {}
@@ -120,5 +123,6 @@ def settings_in(path: Path) -> dict[str, Any]:
 
 
 def as_count(setting: object) -> int | None:
+    """A setting as a whole number above zero, or None."""
     is_count = isinstance(setting, str | int) and str(setting).isdecimal()
     return (int(str(setting)[:18]) or None) if is_count else None

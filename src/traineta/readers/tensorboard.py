@@ -55,7 +55,7 @@ def _event_files(path: Path) -> list[Path]:
 
 
 class TensorBoard(LogReader):
-    """`path` is a folder, or one file."""
+    """The reader of the scalars in one event file, or in all of a folder's in order of time."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -87,7 +87,7 @@ class TensorBoard(LogReader):
                 raise LogError(f"{file} is damaged, or holds no events; move it away") from error
 
     def _messages(self, file: Path) -> Iterator[bytes]:
-        """Each is framed by its length and two checksums. The last may be half written."""
+        """The new events of a file, which a length and two checksums frame. One may be torn."""
         offset, size = self._offsets.get(file, 0), file.stat().st_size
         self._starts[file] = _start(file)
         with file.open("rb") as stream:
@@ -111,7 +111,7 @@ def _start(file: Path) -> bytes:
 
 
 def _records_in(message: bytes, prefix: str) -> Iterator[Record]:
-    """One for each scalar in an event."""
+    """A record for each scalar in an event."""
     event = dict(_fields(message))
     for number, encoded in _fields(event.get(_SUMMARY, b"")):
         value = dict(_fields(encoded)) if number == _VALUE else {}

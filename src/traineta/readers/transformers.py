@@ -10,7 +10,7 @@ from traineta.readers.reader import STEP, WAIT, Candidate, Certainty, Claim, Rec
 STATE = "trainer_state.json"
 
 
-def states_in(folder: Path) -> list[Path]:
+def _state_files(folder: Path) -> list[Path]:
     return [
         path for path in (folder / STATE, *folder.glob(f"checkpoint-*/{STATE}")) if path.is_file()
     ]
@@ -20,14 +20,14 @@ def claim(candidate: Candidate) -> Claim | None:
     """A Trainer's output folder, or one state file under any name."""
     path = candidate.path
     if candidate.is_folder:
-        states = states_in(path)
+        states = _state_files(path)
         return Claim(Certainty.CERTAIN, path, states) if states else None
     is_own = path.name == STATE or '"log_history":' in candidate.start
     return Claim(Certainty.CERTAIN, path) if is_own else None
 
 
 class Transformers(JsonTable):
-    """`place` is the output folder, or one state file."""
+    """The reader of a Trainer's state. `place` is the output folder, or one state file."""
 
     def __init__(self, place: Path) -> None:
         self._place = place
@@ -39,8 +39,8 @@ class Transformers(JsonTable):
         return super().was_replaced if newest == self.path else is_written(newest)
 
     def _newest(self) -> Path:
-        """The final state stands in the folder itself, unless a later run has made checkpoints."""
-        states = states_in(self._place) or [self._place]
+        """The state to read: the final one in the folder itself, unless a later run has begun."""
+        states = _state_files(self._place) or [self._place]
         numbered = [path for path in states if path.parent != self._place] or states
         furthest = max(numbered, key=lambda path: as_count(path.parent.name[11:]) or 0)
         latest = max(states, key=lambda path: path.stat().st_mtime)

@@ -8,7 +8,15 @@ from typing import Any
 
 from traineta.readers.cells import or_nan
 from traineta.readers.csv_table import CsvTable
-from traineta.readers.reader import WAIT, Candidate, Certainty, Claim, Record, as_count, settings_in
+from traineta.readers.reader import (
+    WAIT,
+    Candidate,
+    Certainty,
+    Claim,
+    Record,
+    as_count,
+    read_settings,
+)
 
 SETTINGS = ("args.yaml", "opt.yaml")
 FITNESS = "fitness"
@@ -27,8 +35,8 @@ def claim(candidate: Candidate) -> Claim | None:
 
 
 def is_yolo(folder: Path) -> bool:
-    """From its start, before there are results."""
-    return any({"imgsz", "epochs"} <= settings_in(folder / name).keys() for name in SETTINGS)
+    """Whether a folder is a YOLO run's, which its settings tell before there are results."""
+    return any({"imgsz", "epochs"} <= read_settings(folder / name).keys() for name in SETTINGS)
 
 
 class Yolo(CsvTable):
@@ -40,7 +48,7 @@ class Yolo(CsvTable):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         files = [path.with_name(name) for name in SETTINGS]
-        self._settings = settings = settings_in(files[0]) or settings_in(files[1])
+        self._settings = settings = read_settings(files[0]) or read_settings(files[1])
         self._weights: dict[str, float] | None = None
         metadata, hours = self.metadata, or_nan(settings.get("time"))
         metadata.metric, metadata.mode = FITNESS, "max"
@@ -76,7 +84,10 @@ class Yolo(CsvTable):
         return {**row, FITNESS: fitness, WAIT: wait}
 
     def _weights_for(self, names: list[str]) -> dict[str, float]:
-        """Ultralytics dropped mAP50 from the fitness in 8.3.198, just after `compile` came in."""
+        """The weight of each column in the fitness, with a note of which were assumed.
+
+        Ultralytics dropped mAP50 from the fitness in 8.3.198, just after `compile` came in.
+        """
         has_times = "time" in map(str.lower, names)
         is_recent = "compile" in self._settings if self._settings else has_times
         patterns = {

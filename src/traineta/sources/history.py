@@ -69,7 +69,7 @@ class HistorySource(Source):
         return events.HistoryFound(
             at=0.0,
             prior_runs=[
-                PriorRun.of(run.values, replace(rule, mode=run.mode or rule.mode))
+                PriorRun.replay(run.values, replace(rule, mode=run.mode or rule.mode))
                 for run in curves
                 if rule
             ],

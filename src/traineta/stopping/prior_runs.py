@@ -27,7 +27,7 @@ class PriorRun:
     bests: list[float]  # its lowest loss by each of the `COMPARED_CHECKS` that it reached
 
     @classmethod
-    def of(cls, values: Values, rule: Patience) -> "PriorRun":
+    def replay(cls, values: Values, rule: Patience) -> "PriorRun":
         """Replays a run's values, as many at once as patience is left."""
         curve = Curve(rule)
         while len(curve) < len(values) and not curve.has_fired:

@@ -45,7 +45,7 @@ def _named(label: str, split: str) -> tuple[str | None, str]:
     name = found[0]
     if names.lr_column([name]):
         return name, split
-    if names.mode_of(" ".join(words[-2:])) is None:
+    if names.implied_mode(" ".join(words[-2:])) is None:
         is_one_word = " " not in name and len(words) > 1  # such as val_kappa2, but no prose
         return name if is_one_word and names.held_out_rank(name) else None, split
     has_split = names.held_out_rank(name) or {"train", "training"}.intersection(words)

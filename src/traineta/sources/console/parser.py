@@ -67,7 +67,7 @@ class ConsoleParser:
         """All that is known of the fit under way."""
         position, given = self._position or Position(0, 0, "epochs"), self._given
         cap = given.max_epochs or position.cap or self._epochs
-        mode = given.mode or (names.mode_of(self._metric) or "min" if self._metric else None)
+        mode = given.mode or (names.implied_mode(self._metric) or "min" if self._metric else None)
         plan = Plan(
             max_epochs=None if position.unit == "step" else cap,
             max_steps=round(position.cap or 0) or None if position.unit == "step" else None,

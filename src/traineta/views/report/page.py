@@ -14,6 +14,8 @@ from traineta.views.templates import TEMPLATES
 
 @dataclass(frozen=True)
 class ReportData:
+    """All that a report shows: a run's past, how it stands now, and what was assumed."""
+
     past: RunAnalysis
     now: Status
     metric: str | None
@@ -24,7 +26,7 @@ class ReportData:
 
 
 def render_report(report: ReportData, home: str | None = None) -> str:
-    """`home` is an address to link back to."""
+    """The report as HTML. `home` is an address to link back to."""
     past, now = report.past, report.now
     has_finished = now.ended is not None and now.ended.outcome == "finished"
     if now.ended and has_finished and report.is_timed and not now.ended.score:
@@ -67,13 +69,14 @@ def _best(report: ReportData, best: int) -> dict[str, Any]:
 
 
 def _uses(past: RunAnalysis) -> list[tuple[str, float, float]]:
+    """Where the time went: each use with its seconds and its share, the largest first."""
     whole = sum(past.seconds_by_use.values())
     uses = [(use, it, it / whole) for use, it in past.seconds_by_use.items() if it > whole / 200]
     return sorted(uses, key=lambda use: -use[1])
 
 
 def _alternatives(report: ReportData, best: int) -> list[dict[str, Any]]:
-    """Each beside the run as it went."""
+    """What other patience values would have given, each beside the run as it went."""
     past = report.past
     return [
         {
