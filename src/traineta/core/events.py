@@ -10,6 +10,10 @@ from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
 from traineta.stopping.curve import Check
 from traineta.stopping.prior_runs import PriorRun
+from traineta.timing.durations import Durations
+from traineta.timing.shifts import Shift
+from traineta.timing.speed import WindowedSpeed
+from traineta.timing.timeline import Mark
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
 
@@ -217,6 +221,37 @@ class IoSampled:
     slowest: str | None = None
 
 
+# A long journal.
+
+
+@dataclass(frozen=True)
+class Summarised:
+    """A run's state, for a reader that skips the work and samples since the last summary."""
+
+    at: float
+    fits: int
+    longest_silence_s: float
+    progress: dict[str, Any]
+    phases: dict[str, Any]  # a `PhaseTimes`, but for its durations, which follow by `Phase`
+    speed: WindowedSpeed
+    seconds_by_use: dict[str, float]
+    worked_at: float
+    marks: list[Mark]
+    # The checks since the last summary.
+    values: list[float | None]
+    lrs: list[float | None]
+    train_losses: list[float | None]
+    times: list[float]
+    wait: int | None = None
+    batch: Durations | None = None
+    validation: Durations | None = None
+    restart: Durations | None = None
+    turnover: Durations | None = None
+    latest: Mark | None = None
+    shift: Shift | None = None
+    io: IoSampled | None = None
+
+
 # The end.
 
 
@@ -251,14 +286,15 @@ Checking = Checked | CheckedMany
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Note = FitBegan | Replanned | Recounted | Resumed | HistoryFound | Allocated | Imported
 OfCommand = Launched | Estimated | IoSampled
-Event = Training | Note | OfCommand | Profiled | Ended
+Event = Training | Note | OfCommand | Summarised | Profiled | Ended
 
+Skippable = Training | IoSampled  # a `Summarised` stands for these
 Forecastable = Work | Checking | IoSampled  # a forecast is shown only after one of these
 
 
 def checks_in(event: Event) -> Iterable[Check]:
     """The value, learning rate and training loss of each check that the event holds."""
-    if isinstance(event, CheckedMany | Resumed):
+    if isinstance(event, CheckedMany | Resumed | Summarised):
         return itertools.zip_longest(event.values, event.lrs, event.train_losses)
     return [(event.value, event.lr, event.train_loss)] if isinstance(event, Checked) else []
 

@@ -4,6 +4,10 @@ import copy
 import math
 from array import array
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
 
 from traineta.core import events
 from traineta.core.cost import unit_costs
@@ -12,6 +16,7 @@ from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
 from traineta.core.progress import Progress
 from traineta.core.schedule import Unit, position_unit, schedule_ahead
+from traineta.core.time_use import TimeUse
 from traineta.stopping.curve import Check, Curve
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.shifts import Shift, next_shift
@@ -28,8 +33,19 @@ class CheckHistory:
     def __init__(self) -> None:
         self.values: list[float | None] = []
         self.lrs, self.train_losses = array("d"), array("d")  # NaN where missing
+        self.times = array("d")
 
-    def extend(self, checks: Iterable[Check]) -> None:
+    def extend(self, checks: Iterable[Check], since: float, until: float) -> None:
+        """Adds checks that came evenly over a span of time."""
+        self._extend(checks)
+        count = len(self.values) - len(self.times)
+        self.times.extend([until] if count == 1 else np.linspace(since, until, count + 1)[1:])
+
+    def restore(self, summary: events.Summarised) -> None:
+        self._extend(events.checks_in(summary))
+        self.times.extend(summary.times)
+
+    def _extend(self, checks: Iterable[Check]) -> None:
         for value, lr, train_loss in checks:
             self.values.append(value)
             self.lrs.append(math.nan if lr is None else lr)
@@ -46,7 +62,7 @@ class RunState:
         self.started, self.plan = started, started.plan
         self.at = self.longest_silence_s = 0.0
         self.fits = 1
-        self.timeline = Timeline()
+        self.timeline, self.time_use = Timeline(), TimeUse()
         self.prior_runs: list[PriorRun] = []
         # The latest of each of these events.
         self.allocation: events.Allocated | None = None
@@ -130,10 +146,55 @@ class RunState:
         ahead = copy.copy(self)
         ahead.progress, ahead.phases = copy.copy(self.progress), copy.copy(self.phases)
         ahead.timeline = copy.copy(self.timeline)
+        ahead.time_use = TimeUse(dict(self.time_use.seconds), self.time_use.worked_at)
         ahead.apply(event)
         return ahead
 
+    def summarised(self, known_checks: int) -> events.Summarised:
+        """All that work and samples have told, but for the first `known_checks` checks."""
+        checks, new = self.checks, slice(known_checks, None)
+        durations: dict[str, Any] = {it.value: self.phases.durations.get(it) for it in Phase}
+        return events.Summarised(
+            at=self.at,
+            fits=self.fits,
+            longest_silence_s=self.longest_silence_s,
+            progress=asdict(self.progress),
+            phases={name: it for name, it in vars(self.phases).items() if name != "durations"},
+            speed=self.speed_window,
+            seconds_by_use=dict(self.time_use.seconds),
+            worked_at=self.time_use.worked_at,
+            marks=list(self.timeline.marks),
+            values=checks.values[new],
+            lrs=known(checks.lrs[new]),
+            train_losses=known(checks.train_losses[new]),
+            times=checks.times[new].tolist(),
+            wait=None if self.curve is None else self.curve.wait,
+            latest=self.timeline.latest,
+            shift=self.shift,
+            io=self.io,
+            **durations,
+        )
+
+    def _restore(self, summary: events.Summarised) -> None:
+        self.fits, self.longest_silence_s = summary.fits, summary.longest_silence_s
+        self.progress, self.speed_window = Progress(**summary.progress), summary.speed
+        durations = {it: found for it in Phase if (found := getattr(summary, it.value))}
+        self.phases = PhaseTimes(durations, **summary.phases)
+        self.phases.current = Phase(self.phases.current)
+        self.time_use = TimeUse(dict(summary.seconds_by_use), summary.worked_at)
+        self.timeline.marks, self.timeline.latest = tuple(summary.marks), summary.latest
+        if summary.io and summary.io != self.io:
+            self._sample(summary.io)
+        self.shift = summary.shift
+        self.checks.restore(summary)
+        if self.curve is not None:
+            self.curve.extend(summary.values, summary.lrs, summary.train_losses)
+            if summary.wait is not None:
+                self.curve.recount(summary.wait)
+
     def _train(self, event: events.Training) -> None:
+        worked_at = self.time_use.worked_at
+        self.time_use.add(event, self.progress, self.phases)
         moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
         is_counted = moves and not self.plan.source
         if is_counted and self.timeline.latest is None:
@@ -143,7 +204,7 @@ class RunState:
         if not self.plan.source:
             self.phases.apply(event)
         if isinstance(event, events.Checking):
-            self._add_checks(event)
+            self._add_checks(event, worked_at)
         if isinstance(event, events.Reached):
             self._mark(event.at, self.unit, event.ends_interval)
         elif is_counted:
@@ -171,15 +232,19 @@ class RunState:
             case events.Estimated():
                 self.estimated = event
             case events.IoSampled():
-                self.io = event
-                self.timeline.sample(
-                    event.at, event.logical_bytes, event.device_bytes, event.stalled_s
-                )
+                self._sample(event)
                 self.shift = next_shift(self.timeline, self.shift) or self.shift
+            case events.Summarised():
+                self._restore(event)
             case events.Profiled():
                 self.profile = event.profile
             case events.Ended():
+                self.time_use.add(event, self.progress, self.phases)
                 self.ended = event
+
+    def _sample(self, io: events.IoSampled) -> None:
+        self.io = io
+        self.timeline.sample(io.at, io.logical_bytes, io.device_bytes, io.stalled_s)
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
         """Such a validation counts as a check with no value, unless no training came before it."""
@@ -187,8 +252,8 @@ class RunState:
         was_validating = self.phases.current is Phase.VALIDATION
         return trains_on and was_validating and Phase.BATCH in self.phases.durations
 
-    def _add_checks(self, event: events.Checking) -> None:
-        self.checks.extend(events.checks_in(event))
+    def _add_checks(self, event: events.Checking, since: float) -> None:
+        self.checks.extend(events.checks_in(event), since, event.at)
         if self.curve is None:
             return
         if isinstance(event, events.Checked):
@@ -238,7 +303,7 @@ class RunState:
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
         self.checks = CheckHistory()
-        self.checks.extend(events.checks_in(event))
+        self.checks.extend(events.checks_in(event), event.at, event.at)
         self.curve = self._curve_under(self.plan)
         if self.curve is not None and event.wait is not None:
             self.curve.recount(event.wait)
@@ -254,6 +319,11 @@ class RunState:
         curve = Curve(plan.stop)
         curve.extend(self.checks.values, self.checks.lrs, self.checks.train_losses)
         return curve
+
+
+def known(figures: Iterable[float | None]) -> list[float | None]:
+    """With None for NaN."""
+    return [None if it is None or math.isnan(it) else it for it in figures]
 
 
 def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:

@@ -1,18 +1,16 @@
 """A recorded run, looked back on: its curve, its forecasts, and where its time went."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from traineta.core import events
-from traineta.core.phases import Phase
 from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
-from traineta.forecast.replay import replay
+from traineta.forecast.replay import statuses_of
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
 from traineta.stopping.rules import Patience, Stopper, sign
@@ -37,29 +35,17 @@ class RunAnalysis:
     def __init__(
         self, started: events.Started, record: Sequence[events.Event], method: Method
     ) -> None:
-        every = math.ceil(len(record) / MOST_FORECASTS)
-        self.statuses = list(replay(started, record, method, every))
-        self.seconds_by_use: dict[str, float] = defaultdict(float)
-        self._worked_at = 0.0
-        state = RunState(started)
-        values: list[float | None] = []
-        times: list[float] = []
-        for event in record:
-            if isinstance(event, events.FitBegan | events.Resumed):
-                values, times = [], []
-            checks = events.values_in(event)
-            values += checks
-            if checks:
-                times += np.linspace(self._worked_at, event.at, len(checks) + 1)[1:].tolist()
-            self._account_for(event, state)
-            state.apply(event)
+        state, every = RunState(started), math.ceil(len(record) / MOST_FORECASTS)
+        self.statuses = list(statuses_of(state, record, method, every))
+        self.seconds_by_use = state.time_use.seconds
         if state.plan.source:
             stalled_s = state.io.stalled_s if state.io else 0.0
             self.seconds_by_use = {
                 "waiting for storage": stalled_s,
                 "other work": state.at - stalled_s,
             }
-        self.values, self.times = np.array(values, dtype=float), np.array(times)
+        values = state.checks.values
+        self.values, self.times = np.array(values, dtype=float), np.array(state.checks.times)
         self.checks_before = max(state.progress.checks - len(values), 0)  # a resume may hide them
 
     def best_check(self, rule: Patience, checks: int | None = None) -> int | None:
@@ -93,29 +79,6 @@ class RunAnalysis:
             if status.forecast.remaining:
                 scorecard.add(status.elapsed_s, status.forecast.remaining)
         return scorecard.score(ended_at)
-
-    def _account_for(self, event: events.Event, state: RunState) -> None:
-        if not isinstance(event, events.Training | events.Ended):
-            return
-        seconds, self._worked_at = max(event.at - self._worked_at, 0.0), event.at
-        waited_s = min(
-            (event.data_wait_s or 0) if isinstance(event, events.Trained) else 0, seconds
-        )
-        self.seconds_by_use["waiting for data"] += waited_s
-        self.seconds_by_use[_use_of(event, state)] += seconds - waited_s
-
-
-def _use_of(event: events.Event, state: RunState) -> str:
-    """Of the time that leads up to the event."""
-    if isinstance(event, events.Checking) and not state.progress.counts_batches:
-        return "training and validation"
-    if isinstance(event, events.Checking | events.Validated):
-        return "validation"
-    if Phase.BATCH not in state.phases.durations and not state.progress.checks:
-        return "start-up"
-    if isinstance(event, events.Trained):
-        return "training"
-    return "between epochs, and checkpoints"
 
 
 def plain_bar(statuses: list[Status]) -> Floats:

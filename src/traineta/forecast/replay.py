@@ -13,10 +13,17 @@ def replay(
     started: events.Started, record: Iterable[events.Event], method: Method, every: int = 1
 ) -> Iterator[Status]:
     """A status after each piece of work, check or sample, but `every` events apart; and a last."""
-    state, engine, due = RunState(started), Engine(method), 0
+    return statuses_of(RunState(started), record, method, every)
+
+
+def statuses_of(
+    state: RunState, record: Iterable[events.Event], method: Method, every: int
+) -> Iterator[Status]:
+    """As `replay`, which leaves `state` at the end of the record."""
+    engine, due = Engine(method), 0
     for number, event in enumerate(record):
         state.apply(event)
         is_news = isinstance(event, events.Forecastable)
-        if (is_news and number >= due) or isinstance(event, events.Ended):
+        if (is_news and number >= due) or isinstance(event, events.Summarised | events.Ended):
             due = number + every
             yield engine.status(state, event.at)

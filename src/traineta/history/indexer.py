@@ -14,24 +14,20 @@ from traineta.history.snapshot import RunSnapshot, take_snapshot
 from traineta.history.summary import Summary, summarise
 
 MOST_DAMAGED_LINES = 100
-LATEST_EVENTS, OLDER_SAMPLES_APART = 200, 50  # samples of I/O are slow to apply
 
 
 class JournalIndexer:
     """The state of the run that a journal tells of."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._reader = path, journal.JournalReader(path)
+        self.path, self._reader = path, journal.JournalReader(path, skims=True)
         self.state = RunState(self._reader.started)
         self.is_damaged = False
 
     def catch_up(self) -> RunState:
         """Applies what is new in the journal."""
-        news = list(self._readable_events())
-        for age, event in zip(range(len(news), 0, -1), news, strict=True):
-            is_kept = age < LATEST_EVENTS or age % OLDER_SAMPLES_APART == 0
-            if is_kept or not isinstance(event, events.IoSampled):
-                self.state.apply(event)
+        for event in self._readable_events():
+            self.state.apply(event)
         return self.state
 
     def summary(self) -> Summary:

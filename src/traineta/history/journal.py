@@ -1,10 +1,12 @@
 """A run's own JSON Lines file: a header, then one event a line. See docs/history.md."""
 
+import itertools
 import json
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -16,6 +18,15 @@ from traineta.history.tail import FileTail
 
 VERSION = 1
 
+RECENT_BYTES = 2**19  # at a journal's end, which are never skipped
+# Samples of I/O are slow to apply, so most are skipped but for these bytes at each end.
+FULLY_SAMPLED_BYTES, SAMPLES_APART = 2**16, 20
+
+_LINE_START = f'{{"{stored.EVENT_KEY}":"'
+_SUMMARY = f'{_LINE_START}{stored.TAGS[events.Summarised]}"'.encode()
+_SAMPLE = f'{_LINE_START}{stored.TAGS[events.IoSampled]}"'.encode()
+_SKIPPABLE = "|".join(stored.TAGS[kind] for kind in get_args(events.Skippable))
+_UNSKIPPABLE = re.compile(f'\n(?!{re.escape(_LINE_START)}(?:{_SKIPPABLE})").+'.encode())
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -42,8 +53,11 @@ def encode(entry: events.Started | events.Event) -> bytes:
 class JournalReader:
     """Follows a journal that may still be growing."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, skims: bool = False) -> None:
+        """If it `skims`, summaries stand for all work but that at the start and the end."""
         self.path, self._tail, self._decoder = path, FileTail(path), stored.EventDecoder()
+        self._skims, self._skims_until = skims, 0
+        self._has_read_work = False  # since the last summary
         try:
             header = json.loads(next(self._lines()))
             is_newer = header[stored.JOURNAL_VERSION_KEY] > VERSION
@@ -58,14 +72,38 @@ class JournalReader:
 
     def new_events(self) -> Iterator[events.Event]:
         """Those since the last call. A torn last line is left for the next."""
+        samples, middle = itertools.count(), self._middle()
         try:
             for line in self._lines():
-                yield from self._decoder.events_in(json.loads(line))
+                is_spare = self._tail.offset in middle and line.startswith(_SAMPLE)
+                if is_spare and next(samples) % SAMPLES_APART:
+                    continue
+                for event in self._decoder.events_in(json.loads(line)):
+                    if isinstance(event, events.Summarised) and self._has_read_work:
+                        self._has_read_work = False  # so the summary tells nothing new
+                    else:
+                        self._has_read_work |= isinstance(event, events.Skippable)
+                        yield event
         except _DAMAGE as error:
             raise self._damaged() from error
 
+    def _middle(self) -> range:
+        size = self.path.stat().st_size if self._skims else 0
+        return range(FULLY_SAMPLED_BYTES, size - FULLY_SAMPLED_BYTES)
+
     def _lines(self) -> Iterator[bytes]:
-        return filter(bytes.strip, self._tail.lines())
+        while True:
+            if self._skims_until:
+                yield from map(bytes.strip, self._tail.lines_like(_UNSKIPPABLE, self._skims_until))
+                self._skims_until = 0
+            for line in filter(bytes.strip, self._tail.lines()):
+                if self._skims and line.startswith(_SUMMARY):
+                    self._skims_until = self._tail.end_of_last(_SUMMARY, RECENT_BYTES)
+                yield line
+                if self._skims_until:
+                    break
+            else:
+                return
 
     def _damaged(self) -> JournalError:
         return JournalError(f"{self.path} is damaged at line {self._tail.number}")

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from traineta.core import events
+from traineta.core.phases import PhaseTimes
 from traineta.core.place import Place
 from traineta.core.plan import Plan
 from traineta.core.profile import Conditions, Profile, StopRecord
@@ -24,7 +25,10 @@ from traineta.history.summary import Summary
 from traineta.stopping.prior_runs import PriorRun
 from traineta.stopping.rules import Patience
 from traineta.timing.contention import Load
-from traineta.timing.timeline import Interval
+from traineta.timing.durations import Durations
+from traineta.timing.shifts import Shift
+from traineta.timing.speed import WindowedSpeed
+from traineta.timing.timeline import Interval, Mark
 
 Stored = TypeVar("Stored")
 
@@ -49,6 +53,7 @@ TAGS: dict[type, str] = {
     events.Estimated: "estimated",
     events.Reached: "reached",
     events.FitBegan: "fit_began",
+    events.Summarised: "summarised",
     events.Profiled: "profiled",
     events.Ended: "ended",
 }
@@ -98,6 +103,10 @@ KEYS: dict[type, dict[str, str]] = {
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
     events.Reached: _keys("at done ends_interval"),
     events.FitBegan: _keys("at plan"),
+    events.Summarised: _keys(
+        "at fits longest_silence_s progress phases speed seconds_by_use worked_at marks values lrs "
+        "train_losses times wait batch validation restart turnover latest shift io"
+    ),
     events.Profiled: _keys("at profile"),
     events.Ended: _keys("at outcome error score"),
     Advanced: _keys("at done source unit cap", ends_interval="ends_lap"),
@@ -115,6 +124,11 @@ KEYS: dict[type, dict[str, str]] = {
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
+    PhaseTimes: _keys("current began_at lead_batches validated_at data_wait_s loading_span_s"),
+    Durations: _keys("warm_up counts seconds"),
+    WindowedSpeed: _keys("times readings"),
+    Mark: _keys("at done"),
+    Shift: _keys("since of before after earlier"),
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
@@ -212,9 +226,9 @@ def _written(by_name: Mapping[str, Any], kind: type) -> dict[str, Any]:
 @functools.cache
 def _inner_kinds(kind: type) -> dict[str, type]:
     """The fields that hold one of the classes above, or a list of them."""
-    if kind is events.Resumed:
-        return {"progress": Progress}  # as a dict, which is empty before any progress
     hints = get_type_hints(kind)
+    if kind in (events.Resumed, events.Summarised):  # they hold these as dicts
+        hints |= {"progress": Progress, "phases": PhaseTimes}
     return {it.name: inner for it in fields(kind) for inner in _dataclasses_in(hints[it.name])}
 
 

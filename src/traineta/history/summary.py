@@ -1,7 +1,5 @@
 """What later runs want to know of a run."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from traineta.core import events
@@ -9,7 +7,7 @@ from traineta.core.phases import Phase
 from traineta.core.plan import Mode
 from traineta.core.profile import Profile
 from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState
+from traineta.core.state import RunState, known
 from traineta.forecast.time_left import seconds_per_phase
 from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
@@ -64,8 +62,8 @@ def summarise(state: RunState) -> Summary:
             if (warm_up := warm_ups.get(phase))
         },
         values=[check[0] for check in checks],
-        lrs=_known(check[1] for check in checks),
-        train_losses=_known(check[2] for check in checks),
+        lrs=known(check[1] for check in checks),
+        train_losses=known(check[2] for check in checks),
         profile=state.profile,
         job=started.place.job,
         process=started.process,
@@ -91,7 +89,3 @@ def _paces(state: RunState) -> dict[Phase, float]:
     is_settled = len(state.timeline.marks) > 2 and state.plan.source != "bytes"
     # From one check to the next, as a loop that only reports is timed.
     return {Phase.VALIDATION: pace.seconds * spacing} if pace and spacing and is_settled else {}
-
-
-def _known(figures: Iterable[float | None]) -> list[float | None]:
-    return [None if it is None or math.isnan(it) else it for it in figures]

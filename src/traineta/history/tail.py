@@ -1,5 +1,6 @@
 """A file that another process appends to."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,13 +35,41 @@ class FileTail:
         """Whether the file goes on beyond what was read."""
         return self.path.stat().st_size > self._offset
 
+    @property
+    def offset(self) -> int:
+        """How many bytes were read."""
+        return self._offset
+
     def lines(self) -> Iterator[bytes]:
         """The new lines that have their end."""
         for line in self._unread():
             if line.endswith(b"\n"):
-                self.number += 1
                 self._pass(line)
                 yield line
+
+    def lines_like(self, pattern: re.Pattern[bytes], until: int) -> Iterator[bytes]:
+        """Those that match, up to the end of a line at that offset. The others are passed over."""
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            while block := file.read(max(min(_CHUNK, until - self._offset), 0)):
+                block += b"" if block.endswith(b"\n") else file.readline(LONGEST_LINE)
+                passed = 0
+                for found in pattern.finditer(b"\n" + block):
+                    self._pass(block[passed : (passed := found.end())])
+                    yield found[0]
+                self._pass(block[passed:])
+
+    def end_of_last(self, start: bytes, before_end: int) -> int:
+        """Where the last new line ends that starts so, that many bytes before the end; or 0."""
+        with self.path.open("rb") as file:
+            offset = file.seek(0, os.SEEK_END) - before_end
+            while offset > self._offset:
+                offset = file.seek(max(offset - _CHUNK, self._offset))
+                if (found := file.read(_CHUNK + len(start)).rfind(b"\n" + start)) >= 0:
+                    file.seek(offset + found + 1)
+                    if file.readline(LONGEST_LINE).endswith(b"\n"):
+                        return file.tell()
+        return 0
 
     def chunks(self, least: int = 0) -> Iterator[bytes]:
         """All the new bytes, wherever they end. Fewer than `least` are left for the next time."""
@@ -83,4 +112,5 @@ class FileTail:
         if self._offset < _REMEMBERED:
             self._first += text[: _REMEMBERED - self._offset]
         self._offset += len(text)
+        self.number += text.count(b"\n")
         self._last = (self._last + text[-_REMEMBERED:])[-_REMEMBERED:]

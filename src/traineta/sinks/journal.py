@@ -17,6 +17,7 @@ from traineta.sinks.context import RunContext
 # A check waits this long for its line to be written, so that a kill just after it loses nothing.
 # On a slow disk, the waits soon use up their share of the run's time, and cease.
 LONGEST_WAIT_S, WAITING_SHARE = 0.05, 0.001
+EVENTS_TO_A_SUMMARY, CHECKS_TO_A_SUMMARY = 5000, 20_000  # whichever comes first
 
 
 class JournalSink(Sink):
@@ -30,11 +31,12 @@ class JournalSink(Sink):
         self._file: BinaryIO | None = None
         self._is_given_up = False
         self._began, self._waited_s = time.monotonic(), 0.0
+        self._unsummarised = self._summarised_checks = 0
         self._writer = BackgroundWriter(self._write, self._close_file)
         self._writer.put(encode(started))
 
     def record(self, event: events.Event, state: RunState) -> None:
-        if not self._writer.put(encode(event)):
+        if not self._writer.put(encode(event) + self._summary_if_due(event, state)):
             self._is_given_up = True
             raise TimeoutError(f"{self._path} has not taken a line for too long")
         if isinstance(event, events.Checked):
@@ -51,6 +53,18 @@ class JournalSink(Sink):
             raise TimeoutError(f"{self._path} has not taken its last lines yet")
         if self._writer.error:
             raise self._writer.error
+
+    def _summary_if_due(self, event: events.Event, state: RunState) -> bytes:
+        if isinstance(event, events.FitBegan | events.Resumed):  # each holds all checks so far
+            self._summarised_checks = len(state.checks.values)
+        self._unsummarised += 1
+        new_checks = len(state.checks.values) - self._summarised_checks
+        is_due = self._unsummarised >= EVENTS_TO_A_SUMMARY or new_checks >= CHECKS_TO_A_SUMMARY
+        if not (is_due and isinstance(event, events.Forecastable)):
+            return b""
+        summary = state.summarised(self._summarised_checks)
+        self._unsummarised, self._summarised_checks = 0, len(state.checks.values)
+        return encode(summary)
 
     def _write(self, line: bytes) -> None:
         """Each line goes out in one write, so that a killed run loses no more than its last."""

@@ -25,7 +25,7 @@ class JournalSource(LogSource):
     """A journal's own events, but for what the user overrides."""
 
     def __init__(self, path: Path, given: Overrides) -> None:
-        self._reader = JournalReader(path)
+        self._reader = JournalReader(path, skims=True)
         super().__init__(self._reader.started, given)
         self.started = replace(self.started, plan=self._overridden(self.started.plan))
 
@@ -42,7 +42,10 @@ class JournalSource(LogSource):
         """The framework's own counter is of its own rule, and so is the score."""
         if isinstance(event, events.Replanned | events.FitBegan):
             return replace(event, plan=self._overridden(event.plan))
-        if isinstance(event, events.Checked) and self._given.min_delta is not None:
+        if (
+            isinstance(event, events.Checked | events.Summarised)
+            and self._given.min_delta is not None
+        ):
             return replace(event, wait=None)
         if isinstance(event, events.Ended) and self._given != Overrides():
             return replace(event, score=None)

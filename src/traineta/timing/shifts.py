@@ -17,6 +17,7 @@ LEAST_SHIFT = 0.10
 SHORTEST_WINDOW_S = 2.0
 LEAST_BYTES = 2**20  # an interval that reads less says nothing of the storage
 NOISE_FACTOR = 2.0
+MARKS_COMPARED = 40  # the latest, since each sample of I/O is compared with them
 LEAST_PART_S = 1.0  # of an interval, before it tells a pace
 
 
@@ -34,15 +35,17 @@ class Shift:
 def settled_marks(timeline: Timeline, shift: Shift | None) -> list[Mark]:
     """The marks since the last shift, after the first interval and after the cache has warmed."""
     marks = [mark for mark in timeline.marks[1:] if shift is None or mark.at >= shift.since]
-    intervals = [interval.each() for interval in timeline.intervals(marks)]
-    while len(intervals) > 1 and shift is None and _is_colder(intervals[0], intervals[-1]):
-        marks, intervals = marks[1:], intervals[1:]
+    while len(marks) > 2 and shift is None:
+        first, *_, last = timeline.intervals([*marks[:2], *marks[-2:]])
+        if not _is_colder(first.each(), last.each()):
+            break
+        marks = marks[1:]
     return marks
 
 
 def next_shift(timeline: Timeline, last: Shift | None) -> Shift | None:
     """The shift since the `last`, if there is one."""
-    marks = settled_marks(timeline, last)
+    marks = settled_marks(timeline, last)[-MARKS_COMPARED:]
     return _of_bandwidth(timeline, marks) or _of_pace(timeline, marks)
 
 
