@@ -3,6 +3,8 @@
 python benchmarks/overhead.py
 """
 
+import contextlib
+import io
 import os
 import subprocess
 import sys
@@ -51,7 +53,8 @@ def memory():
 
 
 def tracked(wraps_loader):
-    with traineta.Tracker(max_steps=STEPS, on_forecast=id, display=False) as eta:
+    """With the default display and recording."""
+    with contextlib.redirect_stderr(io.StringIO()), traineta.Tracker(max_steps=STEPS) as eta:
         began = time.perf_counter()
         if wraps_loader:
             for _ in eta.train(range(STEPS)):

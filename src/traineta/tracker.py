@@ -119,7 +119,8 @@ class Tracker:
         if self._loops.epoch is None:
             meter = self._meter  # `Meter.count`, spelled out to save a call
             meter.batches += self._accumulate
-            meter.last = now = meter.clock()
+            clock = meter.clock  # as `meter.clock()`, it would be looked up as a method first
+            meter.last = now = clock()
             if now >= meter.due:
                 meter.flush()
 

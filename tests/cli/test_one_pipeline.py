@@ -106,7 +106,7 @@ def test_run_forecasts_the_stop_of_a_tracker_that_is_given_the_same_values(train
 
 
 def test_with_no_rule_run_says_that_it_assumes_none(train):
-    train(PRINTING + "time.sleep(2)")
+    train(PRINTING + "time.sleep(4)")
     shown, said = run(*JOB)
     assert "with no early stop (--patience)" in said
     assert "assumes no early stop (--patience)" in said
