@@ -1,3 +1,5 @@
+"""`python -m traineta`"""
+
 from traineta.cli.main import main
 
 main()

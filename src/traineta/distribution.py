@@ -54,10 +54,6 @@ def certain(value: float) -> Distribution:
     return Distribution([value], value)
 
 
-def shifted(distribution: Distribution, by: float) -> Distribution:
-    return Distribution(distribution._outcomes + by, distribution.estimate + by)
-
-
 def points(distribution: Distribution) -> Floats:
     """The quantiles at `LEVELS`."""
     outcomes = distribution._outcomes

@@ -156,3 +156,10 @@ def test_on_another_storage_an_epoch_is_its_reads_or_its_computing(peak, epoch_s
         pytest.approx(5 + 20 * epoch_s, 0.01),
         False,
     )
+
+
+def test_a_job_that_counts_steps_has_more_of_them_with_more_epochs():
+    profile = replace(profiled(COMPUTING), unit="step")
+    assert estimated(profile, epochs=40).seconds.estimate == pytest.approx(5 + 40 * 100)
+    assert choose_basis(replace(JOB, epochs=40), [profile]).kind == "scaling"
+    assert choose_basis(JOB, [profile]).kind == "history"

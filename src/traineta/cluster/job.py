@@ -122,7 +122,7 @@ def _job(
     }
     training, data = trainings[0], paths.pop() if len(paths) == 1 else None
     data = None if data is None or UNKNOWN in data else data
-    monitored = _within_monitor(training)
+    monitored = _without_traineta_run(training)
     return JobSpec(
         launch=tuple(launch),
         training=monitored or training,
@@ -137,7 +137,7 @@ def _job(
     )
 
 
-def _within_monitor(command: Command) -> Command | None:
+def _without_traineta_run(command: Command) -> Command | None:
     """The command as `traineta run` will see it, so that both count as one workload."""
     names = [Path(word).name for word in command.words]
     for at in range(len(names) - 2):

@@ -33,6 +33,8 @@ class TimeLimit:
 
 @dataclass(frozen=True)
 class _Qos:
+    """The time limit of one of Slurm's qualities of service."""
+
     max_time: MaxTime
     flags: str
 

@@ -14,6 +14,8 @@ VALIDATION_WEIGHT = 1 / 3  # a forward pass, against a forward and a backward pa
 
 @dataclass(frozen=True)
 class Costs:
+    """What each kind of work costs, in Dong & Luo's unit U."""
+
     batch: float
     validation_batch: float
     check: float

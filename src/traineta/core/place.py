@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Place:
+    """The machine, process and Slurm job of a run."""
+
     host: str = ""
     user: str = ""
     pid: int | None = None

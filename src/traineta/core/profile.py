@@ -9,6 +9,8 @@ from traineta.timing.timeline import Interval
 
 @dataclass(frozen=True)
 class Conditions:
+    """All that a job's time depends on, and by which earlier runs are matched to it."""
+
     workload: str  # a hash of the command and its code
     hardware: str
     storage: str | None = None

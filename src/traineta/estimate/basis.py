@@ -69,7 +69,10 @@ def _novelties(conditions: Conditions, profile: Profile) -> list[str]:
 def _changes(conditions: Conditions, profile: Profile) -> list[str]:
     then, ratio = profile.conditions, data_ratio(conditions, profile)
     epochs = (profile.cap if profile.is_whole else None) or then.epochs or profile.cap
-    other_epochs = profile.unit == "epoch" and conditions.epochs not in (None, epochs)
+    epochs = epochs if profile.unit == "epoch" else then.epochs
+    other_epochs = conditions.epochs not in (None, epochs) and bool(
+        epochs or profile.unit == "epoch"
+    )
     changes = {
         f"its data (now {ratio:.3g} times the size)": ratio != 1,
         "its epochs": other_epochs,

@@ -11,7 +11,7 @@ from traineta.cluster import slurm, submission
 from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import allowed_limit
 from traineta.core.profile import Conditions, Profile
-from traineta.distribution import Distribution, chance_within, shifted, summary
+from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.basis import back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
@@ -40,7 +40,7 @@ class Choice:
 
     @property
     def until_finish(self) -> Distribution | None:
-        return self.seconds and shifted(self.seconds, self.wait_s or 0)
+        return self.seconds and self.seconds + (self.wait_s or 0)
 
     @property
     def node_hours(self) -> float | None:

@@ -85,6 +85,8 @@ def _cap(profile: Profile, conditions: Conditions) -> float:
     """The most epochs or steps that the job will run."""
     counts_epochs = profile.unit == "epoch" and (profile.source or profile.cap)
     cap = (conditions.epochs if counts_epochs else None) or profile.cap
+    if cap and profile.unit != "epoch" and conditions.epochs and profile.conditions.epochs:
+        cap *= conditions.epochs / profile.conditions.epochs  # its steps follow from its epochs
     if cap is None and not profile.is_whole:
         raise NoEstimateError(
             f"an epoch takes {profile.steady.seconds:.3g} s, but the job does not say how many it "

@@ -16,13 +16,15 @@ from traineta.stopping.network import Ensemble, Weights
 from traineta.stopping.prior_runs import PRIOR_RUN_FEATURES
 from traineta.timing.pace import PACE_FEATURES, RangeModel
 
-VERSION = 1  # of the file, and of the features, bins, votes and doubts that it was fitted on
+VERSION = 1  # of the file, and of the features and bins that it was fitted on
 LARGEST_BYTES = 64 * 2**20
 SHIPPED = Path(__file__).with_name("model.npz")
 
 
 @dataclass(frozen=True)
 class Model:
+    """What a model file holds: the forecaster of the stop, and the range of a pace."""
+
     stop: LearnedForecaster
     range_model: RangeModel
 

@@ -33,7 +33,7 @@ def catch_up(
 ) -> None:
     """Indexes those that are new or have grown. One that cannot be read is passed over.
 
-    `followed` keeps the digests of live runs, so that the next time reads only what is new.
+    `followed` keeps the indexers of live runs, so that the next time reads only what is new.
     """
     waiting, indexers = iter(paths), {} if followed is None else followed
     while batch := list(itertools.islice(waiting, BATCH)):

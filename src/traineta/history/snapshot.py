@@ -6,7 +6,7 @@ import numpy as np
 
 from traineta.core import events
 from traineta.core.state import RunState
-from traineta.distribution import Distribution, points, summary
+from traineta.distribution import Distribution, from_values, summary, to_stored
 from traineta.forecast.status import Status
 from traineta.history.liveness import Liveness
 
@@ -37,8 +37,8 @@ class RunSnapshot:
         """The time left, counted down since the run was last heard from."""
         if not self.remaining_s:
             return None
-        seconds = np.maximum(np.array(self.remaining_s) - max(now - self.liveness.heard, 0), 0)
-        return Distribution(seconds[:-1], seconds[-1])
+        silence_s = max(now - self.liveness.heard, 0)
+        return from_values(np.maximum(np.array(self.remaining_s) - silence_s, 0))
 
 
 def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liveness) -> RunSnapshot:
@@ -58,7 +58,7 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         cap=status.position.cap,
         fraction=forecast.fraction,
         stop=summary(forecast.stop) if forecast.stop else None,
-        remaining_s=[*points(remaining)[5::10].tolist(), remaining.estimate] if remaining else [],
+        remaining_s=to_stored(remaining) if remaining else [],
         slowest=status.nodes.slowest if status.nodes else None,
         reason=forecast.reason,
     )

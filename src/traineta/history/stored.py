@@ -124,7 +124,9 @@ KEYS: dict[type, dict[str, str]] = {
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
-    PhaseTimes: _keys("current began_at lead_batches validated_at data_wait_s loading_span_s"),
+    PhaseTimes: _keys(
+        "durations current began_at lead_batches validated_at data_wait_s loading_span_s"
+    ),
     Durations: _keys("warm_up counts seconds"),
     WindowedSpeed: _keys("times readings"),
     Mark: _keys("at done"),

@@ -15,7 +15,7 @@ from traineta.forecast.forecast import Forecast
 from traineta.integrations import _internals, _pickles
 from traineta.runtime.guard import Guard
 from traineta.runtime.meter import Meter
-from traineta.runtime.options import Keywords, Options, checked_options
+from traineta.runtime.options import Keywords, Options, checked_options, plain_keywords
 from traineta.tracking.tracked_run import TrackedRun, unknown
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class BaseCallback:
 
     def __init__(self, **keywords: "Unpack[Keywords]") -> None:
         super().__init__()
-        self._keywords = _pickles.plain_keywords(checked_options(**keywords))
+        self._keywords = plain_keywords(checked_options(**keywords))
         self._guard = self._new_guard()
         self._latest: TrackedRun | None = None
         self._is_training = False

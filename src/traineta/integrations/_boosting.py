@@ -9,8 +9,8 @@ from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
 from traineta.integrations._base import BaseCallback
+from traineta.runtime.cadence import interval_at
 from traineta.runtime.guard import guarded
-from traineta.runtime.meter import interval_at
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from traineta.runtime.options import Keywords, Options
+from traineta.runtime.options import plain_keywords
 
 _GONE = {
     "traineta.live.options": ["Options"],
@@ -53,20 +53,6 @@ class ClassIfInstalled(_Call):
 
     def __call__(self) -> object:
         return self._ours()  # `copy` calls this in place of the class
-
-
-def plain_keywords(options: Options) -> Keywords:
-    """The keywords that give these options again."""
-    return {
-        "time_limit": options.time_limit_s,
-        "method": options.method.name,
-        "lr_plan": options.lr_plan,
-        "name": options.name,
-        "record": options.record,
-        "display": options.display,
-        "on_forecast": options.on_forecast,
-        "clock": options.clock,
-    }
 
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from traineta.process.tree import ProcessTree
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.background import BackgroundTask
+from traineta.runtime.cadence import interval_at
 from traineta.runtime.guard import Guard, guarded
-from traineta.runtime.meter import interval_at
 from traineta.runtime.options import Options, started_now
 from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext

@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable
 
 from traineta.core import events
+from traineta.runtime.cadence import interval_at
 from traineta.runtime.guard import Guard, guarded
 from traineta.runtime.options import Clock
-
-SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.5, 5.0
 
 
 class Meter:
@@ -78,11 +77,6 @@ class Meter:
             self.validating = isinstance(event, events.ValidationBegan)
             self.due = self.due if self.validating else -math.inf
         self._emit(event)
-
-
-def interval_at(age_s: float) -> float:
-    """The seconds between two records of a run that is so old."""
-    return min(max(age_s / 200, SHORTEST_INTERVAL_S), LONGEST_INTERVAL_S)
 
 
 def _unfailing(clock: Clock, guard: Guard) -> Clock:

@@ -8,7 +8,7 @@ SHORTEST_DURATION_S = 0.2
 
 @dataclass(frozen=True)
 class Durations:
-    """The latest laps, each `counts[i]` units of work in `seconds[i]`.
+    """The latest durations, each `counts[i]` units of work in `seconds[i]`.
 
     The very first stands apart as the warm-up, since it holds compilation and cold caches.
     """

@@ -1,6 +1,6 @@
-"""The pace to expect of a kind of work, from its laps so far.
+"""The pace to expect of a kind of work, from its durations so far.
 
-The warm-up is dropped, the longest pause is cut back, and so are all laps before a lasting change.
+The warm-up is dropped, the longest pause is cut back, and so is all before a lasting change.
 What is left is averaged over memories from very short to endless.
 """
 
@@ -13,8 +13,8 @@ import numpy as np
 from traineta.distribution import LEVELS, POINTS, Floats
 from traineta.timing.durations import MOST_DURATIONS, Durations
 
-HALF_LIVES = np.array([1, 4, 16, math.inf])  # in laps
-DURATIONS_PER_PAUSE = 100  # slow laps that come more often than this are part of the pace
+HALF_LIVES = np.array([1, 4, 16, math.inf])  # in durations
+DURATIONS_PER_PAUSE = 100  # slow durations that come more often than this are part of the pace
 LASTING_DURATIONS, LEAST_CHANGE, LEAST_SIGNIFICANCE = 3, 0.25, 4.0
 PACE_FEATURES = 7
 
@@ -28,7 +28,7 @@ _LOGITS = np.log(_SHUFFLED / (1 - _SHUFFLED)) / np.log(9)
 
 @dataclass(frozen=True)
 class Pace:
-    """Seconds a unit, and the reasons to doubt that (see `_pace_features`)."""
+    """Seconds a unit, and the features that set its range (see `_pace_features`)."""
 
     seconds: float
     pace_features: Floats
@@ -36,7 +36,7 @@ class Pace:
 
 @dataclass(frozen=True)
 class RangeModel:
-    """How far each doubt moves the 10th and the 90th percentile, in logs. Fitted to real clocks."""
+    """How far each feature moves the 10th and the 90th percentile, in logs, on real clocks."""
 
     below: Floats
     above: Floats
@@ -44,7 +44,7 @@ class RangeModel:
     def factors(self, pace_features: Floats, further: Sequence[tuple[float, float]] = ()) -> Floats:
         """Equally likely factors on a time: log-logistic, with a scale for each side.
 
-        `further` holds the two scales of each other cause of doubt.
+        `further` holds the two scales of each other source of error.
         """
         causes = np.array([(self.below @ pace_features, self.above @ pace_features), *further])
         below, above = np.sqrt((causes**2).sum(axis=0))
@@ -82,7 +82,7 @@ def remembered(seconds: float) -> Pace:
 
 
 def _count_since_change(logs: Floats) -> int:
-    """Splits the laps where their level differs most, for as long as that is beyond their noise."""
+    """Splits the durations where their level differs most, while that is beyond their noise."""
     steps = logs[1:] - logs[:-1]
     noise = math.sqrt(steps @ steps / max(2 * len(steps), 1)) + 1e-3
     while len(logs) > LASTING_DURATIONS:

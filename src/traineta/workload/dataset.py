@@ -17,6 +17,8 @@ LEAST_FILES_KEPT = 5000  # fewer are counted again in no time
 
 @dataclass(frozen=True)
 class Dataset:
+    """The size and kind of a job's data."""
+
     bytes: int
     files: int
     kind: str  # the suffix that holds the most bytes
@@ -24,6 +26,8 @@ class Dataset:
 
 @dataclass(frozen=True)
 class _Count:
+    """A dataset's size on record, with the times that show whether it still holds."""
+
     dataset: Dataset
     # A folder's time changes when files come or go. Some files are kept too, for edits in place.
     modified_ns: dict[bytes, int]

@@ -12,7 +12,7 @@ from traineta.core.state import RunState
 from traineta.errors import logger
 from traineta.readers import names
 from traineta.readers.inference import Overrides
-from traineta.runtime.meter import interval_at
+from traineta.runtime.cadence import interval_at
 from traineta.sources.console.lines import Line, parse_lines
 from traineta.sources.console.positions import Position, PositionReader
 from traineta.stopping.curve import Check
