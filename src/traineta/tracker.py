@@ -13,12 +13,12 @@ from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import recorded_method
-from traineta.runtime import checkpoint
 from traineta.runtime.guard import Guard, guarded, is_from_signal_handler
-from traineta.runtime.loaders import Batch, CountedLoader, LoaderCounter
-from traineta.runtime.numbers import number, number_at_hand
 from traineta.runtime.options import checked_options, plain_keywords
 from traineta.stopping.rules import Patience, Stopper
+from traineta.tracking import checkpoint
+from traineta.tracking.loaders import Batch, CountedLoader, LoaderCounter
+from traineta.tracking.numbers import number, number_at_hand
 from traineta.tracking.tracked_run import TrackedRun
 
 _PLAN_KEYWORDS = (

@@ -14,8 +14,8 @@ from traineta.errors import TrainetaError
 from traineta.forecast.forecast import Forecast
 from traineta.integrations import _internals, _pickles
 from traineta.runtime.guard import Guard
-from traineta.runtime.meter import Meter
 from traineta.runtime.options import Keywords, Options, checked_options, plain_keywords
+from traineta.tracking.meter import Meter
 from traineta.tracking.tracked_run import TrackedRun, unknown
 
 if TYPE_CHECKING:

@@ -13,9 +13,9 @@ from traineta.integrations import _internals
 from traineta.integrations._base import FIGURES, BaseCallback, followed_stopper
 from traineta.runtime import environment
 from traineta.runtime.guard import guarded
-from traineta.runtime.numbers import number
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience, sign
+from traineta.tracking.numbers import number
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

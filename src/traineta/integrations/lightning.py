@@ -13,11 +13,11 @@ from traineta.core import events
 from traineta.core.plan import Plan
 from traineta.integrations import _internals
 from traineta.integrations._base import BaseCallback, followed_stopper
-from traineta.runtime import checkpoint
 from traineta.runtime.guard import guarded
-from traineta.runtime.numbers import batch_size_of, number, number_at_hand
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
+from traineta.tracking import checkpoint
+from traineta.tracking.numbers import batch_size_of, number, number_at_hand
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

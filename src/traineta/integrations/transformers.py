@@ -14,9 +14,9 @@ from traineta.integrations import _internals
 from traineta.integrations._base import BaseCallback, followed_stopper
 from traineta.runtime import environment
 from traineta.runtime.guard import guarded
-from traineta.runtime.numbers import length_of, number, number_at_hand
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
+from traineta.tracking.numbers import length_of, number, number_at_hand
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

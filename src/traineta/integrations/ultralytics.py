@@ -10,11 +10,11 @@ from traineta.core.plan import Plan
 from traineta.errors import WrongTypeError
 from traineta.integrations._base import BaseCallback
 from traineta.runtime import environment
-from traineta.runtime.checkpoint import ReportedChecks
 from traineta.runtime.guard import guarded
-from traineta.runtime.numbers import batch_size_of, length_of, number
 from traineta.runtime.options import Keywords
 from traineta.stopping.rules import Patience
+from traineta.tracking.checkpoint import ReportedChecks
+from traineta.tracking.numbers import batch_size_of, length_of, number
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

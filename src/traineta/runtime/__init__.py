@@ -1,1 +1,1 @@
-"""A run in progress: the clock, the guard and the outputs around the pure core."""
+"""What every live run is made of: the session, its guard, its options and its threads."""

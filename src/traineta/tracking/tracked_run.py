@@ -14,7 +14,6 @@ from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Status
 from traineta.runtime import environment
 from traineta.runtime.guard import Guard, guarded
-from traineta.runtime.meter import Meter
 from traineta.runtime.options import Options, started_now
 from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext
@@ -24,6 +23,7 @@ from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
 from traineta.sources.own_profile import OwnProfileSource, this_process
 from traineta.stopping.curve import Curve
+from traineta.tracking.meter import Meter
 
 
 class TrackedRun:
