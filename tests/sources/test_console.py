@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from rig import printed, tracker
+from rig import printed, tracker, watched
 
 from traineta import Patience
 from traineta.core import events
@@ -159,6 +159,12 @@ WITH_VALUES = {
         "Epoch {z}: " + FULL + "{p}]",
         "Epoch {z}: " + FULL + ", loss=0.41, val_loss={v}]",
     ],
+    "a rich bar, which shows a value an epoch late": [
+        "Epoch {z}/199 ━━━━ 0/20 0:00:00 • 0:00:00 0.00it/s val_loss: 7",
+        "Epoch {z}/199 ━━━━ 9/20 0:00:04 • 0:00:05 2.00it/s{p}",
+        "Epoch {z}/199 ━━━━ 20/20 0:00:10 • 0:00:00 2.00it/s{p}",
+        "Validation ━━━━ 2/4 0:00:00 • 0:00:01 9.00it/s",
+    ],
     "transformers": [
         "{{'loss': '0.41', 'epoch': '{e}'}}",
         "{{'eval_loss': '{v}', 'eval_runtime': '0.2', 'epoch': '{e}'}}",
@@ -245,3 +251,16 @@ def test_thousands_of_rounds_come_in_batches_and_none_is_lost():
         count += 1
     assert state.checks.values == [1 / (n + 1) for n in range(20_000)]
     assert (state.unit.name, state.unit.done, count < 4000) == ("round", 20_000, True)
+
+
+def test_a_bar_that_is_drawn_only_at_the_end_counts_from_zero_by_the_flag():
+    state = printed([(30, "Epoch 30/99 ━━━━ 88/88 0:00:00 • 0:00:00 418.78it/s")], 100)
+    assert (state.unit.cap, round(state.unit.done)) == (100, 31)
+
+
+@pytest.mark.parametrize("what", ["JOB 7", "STEP 7.0", "STEP 7.batch", "JOB 7_3"])
+def test_a_cancelled_job_or_step_has_failed(tmp_path, what):
+    lines = [f"Epoch {e}/9 val_loss={1 / e}" for e in (1, 2, 3)]
+    lines.append(f"slurmstepd: error: *** {what} ON n1 CANCELLED AT 2026-01-02T10:00:00 ***")
+    (path := tmp_path / "slurm-7.out").write_text("\n".join([*lines, ""]))
+    assert watched(path)["state"] == "failed"

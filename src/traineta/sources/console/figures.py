@@ -13,7 +13,8 @@ _FIGURE = re.compile(
 _BETWEEN = re.compile(
     r"""['"]?\s{0,9}(?:[:=]|->|is)?\s{0,9}(?:['"\[]|(?:tensor|np\.float\d\d)\()?$"""
 )
-_NAME = re.compile(r"[^\W\d][\w@/.-]{0,60}(?: [^\W\d][\w@/.-]{0,60}){0,3}$")
+# It begins a word, so the unit of a number before it, as in "2it/s val_loss", is no part of it.
+_NAME = re.compile(r"(?<![\w/])[^\W\d][\w@/.-]{0,60}(?: [^\W\d][\w@/.-]{0,60}){0,3}$")
 _OF_THE_PAST = {"best", "min", "max", "lowest", "highest", "previous", "prev", "last", "from", "to"}
 _LONGEST_LABEL = 120
 

@@ -149,6 +149,8 @@ def _of_training(text: str, lower: str, told: Line, has_whole_figures: bool) -> 
     label = lower[: bar.start() if bar else metric.start() if metric else None]
     if not bar and _LOOKS_BACK.search(label, 0, epoch.start() if epoch else len(label)):
         return told
+    if bar and metric and not has_whole_figures:
+        return told  # it is read whole when it is drawn again
     after_epoch = epoch.end() if epoch else 0
     count, counted_at = _count(lower if bar else label, after_epoch)
     is_other_work = bool(_OTHER_WORK.search(_METRIC.split(label[:counted_at])[0]))

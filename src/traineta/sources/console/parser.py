@@ -46,6 +46,7 @@ class ConsoleParser:
         self._last_value: float | None = None
         self._unsent: list[Check] = []
         self._running: Check | None = None  # on a bar, where it counts once its epoch has ended
+        self._running_changes = 0  # within this epoch
         self._lr = self._train_loss = math.nan
         self.now = 0.0
         self.has_durations = False
@@ -122,7 +123,11 @@ class ConsoleParser:
             self.outcome = None
         if line.epoch or line.bar or line.rounds_done or self._positions.has_begun:
             self._choose_metric(line)
+        within = line.epoch.within if line.epoch and line.is_running else None
+        if within and not within.done and self._metric in line.figures:
+            return  # a bar that was just reset may still show an older value
         for position in self._positions.see(self.now, line, state.timeline):
+            self._take_kept_value(line, position)
             yield from self._move(position, state)
         self._has_moved |= bool(line.epoch and line.epoch.cue == "begins" and not line.is_running)
         if line.figures:
@@ -147,6 +152,19 @@ class ConsoleParser:
             logger.debug("assumed that %r is the value to follow", found[0])
             self._metric, self._running = found[0], None
 
+    def _take_kept_value(self, line: Line, position: Position) -> None:
+        """A bar that keeps the last validation's value may first be drawn with it an epoch later.
+
+        A value that changed again and again within the epoch was a running mean, and is not kept.
+        """
+        before = self._position
+        if before is None or position.unit != "epoch" or position.done // 1 <= before.done // 1:
+            return
+        is_kept = line.is_running and not line.is_full and self._running_changes <= 1
+        if is_kept and self._metric in line.figures:
+            self._running = line.figures[self._metric], self._lr, self._train_loss
+        self._running_changes = 0
+
     def _read_figures(self, line: Line, state: RunState) -> Iterator[events.Event]:
         figures = line.figures
         self._lr = figures.get(names.lr_column([*figures]) or "", self._lr)
@@ -159,6 +177,7 @@ class ConsoleParser:
             if check[0] != self._last_value:
                 yield from self._check(check, state)
         elif line.is_running and not (line.is_full and self._running is None and line.seconds):
+            self._running_changes += self._running is not None and self._running[0] != check[0]
             self._running = check
         else:
             self._running = None

@@ -89,7 +89,8 @@ class _Epochs:
             yield from self._exactly(at, epoch)
         elif self._first is None or self._starts_anew(epoch):
             is_resumed = self._first is not None and epoch.number > self._first[1].number
-            self._from_zero = self._from_zero if is_resumed else epoch.number == 0
+            names_last = epoch.total is not None and epoch.total + 1 == self._stated
+            self._from_zero = self._from_zero if is_resumed else epoch.number == 0 or names_last
             self._first, self._latest, self._is_settled = (at, epoch), epoch, False
             self._at_end, self.has_metric_lines = None, False
             if epoch.within or epoch.cue:
