@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -25,8 +26,9 @@ def test_a_wait_between_reads_is_a_stall_even_if_no_device_is_named(
 ):
     subprocess.run(["mkfifo", tmp_path / "pipe"], check=True)
     with subprocess.Popen([sys.executable, "-c", WAITING, str(read_bytes)], cwd=tmp_path) as job:
-        process, tree, seen, stalls = psutil.Process(job.pid), ProcessTree(job.pid), [], []
+        process, seen, stalls = psutil.Process(job.pid), [], []
         try:
+            tree = ProcessTree(job.pid, os.getpid())
             for at in (100, 101, 102):
                 [blocked] = wait_for(lambda: [it for it in process.children() if it not in seen])
                 seen.append(blocked)
