@@ -34,6 +34,7 @@ from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import lightning as for_lightning
 from traineta.integrations import transformers as for_transformers
 from traineta.integrations import xgboost as for_xgboost
+from traineta.sinks.journal import JournalSink
 
 PAIRS, EPOCHS, BATCH, ROUNDS, PATIENCE = 5, 6, 32, 20_000, 50
 IMAGES, LABELS = load_digits(return_X_y=True)
@@ -160,7 +161,8 @@ def seconds_of(train, is_tracked):
 
 def main():
     torch.set_num_threads(1)
-    # Its thread holds the GIL.
+    # Their threads hold the GIL.
+    JournalSink._write = timed(JournalSink._write, time.thread_time)
     earlier_runs.read_summaries = timed(earlier_runs.read_summaries, time.thread_time)
     print(f"{'':14}{'alone':>8}{'slower by':>11}{'(least, most)':>18}{'within traineta':>17}")
     for name in sys.argv[1:] or (
@@ -177,9 +179,9 @@ def main():
             alone_s = seconds_of(train, False)
             rows.append((alone_s, seconds_of(train, True) / alone_s - 1, inside_s / alone_s))
         alone, slower, inside = zip(*rows, strict=True)
-        range_model, share = f"({min(slower):+.1%}, {max(slower):+.1%})", median(inside)
+        spread, share = f"({min(slower):+.1%}, {max(slower):+.1%})", median(inside)
         print(
-            f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{range_model:>18}{share:17.2%}"
+            f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{spread:>18}{share:17.2%}"
         )
 
 
