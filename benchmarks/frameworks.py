@@ -180,9 +180,7 @@ def main():
             rows.append((alone_s, seconds_of(train, True) / alone_s - 1, inside_s / alone_s))
         alone, slower, inside = zip(*rows, strict=True)
         spread, share = f"({min(slower):+.1%}, {max(slower):+.1%})", median(inside)
-        print(
-            f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{spread:>18}{share:17.2%}"
-        )
+        print(f"{name:14}{median(alone):6.1f} s{median(slower):+11.1%}{spread:>18}{share:17.2%}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from hypothesis import strategies
 
 from traineta import Tracker
 from traineta.core import events
+from traineta.core.events import Checked
 from traineta.core.state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
@@ -78,6 +79,13 @@ def journal_paths():
 
 def recorded_events():
     return list(journal.read(journal_paths()[-1])[1])
+
+
+def recorded_values():
+    values = []
+    for event in recorded_events():
+        values += [event.value] if isinstance(event, Checked) else getattr(event, "values", [])
+    return values
 
 
 def python(code, *, env=None, **keywords):

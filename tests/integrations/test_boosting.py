@@ -12,10 +12,18 @@ import xgboost
 from hypothesis import given, settings
 from integrations.rigs.lightgbm import QUIET, lightgbm_rounds
 from integrations.rigs.xgboost import HELD_OUT, TRAINING, xgboost_rounds
-from rig import journal_paths, min_deltas, modes, patiences, python, recorded_events, series
+from rig import (
+    journal_paths,
+    min_deltas,
+    modes,
+    patiences,
+    python,
+    recorded_events,
+    recorded_values,
+    series,
+)
 
 from traineta import TrainetaError
-from traineta.core import events
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import xgboost as for_xgboost
 
@@ -164,7 +172,7 @@ def test_lightgbm_cross_validation(options, forecasts, first_metric_only):
     scores = lightgbm.cv(QUIET, lightgbm.Dataset(*TRAINING), 900, **keywords)
     held_out = scores["valid binary_logloss-mean"]
     assert_stopped_at(forecasts, len(held_out) + 5)
-    values = [value for event in recorded_events() for value in events.values_in(event)]
+    values = recorded_values()
     assert values[:-5] == held_out
 
 
@@ -192,7 +200,7 @@ def test_the_end_is_known_on_any_series(values, patience, min_delta, mode):
 
 def test_fast_rounds_are_all_recorded_in_few_lines():
     lightgbm_rounds([for_lightgbm.ETA(display=False)], 3000, num_leaves=2)
-    assert sum(len(events.values_in(event)) for event in recorded_events()) == 3000
+    assert len(recorded_values()) == 3000
     assert journal_paths()[0].read_text().count("\n") < 100
 
 

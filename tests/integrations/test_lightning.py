@@ -15,13 +15,13 @@ from rig import (
     modes,
     patiences,
     recorded_events,
+    recorded_values,
     scalars,
     series,
     stop_check,
 )
 
 from traineta import Patience
-from traineta.core.events import values_in
 from traineta.integrations.lightning import ETA
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -111,7 +111,7 @@ def test_a_metric_that_is_logged_at_the_epochs_end_is_not_late(tmp_path):
         at_epoch_end=lambda module: module.log("score", curve[module.current_epoch]),
         enable_checkpointing=True,
     )
-    assert [value for event in recorded_events() for value in values_in(event)] == curve
+    assert recorded_values() == curve
     assert torch.load(saver.best_model_path)["callbacks"]["ETA"]["values"] == curve
     assert_named_the_stop(seen, 7)
 

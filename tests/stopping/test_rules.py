@@ -53,3 +53,14 @@ def test_a_curve_is_the_same_whether_checks_come_singly_or_in_batches(values, cu
         batched.extend(batch, [0.1] * len(batch))
     for name in ("losses", "waits", "lrs", "train_losses", "bests", "floor"):
         np.testing.assert_array_equal(getattr(batched, name), getattr(singly, name))
+
+
+@pytest.mark.parametrize("kind", ["anchor", "ratchet", "window"])
+@given(series, patiences, min_deltas, modes, strategies.integers(0, 30))
+def test_many_checks_at_once_count_as_one_by_one(kind, values, patience, min_delta, mode, cut):
+    rule = Patience(patience, min_delta, mode, kind)
+    singly, together = Curve(rule, [(value, None, None) for value in values]), Curve(rule)
+    together.extend(values[:cut])
+    together.extend(values[cut:])
+    assert together.waits.tolist() == singly.waits.tolist()
+    assert (together.wait, together.counter.bar) == (singly.wait, singly.counter.bar)

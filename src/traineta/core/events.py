@@ -1,14 +1,11 @@
 """All that can happen in a run. `at` is in seconds since it started."""
 
-import itertools
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from traineta.core.place import Place
 from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
-from traineta.stopping.curve import Check
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.durations import Durations
 from traineta.timing.shifts import Shift
@@ -283,6 +280,7 @@ class Ended:
 
 Work = Trained | Validated | Reached
 Checking = Checked | CheckedMany
+WithChecks = Checking | Resumed | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Note = FitBegan | Replanned | Recounted | Resumed | HistoryFound | Allocated | Imported
 OfCommand = Launched | Estimated | IoSampled
@@ -290,15 +288,3 @@ Event = Training | Note | OfCommand | Summarised | Profiled | Ended
 
 Skippable = Training | IoSampled  # a `Summarised` stands for these
 Forecastable = Work | Checking | IoSampled  # a forecast is shown only after one of these
-
-
-def checks_in(event: Event) -> Iterable[Check]:
-    """The value, learning rate and training loss of each check that the event holds."""
-    if isinstance(event, CheckedMany | Resumed | Summarised):
-        return itertools.zip_longest(event.values, event.lrs, event.train_losses)
-    return [(event.value, event.lr, event.train_loss)] if isinstance(event, Checked) else []
-
-
-def values_in(event: Event) -> list[float | None]:
-    """The value of each check that the event holds."""
-    return [value for value, _, _ in checks_in(event)]

@@ -3,7 +3,7 @@
 import copy
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -35,21 +35,24 @@ class CheckHistory:
         self.lrs, self.train_losses = array("d"), array("d")  # NaN where missing
         self.times = array("d")
 
-    def extend(self, checks: Iterable[Check], since: float, until: float) -> None:
-        """Adds checks that came evenly over a span of time."""
-        self._extend(checks)
-        count = len(self.values) - len(self.times)
-        self.times.extend([until] if count == 1 else np.linspace(since, until, count + 1)[1:])
-
-    def restore(self, summary: events.Summarised) -> None:
-        self._extend(events.checks_in(summary))
-        self.times.extend(summary.times)
-
-    def _extend(self, checks: Iterable[Check]) -> None:
-        for value, lr, train_loss in checks:
-            self.values.append(value)
-            self.lrs.append(math.nan if lr is None else lr)
-            self.train_losses.append(math.nan if train_loss is None else train_loss)
+    def add(self, event: events.WithChecks, since: float) -> None:
+        """Adds an event's checks, which came evenly from that time on unless it tells when."""
+        if isinstance(event, events.Checked):
+            self.values.append(event.value)
+            self.lrs.append(math.nan if event.lr is None else event.lr)
+            self.train_losses.append(math.nan if event.train_loss is None else event.train_loss)
+            self.times.append(event.at)
+            return
+        count = len(event.values)
+        self.values += event.values
+        for ours, given in (self.lrs, event.lrs), (self.train_losses, event.train_losses):
+            figures = np.full(count, np.nan)
+            figures[: len(given)] = np.array(given[:count], dtype=float)
+            ours.frombytes(figures.tobytes())
+        if isinstance(event, events.Summarised):
+            self.times.extend(event.times)
+        else:
+            self.times.frombytes(np.linspace(since, event.at, count + 1)[1:].tobytes())
 
     def __iter__(self) -> Iterator[Check]:
         return zip(self.values, self.lrs, self.train_losses, strict=True)
@@ -186,7 +189,7 @@ class RunState:
         if summary.io and summary.io != self.io:
             self._sample(summary.io)
         self.shift = summary.shift
-        self.checks.restore(summary)
+        self.checks.add(summary, summary.at)
         if self.curve is not None:
             self.curve.extend(summary.values, summary.lrs, summary.train_losses)
             if summary.wait is not None:
@@ -253,7 +256,7 @@ class RunState:
         return trains_on and was_validating and Phase.BATCH in self.phases.durations
 
     def _add_checks(self, event: events.Checking, since: float) -> None:
-        self.checks.extend(events.checks_in(event), since, event.at)
+        self.checks.add(event, since)
         if self.curve is None:
             return
         if isinstance(event, events.Checked):
@@ -303,7 +306,7 @@ class RunState:
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
         self.checks = CheckHistory()
-        self.checks.extend(events.checks_in(event), event.at, event.at)
+        self.checks.add(event, event.at)
         self.curve = self._curve_under(self.plan)
         if self.curve is not None and event.wait is not None:
             self.curve.recount(event.wait)
@@ -321,9 +324,11 @@ class RunState:
         return curve
 
 
-def known(figures: Iterable[float | None]) -> list[float | None]:
+def known(figures: Sequence[float]) -> list[float | None]:
     """With None for NaN."""
-    return [None if it is None or math.isnan(it) else it for it in figures]
+    if np.isnan(figures).all():  # as in boosting, with its many rounds
+        return [None] * len(figures)
+    return [None if math.isnan(it) else it for it in figures]
 
 
 def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:

@@ -1,14 +1,17 @@
 """The earlier runs of a workload, read from their journals with no database."""
 
 import contextlib
-import json
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from traineta.errors import logger
-from traineta.history import stored
 from traineta.history.home import aliases, journal_folder
 from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import Summary
+
+_DECODER = msgspec.msgpack.Decoder(tuple[int, Summary])
 
 
 def latest_journals(name: str, most: int, but: str) -> list[Path]:
@@ -33,15 +36,21 @@ def summary_cache(journal: Path) -> Path:
     return journal.with_suffix(".summary")
 
 
+def cache_summary(journal: Path, size: int, summary: Summary) -> None:
+    """Keeps what later runs forecast from. It holds for as long as the journal has that size."""
+    needed = replace(summary, lrs=[], train_losses=[], profile=None)
+    with contextlib.suppress(OSError, TypeError, ValueError):
+        summary_cache(journal).write_bytes(msgspec.msgpack.encode((size, needed)))
+
+
 def _summary(journal: Path) -> Summary:
     cache, size = summary_cache(journal), journal.stat().st_size
-    with contextlib.suppress(OSError, ValueError, TypeError):  # there is none yet, or it is torn
-        cached_size, record = json.loads(cache.read_bytes())
+    with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):  # none yet, or torn
+        cached_size, summary = _DECODER.decode(cache.read_bytes())
         if cached_size == size:
-            return stored.from_record(record, Summary)
+            return summary
     indexer = JournalIndexer(journal)
     indexer.catch_up()
     summary = indexer.summary()
-    with contextlib.suppress(OSError):
-        cache.write_bytes(json.dumps([size, stored.to_record(summary)]).encode())
+    cache_summary(journal, size, summary)
     return summary

@@ -27,6 +27,7 @@ _SUMMARY = f'{_LINE_START}{stored.TAGS[events.Summarised]}"'.encode()
 _SAMPLE = f'{_LINE_START}{stored.TAGS[events.IoSampled]}"'.encode()
 _SKIPPABLE = "|".join(stored.TAGS[kind] for kind in get_args(events.Skippable))
 _UNSKIPPABLE = re.compile(f'\n(?!{re.escape(_LINE_START)}(?:{_SKIPPABLE})").+'.encode())
+_ENCODER = json.JSONEncoder(allow_nan=False, separators=(",", ":"))
 _DAMAGE = (AttributeError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -47,7 +48,10 @@ def encode(entry: events.Started | events.Event) -> bytes:
     else:
         given = {key: value for key, value in record.items() if value is not None}
         record = {stored.EVENT_KEY: stored.TAGS[type(entry)], **given}
-    return f"{json.dumps(_plain(record), allow_nan=False, separators=(',', ':'))}\n".encode()
+    try:
+        return f"{_ENCODER.encode(record)}\n".encode()
+    except ValueError:
+        return f"{_ENCODER.encode(_plain(record))}\n".encode()
 
 
 class JournalReader:

@@ -9,11 +9,12 @@ from traineta.core.profile import Profile
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState, known
 from traineta.forecast.time_left import seconds_per_phase
-from traineta.stopping.curve import Check
 from traineta.stopping.rules import Patience
 from traineta.timing.shifts import settled_pace
 
 LEAST_CHECKS = 3  # of a curve that later runs can learn from
+
+Figures = list[float | None]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Summary:
 def summarise(state: RunState) -> Summary:
     """A command with a Tracker in it has no curve or paces: the Tracker's own journal has them."""
     started, is_own = state.started, bool(state.plan.source or not state.launched)
-    checks, paces = (_whole_curve(state), _paces(state)) if is_own else ([], {})
+    values, lrs, train_losses = _whole_curve(state) if is_own else ([], [], [])
+    paces = _paces(state) if is_own else {}
     warm_ups = {phase: it.warm_up for phase, it in state.phases.durations.items()}
     return Summary(
         run_id=started.run_id,
@@ -61,22 +63,24 @@ def summarise(state: RunState) -> Summary:
             for phase, seconds in paces.items()
             if (warm_up := warm_ups.get(phase))
         },
-        values=[check[0] for check in checks],
-        lrs=known(check[1] for check in checks),
-        train_losses=known(check[2] for check in checks),
+        values=values,
+        lrs=lrs,
+        train_losses=train_losses,
         profile=state.profile,
         job=started.place.job,
         process=started.process,
     )
 
 
-def _whole_curve(state: RunState) -> list[Check]:
-    checks = list(state.checks)
-    if not state.has_a_past:
-        return checks
-    unseen = max(state.progress.checks - len(checks), 0)
-    earlier: list[Check] = [(value, None, None) for value in state.earlier_values[:unseen]]
-    return [*earlier, *checks] if len(earlier) == unseen and not state.plan.source else []
+def _whole_curve(state: RunState) -> tuple[Figures, Figures, Figures]:
+    """Its values, learning rates and training losses; none if its start is not on record."""
+    checks = state.checks
+    unseen = max(state.progress.checks - len(checks.values), 0) if state.has_a_past else 0
+    earlier = state.earlier_values[:unseen]
+    if len(earlier) < unseen or (state.has_a_past and state.plan.source):
+        return [], [], []
+    gap: Figures = [None] * unseen
+    return earlier + checks.values, gap + known(checks.lrs), gap + known(checks.train_losses)
 
 
 def _paces(state: RunState) -> dict[Phase, float]:

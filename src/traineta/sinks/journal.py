@@ -7,7 +7,9 @@ from typing import BinaryIO
 
 from traineta.core import events
 from traineta.core.state import RunState
+from traineta.history.earlier_runs import cache_summary
 from traineta.history.journal import encode, journal_path
+from traineta.history.summary import Summary, summarise
 from traineta.runtime import environment
 from traineta.runtime.background import BackgroundWriter
 from traineta.runtime.guard import Guard
@@ -17,7 +19,7 @@ from traineta.sinks.context import RunContext
 # A check waits this long for its line to be written, so that a kill just after it loses nothing.
 # On a slow disk, the waits soon use up their share of the run's time, and cease.
 LONGEST_WAIT_S, WAITING_SHARE = 0.05, 0.001
-EVENTS_TO_A_SUMMARY, CHECKS_TO_A_SUMMARY = 5000, 20_000  # whichever comes first
+EVENTS_TO_A_SUMMARY, CHECKS_TO_A_SUMMARY = 5000, 100_000  # whichever comes first
 
 
 class JournalSink(Sink):
@@ -26,12 +28,13 @@ class JournalSink(Sink):
     doing = "write its journal"
 
     def __init__(self, started: events.Started, path: Path, guard: Guard | None) -> None:
-        """With a `guard` to warn of it, a journal that has been deleted is written again."""
+        """One in the history has a `guard`: it is written again if deleted, and summarised."""
         self._path, self._guard = path, guard
         self._file: BinaryIO | None = None
         self._is_given_up = False
         self._began, self._waited_s = time.monotonic(), 0.0
         self._unsummarised = self._summarised_checks = 0
+        self._summary: Summary | None = None
         self._writer = BackgroundWriter(self._write, self._close_file)
         self._writer.put(encode(started))
 
@@ -39,7 +42,9 @@ class JournalSink(Sink):
         if not self._writer.put(encode(event) + self._summary_if_due(event, state)):
             self._is_given_up = True
             raise TimeoutError(f"{self._path} has not taken a line for too long")
-        if isinstance(event, events.Checked):
+        if isinstance(event, events.Ended) and self._guard:
+            self._summary = summarise(state)
+        elif isinstance(event, events.Checked):
             now = time.monotonic()
             allowed_s = 2 * LONGEST_WAIT_S + WAITING_SHARE * (now - self._began) - self._waited_s
             if allowed_s > 0:
@@ -86,7 +91,10 @@ class JournalSink(Sink):
 
     def _close_file(self) -> None:
         if self._file:
+            size = self._file.tell()
             self._file.close()
+            if self._summary and not self._writer.error:
+                cache_summary(self._path, size, self._summary)
 
 
 def open_journal(context: RunContext) -> Sink | None:

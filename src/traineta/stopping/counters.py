@@ -40,6 +40,15 @@ class Anchor:
         self.bar = np.where(gain, value - self.min_delta, self.bar)
         self.wait = np.where(gain, 0, self.wait + 1)
 
+    def see_as_ratchet(self, values: Numbers) -> Numbers:
+        """The wait after each value of one curve. With no `min_delta`, an anchor is a ratchet."""
+        bars = np.fmin.accumulate(np.append(self.bar, values - self.min_delta))
+        places = np.arange(len(values))
+        last_gains = np.where(values < bars[:-1], places, -1 - self.wait)
+        waits = places - np.maximum.accumulate(last_gains)
+        self.bar, self.wait = float(bars[-1]), int(waits[-1])
+        return waits
+
 
 class Ratchet(Anchor):
     """A counter whose best value follows every improvement, however small, as in Transformers."""

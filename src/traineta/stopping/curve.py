@@ -44,15 +44,14 @@ class Curve(Stopper):
             self.recount(wait)
 
     def extend(self, values: Values, lrs: Values = (), train_losses: Values = ()) -> None:
-        """Appends many checks, in a fifth of the time that `add` would take."""
-        waits = []
-        for value in values:
-            self.see(value)
-            waits.append(self.wait)
+        """Appends many checks, far faster than `add` would."""
+        numbers = np.array(values, dtype=float)
+        waits = self.see_all(values, numbers)
         self._make_room(count := len(values))
         rows = self._rows[:, self._length : self._length + count]
         rows[:] = np.nan
-        for row, figures in zip(rows, (values, waits, lrs, train_losses), strict=False):
+        rows[0], rows[1] = numbers, waits
+        for row, figures in (rows[2], lrs), (rows[3], train_losses):
             row[: len(figures)] = np.array(figures[:count], dtype=float)
         rows[0] *= sign(self.rule)
         bests = np.fmin.accumulate(

@@ -28,12 +28,13 @@ class PriorRun:
 
     @classmethod
     def replay(cls, values: Values, rule: Patience) -> "PriorRun":
-        """Replays a run's values, as many at once as patience is left."""
+        """Replays a run's values, up to where the rule fires."""
         curve = Curve(rule)
-        while len(curve) < len(values) and not curve.has_fired:
-            curve.extend(values[len(curve) : len(curve) + rule.patience - curve.wait])
-        bests = curve.bests[COMPARED_CHECKS[len(curve) >= COMPARED_CHECKS] - 1]
-        return cls(len(curve), curve.has_fired, bests.tolist() if np.isfinite(bests).all() else [])
+        curve.extend(values)
+        stops = np.flatnonzero(curve.waits >= rule.patience)
+        checks = int(stops[0]) + 1 if len(stops) else len(curve)
+        bests = curve.bests[COMPARED_CHECKS[checks >= COMPARED_CHECKS] - 1]
+        return cls(checks, bool(len(stops)), bests.tolist() if np.isfinite(bests).all() else [])
 
 
 def curve_distances(curve: Curve, prior_runs: Sequence[PriorRun]) -> Floats:

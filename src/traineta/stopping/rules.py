@@ -1,11 +1,14 @@
 """The rule by which a run stops early."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from traineta import arguments
-from traineta.stopping.counters import KINDS, Counter
+from traineta.distribution import Floats
+from traineta.stopping.counters import KINDS, Anchor, Counter, Ratchet
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,24 @@ class Stopper:
         if value is not None:
             self.counter.see(self._sign * value)
             self.wait = int(self.counter.wait)
+
+    def see_all(self, values: Sequence[float | None], numbers: Floats) -> Floats:
+        """The wait after each of many checks. `numbers` are the same values, with NaN for None."""
+        counter, waits = self.counter, np.empty(len(values))
+        is_ratchet = isinstance(counter, Ratchet) or not self.rule.min_delta
+        if (
+            isinstance(counter, Anchor)
+            and is_ratchet
+            and len(values)
+            and np.isfinite(numbers).all()
+        ):
+            waits[:] = counter.see_as_ratchet(self._sign * numbers)
+            self.wait = counter.wait
+            return waits
+        for place, value in enumerate(values):
+            self.see(value)
+            waits[place] = self.wait
+        return waits
 
     @property
     def has_fired(self) -> bool:
