@@ -17,6 +17,7 @@ from traineta.history.home import journal_folder
 from traineta.history.tail import FileTail
 
 VERSION = 1
+LATEST_START = 1e11  # POSIX seconds; from any earlier start, a forecast stays within the calendar
 
 RECENT_BYTES = 2**19  # at a journal's end, which are never skipped
 # Samples of I/O are slow to apply, so most are skipped but for these bytes at each end.
@@ -73,6 +74,9 @@ class JournalReader:
             self.started = stored.from_record(header, events.Started)
         except _DAMAGE as error:
             raise self._damaged() from error
+        pid = self.started.place.pid
+        if not (0 <= self.started.time < LATEST_START and (pid is None or 0 < pid < 2**32)):
+            raise self._damaged()
 
     def new_events(self) -> Iterator[events.Event]:
         """Those since the last call. A torn last line is left for the next."""
