@@ -58,7 +58,10 @@ def timed(function, clock=time.perf_counter):
 
 
 def callbacks(kind, is_tracked):
-    hooks = [name for name in vars(kind) if name.startswith(("on_", "before_", "after_", "__call"))]
+    ours = {
+        name for it in kind.__mro__ if it.__module__.startswith("traineta") for name in vars(it)
+    }
+    hooks = [name for name in ours if name.startswith(("on_", "before_", "after_", "__call"))]
     return [type("ETA", (kind,), {it: timed(getattr(kind, it)) for it in hooks})()] * is_tracked
 
 

@@ -8,7 +8,7 @@ import tiers
 from hypothesis import settings
 from rig import Clock
 
-from traineta.runtime import guard
+from traineta.portable import guard
 from traineta.tracking import tracked_run
 
 os.environ.setdefault("KERAS_BACKEND", "torch")

@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from traineta.distribution import Distribution
     from traineta.errors import TrainetaError
     from traineta.forecast.forecast import Forecast
-    from traineta.stopping.rules import Patience
+    from traineta.portable.patience import Patience
     from traineta.tracker import Tracker
 else:
     _MODULES = {
         "Distribution": "distribution",
         "Forecast": "forecast.forecast",
-        "Patience": "stopping.rules",
+        "Patience": "portable.patience",
         "Tracker": "tracker",
         "TrainetaError": "errors",
     }

@@ -1,11 +1,13 @@
 """Checks of what users pass in, with errors that say what to pass."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Collection
 from datetime import timedelta
 from numbers import Integral, Real
 
-from traineta.errors import TrainetaError, WrongTypeError
+from .errors import TrainetaError, WrongTypeError
 
 
 def whole_number(name: str, value: object, least: int) -> int:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.profile import Conditions, StopRecord
 from traineta.core.state import RunState
 from traineta.estimate import estimators
 from traineta.estimate.basis import choose_basis
 from traineta.estimate.choices import evaluate_choice
 from traineta.forecast.profiling import build_profile
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.timing import timeline
 from traineta.timing.contention import Load
 

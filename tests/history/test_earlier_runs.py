@@ -12,7 +12,7 @@ from rig import journal_paths, learning_curve, loop, reports, steps, stop_check,
 
 from traineta import Patience
 from traineta.history import database, earlier_runs, shared
-from traineta.runtime import background
+from traineta.portable import background
 
 RULE = Patience(10)
 

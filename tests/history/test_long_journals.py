@@ -7,7 +7,6 @@ import pytest
 
 import traineta
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
@@ -15,7 +14,8 @@ from traineta.history import journal
 from traineta.history.home import journals
 from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import summarise
-from traineta.runtime.guard import Guard
+from traineta.portable.guard import Guard
+from traineta.portable.plan import Plan
 from traineta.runtime.session import Session
 from traineta.sinks import journal as sink
 

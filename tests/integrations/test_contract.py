@@ -18,8 +18,8 @@ from traineta.core.events import Ended
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
-from traineta.integrations import _internals
 from traineta.integrations._base import BaseCallback
+from traineta.portable.adapters import internals
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -117,7 +117,7 @@ def test_a_fault_of_ours_is_a_warning_and_training_goes_on(rig, run, bare, monke
 
 @pytest.mark.usefixtures("guard_on")
 def test_a_framework_that_is_too_old_gets_one_line(framework, rig, run, monkeypatch):
-    monkeypatch.setitem(_internals.LEAST_VERSIONS, framework, "99.1")
+    monkeypatch.setitem(internals.LEAST_VERSIONS, framework, "99.1")
     monkeypatch.setattr(BaseCallback, "_begin", bug)
     with pytest.warns(RuntimeWarning, match=f"needs {framework} 99.1 or later") as caught:
         assert run(rig.new_eta(), cap=1).checks == 1
@@ -132,7 +132,7 @@ def test_wrong_arguments_raise_at_once(rig):
 
 
 def test_the_least_version_is_the_one_that_is_tested_and_documented(framework):
-    here, least = Path(__file__).parent, re.escape(_internals.LEAST_VERSIONS[framework])
+    here, least = Path(__file__).parent, re.escape(internals.LEAST_VERSIONS[framework])
     pins = "".join(path.read_text() for path in here.glob("least-versions*.txt"))
     page = (here.parents[1] / "docs" / "frameworks.md").read_text()
     assert re.search(rf"^{framework}=={least}\b", pins, re.M)

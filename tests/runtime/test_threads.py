@@ -12,7 +12,7 @@ import tiers
 from rig import answer, journal_paths, python, recorded_events, steps, tracker, wait_for
 
 from traineta.core.events import Checked, Trained
-from traineta.runtime import background
+from traineta.portable import background
 
 AUDITED = """
 import sys, threading, time

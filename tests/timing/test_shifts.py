@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.forecast import methods
 from traineta.forecast.engine import Engine
+from traineta.portable.plan import Plan
 from traineta.timing.contention import Load
 from traineta.views import wording
 

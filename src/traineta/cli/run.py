@@ -34,11 +34,11 @@ def run(
 ) -> None:
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs
+    from traineta.portable.guard import Guard
     from traineta.process.child import MissingProgramError, require_program
     from traineta.process.node_role import find_node_role
     from traineta.process.relay import run_bare, run_relayed
     from traineta.runtime import environment
-    from traineta.runtime.guard import Guard
 
     job, guard, role = jobs.job_with(words, epochs, data, environment.node_count()), Guard(), None
     try:
@@ -65,8 +65,8 @@ def run(
         """This runs in the monitor's own process, which alone loads NumPy and the rest."""
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
+        from traineta.portable.background import BackgroundTask
         from traineta.process.monitor import Monitor, stated_by
-        from traineta.runtime.background import BackgroundTask
         from traineta.runtime.options import checked_options
         from traineta.sinks.json_file import JsonFileSink
         from traineta.workload.conditions import job_conditions

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from traineta.core.plan import Plan
 from traineta.core.progress import Progress
 from traineta.core.schedule import WorkLeft
 from traineta.distribution import Floats
+from traineta.portable.plan import Plan
 
 VALIDATION_WEIGHT = 1 / 3  # a forward pass, against a forward and a backward pass
 

@@ -1,18 +1,31 @@
 """All that can happen in a run. `at` is in seconds since it started."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from traineta.core.place import Place
-from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
+from traineta.portable.events import Checked as Checked
+from traineta.portable.events import CheckedMany as CheckedMany
+from traineta.portable.events import Ended as Ended
+from traineta.portable.events import EpochBegan as EpochBegan
+from traineta.portable.events import EpochEnded as EpochEnded
+from traineta.portable.events import EpochRepeated as EpochRepeated
+from traineta.portable.events import FitBegan as FitBegan
+from traineta.portable.events import Outcome as Outcome
+from traineta.portable.events import Recounted as Recounted
+from traineta.portable.events import Replanned as Replanned
+from traineta.portable.events import Resumed as Resumed
+from traineta.portable.events import Score as Score
+from traineta.portable.events import Trained as Trained
+from traineta.portable.events import Validated as Validated
+from traineta.portable.events import ValidationBegan as ValidationBegan
+from traineta.portable.plan import Mode, Plan
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.durations import Durations
 from traineta.timing.shifts import Shift
 from traineta.timing.speed import WindowedSpeed
 from traineta.timing.timeline import Mark
-
-Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
 
 
 @dataclass(frozen=True)
@@ -29,50 +42,7 @@ class Started:
     process: str | None = None  # the same for all runs of one process
 
 
-# The work of training.
-
-
-@dataclass(frozen=True)
-class EpochBegan:
-    """A pass over the training data has begun."""
-
-    at: float
-    batches: int | None = None
-    batch_size: float | None = None
-    skipped: int = 0  # batches of it that were done before a resume
-
-
-@dataclass(frozen=True)
-class Trained:
-    """Batches done since the last event. The first step after any other event comes alone."""
-
-    at: float
-    batches: int
-    data_wait_s: float | None = None
-
-
-@dataclass(frozen=True)
-class EpochEnded:
-    """A pass over the training data has ended."""
-
-    at: float
-
-
-@dataclass(frozen=True)
-class ValidationBegan:
-    """A pass over the validation data has begun."""
-
-    at: float
-    batches: int | None = None
-    batch_size: float | None = None
-
-
-@dataclass(frozen=True)
-class Validated:
-    """Validation batches done since the last event."""
-
-    at: float
-    batches: int
+# The work of a run that counts no batches.
 
 
 @dataclass(frozen=True)
@@ -87,68 +57,7 @@ class Reached:
     ends_interval: bool = False  # from here to the next such position, all kinds of work come once
 
 
-@dataclass(frozen=True)
-class Checked:
-    """One validation point."""
-
-    at: float
-    value: float | None = None
-    lr: float | None = None
-    train_loss: float | None = None
-    wait: int | None = None  # the framework's own patience counter
-
-
-@dataclass(frozen=True)
-class CheckedMany:
-    """Checks with no counted work between them: rounds of boosting, or the rows of a log."""
-
-    at: float
-    values: list[float | None]
-    lrs: list[float | None] = field(default_factory=list)
-    train_losses: list[float | None] = field(default_factory=list)
-    wait: int | None = None
-    is_timed: bool = True
-
-
 # What is learnt of the run, and takes no time.
-
-
-@dataclass(frozen=True)
-class FitBegan:
-    """The count starts anew: a command has begun another fit, or a log is read again."""
-
-    at: float
-    plan: Plan
-
-
-@dataclass(frozen=True)
-class Replanned:
-    """The plan has changed, or more of it is known."""
-
-    at: float
-    plan: Plan
-
-
-@dataclass(frozen=True)
-class Recounted:
-    """The framework's own patience counter differs from ours, and it is the one that acts."""
-
-    at: float
-    wait: int
-
-
-@dataclass(frozen=True)
-class Resumed:
-    """What an earlier process had done; a `state_dict` holds the same fields."""
-
-    at: float
-    run_id: str | None = None
-    progress: dict[str, Any] = field(default_factory=dict)
-    seconds_per_phase: dict[str, float] = field(default_factory=dict)
-    values: list[float | None] = field(default_factory=list)
-    lrs: list[float | None] = field(default_factory=list)
-    train_losses: list[float | None] = field(default_factory=list)
-    wait: int | None = None
 
 
 @dataclass(frozen=True)
@@ -260,29 +169,12 @@ class Profiled:
     profile: Profile
 
 
-@dataclass(frozen=True)
-class Score:
-    """How good the forecasts of a finished run were."""
-
-    error: float  # Dong & Luo's: the area between forecast and truth, over the area under the truth
-    range_held: float  # the share of the time for which the truth lay within the range
-
-
-@dataclass(frozen=True)
-class Ended:
-    """The run's last event."""
-
-    at: float
-    outcome: Outcome
-    error: str | None = None  # the exception's type; its message may hold secrets
-    score: Score | None = None  # of the forecasts that were shown
-
-
 Work = Trained | Validated | Reached
 Checking = Checked | CheckedMany
 WithChecks = Checking | Resumed | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
-Note = FitBegan | Replanned | Recounted | Resumed | HistoryFound | Allocated | Imported
+Found = HistoryFound | Allocated | Imported
+Note = FitBegan | Replanned | Recounted | Resumed | EpochRepeated | Found
 OfCommand = Launched | Estimated | IoSampled
 Event = Training | Note | OfCommand | Summarised | Profiled | Ended
 

@@ -47,6 +47,8 @@ class PhaseTimes:
                 self.began_at = event.at  # what came before was set-up
             case events.EpochEnded() if self.current is Phase.BATCH:
                 self.current = Phase.TURNOVER
+            case events.EpochRepeated():
+                self.current, self.began_at, self.validated_at = Phase.BATCH, event.at, None
             case events.ValidationBegan():
                 self.current = Phase.VALIDATION
             case events.Validated():

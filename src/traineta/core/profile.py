@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
 from traineta.timing.contention import Load
 from traineta.timing.timeline import Interval
 

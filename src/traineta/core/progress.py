@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from traineta.core import events
-from traineta.core.plan import Plan
+from traineta.portable.plan import Plan
 
 
 @dataclass
@@ -62,6 +62,9 @@ class Progress:
                 self._begin_epoch(event, plan)
             case events.EpochEnded():
                 self._end_epoch(plan)
+            case events.EpochRepeated():
+                self.batches = self.epoch_began = self.batches - event.batches
+                self.epochs, self.validated = self.epochs - event.had_ended, 0
             case events.ValidationBegan():
                 self.validates = True
                 self.validation_batch_size = event.batch_size

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from traineta.core.plan import Plan
 from traineta.core.progress import Progress
 from traineta.distribution import Floats
+from traineta.portable.plan import Plan
 
 _SLACK = 1e-9  # a learnt spacing is fractional
 

@@ -12,11 +12,11 @@ import numpy as np
 from traineta.core import events
 from traineta.core.cost import unit_costs
 from traineta.core.phases import Phase, PhaseTimes
-from traineta.core.plan import Mode, Plan
 from traineta.core.profile import Profile
 from traineta.core.progress import Progress
 from traineta.core.schedule import Unit, position_unit, schedule_ahead
 from traineta.core.time_use import TimeUse
+from traineta.portable.plan import Mode, Plan
 from traineta.stopping.curve import Check, Curve
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.shifts import Shift, next_shift
@@ -130,6 +130,12 @@ class RunState:
             return self.plan.stop.mode
         return self.imported.mode if self.imported else self.plan.mode
 
+    def agrees_with(self, event: events.Event) -> bool:
+        """Whether it is a framework's count of patience that tells nothing new."""
+        if not isinstance(event, events.Recounted):
+            return False
+        return self.curve is None or self.curve.wait == event.wait
+
     def apply(self, event: events.Event) -> None:
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))
@@ -224,6 +230,8 @@ class RunState:
                 self.curve.recount(event.wait)
             case events.Resumed():
                 self._resume(event)
+            case events.EpochRepeated():
+                self._repeat_epoch(event)
             case events.HistoryFound():
                 self._learn_from(event)
             case events.Allocated():
@@ -309,6 +317,13 @@ class RunState:
         self.checks.add(event, event.at)
         self.curve = self._curve_under(self.plan)
         if self.curve is not None and event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _repeat_epoch(self, event: events.EpochRepeated) -> None:
+        self.progress.apply(event, self.plan)
+        self.phases.apply(event)
+        self.timeline.forget_positions()
+        if self.curve and event.wait is not None:
             self.curve.recount(event.wait)
 
     def _replan(self, plan: Plan) -> None:

@@ -17,8 +17,8 @@ from traineta.dashboard.run_page import run_page
 from traineta.history import database, index
 from traineta.history.indexer import JournalIndexer
 from traineta.history.listing import Entry, Listing, list_runs, with_id
-from traineta.runtime.background import PeriodicTask
-from traineta.runtime.guard import Guard
+from traineta.portable.background import PeriodicTask
+from traineta.portable.guard import Guard
 from traineta.views.listing import node_row, run_row, will_miss
 from traineta.views.templates import TEMPLATES
 

@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.errors import TrainetaError
 from traineta.forecast.analysis import RunAnalysis
@@ -16,10 +15,11 @@ from traineta.history.snapshot import RunSnapshot
 from traineta.logs.find import Log
 from traineta.logs.reporting import report_data
 from traineta.logs.watching import WatchedRun
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.sinks.event_list import EventList
 from traineta.sources.journal import JournalSource
-from traineta.stopping.rules import Patience
 from traineta.views.report.page import ReportData, render_report
 
 _ELSEWHERE = "Its journal is on another machine, so this page has its checks and no times."

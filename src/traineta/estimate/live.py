@@ -7,9 +7,9 @@ from traineta.core.profile import Conditions
 from traineta.core.state import RunState
 from traineta.distribution import Distribution, to_stored
 from traineta.history.home import home
+from traineta.portable.background import BackgroundTask
+from traineta.portable.guard import Guard
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundTask
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Source
 
 

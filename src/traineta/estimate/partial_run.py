@@ -7,12 +7,12 @@ from traineta.cluster.job import JobSpec
 from traineta.core.profile import Conditions, Profile
 from traineta.core.state import RunState
 from traineta.errors import TrainetaError
+from traineta.portable.background import BackgroundTask
+from traineta.portable.guard import Guard
 from traineta.process import child
 from traineta.process.feed import ChildFeed
 from traineta.process.monitor import Monitor, describe_exit, stated_by
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundTask
-from traineta.runtime.guard import Guard
 from traineta.runtime.options import checked_options
 from traineta.timing.io_etem import THRESHOLD_EPOCHS
 from traineta.views.wording import duration

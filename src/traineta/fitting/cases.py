@@ -11,9 +11,10 @@ from numpy.random import Generator
 from traineta.distribution import Floats
 from traineta.fitting.corpus import SHORTEST_CURVE, Run, Series
 from traineta.fitting.simulated import log_uniform
+from traineta.portable.patience import Patience
 from traineta.stopping.curve import Check, Curve
 from traineta.stopping.hazard import BINS, HazardBins
-from traineta.stopping.rules import Patience, Stopper
+from traineta.stopping.rules import Stopper
 
 MOMENTS_PER_CASE = 6
 

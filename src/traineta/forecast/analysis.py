@@ -13,7 +13,8 @@ from traineta.forecast.methods import Method
 from traineta.forecast.replay import statuses_of
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
-from traineta.stopping.rules import Patience, Stopper, sign
+from traineta.portable.patience import Patience, sign
+from traineta.stopping.rules import Stopper
 
 MOST_FORECASTS = 500
 USUAL_PATIENCES = (2, 3, 5, 10, 20, 50, 100)

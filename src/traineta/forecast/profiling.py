@@ -8,7 +8,7 @@ import numpy as np
 from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
 from traineta.timing import io_etem
 from traineta.timing.contention import Load
 from traineta.timing.pace import remembered

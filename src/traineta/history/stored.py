@@ -15,15 +15,15 @@ import numpy as np
 from traineta.core import events
 from traineta.core.phases import PhaseTimes
 from traineta.core.place import Place
-from traineta.core.plan import Plan
 from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.progress import Progress
 from traineta.distribution import LEVELS
 from traineta.history.liveness import Liveness
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.stopping.prior_runs import PriorRun
-from traineta.stopping.rules import Patience
 from traineta.timing.contention import Load
 from traineta.timing.durations import Durations
 from traineta.timing.shifts import Shift
@@ -38,6 +38,7 @@ TAGS: dict[type, str] = {
     events.EpochBegan: "epoch_began",
     events.Trained: "trained",
     events.EpochEnded: "epoch_ended",
+    events.EpochRepeated: "epoch_repeated",
     events.ValidationBegan: "validation_began",
     events.Validated: "validated",
     events.Checked: "checked",
@@ -82,6 +83,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.EpochBegan: _keys("at batches batch_size skipped"),
     events.Trained: _keys("at batches data_wait_s"),
     events.EpochEnded: _keys("at"),
+    events.EpochRepeated: _keys("at batches had_ended wait"),
     events.ValidationBegan: _keys("at batches batch_size"),
     events.Validated: _keys("at batches"),
     events.Checked: _keys("at value lr train_loss wait"),
@@ -114,7 +116,7 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from source metric mode rule_dropped"
+        "validate_from hook source metric mode rule_dropped"
     ),
     events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind"),

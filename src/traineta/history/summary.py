@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from traineta.core import events
 from traineta.core.phases import Phase
-from traineta.core.plan import Mode
 from traineta.core.profile import Profile
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState, known
 from traineta.forecast.time_left import seconds_per_phase
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Mode
 from traineta.timing.shifts import settled_pace
 
 LEAST_CHECKS = 3  # of a curve that later runs can learn from

@@ -1,22 +1,20 @@
 """The Trainer of Hugging Face Transformers, and those of TRL."""
 
-import copy
-import math
 from typing import TYPE_CHECKING, Any
 
-from transformers import DefaultFlowCallback, EarlyStoppingCallback, TrainerCallback, TrainerControl
-from transformers.trainer_callback import CallbackHandler
+from transformers import EarlyStoppingCallback, TrainerCallback
 
 from traineta import arguments
-from traineta.core import events
-from traineta.core.plan import Plan
-from traineta.integrations import _internals
-from traineta.integrations._base import BaseCallback, followed_stopper
+from traineta.integrations._base import BaseCallback
+from traineta.portable.adapters.transformers import (
+    TransformersAdapter,
+    all_callbacks,
+    callback_handler,
+    is_of_training,
+)
+from traineta.portable.guard import guarded
 from traineta.runtime import environment
-from traineta.runtime.guard import guarded
 from traineta.runtime.options import Keywords
-from traineta.stopping.rules import Patience
-from traineta.tracking.numbers import length_of, number, number_at_hand
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["ETA"]
 
 
-class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
+class ETA(BaseCallback, TransformersAdapter, TrainerCallback):  # type: ignore[misc]
     """A Transformers callback that forecasts when `train` will end.
 
         Trainer(..., callbacks=[stopper, ETA(stopper)])
@@ -33,127 +31,60 @@ class ETA(BaseCallback, TrainerCallback):  # type: ignore[misc]
     The keywords are those of `traineta.Tracker` that the trainer does not tell by itself.
     """
 
-    _packages = ("transformers",)
-
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:
         wanted = "a transformers.EarlyStoppingCallback"
         arguments.optional("stopper", stopper, isinstance(stopper, EarlyStoppingCallback), wanted)
         super().__init__(**keywords)
-        self._given = self._stopper = stopper
-        self._checked_step = 0
-        self._train_loss: float | None = None
+        self._given = stopper
         self._relieved: list[Any] = []
 
     @guarded
     def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        stoppers = [it for it in _callbacks() if isinstance(it, EarlyStoppingCallback)]
-        self._stopper = followed_stopper(
-            self._given, stoppers, lambda it: it.early_stopping_patience
-        )
-        plan = _plan_of(args, state, self._stopper, _steps_per_epoch(args, parts))
-        self._begin(plan, state.is_world_process_zero)
-        self._checked_step, self._train_loss = state.global_step, None  # none before a step
+        super().on_train_begin(args, state, control, **parts)
         self._relieve_kubeflow_callback()
-        metric = _metric_of(args)
-        earlier = [log[metric] for log in state.log_history if metric in log and log["step"]]
-        if state.global_step and earlier:
-            self._mark(events.Resumed, values=earlier)
-
-    @guarded
-    def on_epoch_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        steps = _steps_per_epoch(args, parts)
-        skipped = state.global_step % steps if steps and not args.ignore_data_skip else 0
-        self._mark(events.EpochBegan, steps, skipped=skipped)
-
-    @guarded
-    def on_step_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._meter.end_validation()
-        if self._stopper:
-            self._agree_with(self._stopper.early_stopping_patience_counter)
-        self._batch_begins()
-
-    @guarded
-    def on_step_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._batch_ends()
-
-    @guarded
-    def on_epoch_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._mark(events.EpochEnded)
-
-    @guarded
-    def on_prediction_step(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        if self._awaits_check(state):
-            if not self._meter.validating:
-                samples = args.eval_batch_size * args.world_size
-                self._mark(events.ValidationBegan, length_of(parts.get("eval_dataloader")), samples)
-            self._meter.count(1)
 
     @guarded
     def on_evaluate(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        """Comes once for each evaluation set. The check is the one with the stopper's metric."""
-        value = number(parts["metrics"].get(_metric_of(args)))
-        if self._awaits_check(state) and (value is not None or not self._stopper):
-            self._checked_step = state.global_step
-            optimizer = parts.get("optimizer")
-            rate = number_at_hand(optimizer.param_groups[0].get("lr")) if optimizer else None
-            self._mark(events.Checked, value, rate, self._train_loss)
+        was_awaited = self._awaits_check(state)
+        super().on_evaluate(args, state, control, **parts)
+        if was_awaited and not self._awaits_check(state):
             self._send_to_loggers(args, state, control, parts.get("model"))
 
     @guarded
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._batch_ended_at = None
+        super().on_log(args, state, control, **parts)
         if self._relieved:
             logs = parts["logs"].items()
             self._session.metrics.update((k, v) for k, v in logs if isinstance(v, int | float))
-        if self._is_training and _is_of_training(parts["logs"]):
-            self._train_loss = number(parts["logs"].get("loss"))
+        if self._is_training and is_of_training(parts["logs"]):
             figures = self._send_to_loggers(args, state, control, parts.get("model"))
             # Never in an evaluation's entry: the model card would show them as its results.
-            if state.log_history and _is_of_training(state.log_history[-1]):
+            if state.log_history and is_of_training(state.log_history[-1]):
                 state.log_history[-1].update(figures)
-
-    def on_save(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._batch_ended_at = None
 
     @guarded
     def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
-        if self._relieved and (handler := _handler()):
+        if self._relieved and (handler := callback_handler()):
             handler.callbacks, self._relieved = [*self._relieved, *handler.callbacks], []
 
     def _relieve_kubeflow_callback(self) -> None:
         """Its reports and ours would overwrite each other, so ours take its metrics along."""
-        handler = _handler()
+        handler = callback_handler()
         if handler and environment.is_train_job() and not environment.is_disabled():
             theirs = [it for it in handler.callbacks if type(it).__name__ == "KubeflowCallback"]
             handler.callbacks = [it for it in handler.callbacks if it not in theirs]
             self._relieved += theirs
 
-    def _awaits_check(self, state: Any) -> bool:
-        return self._is_training and bool(state.global_step != self._checked_step)
-
     def _send_to_loggers(self, args: Any, state: Any, control: Any, model: Any) -> dict[str, float]:
         """The loggers have had their turn by now, so they are called with the forecast alone."""
         figures = self._known_figures() if state.is_world_process_zero else {}
-        for logger in filter(_is_logger, _callbacks() if figures else ()):
+        for logger in filter(_is_logger, all_callbacks() if figures else ()):
             if live := getattr(logger, "live", None):
                 _send_to_dvclive(live, figures)
             else:
                 logger.on_log(args, state, control, logs=dict(figures), model=model)
         return figures
-
-
-def _handler() -> Any:
-    return _internals.TRANSFORMERS_CALLBACKS.read(CallbackHandler)
-
-
-def _callbacks() -> list[Any]:
-    return list(getattr(_handler(), "callbacks", []))
-
-
-def _is_of_training(logs: dict[str, Any]) -> bool:
-    """The closing summary has `train_loss`, and TRL's PPO has names such as `loss/policy_avg`."""
-    return any(key.partition("/")[0] in ("loss", "train_loss") for key in logs)
 
 
 def _send_to_dvclive(live: Any, figures: dict[str, float]) -> None:
@@ -170,53 +101,3 @@ def _send_to_dvclive(live: Any, figures: dict[str, float]) -> None:
 def _is_logger(callback: Any) -> bool:
     kinds = type(callback).__mro__
     return any(kind.__module__.startswith("transformers.integrations") for kind in kinds)
-
-
-def _metric_of(args: Any) -> str:
-    return f"eval_{(args.metric_for_best_model or 'loss').removeprefix('eval_')}"
-
-
-def _steps_per_epoch(args: Any, parts: dict[str, Any]) -> int | None:
-    batches = length_of(parts.get("train_dataloader"))
-    return math.ceil(batches / args.gradient_accumulation_steps) if batches else None
-
-
-def _plan_of(args: Any, state: Any, stopper: Any, epoch_steps: int | None) -> Plan:
-    # TRL's PPO, and RLOO before it was rewritten, have a loop of their own. It never evaluates or
-    # stops early, and `state.max_steps` is not the number of steps that it makes.
-    if updates := getattr(args, "num_total_batches", None):
-        return Plan(max_steps=updates, samples_per_step=args.batch_size)
-    every, delay, checks_at_cap = None, args.eval_delay or 0, False
-    if args.eval_strategy == "steps":
-        every, checks_at_cap = state.eval_steps or None, _evaluates_at_cap(args, state)
-    elif args.eval_strategy == "epoch":
-        every, delay = epoch_steps if delay else None, delay * (epoch_steps or 0)
-        checks_at_cap = delay <= state.max_steps
-    batch_size = state.train_batch_size or args.train_batch_size
-    return Plan(
-        max_steps=state.max_steps,
-        validate_every=every,
-        validate_from=math.ceil(delay) if every else 0,
-        checks_at_cap=checks_at_cap,
-        samples_per_step=batch_size * args.gradient_accumulation_steps * args.world_size,
-        stop=stopper and _rule_of(stopper, args),
-        start_epoch=int(state.epoch or 0),
-        start_step=state.global_step,
-    )
-
-
-def _evaluates_at_cap(args: Any, state: Any) -> bool:
-    """Versions differ in this, so the trainer's own flow is asked about its last step."""
-    at_cap, control = copy.copy(state), TrainerControl()
-    at_cap.global_step = state.max_steps
-    DefaultFlowCallback().on_step_end(args, at_cap, control)
-    return bool(control.should_evaluate)
-
-
-def _rule_of(stopper: Any, args: Any) -> Patience:
-    return Patience(
-        max(stopper.early_stopping_patience, 1),
-        max(stopper.early_stopping_threshold or 0.0, 0.0),
-        "max" if args.greater_is_better else "min",
-        "ratchet",
-    )

@@ -4,7 +4,7 @@ from traineta.core import events
 from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.methods import recorded_method
 from traineta.logs.watching import WatchedRun
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
 from traineta.views.report.page import ReportData
 
 

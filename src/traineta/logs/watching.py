@@ -12,9 +12,9 @@ from traineta.errors import logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
+from traineta.portable.guard import Guard
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Session, Sink
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource

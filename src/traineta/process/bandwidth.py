@@ -3,8 +3,8 @@
 from statistics import fmean
 
 from traineta.history import database, ledger
-from traineta.runtime.background import PeriodicTask
-from traineta.runtime.guard import Guard
+from traineta.portable.background import PeriodicTask
+from traineta.portable.guard import Guard
 from traineta.runtime.session import Sink
 from traineta.timing.contention import Load
 from traineta.timing.timeline import DEVICE, Timeline

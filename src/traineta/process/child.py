@@ -16,10 +16,10 @@ from types import FrameType
 from traineta.cluster import slurm
 from traineta.errors import TrainetaError
 from traineta.history.home import live_reports
+from traineta.portable.background import start_thread
 from traineta.process.feed import ChildFeed
 from traineta.process.output import Channel
 from traineta.process.tree import ProcessTree
-from traineta.runtime.background import start_thread
 from traineta.runtime.environment import MONITOR, PARTIAL_RUN
 
 RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.errors import logger
 from traineta.history.journal import JournalError, JournalReader
+from traineta.portable.plan import Plan
 
 
 class ForwardedJournal:

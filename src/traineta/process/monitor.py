@@ -8,6 +8,9 @@ from traineta.cluster.job import JobSpec
 from traineta.core import events
 from traineta.core.profile import Conditions, Profile
 from traineta.forecast.profiling import build_profile, fell_short
+from traineta.portable.background import BackgroundTask
+from traineta.portable.cadence import interval_at
+from traineta.portable.guard import Guard, guarded
 from traineta.process.feed import ChildFeed
 from traineta.process.node_role import NodeRole
 from traineta.process.nodes import NodeAggregator
@@ -15,9 +18,6 @@ from traineta.process.progress import CommandProgress
 from traineta.process.tree import ProcessTree
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundTask
-from traineta.runtime.cadence import interval_at
-from traineta.runtime.guard import Guard, guarded
 from traineta.runtime.options import Options, started_now
 from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext

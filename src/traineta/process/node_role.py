@@ -12,6 +12,7 @@ from pathlib import Path
 from traineta.cluster import flags, slurm
 from traineta.cluster.job import JobSpec
 from traineta.history.home import live_reports
+from traineta.portable import ranks
 from traineta.runtime import environment
 
 ROLE = "TRAINETA_SEAT"
@@ -50,20 +51,20 @@ def find_node_role(job: JobSpec) -> NodeRole | None:
 def _in_slurm_step(outer: Path | None) -> _Found | None:
     """Tasks are children of slurmstepd, so a monitor of the script does not see them."""
     job, step = slurm.own_job(), os.environ.get("SLURM_STEP_ID")
-    if not (job and step and (outer or (environment.count_in("SLURM_STEP_NUM_TASKS") or 1) > 1)):
+    if not (job and step and (outer or (ranks.count_in("SLURM_STEP_NUM_TASKS") or 1) > 1)):
         return None
-    key = f"{job}.{step}.{environment.count_in('SLURM_RESTART_COUNT')}"
+    key = f"{job}.{step}.{ranks.count_in('SLURM_RESTART_COUNT')}"
     node = os.environ.get("SLURMD_NODENAME") or platform.node()
-    return key, node, environment.node_count(), environment.count_in("SLURM_PROCID") or 0
+    return key, node, environment.node_count(), ranks.count_in("SLURM_PROCID") or 0
 
 
 def _under_torchrun(job: JobSpec) -> _Found | None:
     """Either around torchrun on each node, or as each of its ranks."""
     words, host = job.training.words, platform.node()
-    if (ranks := environment.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
+    if (size := ranks.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
         key = [os.environ.get(name, "") for name in ("MASTER_ADDR", "MASTER_PORT")]
-        nodes = ranks // (environment.count_in("LOCAL_WORLD_SIZE") or 1)
-        return str(key), host, nodes, environment.count_in("RANK")
+        nodes = size // (ranks.count_in("LOCAL_WORLD_SIZE") or 1)
+        return str(key), host, nodes, ranks.count_in("RANK")
     if (nodes := flags.count_in(words, ["nnodes"]) or 1) > 1:
         key = sorted(flag.value for flag in flags.matching(words, _RENDEZVOUS))
         given = [flag.value for flag in flags.matching(words, ["node_rank"])]

@@ -12,7 +12,7 @@ import time
 import tty
 from collections.abc import Callable
 
-from traineta.runtime.background import start_thread
+from traineta.portable.background import start_thread
 
 CAPTURED_SIZE = (50, 200)  # rows and columns
 FULL_DISK_WAIT_S = 10.0  # after that, what does not fit is lost, as it would be without us

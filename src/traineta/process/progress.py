@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
+from traineta.portable.plan import Plan
 from traineta.process.feed import ChildFeed
 from traineta.process.forwarded import ForwardedJournal
 from traineta.process.nodes import NodeAggregator

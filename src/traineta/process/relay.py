@@ -16,12 +16,12 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
+from traineta.portable.background import BackgroundWriter, start_thread
+from traineta.portable.guard import Guard
 from traineta.process.child import RELAYED, Child, Sentinel, handling, new_report_folder
 from traineta.process.feed import ChildFeed, exit_frame, output_frame
 from traineta.process.node_role import ROLE, NodeRole
 from traineta.process.output import passing_channels
-from traineta.runtime.background import BackgroundWriter, start_thread
-from traineta.runtime.guard import Guard
 
 LONGEST_MONITOR_WAIT_S = 8.0  # after the job has ended
 

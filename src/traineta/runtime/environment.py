@@ -10,17 +10,10 @@ from traineta.cluster import slurm
 from traineta.core.place import Place
 from traineta.errors import is_on
 from traineta.history.liveness import pid_namespace
+from traineta.portable.ranks import count_in
 
 MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
-# Of torchrun, JAX, Open MPI, MPICH and Slurm. An inner launcher comes before an outer one.
-RANKS = ("RANK", "JAX_PROCESS_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
-
-
-def count_in(*variables: str) -> int | None:
-    """The whole number in the first of these variables that holds one."""
-    texts = (os.environ.get(name, "") for name in variables)
-    return next((int(text) for text in texts if text.isdecimal()), None)
 
 
 def is_disabled() -> bool:
@@ -51,14 +44,6 @@ def monitor_folder() -> Path | None:
 
 def is_partial_run() -> bool:
     return os.environ.get(PARTIAL_RUN) == "1"
-
-
-def is_rank_zero() -> bool:
-    """Whether this process speaks for its run. It asks no other, and imports no framework."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return bool(distributed.get_rank() == 0)
-    return not count_in(*RANKS)
 
 
 def names_a_database() -> bool:

@@ -9,12 +9,11 @@ from typing import TypedDict
 
 from traineta import arguments
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
+from traineta.portable.meter import Clock
+from traineta.portable.plan import Plan
 from traineta.runtime import environment
-
-Clock = Callable[[], float]
 
 
 class Keywords(TypedDict, total=False):
@@ -96,9 +95,14 @@ def started_now(plan: Plan, options: Options) -> events.Started:
         name=options.name or environment.workload_name(),
         time=now,
         method=options.method.name,
-        plan=replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s),
+        plan=with_options(plan, options),
         place=environment.place(),
     )
+
+
+def with_options(plan: Plan, options: Options) -> Plan:
+    """The plan, with what only the keywords tell of it."""
+    return replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s)
 
 
 def _rates(lr_plan: Iterable[float]) -> tuple[float, ...] | None:

@@ -11,7 +11,7 @@ from traineta.forecast.engine import Engine
 from traineta.forecast.methods import Method
 from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.status import Status
-from traineta.runtime.guard import Guard
+from traineta.portable.guard import Guard
 
 
 class Source:

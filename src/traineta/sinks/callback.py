@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Status
-from traineta.runtime.guard import Guard
+from traineta.portable.guard import Guard
 from traineta.runtime.session import Sink
 from traineta.sinks.context import RunContext
 

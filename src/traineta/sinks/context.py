@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from traineta.core.events import Started
-from traineta.runtime.guard import Guard
+from traineta.portable.guard import Guard
 from traineta.runtime.options import Options
 
 

@@ -3,8 +3,8 @@
 import time
 
 from traineta.history.journal import journal_path
+from traineta.portable.background import PeriodicTask
 from traineta.runtime import environment
-from traineta.runtime.background import PeriodicTask
 from traineta.runtime.session import Sink
 from traineta.sinks.context import RunContext
 

@@ -10,9 +10,9 @@ from traineta.core.state import RunState
 from traineta.history.earlier_runs import cache_summary
 from traineta.history.journal import encode, journal_path
 from traineta.history.summary import Summary, summarise
+from traineta.portable.background import BackgroundWriter
+from traineta.portable.guard import Guard
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundWriter
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Sink
 from traineta.sinks.context import RunContext
 

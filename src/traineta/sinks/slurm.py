@@ -6,9 +6,9 @@ from traineta.cluster import slurm
 from traineta.cluster.allocation import LONGEST_AGE_S, recent_allocation
 from traineta.forecast.limit import time_to_ask
 from traineta.forecast.status import Status
+from traineta.portable.background import PeriodicTask
+from traineta.portable.guard import Guard
 from traineta.runtime import environment
-from traineta.runtime.background import PeriodicTask
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Sink
 from traineta.sinks.context import RunContext
 from traineta.views import wording

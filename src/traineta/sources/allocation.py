@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from traineta.cluster.allocation import LONGEST_AGE_S, known_allocation, recent_allocation
 from traineta.core import events
 from traineta.core.state import RunState
-from traineta.runtime.background import PeriodicTask
-from traineta.runtime.guard import Guard
+from traineta.portable.background import PeriodicTask
+from traineta.portable.guard import Guard
 from traineta.runtime.session import Source
 
 

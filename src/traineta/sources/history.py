@@ -9,12 +9,12 @@ from traineta.core.phases import Phase
 from traineta.core.state import RunState
 from traineta.history import earlier_runs
 from traineta.history.summary import LEAST_CHECKS, Summary
+from traineta.portable.background import BackgroundTask
+from traineta.portable.guard import Guard
+from traineta.portable.patience import Patience
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundTask
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Source
 from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
-from traineta.stopping.rules import Patience
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
 PACED_RUNS = 3

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.history import stored
 from traineta.history.journal import JournalReader
 from traineta.history.liveness import Liveness, read_liveness
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.readers.reader import Candidate, Certainty, Claim
 from traineta.sources.log import LogSource
-from traineta.stopping.rules import Patience
 
 
 def claim(candidate: Candidate) -> Claim | None:

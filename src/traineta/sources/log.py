@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.history.liveness import Liveness
+from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.runtime.session import Source
 

@@ -12,9 +12,9 @@ from traineta.core import events
 from traineta.core.profile import Conditions
 from traineta.core.state import RunState
 from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole
+from traineta.portable.background import BackgroundTask
+from traineta.portable.guard import Guard
 from traineta.runtime import environment
-from traineta.runtime.background import BackgroundTask
-from traineta.runtime.guard import Guard
 from traineta.runtime.session import Source
 from traineta.timing.contention import Load
 from traineta.timing.timeline import exit_after

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.history.liveness import Liveness
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.readers import cells, check_times, inference
 from traineta.readers.check_table import CheckTable
 from traineta.readers.inference import Overrides
 from traineta.readers.layout import find_layout
 from traineta.readers.reader import LogError, LogMetadata, LogReader
 from traineta.sources.log import LogSource, header_for
-from traineta.stopping.rules import Patience
 
 MOST_EVENTS = 1000  # a longer run's checks come in batches, all but its last
 

@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from traineta.portable.patience import AnchorCount
+
 Numbers = Any  # one number, or an array with one for each curve
 
 
@@ -24,18 +26,19 @@ class Counter(Protocol):
     def see(self, value: Numbers) -> None: ...
 
 
-class Anchor:
+class Anchor(AnchorCount):
     """A counter whose best value moves only on a gain of more than `min_delta`, as in Keras."""
 
+    bar: Numbers
+    wait: Numbers
+
     def __init__(self, patience: int, min_delta: float) -> None:
-        self.min_delta = min_delta
-        self.bar: Numbers = np.inf
-        self.wait: Numbers = 0
+        super().__init__(min_delta)
 
     def see(self, value: Numbers) -> None:
         gain = value < self.bar
         if isinstance(gain, bool):  # NumPy would take ten times as long
-            self.bar, self.wait = (value - self.min_delta, 0) if gain else (self.bar, self.wait + 1)
+            self.see_each([value])
             return
         self.bar = np.where(gain, value - self.min_delta, self.bar)
         self.wait = np.where(gain, 0, self.wait + 1)

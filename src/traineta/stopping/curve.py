@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.portable.patience import Patience, sign
 from traineta.stopping.counters import Anchor
-from traineta.stopping.rules import Patience, Stopper, sign
+from traineta.stopping.rules import Stopper
 
 Check = tuple[float | None, float | None, float | None]  # value, learning rate, training loss
 Values = Sequence[float | None]

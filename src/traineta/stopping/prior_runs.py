@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.portable.patience import Patience
 from traineta.stopping.curve import Curve, Values
 from traineta.stopping.hazard import BINS, HazardBins
-from traineta.stopping.rules import Patience
 
 MOST_PRIOR_RUNS = 8
 COMPARED_CHECKS = np.array(sorted({round(1.15**n) for n in range(120)}))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from traineta.core import events
-from traineta.tracking.meter import Meter
-from traineta.tracking.numbers import batch_size_of, length_of
+from traineta.portable.meter import Meter
+from traineta.portable.numbers import batch_size_of, length_of
 
 Batch = TypeVar("Batch")
 

@@ -8,13 +8,16 @@ from datetime import datetime
 from typing import Any
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Status
+from traineta.portable.events import ending
+from traineta.portable.guard import Guard, guarded
+from traineta.portable.meter import Meter
+from traineta.portable.plan import Plan
+from traineta.portable.ranks import is_rank_zero
 from traineta.runtime import environment
-from traineta.runtime.guard import Guard, guarded
-from traineta.runtime.options import Options, started_now
+from traineta.runtime.options import Options, started_now, with_options
 from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext
 from traineta.sinks.event_list import EventList
@@ -22,8 +25,6 @@ from traineta.sinks.standard import open_sinks
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
 from traineta.sources.own_profile import OwnProfileSource, this_process
-from traineta.stopping.curve import Curve
-from traineta.tracking.meter import Meter
 
 
 class TrackedRun:
@@ -52,8 +53,8 @@ class TrackedRun:
         return state.after(work) if work and not state.ended else state
 
     @property
-    def curve(self) -> Curve | None:
-        return self._session.state.curve
+    def has_ended(self) -> bool:
+        return self._session.has_ended
 
     def forecast(self, waits_for_history: bool = True) -> Forecast:
         if self._is_disabled:
@@ -70,11 +71,7 @@ class TrackedRun:
 
     def close(self, error: BaseException | None = None) -> None:
         """Ends the run, as finished or by that exception."""
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            self._end("finished")
-        else:
-            stopped = isinstance(error, KeyboardInterrupt | SystemExit)
-            self._end("interrupted" if stopped else "failed", type(error).__name__)
+        self.meter.mark(lambda at: ending(at, error))
 
     @guarded
     def end_unclosed(self) -> None:
@@ -86,7 +83,7 @@ class TrackedRun:
 
     @property
     def _speaks(self) -> bool:
-        return self._leads and not self._is_disabled and environment.is_rank_zero()
+        return self._leads and not self._is_disabled and is_rank_zero()
 
     @property
     def _is_live(self) -> bool:
@@ -107,8 +104,10 @@ class TrackedRun:
             session.sources.append(self._history)
 
     def _emit(self, event: events.Event) -> None:
-        if not self._is_live:
+        if not self._is_live or self._session.state.agrees_with(event):
             return
+        if isinstance(event, events.Replanned):
+            event = replace(event, plan=with_options(event.plan, self._options))
         if self._pid is None and not isinstance(event, events.Note):
             self._open()
         self._session.poll()
@@ -147,9 +146,8 @@ class TrackedRun:
         if not self._session.has_ended and self.forecast(waits_for_history=False).fraction == 1:
             self._end("finished")
 
-    @guarded
-    def _end(self, outcome: events.Outcome, error: str | None = None) -> None:
-        self.meter.mark(lambda at: events.Ended(at, outcome, error))
+    def _end(self, outcome: events.Outcome) -> None:
+        self.meter.mark(lambda at: events.Ended(at, outcome))
 
 
 def unknown(reason: str) -> Forecast:

@@ -5,10 +5,10 @@ import re
 from datetime import datetime
 
 from traineta.cluster.directives import time_option
-from traineta.core.plan import Plan
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
 from traineta.forecast.status import Limit, Position, Status
+from traineta.portable.plan import Plan
 
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01

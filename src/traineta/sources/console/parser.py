@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from traineta.core import events
-from traineta.core.plan import Plan
 from traineta.core.state import RunState
 from traineta.errors import logger
+from traineta.portable.cadence import interval_at
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.readers import names
 from traineta.readers.inference import Overrides
-from traineta.runtime.cadence import interval_at
 from traineta.sources.console.lines import Line, parse_lines
 from traineta.sources.console.positions import Position, PositionReader
 from traineta.stopping.curve import Check
-from traineta.stopping.rules import Patience
 
 SINGLE_CHECKS = (
     1000  # later ones are passed on in batches, as boosting may print thousands a second

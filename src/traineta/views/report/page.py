@@ -6,7 +6,7 @@ from typing import Any
 
 from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.status import Status
-from traineta.stopping.rules import Patience
+from traineta.portable.patience import Patience
 from traineta.views import wording
 from traineta.views.report import figures
 from traineta.views.templates import TEMPLATES

@@ -3,6 +3,8 @@
 Any release may take one of these away. The forecast then does without it, and a debug line says so.
 """
 
+from __future__ import annotations
+
 import inspect
 import operator
 import re
@@ -10,7 +12,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from traineta.errors import logger
+from ...errors import logger
 
 LEAST_VERSIONS = {
     "keras": "3.4",

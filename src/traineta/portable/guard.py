@@ -1,5 +1,7 @@
 """Keeps a fault of traineta's from reaching the training that it watches."""
 
+from __future__ import annotations
+
 import collections
 import contextlib
 import functools
@@ -8,9 +10,14 @@ import traceback
 import warnings
 from collections.abc import Callable
 from types import FrameType
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from traineta.errors import logger
+from ..errors import logger
+
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    Arguments = ParamSpec("Arguments")
 
 STRICT = False  # tests set this, so that the guard hides nothing from them
 THREAD_NAME = "traineta"
@@ -18,6 +25,8 @@ THREAD_NAME = "traineta"
 
 class Guard:
     """Turns the faults of one run into warnings, one for each cause."""
+
+    has_given_up = False  # then nothing that it guards is called any more
 
     def __init__(self, defers: bool = False) -> None:
         """With `defers`, a fault in one of our threads waits for `report_deferred`.
@@ -78,7 +87,6 @@ class _Guarded(Protocol):
 
 Owner = TypeVar("Owner", bound=_Guarded)
 Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
 
 
 def guarded(
@@ -88,7 +96,7 @@ def guarded(
 
     def attempt(self: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result | None:
         try:
-            return method(self, *args, **kwargs)
+            return None if self._guard.has_given_up else method(self, *args, **kwargs)
         except Exception as error:
             self._guard.absorb(error, "follow the run")
             return None

@@ -1,9 +1,11 @@
 """What is known of a run before it starts."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal
 
-from traineta.stopping.rules import Patience
+from .patience import Patience
 
 Mode = Literal["min", "max"]
 
@@ -28,6 +30,7 @@ class Plan:
     min_epochs: int = 0  # the rule cannot end the run before these
     min_steps: int = 0
     epoch_name: str = "epoch"  # as the user calls it; "step" where there are no epochs
+    hook: str | None = None  # the framework whose attached hook tells of the run
     # The rest is for a run that is read from its output or its log.
     source: str | None = None  # what shows its position, if no batches or rows are counted
     metric: str | None = None

@@ -1,13 +1,16 @@
 """Counts batches, and passes them on as an event now and then. This is the hot path."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable
 
-from traineta.core import events
-from traineta.runtime.cadence import interval_at
-from traineta.runtime.guard import Guard, guarded
-from traineta.runtime.options import Clock
+from . import events
+from .cadence import interval_at
+from .guard import Guard, guarded
+
+Clock = Callable[[], float]
 
 
 class Meter:
@@ -44,7 +47,7 @@ class Meter:
             self.in_batch = False
             self.count(1)
 
-    def pending(self) -> events.Work | None:
+    def pending(self) -> events.Trained | events.Validated | None:
         if not self.batches:
             return None
         at = self.last - self._origin
@@ -73,7 +76,7 @@ class Meter:
         self.count_batch_out()
         self.flush()
         event = make(self.now())
-        if not isinstance(event, events.Note):
+        if not isinstance(event, events.NOTES):
             self.validating = isinstance(event, events.ValidationBegan)
             self.due = self.due if self.validating else -math.inf
         self._emit(event)

@@ -4,12 +4,14 @@ The threads are daemons, which unlike those of `concurrent.futures` cannot hold 
 must import nothing: the training may import the same module meanwhile, or fork.
 """
 
+from __future__ import annotations
+
 import queue
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from traineta.runtime.guard import THREAD_NAME, Guard
+from .guard import THREAD_NAME, Guard
 
 LONGEST_WAIT_S, RETRY_S = 5.0, 15.0
 LARGEST_BACKLOG = 16 * 2**20

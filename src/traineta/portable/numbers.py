@@ -1,5 +1,7 @@
 """Plain numbers from what training code holds."""
 
+from __future__ import annotations
+
 from collections.abc import Sized
 from typing import Any
 

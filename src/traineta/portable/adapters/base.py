@@ -1,0 +1,108 @@
+"""What the adapters of all frameworks have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, Protocol
+
+from .. import events
+from ..guard import Guard
+from ..meter import Meter
+from ..plan import Plan
+
+
+class Run(Protocol):
+    """Where the events of one fit go: to a session in this process, or to `traineta run`."""
+
+    meter: Meter
+
+    def close(self, error: BaseException | None = None) -> None:
+        """Ends the run, as finished or by that exception."""
+
+    def end_unclosed(self) -> None:
+        """Ends a run of whose end nothing has told."""
+
+
+class Adapter:
+    """Turns a framework's hooks into the events of a run. It reads, and changes nothing.
+
+    A subclass says where the events go, and mixes in the framework's own class of callbacks.
+    """
+
+    _packages: ClassVar[tuple[str, ...]] = ()  # the framework's import names
+    _guard: Guard
+    _plan: Plan
+    _given: Any = None  # a stopper that the user has passed in
+    _latest: Run | None = None
+    _is_training = False
+    _batch_ended_at: float | None = None
+    _told_wait: int | None = None  # since the last check
+
+    def _open_run(self, plan: Plan, leads: bool) -> Run:
+        raise NotImplementedError
+
+    @property
+    def _meter(self) -> Meter:
+        assert self._latest
+        return self._latest.meter
+
+    def _begin(self, plan: Plan, leads: bool = True) -> None:
+        """`leads` is False where the framework says that this process is not rank zero."""
+        if self._latest:
+            self._latest.end_unclosed()  # most frameworks call no hook on an exception
+        self._plan = Plan(**{name: _plain(value) for name, value in vars(plan).items()})
+        self._latest = self._open_run(self._plan, leads)
+        self._is_training, self._batch_ended_at, self._told_wait = True, None, None
+
+    def _end(self, error: BaseException | None = None) -> None:
+        if not (self._is_training and self._latest):
+            return
+        self._is_training = False
+        if isinstance(error, SystemExit):  # from within a fit, even an exit with 0 cuts it short
+            self._mark(events.Ended, "interrupted", type(error).__name__)
+        else:
+            self._latest.close(error)
+
+    def _batch_begins(self) -> None:
+        """Between two batches, a framework does little but wait for its loader."""
+        if self._batch_ended_at is not None:
+            meter = self._meter
+            meter.times_loading = True
+            meter.data_wait_s += meter.clock() - self._batch_ended_at
+
+    def _batch_ends(self) -> None:
+        meter = self._meter
+        meter.count(1)
+        self._batch_ended_at = meter.clock()
+
+    def _mark(self, kind: Callable[..., events.Event], *fields: Any, **named: Any) -> None:
+        self._batch_ended_at = None
+        if kind is events.Checked:
+            self._told_wait = None
+        self._meter.mark(lambda at: kind(at, *map(_plain, fields), **named))
+
+    def _agree_with(self, wait: int) -> None:
+        """A stopper may run after this callback, so its counter is read at a later hook."""
+        if wait != self._told_wait:
+            self._told_wait = wait
+            self._meter.mark(lambda at: events.Recounted(at, int(wait)))
+
+    def _replan(self, **changes: Any) -> None:
+        """Records a change of plan, if it is one."""
+        if (plan := replace(self._plan, **changes)) != self._plan:
+            self._plan = plan
+            self._mark(events.Replanned, plan)
+
+
+def followed_stopper(given: Any, found: list[Any], patience: Callable[[Any], float]) -> Any:
+    """The one that was given, or else the least patient.
+
+    A clone or a resume may leave the given one out of the run. One that is in it then comes first.
+    """
+    return given if given in found else min(found, key=patience, default=given)
+
+
+def _plain(value: Any) -> Any:
+    """Frameworks pass on the NumPy numbers that they were given, and a journal takes none."""
+    return value.item() if hasattr(value, "item") else value

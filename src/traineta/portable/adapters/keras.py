@@ -1,0 +1,171 @@
+"""The adapter for Keras 3 on any backend, and for tf.keras 2."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from typing import Any, Optional
+
+from .. import events
+from ..guard import guarded
+from ..numbers import number
+from ..patience import AnchorCount, Patience, sign
+from ..plan import Plan
+from . import internals
+from .base import Adapter, followed_stopper
+
+Logs = Optional[dict[str, Any]]
+
+
+class KerasAdapter(Adapter):
+    """The hooks of a `keras.callbacks.Callback`."""
+
+    # No batch-end hook: having one makes Keras wait for the device after every batch.
+
+    model: Any
+    params: dict[str, Any]
+    _packages = ("keras",)
+    _stopper: Any = None
+    _count: AnchorCount | None = None  # under a baseline
+    _steps_per_execution = 1
+    _is_new_fit = _has_validated = _in_epoch = False
+    _counted = _begun = 0  # batches of the loop under way
+
+    @guarded
+    def on_train_begin(self, logs: Logs = None) -> None:
+        self._is_new_fit = True
+        stoppers = [it for it in all_callbacks() if is_a("EarlyStopping", it)]
+        self._stopper = followed_stopper(self._given, stoppers, lambda it: it.patience)
+        # Read once: on JAX, each use of `self.model` copies the state back into the model.
+        self._steps_per_execution = int(_value(self.model.steps_per_execution) or 1)
+
+    @guarded
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        if self._is_new_fit:  # only now is `initial_epoch` known
+            self._is_new_fit = False
+            self._begin(self._plan_from(epoch))
+            self._count = None
+        elif self._stopper:  # under a baseline, a gain puts the stop off though patience is spent
+            self._agree_with(min(self._stopper.wait, max(self._stopper.patience, 1) - 1))
+        self._mark(events.EpochBegan, self.params.get("steps"))
+        self._counted = self._begun = 0
+        self._in_epoch, self._has_validated = True, False
+
+    @guarded
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        self._count_to(batch)
+        self._begun = batch + self._steps_per_execution
+
+    @guarded
+    def on_test_begin(self, logs: Logs = None) -> None:
+        if self._in_epoch:
+            self._end_epoch()
+            self._mark(events.ValidationBegan)
+            self._has_validated = True
+
+    @guarded
+    def on_test_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        if self._has_validated:
+            self._count_to(batch)
+            self._begun = batch + 1
+
+    @guarded
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        logs = {} if logs is None else logs
+        self._end_epoch()
+        self._count_to(self._begun)
+        value = number(logs.get(self._stopper.monitor if self._stopper else "val_loss"))
+        if self._has_validated or value is not None:
+            self._check(epoch, value, number(logs.get("loss")))
+        self._has_validated = False
+
+    @guarded
+    def on_train_end(self, logs: Logs = None) -> None:
+        self._end()
+
+    # What tf.keras 2 asks of a callback. The first spares it a wait for the device at each batch.
+
+    _supports_tf_logs = True
+
+    def _implements_train_batch_hooks(self) -> bool:
+        return True
+
+    def _implements_test_batch_hooks(self) -> bool:
+        return True
+
+    def _implements_predict_batch_hooks(self) -> bool:
+        return False
+
+    def _plan_from(self, first_epoch: int) -> Plan:
+        stopper, epochs = self._stopper, self.params.get("epochs")
+        if stopper is None:
+            return Plan(max_epochs=epochs, start_epoch=first_epoch)
+        rule = _rule_of(stopper)
+        least = stopper.start_from_epoch + rule.patience + 1 if stopper.start_from_epoch else 0
+        return Plan(max_epochs=epochs, start_epoch=first_epoch, stop=rule, min_epochs=least)
+
+    def _count_to(self, batch: int) -> None:
+        if batch > self._counted:
+            self._meter.count(batch - self._counted)
+            self._counted = batch
+
+    def _end_epoch(self) -> None:
+        if self._in_epoch:
+            self._count_to(min(self._begun, self.params.get("steps") or self._begun))
+            self._mark(events.EpochEnded)
+            self._counted = self._begun = 0
+            self._in_epoch = False
+
+    def _check(self, epoch: int, value: float | None, train_loss: float | None) -> None:
+        if self._stopper:
+            self._replan(stop=_rule_of(_settled(self._stopper)))
+            value = value if epoch >= self._stopper.start_from_epoch else None
+        rate = _value(getattr(self.model.optimizer, "learning_rate", None))
+        self._mark(events.Checked, value, number(rate), train_loss, self._wait_at_baseline(value))
+
+    def _wait_at_baseline(self, value: float | None) -> int | None:
+        """A gain that falls short of the baseline uses patience, but never the last of it."""
+        rule = self._plan.stop
+        if rule is None or value is None or self._stopper.baseline is None:
+            return None
+        count = self._count = self._count or AnchorCount(rule.min_delta)
+        loss, baseline = sign(rule) * value, sign(rule) * self._stopper.baseline
+        falls_short = baseline - rule.min_delta <= loss < count.bar
+        count.see_each([loss])
+        return min((self._told_wait or 0) + 1, rule.patience - 1) if falls_short else None
+
+
+def all_callbacks() -> list[Any]:
+    """Those of the `fit` that is calling a hook. It is Keras's own list."""
+    holder = internals.KERAS_CALLBACKS.read(_classes("CallbackList"))
+    return holder.callbacks if holder else []
+
+
+def _classes(name: str) -> tuple[type[Any], ...]:
+    """The callback class of that name in Keras and in tf.keras 2, as far as they are loaded."""
+    packages = filter(None, map(sys.modules.get, ("keras", "tf_keras")))
+    return tuple(getattr(package.callbacks, name) for package in packages)
+
+
+def is_a(name: str, callback: object) -> bool:
+    return isinstance(callback, _classes(name))
+
+
+def _value(held: Any) -> float | None:
+    """From a number, a tensor or a variable. tf.keras 2 may hold a schedule in a rate's place."""
+    if hasattr(held, "numpy") and not hasattr(held, "item"):
+        held = held.numpy()
+    return None if callable(held) else number(held)
+
+
+def _rule_of(stopper: Any) -> Patience:
+    is_max = stopper.monitor_op(1.0, 0.0) if stopper.monitor_op else stopper.mode == "max"
+    return Patience(max(stopper.patience, 1), abs(stopper.min_delta), "max" if is_max else "min")
+
+
+def _settled(stopper: Any) -> Any:
+    """Keras settles mode="auto" from the model's metrics, which it builds on the first batch."""
+    if stopper.monitor_op is None:
+        stopper = copy.copy(stopper)  # settling it twice would flip the sign of `min_delta`
+        internals.KERAS_SETTLE_MODE.read(stopper, lambda: None)()
+    return stopper

@@ -1,0 +1,175 @@
+"""The adapter for Lightning, under either of its import names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Optional
+
+from .. import events
+from ..guard import guarded
+from ..numbers import batch_size_of, number, number_at_hand
+from ..patience import Patience
+from ..plan import Plan
+from . import internals
+from .base import Adapter, followed_stopper
+
+TRAIN_LOSS_KEYS = ("train_loss", "train/loss", "train_loss_epoch", "train/loss_epoch")
+
+Check = tuple[Optional[float], Optional[float], Optional[float]]  # value, rate, training loss
+
+
+class LightningAdapter(Adapter):
+    """The hooks of a Lightning `Callback`."""
+
+    _packages = ("lightning", "pytorch_lightning")
+    _stopper: Any = None
+    _checks_at_epoch_end = _in_epoch = _has_trained = False
+    _pending_check: Callable[[], object] | None = None
+
+    @guarded
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        stoppers = trainer.early_stopping_callbacks
+        self._stopper = followed_stopper(self._given, stoppers, lambda it: it.patience)
+        self._checks_at_epoch_end = bool(
+            self._stopper and internals.LIGHTNING_CHECKS_AT_EPOCH_END.read(self._stopper, False)
+        )
+        self._pending_check = None
+        plan = _plan_of(trainer, self._stopper, self._checks_at_epoch_end)
+        self._begin(plan, trainer.is_global_zero)
+        self._in_epoch = self._has_trained = False
+        if resumed := self._resumed():
+            self._meter.mark(lambda at: replace(resumed, at=at))
+
+    def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
+        self._take_pending_check()
+
+    @guarded
+    def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
+        if not self._in_epoch:  # a resumed epoch has no start hook
+            self._in_epoch = self._has_trained = True
+            size = batch_size_of(trainer.train_dataloader)
+            samples = size and size * trainer.world_size
+            self._mark(events.EpochBegan, _finite(trainer.num_training_batches), samples, batch_idx)
+        if self._stopper:
+            self._agree_with(self._wait(trainer))
+        self._batch_begins()
+
+    @guarded
+    def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+        self._batch_ends()
+
+    @guarded
+    def on_validation_start(self, trainer: Any, module: Any) -> None:
+        if self._is_in_run(trainer):
+            size = batch_size_of(trainer.val_dataloaders)
+            samples = size and size * trainer.world_size
+            self._mark(events.ValidationBegan, _finite(sum(trainer.num_val_batches)), samples)
+
+    @guarded
+    def on_validation_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+        if self._is_in_run(trainer):
+            self._meter.count(1)
+
+    @guarded
+    def on_validation_end(self, trainer: Any, module: Any) -> None:
+        if self._is_in_run(trainer) and not self._checks_at_epoch_end:
+            self._check(trainer, trainer.callback_metrics, _learning_rate(trainer))
+
+    @guarded
+    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+        """The module's own hook comes later, and may log the metric: so the check has to wait."""
+        if not self._in_epoch:
+            return
+        self._in_epoch = False
+        # Reading the metrics may be a collective, so it comes before anything that could fail.
+        metrics = trainer.callback_metrics if self._checks_at_epoch_end else None
+        self._mark(events.EpochEnded)
+        if metrics is not None:  # Lightning updates that dict in place
+            self._pending_check = partial(self._check, trainer, metrics, _learning_rate(trainer))
+
+    @guarded
+    def on_train_end(self, trainer: Any, module: Any) -> None:
+        self._take_pending_check()
+        self._end(KeyboardInterrupt() if trainer.interrupted else None)
+
+    @guarded
+    def on_exception(self, trainer: Any, module: Any, exception: BaseException) -> None:
+        if trainer.received_sigterm:  # it is raised between hooks, so the metric is logged
+            self._take_pending_check()
+        self._pending_check = None
+        self._end(exception)
+
+    @guarded
+    def _take_pending_check(self) -> None:
+        check, self._pending_check = self._pending_check, None
+        if check:
+            check()
+
+    def _is_in_run(self, trainer: Any) -> bool:
+        return self._is_training and self._has_trained and not trainer.sanity_checking
+
+    def _wait(self, trainer: Any) -> int:
+        """Once told to stop, a trainer does so as soon as `min_epochs` allows, whatever follows."""
+        stopper = self._stopper
+        return int(max(stopper.patience, 1) if trainer.should_stop else stopper.wait_count)
+
+    def _check(self, trainer: Any, metrics: dict[str, Any], rate: Any) -> Check:
+        read = number if self._stopper else number_at_hand  # a stopper waits for the device anyway
+        train_loss = next((metrics[key] for key in TRAIN_LOSS_KEYS if key in metrics), None)
+        value = metrics.get(self._stopper.monitor if self._stopper else "val_loss")
+        numbers = read(value), read(rate), read(train_loss)
+        wait = self._wait(trainer) if self._stopper and trainer.should_stop else None
+        self._mark(events.Checked, *numbers, wait)
+        return numbers
+
+    def _resumed(self) -> events.Resumed | None:
+        """What is known of the checks before a resume."""
+        if self._stopper and math.isfinite(self._stopper.best_score):
+            return events.Resumed(0.0, values=[number(self._stopper.best_score)])
+        return None
+
+
+def _finite(count: float | None) -> int | None:
+    return int(count) if count is not None and 0 < count < math.inf else None
+
+
+def _learning_rate(trainer: Any) -> Any:
+    return trainer.optimizers[0].param_groups[0].get("lr") if trainer.optimizers else None
+
+
+def _plan_of(trainer: Any, stopper: Any, checks_at_epoch_end: bool) -> Plan:
+    length, accumulate = _finite(trainer.num_training_batches), trainer.accumulate_grad_batches
+    if not trainer.lightning_module.automatic_optimization:
+        accumulate = 1 / max(len(trainer.optimizers), 1)  # each optimiser's update is a step
+    elif length:
+        accumulate = length / math.ceil(length / accumulate)
+    spacing = None if checks_at_epoch_end else _batches_between_checks(trainer, length)
+    timers = (callback for callback in trainer.callbacks if hasattr(callback, "time_remaining"))
+    return Plan(
+        max_epochs=_finite(trainer.max_epochs),
+        max_steps=_finite(trainer.max_steps),
+        validate_every=spacing and spacing / accumulate,
+        accumulate=accumulate,
+        stop=stopper and _rule_of(stopper),
+        start_epoch=trainer.current_epoch,
+        start_step=trainer.global_step,
+        max_time_s=next((timer.time_remaining() for timer in timers), None),
+        min_epochs=trainer.min_epochs or 0,
+        min_steps=trainer.min_steps or 0,
+    )
+
+
+def _rule_of(stopper: Any) -> Patience:
+    return Patience(max(stopper.patience, 1), abs(stopper.min_delta), stopper.mode)
+
+
+def _batches_between_checks(trainer: Any, length: int | None) -> float | None:
+    every, epochs = _finite(trainer.val_check_batch), trainer.check_val_every_n_epoch
+    if not (trainer.enable_validation and every):
+        return None
+    if epochs is None or length is None:
+        return every
+    return float(epochs * length / max(length // every, 1))

@@ -1,0 +1,95 @@
+"""The adapter for Ultralytics YOLO."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .. import events
+from ..guard import guarded
+from ..numbers import batch_size_of, length_of, number
+from ..patience import Patience
+from ..plan import Plan
+from .base import Adapter
+
+
+class UltralyticsAdapter(Adapter):
+    """The functions that an Ultralytics trainer calls at its events."""
+
+    _packages = ("ultralytics",)
+    _epoch: int | None = None  # the last to begin
+    _batches = 0  # of that epoch
+    _has_ended = _has_checks = _expects_check = _has_validated = False
+    _earlier_error: BaseException | None = None
+
+    def _by_event(self) -> dict[str, Callable[[Any], None]]:
+        names = (name for name in vars(UltralyticsAdapter) if name.startswith("_on_"))
+        return {name[1:]: getattr(self, name) for name in names} | {"teardown": self._tear_down}
+
+    @guarded
+    def _on_train_start(self, trainer: Any) -> None:
+        """With `time=`, the number of epochs is rewritten as it goes, and the hours are the cap."""
+        patience, hours = trainer.stopper.patience, getattr(trainer.args, "time", None)
+        plan = Plan(
+            max_epochs=None if hours else trainer.epochs,
+            max_time_s=hours * 3600 if hours else None,
+            start_epoch=trainer.start_epoch,
+            stop=Patience(patience, mode="max")
+            if trainer.args.val and patience < math.inf
+            else None,
+        )
+        self._earlier_error = sys.exc_info()[1]  # it may be a retry, within an `except`
+        self._epoch, self._has_checks = None, False
+        self._begin(plan)
+
+    @guarded
+    def _on_train_epoch_start(self, trainer: Any) -> None:
+        self._expects_check, self._has_validated = trainer.args.val, False  # else one ends the run
+        if trainer.epoch == self._epoch:  # after a NaN, or when memory has run out
+            wait = trainer.epoch - trainer.stopper.best_epoch if self._has_checks else None
+            self._mark(events.EpochRepeated, self._batches, self._has_ended, wait)
+        self._epoch, self._batches, self._has_ended = trainer.epoch, 0, False
+        self._mark(events.EpochBegan, length_of(trainer.train_loader), trainer.batch_size)
+
+    @guarded
+    def _on_train_batch_start(self, trainer: Any) -> None:
+        self._batch_begins()
+
+    @guarded
+    def _on_train_batch_end(self, trainer: Any) -> None:
+        self._batches += 1
+        self._batch_ends()
+
+    @guarded
+    def _on_train_epoch_end(self, trainer: Any) -> None:
+        self._has_ended = True
+        self._mark(events.EpochEnded)
+
+    @guarded
+    def _on_val_start(self, validator: Any) -> None:
+        if self._expects_check:
+            loader, self._has_validated = validator.dataloader, True
+            self._mark(events.ValidationBegan, length_of(loader), batch_size_of(loader))
+
+    @guarded
+    def _on_val_batch_end(self, validator: Any) -> None:
+        if self._expects_check:
+            self._meter.count(1)
+
+    @guarded
+    def _on_fit_epoch_end(self, trainer: Any) -> None:
+        """It is called once more, after a last validation of the best weights."""
+        if self._expects_check and self._has_validated:
+            wait = trainer.epoch + 1 - trainer.stopper.best_epoch
+            value, rate = number(trainer.fitness), number(next(iter(trainer.lr.values()), None))
+            self._has_checks = True
+            self._mark(events.Checked, value, rate, wait=wait)
+        self._expects_check = False
+
+    @guarded
+    def _tear_down(self, trainer: Any) -> None:
+        """It is called from a `finally`, so an exception that ends the run is still at hand."""
+        error = sys.exc_info()[1]
+        self._end(None if error is self._earlier_error else error)

@@ -1,0 +1,176 @@
+"""The events that a training tells of itself. `core.events` has these, and all others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Union
+
+from .plan import Plan
+
+Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
+
+# The work of training.
+
+
+@dataclass(frozen=True)
+class EpochBegan:
+    """A pass over the training data has begun."""
+
+    at: float
+    batches: int | None = None
+    batch_size: float | None = None
+    skipped: int = 0  # batches of it that were done before a resume
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Batches done since the last event. The first step after any other event comes alone."""
+
+    at: float
+    batches: int
+    data_wait_s: float | None = None
+
+
+@dataclass(frozen=True)
+class EpochEnded:
+    """A pass over the training data has ended."""
+
+    at: float
+
+
+@dataclass(frozen=True)
+class ValidationBegan:
+    """A pass over the validation data has begun."""
+
+    at: float
+    batches: int | None = None
+    batch_size: float | None = None
+
+
+@dataclass(frozen=True)
+class Validated:
+    """Validation batches done since the last event."""
+
+    at: float
+    batches: int
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One validation point."""
+
+    at: float
+    value: float | None = None
+    lr: float | None = None
+    train_loss: float | None = None
+    wait: int | None = None  # the framework's own patience counter
+
+
+@dataclass(frozen=True)
+class CheckedMany:
+    """Checks with no counted work between them: rounds of boosting, or the rows of a log."""
+
+    at: float
+    values: list[float | None]
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    wait: int | None = None
+    is_timed: bool = True
+
+
+# What is learnt of the run, and takes no time.
+
+
+@dataclass(frozen=True)
+class FitBegan:
+    """The count starts anew: a command has begun another fit, or a log is read again."""
+
+    at: float
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Replanned:
+    """The plan has changed, or more of it is known."""
+
+    at: float
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Recounted:
+    """The framework's own patience counter differs from ours, and it is the one that acts."""
+
+    at: float
+    wait: int
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """What an earlier process had done; a `state_dict` holds the same fields."""
+
+    at: float
+    run_id: str | None = None
+    progress: dict[str, Any] = field(default_factory=dict)
+    seconds_per_phase: dict[str, float] = field(default_factory=dict)
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    wait: int | None = None
+
+
+@dataclass(frozen=True)
+class EpochRepeated:
+    """The framework has thrown the last epoch away, with its batches, and will begin it again."""
+
+    at: float
+    batches: int
+    had_ended: bool
+    wait: int | None = None
+
+
+# The end.
+
+
+@dataclass(frozen=True)
+class Score:
+    """How good the forecasts of a finished run were."""
+
+    error: float  # Dong & Luo's: the area between forecast and truth, over the area under the truth
+    range_held: float  # the share of the time for which the truth lay within the range
+
+
+@dataclass(frozen=True)
+class Ended:
+    """The run's last event."""
+
+    at: float
+    outcome: Outcome
+    error: str | None = None  # the exception's type; its message may hold secrets
+    score: Score | None = None  # of the forecasts that were shown
+
+
+NOTES = (FitBegan, Replanned, Recounted, Resumed, EpochRepeated)
+Event = Union[
+    EpochBegan,
+    Trained,
+    EpochEnded,
+    ValidationBegan,
+    Validated,
+    Checked,
+    CheckedMany,
+    FitBegan,
+    Replanned,
+    Recounted,
+    Resumed,
+    EpochRepeated,
+    Ended,
+]
+
+
+def ending(at: float, error: BaseException | None) -> Ended:
+    """The end of a run that has finished, or that this exception has left."""
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return Ended(at, "finished")
+    is_stopped = isinstance(error, (KeyboardInterrupt, SystemExit))
+    return Ended(at, "interrupted" if is_stopped else "failed", type(error).__name__)
