@@ -17,6 +17,8 @@ from traineta import Tracker
 from traineta.core import events
 from traineta.core.events import Checked
 from traineta.core.state import RunState
+from traineta.forecast.engine import Engine
+from traineta.forecast.methods import method_named
 from traineta.history import journal
 from traineta.history.home import journals
 from traineta.logs.watching import latest_run
@@ -86,6 +88,17 @@ def recorded_values():
     for event in recorded_events():
         values += [event.value] if isinstance(event, Checked) else getattr(event, "values", [])
     return values
+
+
+def stops_by_check(path):
+    """The state at a journal's end, and the forecast of the stop after each number of checks."""
+    started, record = journal.read(path)
+    state, engine, stops = RunState(started), Engine(method_named("auto")), {}
+    for event in record:
+        state.apply(event)
+        if isinstance(event, events.Checking | events.Rechecked):
+            stops[state.progress.checks] = engine.status(state, state.at).forecast.stop
+    return state, stops
 
 
 def python(code, *, env=None, **keywords):

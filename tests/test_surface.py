@@ -24,7 +24,7 @@ FLAGS = {
     "submit": f"{JOB_FLAGS} --confidence --fresh --comment --tighten --dry-run --json",
     "plan": f"{JOB_FLAGS} --deadline --storage --confidence --json",
     "run": "--epochs --data --method --json-file --quiet "
-    "--patience --min-delta --metric --mode --name",
+    "--patience --min-delta --metric --mode --name --no-attach",
     "storage": "--peak --measure --json",
     "ls": "--all -a --json",
     "rm": "--name --json",
@@ -52,7 +52,7 @@ def members(thing):
 
 
 def test_the_names():
-    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker TrainetaError")
+    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker TrainetaError attach")
     assert issubclass(traineta.TrainetaError, ValueError)
     for name, parameters in SIGNATURES.items():
         assert list(inspect.signature(getattr(traineta, name)).parameters) == parameters.split()

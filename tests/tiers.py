@@ -19,12 +19,13 @@ NEEDS = {"framework", "server", "browser", "slow"}
 FRAMEWORKS = (
     *("catboost", "keras", "lightgbm", "lightning", "nbclient", "pytorch_lightning", "sklearn"),
     *("tensorboard", "tensorflow", "tf_keras", "torch", "transformers", "ultralytics", "xgboost"),
+    *("mlflow", "wandb"),
 )
 FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
-SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing"}
+SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach"}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
-    *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch"),
+    *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
 }
 
 _IMPORT = re.compile(

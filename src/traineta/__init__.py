@@ -3,9 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Distribution", "Forecast", "Patience", "Tracker", "TrainetaError"]
+__all__ = ["Distribution", "Forecast", "Patience", "Tracker", "TrainetaError", "attach"]
 
 if TYPE_CHECKING:
+    from traineta.attaching import attach
     from traineta.distribution import Distribution
     from traineta.errors import TrainetaError
     from traineta.forecast.forecast import Forecast
@@ -18,6 +19,8 @@ else:
         "Patience": "portable.patience",
         "Tracker": "tracker",
         "TrainetaError": "errors",
+        "attach": "attaching",
+        "load_ipython_extension": "attaching",
     }
 
     def __getattr__(name: str) -> object:

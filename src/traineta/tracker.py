@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -26,6 +27,12 @@ _PLAN_KEYWORDS = (
     *("max_epochs", "max_steps", "validate_every", "accumulate", "samples_per_step", "stop"),
     *("start_epoch", "start_step"),
 )
+_RUNS: "weakref.WeakSet[TrackedRun]" = weakref.WeakSet()
+
+
+def any_is_open() -> bool:
+    """Whether a Tracker is yet to end its run. Attached hooks stand aside meanwhile."""
+    return any(not run.has_ended for run in list(_RUNS))
 
 
 class Tracker:
@@ -104,6 +111,7 @@ class Tracker:
         self._checks = checkpoint.ReportedChecks()
         self._guard = Guard(defers=True)
         self._run = TrackedRun(plan, options, self._guard)
+        _RUNS.add(self._run)
         self._meter = self._run.meter
         self._loops = LoaderCounter(self._meter)
 

@@ -5,13 +5,16 @@ import functools
 import importlib
 import inspect
 import logging
+import os
 import pickle
 import re
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import assert_named_the_stop, journal_paths
+from rig import assert_named_the_stop, journal_paths, stops_by_check, traineta
 
 from traineta import TrainetaError
 from traineta.core.events import Ended
@@ -77,6 +80,31 @@ def test_it_names_the_cap_and_leaves_the_weights_and_artefacts_as_they_were(rig,
     np.testing.assert_equal(run(rig.new_eta(on_forecast=seen.append)), bare())
     assert {forecast.stop.estimate for forecast in seen} == {CAP}
     assert (seen[-1].fraction, outcomes()) == (1, ["finished"])
+
+
+def test_an_unchanged_script_under_run_gives_what_the_callback_does(
+    framework, rig, run, tmp_path, monkeypatch
+):
+    cap = 4 if framework == "ultralytics" else 60
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]))
+    code = f"""if True:
+        import pathlib, pickle
+        from integrations.rigs.{framework} import run
+        (folder := pathlib.Path("fit").absolute()).mkdir()
+        pathlib.Path("result").write_bytes(pickle.dumps(run(None, folder, {cap}, 2)))
+    """
+    done = traineta("run", "--", sys.executable, "-c", code, cwd=tmp_path, timeout=400)
+    assert (done.returncode, "training goes on" in done.stderr) == (0, False), done.stderr
+    result = run(rig.new_eta(), cap, patience=2)
+    np.testing.assert_equal(pickle.loads((tmp_path / "result").read_bytes()), result)
+
+    (attached, its_stops), (with_eta, stops) = map(stops_by_check, journal_paths())
+    assert len(attached.checks.values) == result.checks
+    assert attached.checks.values == with_eta.checks.values
+    assert replace(attached.plan, hook=None, max_time_s=None) == with_eta.plan
+    shared = its_stops.keys() & stops.keys()
+    assert len(shared) >= min(result.checks, 3)
+    assert [its_stops[it] for it in shared] == [stops[it] for it in shared]
 
 
 def test_it_serves_a_second_fit_and_so_do_its_copies(rig, run, clock):

@@ -31,6 +31,9 @@ def run(
         Path | None, typer.Option(help="Where forecasts go, one JSON object a line.")
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Add nothing to the output.")] = False,
+    no_attach: Annotated[
+        bool, typer.Option("--no-attach", help="Put no hooks in the command's Python.")
+    ] = False,
 ) -> None:
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs
@@ -54,10 +57,6 @@ def run(
         run_bare(job.launch)
     if data:
         jobs.require_data(job)
-    if patience is not None:
-        job = replace(job, patience=patience)
-    if min_delta is not None:
-        job = replace(job, min_delta=min_delta)
     if role:
         job = replace(job, request=replace(job.request, nodes=role.nodes))
 
@@ -66,23 +65,24 @@ def run(
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
         from traineta.portable.background import BackgroundTask
-        from traineta.process.monitor import Monitor, stated_by
+        from traineta.process.monitor import Monitor
+        from traineta.readers.inference import Overrides
         from traineta.runtime.options import checked_options
         from traineta.sinks.json_file import JsonFileSink
         from traineta.workload.conditions import job_conditions
         from traineta.workload.identity import workload_hash, workload_name_for
 
-        given = replace(stated_by(job), metric=metric, mode=mode)
+        given = Overrides(metric, mode, patience, min_delta)
         if role and not role.leads:
             settings = checked_options(name=role.node, record=False, display=False)
-            Monitor(feed, given, job.epochs, None, settings, guard, role).follow()
+            Monitor(feed, job, given, None, settings, guard, role).follow()
             return
         conditions = BackgroundTask(
             "size its data", guard, lambda: job_conditions(job, workload_hash(job), on_slurm=False)
         )
         settings = checked_options(name=name or workload_name_for(job), display=not quiet)
         settings = replace(settings, method=recorded_method(method))
-        monitor = Monitor(feed, given, job.epochs, conditions, settings, guard, role)
+        monitor = Monitor(feed, job, given, conditions, settings, guard, role)
         monitor.session.sources.append(EstimateSource(conditions, method, guard))
         if json_file:
             try:
@@ -91,7 +91,7 @@ def run(
                 guard.absorb(error, JsonFileSink.doing)
         monitor.follow()
 
-    _exit_as(run_relayed(job.launch, role, follow, guard))
+    _exit_as(run_relayed(job.launch, role, follow, guard, attaches=not no_attach))
 
 
 def _exit_as(status: int) -> NoReturn:

@@ -6,20 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from traineta.cluster.expansion import UNKNOWN
+from traineta.portable.settings import plain_name
 
 # The first pattern that any flag matches decides. A flag's name is in lower case, with underscores.
-_GROUP = r"((\w+\.)*(trainer|train|training|optim|optimizer|optimization|solver|args|params)\.)?"
 _PLACE = r"(dir|path|root|folder|directory|file|location)"
-EPOCHS = (_GROUP + r"((n|nb|num|max|total|number_of)_?)?(train(ing)?_)?epochs?(_num)?",)
 DATA = (
     rf"(\w+\.)*(data|dataset)(_?{_PLACE})?",
     rf"(\w+\.)*(data|dataset|datamodule)\.{_PLACE}",
     rf"(\w+\.)*train(ing)?_?(data|dataset|{_PLACE}|(data|dataset)_{_PLACE})",
     rf"(\w+\.)*(image|img|images|imagenet)_{_PLACE}",
 )
-_STOPPER = r"(\w+\.)*(early_?stop(ping|per)?|stop(ping)?|es)[._]"
-PATIENCE = (_STOPPER + "(patience|rounds)", _GROUP + "patience(_epochs)?")
-MIN_DELTA = (_STOPPER + "((min_)?delta|threshold)", _GROUP + "min_delta")
 # These change what a run learns or where it writes, and not how long an epoch takes.
 NEUTRAL = (
     r"(\w+\.)*(seed|lr|learning_rate|weight_decay|wd|momentum|name|tag|comment|(run|exp)_(name|id))",
@@ -41,9 +37,9 @@ class Flag:
 def parse_flags(words: Sequence[str]) -> Iterator[Flag]:
     for at, (word, following) in enumerate(itertools.pairwise([*words, "--"])):
         if found := re.fullmatch(r"[-+]{0,2}([A-Za-z][\w.-]*)=(.*)", word, re.DOTALL):
-            yield Flag(_plain(found[1]), found[2], range(at, at + 1))
+            yield Flag(plain_name(found[1]), found[2], range(at, at + 1))
         elif re.fullmatch(r"--?[A-Za-z][\w.-]*", word) and not following.startswith("--"):
-            yield Flag(_plain(word), following, range(at, at + 2))
+            yield Flag(plain_name(word), following, range(at, at + 2))
 
 
 def matching(words: Sequence[str], patterns: Sequence[str]) -> list[Flag]:
@@ -76,7 +72,3 @@ def data_flag(words: Sequence[str]) -> Flag | None:
         if flag.value and "://" not in flag.value and (names_a_place or is_path):
             return flag
     return None
-
-
-def _plain(name: str) -> str:
-    return name.lstrip("-").lower().replace("-", "_")

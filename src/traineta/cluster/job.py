@@ -13,6 +13,7 @@ from traineta.cluster.directives import Request, read_request
 from traineta.cluster.expansion import UNKNOWN
 from traineta.cluster.shell import SHELLS, Command, inner_script, read_commands
 from traineta.errors import TrainetaError
+from traineta.portable import settings
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
 SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
@@ -116,7 +117,7 @@ def _job(
     """The job of these commands. What its trainings disagree on, as in two branches, is unknown."""
     best = max(map(_likeness, commands), default=None)
     trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
-    epochs = {flags.count_in(it.words, flags.EPOCHS) for it in trainings}
+    epochs = {flags.count_in(it.words, settings.EPOCHS) for it in trainings}
     paths = {
         flag.value if flag else None for flag in (flags.data_flag(it.words) for it in trainings)
     }
@@ -130,8 +131,8 @@ def _job(
         script=script,
         request=request,
         epochs=epochs.pop() if len(epochs) == 1 else None,
-        patience=flags.count_in(training.words, flags.PATIENCE),
-        min_delta=flags.amount_in(training.words, flags.MIN_DELTA),
+        patience=flags.count_in(training.words, settings.PATIENCE),
+        min_delta=flags.amount_in(training.words, settings.MIN_DELTA),
         data=data,
         data_path=located(data, training) if data else None,
     )
@@ -165,7 +166,7 @@ def _likeness(command: Command) -> tuple[bool, ...]:
     runs = r"python[\d.]*|torchrun|accelerate|deepspeed|yolo|srun|mpirun|julia|Rscript|.*\.py"
     is_program = any(re.fullmatch(runs, word.rpartition("/")[2]) for word in command.words)
     return (
-        bool(flags.matching(command.words, flags.EPOCHS)),
+        bool(flags.matching(command.words, settings.EPOCHS)),
         is_program and any(re.search(r"train|fit|tune", Path(it).name) for it in programs),
         is_program and flags.data_flag(command.words) is not None,
         is_program,

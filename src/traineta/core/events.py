@@ -20,6 +20,7 @@ from traineta.portable.events import Score as Score
 from traineta.portable.events import Trained as Trained
 from traineta.portable.events import Validated as Validated
 from traineta.portable.events import ValidationBegan as ValidationBegan
+from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode, Plan
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.durations import Durations
@@ -61,6 +62,19 @@ class Reached:
 
 
 @dataclass(frozen=True)
+class Rechecked:
+    """Another series is followed from now on. These are all its checks, in place of the others."""
+
+    at: float
+    values: list[float | None] = field(default_factory=list)
+    lrs: list[float | None] = field(default_factory=list)
+    train_losses: list[float | None] = field(default_factory=list)
+    first: float | None = None  # the positions of the first and the last
+    last: float = 0
+    earlier: int = 0  # checks before the first, which the output does not show
+
+
+@dataclass(frozen=True)
 class HistoryFound:
     """What earlier runs of the workload tell. It is on record, so a replay needs no history."""
 
@@ -71,6 +85,7 @@ class HistoryFound:
     epoch_batches: int | None = None
     continues: str | None = None  # the run that a requeued job was in, and then its values
     values: list[float | None] = field(default_factory=list)
+    rule: Patience | None = None  # by which they ended, where nothing states one
 
 
 @dataclass(frozen=True)
@@ -171,12 +186,14 @@ class Profiled:
 
 Work = Trained | Validated | Reached
 Checking = Checked | CheckedMany
-WithChecks = Checking | Resumed | Summarised
+WithChecks = Checking | Resumed | Rechecked | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Found = HistoryFound | Allocated | Imported
-Note = FitBegan | Replanned | Recounted | Resumed | EpochRepeated | Found
+Note = FitBegan | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfCommand = Launched | Estimated | IoSampled
 Event = Training | Note | OfCommand | Summarised | Profiled | Ended
 
 Skippable = Training | IoSampled  # a `Summarised` stands for these
-Forecastable = Work | Checking | IoSampled  # a forecast is shown only after one of these
+Forecastable = (
+    Work | Checking | Rechecked | IoSampled
+)  # a forecast is shown only after one of these

@@ -75,6 +75,10 @@ class Progress:
             case events.HistoryFound():
                 self.usual_epoch_batches = event.epoch_batches
                 self.expects_batches = "batch" in event.seconds_per_phase
+            case events.Rechecked():
+                self.checks, self.validates = event.earlier + len(event.values), bool(event.values)
+                self.first_check, self.last_check = event.first, event.last
+                self.gaps_between_checks = max(len(event.values) - 1, 0)
             case events.Checked():
                 self._check(plan)
             case events.CheckedMany():

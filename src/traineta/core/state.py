@@ -4,7 +4,7 @@ import copy
 import math
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from traineta.core.profile import Profile
 from traineta.core.progress import Progress
 from traineta.core.schedule import Unit, position_unit, schedule_ahead
 from traineta.core.time_use import TimeUse
+from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode, Plan
 from traineta.stopping.curve import Check, Curve
 from traineta.stopping.prior_runs import PriorRun
@@ -64,7 +65,7 @@ class RunState:
     def __init__(self, started: events.Started) -> None:
         self.started, self.plan = started, started.plan
         self.at = self.longest_silence_s = 0.0
-        self.fits = 1
+        self.fits, self.fits_begun = 1, 0  # the second also counts false starts
         self.timeline, self.time_use = Timeline(), TimeUse()
         self.prior_runs: list[PriorRun] = []
         # The latest of each of these events.
@@ -78,12 +79,14 @@ class RunState:
         self._begin_fit(started.plan, 0.0)
 
     def _begin_fit(self, plan: Plan, at: float) -> None:
-        is_alike = plan.source == self.plan.source
+        self.fits_begun += 1
+        is_alike = (plan.source, plan.hook) == (self.plan.source, self.plan.hook)
         if is_alike and len(self.timeline.marks) > 2:
             self.fits += 1
         if plan.stop != self.plan.stop or bool(plan.source) != bool(self.plan.source):
             self.prior_runs = []
-        self.plan = plan
+        self.plan = self.stated_plan = plan  # the first also has a rule that was learnt
+        self._learnt_rule: Patience | None = None
         self.progress = Progress.at_start(plan)
         self.checks = CheckHistory()
         self.curve = Curve(plan.stop) if plan.stop else None
@@ -100,6 +103,11 @@ class RunState:
     @property
     def validates(self) -> bool:
         return bool(self.progress.validates or self.plan.stop or self.plan.validate_every)
+
+    @property
+    def is_told_by_a_tracker(self) -> bool:
+        """Whether it is a command whose Tracker has a journal and a history of its own."""
+        return bool(self.launched) and not (self.plan.source or self.plan.hook)
 
     @property
     def killed_at(self) -> float | None:
@@ -145,6 +153,9 @@ class RunState:
             self._train(event)
         else:
             self._note(event)
+        if self.plan.is_rule_learnt and self.curve and self.curve.wait > self.curve.rule.patience:
+            self._learnt_rule = None  # the run has gone on past it
+            self._replan(self.stated_plan)
         if self.curve is not None and self.earlier_values:
             unseen = self.progress.checks - len(self.curve)
             if 0 < unseen <= len(self.earlier_values):
@@ -230,6 +241,9 @@ class RunState:
                 self.curve.recount(event.wait)
             case events.Resumed():
                 self._resume(event)
+            case events.Rechecked():
+                self.progress.apply(event, self.plan)
+                self._replace_checks(event)
             case events.EpochRepeated():
                 self._repeat_epoch(event)
             case events.HistoryFound():
@@ -299,6 +313,8 @@ class RunState:
 
     def _learn_from(self, found: events.HistoryFound) -> None:
         self.progress.apply(found, self.plan)
+        self._learnt_rule = found.rule
+        self._replan(self.stated_plan)
         self.prior_runs, self.settling = found.prior_runs, _by_phase(found.settling)
         paces = _by_phase(found.seconds_per_phase)
         self.earlier_seconds_per_phase = paces | self.earlier_seconds_per_phase
@@ -313,11 +329,14 @@ class RunState:
             self.has_a_past = True
             self.progress = Progress(**event.progress)
         self.progress.checks = max(self.progress.checks, len(event.values))
+        self._replace_checks(event)
+        if self.curve is not None and event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _replace_checks(self, event: events.Resumed | events.Rechecked) -> None:
         self.checks = CheckHistory()
         self.checks.add(event, event.at)
         self.curve = self._curve_under(self.plan)
-        if self.curve is not None and event.wait is not None:
-            self.curve.recount(event.wait)
 
     def _repeat_epoch(self, event: events.EpochRepeated) -> None:
         self.progress.apply(event, self.plan)
@@ -327,6 +346,9 @@ class RunState:
             self.curve.recount(event.wait)
 
     def _replan(self, plan: Plan) -> None:
+        self.stated_plan = plan
+        if self._learnt_rule and not plan.stop and plan.rule_dropped != "no values":
+            plan = replace(plan, stop=self._learnt_rule, is_rule_learnt=True)
         if plan.stop != self.plan.stop:
             self.curve = self._curve_under(plan)
         self.plan = plan

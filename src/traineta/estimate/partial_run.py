@@ -11,7 +11,8 @@ from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.process import child
 from traineta.process.feed import ChildFeed
-from traineta.process.monitor import Monitor, describe_exit, stated_by
+from traineta.process.monitor import Monitor, describe_exit
+from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
 from traineta.timing.io_etem import THRESHOLD_EPOCHS
@@ -45,7 +46,7 @@ def partial_run(
     known = BackgroundTask("size its data", guard, lambda: here)
     with child.started_apart(job.launch) as feed:
         options = replace(options, speaks_for_job=False)
-        monitor = Monitor(feed, stated_by(job), job.epochs, known, options, guard)
+        monitor = Monitor(feed, job, Overrides(), known, options, guard)
         state = monitor.state
         try:
             for age_s in monitor.ticks():

@@ -9,6 +9,7 @@ from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
 from traineta.portable.patience import Patience
+from traineta.stopping.unstated import FinishedRun, improving_mode, infer_rule
 from traineta.timing import io_etem
 from traineta.timing.contention import Load
 from traineta.timing.pace import remembered
@@ -36,7 +37,8 @@ def fell_short(state: RunState) -> bool:
     done, cap = units_done(state), state.unit.cap
     if state.plan.stop or not (cap and done is not None and done < cap):
         return False
-    values = np.array(state.checks.values, dtype=float) * (-1 if state.mode == "max" else 1)
+    values = np.array(state.checks.values, dtype=float)
+    values *= -1 if (state.mode or improving_mode(state.checks.values)) == "max" else 1
     has_stalled = len(values) > 2 and not values[-1] < np.fmin.reduce(values[:-1])
     return not has_stalled
 
@@ -79,7 +81,7 @@ def build_profile(
         pace_features=pace.pace_features.tolist(),
         io_bandwidth=io_etem.io_bandwidth(timeline.intervals() or intervals) / nodes or None,
         load=load,
-        stopping=_stop_record(state, stated_rule),
+        stopping=_stop_record(state, stated_rule, whole_s is not None),
     )
 
 
@@ -113,14 +115,17 @@ def _on_one_node(interval: Interval, nodes: int) -> Interval:
     return replace(interval, logical_bytes=logical, device_bytes=device)
 
 
-def _stop_record(state: RunState, stated_rule: Patience | None) -> StopRecord | None:
-    if state.plan.stop is None:
+def _stop_record(
+    state: RunState, stated_rule: Patience | None, is_whole: bool
+) -> StopRecord | None:
+    schedule, rule = schedule_ahead(state.plan, state.progress), state.plan.stop
+    if is_whole and rule is None and len(state.checks.values) > 2:
+        rule = infer_rule([FinishedRun(state.checks.values, schedule.max_checks, state.mode)])
+    if rule is None:
         has_no_values = stated_rule and state.plan.rule_dropped == "no values"
         return StopRecord(stated_rule, 1.0, []) if stated_rule and has_no_values else None
-    spacing, each = schedule_ahead(state.plan, state.progress).spacing, state.unit.batches
-    return StopRecord(
-        state.plan.stop, spacing / each if spacing and each else 1.0, [*state.checks.values]
-    )
+    spacing, each = schedule.spacing, state.unit.batches
+    return StopRecord(rule, spacing / each if spacing and each else 1.0, [*state.checks.values])
 
 
 def _loading(

@@ -18,6 +18,7 @@ TIME_IS_UP = "The run ends when its time is up."
 _SOURCES = {
     "tracker": "its Tracker",
     "epochs": "the epochs that it prints",
+    "steps": "the steps that it prints",
     "rounds": "the rounds that it prints",
     "passes": "the passes of its progress bar",
     "bar": "its progress bar",
@@ -81,7 +82,8 @@ def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     checks = _count(len(curve), unit.name if schedule.spacing == unit.batches else "check")
     end = f"The stop is forecast from {checks}, with {curve.wait} of {curve.rule.patience} "
     earlier = f", and from {_count(len(state.prior_runs), 'earlier run')}"
-    return f"{end}patience used{earlier if state.prior_runs else ''}"
+    learnt = "; that patience was learnt from where they ended" if plan.is_rule_learnt else ""
+    return f"{end}patience used{earlier if state.prior_runs else ''}{learnt}"
 
 
 def _count(count: int, noun: str) -> str:

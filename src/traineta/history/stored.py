@@ -44,6 +44,7 @@ TAGS: dict[type, str] = {
     events.Checked: "checked",
     events.CheckedMany: "checked_many",
     events.Recounted: "recounted",
+    events.Rechecked: "rechecked",
     events.Replanned: "replanned",
     events.Resumed: "resumed",
     events.HistoryFound: "recalled",
@@ -89,12 +90,13 @@ KEYS: dict[type, dict[str, str]] = {
     events.Checked: _keys("at value lr train_loss wait"),
     events.CheckedMany: _keys("at values lrs train_losses wait is_timed"),
     events.Recounted: _keys("at wait"),
+    events.Rechecked: _keys("at values lrs train_losses first last earlier"),
     events.Replanned: _keys("at plan"),
     events.Resumed: _keys(
         "at run_id progress values lrs train_losses wait", seconds_per_phase="seconds_per_leg"
     ),
     events.HistoryFound: _keys(
-        "at settling epoch_batches continues values",
+        "at settling epoch_batches continues values rule",
         prior_runs="precedents",
         seconds_per_phase="seconds_per_leg",
     ),
@@ -116,7 +118,7 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from hook source metric mode rule_dropped"
+        "validate_from is_rule_learnt hook source metric mode rule_dropped"
     ),
     events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind"),

@@ -43,7 +43,7 @@ class Summary:
 
 def summarise(state: RunState) -> Summary:
     """A command with a Tracker in it has no curve or paces: the Tracker's own journal has them."""
-    started, is_own = state.started, bool(state.plan.source or not state.launched)
+    started, is_own = state.started, not state.is_told_by_a_tracker
     values, lrs, train_losses = _whole_curve(state) if is_own else ([], [], [])
     paces = _paces(state) if is_own else {}
     warm_ups = {phase: it.warm_up for phase, it in state.phases.durations.items()}
@@ -53,7 +53,7 @@ def summarise(state: RunState) -> Summary:
         started=started.time,
         outcome=state.ended.outcome if state.ended else None,
         resumes=state.resumes if is_own else None,
-        rule=state.plan.stop,
+        rule=state.stated_plan.stop,
         mode=state.mode,
         max_checks=schedule_ahead(state.plan, state.progress).max_checks,
         epoch_batches=None if state.plan.source else state.progress.epoch_batches,

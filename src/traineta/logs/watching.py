@@ -89,7 +89,7 @@ class WatchedRun:
             reason = f"The run has written nothing for {silence}, so it has stalled or ended."
             if life == "died" and self.liveness.place.pid:
                 found, reason = "failed", "The run was killed before its end."
-            forecast = replace(forecast, reason=reason, remaining=None, speed=None)
+            forecast = replace(forecast, reason=reason, remaining=None)
         elif not (forecast.remaining or self.has_journal):
             forecast = replace(forecast, reason=_what_is_missing(status))
         return WatchResult(found, replace(status, forecast=forecast), life in (None, "died"))
@@ -98,7 +98,8 @@ class WatchedRun:
         """Sentences, each with the flag that overrides it."""
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
         notes = [f"Assumed: {text}." for text in (self.choice, *self.source.notes) if text]
-        return [wording.assumed(plan, "--max-epochs"), *notes] if plan.metric else notes
+        assumed = wording.assumed(plan, "--max-epochs") if plan.metric or plan.source else None
+        return [*filter(None, (assumed, self.source.example)), *notes]
 
     def to_dict(self, result: WatchResult) -> dict[str, Any]:
         """The JSON of `traineta watch`."""

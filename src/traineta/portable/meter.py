@@ -17,12 +17,16 @@ class Meter:
     """The clock and the batch counter of a tracked run. Its fields are public, for speed."""
 
     def __init__(
-        self, clock: Clock | None, emit: Callable[[events.Event], None], guard: Guard
+        self,
+        clock: Clock | None,
+        emit: Callable[[events.Event], None],
+        guard: Guard,
+        began: float | None = None,
     ) -> None:
         # Unlike the monotonic clock, `time.time` runs on while a laptop sleeps.
         self.clock = _unfailing(clock, guard) if clock else time.time
         self._emit, self._guard = emit, guard
-        self._origin = self.last = self.clock()
+        self._origin = self.last = began or self.clock()
         self.batches = 0
         self.data_wait_s = 0.0
         self.due = -math.inf  # the clock reading from which on batches are passed on

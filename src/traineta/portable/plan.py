@@ -30,6 +30,7 @@ class Plan:
     min_epochs: int = 0  # the rule cannot end the run before these
     min_steps: int = 0
     epoch_name: str = "epoch"  # as the user calls it; "step" where there are no epochs
+    is_rule_learnt: bool = False  # from earlier runs, since nothing states one
     hook: str | None = None  # the framework whose attached hook tells of the run
     # The rest is for a run that is read from its output or its log.
     source: str | None = None  # what shows its position, if no batches or rows are counted

@@ -13,14 +13,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 
+from traineta import portable
 from traineta.cluster import slurm
 from traineta.errors import TrainetaError
 from traineta.history.home import live_reports
 from traineta.portable.background import start_thread
+from traineta.portable.hooks.install import MONITOR
 from traineta.process.feed import ChildFeed
 from traineta.process.output import Channel
 from traineta.process.tree import ProcessTree
-from traineta.runtime.environment import MONITOR, PARTIAL_RUN
+from traineta.runtime.environment import PARTIAL_RUN
 
 RELAYED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
 _DEFAULTS = {
@@ -76,6 +78,13 @@ class Child:
         return at, status
 
 
+def with_hooks() -> dict[str, str]:
+    """The variable by which each Python of a command loads the hooks as it starts."""
+    folder = str(Path(portable.__file__).with_name("site"))
+    others = [it for it in [os.environ.get("PYTHONPATH")] if it]
+    return {"PYTHONPATH": os.pathsep.join([folder, *others])}
+
+
 def require_program(name: str) -> None:
     if not shutil.which(name):
         raise MissingProgramError(f"{name} is not a command that can be run here; check PATH")
@@ -85,7 +94,7 @@ def require_program(name: str) -> None:
 def started_apart(launch: Sequence[str]) -> Iterator[ChildFeed]:
     """For a partial run: its output is kept from the user, and all its processes end with it."""
     defaults = {"SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
-    environment = defaults | os.environ | {PARTIAL_RUN: "1"}
+    environment = defaults | os.environ | {PARTIAL_RUN: "1"} | with_hooks()
     with contextlib.ExitStack() as undo:
         undo.callback(shutil.rmtree, folder := new_report_folder(), ignore_errors=True)
         undo.enter_context(handling(RELAYED, lambda number, _: sys.exit(128 + number)))

@@ -23,7 +23,6 @@ from traineta.runtime.session import Session
 from traineta.sinks.context import RunContext
 from traineta.sinks.standard import open_sinks
 from traineta.sources.allocation import AllocationSource
-from traineta.sources.console.parser import ConsoleParser
 from traineta.sources.history import HistorySource
 from traineta.timing.contention import Load
 
@@ -37,8 +36,8 @@ class Monitor:
     def __init__(
         self,
         feed: ChildFeed,
+        job: JobSpec,
         given: Overrides,
-        epochs: int | None,
         conditions: BackgroundTask[Conditions] | None,
         options: Options,
         guard: Guard,
@@ -46,22 +45,25 @@ class Monitor:
     ) -> None:
         """With a `role` that does not lead, it only reports to the monitor that does."""
         self._feed, self._conditions, self._guard = feed, conditions, guard
-        self._tree, parser = ProcessTree(feed.pid, feed.parent), ConsoleParser(given, epochs)
-        self._stated_rule = parser.plan.stop
+        self._tree = ProcessTree(feed.pid, feed.parent)
         reports_to = role.folder / "nodes" if role and not role.leads else None
         self._nodes = None
         if feed.folder and not reports_to:
             self._nodes = NodeAggregator(feed.folder, feed.began, role.node if role else "")
-        self.progress = CommandProgress(feed, parser, self._nodes)
-        started = started_now(parser.plan, options)
+        self.progress = CommandProgress(
+            feed, given, _with_flags(given, job), job.epochs, self._nodes
+        )
+        self._stated_rule = self.progress.first_plan.stop
+        started = started_now(self.progress.first_plan, options)
         started = replace(started, time=feed.began, place=replace(started.place, pid=feed.parent))
         context = RunContext(started, options, guard, reports_to)
         self.session = Session(started, options.method, guard)
         self.state = self.session.state
         self.session.add_sinks(open_sinks(context))
-        self.session.apply(events.Launched(0.0, epochs))
+        self.session.apply(events.Launched(0.0, job.epochs))
         if context.speaks_for_job:
-            history = HistorySource(started, [environment.project_name()], guard)
+            project = [environment.project_name()]
+            history = HistorySource(started, project, guard, learns_rule=given.patience != 0)
             history.wait(timeout_s=0.5)
             self.session.sources.append(history)
         if context.speaks_for_job and started.place.job:
@@ -150,9 +152,11 @@ class Monitor:
         return self._nodes.total(own) if self._nodes else own
 
 
-def stated_by(job: JobSpec) -> Overrides:
-    """The stop rule, as far as the job's flags state it."""
-    return Overrides(patience=job.patience, min_delta=job.min_delta)
+def _with_flags(given: Overrides, job: JobSpec) -> Overrides:
+    """What the user says, and else the stop rule as far as the job's own flags state it."""
+    patience = job.patience if given.patience is None else given.patience
+    min_delta = job.min_delta if given.min_delta is None else given.min_delta
+    return replace(given, patience=patience, min_delta=min_delta)
 
 
 def describe_exit(status: int) -> str:

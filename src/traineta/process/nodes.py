@@ -16,7 +16,9 @@ from traineta.timing.shifts import LEAST_BYTES
 SCAN_GAP_S, LONGEST_LAG_S, SAMPLES_KEPT = 1.0, 3.0, 40
 NOTABLE = 0.1
 LOGICAL, DEVICE, STALLED, CPU = range(4)
-_PROGRESS = events.FitBegan | events.Replanned | events.Recounted | events.Training
+_PROGRESS = (
+    events.FitBegan | events.Replanned | events.Recounted | events.Rechecked | events.Training
+)
 
 
 class NodeStats:

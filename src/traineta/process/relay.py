@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from traineta.portable.background import BackgroundWriter, start_thread
 from traineta.portable.guard import Guard
-from traineta.process.child import RELAYED, Child, Sentinel, handling, new_report_folder
+from traineta.process.child import RELAYED, Child, Sentinel, handling, new_report_folder, with_hooks
 from traineta.process.feed import ChildFeed, exit_frame, output_frame
 from traineta.process.node_role import ROLE, NodeRole
 from traineta.process.output import passing_channels
@@ -27,7 +27,11 @@ LONGEST_MONITOR_WAIT_S = 8.0  # after the job has ended
 
 
 def run_relayed(
-    launch: Sequence[str], role: NodeRole | None, monitor: Callable[[ChildFeed], None], guard: Guard
+    launch: Sequence[str],
+    role: NodeRole | None,
+    monitor: Callable[[ChildFeed], None],
+    guard: Guard,
+    attaches: bool,
 ) -> int:
     """The command's exit status. It shares our input, terminal and process group."""
     try:
@@ -37,7 +41,8 @@ def run_relayed(
         run_bare(launch)
     folder = role.folder if role else _report_folder(guard)
     try:
-        child = Child(launch, folder, channels, {ROLE: role.key} if role else {})
+        environment = ({ROLE: role.key} if role else {}) | (with_hooks() if attaches else {})
+        child = Child(launch, folder, channels, environment)
         monitor_process = MonitorProcess(child, monitor, guard)
         child.relay_output(monitor_process.send_output)
         signals = SignalRelay(child)

@@ -1,12 +1,12 @@
 """CatBoost: catboost_training.json in its catboost_info folder, which has a round to a line."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from traineta.history.tail import FileTail
+from traineta.portable.adapters.catboost import ENTRY, LOG
 from traineta.readers.reader import (
     CLOCK,
     EPOCH,
@@ -20,14 +20,11 @@ from traineta.readers.reader import (
     as_count,
 )
 
-FILE = "catboost_training.json"
-_OBJECT = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')
-
 
 def claim(candidate: Candidate) -> Claim | None:
     """CatBoost's file, or the folder that holds it."""
-    path = candidate.path / FILE if candidate.is_folder else candidate.path
-    is_own = (path.name == FILE and path.is_file()) or '"learn_sets":' in candidate.start[:5000]
+    path = candidate.path / LOG if candidate.is_folder else candidate.path
+    is_own = (path.name == LOG and path.is_file()) or '"learn_sets":' in candidate.start[:5000]
     return Claim(Certainty.CERTAIN, path) if is_own else None
 
 
@@ -41,7 +38,7 @@ class CatBoost(LogReader):
         self._names: dict[str, list[str]] = {}  # of the figures of each set
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        for text in self._tail.matches(_OBJECT):  # its closing brackets are rewritten each round
+        for text in self._tail.matches(ENTRY):  # its closing brackets are rewritten each round
             try:
                 entry = json.loads(text)
             except (ValueError, RecursionError):

@@ -1,14 +1,17 @@
 """The direction and the cap of a logged run: as the user says, its files state or it shows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Plan
 from traineta.readers import names
 from traineta.readers.check_table import CheckTable
 from traineta.readers.reader import LogMetadata
+from traineta.stopping.unstated import improving_mode
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,25 @@ class Overrides:
     max_epochs: int | None = None
 
 
+def overridden(plan: Plan, given: Overrides) -> Plan:
+    """The plan with what the user says in its place."""
+    rule = plan.stop
+    if given.patience is not None:
+        rule = rule or Patience(1, mode=plan.mode or "min")
+        rule = replace(rule, patience=given.patience) if given.patience else None
+    if rule:
+        min_delta = rule.min_delta if given.min_delta is None else given.min_delta
+        rule = replace(rule, min_delta=min_delta, mode=given.mode or rule.mode)
+    if given.max_epochs:
+        plan = replace(plan, max_epochs=given.max_epochs, max_steps=None)
+    return replace(plan, stop=rule, mode=given.mode or plan.mode)
+
+
 def metric_mode(metric: str, metadata: LogMetadata, checks: CheckTable) -> Literal["min", "max"]:
     """Which way is better. A name that does not tell is taken to have improved since its start."""
     if mode := (metadata.mode if metric == metadata.metric else None) or names.implied_mode(metric):
         return mode
-    values = np.array(checks.values[:1000])
-    values = values[np.isfinite(values)]
-    return "max" if len(values) > 1 and np.median(values[1:]) > values[0] else "min"
+    return improving_mode(checks.values[:1000])
 
 
 def usual_spacing(positions: "np.typing.ArrayLike") -> float | None:

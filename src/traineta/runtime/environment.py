@@ -10,9 +10,10 @@ from traineta.cluster import slurm
 from traineta.core.place import Place
 from traineta.errors import is_on
 from traineta.history.liveness import pid_namespace
+from traineta.portable.hooks.install import MONITOR
 from traineta.portable.ranks import count_in
 
-MONITOR, PARTIAL_RUN = "TRAINETA_MONITOR", "TRAINETA_PARTIAL_RUN"
+PARTIAL_RUN = "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
 
 
@@ -60,9 +61,15 @@ def main_script() -> str | None:
     return getattr(sys.modules["__main__"], "__file__", None)
 
 
+def _notebook() -> str | None:
+    """The notebook's file, as VS Code or Jupyter tells it."""
+    in_vs_code = getattr(sys.modules["__main__"], "__vsc_ipynb_file__", None)
+    return in_vs_code or os.environ.get("JPY_SESSION_NAME")
+
+
 def workload_name(script: Path | None = None) -> str:
     """The project's folder and the script, such as "vision/train"; by default this process's."""
-    script = script or Path(main_script() or os.environ.get("JPY_SESSION_NAME") or "interactive")
+    script = script or Path(main_script() or _notebook() or "interactive")
     with contextlib.suppress(OSError):  # the working folder may be gone
         script = script.resolve()
     stem = script.parent.name if script.stem == "__main__" else script.stem

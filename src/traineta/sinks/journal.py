@@ -60,7 +60,9 @@ class JournalSink(Sink):
             raise self._writer.error
 
     def _summary_if_due(self, event: events.Event, state: RunState) -> bytes:
-        if isinstance(event, events.FitBegan | events.Resumed):  # each holds all checks so far
+        if isinstance(
+            event, events.FitBegan | events.Resumed | events.Rechecked
+        ):  # all checks anew
             self._summarised_checks = len(state.checks.values)
         self._unsummarised += 1
         new_checks = len(state.checks.values) - self._summarised_checks

@@ -15,6 +15,7 @@ from traineta.portable.patience import Patience
 from traineta.runtime import environment
 from traineta.runtime.session import Source
 from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
+from traineta.stopping.unstated import FinishedRun, infer_rule
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
 PACED_RUNS = 3
@@ -24,12 +25,19 @@ class HistorySource(Source):
     """Reads the history in a thread, and replays its curves under each rule that the run has."""
 
     def __init__(
-        self, started: events.Started, others: Sequence[str], guard: Guard, has_paces: bool = True
+        self,
+        started: events.Started,
+        others: Sequence[str],
+        guard: Guard,
+        has_paces: bool = True,
+        learns_rule: bool = True,
     ) -> None:
         """The curves of the `others` names, such as a project's imported logs, stand in until the
-        run's own name has any. Without `has_paces`, only curves are taken.
+        run's own name has any. Without `has_paces`, only curves are taken. With `learns_rule`, so
+        is the rule by which earlier runs ended, for a run that states none.
         """
         self._started, self._has_paces = started, has_paces
+        self._learns_rule = learns_rule
         self._answered: object = None
         read, most = earlier_runs.read_summaries, LATEST_RUNS
         if environment.names_a_database():
@@ -48,12 +56,13 @@ class HistorySource(Source):
         self._task.wait(timeout_s)
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
-        has_own_history = state.launched and not state.plan.source  # as a command's Tracker has
-        asked = state.plan.stop, state.resumes
-        if self._task.result is None or has_own_history or self._answered == asked:
+        rule, fit = state.stated_plan.stop, state.fits_begun
+        if self._task.result is None or state.is_told_by_a_tracker:
             return
-        found = self._found(self._task.result, *asked)
-        self._answered = state.plan.stop, state.resumes or found.continues
+        if self._answered == (rule, fit, state.resumes):
+            return
+        found = self._found(self._task.result, rule, state.resumes)
+        self._answered = rule, fit, state.resumes or found.continues
         if found != events.HistoryFound(0.0) or state.prior_runs:
             yield replace(found, at=state.at)
 
@@ -66,6 +75,8 @@ class HistorySource(Source):
         but = cut_short.run_id if cut_short else resumes
         curves = next(filter(None, (_with_curves(runs, but) for runs in by_name)), [])
         paced = _alike_in_pace(own)
+        learnt = infer_rule(_without_a_rule(own)) if self._learns_rule and not rule else None
+        rule = rule or learnt
         return events.HistoryFound(
             at=0.0,
             prior_runs=[
@@ -78,6 +89,7 @@ class HistorySource(Source):
             epoch_batches=paced[0].epoch_batches if paced else None,
             continues=cut_short.run_id if cut_short else None,
             values=cut_short.values if cut_short else [],
+            rule=learnt,
         )
 
 
@@ -99,6 +111,15 @@ def _with_curves(runs: list[Summary], but: str | None) -> list[Summary]:
         for run in _not_resumed(runs)
         if run.run_id != but and sum(value is not None for value in run.values) >= LEAST_CHECKS
     ][:MOST_PRIOR_RUNS]
+
+
+def _without_a_rule(runs: list[Summary]) -> list[FinishedRun]:
+    """One that stated its rule tells nothing: the stopper may have been taken out since."""
+    return [
+        FinishedRun(run.values, run.max_checks, run.mode)
+        for run in _with_curves(runs, None)
+        if run.outcome == "finished" and not run.rule
+    ]
 
 
 def _alike_in_pace(runs: list[Summary]) -> list[Summary]:

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -30,8 +31,18 @@ from traineta.sources.own_profile import OwnProfileSource, this_process
 class TrackedRun:
     """Passes the meter's events to a session, and sees to it that the run is ended."""
 
-    def __init__(self, plan: Plan, options: Options, guard: Guard, leads: bool = True) -> None:
-        """`leads` is False where a framework says that this process is not rank zero."""
+    def __init__(
+        self,
+        plan: Plan,
+        options: Options,
+        guard: Guard,
+        leads: bool = True,
+        began: float | None = None,
+    ) -> None:
+        """`leads` is False where a framework says that this process is not rank zero.
+
+        `began` is in POSIX seconds, for a run that has been under way.
+        """
         if environment.is_partial_run():
             options = replace(options, speaks_for_job=False)
         self._options, self._guard, self._leads = options, guard, leads
@@ -39,8 +50,10 @@ class TrackedRun:
         self._pid: int | None = None  # of the process that has opened the run
         self._history: HistorySource | None = None
         self.metrics: dict[str, float] = {}  # the framework's own, for Kubeflow
-        self.meter = Meter(options.clock, self._emit, guard)
-        self._session = Session(started_now(plan, options), options.method, guard)
+        self.at_exit: Callable[[], object] | None = None  # in place of `end_unclosed`
+        self.meter = Meter(options.clock, self.tell, guard, began)
+        started = started_now(plan, options)
+        self._session = Session(replace(started, time=began or started.time), options.method, guard)
         self._notes = EventList()  # what is learnt before the run opens
         self._session.add_sinks([self._notes])
         if options.record and self._speaks:
@@ -103,7 +116,8 @@ class TrackedRun:
             self._history = HistorySource(session.state.started, project, self._guard)
             session.sources.append(self._history)
 
-    def _emit(self, event: events.Event) -> None:
+    def tell(self, event: events.Event) -> None:
+        """Takes an event that has its time, as the meter's have."""
         if not self._is_live or self._session.state.agrees_with(event):
             return
         if isinstance(event, events.Replanned):
@@ -130,13 +144,13 @@ class TrackedRun:
         self._session.add_sinks(open_sinks(context), past=self._notes.events)
         if started.place.job and context.speaks_for_job:
             self._session.sources.append(AllocationSource(started.place.job, self._guard))
-        atexit.register(self.end_unclosed)
-        if shell := _notebook_shell():
+        atexit.register(self.at_exit or self.end_unclosed)
+        if (shell := notebook_shell()) and not self.at_exit:
             shell.events.register("post_run_cell", self._end_if_complete)
 
     def _unhook(self) -> None:
-        atexit.unregister(self.end_unclosed)
-        shell = _notebook_shell()
+        atexit.unregister(self.at_exit or self.end_unclosed)
+        shell = notebook_shell()
         if shell and self._end_if_complete in shell.events.callbacks["post_run_cell"]:
             shell.events.unregister("post_run_cell", self._end_if_complete)
 
@@ -155,6 +169,7 @@ def unknown(reason: str) -> Forecast:
     return Forecast(datetime.now().astimezone(), reason)
 
 
-def _notebook_shell() -> Any:
+def notebook_shell() -> Any:
+    """IPython's, if this process has one."""
     ipython = sys.modules.get("IPython")
     return ipython.get_ipython() if ipython else None

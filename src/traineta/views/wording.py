@@ -127,6 +127,8 @@ def assumed(plan: Plan, cap_flag: str) -> str:
     stop = "no early stop (--patience)"
     if rule := plan.stop:
         stop = f"patience {rule.patience} (--patience), min_delta {rule.min_delta:g} (--min-delta)"
+        if plan.is_rule_learnt:
+            stop = f"patience {rule.patience}, as learnt from where earlier runs ended (--patience)"
     elif plan.rule_dropped == "outlasted":
         stop = "no early stop, since it went on past its patience (--patience)"
     count = plan.max_epochs or plan.max_steps

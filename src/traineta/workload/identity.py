@@ -10,6 +10,7 @@ from pathlib import Path
 from traineta.cluster import flags
 from traineta.cluster.job import JobSpec, located
 from traineta.history.home import without_suffix
+from traineta.portable import settings
 from traineta.runtime.environment import project_name, workload_name
 
 SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".gin")
@@ -31,7 +32,7 @@ def workload_hash(job: JobSpec) -> str:
 
     It leaves out what can be scaled for, and what does not bear on time.
     """
-    words, left_out = job.training.words, (*flags.EPOCHS, *flags.NEUTRAL)
+    words, left_out = job.training.words, (*settings.EPOCHS, *flags.NEUTRAL)
     dropped = [*flags.matching(words, left_out), *filter(None, [flags.data_flag(words)])]
     places = {place for flag in dropped for place in flag.places}
     kept = [
@@ -52,7 +53,7 @@ def _is_bare_setting(job: JobSpec, at: int) -> bool:
     words = job.training.words
     if job.data_path and words[at] and located(words[at], job.training) == job.data_path:
         return True
-    is_flagged = words[at - 1].startswith("-") or flags.matching(words, flags.EPOCHS)
+    is_flagged = words[at - 1].startswith("-") or flags.matching(words, settings.EPOCHS)
     return words[at] == str(job.epochs) and not is_flagged
 
 

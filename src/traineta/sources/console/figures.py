@@ -7,47 +7,78 @@ from traineta.readers import names
 
 NUMBER = r"[-+]?(?:(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][-+]?\d{1,3})?|nan|NaN|inf)"
 
+_DECIMAL = r"-?\d{1,30}\.\d{1,30}"
 _FIGURE = re.compile(
-    rf"(?<![\w.@/-])({NUMBER})(?![\w/]|\.\d)(?:%? ?\(({NUMBER})%?\))?"  # and a running mean
-)
+    rf"(?<![\w.@/-])({NUMBER})(?:%? ?/ ?({_DECIMAL})"
+    rf"|(?![\w/]|\.\d)(?:%? ?\( {{0,3}}({NUMBER})%?\))?)"
+)  # with a second of a pair, or a running mean
 _BETWEEN = re.compile(
     r"""['"]?\s{0,9}(?:[:=]|->|is)?\s{0,9}(?:['"\[]|(?:tensor|np\.float\d\d)\()?$"""
 )
 # It begins a word, so the unit of a number before it, as in "2it/s val_loss", is no part of it.
 _NAME = re.compile(r"(?<![\w/])[^\W\d][\w@/.-]{0,60}(?: [^\W\d][\w@/.-]{0,60}){0,3}$")
 _OF_THE_PAST = {"best", "min", "max", "lowest", "highest", "previous", "prev", "last", "from", "to"}
+_NO_FIGURE = re.compile(
+    r"eta|mem(ory)?|epochs?|fps|ips|tps|mfu|wall|data|grad|norm|ratio|split|fold|batch|gpu|ram|std|speed"
+)
 _LONGEST_LABEL = 120
 
+Quote = tuple[float, float]  # a number that a line cites, and how far rounding may have moved it
 
-def figures_in(text: str, is_running: bool) -> dict[str, float]:
-    """By name. After a word such as "Val", a bare "loss" is named "Val loss".
 
+def figures_in(
+    text: str, is_running: bool, split: str = ""
+) -> tuple[dict[str, float], list[Quote]]:
+    """The figures by name, and the numbers that the line gives as an earlier or a best one.
+
+    After a word such as "Val", in this line or as `split`, a bare "loss" is named "Val loss".
     On the line of a loop under way, a number in brackets after a figure is its mean so far.
     """
     figures: dict[str, float] = {}
-    split, done = "", 0
+    quotes, done = [], 0
     for found in _FIGURE.finditer(text):
         label, done = text[done : found.start()][-_LONGEST_LABEL:], found.end()
-        name, split = _named(label, split)
-        if name:
-            figures.setdefault(name, float(found[2] if is_running and found[2] else found[1]))
-    return figures
+        is_whole_number = found[1].isdecimal()
+        name, is_past, split = _named(label, split, is_whole_number)
+        if name and is_past:
+            quotes += [] if is_whole_number else [quote(found[1])]
+        elif name:
+            figures.setdefault(name, float(found[3] if is_running and found[3] else found[1]))
+            if found[2] and not names.speaks_of_validation(text):  # as in "loss: train/val"
+                figures.setdefault(f"val {name}", float(found[2]))
+    return figures, quotes
+
+
+def quotes_in(text: str) -> list[Quote]:
+    """All numbers with a fraction, even within the name of a file."""
+    return [quote(it) for it in re.findall(rf"{_DECIMAL}(?:e[-+]\d\d)?", text[:1000])]
+
+
+def quote(number: str) -> Quote:
+    digits, _, exponent = number.lower().partition("e")
+    return float(number), 0.51 * 10.0 ** (
+        min(int(exponent or 0), 99) - len(digits.partition(".")[2])
+    )
 
 
 @functools.lru_cache(maxsize=4096)
-def _named(label: str, split: str) -> tuple[str | None, str]:
-    """The name that a label ends with, if it is a metric's, and the split that holds after it."""
+def _named(label: str, split: str, is_whole_number: bool) -> tuple[str | None, bool, str]:
+    """The metric's name that a label ends with, whether it is of the past, and the split then."""
     for word in re.findall(r"(?<![\w/.])[^\W\d_]+(?![\w/.])", label):  # and no part of a name
         if word.lower() in ("train", "training") or names.held_out_rank(word):
             split = word
-    found = _NAME.search(label[: _BETWEEN.search(label).start()])  # type: ignore[union-attr]
-    if not found or _OF_THE_PAST.intersection(words := names.split_words(found[0])):
-        return None, split
-    name = found[0]
-    if names.lr_column([name]):
-        return name, split
-    if names.implied_mode(" ".join(words[-2:])) is None:
-        is_one_word = " " not in name and len(words) > 1  # such as val_kappa2, but no prose
-        return name if is_one_word and names.held_out_rank(name) else None, split
+    end = _BETWEEN.search(label).start()  # type: ignore[union-attr]
+    if not (found := _NAME.search(label[:end])):
+        return None, False, split
+    name, words = found[0], names.split_words(found[0])
+    if _OF_THE_PAST.intersection(words) or names.lr_column([name]):
+        return name, not names.lr_column([name]), split
     has_split = names.held_out_rank(name) or {"train", "training"}.intersection(words)
-    return f"{split} {name}" if names.held_out_rank(split) and not has_split else name, split
+    named = f"{split} {name}" if names.held_out_rank(split) and not has_split else name
+    if names.implied_mode(" ".join(words[-2:])) or words == ["l"]:
+        return named, False, split
+    is_assigned = " " not in name and label[end:].strip("'\" \t") and not is_whole_number
+    is_metric = (
+        is_assigned and names.held_out_rank(named) and not any(map(_NO_FIGURE.fullmatch, words))
+    )
+    return named if is_metric else None, False, split  # such as val_kappa2, but no prose

@@ -1,60 +1,57 @@
 """What one line of a training's output says, taken by itself."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from traineta.sources.console.figures import NUMBER, figures_in
-from traineta.views.wording import without_escapes
+from traineta.portable.plan import Mode
+from traineta.readers import names
+from traineta.sources.console.durations import elapsed_seconds, seconds_in, stated_seconds
+from traineta.sources.console.figures import NUMBER, Quote, figures_in, quotes_in
+from traineta.sources.console.remarks import NO_REMARKS, Remarks, remarks_in
 
-LONGEST_READ = 4000
+LONGEST_READ, LONGEST_SETTINGS = 4000, 20_000  # letters of a line
 
 Cue = Literal["begins", "ends"] | None  # which a line's words say of its epoch
 
 _EPOCH = re.compile(
     r"(?<![\w/.-])(?<!best )(?<!last )(?<!until )(?<!from )(?<!every )(?<!per )(?<!next )"
-    r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)[\s:=#'\"\[(]{0,8}"
-    r"(\d{1,9}(?:\.\d+)?)(?:\s*(?:/|of|out of)\s*(\d{1,9}))?"
-    r"|^\s*(\d{1,9})/(\d{1,9})\s+[\d.]+g\s"  # YOLO, before its GPU memory
-    r"|^\[\s*(\d{1,9})/(\d{1,9})\]"
+    r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)(?:_end|\((?:train|val|test)\))?[\s:=#'\"\[(]{0,8}"
+    r"(\d{1,9}(?:\.\d{1,20})?)(?:\]? {0,4}(?:/|of|out of) {0,4}\[?(\d{1,9}))?"
+    r"|^\s{0,9}(\d{1,9})/(\d{1,9})\s{1,12}[\d.]{1,9}g\s"  # YOLO, before its GPU memory
+    r"|^(?:train: )?\[ {0,4}(\d{1,9})/(\d{1,9})\]"
+    r"|^train: (\d{1,9}) (?=\[)"  # timm
 )
-_EXACT_EPOCH = re.compile(
-    r"'epoch': '?(\d{1,9}(?:\.\d{1,20})?(?:e-\d\d)?)'?\}"
-)  # the end of Transformers' dicts
-_COUNT = re.compile(r"(?<![\d./])(\d{1,12})\s*/\s*(\d{1,12})(?![\d./])")
-_BAR = re.compile(r"\d%\||[━─█]{3}|\[[=>.]{5,}\]")
-_METRIC = re.compile(r"(loss|acc|err|score|auc|ppl|perplexity|mse|mae|f1|dice|iou|patience)\D*\d")
+_GUESSED = 5  # the group of a count that may be one of batches
+_EXACT_EPOCH = re.compile(r"'epoch': '?(\d{1,9}(?:\.\d{1,20})?(?:e-\d\d)?)'?\}")  # Transformers
+_STEP = re.compile(
+    r"(?<![\w/.-])(?<!best )(?<!from )(?<!every )(?<!per )(?:global[ _]|num_)?"
+    r"(?:step|iter(?:s|ation)?|it|updates?|timesteps)(?:\((?:train)\))?[\s:=#'\"\[(]{1,12}"
+    r"(\d{1,12}(?:,\d{3}){0,3})(?![\d.]\d)(?: {0,9}(?:/|of) {0,9}(\d{1,12}(?:,\d{3}){0,3}))?"
+)
+_COUNT = re.compile(r"(?<![\d./])(\d{1,12}) {0,9}/ {0,9}(\d{1,12})(?![\d./])")
+_NO_LOOP = re.compile(r"(fold|patience|counter|trial)\W{0,3}$")
+_BAR = re.compile(r"\d%\||[━─█]{3}|\[[=>.]{5,60}\]|\dit \[")
+_METRIC = re.compile(
+    r"(loss|acc|err|score|auc|ppl|perplexity|mse|mae|f1|dice|iou|reward|patience)\D{0,80}\d"
+)
+_VALIDATION = re.compile(r"(?<![a-z])(val|eval|test|class\s)")
 _OTHER_WORK = re.compile(
-    r"\b(val|eval|test|sanity|predict|load|download|fetch|map\b|scan|token|cach|generat|extract"
-    r"|filter|prepar|preprocess|writ|sav|class\s)"
+    r"\b(val|eval|test|sanity|predict|load|download|fetch|map\b|scan|token|cach|generat(?!or)|extract"
+    r"|filter|prepar|preprocess|writ|sav|class\s|infer|encod(?!er)|embed|comput|pars|read)"
 )
-_LOOKS_BACK = re.compile(r"\b(best|saving|saved|checkpoint|restor\w+|final|loading|loaded)\b")
-_UNDER_WAY = re.compile(r"\b(steps?|iters?|iteration|batch|it)\W{0,3}\d")
-_BEGINS = re.compile(r"\b(start|begin|running)|\.\.\.\s*$")
-_ENDS = re.compile(r"\b(end|done|finish|complete|took|time|elapsed)")
-_WORTH_READING = re.compile(r"ep|/|loss|acc|val|test|dev")
-_WHOLE_END = re.compile(r"(\]|\.\d{4}(e-\d\d)?)\s*$")  # as tqdm's and Keras's bars end
+_LOOKS_BACK = re.compile(
+    r"\b(best|max|sav(e|ed|ing)|checkpoints?|restor\w{1,3}|final|loading|loaded|resum\w{1,3}|[di][en]creased)\b"
+)
+_UNDER_WAY = re.compile(r"\b(step|iters?|iteration|batch|it|update|progress)\W{0,9}\d")
+_BEGINS = re.compile(r"\b(start|begin|running)|\.\.\.\s{0,9}$")
+_ENDS = re.compile(r"\b(end|done|finish|complete|took|takes|time|elapsed)")
+_WORTH_READING = re.compile(r"ep|/|loss|acc|val|test|dev|iter|time|took|best|max|score|dice")
+_WHOLE_END = re.compile(r"(\]|\.\d{4}(e-\d\d)?)\s{0,200}$")  # as tqdm's and Keras's bars end
 
-_BAR_THEN_TEXT = re.compile(r"(?:it/s|s/it)[^\[\]]{0,500}\](?= {0,200}\S)")
-_KERAS_TIME = re.compile(
-    r"^\s*(\d{1,9})/\1 [^:]{0,99}?\b(\d{1,9})s\b(?:[ -]+(\d{1,9})(ms|us)/step)?"
-)
-_ROUND = re.compile(r"(?:^|\s)\[(\d{1,9})\]\s+(?=\S{1,200}(?:'s \S{1,200}: |-\S{1,200}:))(.*)")
-_ROUND_FIGURE = re.compile(rf"(\S{{1,200}}'s [^:\t]{{1,200}}|[^\s:]{{1,200}}): ?({NUMBER})")
-_PATIENCE = re.compile(
-    r"(?:don't improve for|hasn't improved in) (\d{1,9}) rounds"
-    r"|early.?stopping counter\W{1,3}\d{1,9} ?(?:out of|/) ?(\d{1,9})"
-)
-_FINISHED = re.compile(
-    r"\bearly.?stop(?:ping|ped)?(?: triggered| at\b| after\b|\W{0,3}$)"
-    r"|stop\w{0,4} (training )?early"
-    r"|best iteration( is)?:|'train_runtime':"
-)
-_FAILED = re.compile(
-    r"^(\^c)?traceback \(most recent|\*\*\* (job|step) \d+\S* on \S+ cancelled"
-    r"|oom[-_]kill|\d +killed "
-)
-_TELLS_OF_THE_RUN = re.compile(r"stop|improve|iteration|runtime|traceback|cancelled|kill")
+_ROUND = re.compile(r"(?:^|\s)\[(\d{1,9})\]\s{1,9}(?=\S{1,200}(?:'s \S{1,200}: |-\S{1,200}:))(.*)")
+_ROUND_FIGURE = re.compile(rf"(?<!\S)(\S{{1,200}}'s [^:\t]{{1,200}}|[^\s:]{{1,200}}): ?({NUMBER})")
+_CATBOOST = re.compile(r"(\d{1,9}):\t(?=learn: |test: )")
 
 
 @dataclass(frozen=True)
@@ -63,6 +60,7 @@ class Count:
 
     done: int
     total: int
+    elapsed_s: float | None = None
 
     @property
     def share(self) -> float:
@@ -78,6 +76,7 @@ class EpochMatch:
     within: Count | None = None
     cue: Cue = None
     is_exact: bool = False  # the number is the epochs done, with a fraction, as in Transformers
+    is_guess: bool = False  # no word says so, and it may be a batch's
 
 
 @dataclass(frozen=True)
@@ -86,41 +85,50 @@ class Line:
 
     epoch: EpochMatch | None = None
     rounds_done: int | None = None  # of boosting
-    bar: Count | None = None  # of a loop that may be the training
+    step: int | None = None
+    max_steps: int | None = None
+    count: Count | None = None  # of any loop
+    bar: Count | None = None  # the same, where it may be the training's and no epoch is named
     counts_epochs: bool = False  # the bar says so
     has_metric: bool = False
     figures: dict[str, float] = field(default_factory=dict)
     followed: str | None = None  # the figure that the framework's stopper follows
+    mode: Mode | None = None  # of that figure
     is_running: bool = False  # the figures are those of a loop under way, and may yet change
     is_full: bool = False  # that loop is at its end
-    seconds: float | None = None  # that the epoch took
-    patience: int | None = None
-    outcome: Literal["finished", "failed"] | None = None
-    repeats_best: bool = False  # the next round that is printed is an earlier one
+    is_validation: bool = False  # that loop is
+    is_logged: bool = False  # the figures were handed to a logger, and not printed
+    is_of_a_batch: bool = False  # the figures may be those of a loop's last batch alone
+    is_row: bool = False  # of a table
+    quotes: list[Quote] = field(default_factory=list)  # of a best value
+    seconds: float | None = None  # that the epoch or the steps took, or the run so far
+    step_seconds: float | None = None
+    elapsed_s: float | None = None  # of the whole fit
+    remarks: Remarks = NO_REMARKS
+    text: str = ""
 
 
 NOTHING = Line()
 
 
-def parse_lines(raw: str, is_whole: bool = True) -> list[Line]:
-    """What a line says; two, where text was printed straight after a progress bar.
+def parse_line(text: str, is_whole: bool = True, split: str = "") -> Line:
+    """What a message says. Without `is_whole`, it may be cut short, and so may its last number.
 
-    Without `is_whole`, the line may be cut short, and so may its last number.
+    `split` is a word such as "Validation" that the line before has ended with.
     """
-    text = without_escapes(raw.rstrip("\b").rpartition("\b")[2][:LONGEST_READ])
-    bar = _BAR_THEN_TEXT.search(text) if "it" in text else None
-    parts = [text[: bar.end()], text[bar.end() :]] if bar else [text]
-    return [line for part in parts if (line := _parse(part, is_whole)) is not NOTHING]
-
-
-def _parse(text: str, is_whole: bool) -> Line:
-    lower = text.lower()
+    whole_lower, text = text[:LONGEST_SETTINGS].lower(), text[:LONGEST_READ]
+    lower = whole_lower[:LONGEST_READ]
+    if found := _CATBOOST.match(text):
+        return _of_catboost(int(found[1]), text) if is_whole else NOTHING
     if "[" in text and (found := _ROUND.search(text)):
         return _of_a_round(int(found[1]), found[2]) if is_whole else NOTHING
-    told = _of_the_run(lower) if _TELLS_OF_THE_RUN.search(lower) else NOTHING
-    if not _WORTH_READING.search(lower):
-        return told
-    return _of_training(text, lower, told, is_whole or bool(_WHOLE_END.search(text)))
+    line = NOTHING
+    if _WORTH_READING.search(lower) and not lower.startswith("namespace("):
+        line = _of_training(text, lower, is_whole or bool(_WHOLE_END.search(text)), split)
+    remarks = NO_REMARKS if line.is_running else remarks_in(whole_lower, line.epoch is not None)
+    if remarks.settings and "epochs" in remarks.settings and len(remarks.settings) > 1:
+        line = NOTHING if not line.has_metric or "batch_size" in lower else line
+    return line if remarks is NO_REMARKS else replace(line, remarks=remarks)
 
 
 def _of_a_round(number: int, text: str) -> Line:
@@ -129,69 +137,106 @@ def _of_a_round(number: int, text: str) -> Line:
     held_out = [name for name in figures if not re.match(r"(cv_agg's )?d?train", name)]
     is_lightgbm = "'s " in text
     followed = held_out[0 if is_lightgbm else -1] if held_out else None
+    done = number if is_lightgbm else number + 1
+    return Line(rounds_done=done, figures=figures, followed=followed, text=f"[{number}] {text}")
+
+
+def _of_catboost(number: int, text: str) -> Line:
+    """Its stopper follows the last set. It names no metric, but tells its best value."""
+    figures = {name: float(it) for name, it in re.findall(rf"(test\d?): ({NUMBER})", text)}
+    best, total = re.search(r"best: (\S{1,30})", text), re.search(r"total: ([^\t]{1,30})", text)
     return Line(
-        rounds_done=number if is_lightgbm else number + 1, figures=figures, followed=followed
+        rounds_done=number + 1,
+        figures=figures,
+        followed=next(reversed(figures), None),
+        quotes=quotes_in(best[1]) if best else [],
+        elapsed_s=seconds_in(total[1]) if total else None,
+        text=text,
     )
 
 
-def _of_the_run(lower: str) -> Line:
-    if found := _PATIENCE.search(lower):
-        return Line(patience=int(found[1] or found[2]) or None)
-    if _FINISHED.search(lower):
-        return Line(outcome="finished", repeats_best="best iteration" in lower)
-    return Line(outcome="failed") if _FAILED.search(lower) else NOTHING
-
-
-def _of_training(text: str, lower: str, told: Line, has_whole_figures: bool) -> Line:
+def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> Line:
     bar, epoch, metric = _BAR.search(lower), _EPOCH.search(lower), _METRIC.search(lower)
     if epoch and lower[epoch.end() :].startswith("%"):
         epoch = None  # "Epoch: 30%|" holds no epoch's number
     label = lower[: bar.start() if bar else metric.start() if metric else None]
-    if not bar and _LOOKS_BACK.search(label, 0, epoch.start() if epoch else len(label)):
-        return told
+    looked_at = label[: epoch.start()] if epoch else lower[: metric.end() if metric else 200]
+    if not bar and _LOOKS_BACK.search(looked_at.partition("(")[0] or looked_at):
+        quotes = quotes_in(text) if re.search("best|max|creased|improv|sav", lower) else []
+        return Line(quotes=quotes) if quotes else NOTHING
     if bar and metric and not has_whole_figures:
-        return told  # it is read whole when it is drawn again
+        return NOTHING  # it is read whole when it is drawn again
     after_epoch = epoch.end() if epoch else 0
-    count, counted_at = _count(lower if bar else label, after_epoch)
-    is_other_work = bool(_OTHER_WORK.search(_METRIC.split(label[:counted_at])[0]))
-    is_running = bool(bar or (count and is_other_work))
-    match = None
-    if exact := _EXACT_EPOCH.search(lower):
-        match = EpochMatch(float(exact[1]), is_exact=True)
-    elif epoch:
-        is_under_way = bar or _UNDER_WAY.search(label, after_epoch)
-        begins = is_under_way or (not metric and _BEGINS.search(lower))
-        cue: Cue = "begins" if begins else "ends" if metric or _ENDS.search(lower) else None
-        number, total = [*filter(None, epoch.groups()), ""][:2]
-        within = None if is_other_work else count
-        match = EpochMatch(float(number), int(total or 0) or None, within, cue, "." in number)
-    return Line(
-        epoch=match,
-        bar=count if bar and not (match or is_other_work) else None,
-        counts_epochs="epoch" in label,
-        has_metric=bool(metric),
-        figures=figures_in(text, is_running) if has_whole_figures else {},
-        is_running=is_running,
-        is_full=bool(count and count.done == count.total and not is_other_work),
-        seconds=_keras_seconds(text) if has_whole_figures else None,
-        patience=told.patience,
-        outcome=told.outcome,
+    count, counted_at = _count(
+        lower,
+        max(bar.start(), after_epoch) if bar and "%|" in lower else after_epoch,
+        None if bar else len(label),
     )
+    work = _METRIC.split(label[:counted_at])[0]
+    is_other_work = bool(count or bar) and bool(_OTHER_WORK.search(work))
+    is_running = bool(bar or (count and (is_other_work or not epoch) and "[" in label))
+    step = None if bar or not metric else _STEP.search(lower)
+    match = _epoch_match(
+        lower, label, epoch, bool(bar), bool(metric), None if is_other_work else count
+    )
+    if match and bar and count and count.total == match.total:
+        match = None  # the bar is the one of the epochs
+    figures, quotes = figures_in(text, is_running, split) if has_whole_figures else ({}, [])
+    is_full = bool(count and count.done == count.total)
+    is_timed = has_whole_figures and (not count or bool(step) or (is_full and "%|" not in lower))
+    seconds, step_seconds = stated_seconds(lower) if is_timed else (None, None)
+    counts_batches = bar or (count and metric and not step and re.search(r"batch|^\s*\d+/", label))
+    line = Line(
+        epoch=match,
+        step=_whole_number(step[1]) if step else None,
+        max_steps=_whole_number(step[2]) if step and step[2] else None,
+        count=count,
+        bar=count if count and not (match or is_other_work) and (counts_batches or step) else None,
+        counts_epochs=bool(bar) and "epoch" in label and not match,
+        has_metric=bool(metric),
+        figures=figures,
+        followed=next(filter(names.held_out_rank, figures), None) if "(val)" in label else None,
+        is_running=is_running and not ("(val)" in label and "eta:" not in lower),
+        is_full=is_full and not is_other_work,
+        is_validation=is_other_work and bool(_VALIDATION.search(work)),
+        quotes=quotes,
+        seconds=seconds,
+        step_seconds=step_seconds,
+    )
+    return NOTHING if line == NOTHING else replace(line, text=text)
 
 
-def _count(text: str, start: int) -> tuple[Count | None, int]:
-    """The first count from `start` on, and where it stands."""
-    found = _COUNT.search(text, start)
-    if found and 0 < int(found[2]) >= int(found[1]):
-        return Count(int(found[1]), int(found[2])), found.start()
-    return None, len(text)
-
-
-def _keras_seconds(text: str) -> float | None:
-    """Whole seconds say little of a short epoch, but the time of a step does."""
-    if not (" - val_" in text and (found := _KERAS_TIME.search(text))):
+def _epoch_match(
+    lower: str,
+    label: str,
+    epoch: re.Match[str] | None,
+    has_bar: bool,
+    has_metric: bool,
+    within: Count | None,
+) -> EpochMatch | None:
+    if (exact := _EXACT_EPOCH.search(lower)) and not lower.startswith("{'epoch'"):
+        return EpochMatch(float(exact[1]), is_exact=True)
+    if epoch is None:
         return None
-    steps, seconds, each, unit = found.groups()
-    if each and int(seconds) < 10:
-        return int(steps) * int(each) / (1e3 if unit == "ms" else 1e6)
-    return int(seconds)
+    begins = has_bar or _UNDER_WAY.search(label) or (not has_metric and _BEGINS.search(lower))
+    cue: Cue = "begins" if begins else "ends" if has_metric or _ENDS.search(lower) else None
+    number, total = [*filter(None, epoch.groups()), ""][:2]
+    is_guess = bool(epoch[_GUESSED]) and not within
+    return EpochMatch(float(number), int(total or 0) or None, within, cue, "." in number, is_guess)
+
+
+def _count(lower: str, start: int, end: int | None) -> tuple[Count | None, int]:
+    """The first count in that stretch, and where it stands."""
+    found = _COUNT.search(lower, start, len(lower) if end is None else end)
+    if not (found and 0 < int(found[2]) >= int(found[1])):
+        return None, len(lower)
+    if _NO_LOOP.search(lower, max(found.start() - 20, 0), found.start()):
+        return None, len(lower)
+    done = int(found[1])
+    return Count(
+        done, int(found[2]), elapsed_seconds(lower[found.end() - 1 :], done)
+    ), found.start()
+
+
+def _whole_number(digits: str) -> int:
+    return int(digits.replace(",", ""))

@@ -1,32 +1,33 @@
-"""The one parser of console output: lines go in, with or without times, and events come out."""
+"""The one parser of a plain loop: lines go in, with or without times, and events come out."""
 
-import bisect
+import functools
 import math
-from array import array
 from collections.abc import Iterator
 from dataclasses import replace
 
 from traineta.core import events
-from traineta.core.state import RunState
+from traineta.core.state import RunState, known
 from traineta.errors import logger
 from traineta.portable.cadence import interval_at
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
 from traineta.readers import names
 from traineta.readers.inference import Overrides
-from traineta.sources.console.lines import Line, parse_lines
+from traineta.sources.console.clock import LogClock
+from traineta.sources.console.lines import EpochMatch, Line
 from traineta.sources.console.positions import Position, PositionReader
-from traineta.stopping.curve import Check
+from traineta.sources.console.reader import LineReader
+from traineta.sources.console.series import Series, SeriesTable
 
-SINGLE_CHECKS = (
-    1000  # later ones are passed on in batches, as boosting may print thousands a second
-)
+SINGLE_CHECKS = 1000  # later ones go in batches, as boosting may print thousands a second
 EPOCHS_WITHOUT_VALUES = 2  # after which a stop rule has nothing to go on
 MOST_NAMES = 200
 
+Figures = list[float | None]
+
 
 class ConsoleParser:
-    """Reads the position and the validation values of a training from what it prints.
+    """Reads the position and the validation values of a training from what it prints or logs.
 
     Each event must be applied to `state` before the next is asked for.
     """
@@ -34,236 +35,383 @@ class ConsoleParser:
     def __init__(self, given: Overrides, epochs: int | None = None) -> None:
         """`epochs` is the cap where none is printed. What is `given` overrides what is."""
         self._given, self._epochs = given, epochs
-        self._positions = PositionReader(epochs)
+        self._reader, self._positions = LineReader(), PositionReader(epochs)
+        self._settings: dict[str, float] = {}
+        self._named_metric: str | None = None  # by a setting
         self._position: Position | None = None
         self._sent: Position | None = None
-        self._start = 0
-        self._metric: str | None = None
-        self._printed_patience: int | None = None
-        self._is_outlasted = self._skips_round = self._has_moved = False
-        self._checked_at = array("d")  # the position of each check of this fit
-        self._widest_gap = 1.0
-        self._last_value: float | None = None
-        self._unsent: list[Check] = []
-        self._running: Check | None = None  # on a bar, where it counts once its epoch has ended
-        self._running_changes = 0  # within this epoch
+        self._skips_round = False
         self._lr = self._train_loss = math.nan
-        self.now = 0.0
-        self.has_durations = False
+        self._moves = 0  # of the position
+        self._first_logged_at = 0.0
+        self.clock = LogClock()
+        self.series = SeriesTable(given.metric)
         self.outcome: events.Outcome | None = None  # as the output says
         self.names: dict[str, None] = {}  # of all figures so far
+        self._reset_fit()
+
+    def _reset_fit(self) -> None:
+        self._start = 0
+        self._caps = {name: self._settings.get(name) for name in ("epochs", "steps")}
+        self._sent_series: Series | None = None
+        self._sent_checks = self._earlier_checks = 0
+        self._widest_gap = 1.0  # between two positions that were shown
+        self._is_outlasted = self._validates_within_epochs = self._has_metric = False
+        self._epochs_by_values = 0  # where nothing else tells of them
 
     @property
     def has_position(self) -> bool:
         return self._position is not None
 
     @property
+    def is_training(self) -> bool:
+        """Whether the fit under way has the looks of one, as a mere loop over files has not."""
+        followed, position = self.series.followed, self._position
+        if position is None or (followed and len(followed.values) > 1):
+            return position is not None
+        least = {"passes": 2, "bar": 5}.get(position.source, 0)
+        return (self._has_metric or bool(position.cap and not least)) and position.done > least
+
+    @property
     def patience(self) -> int | None:
-        """As it was given or printed: in rounds for boosting, and else in checks."""
-        given = self._given.patience
-        return (self._printed_patience if given is None else given) or None
+        """As it was given or shown: in rounds for boosting, and else in checks."""
+        settings, patience = self._settings, self._given.patience
+        if patience is None and settings.get("any_patience") != settings.get("scheduler_patience"):
+            return int(settings.get("patience", settings.get("any_patience", 0))) or None
+        return int(settings.get("patience", 0) if patience is None else patience) or None
 
     @property
     def plan(self) -> Plan:
         """All that is known of the fit under way."""
         position, given = self._position or Position(0, 0, "epochs"), self._given
-        cap = given.max_epochs or position.cap or self._epochs
-        mode = given.mode or (names.implied_mode(self._metric) or "min" if self._metric else None)
+        followed, in_steps = self.series.followed, position.unit == "step"
+        mode = given.mode or self.series.mode
+        stated = self._caps["steps"] if in_steps else self._epochs or self._caps["epochs"]
+        cap = position.cap or (stated if stated and position.done <= stated else None)
         plan = Plan(
-            max_epochs=None if position.unit == "step" else cap,
-            max_steps=round(position.cap or 0) or None if position.unit == "step" else None,
+            max_epochs=None if in_steps else given.max_epochs or cap or self._epochs,
+            max_steps=round(cap or 0) or None if in_steps else None,
             start_step=self._start,
             epoch_name=position.unit,
             source=position.source,
-            metric=self._metric,
+            metric=followed.name if followed else None,
             mode=mode,
         )
         if not self.patience:
             return plan
         if self._is_outlasted:
             return replace(plan, rule_dropped="outlasted")
-        if not self._metric and position.done - self._start >= EPOCHS_WITHOUT_VALUES:
+        if not followed and position.done - self._start >= EPOCHS_WITHOUT_VALUES and not in_steps:
             return replace(plan, rule_dropped="no values")
-        checks = self.patience / self._widest_gap if position.unit == "round" else self.patience
-        return replace(plan, stop=Patience(math.ceil(checks), given.min_delta or 0, mode or "min"))
+        min_delta = (
+            self._settings.get("min_delta", 0) if given.min_delta is None else given.min_delta
+        )
+        checks = math.ceil(self.patience / (1 if in_steps else self._widest_gap))
+        return replace(plan, stop=Patience(checks, min_delta, mode or "min"))
 
     def feed(
         self, at: float | None, text: str, state: RunState, is_whole: bool = True
     ) -> Iterator[events.Event]:
-        """Reads one line. With no time, it has the last line's, and any duration that it states."""
-        for line in parse_lines(text, is_whole):
-            yield from self._read(at, line, state)
+        """Reads one line. With no time, it has the one that the output's own times give it."""
+        for line in self._reader.read(text, is_whole):
+            yield from self.take(at, line, state)
+
+    def take(self, at: float | None, line: Line, state: RunState) -> Iterator[events.Event]:
+        """Takes what a line says, or what a hook has seen."""
+        remarks = line.remarks
+        if line.rounds_done is not None and self._skips_round:
+            self._skips_round = False
+            return
+        self._skips_round = remarks.repeats_best
+        if at is None:
+            is_training = self._positions.has_begun or bool(
+                line.epoch or line.rounds_done or line.step is not None
+            )
+            self.clock.read(line, self._reader.stamp, is_training)
+        else:
+            self.clock.arrived(at)
+        if remarks.settings or remarks.followed:
+            self._take_settings(line)
+        within = line.epoch.within if line.epoch and line.is_running else None
+        if within and not within.done and any(map(names.held_out_rank, line.figures)):
+            return  # a bar that was just reset may still show an older value
+        yield from self._follow(
+            self._positions.see(self.clock.now, line, state.timeline), state, line
+        )
+        if line.epoch and line.epoch.total and not remarks.outcome and not line.has_metric:
+            self.outcome = None
+        if line.figures and not self._positions.is_stale:
+            yield from self._take_figures(line, state)
+        if self._position and (line.figures or line.quotes or remarks.mark or remarks.wait):
+            yield from self._choose(line, state)
+        if remarks.outcome == "failed" or (remarks.outcome and self._positions.has_begun):
+            yield from self._end(remarks.outcome, state)
 
     def flush(self, state: RunState, is_all: bool = False) -> Iterator[events.Event]:
         """Passes on what was held back: a position within an epoch only now and then, or if all."""
         position, sent = self._position, self._sent
         if position and sent:
             is_due = position.at - sent.at >= interval_at(position.at) / 2
-            if is_due or is_all or self._unsent or self.plan != state.plan:
+            if is_due or is_all or self._unsent_checks or self.plan != state.stated_plan:
                 yield from self._send(state)
 
     def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
         """The output has come to a good end, and so has the epoch that it was in."""
-        self.now = max(at, self.now)
-        if self._position and self._position.source != "bar":
-            for position in self._positions.end_epoch(self.now):
-                yield from self._move(replace(position, ends_interval=False), state)
-        yield from self._check_running(state)
+        self.clock.arrived(at)
+        if self._position and self._position.source != "bar" and not self.series.followed:
+            ends = self._positions.end_epoch(self.clock.now)
+            yield from self._follow((replace(it, ends_interval=False) for it in ends), state)
+        elif any(series.pending is not None for series in self.series):
+            yield from self._follow(self._positions.end_epoch(self.clock.now), state)
+        yield from self._check_pending(state)
         yield from self.flush(state, is_all=True)
 
-    def _read(self, at: float | None, line: Line, state: RunState) -> Iterator[events.Event]:
-        if line.rounds_done is not None and self._skips_round:
-            self._skips_round = False
-            return
-        self._skips_round = line.repeats_best
-        self.has_durations |= line.seconds is not None
-        self.now = self.now + (line.seconds or 0) if at is None else max(at, self.now)
-        self._printed_patience = line.patience or self._printed_patience
-        if line.epoch and line.epoch.total:
-            self.outcome = None
-        if line.epoch or line.bar or line.rounds_done or self._positions.has_begun:
-            self._choose_metric(line)
-        within = line.epoch.within if line.epoch and line.is_running else None
-        if within and not within.done and self._metric in line.figures:
-            return  # a bar that was just reset may still show an older value
-        for position in self._positions.see(self.now, line, state.timeline):
-            self._take_kept_value(line, position)
-            yield from self._move(position, state)
-        self._has_moved |= bool(line.epoch and line.epoch.cue == "begins" and not line.is_running)
-        if line.figures:
-            yield from self._read_figures(line, state)
-        if line.outcome == "failed" or (line.outcome and self.has_position):
-            self.outcome = self.outcome or line.outcome
+    @property
+    def _work(self) -> int:
+        """A value with no work since the last is that one again, or another rank's."""
+        return self._positions.work + self._moves
 
-    def _choose_metric(self, line: Line) -> None:
-        """It is settled by the second check. Until then a loss may yet follow an accuracy."""
-        if len(self.names) < MOST_NAMES:
-            self.names |= dict.fromkeys(line.figures)
-        if not line.figures or (self._metric and len(self._checked_at) > 1 and not line.followed):
-            return
-        if self._given.metric:
-            wanted = names.split_words(self._given.metric)
-            found = [name for name in line.figures if names.split_words(name) == wanted]
-        elif line.followed:
-            found = [line.followed]
-        else:
-            found = names.candidates([*filter(None, [self._metric]), *line.figures])
-        if found and found[0] != self._metric:
-            logger.debug("assumed that %r is the value to follow", found[0])
-            self._metric, self._running = found[0], None
+    @property
+    def _unsent_checks(self) -> int:
+        followed = self.series.followed
+        return len(followed.values) - self._sent_checks if followed else 0
 
-    def _take_kept_value(self, line: Line, position: Position) -> None:
-        """A bar that keeps the last validation's value may first be drawn with it an epoch later.
+    def _take_settings(self, line: Line) -> None:
+        """A cap that comes after a fit has begun is the next one's, unless this has none."""
+        settings = line.remarks.settings
+        self._settings |= settings
+        self._named_metric = line.remarks.followed or self._named_metric
+        if epochs := int(settings.get("epochs", 0)):
+            self._positions.state_cap(self._epochs or epochs)
+        if self._position is None or self._position.done - self._start <= 1:
+            self._caps = {name: settings.get(name, cap) for name, cap in self._caps.items()}
 
-        A value that changed again and again within the epoch was a running mean, and is not kept.
-        """
-        before = self._position
-        if before is None or position.unit != "epoch" or position.done // 1 <= before.done // 1:
-            return
-        is_kept = line.is_running and not line.is_full and self._running_changes <= 1
-        if is_kept and self._metric in line.figures:
-            self._running = line.figures[self._metric], self._lr, self._train_loss
-        self._running_changes = 0
+    def _end(self, outcome: events.Outcome, state: RunState) -> Iterator[events.Event]:
+        if outcome == "finished" and self.outcome is None:
+            yield from self.finish(state, self.clock.now)
+        self.outcome = "failed" if "failed" in (outcome, self.outcome) else outcome
 
-    def _read_figures(self, line: Line, state: RunState) -> Iterator[events.Event]:
+    def _take_figures(self, line: Line, state: RunState) -> Iterator[events.Event]:
         figures = line.figures
-        self._lr = figures.get(names.lr_column([*figures]) or "", self._lr)
-        self._train_loss = figures.get(names.train_loss_column([*figures]) or "", self._train_loss)
-        if self._metric not in figures or (self.outcome == "finished" and not line.outcome):
+        if len(self.names) < MOST_NAMES:
+            self.names |= dict.fromkeys(figures)
+        lr, train_loss = _lr_and_train_loss(tuple(figures))
+        self._lr, self._train_loss = (
+            figures.get(lr, self._lr),
+            figures.get(train_loss, self._train_loss),
+        )
+        if not (self._positions.has_begun or line.is_logged):
             return
-        check = figures[self._metric], self._lr, self._train_loss
+        is_final = not line.is_running or (line.is_full and line.seconds is not None)
+        if is_final and (held_out := [it for it, _ in self._series_in(line) if it.is_held_out]):
+            yield from self._end_epoch_by_value(line, held_out, state)
+        found = self._series_in(line)  # anew, since that may have begun a fit
+        is_bare_bar = self._position is not None and self._position.source == "bar" and not line.bar
+        self._has_metric |= line.has_metric and not is_bare_bar
         is_in_steps = self._position is not None and self._position.source == "bar"
-        if line.is_running and is_in_steps and not line.is_full:
-            if check[0] != self._last_value:
-                yield from self._check(check, state)
-        elif line.is_running and not (line.is_full and self._running is None and line.seconds):
-            self._running_changes += self._running is not None and self._running[0] != check[0]
-            self._running = check
-        else:
-            self._running = None
-            if not (line.epoch and line.epoch.within):
-                for position in self._positions.end_epoch(self.now):
-                    yield from self._move(position, state)
-            yield from self._check(check, state)
+        for series, value in found:
+            if is_final or (
+                is_in_steps and not line.is_validation and value not in series.values[-1:]
+            ):
+                series.pending, series.text = None, line.text
+                if (
+                    not self._check(series, value, line.step)
+                    and line.is_logged
+                    and value not in series.values[-1:]
+                ):
+                    series.pending = value  # the line of its epoch may be yet to come
+            else:
+                series.changes += series.pending not in (None, value)
+                series.pending, series.text = value, line.text
+        if (
+            line.is_validation
+            and line.count
+            and line.count.share == 1
+            and found
+            and "%|" not in line.text
+        ):
+            yield from self._follow(self._positions.end_epoch(self.clock.now), state)
+            yield from self._check_pending(state)
 
-    def _move(self, position: Position, state: RunState) -> Iterator[events.Event]:
-        before = self._position
-        if before is None or position.source != before.source or position.done < before.done:
-            yield from self._begin_fit(position, state)
+    def _series_in(self, line: Line) -> list[tuple[Series, float]]:
+        """Those that the line has a value of. None begins after the training's end."""
+        named = (
+            (self.series.named(name, line, not self.outcome), it)
+            for name, it in line.figures.items()
+        )
+        return [(series, value) for series, value in named if series]
+
+    def _end_epoch_by_value(
+        self, line: Line, found: list[Series], state: RunState
+    ) -> Iterator[events.Event]:
+        """A validation ends its epoch, unless the run has shown that it has several to an epoch."""
+        position, now = self._position, self.clock.now
+        if line.is_logged and (self._epochs_by_values or not self._positions.has_begun):
+            yield from self._count_epoch_by_value(found, state)
             return
-        if position.done > before.done:
-            self._has_moved, self.outcome = True, None
-        ends_epoch = position.unit != "step" and position.done // 1 > before.done // 1
-        if ends_epoch and self._running:
-            self._position = replace(position, done=position.done // 1)
-            yield from self._check_running(state)
-        self._position = position
-        if position.ends_interval and len(self._checked_at) < SINGLE_CHECKS:
-            yield from self._send(state)
+        if position and position.unit == "epoch" and position.done % 1 == 0:
+            is_again = (
+                it.places[-1] == position.done and it.work != self._work
+                for it in found
+                if it.places
+            )
+            self._validates_within_epochs |= line.step is not None and any(is_again)
+        is_within = self._positions.is_within_epoch or (
+            self._validates_within_epochs and line.step is not None
+        )
+        if not is_within and not (
+            line.epoch and line.epoch.within and line.epoch.within.share < 0.85
+        ):
+            yield from self._follow(self._positions.end_epoch(now), state)
+
+    def _count_epoch_by_value(self, found: list[Series], state: RunState) -> Iterator[events.Event]:
+        """In a loop that shows nothing but its values, each is taken for an epoch."""
+        if not self._epochs_by_values and all(it.pending is None for it in found):
+            self._first_logged_at = self.clock.now
+            return
+        if self._epochs_by_values and not any(it.work == self._work for it in found):
+            return  # another value of the same epoch
+        count = self._epochs_by_values
+        moments = [self.clock.now] if count else [self._first_logged_at, self.clock.now]
+        for number, at in enumerate(moments, count + 1):
+            line = Line(epoch=EpochMatch(number, cue="ends"))
+            yield from self._follow(self._positions.see(at, line, state.timeline), state)
+        self._epochs_by_values = count + len(moments)
+
+    def _follow(
+        self, positions: Iterator[Position], state: RunState, line: Line | None = None
+    ) -> Iterator[events.Event]:
+        for position in positions:
+            before = self._position
+            if before is None or position.source != before.source or position.done < before.done:
+                yield from self._begin_fit(position, state)
+                continue
+            if line and line.epoch:
+                self._epochs_by_values = 0
+            if position.done > before.done:
+                self._moves, self.outcome = self._moves + 1, None
+            if position.unit != "step" and position.done // 1 > before.done // 1:
+                if before.done > self._start or position.unit == "round":
+                    self._widest_gap = max(self._widest_gap, position.done // 1 - before.done // 1)
+                self._position = replace(position, done=position.done // 1)
+                yield from self._check_pending(state, line)
+            elif position.unit == "step" and position.done > before.done:
+                yield from self._check_pending(state)
+            self._position = position
+            if position.ends_interval and self._sent_checks < SINGLE_CHECKS:
+                yield from self._send(state)
 
     def _begin_fit(self, position: Position, state: RunState) -> Iterator[events.Event]:
         """A run that resumes keeps its checks up to there."""
         yield from self.flush(state, is_all=True)
+        earlier, start = self.series, self._start
         is_alike = self._position is not None and self._position.source == position.source
-        kept = bisect.bisect_right(self._checked_at, position.done) if is_alike else 0
-        checks, places = list(state.checks)[:kept], self._checked_at[:kept]
-        if not kept:
-            self._start = 0 if position.unit == "step" else math.floor(position.done)
-            self._start = 0 if self._start <= 1 or position.unit == "round" else self._start
-        self._position = self._sent = position
-        self._checked_at, self._running, self._widest_gap = array("d"), None, 1.0
-        self._is_outlasted, self._has_moved, self.outcome = False, True, None
+        is_resumed = is_alike and any(it.places and it.places[0] <= position.done for it in earlier)
+        self._reset_fit()
+        self.series, self.outcome = earlier.until(position.done if is_alike else -1), None
+        if is_resumed:
+            self._start = start
+        elif position.unit == "epoch" and position.done >= 2:
+            self._start = math.floor(position.done)
+        self._position, self._sent, self._moves = (
+            position,
+            replace(position, done=-1),
+            self._moves + 1,
+        )
+        self.series.choose(self._named_metric, False, bool(self.patience))
         yield events.FitBegan(position.at, self.plan)
-        for place, check in zip(places, checks, strict=True):
-            self._position, self._has_moved = replace(position, done=place), True
-            yield from self._check(check, state)
-        self._position, self._sent = position, replace(position, done=-1)
         yield from self._send(state)
 
-    def _check_running(self, state: RunState) -> Iterator[events.Event]:
-        """A bar's value may be left over from an earlier epoch, if not all are validated."""
-        check, self._running, places = self._running, None, self._checked_at
-        if check and self._position:
-            is_due = not places or self._position.done - places[-1] >= places[0] - self._start
-            if is_due or check[0] != self._last_value:
-                yield from self._check(check, state)
+    def _check_pending(self, state: RunState, line: Line | None = None) -> Iterator[events.Event]:
+        """Values that a bar has shown, or that were logged, count as their epoch ends.
 
-    def _check(self, check: Check, state: RunState) -> Iterator[events.Event]:
-        """A value with no training before it is the last one again, or another rank's."""
-        position, places = self._position, self._checked_at
-        if position is None or not position.done > 0:
-            return
-        if len(places) == 1 and state.plan.metric != self._metric and places[0] == position.done:
-            del places[0]
-            yield events.FitBegan(position.at, self.plan)
-            self._sent = replace(position, done=-1)
-        elif not self._has_moved:
-            return
-        self._widest_gap = max(self._widest_gap, position.done - (places[-1] if places else 0))
-        places.append(position.done)
-        self._unsent.append(check)
-        self._position, self._has_moved = replace(position, ends_interval=True), False
-        self._last_value, self._train_loss = check[0], math.nan
-        if len(self._unsent) > len(places) // SINGLE_CHECKS * (len(places) // 250):
+        A bar that keeps the last validation's value may first be drawn with it an epoch later, in
+        `line`. A value that changed again and again within the epoch was a running mean.
+        """
+        shown = line.figures if line and line.is_running and not line.is_full else {}
+        for name in filter(names.held_out_rank, shown):
+            series = self.series.named(name, line, True) if line else None
+            if series and series.changes <= 1:
+                series.pending = shown[name]
+        position, has_checked = self._position, False
+        for series in self.series:
+            value, series.pending, series.changes = series.pending, None, 0
+            if value is None or position is None:
+                continue
+            places = series.places  # a bar's may be left over, if not all epochs are validated
+            is_due = not places or position.done - places[-1] >= places[0] - self._start
+            if value not in series.values[-1:] or (is_due and position.unit != "step"):
+                has_checked |= self._check(series, value, None)
+        if has_checked:
+            yield from self._choose(Line(), state)
+
+    def _check(self, series: Series, value: float, step: int | None) -> bool:
+        """Whether the value is a new check. One before any training is none."""
+        position, is_at_step = self._position, step is not None
+        has_trained = position and (position.done > self._start or step or self._positions.step)
+        is_after_steps = series.is_at_step and not is_at_step and value not in series.values[-1:]
+        if not (position and has_trained) or (series.work == self._work and not is_after_steps):
+            return False
+        series.work, series.is_at_step = self._work, is_at_step
+        series.add(value, position.done, self._lr, self._train_loss)
+        return True
+
+    def _choose(self, line: Line, state: RunState) -> Iterator[events.Event]:
+        """Settles which series is followed, and passes on its new checks."""
+        table, position = self.series, self._position
+        assert position
+        if not table.is_settled:
+            newest = max((it.work for it in table if it.values), default=None)
+            table.weigh(line, [it for it in table if it.work == newest and not self.outcome])
+            cap = self.plan.max_epochs or self.plan.max_steps
+            is_over = bool(self.outcome or (cap and position.done >= cap > 1))
+            table.choose(self._named_metric, is_over, bool(self.patience))
+        checks = self._sent_checks + self._unsent_checks
+        is_due = self._unsent_checks > checks // SINGLE_CHECKS * (checks // 250)
+        if is_due or table.followed is not self._sent_series:
             yield from self._send(state)
+        wait, followed = line.remarks.wait, table.followed
+        if wait is not None and followed and followed.work == self._work and wait < checks:
+            count = events.Recounted(self.clock.now, wait)
+            yield from () if state.agrees_with(count) or self._widest_gap > 1 else [count]
 
     def _send(self, state: RunState) -> Iterator[events.Event]:
-        position, sent, unsent = self._position, self._sent, self._unsent
+        position, sent, followed = self._position, self._sent, self.series.followed
         assert position
-        self._sent, self._unsent = position, []
-        if self.plan != state.plan:
-            yield events.Replanned(position.at, self.plan)
+        if self._unsent_checks > 0 and followed and followed.places[-1] == position.done:
+            position = self._position = replace(position, ends_interval=True)
+        self._sent = position
+        if (plan := self.plan) != state.stated_plan:
+            yield events.Replanned(position.at, plan)
         if position != sent:
             yield events.Reached(position.at, position.done, position.ends_interval)
-        if unsent:
-            values = [value for value, _, _ in unsent]
-            lrs = [_or_none(lr) for _, lr, _ in unsent]
-            losses = [_or_none(loss) for _, _, loss in unsent]
-            if len(unsent) == 1:
-                yield events.Checked(self.now, values[0], lrs[0], losses[0])
-            else:
-                yield events.CheckedMany(self.now, values, lrs, losses)
+        if news := self._new_checks(followed, position):
+            yield news
+            self._train_loss = math.nan
             yield from self._heed_outlasting(state)
+
+    def _new_checks(self, series: Series | None, position: Position) -> events.Event | None:
+        """The checks that are yet to be sent; all of them, if another series is followed now."""
+        now, first, before = self.clock.now, self._sent_checks, self._sent_series
+        self._sent_series, self._sent_checks = series, len(series.values) if series else 0
+        if series is None:
+            return events.Rechecked(now) if before else None
+        places, earlier = series.places, self._earlier_checks
+        if len(places) <= 2:  # a log that begins late has had checks as far apart before
+            spacing = places[-1] - (places[0] if len(places) > 1 else self._start)
+            self._earlier_checks = round(self._start / spacing) if spacing else 0
+        is_next = series is before or (before is None and list(places) == [position.done])
+        if not is_next or earlier != self._earlier_checks:
+            logger.debug("assumed that %r is the value to follow", series.name)
+            self._is_outlasted = False
+            figures = _listed(series, 0)
+            return events.Rechecked(now, *figures, places[0], places[-1], self._earlier_checks)
+        if first == len(places):
+            return None
+        values, lrs, losses = _listed(series, first)
+        if len(values) == 1:
+            return events.Checked(now, values[0], lrs[0], losses[0])
+        return events.CheckedMany(now, values, lrs, losses)
 
     def _heed_outlasting(self, state: RunState) -> Iterator[events.Event]:
         """A run that goes on past its patience had a gain that rounding hid, or has another rule.
@@ -271,15 +419,22 @@ class ConsoleParser:
         One more check than the patience is allowed for, since some scripts count that way.
         """
         curve = state.curve
-        if curve is None or curve.wait <= curve.rule.patience:
+        if curve is None or curve.wait <= curve.rule.patience or state.plan.is_rule_learnt:
             return
         latest = curve.losses[::-1][: curve.wait].tolist()
         if curve.bests[-1] in latest:
-            yield events.Recounted(self.now, latest.index(curve.bests[-1]))
+            yield events.Recounted(self.clock.now, latest.index(curve.bests[-1]))
         elif curve.wait > curve.rule.patience + 1:
             self._is_outlasted = True
-            yield events.Replanned(self.now, self.plan)
+            yield events.Replanned(self.clock.now, self.plan)
 
 
-def _or_none(figure: float | None) -> float | None:
-    return None if figure is None or math.isnan(figure) else figure
+def _listed(series: Series, first: int) -> tuple[Figures, Figures, Figures]:
+    """Its values from that one on, with their learning rates and training losses."""
+    return [*series.values[first:]], known(series.lrs[first:]), known(series.train_losses[first:])
+
+
+@functools.lru_cache(maxsize=256)
+def _lr_and_train_loss(figures: tuple[str, ...]) -> tuple[str, str]:
+    """The names of those two among the figures of a line; empty where it has none."""
+    return names.lr_column([*figures]) or "", names.train_loss_column([*figures]) or ""

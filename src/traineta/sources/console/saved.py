@@ -1,6 +1,7 @@
 """Console output in a file, such as a slurm-123.out."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,27 +12,65 @@ from traineta.readers import names
 from traineta.readers.inference import Overrides
 from traineta.readers.reader import Candidate, Certainty, Claim, LogError, NothingYetError
 from traineta.readers.text import TextLines
-from traineta.sources.console.lines import parse_lines
 from traineta.sources.console.parser import ConsoleParser
+from traineta.sources.console.reader import LineReader
+from traineta.sources.console.redraws import without_redraws
 from traineta.sources.log import LogSource, header_for
 
 BUFFERED_S = 20.0  # output to a file comes late
-_OBJECT = re.compile(r"""\{ ?["']""")
-_MAY_TELL = re.compile(r"^.*(?:epoch|val|test|dev|improve|\]\s).*$", re.IGNORECASE | re.MULTILINE)
+LONGEST_CITED = 160
+TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+SOURCES = (
+    ".md",
+    ".rst",
+    ".html",
+    ".tex",
+    ".py",
+    ".ipynb",
+    ".sh",
+    ".c",
+    ".cpp",
+    ".js",
+    ".yaml",
+    ".yml",
+)
+TITLE_LINES = 5  # above a table that is a file of its own
+
+_LINE_END = re.compile(r"[\r\n]+")
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A text with rounds of boosting, or with epochs that have a header or validation values."""
-    has_epochs, values = False, 0
-    for text in _MAY_TELL.findall(candidate.start.replace("\r", "\n")):
-        for line in () if _OBJECT.search(text) else parse_lines(text):  # objects are a table
-            has_epochs |= line.epoch is not None
-            if has_epochs and names.candidates(line.figures):
-                values += 2 if line.epoch else 1  # one alone may be a test after the training
-            is_header = line.epoch and text.rstrip().endswith(f"/{line.epoch.total}")
-            if line.rounds_done is not None or line.patience or is_header or values > 1:
-                return Claim(Certainty.LIKELY, candidate.path)
-    return None
+    """A text that counts epochs, steps or rounds beside their figures, or that shows a crash."""
+    suffix = candidate.path.suffix.lower()
+    if suffix in SOURCES and not candidate.is_folder:
+        raise LogError(f"{candidate.path} is a document or source code, and no training log")
+    certainty = None if suffix in TABLES else _certainty(candidate.start)
+    return Claim(certainty, candidate.path) if certainty else None
+
+
+def _certainty(start: str) -> Certainty | None:
+    reader, certainty, values, positions = LineReader(), None, 0, 0
+    has_bars = "%|" in start
+    texts = without_redraws((text, True) for text in _LINE_END.split(start))
+    for number, (text, _) in enumerate(texts):
+        is_object = re.match(r"""\{ ?["']""", text) and not has_bars  # objects alone are a table
+        for line in () if is_object else reader.read(text):
+            if line.is_row and number - positions <= TITLE_LINES and reader.stamp is None:
+                return None
+            has_position = bool(line.epoch or line.step is not None or line.bar)
+            positions += has_position
+            if positions and (line.followed or names.candidates(line.figures)):
+                values += 2 if has_position else 1  # one alone may be a test after the training
+            is_header = line.epoch and line.text.rstrip().endswith(f"/{line.epoch.total}")
+            if line.rounds_done is not None or is_header or values > 1:
+                return Certainty.LIKELY
+            if (
+                (positions and line.has_metric)
+                or (line.epoch and line.epoch.total)
+                or line.remarks.outcome == "failed"
+            ):
+                certainty = Certainty.POSSIBLE
+    return certainty
 
 
 class SavedConsole(LogSource):
@@ -50,18 +89,18 @@ class SavedConsole(LogSource):
             self._read_anew()
         parser, modified_at = self._parser, self._path.stat().st_mtime
         at = None
-        if self._heard is not None and parser.has_position and not parser.has_durations:
+        if self._heard is not None and parser.has_position and not parser.clock.has_times:
             at = self._heard_at + modified_at - self._heard
-        for text, is_whole in self._lines.read(self.to_the_end):
+        for text, is_whole in without_redraws(self._lines.read(self.to_the_end)):
             yield from parser.feed(at, text, state, is_whole)
         yield from parser.flush(state, is_all=True)
-        self._heard, self._heard_at = modified_at, parser.now if at is None else at
-        if not state.checks.values:
-            raise self._why_no_checks()
+        self._heard, self._heard_at = modified_at, parser.clock.now if at is None else at
+        self._require_understanding()
         self.patience, self.outcome = parser.patience, parser.outcome
-        if self.has_run_its_course(state):
+        if self.outcome is None and self.has_run_its_course(state):
             self.outcome = "finished"
         self.is_timed = len(state.timeline.marks) > 1
+        self.example = self._example(state)
 
     def liveness(self, state: RunState) -> Liveness:
         assert self._heard is not None
@@ -74,9 +113,27 @@ class SavedConsole(LogSource):
         self._parser = ConsoleParser(self._given, self._given.max_epochs)
         self._heard, self._heard_at = None, 0.0
 
-    def _why_no_checks(self) -> LogError:
-        wanted, found = self._given.metric, ", ".join(map(repr, [*self._parser.names][:25]))
-        if not found:
-            return NothingYetError(f"{self._path} is no training log, or has no check yet")
-        cause = f"has no value {wanted!r}" if wanted else "has no validation metric"
-        return NothingYetError(f"{self._path} {cause}; it has {found}; name one with --metric")
+    def _require_understanding(self) -> None:
+        parser, wanted = self._parser, self._given.metric
+        if rivals := parser.series.rivals:
+            flags = " or ".join(f"--metric {shlex.quote(name)}" for name in rivals[:10])
+            raise LogError(
+                f"{self._path} has several validation values, and no sign of which one counts; "
+                f"pass {flags}"
+            )
+        if wanted and not parser.series.followed and parser.names:
+            found = ", ".join(map(shlex.quote, [*parser.names][:25]))
+            raise NothingYetError(
+                f"{self._path} has no value {wanted!r}; it has {found}; name one with --metric"
+            )
+        if not (parser.is_training or parser.series.followed or parser.outcome == "failed"):
+            raise NothingYetError(f"{self._path} is no training log, or shows no epoch or step yet")
+
+    def _example(self, state: RunState) -> str | None:
+        series = self._parser.series.followed
+        if series is None:
+            return None
+        text = " ".join(series.text.split())
+        cited = text if len(text) <= LONGEST_CITED else f"{text[:LONGEST_CITED]}..."
+        read = f"{series.name} = {series.values[-1]:g}"
+        return f'Check {state.progress.checks:,} was read as {read}, from "{cited}".'

@@ -1,0 +1,19 @@
+"""The same event on another clock."""
+
+from dataclasses import replace
+
+from traineta.core import events
+from traineta.portable.plan import Plan
+
+
+def shifted(event: events.Event, offset_s: float) -> events.Event:
+    """The event on a clock that began so much earlier."""
+    if isinstance(event, events.Replanned | events.FitBegan):
+        event = replace(event, plan=shifted_plan(event.plan, offset_s))
+    return replace(event, at=event.at + offset_s)
+
+
+def shifted_plan(plan: Plan, offset_s: float) -> Plan:
+    limits = {"time_limit_s": plan.time_limit_s, "max_time_s": plan.max_time_s}
+    later = {name: it + offset_s for name, it in limits.items() if it is not None}
+    return replace(plan, **later)  # type: ignore[arg-type]

@@ -1,0 +1,88 @@
+"""The adapter for CatBoost, which reads the log that it writes as it trains.
+
+A callback would make the training several times slower, and be noted in the model's file.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..background import start_thread
+from ..cadence import SHORTEST_INTERVAL_S
+from ..patience import Patience
+from .boosting import BoostingAdapter
+
+LOG = "catboost_training.json"
+ENTRY = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')  # the header, or a round
+DEFAULT_WAIT = 20
+
+
+class CatBoostAdapter(BoostingAdapter):
+    """Follows one training from a thread, since CatBoost holds its own until the end."""
+
+    _params: dict[str, Any]
+    _path: Path
+    _stale: int | None  # when the log of an earlier training was written
+    _offset = 0
+    _set: str | None = None  # the last held-out one, which the stopper follows
+
+    @contextlib.contextmanager
+    def reading(self, params: dict[str, Any]) -> Iterator[None]:
+        """Reads the log of a training with these parameters, meanwhile."""
+        self._params = params
+        self._path = Path(params.get("train_dir") or "catboost_info", LOG).absolute()
+        self._stale = self._written_at()
+        self._begin_rounds(None, None)
+        has_ended = threading.Event()
+
+        def follow() -> None:
+            while not has_ended.wait(SHORTEST_INTERVAL_S):
+                self._pass_on()
+
+        thread = start_thread(follow)
+        try:
+            yield
+        finally:
+            has_ended.set()
+            thread.join()
+            self._pass_on()
+
+    def _written_at(self) -> int | None:
+        try:
+            return self._path.stat().st_mtime_ns
+        except OSError:
+            return None
+
+    def _new_rounds(self) -> tuple[list[float | None], int | None]:
+        if self._written_at() in (None, self._stale):
+            return [], None
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            text = file.read()
+        values: list[float | None] = []
+        entries = list(ENTRY.finditer(text))  # its closing brackets are rewritten each round
+        for found in entries:
+            if "iteration_count" in (entry := json.loads(found[0])):
+                self._take_header(entry)
+            else:
+                values.append(float(entry[self._set][0]) if entry.get(self._set) else None)
+        self._offset += entries[-1].end() if entries else 0
+        return values, None
+
+    def _take_header(self, header: dict[str, Any]) -> None:
+        params, rule = self._params, None
+        self._set = (header["test_sets"] or [None])[-1]
+        stops = params.get("od_type") == "Iter" or (
+            "od_wait" in params and not params.get("od_pval")
+        )
+        if stops and self._set and header["test_metrics"]:
+            is_max = header["test_metrics"][0]["best_value"] == "Max"
+            wait = params.get("od_wait", DEFAULT_WAIT)
+            rule = Patience(max(wait, 1), mode="max" if is_max else "min")
+        self._replan(max_epochs=header["iteration_count"], stop=rule)

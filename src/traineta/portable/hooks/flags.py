@@ -1,0 +1,19 @@
+"""The hook in argparse, which tells a script's cap and patience, also where they are defaults."""
+
+from __future__ import annotations
+
+from ..settings import flattened, known_settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .seams import Hook
+
+
+def hook_argparse(argparse: Any, hook: Hook) -> None:
+    def parsed(result: tuple[Any, ...], /, *_: Any, **__: Any) -> None:
+        if settings := known_settings(flattened(getattr(result[0], "__dict__", {}))):
+            hook.listener.tell_settings(settings)
+
+    hook.after(argparse.ArgumentParser, "parse_known_args", parsed)

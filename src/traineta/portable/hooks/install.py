@@ -1,0 +1,130 @@
+"""Which libraries have a hook, and how each is put in place once the script has imported it.
+
+Every Python process of a job loads this as it starts, so it imports nothing that is not loaded yet.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+    from .listener import Listener
+
+MONITOR = "TRAINETA_MONITOR"  # the variable that names the folder to report to
+
+# By the library's module: our module, the function in it that hooks, and the library's name.
+HOOKS = {
+    "keras": ("fits", "hook_keras", "Keras"),
+    "tf_keras": ("fits", "hook_keras", "Keras"),
+    "lightning.pytorch.trainer.trainer": ("fits", "hook_lightning", "Lightning"),
+    "pytorch_lightning.trainer.trainer": ("fits", "hook_lightning", "Lightning"),
+    "transformers.trainer": ("fits", "hook_transformers", "Transformers"),
+    "xgboost": ("fits", "hook_xgboost", "XGBoost"),
+    "lightgbm": ("fits", "hook_lightgbm", "LightGBM"),
+    "catboost.core": ("fits", "hook_catboost", "CatBoost"),
+    "ultralytics.engine.trainer": ("fits", "hook_ultralytics", "Ultralytics"),
+    "tqdm.std": ("bars", "hook_tqdm", "tqdm"),
+    "rich.progress": ("bars", "hook_rich", "rich"),
+    "torch.utils.tensorboard.writer": ("values", "hook_tensorboard", "TensorBoard"),
+    "tensorboardX.writer": ("values", "hook_tensorboard", "TensorBoard"),
+    "wandb.sdk.wandb_run": ("values", "hook_wandb", "W&B"),
+    "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
+    "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
+    "argparse": ("flags", "hook_argparse", "argparse"),
+}
+
+
+class Installer:
+    """A finder on `sys.meta_path` that finds nothing by itself, and hooks what the others load."""
+
+    def __init__(self, make_listener: Callable[[], Listener]) -> None:
+        self._make_listener = make_listener
+        self._listener: Listener | None = None
+        self._waiting = set(HOOKS)
+
+    @property
+    def listener(self) -> Listener:
+        """It is made on first use, since most processes never have anything to tell."""
+        self._listener = self._listener or self._make_listener()
+        return self._listener
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self._waiting:
+            return None
+        others = [
+            it for it in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(it, "find_spec")
+        ]
+        spec = next(filter(None, (it.find_spec(name, path, target) for it in others)), None)
+        loader: Any = spec and spec.loader
+        if hasattr(loader, "exec_module") and hasattr(loader, "__dict__"):
+            execute = loader.exec_module
+
+            def execute_and_hook(module: ModuleType) -> None:
+                loader.exec_module = execute
+                try:
+                    execute(module)
+                except BaseException as error:
+                    from .seams import hide_our_frame
+
+                    hide_our_frame(error)
+                    raise
+                self.hook(module.__name__)
+
+            loader.exec_module = execute_and_hook
+        return spec
+
+    def hook(self, name: str) -> None:
+        """Hooks the module of that name, if it is loaded and is waiting for its hook."""
+        if name not in self._waiting or sys.modules.get(name) is None:
+            return
+        self._waiting.remove(name)
+        from .seams import Hook
+
+        ours, function, library = HOOKS[name]
+        hook = Hook(library, self)
+        try:
+            getattr(__import__(ours, globals(), level=1), function)(sys.modules[name], hook)
+        except Exception as error:
+            hook.fail(error)
+
+
+def install(make_listener: Callable[[], Listener]) -> Installer:
+    """Hooks the libraries that are loaded, and the others as they come."""
+    sys.meta_path.insert(0, installer := Installer(make_listener))
+    for name in HOOKS:
+        installer.hook(name)
+    return installer
+
+
+def is_installed() -> bool:
+    """By name, since `traineta run` loads a copy of this module."""
+    return any(
+        type(it).__module__.endswith("traineta.portable.hooks.install") for it in sys.meta_path
+    )
+
+
+def install_in_child() -> None:
+    """Hooks a process of a command, if it can reach the folder of the monitor."""
+    folder = os.environ.get(MONITOR, "")
+    is_disabled = os.environ.get("TRAINETA_DISABLE", "").lower() not in (
+        "",
+        "0",
+        "false",
+        "no",
+        "off",
+    )
+
+    def make_reporter() -> Listener:
+        from .reporter import Reporter
+
+        return Reporter(folder)
+
+    if os.path.isdir(folder) and not is_disabled:
+        install(make_reporter)

@@ -1,0 +1,134 @@
+"""The hooks in loggers and in `ReduceLROnPlateau`, through which validation values pass."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from ..numbers import number_at_hand
+from ..observations import HELD_OUT, PLATEAU, ValuesLogged
+from ..settings import flattened, known_settings
+from .seams import Hook
+
+MOST_VALUES, LONGEST_NAME = 50, 60
+MOST_A_SECOND = 200  # more are those of each batch, and no checks
+_OF_TRAINING = re.compile(r"(train(ing)?[ _/])?(loss|lr|learning_rate)([ _/]train)?", re.IGNORECASE)
+
+
+def numbers_among(entries: Iterable[tuple[object, Any]]) -> dict[str, float]:
+    """The values that are numbers, or their text. A tensor on an accelerator is not read."""
+    numbers: dict[str, float] = {}
+    for name, value in entries:
+        try:
+            number = number_at_hand(value)
+        except (TypeError, ValueError, RuntimeError):
+            continue
+        if number is not None and len(numbers) < MOST_VALUES:
+            numbers[str(name)[:LONGEST_NAME]] = number
+    return numbers
+
+
+class Logger:
+    """Tells of the held-out values that one library is given, with the latest of the training."""
+
+    def __init__(self, hook: Hook) -> None:
+        self._hook = hook
+        self._of_training: dict[str, float] = {}
+        self._second = self._told = 0
+
+    def log(self, entries: Iterable[tuple[object, Any]]) -> None:
+        held_out = []
+        for name, value in entries:
+            if HELD_OUT.search(name := str(name)):
+                held_out.append((name, value))
+            elif isinstance(value, float) and _OF_TRAINING.fullmatch(name):
+                self._of_training[name] = value
+        if held_out and self._may_tell() and (values := numbers_among(held_out)):
+            self._hook.listener.observe(ValuesLogged(time.time(), self._of_training | values))
+            self._of_training = {}
+
+    def log_settings(self, settings: dict[Any, Any]) -> None:
+        if known := known_settings(flattened(settings)):
+            self._hook.listener.tell_settings(known)
+
+    def _may_tell(self) -> bool:
+        second = int(time.time())
+        self._second, self._told = second, self._told + 1 if second == self._second else 0
+        return self._told < MOST_A_SECOND and self._hook.listener.follows_loops
+
+
+def hook_tensorboard(module: Any, hook: Hook) -> None:
+    logger = Logger(hook)
+
+    def scalar(_: None, /, writer: Any, tag: str, scalar_value: Any, *__: Any, **___: Any) -> None:
+        logger.log([(tag, scalar_value)])
+
+    def scalars(
+        _: None, /, writer: Any, main_tag: str, tag_scalar_dict: Any, *__: Any, **___: Any
+    ) -> None:
+        logger.log((f"{main_tag}/{tag}", value) for tag, value in tag_scalar_dict.items())
+
+    hook.after(module.SummaryWriter, "add_scalar", scalar)
+    hook.after(module.SummaryWriter, "add_scalars", scalars)
+
+
+def hook_wandb(module: Any, hook: Hook) -> None:
+    logger, seen = Logger(hook), set()
+
+    def logged(_: None, /, run: Any, data: Any, *__: Any, **___: Any) -> None:
+        if id(run) not in seen:
+            seen.add(id(run))
+            logger.log_settings(dict(run.config))
+        for name, value in data.items():
+            if isinstance(value, dict):
+                logger.log((f"{name}/{key}", it) for key, it in value.items())
+        logger.log(data.items())
+
+    hook.after(module.Run, "log", logged)
+
+
+def hook_mlflow(module: Any, hook: Hook) -> None:
+    """`mlflow.log_metric` and its kin call these methods of the client."""
+    logger = Logger(hook)
+
+    def metric(
+        _: Any, /, client: Any, run_id: str, key: str, value: Any, *__: Any, **___: Any
+    ) -> None:
+        logger.log([(key, value)])
+
+    def param(
+        _: Any, /, client: Any, run_id: str, key: str, value: Any, *__: Any, **___: Any
+    ) -> None:
+        logger.log_settings({key: value})
+
+    def batch(
+        _: Any,
+        /,
+        client: Any,
+        run_id: str,
+        metrics: Any = (),
+        params: Any = (),
+        *__: Any,
+        **___: Any,
+    ) -> None:
+        logger.log_settings({it.key: it.value for it in params})
+        logger.log((it.key, it.value) for it in metrics)
+
+    hook.after(module.MlflowClient, "log_metric", metric)
+    hook.after(module.MlflowClient, "log_param", param)
+    hook.after(module.MlflowClient, "log_batch", batch)
+
+
+def hook_plateau(module: Any, hook: Hook) -> None:
+    def made(_: None, /, scheduler: Any, *__: Any, **___: Any) -> None:
+        hook.listener.tell_settings(numbers_among([("scheduler_patience", scheduler.patience)]))
+
+    def stepped(_: None, /, scheduler: Any, metrics: Any, *__: Any, **___: Any) -> None:
+        if hook.listener.follows_loops and (value := numbers_among([(PLATEAU, metrics)])):
+            rate = numbers_among([("lr", scheduler.optimizer.param_groups[0]["lr"])])
+            hook.listener.observe(ValuesLogged(time.time(), rate | value, scheduler.mode))
+
+    hook.after(module.ReduceLROnPlateau, "__init__", made)
+    hook.after(module.ReduceLROnPlateau, "step", stepped)

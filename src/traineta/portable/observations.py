@@ -1,0 +1,71 @@
+"""What the hooks see of a plain loop. Unlike events, these have yet to be made sense of."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Union
+
+HELD_OUT = re.compile(r"val|test|dev|vld", re.IGNORECASE)  # which names are worth telling of
+PLATEAU = "ReduceLROnPlateau's metric"
+MARKED_LETTERS = 16
+
+
+@dataclass(frozen=True)
+class BarSeen:
+    """A progress bar as it opens, moves or closes. Times here are POSIX seconds."""
+
+    at: float
+    bar: int  # a number of its own, which it keeps until it closes
+    outer: int | None  # the bar that it runs within
+    label: str
+    done: float
+    total: float | None
+    has_gradients: bool = True  # False under `torch.no_grad`
+    is_closed: bool = False
+    values: dict[str, float] = field(default_factory=dict)  # that were set since the last time
+
+
+@dataclass(frozen=True)
+class ValuesLogged:
+    """Values that the script has handed to a logger or a scheduler."""
+
+    at: float
+    values: dict[str, float]
+    mode: str | None = None  # where the taker knows which way is better
+
+
+@dataclass(frozen=True)
+class SettingsSeen:
+    """Settings of the script, as `settings.known_settings` gives them."""
+
+    at: float
+    settings: dict[str, float]
+
+
+Observation = Union[BarSeen, ValuesLogged, SettingsSeen]
+
+
+@dataclass(frozen=True)
+class LineMark:
+    """Names the line that was printed just before an observation, without its text.
+
+    Output reaches the monitor by another way, and the order of the two tells a value's epoch.
+    """
+
+    printed_at: float
+    length: int
+    checksum: int
+
+    @classmethod
+    def of(cls, line: str, printed_at: float) -> LineMark:
+        end = line.rstrip()[-MARKED_LETTERS:]
+        return cls(printed_at, len(end), _checksum(end))
+
+    def names(self, line: str) -> bool:
+        return _checksum(line.rstrip()[-self.length :]) == self.checksum
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))

@@ -1,0 +1,45 @@
+"""The few words of other languages, and of some code bases, that a reader of logs needs."""
+
+import re
+
+_WORDS = {
+    "epoch": "[eé]poca|epoche|[eé]poque|epoka|epizoda|эпоха|епоха"
+    "|エポック|에폭|에포크|轮次|輪次|周期",
+    "val": "validaci[oó]n|valida[cç][aã]o|validazione|validierung|walidacja|do[gğ]rulama|validasi"
+    "|валидаци\\w{1,4}|验证集?|驗證集?|検証|검증|cur metric",
+    "test": "prueba|teste|тест\\w{0,5}|测试集?|測試集?|テスト|테스트",
+    "train": "entrenamiento|treino|treinamento|entra[iî]nement|addestramento|обучени\\w"
+    "|训练集?|訓練集?|学習|훈련|학습",
+    "loss": "p[eé]rdida|perda|perdita|perte|verlust|strata|потер\\w{1,2}|损失值?|損失|손실",
+    "accuracy": "exactitud|acur[aá]cia|accuratezza|genauigkeit|точность"
+    "|准确率|準確率|正解率|精度|정확도",
+    "best": "mejor|melhor|migliore?|meilleure?|beste[rsn]?|legjobb|лучш\\w{2}"
+    "|最佳|最优|最好|最良|최고|최적",
+    "early stopping": "parada temprana|ранняя остановка|早停|提前停止|早期終了|조기 종료",
+    "done": "完成|完了|완료",
+    "time": "tiempo|tempo|temps|zeit|время|时间|時間|耗时|用时|시간",
+}
+_ANY = re.compile(
+    "|".join(f"((?<![a-z])(?:{it})(?![a-z])|(?=[^ -~])(?:{it}))" for it in _WORDS.values()),
+    re.IGNORECASE,
+)
+_IN_ASCII = re.compile(
+    "epoca|epoche|epoque|epoka|validac|validaz|validie|verlust|perd[ia]|cur metric"
+)
+_NTH_EPOCH = re.compile(r"第 ?(\d{1,9}(?: ?/ ?\d{1,9})?) ?(?:[轮輪]次?|个? ?epoch)", re.IGNORECASE)
+_ENGLISH = list(_WORDS)
+_PUNCTUATION = str.maketrans("\uff1a\uff0c\uff08\uff09\uff5c\u2502\u2503", ":,()|||")
+
+
+def in_english(text: str, lower: str) -> str:
+    """The text with those words replaced. Most lines have none, and are passed on as they are."""
+    if not _IN_ASCII.search(lower) and (text.isascii() or not _has_other_letters(text)):
+        return text
+    text = _NTH_EPOCH.sub(r" epoch \1 ", text.translate(_PUNCTUATION))
+    text = _ANY.sub(lambda found: f" {_ENGLISH[(found.lastindex or 1) - 1]} ", text)
+    return re.sub(" {2,}", " ", text)
+
+
+def _has_other_letters(text: str) -> bool:
+    """As against the blocks of a progress bar."""
+    return bool(re.search(r"[^\W\x00-\x7f]", text))

@@ -1,0 +1,130 @@
+"""What a line says of the run as a whole: its settings, its stopper, its best model, its end."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from traineta.portable.settings import known_settings
+
+Outcome = Literal["finished", "failed"]
+Mark = Literal["best", "saved"]  # that the last check was the best so far, or may have been
+
+MAY_REMARK = re.compile(
+    "stop|improve|patience|best|sav|creased|epochs|epoch_|max_|_iters|steps|monitor|main_ind|delta"
+    "|finish|complete|done|runtime|training time|traceback|interrupt|cancelled|kill|[*★⭐]"
+)
+
+_SETTING = re.compile(
+    r"""([a-z][\w.-]{0,40}(?: [a-z]{1,12}){0,3})"""
+    r"""['"]? {0,40}(?:[:=]|\.{3,80})[ \t]{0,40}['"]?([\w./@-]{1,30})"""
+)
+_SETTING_IN_PROSE = re.compile(
+    r"(?:train\w{0,3}|run\w{0,4}) for (?:up to |at most )?(?P<epochs>\d{1,9}) epochs"
+    r"|(?<![\w-])total steps (?P<steps>\d{1,12})"
+    r"|early.?stopping (?:with )?patience (?:of )?(?P<patience>\d{1,9})"
+)
+_OF_A_SCHEDULER = re.compile("schedul|plateau|reduce|warm|freez|frozen|\\blr\\b")
+_FOLLOWED = {
+    "monitor",
+    "save_best",
+    "main_indicator",
+    "metric_for_best_model",
+    "best_checkpoint_metric",
+}
+_FEW_SETTINGS = 4
+
+_COUNTER = re.compile(
+    r"(?:early.?stop|patience|no.improve|not improve|without improve)(?:(?!epoch )\D){0,50}?"
+    r"(?<![\d.])(?P<wait>\d{1,9})(?: epochs?)? ?(?:out of|of|/) ?(?P<patience>\d{1,9})(?!\.?\d)"
+)
+_WAIT = re.compile(r"(?:no improvement|not improved?)\D{0,40} (?:for|in) (\d{1,9}) (?:epoch|check)")
+_IN_ROUNDS = re.compile(
+    r"(?:don't improve for|hasn't improved in) (\d{1,9}) rounds|\((\d{1,9}) iterations wait\)"
+)
+_STOPPED = re.compile(
+    r"\bearly.?stop(?:ping|ped)?"
+    r"(?:\W{0,3}(?:triggered|activated|reached|at|after|on|due|ep ?\d|epoch \d)\b"
+    r"|\W{0,6}$|: (?:no |patience\W{0,3}\d{1,9} reached)| ep\d)"
+    r"|stop\w{0,4} (?:training )?early|best iteration(?: is)?:"
+    r"|stopped by overfitting|signaling trainer to stop"
+)
+_FINISHED = re.compile(
+    r"'train_runtime':|^\W{0,80}done(?: training|[.!]|$)|finished training"
+    r"|saved pipeline to|^training time:? \d"
+    r"|(?:training|optimi[sz]ation|pipeline)(?: is| has)? (?:finished|completed?|done)\b"
+    r"|epochs completed in"
+)
+_FAILED = re.compile(
+    r"traceback \(most recent call last\)|^keyboardinterrupt"
+    r"|\*\*\* (job|step) \d{1,12}\S{0,20} on \S{1,80} cancelled"
+    r"|oom[-_]kill|\d {1,9}killed |^killed$"
+)
+_DENIED = re.compile(
+    r"\b(?:no|not|without|loading|loaded|restor\w{1,3}|final)\b|n't|best[_ ]?(?:epoch|iter|step)\W"
+)
+_BEST = re.compile(r"(?<![a-z])best|improved|creased|\*\s{0,9}$|[★⭐]")
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """All of that, for one line."""
+
+    settings: dict[str, float] = field(default_factory=dict)  # as `known_settings` has them
+    followed: str | None = None  # the metric that a setting names
+    wait: int | None = None  # the patience that the stopper says it has used
+    mark: Mark | None = None
+    outcome: Outcome | None = None
+    repeats_best: bool = False  # the next round that is printed is an earlier one
+
+
+NO_REMARKS = Remarks()
+
+
+def remarks_in(lower: str, has_epoch: bool) -> Remarks:
+    """Of a line in lower case. One that names an epoch does not end the run by being "done"."""
+    if not MAY_REMARK.search(lower):
+        return NO_REMARKS
+    if _FAILED.search(lower):
+        return Remarks(outcome="failed")
+    has_stopped = bool(_STOPPED.search(lower))
+    has_ended = has_stopped or (_FINISHED.search(lower) and (not has_epoch or "runtime" in lower))
+    settings, followed = _settings(lower)
+    wait = None
+    if counter := _COUNTER.search(lower):
+        is_stoppers = not _OF_A_SCHEDULER.search(counter[0]) and "reduc" not in lower
+        settings = {"patience": float(counter["patience"])} if is_stoppers else {}
+        wait = int(counter["wait"]) if is_stoppers else None
+    elif found := _IN_ROUNDS.search(lower):
+        settings = {"patience": float(found[1] or found[2])}
+    elif found := _WAIT.search(lower):
+        wait = int(found[1])
+        settings = {"patience": wait} if has_stopped else settings
+    mark: Mark | None = None
+    if not (has_ended or _DENIED.search(lower)):
+        mark = "best" if _BEST.search(lower) else "saved" if "sav" in lower else None
+    outcome: Outcome | None = "finished" if has_ended else None
+    remarks = Remarks(settings, followed, wait, mark, outcome, "best iteration" in lower)
+    return NO_REMARKS if remarks == NO_REMARKS else remarks
+
+
+def _settings(lower: str) -> tuple[dict[str, float], str | None]:
+    """A name may come after other words, so each of its endings is tried."""
+    pairs = _SETTING.findall(lower) if "=" in lower or ":" in lower or "..." in lower else []
+    entries = []
+    for name, value in pairs:
+        words = name.split()
+        is_others = _OF_A_SCHEDULER.search(name) and name != "scheduled epochs"
+        if not is_others and not {"best", "last", "start", "save", "every", "per"}.intersection(
+            words
+        ):
+            entries += [("_".join(words[at:]), value.rstrip(".")) for at in range(len(words))]
+    settings = known_settings(
+        it for it in entries if it[0] != "epoch" or len(pairs) > 2 * _FEW_SETTINGS
+    )
+    if len(pairs) <= _FEW_SETTINGS and _OF_A_SCHEDULER.search(lower.replace("lr", "")):
+        settings.pop("any_patience", None)
+    if lower.startswith("best"):  # the best settings of a search, which come after it
+        settings = {}
+    if found := _SETTING_IN_PROSE.search(lower):
+        settings |= {name: float(value) for name, value in found.groupdict().items() if value}
+    return settings, next((value for name, value in entries if name in _FOLLOWED), None)
