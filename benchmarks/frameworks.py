@@ -57,12 +57,16 @@ def timed(function, clock=time.perf_counter):
     return call
 
 
-def callbacks(kind, is_tracked):
+def with_timed_hooks(kind):
     ours = {
         name for it in kind.__mro__ if it.__module__.startswith("traineta") for name in vars(it)
     }
     hooks = [name for name in ours if name.startswith(("on_", "before_", "after_", "__call"))]
-    return [type("ETA", (kind,), {it: timed(getattr(kind, it)) for it in hooks})()] * is_tracked
+    return type(kind.__name__, (kind,), {it: timed(getattr(kind, it)) for it in hooks})
+
+
+def callbacks(kind, is_tracked):
+    return [with_timed_hooks(kind)()] if is_tracked else []
 
 
 class Network(nn.Sequential):

@@ -14,7 +14,8 @@ from traineta.tracking import tracked_run
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ["YOLO_OFFLINE"] = "true"
+os.environ["YOLO_OFFLINE"] = os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["WANDB_ERROR_REPORTING"] = "false"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

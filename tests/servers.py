@@ -5,8 +5,10 @@ import getpass
 import os
 import platform
 import shutil
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -213,6 +215,30 @@ class Postgres:
         environment = os.environ | {"PGPASSWORD": self.PASSWORD}
         where = {"cwd": self._folder, "env": environment, "stdout": subprocess.DEVNULL}
         subprocess.run([program(name), *arguments], check=True, **where, **self._as)
+
+
+@contextlib.contextmanager
+def mlflow_server(folder):
+    """Its URL."""
+    port, store = free_port(), f"sqlite:///{folder}/server.db"
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        f"--backend-store-uri={store}",
+        "--workers=1",
+    ]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    variables = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(
+        [*command, "--host=127.0.0.1", f"--port={port}"], cwd=folder, env=variables, **quiet
+    ) as server:
+        try:
+            _until(lambda: _listens("127.0.0.1", port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
 
 
 @contextlib.contextmanager

@@ -31,7 +31,13 @@ def test_the_sample_journals_hold_every_kind_of_event():
 
 @pytest.mark.parametrize(
     ("name", "checks", "last"),
-    [("tracked", 6, 0.55), ("monitored", 4, None), ("imported", 3, 0.75), ("summarised", 4, 0.65)],
+    [
+        ("tracked", 6, 0.55),
+        ("monitored", 4, None),
+        ("imported", 3, 0.75),
+        ("summarised", 4, 0.65),
+        ("attached", 3, 0.5),
+    ],
 )
 def test_a_journal_of_version_1(name, checks, last, tmp_path):
     facts = answer("watch", JOURNALS / f"{name}.jsonl", "--once")

@@ -17,7 +17,7 @@ from traineta.cli.main import app
 LOG_FLAGS = "--metric --mode --patience --min-delta --max-epochs"
 JOB_FLAGS = "--epochs --data --nodes --budget --yes -y"
 FLAGS = {
-    "watch": f"{LOG_FLAGS} --once --json",
+    "watch": f"{LOG_FLAGS} --once --json --pid --slurm-job",
     "report": f"{LOG_FLAGS} --output -o --json",
     "import": "--name --metric --mode --json",
     "estimate": f"{JOB_FLAGS} --method --fresh --here --dry-run --json",

@@ -26,6 +26,7 @@ SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach"}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
+    "find_run",
 }
 
 _IMPORT = re.compile(

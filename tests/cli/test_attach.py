@@ -108,8 +108,6 @@ WITH_LOGGERS = {
 @pytest.fixture(autouse=True)
 def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
 
 
 def write_script(first="", last="", **parts):

@@ -65,10 +65,12 @@ CASES = {
     "Transformers": ("trainer_state.json", as_transformers),
     "Yolo": ("results.csv", as_yolo),
 }
+TESTED_ON_THEIR_WRITERS = {"Mlflow", "Wandb"}  # in test_trackers.py
 READERS = {
     opener.args[0].__name__: opener
     for _, opener in find.FORMATS
     if getattr(opener, "func", None) is TableSource
+    and opener.args[0].__name__ not in TESTED_ON_THEIR_WRITERS
 }
 
 

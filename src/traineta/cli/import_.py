@@ -33,7 +33,7 @@ def import_(
 
     name = name or project_name()
     added, known, skipped = [], 0, []
-    for log in logs_at(tree):
+    for log in (logs := logs_at(tree)):
         try:
             run = WatchedRun(log, Overrides(metric, mode), (record := EventList(),))
             run.poll(to_the_end=True)
@@ -42,7 +42,7 @@ def import_(
             if run.source.is_timed and run.result(time.time()).state == "running":
                 raise TrainetaError(f"{log.path} is still being written; import it once it ends")
         except (OSError, TrainetaError) as error:
-            if not tree.is_dir():
+            if len(logs) == 1 and not tree.is_dir():
                 raise
             skipped.append(str(error))
             continue

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
-LogPath = Annotated[Path, Argument(help="A log, a run's folder, or an id from ls.")]
+LOG_HELP = "A log, a run's folder, an MLflow server's URL, or an id from ls."
+LogPath = Annotated[Path, Argument(help=LOG_HELP)]
 Metric = Annotated[str | None, Option(help="The column to follow.")]
 Direction = Annotated[Literal["min", "max"] | None, Option(help="Which way is better.")]
 Patience = Annotated[int | None, Option(min=0, max=10**9, help="In checks; 0 for no stopper.")]

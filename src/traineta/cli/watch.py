@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,8 +13,8 @@ from traineta.cli import options
 from traineta.errors import TrainetaError, logger
 
 if TYPE_CHECKING:
+    from traineta.logs.owners import Owner
     from traineta.logs.watching import WatchedRun, WatchResult
-    from traineta.readers.inference import Overrides
 
 POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed
@@ -22,39 +22,93 @@ SETTLED_S = 10  # a last line that has stood this long is not being written
 
 
 def watch(
-    path: options.LogPath,
+    path: Annotated[
+        Path | None, typer.Argument(help=f"{options.LOG_HELP} With none, it lists your trainings.")
+    ] = None,
     metric: options.Metric = None,
     mode: options.Direction = None,
     patience: options.Patience = None,
     min_delta: options.MinDelta = None,
     max_epochs: options.MaxEpochs = None,
+    pid: Annotated[
+        int | None, typer.Option(min=1, max=2**31 - 1, help="Find the log of this process.")
+    ] = None,
+    slurm_job: Annotated[str | None, typer.Option(help="Find the log of this Slurm job.")] = None,
     once: Annotated[bool, typer.Option("--once", help="Answer once, and do not follow.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
+    from traineta.logs.watching import latest_run
     from traineta.readers.inference import Overrides
 
-    run = _open(path, Overrides(metric, mode, patience, min_delta, max_epochs), once)
+    given = Overrides(metric, mode, patience, min_delta, max_epochs)
+    if sum(it is not None for it in (path, pid, slurm_job)) > 1:
+        raise TrainetaError("name a log, --pid or --slurm-job, and only one of them")
+    if path:
+        run = _awaited(lambda: latest_run(path, given, once), lambda: not once and _is_recent(path))
+    else:
+        from traineta.logs import owners, running
+
+        owner = (
+            owners.ProcessOwner(pid)
+            if pid
+            else owners.SlurmOwner(slurm_job)
+            if slurm_job is not None
+            else _offer(as_json, once)
+        )
+        if owner is None:
+            return
+        run = _awaited(
+            lambda: running.run_of(owner, given, once), lambda: not (once or owner.ending())
+        )
     run.add_context()
     (_print_json if as_json else _show)(run, once)
 
 
-def _open(path: Path, given: "Overrides", once: bool) -> "WatchedRun":
-    """Waits for the run's first check, unless it is to answer once."""
-    from traineta.logs.watching import latest_run
+def _awaited(open_run: Callable[[], "WatchedRun"], may_come: Callable[[], bool]) -> "WatchedRun":
+    """Waits for the run's first progress, for as long as that may come."""
     from traineta.readers.reader import NothingYetError
 
-    has_said = False
+    pause_s = 0.0
     while True:
         try:
-            return latest_run(path, given, to_the_end=once)
+            return open_run()
         except NothingYetError as error:
-            if once or time.time() - path.stat().st_mtime > LONGEST_WAIT_S:
+            if not may_come():
                 raise
-            if not has_said:
+            if not pause_s:
                 print(f"traineta: waiting, since {error}", file=sys.stderr)
-            has_said = True
-            time.sleep(2 * POLL_S)
+            time.sleep(pause_s := min(max(1.1 * pause_s, 2 * POLL_S), LONGEST_JSON_GAP_S))
+
+
+def _is_recent(path: Path) -> bool:
+    return not path.exists() or time.time() - path.stat().st_mtime <= LONGEST_WAIT_S
+
+
+def _offer(as_json: bool, once: bool) -> "Owner | None":
+    """Lists the user's trainings. On a terminal, it asks which one to follow."""
+    from traineta.logs.running import trainings
+    from traineta.views import wording
+
+    runs = [(run.owner, run) for run in trainings() if run.owner]
+    if not runs:
+        raise TrainetaError("found no training of yours that writes a log; name a log or a folder")
+    results = [run.result(time.time()) for _, run in runs]
+    if as_json:
+        found = zip(runs, results, strict=True)
+        listed = [
+            {"flag": owner.flag, "log": str(run.path), **run.to_dict(it)}
+            for (owner, run), it in found
+        ]
+        print(json.dumps({"trainings": listed}))
+        return None
+    for number, ((owner, run), result) in enumerate(zip(runs, results, strict=True), start=1):
+        print(f"{number}. traineta watch {owner.flag}  # {wording.printable(str(run.path))}")
+        print(f"   {wording.one_line(result.status)}")
+    if once or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return None
+    answer = input("Which one is to be followed? Its number, or Enter for none: ").strip()
+    return {str(number): owner for number, (owner, _) in enumerate(runs, start=1)}.get(answer)
 
 
 def _results(run: "WatchedRun", once: bool) -> Iterator["WatchResult"]:
@@ -79,6 +133,7 @@ def _print_json(run: "WatchedRun", once: bool) -> None:
 
 
 def _show(run: "WatchedRun", once: bool) -> None:
+    from traineta.forecast.reasons import ENDINGS
     from traineta.sinks.display import DisplaySink
     from traineta.views import wording
     from traineta.views.choice import view_for_here
@@ -98,5 +153,7 @@ def _show(run: "WatchedRun", once: bool) -> None:
     print(
         wording.closing(status, run.source.is_timed) if status.ended else wording.one_line(status)
     )
+    if status.ended and run.owner and status.forecast.reason not in ENDINGS.values():
+        print(status.forecast.reason)
     if will_miss(status):
         print(wording.limit_warning(status))

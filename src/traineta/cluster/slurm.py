@@ -35,9 +35,14 @@ class Allocation:
 
 
 def own_job() -> str | None:
-    """The id of the job that this process is in. An array's bare number would name all tasks."""
-    array, task = os.environ.get("SLURM_ARRAY_JOB_ID"), os.environ.get("SLURM_ARRAY_TASK_ID")
-    job = f"{array}_{task}" if array and task else os.environ.get("SLURM_JOB_ID", "")
+    """The id of the job that this process is in."""
+    return job_in(os.environ)
+
+
+def job_in(environment: Mapping[str, str]) -> str | None:
+    """The id that a process's variables give. An array's bare number would name all its tasks."""
+    array, task = environment.get("SLURM_ARRAY_JOB_ID"), environment.get("SLURM_ARRAY_TASK_ID")
+    job = f"{array}_{task}" if array and task else environment.get("SLURM_JOB_ID", "")
     return job if re.fullmatch(r"\d+(_\d+)?", job) else None
 
 
@@ -124,6 +129,20 @@ def _submit_line(job: str, began: float) -> str:
         if line or not 0 <= time.time() - began < ACCOUNTING_LAG_S:
             return line
         time.sleep(1)
+
+
+def job_facts(job: str) -> dict[str, str]:
+    """What `scontrol` shows of a job, by its own names. It does so until soon after the end."""
+    said = ask("scontrol", "show", "job", job)
+    if len(tasks := re.findall(r"\bArrayTaskId=(\S+)", said)) > 1:
+        raise SlurmError(f"job {job} is an array; name one of its tasks, as in {job}_{tasks[-1]}")
+    paths = re.findall(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)", said, re.MULTILINE)
+    return dict([*paths, *re.findall(r"\b(JobState|StartTime)=(\S+)", said)][::-1])
+
+
+def running_jobs() -> list[str]:
+    """Those of this user."""
+    return ask("squeue", "--me", "--noheader", "--array", "--states=RUNNING", "--format=%i").split()
 
 
 def batch_script(job: str) -> str:

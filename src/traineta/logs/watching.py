@@ -1,17 +1,20 @@
 """A run that is followed through its log: whether it lives, and its forecast."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from traineta.cluster import slurm
+from traineta.cluster.allocation import recent_allocation
 from traineta.core import events
 from traineta.core.schedule import schedule_ahead
 from traineta.errors import logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
+from traineta.logs.owners import Owner
 from traineta.portable.guard import Guard
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
@@ -36,8 +39,12 @@ class WatchResult:
 class WatchedRun:
     """A session whose source is a log."""
 
-    def __init__(self, log: Log, given: Overrides, sinks: tuple[Sink, ...] = ()) -> None:
-        self.source, self._log, self._guard = log.open(log.path, given), log, Guard()
+    def __init__(
+        self, log: Log, given: Overrides, sinks: tuple[Sink, ...] = (), owner: Owner | None = None
+    ) -> None:
+        """The `owner`, where it is known, tells whether the run lives, and in which Slurm job."""
+        self.path, self.owner = log.path, owner
+        self.source, self._guard = log.open(log.path, given), Guard()
         started = self.source.started
         self.session = Session(started, recorded_method(started.method), self._guard, [self.source])
         self.session.add_sinks(sinks)
@@ -49,23 +56,26 @@ class WatchedRun:
         return isinstance(self.source, JournalSource)
 
     def add_context(self) -> None:
-        """Adds earlier runs, and the limit of the Slurm job that this process is in.
+        """Adds earlier runs, and the limit of its Slurm job, or of the one that this process is in.
 
         A journal has its own. Other logs draw on those that were imported, by name or project.
         """
         if self.has_journal:
             return
-        projects = [environment.project_folder(self._log.path.absolute()).name]
+        projects = [environment.project_folder(self.path.absolute()).name]
         projects.append(environment.project_name())
         history = HistorySource(self.state.started, projects, self._guard, has_paces=False)
         history.wait()
         self.session.sources.append(history)
-        if job := slurm.own_job():
+        if job := self.owner.job if self.owner else slurm.own_job():
+            with contextlib.suppress(slurm.SlurmError):  # so that even one answer has the limit
+                recent_allocation(job)
             self.session.sources.append(AllocationSource(job, self._guard))
 
     def poll(self, to_the_end: bool) -> None:
         """Reads what is new."""
-        self.source.to_the_end = to_the_end
+        self._ending = self.owner.ending() if self.owner else None  # first, for its last lines
+        self.source.to_the_end = to_the_end or self._ending is not None
         self.session.poll()
         self.liveness = self.source.liveness(self.state)
         began = self.liveness.began if math.isfinite(self.liveness.began) else 0.0
@@ -74,7 +84,10 @@ class WatchedRun:
     def result(self, now: float) -> WatchResult:
         """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
         state, outcome = self.state, self.source.outcome
+        ending = None if outcome else self._ending
+        outcome = ending[0] if ending else outcome
         life = None if outcome else self.liveness.life_at(now)
+        life = "stalled" if life == "died" and self.owner else life
         is_silent = life in ("stalled", "died")
         if outcome and not state.ended:  # a log may yet go on, so its own state stays open
             state = state.after(events.Ended(state.at, outcome))
@@ -84,6 +97,7 @@ class WatchedRun:
         found: State = "stalled" if is_silent else "running"
         if outcome:
             found = "finished" if outcome == "finished" else "failed"
+            forecast = replace(forecast, reason=ending[1]) if ending else forecast
         elif is_silent:
             silence = wording.duration(now - self.liveness.heard)
             reason = f"The run has written nothing for {silence}, so it has stalled or ended."
@@ -130,7 +144,8 @@ def latest_run(
     run = WatchedRun(logs[-1], given, sinks)
     run.poll(to_the_end)
     if len(logs) > 1:
-        latest = logs[-1].path.relative_to(path)
+        latest = logs[-1].path
+        latest = latest.relative_to(path) if latest.is_relative_to(path) else latest
         run.choice = f"of {len(logs)} runs, {latest} is the latest (name another)"
     logger.debug("reading %s. %s", logs[-1].path, " ".join(run.assumptions()))
     return run

@@ -21,6 +21,7 @@ class ChildFeed:
         self.pid, self.parent, self.began, self.folder = pid, parent, began, folder
         self.status: int | None = None  # stays None if the relay has been killed
         self.is_over = threading.Event()
+        self.ends_a_line: dict[int, bool] = {}  # whether the last chunk of each channel did
         self._exited_at: float | None = None
         self._chunks: collections.deque[tuple[float, int, bytes]] = collections.deque()
         self._bytes_added = self._bytes_taken = 0  # each is counted by one thread
@@ -31,6 +32,7 @@ class ChildFeed:
         return time.time() - self.began if self._exited_at is None else self._exited_at
 
     def add_output(self, at: float, channel: int, chunk: bytes) -> None:
+        self.ends_a_line[channel] = chunk.endswith(b"\n")
         if self._bytes_added - self._bytes_taken < LARGEST_BACKLOG:
             self._bytes_added += len(chunk)
             self._chunks.append((at, channel, chunk))

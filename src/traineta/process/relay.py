@@ -5,6 +5,7 @@ monitor process, which is sent a copy of the output, and may die or hang without
 """
 
 import contextlib
+import io
 import os
 import shutil
 import signal
@@ -99,6 +100,19 @@ class SignalRelay:
         return None
 
 
+class OwnLines(io.TextIOBase):
+    """The monitor's standard error in a log. It ends the line that a progress bar has left open."""
+
+    def __init__(self, feed: ChildFeed, channel: int) -> None:
+        self._feed, self._channel = feed, channel
+
+    def write(self, text: str) -> int:
+        is_open = not self._feed.ends_a_line.get(self._channel, True)
+        self._feed.ends_a_line[self._channel] = True
+        os.write(2, (f"\n{text}" if is_open else text).encode(errors="replace"))
+        return len(text)
+
+
 class MonitorProcess:
     """The fork of this process that runs the monitor. Nothing here waits for it but `finish`."""
 
@@ -153,6 +167,8 @@ class MonitorProcess:
             nothing = os.open(os.devnull, os.O_RDWR)
             os.dup2(nothing, 0)
             os.dup2(nothing, 1)
+            if not os.isatty(2):
+                sys.stderr = OwnLines(child.feed, len(child.channels) - 1)
             with handling(RELAYED, signal.SIG_IGN):
                 start_thread(lambda: child.feed.read_frames(os.fdopen(pipe, "rb")))
                 monitor(child.feed)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from traineta.readers.csv_table import SPLITS, prefix_with_split
 from traineta.readers.names import speaks_of_validation
-from traineta.readers.reader import Candidate, Certainty, Claim, LineReader, Record
+from traineta.readers.reader import CLOCK, Candidate, Certainty, Claim, LineReader, Record
 
 _OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")
 LONGEST_LITERAL = 20_000
@@ -26,10 +26,26 @@ def claim(candidate: Candidate) -> Claim | None:
 class JsonLines(LineReader):
     """The reader of a text with an object to a line, which may lie among other output."""
 
+    _iteration = 0
+    _clock = 0.0
+
     def records(self, to_the_end: bool) -> Iterator[Record]:
         for line, _ in self._lines.read(to_the_end):
-            if isinstance(record := _object_in(line), dict):
-                yield flatten(record)
+            if isinstance(entries := _object_in(line), dict):
+                record = flatten(entries)
+                yield self._timed(record) if "data_time" in record or self._clock else record
+
+    def _timed(self, record: Record) -> Record:
+        """Beside a `data_time`, as in mmengine and detectron2, `time` is that of one iteration."""
+        iteration, seconds = record.get("iter", record.get("iteration")), record.get("time")
+        is_training = record.get("mode", "train") == "train" and iteration is not None
+        if is_training and isinstance(iteration, int) and isinstance(seconds, int | float):
+            done = iteration - self._iteration if iteration > self._iteration else iteration
+            self._iteration, self._clock = iteration, self._clock + done * seconds
+        figures = {name: it for name, it in record.items() if name not in ("time", "data_time")}
+        if iteration is None:  # mmengine's validation
+            figures |= {f"val/{name}": it for name, it in figures.items() if name != "step"}
+        return figures | {CLOCK: self._clock}
 
 
 def _object_in(line: str) -> object:

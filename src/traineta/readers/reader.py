@@ -11,6 +11,7 @@ import yaml
 
 from traineta.core.events import Outcome
 from traineta.errors import TrainetaError
+from traineta.portable.settings import flattened, known_settings
 from traineta.readers.text import TextLines, read_start
 
 Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
@@ -50,6 +51,18 @@ class LogMetadata:
     longest_delay_s: float = 0.0  # before a check is written out
     notes: list[str] = field(default_factory=list)
 
+    def take_settings(self, settings: dict[Any, Any], counts_steps: bool) -> None:
+        """Notes the cap and the stop rule among a run's logged settings, under their usual names.
+
+        `counts_steps` is whether the log's steps are the training's, so that a cap in them holds.
+        """
+        known = known_settings(flattened(settings))
+        steps = known.get("steps") if counts_steps else None
+        self.cap, self.cap_is_steps = round(steps or known.get("epochs", 0)) or None, bool(steps)
+        self.patience = round(known.get("patience", known.get("any_patience", 0))) or None
+        self.min_delta = known.get("min_delta", 0.0)
+        self.metric = settings["monitor"] if isinstance(settings.get("monitor"), str) else None
+
 
 class Certainty(IntEnum):
     """How sure a format is that a path is its own."""
@@ -75,6 +88,7 @@ class Claim:
     certainty: Certainty
     path: Path  # to open, which may be a file beside or within the candidate
     files: Sequence[Path] = ()  # whose times tell when it was last written, if `path`'s does not
+    runs: Mapping[str, float] | None = None  # of a store: when each was last written, by its id
 
 
 class LogReader(ABC):

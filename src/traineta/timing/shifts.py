@@ -93,6 +93,9 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     )
     moments = np.linspace(now - window, now, 4)
     rates = np.diff(timeline.counts_at(*moments)[:, LOGICAL]) / (window / 3)
+    goes_on_without = rates.max() < LEAST_SHIFT * usual and marks[-1].at > moments[1]
+    if usual < LEAST_BYTES or goes_on_without:  # so the data is in memory
+        return None
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
         return None
     return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(intervals).each())

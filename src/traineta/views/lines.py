@@ -56,4 +56,5 @@ def write_line(stream: TextIO, line: str) -> None:
         stream.flush()
         os.write(stream.fileno(), f"{line}\n".encode(stream.encoding, "replace"))
     else:
-        print(line, file=stream, flush=True)
+        stream.write(f"{line}\n")
+        stream.flush()

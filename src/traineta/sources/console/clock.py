@@ -1,10 +1,12 @@
 """The time of each line of a saved log: by its stamps, or else by the durations that it states."""
 
+from collections import deque
+
 from traineta.sources.console.lines import Count, Line
 from traineta.sources.console.prefix import Stamp, seconds_between
 
 ADDS_UP = 1.4  # a duration that has grown so much, and never fallen, is the time since the start
-MOST_LOOPS = 20
+MOST_LOOPS, RECENT_LINES = 20, 3
 
 
 class LogClock:
@@ -20,6 +22,7 @@ class LogClock:
         self._seconds: tuple[float, float] | None = None  # the first that was stated, and the last
         self._step: tuple[int, float] | None = None  # the last step that was timed, and its time
         self._elapsed_s = 0.0
+        self._recent: deque[object] = deque(maxlen=RECENT_LINES)  # that had a duration
         self._has_results = False  # since the last bar
 
     def arrived(self, at: float) -> None:
@@ -75,6 +78,10 @@ class LogClock:
             return line.step_seconds + others * min(each, line.step_seconds)
         if line.seconds is None or (line.epoch and line.epoch.cue == "begins" and not line.figures):
             return None
+        said = line.epoch, line.step, tuple(line.figures), line.text[:5]
+        if line.epoch and said in self._recent:
+            return None  # another rank's
+        self._recent.append(said)
         first, last = self._seconds or (line.seconds, 0.0)
         if line.seconds > last and line.seconds >= ADDS_UP * first:
             self._seconds = first, line.seconds

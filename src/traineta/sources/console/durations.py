@@ -11,8 +11,8 @@ _DURATION = rf"\d{{1,4}}(?::\d\d){{1,2}}(?:\.\d{{1,9}})?|(?:{_AMOUNT} ?{_UNIT} ?
 _STATED = re.compile(
     rf"(\w{{0,20}} ?(?:time|took|takes|elapsed|duration)"
     rf"(?:[ _][a-z]{{1,9}}){{0,2}}(?: ?\(\w{{1,3}}\))?)"
-    rf"['\":= \t]{{1,6}}({_DURATION}|{_AMOUNT})(?![\d./]| ?\(\d)"
-    rf"|(?:\(|\[|\| |- |\bin )({_AMOUNT} ?{_UNIT})(?![/\w])"
+    rf"['\":= \t]{{1,6}}({_DURATION}|{_AMOUNT}(?![\d.]| ?\(\d))(?![\d./])"
+    rf"|(?:\(|\[|\| |- |\bin )({_AMOUNT} ?{_UNIT})(?!\w| ?/)"
 )
 _OF_SOMETHING_ELSE = re.compile(
     r"left|remain|eta|data|load|sav|writ|avg|stamp|timestep|infer|estimat"

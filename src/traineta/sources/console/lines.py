@@ -31,6 +31,7 @@ _STEP = re.compile(
 )
 _COUNT = re.compile(r"(?<![\d./])(\d{1,12}) {0,9}/ {0,9}(\d{1,12})(?![\d./])")
 _NO_LOOP = re.compile(r"(fold|patience|counter|trial)\W{0,3}$")
+_PROSE = re.compile(r"\b(the|and|is|to|you|we) $")
 _BAR = re.compile(r"\d%\||[━─█]{3}|\[[=>.]{5,60}\]|\dit \[")
 _METRIC = re.compile(
     r"(loss|acc|err|score|auc|ppl|perplexity|mse|mae|f1|dice|iou|reward|patience)\D{0,80}\d"
@@ -176,6 +177,8 @@ def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> 
     is_other_work = bool(count or bar) and bool(_OTHER_WORK.search(work))
     is_running = bool(bar or (count and (is_other_work or not epoch) and "[" in label))
     step = None if bar or not metric else _STEP.search(lower)
+    if step and _PROSE.search(lower, 0, step.start()):
+        step = None
     match = _epoch_match(
         lower, label, epoch, bool(bar), bool(metric), None if is_other_work else count
     )

@@ -57,6 +57,7 @@ class ConsoleParser:
         self._sent_checks = self._earlier_checks = 0
         self._widest_gap = 1.0  # between two positions that were shown
         self._is_outlasted = self._validates_within_epochs = self._has_metric = False
+        self._has_validated = False  # a loop of validation is at its end
         self._epochs_by_values = 0  # where nothing else tells of them
 
     @property
@@ -132,6 +133,8 @@ class ConsoleParser:
             self.clock.arrived(at)
         if remarks.settings or remarks.followed:
             self._take_settings(line)
+        if self._has_validated and not line.is_validation:
+            yield from self._end_validation(state)
         within = line.epoch.within if line.epoch and line.is_running else None
         if within and not within.done and any(map(names.held_out_rank, line.figures)):
             return  # a bar that was just reset may still show an older value
@@ -223,15 +226,16 @@ class ConsoleParser:
             else:
                 series.changes += series.pending not in (None, value)
                 series.pending, series.text = value, line.text
-        if (
-            line.is_validation
-            and line.count
-            and line.count.share == 1
-            and found
-            and "%|" not in line.text
-        ):
-            yield from self._follow(self._positions.end_epoch(self.clock.now), state)
-            yield from self._check_pending(state)
+        if line.is_validation and line.count and found:
+            self._has_validated = line.count.done >= line.count.total - 1  # it may count from 0
+            if line.count.share == 1 and "%|" not in line.text:  # a bar may be drawn once more
+                yield from self._end_validation(state)
+
+    def _end_validation(self, state: RunState) -> Iterator[events.Event]:
+        """The values that a validation's own loop has come to are those of the check."""
+        self._has_validated = False
+        yield from self._follow(self._positions.end_epoch(self.clock.now), state)
+        yield from self._check_pending(state)
 
     def _series_in(self, line: Line) -> list[tuple[Series, float]]:
         """Those that the line has a value of. None begins after the training's end."""

@@ -42,7 +42,8 @@ _LINE_END = re.compile(r"[\r\n]+")
 def claim(candidate: Candidate) -> Claim | None:
     """A text that counts epochs, steps or rounds beside their figures, or that shows a crash."""
     suffix = candidate.path.suffix.lower()
-    if suffix in SOURCES and not candidate.is_folder:
+    is_document = suffix in SOURCES or candidate.path.stem.lower() in ("readme", "changelog")
+    if is_document and not candidate.is_folder:
         raise LogError(f"{candidate.path} is a document or source code, and no training log")
     certainty = None if suffix in TABLES else _certainty(candidate.start)
     return Claim(certainty, candidate.path) if certainty else None

@@ -1,0 +1,140 @@
+"""What MLflow and W&B really write."""
+
+import hashlib
+import random
+import time
+from pathlib import Path
+
+import mlflow
+import pytest
+import servers
+import wandb
+from rig import answer, python, refusal, watched
+
+from traineta.logs.watching import latest_run
+from traineta.readers import mlflow_stores
+from traineta.readers.inference import Overrides
+
+VALUES = [0.9, 0.7, 0.6, 0.65, 0.62]
+SETTINGS = {"max_epochs": 40, "early_stopping_patience": 6, "token": "hunter2"}
+KEYS = "state", "checks", "max_checks", "patience", "metric", "last"
+
+
+def gist(facts):
+    return tuple(facts[key] for key in KEYS)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with servers.mlflow_server(tmp_path_factory.mktemp("mlflow")) as url:
+        yield url
+
+
+@pytest.fixture(params=["folder", "sqlite", "server"])
+def store(request, tmp_path, monkeypatch):
+    """A client with an experiment of its own, and what a user would name."""
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setattr(mlflow_stores, "ASKED_EVERY_S", 0)
+    monkeypatch.chdir(tmp_path)
+    where, uri = {
+        "folder": lambda: (tmp_path / "mlruns", (tmp_path / "mlruns").as_uri()),
+        "sqlite": lambda: (tmp_path / "mlflow.db", f"sqlite:///{tmp_path}/mlflow.db"),
+        "server": lambda: (request.getfixturevalue("server"),) * 2,
+    }[request.param]()
+    client = mlflow.MlflowClient(uri)
+    client.experiment = client.create_experiment(tmp_path.name)
+    return client, f"{where}/#/experiments/{client.experiment}" if where == uri else where
+
+
+def logged_run(client, values, ago_s=0, with_steps=True):
+    began_ms = int((time.time() - ago_s - 60 * len(values)) * 1000)
+    run = client.create_run(client.experiment, start_time=began_ms).info.run_id
+    for name, value in SETTINGS.items():
+        client.log_param(run, name, value)
+    for epoch, value in enumerate(values):
+        at_ms = began_ms + 60_000 * (epoch + 1)
+        client.log_metric(run, "train/loss", 0.5, at_ms, epoch * with_steps)
+        client.log_metric(run, "val/loss", value, at_ms, epoch * with_steps)
+    return run
+
+
+def test_mlflow_is_watched_imported_and_reported(store):
+    client, where = store
+    client.set_terminated(earlier := logged_run(client, [3, 2, 1], ago_s=9000, with_steps=False))
+    time.sleep(2.1 if Path(where).is_dir() else 0)  # a folder's time is that of its files
+    run_id = logged_run(client, VALUES)
+    run = latest_run(Path(where), Overrides(), to_the_end=False)
+    facts = run.to_dict(run.result(time.time()))
+    assert gist(facts) == ("running", 5, 40, 6, "val/loss", 0.62)
+    assert facts["speed"] == pytest.approx(1 / 60)
+
+    client.log_metric(run_id, "val/loss", 0.5, step=5)
+    client.set_terminated(run_id, "FAILED")
+    run.poll(to_the_end=False)
+    assert gist(run.to_dict(run.result(time.time()))) == ("failed", 6, 40, 6, "val/loss", 0.5)
+
+    one = next(
+        Path(where).glob(f"*/{earlier}"), f"{where}/{'runs/' * ('#' in str(where))}{earlier}"
+    )
+    assert gist(watched(Path(one))) == ("finished", 3, 40, 6, "val/loss", 1)
+    assert answer("import", where)["imported"] == 2
+    assert "hunter2" not in Path(answer("report", where)["output"]).read_text()
+
+
+def test_a_database_is_found_in_its_folder_and_left_as_it_was(tmp_path):
+    client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
+    client.experiment = "0"
+    logged_run(client, VALUES)
+    before = hashlib.sha256((tmp_path / "mlflow.db").read_bytes()).digest()
+    assert watched(tmp_path)["checks"] == 5
+    assert hashlib.sha256((tmp_path / "mlflow.db").read_bytes()).digest() == before
+
+
+def test_a_server_that_has_no_such_run_or_a_login_in_its_url_is_refused(server):
+    assert "RESOURCE_DOES_NOT_EXIST" in refusal(
+        "watch", "--once", f"{server}/#/experiments/0/runs/{'0' * 32}"
+    )
+    said = refusal("watch", "--once", server.replace("//", "//me:hunter2@"))
+    assert ("MLFLOW_TRACKING_PASSWORD" in said, "hunter2" in said) == (True, False)
+
+
+@pytest.fixture(scope="module")
+def wandb_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    with wandb.init(mode="offline", dir=folder, config={"trainer": SETTINGS}) as run:
+        for epoch, value in enumerate(VALUES):
+            for _ in range(3):
+                run.log({"train/loss": 0.5, "note": "long " * 3000})  # to cross the blocks
+            run.log({"val": {"loss": value}, "epoch": epoch})
+            time.sleep(0.02)
+    wandb.teardown()
+    return folder
+
+
+def test_wandb_is_watched_imported_and_reported(wandb_folder, tmp_path):
+    for path in (wandb_folder, wandb_folder / "wandb" / "latest-run"):
+        facts = watched(path)
+        assert (*gist(facts), facts["speed"] > 0) == ("finished", 5, 40, 6, "val/loss", 0.62, True)
+    assert answer("import", wandb_folder)["imported"] == 1
+    answer("report", wandb_folder, "--output", tmp_path / "report.html")
+    assert "<svg" in (tmp_path / "report.html").read_text()
+
+
+def test_a_wandb_file_that_is_cut_anywhere_and_grows_gives_the_same(wandb_folder, tmp_path):
+    whole = next(wandb_folder.glob("wandb/offline*/*.wandb")).read_bytes()
+    cuts = sorted(random.Random(0).sample(range(len(whole) // 3, len(whole)), 30))
+    (path := tmp_path / "run-cut.wandb").write_bytes(whole[: cuts[0]])
+    run = latest_run(path, Overrides(), to_the_end=False)
+    for size in (*cuts, len(whole)):
+        path.write_bytes(whole[:size])
+        run.poll(to_the_end=False)
+        assert run.state.checks.values == VALUES[: run.state.progress.checks]
+    assert (run.state.progress.checks, run.source.outcome) == (5, "finished")
+
+
+@pytest.mark.parametrize(("package", "named"), [("wandb", "wandb"), ("mlflow", "mlflow-skinny")])
+def test_a_missing_package_is_named(package, named, wandb_folder):
+    where = str(wandb_folder) if package == "wandb" else "http://127.0.0.1:1"
+    code = f"import sys; sys.modules[{package!r}], sys.argv[1:] = None, ['watch', {where!r}]"
+    done = python(f"{code}; import traineta.__main__")
+    assert (done.returncode, done.stderr.endswith(f"pip install {named}\n")) == (2, True)
