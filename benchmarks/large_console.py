@@ -74,7 +74,8 @@ def measure(path, make, megabytes):
     seconds = time.perf_counter() - began
     assert f'"checks": {epochs},' in answer, answer
     print(
-        f"{make.__name__}, {megabytes} MB: {seconds:.1f} s, {megabytes / seconds:.1f} MB/s, {usage.ru_maxrss / 1e3:.0f} MB"
+        f"{make.__name__}, {megabytes} MB: {seconds:.1f} s, "
+        f"{megabytes / seconds:.1f} MB/s, {usage.ru_maxrss / 1e3:.0f} MB"
     )
 
 
@@ -102,7 +103,8 @@ def measure_awkward_lines():
         f"four times as long a line takes up to {growth:.1f} times as long, for {worst!r} repeated"
     )
     print(
-        f"the slowest line of 4,000 letters takes {max(times.values()) * 1e3:.0f} ms, for {max(times, key=times.get)[1]!r}"
+        f"the slowest line of 4,000 letters takes {max(times.values()) * 1e3:.0f} ms, "
+        f"for {max(times, key=times.get)[1]!r}"
     )
 
 

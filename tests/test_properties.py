@@ -267,7 +267,7 @@ def test_a_forecast_keeps_its_order_and_its_bounds_and_replays(checks, rule, cap
     with tracker(clock, max_epochs=cap, stop=rule, record=True, on_forecast=seen.append) as eta:
         for value, seconds in checks[:cap]:
             reports(eta, clock, [value], seconds)
-            stop, remaining, floor = seen[-1].stop, seen[-1].remaining, eta._run.curve.floor
+            stop, remaining, floor = seen[-1].stop, seen[-1].remaining, eta._run.state.curve.floor
             if eta.should_stop:
                 break
             assert min(floor, cap) <= stop.quantile(0) <= stop.estimate <= stop.quantile(1) <= cap

@@ -98,8 +98,16 @@ def test_a_short_job_is_timed_whole(script):
     assert found["seconds"]["estimate"] == pytest.approx(0.9, abs=0.3)
 
 
+def test_the_default_of_a_scripts_own_flag_is_its_cap(script):
+    script(
+        "for epoch in range(arguments.epochs):\n    work()\n    print('epoch', epoch, 'loss', 1)"
+    )
+    assert answer("estimate", "--yes", *JOB)["seconds"]["estimate"] == pytest.approx(4.8, SLACK)
+
+
 def test_a_job_that_does_not_state_its_epochs_is_run_only_once(script):
     script("for epoch in range(99):\n    work()\n    print('epoch', epoch, 'loss', 1)")
+    Path("train.py").write_text(Path("train.py").read_text().replace(", default=12", ""))
     assert "pass --epochs" in refusal("estimate", "--yes", *JOB)
     assert answer("estimate", "--epochs", 99, *JOB)["seconds"]["estimate"] == pytest.approx(
         40, SLACK

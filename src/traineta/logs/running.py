@@ -70,11 +70,20 @@ def _owners() -> Iterator[Owner]:
     except slurm.SlurmError as error:
         logger.debug("left out Slurm's jobs, since %s", error)
     user = psutil.Process().username()
-    for process in psutil.process_iter(["name", "username"]):
-        is_users = process.info["username"] == user and process.pid != os.getpid()
-        if is_users and _TRAINS.fullmatch(process.info["name"] or ""):
+    found = {
+        it.pid: it.info
+        for it in psutil.process_iter(["name", "username", "ppid", "cmdline", "create_time"])
+    }
+    # The newest come first, since a process is taken to write all that its descendants do.
+    for pid, facts in sorted(found.items(), key=lambda it: -(it[1]["create_time"] or 0)):
+        command = facts["cmdline"] or []
+        is_worker = command == found.get(facts["ppid"], {}).get(
+            "cmdline"
+        ) or "multiprocessing" in " ".join(command)
+        is_users = facts["username"] == user and pid != os.getpid()
+        if is_users and not is_worker and _TRAINS.fullmatch(facts["name"] or ""):
             with contextlib.suppress(TrainetaError):
-                yield ProcessOwner(process.pid)
+                yield ProcessOwner(pid)
 
 
 def _journals(owner: Owner) -> Iterator[Log]:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import msgspec
 
@@ -24,8 +24,7 @@ LATEST_S = 0.2  # how late a report or a line may reach the monitor, and still b
 _KINDS = {kind.__name__: kind for kind in (*get_args(of_training.Event), *get_args(Observation))}
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """A line of output, an observation or an event of a fit, on the monitor's clock."""
 
     at: float

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +24,7 @@ from traineta.sources.loop import Item, Loop, Printed, TentativeLoop
 from traineta.views.wording import without_escapes
 
 KEPT_TEXT = 4000
+LONGEST_POLL_S, LAST_LINES = 1.5, 1000  # of a flood that takes longer to read, only these are
 _LINE_END = re.compile(r"[\r\n\b]+")
 
 
@@ -83,7 +85,17 @@ class CommandProgress(Source):
         yield from self._from_tracker(state)
         for at, line in self._new_lines():
             self._reports.add_line(at, line)
-        for report in self._reports.take(self._feed.age_s, is_last):
+        reports, deadline = (
+            [*self._reports.take(self._feed.age_s, is_last)],
+            time.monotonic() + LONGEST_POLL_S,
+        )
+        for place, report in enumerate(reports, start=-len(reports)):
+            if (
+                isinstance(report.news, Printed)
+                and place < -LAST_LINES
+                and time.monotonic() > deadline
+            ):
+                continue
             if isinstance(report.news, events.Event):
                 yield from self._from_hooked_fit(report.process, report.news, state)
             else:

@@ -15,6 +15,7 @@ from traineta.views.wording import without_escapes
 MOST_COLUMNS, LONGEST_HEADING, RECENT_LINES = 40, 40, 20
 
 _BAR_THEN_TEXT = re.compile(r"(?:it/s|s/it)[^\[\]]{0,500}\](?= {0,200}\S)")
+_MAY_TELL = re.compile(r"[^\d\s.,=_-]")
 _DIGIT = re.compile(r"\d")
 _HEADER = re.compile(r"\W{0,20}(?:epoch|step|iter(?:ation)?|e {1,9}#)[\s|]")
 _CELL = re.compile(rf"{NUMBER}(?:%|s|/\d{{1,9}})?|\d{{1,4}}(?::\d\d){{1,2}}|\*")
@@ -42,6 +43,8 @@ class LineReader:
     def read(self, raw: str, is_whole: bool = True) -> Iterator[Line]:
         """What a line says; twice, where text was printed straight after a progress bar."""
         text = raw.rstrip("\b").rpartition("\b")[2][:LONGEST_SETTINGS]
+        if not (self._header or _MAY_TELL.search(text)):
+            return
         text = without_escapes(text) if "\x1b" in text else text
         if is_whole:
             self._recent.append(text[-80:])

@@ -36,6 +36,7 @@ SOURCES = (
 )
 TITLE_LINES = 5  # above a table that is a file of its own
 
+_OBJECT = re.compile(r"""(^|\])\{ ?["']""")
 _LINE_END = re.compile(r"[\r\n]+")
 
 
@@ -54,7 +55,7 @@ def _certainty(start: str) -> Certainty | None:
     has_bars = "%|" in start
     texts = without_redraws((text, True) for text in _LINE_END.split(start))
     for number, (text, _) in enumerate(texts):
-        is_object = re.match(r"""\{ ?["']""", text) and not has_bars  # objects alone are a table
+        is_object = _OBJECT.search(text) and not (has_bars and "'eval_loss'" in text)  # so a table
         for line in () if is_object else reader.read(text):
             if line.is_row and number - positions <= TITLE_LINES and reader.stamp is None:
                 return None
