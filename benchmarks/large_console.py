@@ -112,6 +112,6 @@ if __name__ == "__main__":
     measure_awkward_lines()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TRAINETA_HOME"] = folder
-        for make, sizes in (epoch_of_bars, (10, 100, 1000)), (epoch_of_lines, (5, 20)):
+        for make, sizes in (epoch_of_bars, (10, 100, 1000)), (epoch_of_lines, (2, 8)):
             for size in sizes:
                 measure(Path(folder, "train.log"), make, size)

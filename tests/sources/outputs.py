@@ -13,7 +13,8 @@ def stamp(check, form="2026-03-01 10:00:{:02},000"):
 
 
 def nanogpt():
-    yield from ("eval_interval = 100 # often", "max_iters = 2000", "lr_decay_iters = 900")
+    yield from ("eval_interval = 100 # often", "max_iters = 5000", "lr_decay_iters = 900")
+    yield "Overriding: max_iters = 2000"
     yield "step 0: train loss 4.2000, val loss 4.2000"
     for n, (value, _) in CHECKS:
         for step in range(100 * n - 100, 100 * n, 10):

@@ -73,6 +73,12 @@ def test_prose_is_never_a_table_and_the_line_of_a_check_is_shown(log):
     assert facts["assumptions"][1].startswith(said)
 
 
+def test_our_own_lines_in_a_log_are_passed_over(log):
+    ours = "[traineta] a/train: 8% | epoch 7 of ~12 (cap 12) | 3.39 s/epoch | patience 3"
+    facts = watched(log(["Epoch 1/9 val_loss=3", ours, "Epoch 2/9 val_loss=2", ours]))
+    assert (facts["checks"], facts["max_checks"]) == (2, 9)
+
+
 def test_a_crash_before_the_first_epoch_has_failed(log):
     lines = "Traceback (most recent call last):", "    for x in val_loader:", "KeyError: 3"
     facts = watched(log(lines))
@@ -100,6 +106,7 @@ def test_the_cap_in_its_many_spellings(lines, cap):
         ("{'epochs': 90, 'lr_patience': 2, 'patience': 7}", 7),
         ("EARLY_STOPPING_PATIENCE: 7, PATIENCE: 2", 7),
         ("Scheduler: ReduceLROnPlateau(patience=2)", None),
+        ("Namespace(decay_epochs=90, patience_epochs=10)", None),
         ("Namespace(early_stopping=False, patience=7)", None),
     ],
 )

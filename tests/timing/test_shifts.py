@@ -31,6 +31,14 @@ def watched(speed, until, size=SIZE):
     return state, shifts, done
 
 
+def test_reads_that_cease_while_the_run_goes_on_are_no_shift():
+    state, _, _ = watched(lambda at: 0.1, 50)
+    for second in range(1, 20):
+        state.apply(events.Reached(50.0 + second, 5 + second / 10, second == 10))
+        state.apply(events.IoSampled(50.0 + second, int(5 * SIZE) + 9000 * second, 0, 0.0))
+    assert state.shift is None
+
+
 @pytest.mark.parametrize(
     "method", [methods.method_named("auto"), methods.recorded_method("io-etem")]
 )

@@ -29,6 +29,7 @@ _PATTERNS = {
     "any_patience": PATIENCE[1:],  # which may be a scheduler's
     "min_delta": MIN_DELTA,
 }
+_OF_A_SCHEDULE = re.compile("(decay|cooldown)_epochs")
 _MAY_BE_KNOWN = re.compile("epoch|step|iter|update|stop|patience|delta|es[._]")
 MOST_SETTINGS, DEEPEST = 5000, 4
 
@@ -39,6 +40,8 @@ def known_settings(entries: Iterable[tuple[object, object]]) -> dict[str, float]
     A patience of 0 says that the script has a stopper, and that it is switched off.
     """
     named = {plain_name(str(name)): value for name, value in entries}
+    if any(_OF_A_SCHEDULE.fullmatch(name) for name in named):
+        named.pop("patience_epochs", None)  # as in timm, where it is the scheduler's
     named = {name: value for name, value in named.items() if _MAY_BE_KNOWN.search(name)}
     found = {}
     for key, patterns in _PATTERNS.items():

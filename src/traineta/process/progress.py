@@ -24,6 +24,7 @@ from traineta.sources.loop import Item, Loop, Printed, TentativeLoop
 from traineta.views.wording import without_escapes
 
 KEPT_TEXT = 4000
+MOST_READ = 1.5  # times what its epochs account for
 LONGEST_POLL_S, LAST_LINES = 1.5, 1000  # of a flood that takes longer to read, only these are
 _LINE_END = re.compile(r"[\r\n\b]+")
 
@@ -204,6 +205,10 @@ class CommandProgress(Source):
             return
         done = max(io.logical_bytes, io.device_bytes) / launched.data_bytes
         (then, before), self._read_by = self._read_by, (io.at, done)
+        if done > MOST_READ * launched.epochs + 1:  # the data is small beside the rest
+            if state.plan.source == "bytes":
+                yield events.FitBegan(io.at, self.first_plan)
+            return
         if state.plan.source != "bytes":
             plan = Plan(launched.epochs, source="bytes", rule_dropped="no values")
             yield events.FitBegan(0.0, plan)

@@ -1,5 +1,6 @@
 """What the names of a log's columns mean."""
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -30,6 +31,7 @@ def split_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
+@functools.lru_cache(maxsize=4096)
 def held_out_rank(name: str) -> int:
     """2 for a validation figure, 1 for a test figure, which may stand in for one, and else 0."""
     words = split_words(name)
@@ -52,6 +54,7 @@ def candidates(names: Iterable[str]) -> list[str]:
     return plain or losses or held_out
 
 
+@functools.lru_cache(maxsize=4096)
 def implied_mode(name: str) -> Literal["min", "max"] | None:
     """Which way a metric of that name is better, if the name tells."""
     words = split_words(name)
@@ -103,6 +106,7 @@ def _first(names: list[str], pattern: str) -> str | None:
     return next((name for name in names if re.fullmatch(pattern, _plain(name))), None)
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return " ".join(split_words(name))
 

@@ -61,7 +61,7 @@ class DisplaySink(Sink):
         """What is shown next owes nothing to what was before."""
         self._smoother = DisplaySmoother()
         with contextlib.suppress(OSError):
-            write_line(sys.stderr, f"[traineta] {line}")
+            write_line(sys.stderr, f"{wording.OUR_PREFIX} {line}")
 
 
 def _is_settled(event: events.Event, state: RunState) -> bool:

@@ -103,7 +103,8 @@ class TentativeLoop(Loop):
                 yield event
             else:
                 self._held.append(event)
-        if self._held and self.parser.is_training:
+        is_lone_bar = self._state.plan.source == "bar" and self._state.progress.checks < 2
+        if self._held and self.parser.is_training and not is_lone_bar:  # which may be a test's
             held, self._held, self.is_training = self._held, [], True
             yield from held
 

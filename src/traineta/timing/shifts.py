@@ -17,6 +17,7 @@ LEAST_SHIFT = 0.10
 SHORTEST_WINDOW_S = 2.0
 LEAST_BYTES = 2**20  # an interval that reads less says nothing of the storage
 NOISE_FACTOR = 2.0
+IDLE_SHARE = 0.02  # of the usual bandwidth; a run that goes on with less reads no data
 MARKS_COMPARED = 40  # the latest, since each sample of I/O is compared with them
 LEAST_PART_S = 1.0  # of an interval, before it tells a pace
 
@@ -93,7 +94,8 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     )
     moments = np.linspace(now - window, now, 4)
     rates = np.diff(timeline.counts_at(*moments)[:, LOGICAL]) / (window / 3)
-    goes_on_without = rates.max() < LEAST_SHIFT * usual and marks[-1].at > moments[1]
+    has_moved = (timeline.latest or marks[-1]).at > moments[1]
+    goes_on_without = has_moved and rates.max() < IDLE_SHARE * usual
     if usual < LEAST_BYTES or goes_on_without:  # so the data is in memory
         return None
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):

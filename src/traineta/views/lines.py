@@ -45,7 +45,7 @@ class Lines:
         return gap >= (max(usual / 4, SHORTEST_GAP_S) if is_news else usual)
 
     def _print(self, line: str) -> None:
-        write_line(self._stream, f"[traineta] {line}")
+        write_line(self._stream, f"{wording.OUR_PREFIX} {line}")
 
 
 def write_line(stream: TextIO, line: str) -> None:

@@ -12,6 +12,7 @@ from traineta.portable.plan import Plan
 
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01
+OUR_PREFIX = "[traineta]"  # of each line that stands among a run's own
 
 
 def duration(seconds: float) -> str:

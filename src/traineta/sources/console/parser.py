@@ -57,6 +57,7 @@ class ConsoleParser:
         self._sent_checks = self._earlier_checks = 0
         self._widest_gap = 1.0  # between two positions that were shown
         self._is_outlasted = self._validates_within_epochs = self._has_metric = False
+        self._has_new_value = False  # since the series was last chosen
         self._has_validated = False  # a loop of validation is at its end
         self._epochs_by_values = 0  # where nothing else tells of them
 
@@ -145,7 +146,8 @@ class ConsoleParser:
             self.outcome = None
         if line.figures and not self._positions.is_stale:
             yield from self._take_figures(line, state)
-        if self._position and (line.figures or line.quotes or remarks.mark or remarks.wait):
+        is_news = self._has_new_value or line.quotes or remarks.mark or remarks.wait
+        if self._position and is_news:
             yield from self._choose(line, state)
         if remarks.outcome == "failed" or (remarks.outcome and self._positions.has_begun):
             yield from self._end(remarks.outcome, state)
@@ -356,7 +358,7 @@ class ConsoleParser:
         is_after_steps = series.is_at_step and not is_at_step and value not in series.values[-1:]
         if not (position and has_trained) or (series.work == self._work and not is_after_steps):
             return False
-        series.work, series.is_at_step = self._work, is_at_step
+        series.work, series.is_at_step, self._has_new_value = self._work, is_at_step, True
         series.add(value, position.done, self._lr, self._train_loss)
         return True
 
@@ -364,6 +366,7 @@ class ConsoleParser:
         """Settles which series is followed, and passes on its new checks."""
         table, position = self.series, self._position
         assert position
+        self._has_new_value = False
         if not table.is_settled:
             newest = max((it.work for it in table if it.values), default=None)
             table.weigh(line, [it for it in table if it.work == newest and not self.outcome])

@@ -290,13 +290,14 @@ class _Epochs:
 
     def _reach(self, at: float, epoch: EpochMatch) -> Position:
         self._take_total(epoch)
-        before, self._bar = self._bar, epoch.within
+        before, self._bar, done_before = self._bar, epoch.within, self._done
         self._done = self._ordinal(epoch) - (0 if self._at_end else 1)
+        was_ended = self._is_settled and self._done == done_before  # and so was its interval
         if (bar := self._bar) and before and _goes_on(before, bar) and not self._whole_run:
             self._whole_run, self._cap = bar.total, self._cap or round(self._done / bar.share)
         if bar and bar.total != self._whole_run and not self._at_end:
             self._done += min(bar.share, ALMOST)
-        return Position(at, self._done, "epochs", True, cap=self._cap)
+        return Position(at, self._done, "epochs", not was_ended, cap=self._cap)
 
     def _were_printed_at_end(self, at: float, second: EpochMatch, timeline: Timeline) -> bool:
         assert self._first

@@ -10,7 +10,7 @@ from traineta.sources.console.figures import NUMBER
 from traineta.sources.console.languages import in_english
 from traineta.sources.console.lines import LONGEST_SETTINGS, NOTHING, Line, parse_line
 from traineta.sources.console.prefix import Stamp, split_prefix
-from traineta.views.wording import without_escapes
+from traineta.views.wording import OUR_PREFIX, without_escapes
 
 MOST_COLUMNS, LONGEST_HEADING, RECENT_LINES = 40, 40, 20
 
@@ -43,6 +43,7 @@ class LineReader:
     def read(self, raw: str, is_whole: bool = True) -> Iterator[Line]:
         """What a line says; twice, where text was printed straight after a progress bar."""
         text = raw.rstrip("\b").rpartition("\b")[2][:LONGEST_SETTINGS]
+        text = text.partition(OUR_PREFIX)[0]  # a forecast of ours names an epoch too
         if not (self._header or _MAY_TELL.search(text)):
             return
         text = without_escapes(text) if "\x1b" in text else text

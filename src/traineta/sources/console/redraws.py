@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 _COUNT = re.compile(r"(\d{1,12})/(\d{1,12})")
+_TOTAL = re.compile(r"/\d{1,12} \[")
 _HELD_OUT = re.compile(r"val|test|dev")
 _OF_ONE_EPOCH = re.compile(r"(?i)val|test|epoch\W{0,3}\d")
 
@@ -14,8 +15,21 @@ def without_redraws(lines: Iterable[Text]) -> Iterator[Text]:
     """Of the drawings in each tenth of a bar, only the first and the last are kept."""
     held: Text | None = None
     stretch: object = None
+    start = total = "\0"  # of the last drawing, by which the next is known far more quickly
+    is_of_one_epoch = False
     for line in lines:
-        own = _stretch(line[0])
+        text = line[0]
+        if (
+            text.startswith(start)
+            and text[-1] == "]"
+            and total in text
+            and (is_of_one_epoch or not _HELD_OUT.search(text))
+        ):
+            held = line
+            continue
+        own = _stretch(text)
+        start, total = _start_and_total(text) if own else ("\0", "")
+        is_of_one_epoch = bool(_OF_ONE_EPOCH.search(start))
         if own is not None and own == stretch:
             held = line
             continue
@@ -25,6 +39,12 @@ def without_redraws(lines: Iterable[Text]) -> Iterator[Text]:
         held, stretch = None, own
     if held:
         yield held
+
+
+def _start_and_total(text: str) -> tuple[str, str]:
+    """A tqdm bar's text up to the tens of its percentage, and its total."""
+    at, total = text.find("%|"), _TOTAL.search(text)
+    return (text[: at - 1], total[0]) if at > 2 and total else ("\0", "")
 
 
 def _stretch(text: str) -> object:

@@ -16,7 +16,7 @@ MAY_REMARK = re.compile(
 
 _SETTING = re.compile(
     r"""([a-z][\w.-]{0,40}(?: [a-z]{1,12}){0,3})"""
-    r"""['"]? {0,40}(?:[:=]|\.{3,80})[ \t]{0,40}['"]?([\w./@-]{1,30})"""
+    r"""['"]? {0,40}(?:[:=]|\.{3,80})[ \t]{0,40}['"]?(?=([\w./@-]{1,30}))"""
 )
 _SETTING_IN_PROSE = re.compile(
     r"(?:train\w{0,3}|run\w{0,4}) for (?:up to |at most )?(?P<epochs>\d{1,9}) epochs"

@@ -206,10 +206,9 @@ class SeriesTable:
     def _may_be_followed(self, name: str, line: Line) -> bool:
         if self._given:
             return len(self._by_name) < MOST_SERIES and _ends_with(name, self._given)
-        if len(self._by_name) >= MOST_SERIES or names.lr_column([name]):
-            return False
         is_of_an_epoch = not (line.is_running or line.count or line.step or line.rounds_done)
-        return bool(name == line.followed or names.held_out_rank(name) or is_of_an_epoch)
+        may_be = name == line.followed or names.held_out_rank(name) or is_of_an_epoch
+        return bool(may_be) and len(self._by_name) < MOST_SERIES and not names.lr_column([name])
 
 
 def _is_validation(series: Series, is_over: bool) -> bool:
