@@ -33,7 +33,7 @@ test-oldest:
 # Left out: what only later versions of Ultralytics do, and the second run of Keras's tests.
 test-versions: $(VERSIONS)/is-ready
 	KERAS_BACKEND=jax PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VERSIONS)/bin/python -m pytest -q \
-		-p xdist.plugin -k 'not (test_ultralytics or on_tensorflow)' \
+		-p xdist.plugin --numprocesses 2 --dist loadgroup -k 'not (test_ultralytics or on_tensorflow)' \
 		tests/integrations/test_*.py tests/integrations/companions/test_*.py
 
 # It sees the packages of the usual environment behind its own, to spare a second PyTorch.

@@ -57,9 +57,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(need)
         if NEEDS.isdisjoint(mark.name for mark in item.iter_markers()):
             item.add_marker("quick")
-        # Two lanes: tests that time real processes, and tests that keep one core busy.
+        # Tests that time real processes take turns. The other files go to whichever worker is free.
         is_timed = item.path.stem.removeprefix("test_") in ON_REAL_CLOCKS
-        item.add_marker(pytest.mark.xdist_group("timed" if is_timed else "busy"))
+        item.add_marker(pytest.mark.xdist_group("timed" if is_timed else item.path.stem))
 
 
 def pytest_runtest_setup(item):

@@ -19,6 +19,7 @@ from traineta.history.tail import FileTail
 VERSION = 1
 LATEST_START = 1e11  # POSIX seconds; from any earlier start, a forecast stays within the calendar
 
+FEW_CHECKS = 20
 RECENT_BYTES = 2**19  # at a journal's end, which are never skipped
 # Samples of I/O are slow to apply, so most are skipped but for these bytes at each end.
 FULLY_SAMPLED_BYTES, SAMPLES_APART = 2**16, 20
@@ -49,6 +50,10 @@ def encode(entry: events.Started | events.Event) -> bytes:
     else:
         given = {key: value for key, value in record.items() if value is not None}
         record = {stored.EVENT_KEY: stored.TAGS[type(entry)], **given}
+    if isinstance(entry, events.CheckedMany) and len(entry.values) > FEW_CHECKS:
+        line = msgspec.json.encode(record, enc_hook=float)  # far faster, but NaN becomes null
+        if b"null" not in line:
+            return line + b"\n"
     try:
         return f"{_ENCODER.encode(record)}\n".encode()
     except ValueError:

@@ -109,7 +109,7 @@ def _with_curves(runs: list[Summary], but: str | None) -> list[Summary]:
     return [
         run
         for run in _not_resumed(runs)
-        if run.run_id != but and sum(value is not None for value in run.values) >= LEAST_CHECKS
+        if run.run_id != but and len(run.values) - run.values.count(None) >= LEAST_CHECKS
     ][:MOST_PRIOR_RUNS]
 
 

@@ -95,7 +95,7 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     moments = np.linspace(now - window, now, 4)
     rates = np.diff(timeline.counts_at(*moments)[:, LOGICAL]) / (window / 3)
     has_moved = (timeline.latest or marks[-1]).at > moments[1]
-    goes_on_without = has_moved and rates.max() < IDLE_SHARE * usual
+    goes_on_without = has_moved and rates[1:].max() < IDLE_SHARE * usual
     if usual < LEAST_BYTES or goes_on_without:  # so the data is in memory
         return None
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
