@@ -298,6 +298,21 @@ def test_a_loop_that_follows_a_fit_is_followed_in_its_turn():
     assert [plan.hook for plan in plans] == ["XGBoost", None]
 
 
+def test_a_bar_that_follows_a_fit_is_not_taken_for_another():
+    bar = f"{TQDM}\nfor _ in (bar := tqdm(range(30))): time.sleep(0.03); bar.set_postfix(loss=1)"
+    fit = "import time, xgboost; xgboost.train({}, xgboost.DMatrix(x, y), 5)"
+    Path("train.py").write_text(f"{DATA}{fit}\n{bar}")
+    run()
+    assert watched(journal_paths()[0])["checks"] == 5
+
+
+def test_a_fit_for_each_epoch_is_one_training():
+    first = DATA + "import xgboost; data = xgboost.DMatrix(x, y)"
+    write_script(first, tell=f"xgboost.train({{}}, data, 1); time.sleep(0.3); {PRINTED}")
+    run()
+    assert_the_stop_was_foreseen(journal_paths()[0])
+
+
 def test_the_hooks_stand_aside_for_a_callback_and_not_for_the_fit_after_it():
     Path("train.py").write_text(DATA + textwrap.dedent("""
         import time, lightgbm

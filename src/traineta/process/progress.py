@@ -24,6 +24,7 @@ from traineta.sources.loop import Item, Loop, Printed, TentativeLoop
 from traineta.views.wording import without_escapes
 
 KEPT_TEXT = 4000
+SILENT_S = 10.0  # after which another process's loop may take over
 MOST_READ = 1.5  # times what its epochs account for
 LONGEST_POLL_S, LAST_LINES = 1.5, 1000  # of a flood that takes longer to read, only these are
 _LINE_END = re.compile(r"[\r\n\b]+")
@@ -48,6 +49,7 @@ class CommandProgress(Source):
         self._stated, self._epochs = stated, epochs
         self._loop = Loop(stated, epochs)
         self._settings: list[Report] = []
+        self._observed: tuple[Path | None, float] = None, 0.0  # whose loop it is, and when last
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
         self._decoders: dict[int, codecs.IncrementalDecoder] = defaultdict(
             lambda: codecs.getincrementaldecoder("utf-8")("replace")
@@ -122,6 +124,12 @@ class CommandProgress(Source):
             self._settings = [*self._settings[-20:], report]
         elif self._fitting or report.at < self._fit_ended_at + LATEST_S:
             return
+        elif report.process:
+            process, heard_at = self._observed
+            is_taken = self._loop.parser.is_training and report.at < heard_at + SILENT_S
+            if is_taken and report.process != process:
+                return  # one of several loops that run side by side
+            self._observed = report.process, report.at
         yield from self._loop.take(report.at, item, state)
 
     def _from_hooked_fit(

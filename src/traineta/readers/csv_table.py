@@ -25,14 +25,13 @@ MOST_COLUMNS = 50_000
 LINES_SNIFFED = 50
 
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-_NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 _STATES_A_VALUE = re.compile(r"([:=]\s?-?\d|\s-?\d{1,9}[./]\d)[\d.e/+-]{0,30}\s?[a-z%]{0,2}$")
 
 
 def claim(candidate: Candidate) -> Claim | None:
     """Any text may be a table. It is likely to be a log if a column speaks of validation."""
     path, start = candidate.path, candidate.start
-    if candidate.is_folder or _NOT_IN_TEXT.search(start[:1000]):
+    if not candidate.is_text:
         return None
     parser = _Parser(path)
     for line in start[: 2**16].splitlines()[:LINES_SNIFFED]:

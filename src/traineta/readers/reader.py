@@ -1,5 +1,6 @@
 """What the reader of a log format gives: records, and what the files state of the run."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
 WAIT = "@wait"  # the patience that the framework's own stopper had used up after this check
 LARGEST_SETTINGS = 2**20
+_NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 
 
 class LogError(TrainetaError):
@@ -79,6 +81,10 @@ class Candidate:
     path: Path
     is_folder: bool
     start: str = ""
+
+    @property
+    def is_text(self) -> bool:
+        return not (self.is_folder or _NOT_IN_TEXT.search(self.start, 0, 1000))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from traineta.sources.console.lines import Count, Line, parse_line
 from traineta.sources.console.parser import ConsoleParser
 from traineta.sources.console.remarks import Remarks
 
+LEAST_AGE_S = 0.25  # of a training; a log that is printed at once is none
 DRAWN_FOR_S = 1.0  # after the hooks last told of a bar
 _DRAWING = re.compile(r".{0,300}?(?:\d%\||\dit \[)[^\]]{0,600}\]?|.{0,300}━━━(?!.{0,300}/step).*")
 
@@ -104,7 +105,8 @@ class TentativeLoop(Loop):
             else:
                 self._held.append(event)
         is_lone_bar = self._state.plan.source == "bar" and self._state.progress.checks < 2
-        if self._held and self.parser.is_training and not is_lone_bar:  # which may be a test's
+        is_sure = self.parser.is_training and self.parser.clock.now >= LEAST_AGE_S
+        if self._held and is_sure and not is_lone_bar:  # which may be a test's
             held, self._held, self.is_training = self._held, [], True
             yield from held
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import sys
 import time
@@ -30,7 +31,8 @@ class Bar:
     ) -> None:
         """`describe` gives its label and its total, as they are by then."""
         self.done, self.due = done, 0.0
-        self._hook, self._describe, self._number = hook, describe, next(_numbers)
+        self._hook, self._describe = hook, describe
+        self._number = os.getpid() << 32 | next(_numbers)
         self._began, self._extra_reports = time.time(), 0
         self._values: dict[Any, Any] = {}
         self._is_followed = hook.listener.follows_loops and len(_open) < MOST_OPEN

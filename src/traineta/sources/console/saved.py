@@ -1,5 +1,6 @@
 """Console output in a file, such as a slurm-123.out."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator
@@ -34,9 +35,11 @@ SOURCES = (
     ".yaml",
     ".yml",
 )
+LINES_SNIFFED = 3000
 TITLE_LINES = 5  # above a table that is a file of its own
 
 _OBJECT = re.compile(r"""(^|\])\{ ?["']""")
+_MAY_TELL = re.compile(r"\d\.\d|\d/ ?\d|(?i:epoch|loss|valid|test|traceback|interrupt|cancelled)")
 _LINE_END = re.compile(r"[\r\n]+")
 
 
@@ -46,7 +49,7 @@ def claim(candidate: Candidate) -> Claim | None:
     is_document = suffix in SOURCES or candidate.path.stem.lower() in ("readme", "changelog")
     if is_document and not candidate.is_folder:
         raise LogError(f"{candidate.path} is a document or source code, and no training log")
-    certainty = None if suffix in TABLES else _certainty(candidate.start)
+    certainty = _certainty(candidate.start) if candidate.is_text and suffix not in TABLES else None
     return Claim(certainty, candidate.path) if certainty else None
 
 
@@ -54,7 +57,10 @@ def _certainty(start: str) -> Certainty | None:
     reader, certainty, values, positions = LineReader(), None, 0, 0
     has_bars = "%|" in start
     texts = without_redraws((text, True) for text in _LINE_END.split(start))
-    for number, (text, _) in enumerate(texts):
+    telling = (
+        (number, text) for number, (text, _) in enumerate(texts) if _MAY_TELL.search(text, 0, 300)
+    )
+    for number, text in itertools.islice(telling, LINES_SNIFFED):
         is_object = _OBJECT.search(text) and not (has_bars and "'eval_loss'" in text)  # so a table
         for line in () if is_object else reader.read(text):
             if line.is_row and number - positions <= TITLE_LINES and reader.stamp is None:
