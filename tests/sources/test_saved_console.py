@@ -4,12 +4,13 @@ import json
 import random
 import shlex
 import time
+import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rig import printed, watched
-from sources.outputs import OUTPUTS, VALUES, nanogpt, spacy
+from sources.outputs import OUTPUTS, VALUES, in_spanish, nanogpt, spacy
 
 from traineta import TrainetaError
 from traineta.logs.watching import latest_run
@@ -71,6 +72,11 @@ def test_prose_is_never_a_table_and_the_line_of_a_check_is_shown(log):
     assert (facts["checks"], facts["max_checks"], facts["metric"]) == (8, 100, "Val Loss")
     said = 'Check 8 was read as Val Loss = 0.52, from "Epoch 8/100 | Train Loss: 0.41 | Val Loss'
     assert facts["assumptions"][1].startswith(said)
+
+
+def test_other_spellings_of_accents_and_spaces_make_no_difference(log):
+    lines = (unicodedata.normalize("NFD", it).replace(" ", "\xa0") for it in in_spanish())
+    assert watched(log(lines))["checks"] == 5
 
 
 def test_our_own_lines_in_a_log_are_passed_over(log):

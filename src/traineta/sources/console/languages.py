@@ -1,6 +1,7 @@
 """The few words of other languages, and of some code bases, that a reader of logs needs."""
 
 import re
+import unicodedata
 
 _WORDS = {
     "epoch": "[eé]poca|epoche|[eé]poque|epoka|epizoda|эпоха|епоха"
@@ -28,18 +29,16 @@ _IN_ASCII = re.compile(
 )
 _NTH_EPOCH = re.compile(r"第 ?(\d{1,9}(?: ?/ ?\d{1,9})?) ?(?:[轮輪]次?|个? ?epoch)", re.IGNORECASE)
 _ENGLISH = list(_WORDS)
-_PUNCTUATION = str.maketrans("\uff1a\uff0c\uff08\uff09\uff5c\u2502\u2503", ":,()|||")
+_OTHER_LETTER = re.compile(
+    r"[^\W\x00-\x7f]|[\xa0\u0300-\u036f\u2502\u2503]"
+)  # and no block of a bar
 
 
 def in_english(text: str, lower: str) -> str:
     """The text with those words replaced. Most lines have none, and are passed on as they are."""
-    if not _IN_ASCII.search(lower) and (text.isascii() or not _has_other_letters(text)):
+    if not _IN_ASCII.search(lower) and (text.isascii() or not _OTHER_LETTER.search(text)):
         return text
-    text = _NTH_EPOCH.sub(r" epoch \1 ", text.translate(_PUNCTUATION))
+    text = re.sub("[\u2502\u2503]", "|", unicodedata.normalize("NFKC", text))
+    text = _NTH_EPOCH.sub(r" epoch \1 ", text)
     text = _ANY.sub(lambda found: f" {_ENGLISH[(found.lastindex or 1) - 1]} ", text)
     return re.sub(" {2,}", " ", text)
-
-
-def _has_other_letters(text: str) -> bool:
-    """As against the blocks of a progress bar."""
-    return bool(re.search(r"[^\W\x00-\x7f]", text))
