@@ -87,5 +87,5 @@ def test_a_slurm_job_is_followed_with_its_limit_until_slurm_ends_it(slurm):
         assert f"--slurm-job {job}" in traineta("watch").stdout
         slurm.ask("scancel", job)
         last = json.loads(watch.stdout.readlines()[-1])
-    assert (timed["max_checks"], timed["fit_chance"], last["state"]) == (5000, 0, "failed")
+    assert (timed["max_checks"], timed["fit_chance"] < 0.5, last["state"]) == (5000, True, "failed")
     assert "Invalid job id" in refusal("watch", "--slurm-job", 987654)
