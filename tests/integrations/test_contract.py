@@ -89,7 +89,6 @@ def test_an_unchanged_script_under_run_gives_what_the_callback_does(
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]))
     code = f"""if True:
         import pathlib, pickle
-        import integrations.conftest
         from integrations.rigs.{framework} import run
         (folder := pathlib.Path("fit").absolute()).mkdir()
         pathlib.Path("result").write_bytes(pickle.dumps(run(None, folder, {cap}, 2)))

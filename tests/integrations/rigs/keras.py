@@ -2,11 +2,14 @@ import csv
 import pickle
 
 import keras
+import numpy as np
 from integrations.rigs import Result, file_names, without_figures
 from rig import digits
 
 from traineta.integrations.keras import ETA
 
+# Keras 3.4's ModelCheckpoint uses this name, which NumPy 2 removed.
+np.Inf = np.inf  # noqa: NPY201
 new_eta = ETA
 IMAGES, LABELS = digits()
 
