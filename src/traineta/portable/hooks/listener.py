@@ -6,14 +6,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..adapters.base import Run
-from ..guard import Guard
 from ..observations import Observation, SettingsSeen
-from ..plan import Plan
 from ..ranks import is_rank_zero
 from .seams import hide_our_frame
+
+if TYPE_CHECKING:
+    from ..adapters.base import Run
+    from ..guard import Guard
+    from ..plan import Plan
 
 
 class Listener:

@@ -5,20 +5,21 @@ from __future__ import annotations
 import atexit
 import json
 import os
-import platform
 import re
 import time
 from dataclasses import asdict, is_dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .. import events
 from ..background import BackgroundWriter
-from ..guard import Guard
-from ..meter import Meter
 from ..observations import LineMark, Observation, SettingsSeen
-from ..plan import Plan
 from ..ranks import is_rank_zero
 from .listener import Listener
+
+if TYPE_CHECKING:  # a script that only has flags or bars is spared their loading
+    from .. import events
+    from ..guard import Guard
+    from ..plan import Plan
+    from .reported_run import ReportedRun
 
 SUFFIX = ".hooks"
 KIND, MARK, HOST = "kind", "mark", "host"  # keys of the report, beside the fields of what it tells
@@ -36,11 +37,13 @@ class Reporter(Listener):
 
     def __init__(self, folder: str) -> None:
         super().__init__()
-        self._folder = Path(folder)
+        self._folder = folder
         self._file: tuple[int, BackgroundWriter] | None = None  # by the process that opened it
         self._recent, self._printed_at = "", 0.0
 
     def open_run(self, plan: Plan, guard: Guard, leads: bool) -> ReportedRun:
+        from .reported_run import ReportedRun
+
         return ReportedRun(plan, guard, self if leads and is_rank_zero() else None)
 
     def observe(self, observation: Observation) -> None:
@@ -66,41 +69,19 @@ class Reporter(Listener):
     def _writer(self) -> BackgroundWriter:
         """A forked process has none of the threads, and gets a file of its own."""
         if self._file is None or self._file[0] != os.getpid():
-            path = self._folder / f"{os.urandom(8).hex()}{SUFFIX}"
+            path = f"{self._folder}/{os.urandom(8).hex()}{SUFFIX}"
             self._file = (
                 os.getpid(),
                 BackgroundWriter(lambda line: _append(path, line), lambda: None),
             )
-            self._file[1].put(f"{json.dumps({HOST: platform.node()})}\n".encode())
+            self._file[1].put(f"{json.dumps({HOST: os.uname().nodename})}\n".encode())
             atexit.register(self.flush)
         return self._file[1]
 
 
-class ReportedRun:
-    """A fit whose events go to the monitor. Its `FitBegan` has POSIX time, and the rest its own."""
-
-    def __init__(self, plan: Plan, guard: Guard, reporter: Reporter | None) -> None:
-        self._reporter, self._pid = reporter, os.getpid()
-        self.meter = Meter(None, self._send, guard)
-        self._send(events.FitBegan(time.time(), plan))
-
-    def close(self, error: BaseException | None = None) -> None:
-        self.meter.mark(lambda at: events.ending(at, error))
-
-    def end_unclosed(self) -> None:
-        self._send(events.Ended(self.meter.now(), "abandoned"))
-
-    def _send(self, event: events.Event) -> None:
-        if self._reporter and self._pid == os.getpid():
-            self._reporter.send(event)
-            if isinstance(event, events.Ended):  # a worker may exit without running `atexit`
-                self._reporter.flush()
-                self._reporter = None
-
-
-def _append(path: Path, line: bytes) -> None:
+def _append(path: str, line: bytes) -> None:
     """Closing the file each time lets another machine see the line."""
-    with path.open("ab") as file:
+    with open(path, "ab") as file:
         file.write(line)
 
 
