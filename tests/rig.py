@@ -180,7 +180,7 @@ def watched(path, **overrides):
     return run.to_dict(run.result(time.time()))
 
 
-def printed(lines, epochs=None, **given):
+def printed(lines, epochs=None, exits_at=None, **given):
     """The state of a command that prints these lines, each with its time or None."""
     parser = ConsoleParser(Overrides(**given), epochs)
     state = RunState(events.Started("id", "name", 0.0, "auto", parser.plan))
@@ -188,6 +188,8 @@ def printed(lines, epochs=None, **given):
     for at, text in lines:
         for event in itertools.chain(parser.feed(at, text, state), parser.flush(state, True)):
             state.apply(event)
+    for event in parser.finish(state, exits_at) if exits_at else ():
+        state.apply(event)
     return state
 
 

@@ -48,6 +48,16 @@ def test_a_pipe_gives_the_same_checks(output):
     assert printed(enumerate(output())).checks.values == OUTPUTS[output][0]
 
 
+@pytest.mark.parametrize(("last_step", "epochs"), [(200, 1), (500, 2)])
+def test_a_command_that_exits_early_in_an_epoch_has_not_done_that_epoch(last_step, epochs):
+    lines = [
+        f"Epoch {epoch}/2, step {step}/542, loss = 0.5"
+        for epoch, last in ((1, 500), (2, last_step))
+        for step in range(50, last + 1, 50)
+    ]
+    assert printed(enumerate(lines), exits_at=len(lines)).progress.epochs == epochs
+
+
 @each_output
 def test_a_log_that_is_cut_at_any_byte_and_grows_gives_the_same_checks(output, log):
     whole = (path := log(output())).read_bytes()

@@ -161,11 +161,12 @@ class ConsoleParser:
                 yield from self._send(state)
 
     def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
-        """The output has come to a good end, and so has the epoch that it was in."""
+        """The output has come to a good end, and so has its epoch, unless batches were left."""
         self.clock.arrived(at)
         if self._position and self._position.source != "bar" and not self.series.followed:
-            ends = self._positions.end_epoch(self.clock.now)
-            yield from self._follow((replace(it, ends_interval=False) for it in ends), state)
+            if not self._positions.is_within_epoch:
+                ends = self._positions.end_epoch(self.clock.now)
+                yield from self._follow((replace(it, ends_interval=False) for it in ends), state)
         elif any(series.pending is not None for series in self.series):
             yield from self._follow(self._positions.end_epoch(self.clock.now), state)
         yield from self._check_pending(state)
