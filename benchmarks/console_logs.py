@@ -61,8 +61,10 @@ def verdict(folder, through_run):
         facts = watched(path, flags)
     except TrainetaError as error:
         return "refused", str(error).removeprefix(str(path))[:150]
-    expected = {key: it for key, it in about["expected"].items() if key != "parts"}
-    wrong = {key: (facts[key], it) for key, it in expected.items() if not is_right(facts[key], it)}
+    answers = {key: (facts.get(key), it) for key, it in about["expected"].items()}
+    wrong = {key: pair for key, pair in answers.items() if not is_right(*pair)}
+    if "parts" in facts and "parts" not in answers:
+        print(f"         {folder.name} is taken for a job: {facts['parts']}")
     if through_run and (found := checks_through_run(path, flags)) != (
         facts["checks"],
         facts["last"],

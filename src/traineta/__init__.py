@@ -3,19 +3,21 @@
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["Distribution", "Forecast", "Patience", "Tracker", "TrainetaError", "attach"]
+__all__ = ["Distribution", "Forecast", "Job", "Patience", "Tracker", "TrainetaError", "attach"]
 
 if TYPE_CHECKING:
     from traineta.attaching import attach
     from traineta.distribution import Distribution
     from traineta.errors import TrainetaError
     from traineta.forecast.forecast import Forecast
+    from traineta.job import Job
     from traineta.portable.patience import Patience
     from traineta.tracker import Tracker
 else:
     _MODULES = {
         "Distribution": "distribution",
         "Forecast": "forecast.forecast",
+        "Job": "job",
         "Patience": "portable.patience",
         "Tracker": "tracker",
         "TrainetaError": "errors",

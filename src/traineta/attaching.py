@@ -4,23 +4,31 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from traineta.core import events
 from traineta.core.shifting import shifted
+from traineta.core.state import RunState
+from traineta.portable.adapters.base import Run
+from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.hooks import install
-from traineta.portable.hooks.listener import Listener
-from traineta.portable.observations import Observation, SettingsSeen
+from traineta.portable.hooks.listener import Listener, has_open_job
+from traineta.portable.hooks.reported_run import ReportedRun
+from traineta.portable.observations import Observation
 from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
 from traineta.sources.console.lines import LONGEST_READ
 from traineta.sources.loop import Item, Printed, TentativeLoop
+from traineta.sources.script import ScriptProgress
+from traineta.tracking.tracked_job import TrackedJob
 from traineta.tracking.tracked_run import TrackedRun, notebook_shell
 
 _LINE_END = re.compile(r"[\r\n\b]+")
+_NOTHING_YET = RunState(events.Started("", "", 0.0, "auto", Plan()))
 
 
 def attach() -> None:
@@ -41,88 +49,120 @@ def load_ipython_extension(shell: object) -> None:
 
 
 class InProcess(Listener):
-    """Gives each fit, and each loop that turns out to be a training, a tracked run of its own."""
+    """Follows a script as one job. In a notebook, each fit or loop over parts stands by itself."""
 
     def __init__(self) -> None:
         super().__init__()
         self._guard = Guard(defers=True)
         self._options = checked_options()
-        self._settings = SettingsSeen(0.0, {})
-        self._run: TrackedRun | None = None
-        self._run_began_at = 0.0  # on the loop's clock
-        self._unfinished = ""
-        self._busy = threading.Lock()  # our own display prints too
-        self._begin_loop()
+        self._is_script = bool(environment.main_script())
+        self._began, self._unfinished = time.time(), ""
+        none = Overrides()
+        self._script = ScriptProgress(none, none, None, TentativeLoop(none, None))
+        self._job: TrackedJob | None = None
+        self._offset_s = 0.0  # of the job's clock on ours
+        self._fit_began_at = 0.0
+        self._lock, self._is_busy = threading.RLock(), False  # our own display prints too
 
     def start(self) -> None:
         self.tee_output()
         if shell := notebook_shell():
             shell.events.register("pre_run_cell", lambda *_: self._begin_cell())
-            shell.events.register(
-                "post_run_cell", lambda result: self._end_loop(result.error_in_exec)
-            )
+            shell.events.register("post_run_cell", lambda result: self._end(result.error_in_exec))
 
-    def open_run(self, plan: Plan, guard: Guard, leads: bool) -> TrackedRun:
-        self._end_loop()
-        return TrackedRun(plan, self._options, Guard(defers=True), leads)
+    def open_run(self, plan: Plan, guard: Guard, leads: bool) -> Run:
+        if has_open_job():
+            return TrackedRun(plan, self._options, Guard(defers=True), leads)
+        if not (self._is_script or self._is_within_a_loop):
+            self._end()
+        return ReportedRun(plan, guard, self if leads else None)
+
+    def send(self, event: events.Event) -> None:
+        """Takes an event of a hooked fit."""
+        if isinstance(event, events.FitBegan):
+            self._fit_began_at, event = event.at - self._began, replace(event, at=0.0)
+        own = shifted(event, self._fit_began_at)
+        self._pass_on(lambda state: self._script.take_of_hook(own, self, state))
+        if isinstance(own, events.Ended) and not (self._is_script or self._is_within_a_loop):
+            self._close_job(own)
+
+    def flush(self) -> None:
+        """Nothing waits to be written."""
 
     def observe(self, observation: Observation) -> None:
-        if isinstance(observation, SettingsSeen):
-            self._settings = SettingsSeen(0.0, self._settings.settings | observation.settings)
         self._take([observation])
 
+    def observe_parts(self, event: events.OfParts) -> None:
+        self._pass_on(lambda _: iter([shifted(event, -self._began)]))
+        if not (self._is_script or self._is_within_a_loop):
+            self._close_job(events.Ended(self._now(), "finished"))
+
     def printed(self, text: str) -> None:
-        if isinstance(text, str) and not self._busy.locked() and self.follows_loops:
+        if isinstance(text, str) and not self._is_busy and self.follows_loops:
             *lines, rest = _LINE_END.split(self._unfinished + text)
             self._unfinished = rest[:LONGEST_READ]
             if any(lines):
                 self._take([Printed(line) for line in lines if line])
 
+    @property
+    def _is_within_a_loop(self) -> bool:
+        groups = self._job.state.job.groups if self._job else []
+        return bool(groups and groups[-1].loop and not groups[-1].loop.is_over)
+
     def _begin_cell(self) -> None:
         self.tee_output()  # IPython puts `write` back after each cell
-        self._begin_loop()
+        self._script.restart(self._now())
 
-    def _begin_loop(self) -> None:
-        """A loop does not outlast its cell."""
-        self._began, self._unfinished = time.time(), ""
-        self._loop = TentativeLoop(Overrides(), None)
-        list(self._loop.take(0.0, self._settings))
+    def _now(self) -> float:
+        return time.time() - self._began
 
-    @guarded
     def _take(self, items: list[Item]) -> None:
-        if not self._busy.acquire(blocking=False):
-            return
-        try:
+        def news(state: RunState) -> Iterator[events.Event]:
             for item in items:
-                self._pass_on(self._loop.take(time.time() - self._began, item))
-            self._pass_on(self._loop.flush())
-        finally:
-            self._busy.release()
+                yield from self._script.take(self._now(), item, None, state)
+            yield from self._script.loop.flush(state)
 
-    def _pass_on(self, news: Iterator[events.Event]) -> None:
-        for event in news:
-            if isinstance(event, events.FitBegan):
-                self._close_run(None)
-                self._run_began_at = event.at
-                self._run = TrackedRun(
-                    event.plan, self._options, self._guard, began=self._began + event.at
-                )
-                self._run.at_exit = self._end_at_exit
-            elif self._run:
-                self._run.tell(shifted(event, -self._run_began_at))
+        if not has_open_job():
+            self._pass_on(news)
 
     @guarded
-    def _end_loop(self, error: BaseException | None = None) -> None:
-        with self._busy:
-            if error is None:
-                self._pass_on(self._loop.finish(None, time.time() - self._began))
-            self._close_run(error)
-            self._begin_loop()
+    def _pass_on(self, news: Callable[[RunState], Iterator[events.Event]]) -> None:
+        """The job opens with the first event, so that a script that trains nothing leaves none."""
+        with self._lock:
+            if self._is_busy:
+                return
+            self._is_busy = True
+            try:
+                for event in news(self._job.state if self._job else _NOTHING_YET):
+                    if self._job is None and isinstance(
+                        event, events.FitBegan | events.PartsPlanned
+                    ):
+                        self._open_job(event)
+                    if self._job:
+                        self._job.tell(shifted(event, -self._offset_s))
+            finally:
+                self._is_busy = False
 
-    def _end_at_exit(self) -> None:
-        self._end_loop(getattr(sys, "last_value", None))
+    def _open_job(self, first: events.FitBegan | events.PartsPlanned) -> None:
+        if isinstance(first, events.FitBegan) or not first.is_over:
+            self._offset_s = 0.0 if self._is_script else first.at
+            began = self._began + self._offset_s
+            self._job = TrackedJob(self._options, self._guard, None, began, self._is_script)
+            self._job.at_exit = lambda: self._end(getattr(sys, "last_value", None))
 
-    def _close_run(self, error: BaseException | None) -> None:
-        run, self._run = self._run, None
-        if run:
-            run.close(error)
+    def _end(self, error: BaseException | None = None) -> None:
+        """Ends what is under way, with its cell or its process."""
+        if error is None:
+            self._pass_on(lambda state: self._script.loop.finish(state, self._now()))
+        self._close_job(ending(self._now(), error))
+        self._unfinished = ""
+
+    @guarded
+    def _close_job(self, ended: events.Ended) -> None:
+        with self._lock:
+            job, self._job, self._is_busy = self._job, None, True
+            try:
+                if job:
+                    job.tell(shifted(ended, -self._offset_s))
+            finally:
+                self._is_busy = False

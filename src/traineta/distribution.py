@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ Floats = NDArray[np.float64]
 # A Fibonacci number, so that two distributions can be paired off evenly (see `timing.pace`).
 POINTS = 610
 LEVELS = (np.arange(POINTS) + 0.5) / POINTS
+_STRIDES = (1, 377, 253, 167, 281, 109)  # through the levels, which pair off as if independent
 
 
 class Distribution:
@@ -84,6 +85,19 @@ def mapped(distribution: Distribution, function: Callable[[Floats], Floats]) -> 
 def scaled(distribution: Distribution, factors: Floats) -> Distribution:
     """Times an independent factor, of which `factors` are `POINTS` outcomes in shuffled order."""
     return Distribution(points(distribution) * factors, distribution.estimate)
+
+
+def summed(distributions: Sequence[Distribution]) -> Distribution:
+    """The sum of independent numbers."""
+    outcomes = np.zeros(POINTS)
+    for place, it in enumerate(distributions):
+        outcomes += points(it)[np.arange(POINTS) * _STRIDES[place % len(_STRIDES)] % POINTS]
+    return Distribution(outcomes, sum(it.estimate for it in distributions))
+
+
+def spread_around(estimate: float, width: float) -> Distribution:
+    """Log-logistic, with the 10th and the 90th percentile that far from the estimate, in logs."""
+    return Distribution(estimate * (LEVELS / (1 - LEVELS)) ** (width / math.log(9)), estimate)
 
 
 def chance_within(distribution: Distribution, limit: float) -> float:

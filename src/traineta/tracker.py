@@ -55,6 +55,7 @@ class Tracker:
         display: False to show nothing.
         on_forecast: Is handed a forecast at each check, every few seconds, and at the end.
         clock: A function that gives seconds.
+        max_time: Seconds, or a `timedelta`, from now until the loop ends by itself.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class Tracker:
         display: bool = True,
         on_forecast: Callable[[Forecast], object] | None = None,
         clock: Callable[[], float] | None = None,
+        max_time: float | timedelta | None = None,
     ) -> None:
         arguments.optional("stop", stop, isinstance(stop, Patience), "a traineta.Patience")
         if samples_per_step is not None:
@@ -101,6 +103,7 @@ class Tracker:
             display=display,
             on_forecast=on_forecast,
             clock=clock,
+            max_time=max_time,
         )
         self._keywords: dict[str, Any] = {
             **{name: getattr(plan, name) for name in _PLAN_KEYWORDS},

@@ -22,13 +22,13 @@ def import_(
 ) -> None:
     """Bring finished logs into the history, for the next run."""
     from traineta.history import database, index
-    from traineta.history.summary import LEAST_CHECKS
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
     from traineta.logs.watching import WatchedRun
     from traineta.readers.inference import Overrides
     from traineta.runtime.environment import project_name
     from traineta.sinks.event_list import EventList
+    from traineta.stopping.prior_runs import LEAST_CHECKS
     from traineta.views.wording import printable
 
     name = name or project_name()

@@ -7,12 +7,15 @@ from typer import Argument, Option
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
-LOG_HELP = "A log, a run's folder, an MLflow server's URL, or an id from ls."
+LOG_HELP = (
+    "A log, a run's folder, the URL of an MLflow server or an Optuna storage, or an id from ls."
+)
 LogPath = Annotated[Path, Argument(help=LOG_HELP)]
 Metric = Annotated[str | None, Option(help="The column to follow.")]
 Direction = Annotated[Literal["min", "max"] | None, Option(help="Which way is better.")]
 Patience = Annotated[int | None, Option(min=0, max=10**9, help="In checks; 0 for no stopper.")]
 MinDelta = Annotated[float | None, Option(min=0, help="The stopper's least gain.")]
+Parts = Annotated[int | None, Option(min=1, max=10**6, help="How many folds, stages or trials.")]
 MaxEpochs = Annotated[int | None, Option(min=1, max=10**12, help="The cap.")]
 
 Words = Annotated[

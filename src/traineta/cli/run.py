@@ -24,6 +24,7 @@ def run(
     min_delta: options.MinDelta = None,
     metric: Annotated[str | None, typer.Option(help="The printed value to follow.")] = None,
     mode: options.Direction = None,
+    parts: options.Parts = None,
     data: options.Data = None,
     name: Annotated[str | None, typer.Option(help="The workload's name in the history.")] = None,
     method: options.Method = "auto",
@@ -72,7 +73,7 @@ def run(
         from traineta.workload.conditions import job_conditions
         from traineta.workload.identity import workload_hash, workload_name_for
 
-        given = Overrides(metric, mode, patience, min_delta)
+        given = Overrides(metric, mode, patience, min_delta, parts=parts)
         if role and not role.leads:
             settings = checked_options(name=role.node, record=False, display=False)
             Monitor(feed, job, given, None, settings, guard, role).follow()

@@ -30,6 +30,7 @@ def watch(
     patience: options.Patience = None,
     min_delta: options.MinDelta = None,
     max_epochs: options.MaxEpochs = None,
+    parts: options.Parts = None,
     pid: Annotated[
         int | None, typer.Option(min=1, max=2**31 - 1, help="Find the log of this process.")
     ] = None,
@@ -38,14 +39,19 @@ def watch(
     as_json: options.AsJson = False,
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
+    from traineta.cluster.arrays import query_array
     from traineta.logs.watching import latest_run
     from traineta.readers.inference import Overrides
 
-    given = Overrides(metric, mode, patience, min_delta, max_epochs)
+    given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)
     if sum(it is not None for it in (path, pid, slurm_job)) > 1:
         raise TrainetaError("name a log, --pid or --slurm-job, and only one of them")
     if path:
         run = _awaited(lambda: latest_run(path, given, once), lambda: not once and _is_recent(path))
+    elif slurm_job and slurm_job.isdecimal() and (array := query_array(slurm_job)):
+        from traineta.logs.slurm_array import array_run
+
+        run = _awaited(lambda: array_run(slurm_job, array, given), lambda: not once)
     else:
         from traineta.logs import owners, running
 
@@ -126,7 +132,7 @@ def _results(run: "WatchedRun", once: bool) -> Iterator["WatchResult"]:
 def _print_json(run: "WatchedRun", once: bool) -> None:
     printed, printed_at = None, 0.0
     for result in _results(run, once):
-        news = run.state.at, run.state.progress.checks, result.state
+        news = run.state.at, run.state.progress.checks, run.state.job.ended, result.state
         if news != printed or time.time() - printed_at >= LONGEST_JSON_GAP_S:
             printed, printed_at = news, time.time()
             print(json.dumps(run.to_dict(result)), flush=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from traineta.cluster import flags
+from traineta.cluster.arrays import ArraySize, array_size
 from traineta.cluster.directives import Request, read_request
 from traineta.cluster.expansion import UNKNOWN
 from traineta.cluster.shell import SHELLS, Command, inner_script, read_commands
@@ -40,6 +41,12 @@ class JobSpec:
         """The data's path, unless that is a description such as YOLO's data.yaml."""
         is_description = self.data_path and self.data_path.suffix.lower() in (".yaml", ".yml")
         return None if is_description else self.data_path
+
+    @property
+    def array(self) -> ArraySize | None:
+        """The size of its array, if it has several tasks."""
+        size = array_size(self.request.array) if self.request.array else None
+        return size if size and size.tasks > 1 else None
 
     @property
     def batch_words(self) -> list[str]:

@@ -32,6 +32,8 @@ def _trainer_status(
     status: Status, since_s: float, metrics: Mapping[str, float]
 ) -> dict[str, object]:
     forecast, figures = status.forecast, {status.position.unit: status.position.done}
+    if status.job:
+        figures["parts_done"] = status.job.position.done
     fields: dict[str, object] = {
         "lastUpdatedTime": f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
     }

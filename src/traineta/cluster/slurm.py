@@ -134,8 +134,6 @@ def _submit_line(job: str, began: float) -> str:
 def job_facts(job: str) -> dict[str, str]:
     """What `scontrol` shows of a job, by its own names. It does so until soon after the end."""
     said = ask("scontrol", "show", "job", job)
-    if len(tasks := re.findall(r"\bArrayTaskId=(\S+)", said)) > 1:
-        raise SlurmError(f"job {job} is an array; name one of its tasks, as in {job}_{tasks[-1]}")
     paths = re.findall(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)", said, re.MULTILINE)
     return dict([*paths, *re.findall(r"\b(JobState|StartTime)=(\S+)", said)][::-1])
 

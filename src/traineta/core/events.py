@@ -12,7 +12,13 @@ from traineta.portable.events import EpochBegan as EpochBegan
 from traineta.portable.events import EpochEnded as EpochEnded
 from traineta.portable.events import EpochRepeated as EpochRepeated
 from traineta.portable.events import FitBegan as FitBegan
+from traineta.portable.events import FitEnded as FitEnded
 from traineta.portable.events import Outcome as Outcome
+from traineta.portable.events import Params as Params
+from traineta.portable.events import PartBegan as PartBegan
+from traineta.portable.events import PartEnded as PartEnded
+from traineta.portable.events import PartsPlanned as PartsPlanned
+from traineta.portable.events import PartState as PartState
 from traineta.portable.events import Recounted as Recounted
 from traineta.portable.events import Replanned as Replanned
 from traineta.portable.events import Resumed as Resumed
@@ -41,6 +47,8 @@ class Started:
     place: Place = field(default_factory=Place)
     workload: str | None = None  # the hash of a tracked process's command and code
     process: str | None = None  # the same for all runs of one process
+    parent: str | None = None  # the id of the job that the run is a part of
+    is_job: bool = False  # its runs have journals of their own
 
 
 # The work of a run that counts no batches.
@@ -142,6 +150,72 @@ class IoSampled:
     slowest: str | None = None
 
 
+# A job.
+
+
+@dataclass(frozen=True)
+class JobPlanned:
+    """What the user has said of the job's parts."""
+
+    at: float
+    total: int | None = None
+    names: list[str] = field(default_factory=list)
+    workers: int = 1
+    mode: Mode = "min"  # of the parts' values
+    max_time_s: float | None = None
+    is_explicit: bool = False  # a `Job`, which is one even if it has a single part
+    is_anew: bool = False  # all parts are told again, as when a log is replaced
+
+
+@dataclass(frozen=True)
+class PartEstimated:
+    """The time that a part has left by its own forecast, as `distribution.to_stored` has it."""
+
+    at: float
+    part: int
+    seconds: list[float]
+
+
+@dataclass(frozen=True)
+class Waited:
+    """The job lives, and has had no news for a while."""
+
+    at: float
+
+
+@dataclass(frozen=True)
+class GroupRecord:
+    """The alike parts of an earlier job."""
+
+    label: str
+    planned: int | None  # their number, as it was announced
+    seconds: list[float]
+    spans: list[float]  # by how much each put off the job's end, with the gap before it
+    stops_early: bool = False
+    rule: Patience | None = None
+    prior_runs: list[PriorRun] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """What a job leaves for the next of its name."""
+
+    groups: list[GroupRecord]
+    tail_s: float  # after its last part
+    is_whole: bool
+    cut_short_at: int = 0  # the parts that were done, if it did not finish
+
+
+@dataclass(frozen=True)
+class JobRecalled:
+    """The last whole job of this name, or else the last of any kind."""
+
+    at: float
+    record: JobRecord
+    cut_short_at: int = 0  # that of the very last job
+    is_requeued: bool = False  # and this is that Slurm job again
+
+
 # A long journal.
 
 
@@ -189,11 +263,12 @@ Checking = Checked | CheckedMany
 WithChecks = Checking | Resumed | Rechecked | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Found = HistoryFound | Allocated | Imported
-Note = FitBegan | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
+Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
+OfParts = PartsPlanned | PartBegan | PartEnded
+OfJob = JobPlanned | JobRecalled | PartEstimated | OfParts
 OfCommand = Launched | Estimated | IoSampled
-Event = Training | Note | OfCommand | Summarised | Profiled | Ended
+Event = Training | Note | OfJob | OfCommand | Waited | Summarised | Profiled | Ended
 
-Skippable = Training | IoSampled  # a `Summarised` stands for these
-Forecastable = (
-    Work | Checking | Rechecked | IoSampled
-)  # a forecast is shown only after one of these
+Skippable = Training | IoSampled | Waited  # a `Summarised` stands for these
+# A forecast is shown only after one of these.
+Forecastable = Work | Checking | Rechecked | IoSampled | PartBegan | PartEnded | Waited

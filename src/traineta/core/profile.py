@@ -48,3 +48,4 @@ class Profile:
     io_bandwidth: float | None  # by I/O-ETEM's Algorithm 1
     load: Load  # from other runs, meanwhile
     stopping: StopRecord | None
+    parts: float = 1  # of a partial run within the first of so many, one after another

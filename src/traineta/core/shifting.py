@@ -10,6 +10,10 @@ def shifted(event: events.Event, offset_s: float) -> events.Event:
     """The event on a clock that began so much earlier."""
     if isinstance(event, events.Replanned | events.FitBegan):
         event = replace(event, plan=shifted_plan(event.plan, offset_s))
+    elif isinstance(event, events.PartsPlanned) and event.ends_at is not None:
+        event = replace(event, ends_at=event.ends_at + offset_s)
+    elif isinstance(event, events.JobPlanned) and event.max_time_s is not None:
+        event = replace(event, max_time_s=event.max_time_s + offset_s)
     return replace(event, at=event.at + offset_s)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from traineta.core import events
 from traineta.core.cost import unit_costs
+from traineta.core.parts import JobState, RunTrace
+from traineta.core.parts_ahead import matched_records
 from traineta.core.phases import Phase, PhaseTimes
 from traineta.core.profile import Profile
 from traineta.core.progress import Progress
@@ -19,7 +21,7 @@ from traineta.core.time_use import TimeUse
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode, Plan
 from traineta.stopping.curve import Check, Curve
-from traineta.stopping.prior_runs import PriorRun
+from traineta.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS, PriorRun
 from traineta.timing.shifts import Shift, next_shift
 from traineta.timing.speed import WindowedSpeed
 from traineta.timing.timeline import Mark, Timeline
@@ -66,8 +68,9 @@ class RunState:
         self.started, self.plan = started, started.plan
         self.at = self.longest_silence_s = 0.0
         self.fits, self.fits_begun = 1, 0  # the second also counts false starts
+        self.job = JobState()
         self.timeline, self.time_use = Timeline(), TimeUse()
-        self.prior_runs: list[PriorRun] = []
+        self.found_runs: list[PriorRun] = []  # in the history
         # The latest of each of these events.
         self.allocation: events.Allocated | None = None
         self.imported: events.Imported | None = None
@@ -84,7 +87,7 @@ class RunState:
         if is_alike and len(self.timeline.marks) > 2:
             self.fits += 1
         if plan.stop != self.plan.stop or bool(plan.source) != bool(self.plan.source):
-            self.prior_runs = []
+            self.found_runs = []
         self.plan = self.stated_plan = plan  # the first also has a rule that was learnt
         self._learnt_rule: Patience | None = None
         self.progress = Progress.at_start(plan)
@@ -99,6 +102,25 @@ class RunState:
         self.resumes: str | None = None
         self.has_a_past = bool(plan.start_epoch or plan.start_step)
         self.earlier_values: list[float | None] = []  # from before a requeue
+        self.fit_ended_at: float | None = None
+        self._job_runs: tuple[object, list[PriorRun]] = None, []
+
+    @property
+    def prior_runs(self) -> list[PriorRun]:
+        """The runs of the job's alike parts, today and last time; and else the history's."""
+        news = self.plan.stop, self.job.recalled is None, self.job.begun
+        if news != self._job_runs[0]:
+            self._job_runs = news, _runs_of_alike_parts(self.job, self.plan.stop)
+        own = self._job_runs[1]
+        others = [it for it in self.found_runs if it not in own]
+        return [*own, *others][:MOST_PRIOR_RUNS]
+
+    @property
+    def has_run_its_course(self) -> bool:
+        """Whether the fit is at its cap, or its patience has run out."""
+        unit = self.unit
+        has_fired = self.curve is not None and self.curve.has_fired
+        return has_fired or (unit.cap is not None and unit.done >= unit.cap)
 
     @property
     def validates(self) -> bool:
@@ -106,8 +128,9 @@ class RunState:
 
     @property
     def is_told_by_a_tracker(self) -> bool:
-        """Whether it is a command whose Tracker has a journal and a history of its own."""
-        return bool(self.launched) and not (self.plan.source or self.plan.hook)
+        """Whether it is a command or a job whose Tracker has a journal and history of its own."""
+        is_of_a_tracker = not (self.plan.source or self.plan.hook)
+        return self.started.is_job or (is_of_a_tracker and bool(self.launched or self.job.begun))
 
     @property
     def killed_at(self) -> float | None:
@@ -145,6 +168,9 @@ class RunState:
         return self.curve is None or self.curve.wait == event.wait
 
     def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.OfJob):
+            self._apply_to_job(event)
+            return
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))
         self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
@@ -166,6 +192,8 @@ class RunState:
         ahead = copy.copy(self)
         ahead.progress, ahead.phases = copy.copy(self.progress), copy.copy(self.phases)
         ahead.timeline = copy.copy(self.timeline)
+        if isinstance(event, events.Ended):
+            ahead.job = copy.deepcopy(self.job)
         ahead.time_use = TimeUse(dict(self.time_use.seconds), self.time_use.worked_at)
         ahead.apply(event)
         return ahead
@@ -212,8 +240,34 @@ class RunState:
             if summary.wait is not None:
                 self.curve.recount(summary.wait)
 
+    def _apply_to_job(self, event: events.OfJob) -> None:
+        if isinstance(event, events.JobPlanned) and event.is_anew:
+            self.job, self.at = JobState(), event.at
+        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
+        self.at = max(self.at, event.at)
+        if isinstance(event, events.OfParts):
+            self._trace_run()
+        self.job.apply(event)
+
+    def _trace_run(self) -> None:
+        """Leaves what is known of the fit with its part, until that part has ended."""
+        part, rule = self.job.run_part, self.plan.stop
+        if part is None or (part.ended_at is not None and part.run and self.fit_ended_at is None):
+            return
+        unit, values = self.unit, self.checks.values
+        is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
+        part.run = RunTrace(
+            ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
+            has_worked=bool(unit.done or values),
+            is_short=unit.cap is None or unit.done < unit.cap - 1,
+            rule=rule,
+            prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,
+        )
+
     def _train(self, event: events.Training) -> None:
         worked_at = self.time_use.worked_at
+        if isinstance(event, events.Reached) and event.done > self.progress.batches:
+            self.fit_ended_at = None  # its output has misled
         self.time_use.add(event, self.progress, self.phases)
         moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
         is_counted = moves and not self.plan.source
@@ -234,7 +288,15 @@ class RunState:
     def _note(self, event: events.Event) -> None:
         match event:
             case events.FitBegan():
+                if event.is_new:
+                    self._trace_run()
+                    self.job.begin_run(event.at)
                 self._begin_fit(event.plan, event.at)
+            case events.FitEnded():
+                self.fit_ended_at = event.at
+                self._trace_run()
+                if not self.plan.source:
+                    self.job.end_implied(event.at, event.state)
             case events.Replanned():
                 self._replan(event.plan)
             case events.Recounted() if self.curve is not None:
@@ -264,6 +326,8 @@ class RunState:
             case events.Profiled():
                 self.profile = event.profile
             case events.Ended():
+                self._trace_run()
+                self.job.end_all(event)
                 self.time_use.add(event, self.progress, self.phases)
                 self.ended = event
 
@@ -315,7 +379,7 @@ class RunState:
         self.progress.apply(found, self.plan)
         self._learnt_rule = found.rule
         self._replan(self.stated_plan)
-        self.prior_runs, self.settling = found.prior_runs, _by_phase(found.settling)
+        self.found_runs, self.settling = found.prior_runs, _by_phase(found.settling)
         paces = _by_phase(found.seconds_per_phase)
         self.earlier_seconds_per_phase = paces | self.earlier_seconds_per_phase
         self.resumes, self.earlier_values = self.resumes or found.continues, found.values
@@ -359,6 +423,17 @@ class RunState:
         curve = Curve(plan.stop)
         curve.extend(self.checks.values, self.checks.lrs, self.checks.train_losses)
         return curve
+
+
+def _runs_of_alike_parts(job: JobState, rule: Patience | None) -> list[PriorRun]:
+    """Those that ran under this rule to their own end, the latest first."""
+    if not (rule and job.groups and job.run_part):
+        return []
+    ended = (it for it in job.groups[-1].parts[-50:] if it.state == "finished")
+    runs = [it.run.prior_run for it in ended if it.run and it.run.rule == rule]
+    record = matched_records(job)[0][-1]
+    recorded = record.prior_runs if record and record.rule == rule else []
+    return [*filter(None, reversed(runs)), *recorded]
 
 
 def known(figures: Sequence[float]) -> list[float | None]:

@@ -15,8 +15,9 @@ from traineta.dashboard.access import check_access
 from traineta.dashboard.metrics import prometheus_metrics
 from traineta.dashboard.run_page import run_page
 from traineta.history import database, index
+from traineta.history.entry import Entry
 from traineta.history.indexer import JournalIndexer
-from traineta.history.listing import Entry, Listing, list_runs, with_id
+from traineta.history.listing import Listing, list_runs, with_id
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
 from traineta.views.listing import node_row, run_row, will_miss

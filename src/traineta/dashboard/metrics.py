@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from traineta.distribution import summary
-from traineta.history.listing import Entry, Listing
+from traineta.history.entry import Entry
+from traineta.history.listing import Listing
 from traineta.views.wording import printable
 
 _RUN = ("id", "name", "job_id")  # Prometheus has its own use for "job"

@@ -12,6 +12,7 @@ from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import allowed_limit
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
+from traineta.estimate.arrays import array_seconds
 from traineta.estimate.basis import back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
@@ -31,6 +32,7 @@ class Choice:
     seconds: Distribution | None = None  # None on a storage of which nothing is known
     wait_s: float | None = None  # in Slurm's queue
     longest_s: float = math.inf  # that Slurm would let it run
+    at_once: float = 1  # tasks of an array, on average
 
     @property
     def basis(self) -> Literal["measured", "scaled"] | None:
@@ -44,7 +46,7 @@ class Choice:
 
     @property
     def node_hours(self) -> float | None:
-        return self.nodes * self.seconds.estimate / 3600 if self.seconds else None
+        return self.nodes * self.at_once * self.seconds.estimate / 3600 if self.seconds else None
 
     def chance_within(self, seconds: float) -> float | None:
         """The chance that it has finished by then, and was not killed by Slurm before."""
@@ -108,7 +110,8 @@ def compare_choices(
         for nodes in sorted({*counts, own.nodes}):
             choice = evaluate_choice(replace(own, storage=storage, nodes=nodes), profiles, load)
             try:
-                choices.append(_with_queue_wait(choice, found.job) if on_slurm else choice)
+                choice = _with_queue_wait(choice, found.job) if on_slurm else choice
+                choices.append(_as_array(choice, found.job))
             except slurm.SlurmError as error:
                 notes.append(f"On {nodes} nodes, {error}.")
             if choice.seconds is None:
@@ -134,6 +137,16 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
         is_measured=is_measured and back_end(then.storage) == back_end(conditions.storage),
         seconds=by_default(alike, conditions, load).seconds,
     )
+
+
+def _as_array(choice: Choice, job: JobSpec) -> Choice:
+    """The choice for all the job's tasks."""
+    if job.array is None or choice.seconds is None:
+        return choice
+    seconds = array_seconds(job, choice.seconds)
+    waves = seconds.estimate / choice.seconds.estimate
+    at_once, longest_s = job.array.tasks / waves, choice.longest_s * waves
+    return replace(choice, seconds=seconds, at_once=at_once, longest_s=longest_s)
 
 
 def _with_queue_wait(choice: Choice, job: JobSpec) -> Choice:

@@ -45,12 +45,18 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     lead_s = timing.lead_s + timing.loading_s
 
     def seconds_until(end: Distribution) -> Distribution:
-        outcomes = (lead_s + points(end) * timing.unit_s) * factors
-        return Distribution(outcomes, lead_s + end.estimate * timing.unit_s)
+        unit_s = timing.unit_s * profile.parts
+        return Distribution(
+            (lead_s + points(end) * unit_s) * factors, lead_s + end.estimate * unit_s
+        )
 
     end, notes = likely_end(profiles, cap), timing.notes
     if conditions.data_bytes and not (profile.steady.bytes or profile.loading_s):
         notes.append("No reads were seen, so storage is left out; they are counted on Linux alone.")
+    if profile.parts > 1:
+        notes.append(
+            f"It was timed within the first of {profile.parts:,.0f} parts, which all count."
+        )
     if profile.source == "bar":
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
     if profile.source and profile.unit == "epoch" and not profile.is_whole and profile.done < 2:
@@ -61,7 +67,8 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
         seconds_to_cap=seconds_until(certain(cap)),
         interference_factor=timing.interference_factor,
         bound_by="storage" if timing.stalled_s > STORAGE_BOUND * timing.unit_s else "compute",
-        storage_wait_s=end.estimate * min(timing.stalled_s, timing.unit_s) + cold_start_s,
+        storage_wait_s=profile.parts * end.estimate * min(timing.stalled_s, timing.unit_s)
+        + cold_start_s,
         notes=tuple(notes),
     )
 
@@ -74,7 +81,7 @@ def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     nodes = [profile.io_bandwidth] * conditions.nodes
     factor = load.interference_factor(sum(nodes)) if load.other_runs else None
     bandwidths = [factor * sum(nodes)] if factor and factor < 1 else nodes
-    seconds = io_etem.execution_time(conditions.data_bytes, epochs, bandwidths)
+    seconds = io_etem.execution_time(conditions.data_bytes, epochs * profile.parts, bandwidths)
     is_same = data_ratio(conditions, profile) == 1 and conditions.nodes == profile.conditions.nodes
     if profile.is_whole and is_same and epochs == profile.cap and bandwidths is nodes:
         seconds = profile.lead_s + profile.done * profile.steady.seconds
@@ -87,7 +94,7 @@ def _cap(profile: Profile, conditions: Conditions) -> float:
     cap = (conditions.epochs if counts_epochs else None) or profile.cap
     if cap and profile.unit != "epoch" and conditions.epochs and profile.conditions.epochs:
         cap *= conditions.epochs / profile.conditions.epochs  # its steps follow from its epochs
-    if cap is None and not profile.is_whole:
+    if cap is None and profile.source and not profile.is_whole:
         raise NoEstimateError(
             f"an epoch takes {profile.steady.seconds:.3g} s, but the job does not say how many it "
             "has; pass --epochs, and no new run is needed"

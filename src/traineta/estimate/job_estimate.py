@@ -9,6 +9,7 @@ from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.errors import TrainetaError
+from traineta.estimate.arrays import array_seconds
 from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit, queued_partial_run
@@ -32,7 +33,10 @@ class EstimateOptions:
 
 @dataclass(frozen=True)
 class JobEstimate:
-    """A job, its estimate and the reason for it. Only a dry run may have no estimate."""
+    """A job, its estimate and the reason for it. Only a dry run may have no estimate.
+
+    That of an array is of one task, as its time limit is.
+    """
 
     job: JobSpec
     conditions: Conditions
@@ -43,9 +47,14 @@ class JobEstimate:
 
     def to_dict(self) -> dict[str, Any]:
         estimate, job = self.estimate, self.job
+        of_array = job.array and {
+            "parts": {"done": 0, "total": job.array.tasks},
+            "task_seconds": estimate and summary(estimate.seconds),
+        }
         return {
-            "seconds": estimate and summary(estimate.seconds),
-            "seconds_to_cap": estimate and summary(estimate.seconds_to_cap),
+            "seconds": estimate and summary(array_seconds(job, estimate.seconds)),
+            "seconds_to_cap": estimate and summary(array_seconds(job, estimate.seconds_to_cap)),
+            **(of_array or {}),
             "suggested_time_s": self.limit and self.limit.seconds,
             "basis": estimate and self.basis.kind,
             "reason": self.reason,

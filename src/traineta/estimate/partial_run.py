@@ -23,6 +23,7 @@ STEADY = 0.02  # two epochs that agree this well need no third
 # A lone bar may yet turn out to be one epoch of many, and the first bytes may be imports.
 LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR, LEAST_HANG_S = 10, 60.0
+ENOUGH_TRIALS = 12
 
 
 class PartialRunError(TrainetaError):
@@ -66,7 +67,9 @@ def partial_run(
 
 
 def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
-    marks, cap = state.timeline.marks, state.unit.cap
+    marks, cap, job = state.timeline.marks, state.unit.cap, state.job
+    if job.groups and job.groups[-1].label in ("trial", "fit") and job.groups[-1].loop:
+        return job.ended >= max(ENOUGH_TRIALS, 3 * job.groups[-1].loop.workers)  # they differ
     if len(marks) < 3 or marks[-1].at < LEAST_S.get(state.plan.source or "", 0):
         return False
     if cap and marks[-1].done >= cap:
@@ -79,7 +82,12 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
 def _require_progress(state: RunState, age_s: float, factor: float, least_s: float) -> None:
     latest = state.timeline.latest
     longest_s = max((it.seconds for it in state.timeline.intervals()), default=None)
-    if latest and longest_s and age_s - latest.at > max(factor * longest_s, least_s):
+    if (
+        latest
+        and longest_s
+        and state.fit_ended_at is None
+        and age_s - latest.at > max(factor * longest_s, least_s)
+    ):
         raise PartialRunError(
             f"the job seems to hang: no progress for {duration(age_s - latest.at)} after "
             f"{state.unit.name} {latest.done:.0f}; run it by itself to see why"
@@ -90,11 +98,16 @@ def _profile(monitor: Monitor, feed: ChildFeed) -> Profile:
     state, age_s = monitor.state, feed.age_s
     said = f" (its last line: {line})" if (line := monitor.progress.last_line) else ""
     if feed.status is None:
-        _require_progress(state, age_s, 2, 1.0)
+        if not state.job.ended:
+            _require_progress(state, age_s, 2, 1.0)
         latest = state.timeline.latest
         is_timed = state.timeline.intervals() or (latest and age_s - latest.at < age_s / 4)
         is_guess = state.plan.source == "bytes" and not _has_seen_enough(state, False)
-        profile = monitor.profile(is_whole=False) if is_timed and not is_guess else None
+        profile = (
+            monitor.profile(is_whole=False)
+            if (is_timed or state.job.ended) and not is_guess
+            else None
+        )
         if profile is None:
             raise PartialRunError(
                 f"the job showed too little progress in {duration(age_s)}{said}; if it does not "

@@ -3,6 +3,7 @@
 from traineta.cluster.directives import time_option
 from traineta.cluster.job import JobSpec
 from traineta.distribution import Distribution, chance_within, summary
+from traineta.estimate.arrays import array_seconds
 from traineta.estimate.choices import Choice, Comparison
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
@@ -14,9 +15,11 @@ def describe_estimate(found: JobEstimate, **more: str) -> str:
     """The labelled lines that `estimate` prints. `more` adds lines at the end."""
     rows = {"job": _describe_job(found.job)}
     if (estimate := found.estimate) and found.limit:
-        rows["time"] = f"about {_with_range(estimate.seconds)}"
+        rows["time"] = f"about {_with_range(array_seconds(found.job, estimate.seconds))}"
+        if found.job.array:
+            rows["each task"] = f"about {_with_range(estimate.seconds)}"
         if estimate.seconds != estimate.seconds_to_cap:
-            to_cap = _with_range(estimate.seconds_to_cap)
+            to_cap = _with_range(array_seconds(found.job, estimate.seconds_to_cap))
             rows["to the cap"] = f"about {to_cap}, if it does not stop early"
         rows["ask for"] = f"--time={time_option(found.limit.seconds)}"
         if limit_s := found.job.request.time_limit_s:
@@ -65,6 +68,9 @@ def _with_range(seconds: Distribution) -> str:
 
 def _describe_job(job: JobSpec) -> str:
     request, parts = job.request, [workload_name_for(job)]
+    if array := job.array:
+        at_once = f"{array.throttle:,} at once" if array.throttle else "all at once"
+        parts.append(f"{array.tasks:,} tasks, {at_once}")
     if job.epochs:
         parts.append(f"{job.epochs} epochs")
     if job.data:

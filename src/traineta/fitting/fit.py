@@ -48,7 +48,8 @@ class Fitter:
             np.random.default_rng(0),
         )
         range_model = fit_range_model([run for run in self._runs if run.fold != without])
-        return Model(LearnedForecaster(hazard, correction), range_model or shipped().range_model)
+        stop = LearnedForecaster(hazard, correction)
+        return replace(shipped(), stop=stop, range_model=range_model or shipped().range_model)
 
     def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
         settings = self._scaled(REFINING if self._start else HAZARD)

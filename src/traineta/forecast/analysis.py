@@ -38,7 +38,7 @@ class RunAnalysis:
     ) -> None:
         state, every = RunState(started), math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(statuses_of(state, record, method, every))
-        self.seconds_by_use = state.time_use.seconds
+        self.job, self.seconds_by_use = state.job, state.time_use.seconds
         if state.plan.source:
             stalled_s = state.io.stalled_s if state.io else 0.0
             self.seconds_by_use = {

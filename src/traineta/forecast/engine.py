@@ -17,14 +17,16 @@ from traineta.distribution import (
     to_values,
 )
 from traineta.forecast import reasons
-from traineta.forecast.forecast import Forecast, later
+from traineta.forecast.forecast import Forecast, ForecastOfJob, later
+from traineta.forecast.job import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
-from traineta.forecast.status import Nodes, Position, Status
+from traineta.forecast.status import JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
 from traineta.timing.timeline import Mark
 
 BANDWIDTH_WINDOW_S = 60.0
+MOST_BEFORE_THE_END = 0.99
 SETTLED_MARKS = 3  # from then on, a command's own pace counts for more than its earlier runs
 
 
@@ -33,6 +35,7 @@ class Engine:
 
     def __init__(self, method: Method) -> None:
         self._timer, self._stops = method.timer, StopCache(method.stop)
+        self._parts_model = method.parts
 
     def status(self, state: RunState, now: float) -> Status:
         """The forecast at `now`, in seconds since the start, with what displays show beside it."""
@@ -47,7 +50,7 @@ class Engine:
         status = Status(
             name=state.started.name,
             elapsed_s=now,
-            forecast=_as_ended(forecast, state, schedule),
+            forecast=forecast,
             position=_position(unit, work),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
@@ -57,7 +60,47 @@ class Engine:
             data_wait_share=state.phases.data_wait_share,
             ended=state.ended,
         )
+        if is_a_job(state.job) or has_a_tail(state.job):
+            status = self._of_job(status, state)
+        forecast = _as_ended(_as_expected(status, state), state, schedule)
+        status = replace(status, forecast=forecast)
         return replace(status, limit=check_limit(state, status))
+
+    def _of_job(self, status: Status, state: RunState) -> Status:
+        """The status of the latest run, with the time left of all that follows it."""
+        run, now, ended_at = status.forecast, status.elapsed_s, state.fit_ended_at
+        if ended_at is None and state.job.run_part and state.has_run_its_course:
+            ended_at = state.time_use.worked_at
+        has_rule, model = bool(state.plan.stop), self._parts_model
+        is_lone_bar = state.plan.source in ("bar", "bytes") and not state.progress.validates
+        own = None if is_lone_bar and state.job.running else run.remaining  # it may span all parts
+        left, job = JobForecast(state.job, now, own, ended_at, has_rule, model).status()
+        fraction = _job_fraction(job, left, now)
+        if not is_a_job(state.job):  # one fit, and what followed it last time
+            whole = replace(run, remaining=left, fraction=fraction, reason=reasons.with_tail(run))
+            return replace(status, forecast=whole) if left else status
+        has_fit = state.fits_begun > 1
+        speed, unit = run.speed, status.speed_unit
+        if speed is None and job.pace_s:
+            speed, unit = 1 / job.pace_s, job.position.unit
+        forecast = ForecastOfJob(
+            made_at=run.made_at,
+            reason=reasons.of_job(job, left is not None, run.reason, state.started.is_job),
+            stop=run.stop if has_fit else None,
+            remaining=left,
+            fraction=fraction,
+            cost=run.cost if has_fit else None,
+            speed=speed,
+            parts={"done": job.position.done, "total": job.position.total},
+        )
+        return replace(
+            status,
+            forecast=forecast,
+            speed_unit=unit,
+            job=job,
+            early_stop_chance=None,
+            assumes_no_stop=status.assumes_no_stop and job.position.has_run and bool(job.part_left),
+        )
 
     def _forecast(
         self,
@@ -79,11 +122,9 @@ class Engine:
             reason = reasons.what_it_rests_on(state, schedule, stop)
         else:
             reason = reasons.what_is_missing(state, work, stop)
-        if expected := _still_expected(state, remaining, now):
-            remaining, reason = expected, reasons.FROM_EARLIER_RUNS
-            fraction = now / (now + expected.estimate) if fraction is None else fraction
-        if state.plan.max_time_s is not None and (remaining or not work):
-            allowed = max(state.plan.max_time_s - now, 0.0)
+        ends_at = state.plan.max_time_s if state.fit_ended_at is None else state.fit_ended_at
+        if ends_at is not None and (remaining or not work or state.fit_ended_at is not None):
+            allowed = max(ends_at - now, 0.0)
             if remaining is None or remaining.estimate > allowed:
                 reason = reasons.TIME_IS_UP if allowed else reasons.TRAINING_IS_OVER
                 fraction = now / (now + allowed) if allowed else 1.0
@@ -92,13 +133,34 @@ class Engine:
         return Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
 
 
-def _still_expected(state: RunState, own: Distribution | None, now: float) -> Distribution | None:
-    """A command's time by its earlier runs, until it has settled or has outlasted that."""
+def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:
+    """The share of its time, or of its parts where some of that time is not known."""
+    total = job.position.total
+    if left is None or job.uncounted or job.is_open_ended:
+        return job.position.done / total if total else None
+    before = job.done_before / total if total else 0.0
+    return before + (1 - before) * now / (now + left.estimate) if now > 0 else before
+
+
+def _as_expected(status: Status, state: RunState) -> Forecast:
+    """A command's time by its earlier runs, until it has settled or has outlasted that.
+
+    A command or a job may go on after what is known of it, so it is not shown as complete.
+    """
+    forecast, now, job = status.forecast, status.elapsed_s, status.job
     is_settled = not state.plan.source or len(state.timeline.marks) >= SETTLED_MARKS
-    if state.estimated is None or (own and is_settled):
-        return None
-    left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
-    return left if left.estimate > 0 else None
+    if job:
+        is_settled = not (job.uncounted or job.is_open_ended)
+    if state.estimated and not (forecast.remaining and is_settled):
+        left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
+        if left.estimate > 0:
+            by_time = now / (now + left.estimate)
+            fraction = by_time if forecast.fraction is None else forecast.fraction
+            reason = reasons.FROM_EARLIER_RUNS
+            forecast = replace(forecast, remaining=left, fraction=fraction, reason=reason)
+    if forecast.fraction and (job or state.launched):
+        return replace(forecast, fraction=min(forecast.fraction, MOST_BEFORE_THE_END))
+    return forecast
 
 
 def _cost_done(state: RunState, schedule: Schedule) -> float:
@@ -108,10 +170,12 @@ def _cost_done(state: RunState, schedule: Schedule) -> float:
 def _as_ended(forecast: Forecast, state: RunState, schedule: Schedule) -> Forecast:
     if not state.ended:
         return forecast
-    forecast = replace(forecast, reason=reasons.ENDINGS[state.ended.outcome], remaining=None)
+    is_of_job = isinstance(forecast, ForecastOfJob)
+    forecast = replace(forecast, reason=reasons.ending(state.ended, is_of_job), remaining=None)
     if state.ended.outcome != "finished":
         return forecast
     has_checks = state.plan.epoch_name != "step" or state.progress.validates
+    has_checks &= not is_of_job or state.fits_begun > 1
     stop, cost = certain(schedule.checks) if has_checks else None, _cost_done(state, schedule)
     return replace(forecast, stop=stop, remaining=certain(0.0), fraction=1.0, cost=cost)
 

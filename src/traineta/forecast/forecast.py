@@ -1,6 +1,6 @@
 """The answer to "when will this training finish?"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -59,6 +59,20 @@ class Forecast:
             "speed": self.speed,
             "reason": self.reason,
         }
+
+
+@dataclass(frozen=True)
+class ForecastOfJob(Forecast):
+    """The time left and the fraction are of the whole job, and the rest of its latest run.
+
+    Attributes:
+        parts: How many are `done`, and their `total`, which is None where nothing tells it.
+    """
+
+    parts: dict[str, int | None] = field(default_factory=dict, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"parts": dict(self.parts)}
 
 
 def later(moment: datetime, seconds: float) -> datetime:

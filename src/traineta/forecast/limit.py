@@ -21,8 +21,11 @@ def check_limit(state: RunState, status: Status) -> Limit | None:
     job, left_s = state.allocation, max(state.killed_at - state.signal_lead_s - now, 0.0)
     is_slurms = job is not None and (job.ends_at == state.killed_at or state.signal_lead_s > 0)
     end, reach = position.end.estimate if position.end else position.cap, None
+    done = position.done
+    if status.job:
+        done, end = status.job.position.done, status.job.position.total
     if end is not None and remaining.estimate > 0:
-        reach = position.done + (end - position.done) * min(left_s / remaining.estimate, 1)
+        reach = done + (end - done) * min(left_s / remaining.estimate, 1)
     used_s = now - job.began_at if job and is_slurms else now
     lead_s = job.signal_lead_s if job and is_slurms else 0.0
     return Limit(

@@ -11,6 +11,7 @@ from traineta.forecast import model
 from traineta.forecast.time_left import Timer, by_io_etem, by_phases, by_recent_speed
 from traineta.stopping.dong_luo import DongLuo
 from traineta.stopping.query import StopForecaster
+from traineta.timing.parts import PartsModel
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,16 @@ class Method:
     stop: StopForecaster
     timer: Timer
     uses_history: bool
+    parts: PartsModel
 
 
 def _learned(name: str, fitted: model.Model) -> Method:
-    return Method(name, fitted.stop, functools.partial(by_phases, fitted.range_model), True)
+    timer = functools.partial(by_phases, fitted.range_model)
+    return Method(name, fitted.stop, timer, uses_history=True, parts=fitted.parts)
 
 
 def _dong_luo() -> Method:
-    return Method("dong-luo", DongLuo(), by_recent_speed, uses_history=False)
+    return Method("dong-luo", DongLuo(), by_recent_speed, False, model.shipped().parts)
 
 
 METHODS: dict[str, Callable[[], Method]] = {

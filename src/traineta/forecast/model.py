@@ -15,6 +15,7 @@ from traineta.stopping.learned import LearnedForecaster
 from traineta.stopping.network import Ensemble, Weights
 from traineta.stopping.prior_runs import PRIOR_RUN_FEATURES
 from traineta.timing.pace import PACE_FEATURES, RangeModel
+from traineta.timing.parts import RANGE_FEATURES, SHIFT_FEATURES, PartsModel
 
 VERSION = 1  # of the file, and of the features and bins that it was fitted on
 LARGEST_BYTES = 64 * 2**20
@@ -23,10 +24,11 @@ SHIPPED = Path(__file__).with_name("model.npz")
 
 @dataclass(frozen=True)
 class Model:
-    """What a model file holds: the forecaster of the stop, and the range of a pace."""
+    """What a model file holds: the forecaster of the stop, the range of a pace, and of parts."""
 
     stop: LearnedForecaster
     range_model: RangeModel
+    parts: PartsModel
 
 
 @functools.cache
@@ -38,6 +40,8 @@ def save(model: Model, path: Path) -> None:
     arrays = {
         "traineta_model": np.array(VERSION),
         "spread": [model.range_model.below, model.range_model.above],
+        "parts_shift": model.parts.shift,
+        "parts_spread": [model.parts.range_model.below, model.parts.range_model.above],
     }
     for name, ensemble in {
         "hazard": model.stop.hazard,
@@ -92,4 +96,12 @@ def _model(arrays: dict[str, Weights]) -> Model:
     stop = LearnedForecaster(
         ensemble("hazard", FEATURES, BINS), ensemble("correction", PRIOR_RUN_FEATURES, 1)
     )
-    return Model(stop, RangeModel(below, above))
+    return Model(stop, RangeModel(below, above), _parts_model(arrays))
+
+
+def _parts_model(arrays: dict[str, Weights]) -> PartsModel:
+    if "parts_shift" not in arrays:  # as in a file of 6880d76
+        return shipped().parts
+    below, above = arrays["parts_spread"].reshape(2, RANGE_FEATURES).astype(float)
+    shift = arrays["parts_shift"].reshape(SHIFT_FEATURES).astype(float)
+    return PartsModel(shift, RangeModel(below, above))

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from traineta.core.parts_ahead import parts_ahead
 from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
+from traineta.forecast.engine import Engine
+from traineta.forecast.methods import recorded_method
 from traineta.portable.patience import Patience
 from traineta.stopping.unstated import FinishedRun, improving_mode, infer_rule
 from traineta.timing import io_etem
@@ -22,7 +25,7 @@ MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
 def units_done(state: RunState) -> float | None:
     """The epochs or steps of a run that has ended; None if they do not account for its time."""
     timeline, source, cap = state.timeline, state.plan.source, state.unit.cap
-    if timeline.latest is None or source == "bytes" or state.fits > 1:
+    if timeline.latest is None or source == "bytes" or state.fits > 1 or state.job.begun > 1:
         return None
     if source is None:
         return timeline.latest.done
@@ -54,6 +57,8 @@ def build_profile(
 
     `stated_rule` stands in where no values were seen for the plan to have a rule.
     """
+    if not whole_s and (by_parts := _by_ended_parts(state, conditions, load)):
+        return by_parts
     timeline, cap, source = state.timeline, state.unit.cap, state.plan.source or "tracker"
     unit = "step" if state.unit.name == "step" else "epoch"
     intervals, pace = settled_pace(timeline, state.shift, cap or 0)
@@ -82,7 +87,32 @@ def build_profile(
         io_bandwidth=io_etem.io_bandwidth(timeline.intervals() or intervals) / nodes or None,
         load=load,
         stopping=_stop_record(state, stated_rule, whole_s is not None),
+        parts=1 if whole_s else _parts_in_turn(state),
     )
+
+
+def _parts_in_turn(state: RunState) -> float:
+    """How many runs like the present one a worker has before it, with that one."""
+    job, ahead = state.job, parts_ahead(state.job, state.at)
+    loop = job.groups[-1].loop if job.groups else None
+    workers = max(loop.workers if loop else 1, job.plan.workers if job.plan else 1)
+    return math.ceil((1 + ahead.in_group) / workers) * ((loop and loop.runs_each) or 1)
+
+
+def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Profile | None:
+    """The profile of a job whose partial run has seen whole parts, by the forecast of the rest."""
+    if not (state.job.ended and parts_ahead(state.job, state.at).total):
+        return None
+    left = Engine(recorded_method("auto")).status(state, state.at).forecast.remaining
+    if left is None:
+        return None
+    whole = left + state.at
+    width = math.log(whole.quantile(0.9) / whole.quantile(0.1)) / 2
+    profile = profile_as_a_whole(state, conditions, load, whole.estimate)
+    seen = state.timeline.intervals([Mark(0, 0), Mark(state.at, state.at / profile.steady.seconds)])
+    features = np.array(profile.pace_features) + width * np.array([1, 1, 1, 1, 0, 0, 0])
+    steady = _on_one_node(seen[0].each(), state.io.nodes if state.io else 1)
+    return replace(profile, steady=steady, is_whole=False, pace_features=features.tolist())
 
 
 def profile_as_a_whole(

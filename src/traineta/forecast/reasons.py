@@ -1,9 +1,13 @@
 """The sentence that says what a forecast rests on, or what is missing."""
 
+from traineta.core.events import Ended
 from traineta.core.phases import Phase
 from traineta.core.schedule import Schedule, WorkLeft
 from traineta.core.state import RunState
 from traineta.distribution import Distribution
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.status import JobStatus
+from traineta.portable.events import PRUNED
 
 ENDINGS = {
     "finished": "The run has finished.",
@@ -29,6 +33,41 @@ _NO_RULE = {
     "no values": "it prints no validation value to stop on (--metric names one)",
     "outlasted": "it went on past its patience (--patience, --metric)",
 }
+
+
+def ending(ended: Ended, is_job: bool) -> str:
+    reason = "The run was pruned." if ended.error == PRUNED else ENDINGS[ended.outcome]
+    return reason.replace("run", "job", 1) if is_job else reason
+
+
+def with_tail(run: Forecast) -> str:
+    return f"{run.reason} What followed the training last time is counted too."
+
+
+def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str:
+    """How many parts are done, what times the others, and what is left out."""
+    done, total, unit = job.position.done, job.position.total, job.position.unit
+    counted = _count(done, unit) if total is None else f"{done:,} of {_count(total, unit)}"
+    bases = {"those that have ended": job.pace_s, "the last job": job.has_record}
+    basis = " and ".join(words for words, is_used in bases.items() if is_used)
+    if not has_time:
+        timing = "none has been timed yet"
+    elif job.is_open_ended:
+        timing = "the time is that of the present one"
+    else:
+        timing = f"the others are timed by {basis or 'the one that runs'}"
+    sentences = [f"{counted} {'is' if done == 1 else 'are'} done; {timing}."]
+    if job.is_open_ended:
+        flag = "parts=" if is_in_code else "--parts"
+        sentences.append(f"How many follow is not known, so they are not counted ({flag}).")
+    if job.uncounted:
+        sentences.append(f"Never seen, and so not counted: {', '.join(job.uncounted)}.")
+    elif not (job.has_record or job.is_open_ended):
+        sentences.append(f"What follows the last {unit} is not counted.")
+    if job.announced and total and total != job.announced and not job.has_record:
+        more = "more" if total > job.announced else "fewer"
+        sentences.append(f"That is {more} than the {job.announced:,} that were announced.")
+    return " ".join([*sentences, of_run] if job.position.has_run else sentences)
 
 
 def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution | None) -> str:

@@ -39,8 +39,37 @@ class Nodes:
 
 
 @dataclass(frozen=True)
+class PartsPosition:
+    """How far a job has come through its parts."""
+
+    done: int
+    total: int | None
+    unit: str  # what the user calls a part
+    running: int
+    part_name: str | None
+    has_run: bool  # the position of the latest run is of that part
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """The position of a job, and what its time left rests on."""
+
+    position: PartsPosition
+    part_left: Distribution | None  # of the one part that runs, by its run
+    done_before: int  # by an earlier process
+    uncounted: list[str]  # later parts, of whose time nothing tells
+    is_open_ended: bool  # more may follow
+    announced: int | None
+    has_record: bool  # of the last job
+    pace_s: float | None  # from the end of one part to that of the next
+
+
+@dataclass(frozen=True)
 class Status:
-    """A forecast with the facts of its run: all that a display, or any other sink, is given."""
+    """A forecast with the facts of its run: all that a display, or any other sink, is given.
+
+    In a job, the time left and the fraction are the whole job's, and the rest is its latest run's.
+    """
 
     name: str
     elapsed_s: float
@@ -54,3 +83,4 @@ class Status:
     shift: Shift | None = None  # the latest
     data_wait_share: float | None = None
     ended: Ended | None = None
+    job: JobStatus | None = None

@@ -18,7 +18,8 @@ from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.home import aliases, journals
 from traineta.history.indexer import JournalIndexer
-from traineta.history.summary import LEAST_CHECKS, Summary
+from traineta.history.summary import Summary
+from traineta.stopping.prior_runs import LEAST_CHECKS
 
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
@@ -131,7 +132,7 @@ def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str,
         "job": snapshot.liveness.place.job,
         "checks": sum(value is not None for value in run.values),
         "is_timed": bool(run.seconds_per_phase),
-        "is_listed": not snapshot.liveness.place.is_monitored,
+        "is_listed": not (started.place.is_monitored or started.parent),
         "journal_bytes": size,
         "alive_until": alive_until,
         "snapshot": json.dumps(stored.to_record(snapshot)),

@@ -35,7 +35,9 @@ class JournalIndexer:
         run = summarise(self.state)
         if not self.is_damaged:
             return run
-        return replace(run, values=[], lrs=[], train_losses=[], seconds_per_phase={}, profile=None)
+        return replace(
+            run, values=[], lrs=[], train_losses=[], seconds_per_phase={}, profile=None, parts=None
+        )
 
     def snapshot(self) -> RunSnapshot:
         """The run's line in a list of runs, as of the last `catch_up`."""

@@ -4,67 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timezone
 from typing import Any
 
 import sqlalchemy as sa
 
-from traineta.distribution import Distribution, chance_within, summary
-from traineta.forecast.forecast import later
+from traineta.distribution import Distribution, summary
+from traineta.history.arrays import array_entry, array_of
 from traineta.history.database import RUNS
+from traineta.history.entry import Entry, entry_at
 from traineta.history.index import WAS_RESUMED, read_json
 from traineta.history.snapshot import RunSnapshot
-
-LIVE_STATES = ("running", "stalled")
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One run of a listing: its snapshot, and its state and time left as of `now`."""
-
-    snapshot: RunSnapshot
-    state: str  # an outcome, or else "running", "stalled", "died" or "damaged"
-    remaining: Distribution | None
-    now: float
-
-    @property
-    def is_live(self) -> bool:
-        return self.state in LIVE_STATES
-
-    @property
-    def limit_left_s(self) -> float | None:
-        killed = self.snapshot.liveness.killed
-        return max(killed - self.now, 0.0) if killed and self.is_live else None
-
-    @property
-    def fit_chance(self) -> float | None:
-        if self.remaining is None or self.limit_left_s is None:
-            return None
-        usable_s = self.limit_left_s - self.snapshot.liveness.signal_lead_s
-        return chance_within(self.remaining, max(usable_s, 0.0))
-
-    def to_dict(self) -> dict[str, Any]:
-        snapshot, place = self.snapshot, self.snapshot.liveness.place
-        return {
-            "id": snapshot.run_id,
-            "name": snapshot.name,
-            "state": self.state,
-            "user": place.user or None,
-            "job": place.job,
-            "nodes": snapshot.hosts,
-            "slowest_node": snapshot.slowest,
-            "started": _iso(snapshot.liveness.began, 0),
-            "last_heard": _iso(snapshot.liveness.heard, 0),
-            "unit": snapshot.unit,
-            "done": snapshot.done,
-            "cap": snapshot.cap,
-            "fraction": snapshot.fraction,
-            "stop": snapshot.stop,
-            "remaining": self.remaining and summary(self.remaining),
-            "finish": _iso(self.now, self.remaining.estimate if self.remaining else None),
-            "limit": _iso(self.now, self.limit_left_s),
-            "fit_chance": self.fit_chance,
-        }
 
 
 @dataclass(frozen=True)
@@ -98,15 +47,25 @@ def list_runs(connection: sa.Connection, now: float, most: int | None) -> Listin
     """Every live run, the next to end first; then the latest others, up to `most`."""
     shown = RUNS.c.is_listed & ~WAS_RESUMED
     unended = entries(connection, RUNS.c.is_listed & RUNS.c.outcome.is_(None), now)
-    live = sorted(
-        (it for it in unended if it.is_live),
-        key=lambda it: it.remaining.estimate if it.remaining else math.inf,
-    )
+    live = [it for it in unended if it.is_live]
     ids = {it.snapshot.run_id for it in live}
     latest = entries(connection, shown, now, None if most is None else most + len(live))
     others = [it for it in latest if it.snapshot.run_id not in ids][:most]
     total = connection.scalar(sa.select(sa.func.count()).select_from(RUNS).where(shown)) or 0
-    return Listing(live + others, max(total, len(live + others)), _nodes(live), now)
+    runs = _with_arrays_as_one(connection, live + others, now)
+    runs.sort(key=lambda it: (not it.is_live, it.remaining.estimate if it.remaining else math.inf))
+    total -= sum(len(it.tasks) - 1 for it in runs if it.tasks)
+    return Listing(runs, max(total, len(runs)), _nodes(live), now)
+
+
+def _with_arrays_as_one(connection: sa.Connection, runs: list[Entry], now: float) -> list[Entry]:
+    """Each array in the place of its first task that is listed."""
+    by_array = {array_of(it) or it.snapshot.run_id: it for it in runs}
+    for key in [it for it in by_array if isinstance(it, tuple)]:
+        is_task = RUNS.c.is_listed & RUNS.c.job.startswith(f"{key[0]}_", autoescape=True)
+        tasks = [it for it in entries(connection, is_task, now) if array_of(it) == key]
+        by_array[key] = array_entry(tasks) if tasks else by_array[key]
+    return list(by_array.values())
 
 
 def entries(
@@ -115,21 +74,13 @@ def entries(
     """The runs that meet the condition `which`, the latest first."""
     query = sa.select(RUNS.c.snapshot).where(which).order_by(RUNS.c.started.desc()).limit(most)
     snapshots = (read_json(text, RunSnapshot) for text in connection.scalars(query))
-    return [_entry(snapshot, now) for snapshot in snapshots if snapshot]
+    return [entry_at(snapshot, now) for snapshot in snapshots if snapshot]
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
     """The runs that have this id, or have it as the last part of theirs."""
     is_it = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
     return entries(connection, is_it, now) if run.isprintable() else []
-
-
-def _entry(snapshot: RunSnapshot, now: float) -> Entry:
-    """A snapshot as of `now`. A run that has gone silent is not counted down."""
-    state: str = snapshot.outcome or snapshot.liveness.life_at(now)
-    if snapshot.is_damaged and state not in LIVE_STATES:
-        state = "damaged"
-    return Entry(snapshot, state, snapshot.remaining_at(now) if state == "running" else None, now)
 
 
 def _nodes(live: Iterable[Entry]) -> list[Node]:
@@ -145,11 +96,3 @@ def _nodes(live: Iterable[Entry]) -> list[Node]:
         free_in = Distribution([low, likely, high], likely) if high < math.inf else None
         nodes.append(Node(host, len(runs), free_in))
     return nodes
-
-
-def _iso(moment: float, seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    return later(datetime.fromtimestamp(moment, timezone.utc), seconds).isoformat(
-        timespec="seconds"
-    )

@@ -13,6 +13,7 @@ import psutil
 from traineta.core.place import Place
 
 if TYPE_CHECKING:  # the process that relays a command loads this module, and no NumPy
+    from traineta.core.parts import JobState
     from traineta.core.state import RunState
 
 Life = Literal["running", "stalled", "died"]
@@ -101,6 +102,13 @@ def pid_namespace() -> str | None:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
     return None
+
+
+def longest_part_s(job: "JobState", at_least_s: float | None) -> float | None:
+    """How long a job may be silent, if its parts write nothing while they run."""
+    parts = job.groups[-1].parts[-100:] if job.groups else []
+    silent = [it.seconds(0.0) for it in parts if it.ended_at is not None and not it.runs]
+    return max(*silent, at_least_s or 0.0) if any(silent) else at_least_s
 
 
 def read_liveness(state: "RunState", modified: float) -> Liveness:

@@ -7,8 +7,9 @@ import numpy as np
 from traineta.core import events
 from traineta.core.state import RunState
 from traineta.distribution import Distribution, from_values, summary, to_stored
-from traineta.forecast.status import Status
+from traineta.forecast.status import PartsPosition, Status
 from traineta.history.liveness import Liveness
+from traineta.portable.events import PRUNED
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class RunSnapshot:
     slowest: str | None
     reason: str
     is_damaged: bool = False  # some lines of its journal cannot be read
+    is_pruned: bool = False
+    parts: PartsPosition | None = None
 
     def remaining_at(self, now: float) -> Distribution | None:
         """The time left, counted down since the run was last heard from."""
@@ -61,4 +64,6 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         remaining_s=to_stored(remaining) if remaining else [],
         slowest=status.nodes.slowest if status.nodes else None,
         reason=forecast.reason,
+        is_pruned=bool(state.ended and state.ended.error == PRUNED),
+        parts=status.job.position if status.job else None,
     )

@@ -18,6 +18,7 @@ from traineta.core.place import Place
 from traineta.core.profile import Conditions, Profile, StopRecord
 from traineta.core.progress import Progress
 from traineta.distribution import LEVELS
+from traineta.forecast.status import PartsPosition
 from traineta.history.liveness import Liveness
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
@@ -55,6 +56,14 @@ TAGS: dict[type, str] = {
     events.Estimated: "estimated",
     events.Reached: "reached",
     events.FitBegan: "fit_began",
+    events.FitEnded: "fit_ended",
+    events.JobPlanned: "job_planned",
+    events.JobRecalled: "job_recalled",
+    events.PartsPlanned: "parts_planned",
+    events.PartBegan: "part_began",
+    events.PartEnded: "part_ended",
+    events.PartEstimated: "part_estimated",
+    events.Waited: "waited",
     events.Summarised: "summarised",
     events.Profiled: "profiled",
     events.Ended: "ended",
@@ -80,7 +89,7 @@ def _keys(same: str, **renamed: str) -> dict[str, str]:
 
 KEYS: dict[type, dict[str, str]] = {
     # A journal's header and events.
-    events.Started: _keys("run_id name time method plan place workload process"),
+    events.Started: _keys("run_id name time method plan place workload process parent is_job"),
     events.EpochBegan: _keys("at batches batch_size skipped"),
     events.Trained: _keys("at batches data_wait_s"),
     events.EpochEnded: _keys("at"),
@@ -106,7 +115,17 @@ KEYS: dict[type, dict[str, str]] = {
     events.Estimated: _keys("at seconds"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
     events.Reached: _keys("at done ends_interval"),
-    events.FitBegan: _keys("at plan"),
+    events.FitBegan: _keys("at plan is_new"),
+    events.FitEnded: _keys("at state"),
+    events.JobPlanned: _keys("at total names workers mode max_time_s is_explicit is_anew"),
+    events.PartEstimated: _keys("at part seconds"),
+    events.JobRecalled: _keys("at record cut_short_at is_requeued"),
+    events.PartsPlanned: _keys(
+        "at loop unit count source workers done_before params runs_each ends_at is_over"
+    ),
+    events.PartBegan: _keys("at part name params"),
+    events.PartEnded: _keys("at part state value params"),
+    events.Waited: _keys("at"),
     events.Summarised: _keys(
         "at fits longest_silence_s progress phases speed seconds_by_use worked_at marks values lrs "
         "train_losses times wait batch validation restart turnover latest shift io"
@@ -120,9 +139,11 @@ KEYS: dict[type, dict[str, str]] = {
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
         "validate_from is_rule_learnt hook source metric mode rule_dropped"
     ),
+    events.JobRecord: _keys("groups tail_s is_whole cut_short_at"),
+    events.GroupRecord: _keys("label planned seconds spans stops_early rule prior_runs"),
     events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind"),
-    Place: _keys("host user pid job restarts is_monitored pid_namespace"),
+    Place: _keys("host user pid job restarts is_monitored pid_namespace array_tasks"),
     Progress: _keys(
         "batches epochs checks epoch_began last_check counts_batches marks_epochs validates "
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
@@ -138,7 +159,7 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping",
+        "io_bandwidth load stopping parts",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),
@@ -149,15 +170,16 @@ KEYS: dict[type, dict[str, str]] = {
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason is_damaged",
+        "remaining_s slowest reason is_damaged is_pruned parts",
         liveness="vitals",
     ),
+    PartsPosition: _keys("done total unit running part_name has_run"),
     Liveness: _keys(
         "began heard usual_silence_s place killed signal_lead_s", alive_until="vouched"
     ),
     Summary: _keys(
         "run_id name started outcome resumes rule mode max_checks epoch_batches "
-        "settling values lrs train_losses profile job process",
+        "settling values lrs train_losses profile job process parts",
         seconds_per_phase="seconds_per_leg",
     ),
 }

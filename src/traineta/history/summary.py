@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from traineta.core import events
+from traineta.core.parts_ahead import record_job
 from traineta.core.phases import Phase
 from traineta.core.profile import Profile
 from traineta.core.schedule import schedule_ahead
@@ -11,8 +12,6 @@ from traineta.forecast.time_left import seconds_per_phase
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode
 from traineta.timing.shifts import settled_pace
-
-LEAST_CHECKS = 3  # of a curve that later runs can learn from
 
 Figures = list[float | None]
 
@@ -39,6 +38,7 @@ class Summary:
     profile: Profile | None
     job: str | None = None  # Slurm's
     process: str | None = None
+    parts: events.JobRecord | None = None
 
 
 def summarise(state: RunState) -> Summary:
@@ -47,6 +47,7 @@ def summarise(state: RunState) -> Summary:
     values, lrs, train_losses = _whole_curve(state) if is_own else ([], [], [])
     paces = _paces(state) if is_own else {}
     warm_ups = {phase: it.warm_up for phase, it in state.phases.durations.items()}
+    has_finished = bool(state.ended and state.ended.outcome == "finished")
     return Summary(
         run_id=started.run_id,
         name=started.name,
@@ -69,6 +70,7 @@ def summarise(state: RunState) -> Summary:
         profile=state.profile,
         job=started.place.job,
         process=started.process,
+        parts=record_job(state.job, state.at, has_finished),
     )
 
 

@@ -16,6 +16,7 @@ from traineta.readers import (
     json_lines,
     json_table,
     mlflow,
+    optuna_storage,
     tensorboard,
     transformers,
     wandb,
@@ -34,6 +35,7 @@ from traineta.readers.text import read_start
 from traineta.sources import journal
 from traineta.sources.console import saved
 from traineta.sources.log import LogSource
+from traineta.sources.optuna_study import OptunaStudy
 from traineta.sources.table import TableSource
 
 SNIFFED_BYTES = 2**20
@@ -50,6 +52,7 @@ TEXT_SUFFIXES = (
     ".err",
     ".db",
     ".sqlite",
+    ".sqlite3",
 )
 _NO_LOGS = re.compile(r"\..*|site-packages|node_modules|__pycache__", re.DOTALL)
 _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
@@ -66,6 +69,7 @@ _MLFLOW = _table(mlflow.Mlflow)
 # How each format knows its own paths, and what opens them. Of equally sure claims, the first wins.
 FORMATS: list[tuple[Callable[[Candidate], Claim | None], Opener]] = [
     (mlflow.claim, _MLFLOW),
+    (optuna_storage.claim, OptunaStudy),
     (wandb.claim, _table(wandb.Wandb)),
     (tensorboard.claim, _table(tensorboard.TensorBoard)),
     (journal.claim, journal.JournalSource),
@@ -90,6 +94,8 @@ class Log:
 
 def logs_at(path: Path) -> list[Log]:
     """The log that a file or a run's id names, or all those under a folder, the oldest first."""
+    if optuna_storage.is_url(path):
+        return [Log(path, OptunaStudy, 0.0)]
     if elsewhere := mlflow.claim_elsewhere(path):
         return _oldest_first(_logs_in(elsewhere, _MLFLOW), Path("the MLflow store"))
     if not path.exists():

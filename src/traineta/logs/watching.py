@@ -17,11 +17,15 @@ from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner
 from traineta.portable.guard import Guard
 from traineta.readers.inference import Overrides
+from traineta.readers.optuna_storage import without_login
+from traineta.readers.reader import LogError
 from traineta.runtime import environment
 from traineta.runtime.session import Session, Sink
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
 from traineta.sources.journal import JournalSource
+from traineta.sources.part_table import PartTableSource
+from traineta.sources.table import TableSource
 from traineta.views import wording
 
 State = Literal["running", "finished", "stalled", "failed"]
@@ -49,6 +53,10 @@ class WatchedRun:
         self.session = Session(started, recorded_method(started.method), self._guard, [self.source])
         self.session.add_sinks(sinks)
         self.state = self.session.state
+        if given.parts and isinstance(self.source, TableSource):
+            raise LogError(f"{log.path} holds one fit, so --parts does not apply; watch the output")
+        if given.parts:
+            self.session.apply(events.JobPlanned(0.0, given.parts))
         self.choice: str | None = None  # why this run, of several
 
     @property
@@ -60,7 +68,7 @@ class WatchedRun:
 
         A journal has its own. Other logs draw on those that were imported, by name or project.
         """
-        if self.has_journal:
+        if self.has_journal or isinstance(self.source, PartTableSource):
             return
         projects = [environment.project_folder(self.path.absolute()).name]
         projects.append(environment.project_name())
@@ -104,7 +112,7 @@ class WatchedRun:
             if life == "died" and self.liveness.place.pid:
                 found, reason = "failed", "The run was killed before its end."
             forecast = replace(forecast, reason=reason, remaining=None)
-        elif not (forecast.remaining or self.has_journal):
+        elif not (forecast.remaining or self.has_journal or status.job):
             forecast = replace(forecast, reason=_what_is_missing(status))
         return WatchResult(found, replace(status, forecast=forecast), life in (None, "died"))
 
@@ -122,6 +130,8 @@ class WatchedRun:
         checks, max_checks = schedule.checks, schedule.max_checks
         if state.plan.source and not state.progress.validates:
             checks, max_checks = math.floor(status.position.done), status.position.cap
+        if status.job and not self.source.has_fit:
+            checks, max_checks = 0, None
         return {
             "state": result.state,
             "checks": checks,
@@ -147,7 +157,7 @@ def latest_run(
         latest = logs[-1].path
         latest = latest.relative_to(path) if latest.is_relative_to(path) else latest
         run.choice = f"of {len(logs)} runs, {latest} is the latest (name another)"
-    logger.debug("reading %s. %s", logs[-1].path, " ".join(run.assumptions()))
+    logger.debug("reading %s. %s", without_login(run.path), " ".join(run.assumptions()))
     return run
 
 

@@ -8,6 +8,12 @@ from typing import Any, Literal, Union
 from .plan import Plan
 
 Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
+PartState = Literal["finished", "pruned", "failed"]
+Params = dict[str, Union[float, str]]  # numbers, and hashes of all else
+# What tells of a loop over parts: the loop itself, a splitter that is looped over or only listed,
+# an outer bar, or the output, by a heading for each part or by a count of those that have ended.
+LoopSource = Literal["loop", "splitter", "listed", "bar", "headings", "count"]
+PRUNED = "TrialPruned"  # the exception by which Optuna ends a trial
 
 # The work of training.
 
@@ -87,6 +93,15 @@ class FitBegan:
 
     at: float
     plan: Plan
+    is_new: bool = False  # it is a training of its own, and not the last one in another light
+
+
+@dataclass(frozen=True)
+class FitEnded:
+    """The training is over, and the command or the job goes on."""
+
+    at: float
+    state: PartState = "finished"
 
 
 @dataclass(frozen=True)
@@ -129,6 +144,49 @@ class EpochRepeated:
     wait: int | None = None
 
 
+# The parts of a job.
+
+
+@dataclass(frozen=True)
+class PartsPlanned:
+    """A loop over alike parts has begun. It comes again when more is known of it, or it is over."""
+
+    at: float
+    loop: int  # a number of its own
+    unit: str = "part"  # as the user calls one
+    count: int | None = None
+    source: LoopSource = "loop"
+    workers: int = 1
+    done_before: int = 0  # of the count, by an earlier process
+    params: list[Params] = field(default_factory=list)  # each for an equal stretch of the parts
+    runs_each: int | None = None  # as a loop within a part tells
+    ends_at: float | None = None  # no part begins after that
+    is_over: bool = False
+
+
+@dataclass(frozen=True)
+class PartBegan:
+    """A part has begun. It may be told late, so `at` may lie before that of earlier events."""
+
+    at: float
+    part: int  # a number of its own
+    name: str | None = None
+    params: Params = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PartEnded:
+    """A part has ended."""
+
+    at: float
+    part: int
+    state: PartState = "finished"
+    value: float | None = None
+    params: Params = field(default_factory=dict)  # that were chosen only as it ran
+
+
+OfParts = Union[PartsPlanned, PartBegan, PartEnded]
+
 # The end.
 
 
@@ -164,6 +222,9 @@ Event = Union[
     Recounted,
     Resumed,
     EpochRepeated,
+    PartsPlanned,
+    PartBegan,
+    PartEnded,
     Ended,
 ]
 
@@ -172,5 +233,14 @@ def ending(at: float, error: BaseException | None) -> Ended:
     """The end of a run that has finished, or that this exception has left."""
     if error is None or (isinstance(error, SystemExit) and not error.code):
         return Ended(at, "finished")
+    if any(it.__name__ == PRUNED for it in type(error).__mro__):
+        return Ended(at, "interrupted", PRUNED)
     is_stopped = isinstance(error, (KeyboardInterrupt, SystemExit))
     return Ended(at, "interrupted" if is_stopped else "failed", type(error).__name__)
+
+
+def part_state(ended: Ended) -> PartState:
+    """How a part ends whose run ends so."""
+    if ended.error == PRUNED:
+        return "pruned"
+    return "finished" if ended.outcome in ("finished", "abandoned") else "failed"

@@ -28,9 +28,11 @@ _PATTERNS = {
     "patience": (PATIENCE[0], _SWITCH),
     "any_patience": PATIENCE[1:],  # which may be a scheduler's
     "min_delta": MIN_DELTA,
+    "folds": (_GROUP + "((n|num|k|cv)_?(folds?|splits)|folds)",),
+    "trials": (_GROUP + "(n|num|max)_trials",),
 }
 _OF_A_SCHEDULE = re.compile("(decay|cooldown)_epochs")
-_MAY_BE_KNOWN = re.compile("epoch|step|iter|update|stop|patience|delta|es[._]")
+_MAY_BE_KNOWN = re.compile("epoch|step|iter|update|stop|patience|delta|es[._]|fold|split|trial")
 MOST_SETTINGS, DEEPEST = 5000, 4
 
 

@@ -98,6 +98,8 @@ class HookReports:
             process.is_here = record[reporter.HOST] == platform.node()
             return None
         news = msgspec.convert(record, _KINDS[str(record[reporter.KIND])], strict=False)
+        if isinstance(news, events.OfParts):
+            return Report(news.at - self._began, shifted(news, -self._began), process.tail.path)
         if isinstance(news, events.FitBegan):
             process.fit_began_at, news = news.at - self._began, replace(news, at=0.0)
         if not isinstance(news, get_args(Observation)):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from traineta.cluster.job import JobSpec
 from traineta.core import events
 from traineta.core.profile import Conditions, Profile
+from traineta.forecast.job import is_a_job
 from traineta.forecast.profiling import build_profile, fell_short
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
@@ -61,9 +62,11 @@ class Monitor:
         self.state = self.session.state
         self.session.add_sinks(open_sinks(context))
         self.session.apply(events.Launched(0.0, job.epochs))
+        if given.parts:
+            self.session.apply(events.JobPlanned(0.0, given.parts))
         if context.speaks_for_job:
-            project = [environment.project_name()]
-            history = HistorySource(started, project, guard, learns_rule=given.patience != 0)
+            project, learns = [environment.project_name()], given.patience != 0
+            history = HistorySource(started, project, guard, learns_rule=learns, recalls_jobs=True)
             history.wait(timeout_s=0.5)
             self.session.sources.append(history)
         if context.speaks_for_job and started.place.job:
@@ -101,6 +104,8 @@ class Monitor:
     @property
     def fell_short(self) -> bool:
         """Whether a command that has exited stopped before its cap, and gave no reason."""
+        if is_a_job(self.state.job):
+            return False  # a part may well be pruned, or left early
         if (outcome := self.progress.training_outcome) and not self.state.plan.source:
             return outcome != "finished" or fell_short(self.state)
         return fell_short(self.state) and not (outcome == "finished" or self._stated_rule)

@@ -16,9 +16,8 @@ from traineta.timing.shifts import LEAST_BYTES
 SCAN_GAP_S, LONGEST_LAG_S, SAMPLES_KEPT = 1.0, 3.0, 40
 NOTABLE = 0.1
 LOGICAL, DEVICE, STALLED, CPU = range(4)
-_PROGRESS = (
-    events.FitBegan | events.Replanned | events.Recounted | events.Rechecked | events.Training
-)
+_OF_A_FIT = events.FitBegan | events.FitEnded | events.Replanned | events.Recounted
+_PROGRESS = _OF_A_FIT | events.Rechecked | events.Training | events.OfParts
 
 
 class NodeStats:

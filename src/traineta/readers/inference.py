@@ -23,6 +23,7 @@ class Overrides:
     patience: int | None = None  # 0 turns the stopper off
     min_delta: float | None = None
     max_epochs: int | None = None
+    parts: int | None = None
 
 
 def overridden(plan: Plan, given: Overrides) -> Plan:

@@ -34,7 +34,8 @@ def place() -> Place:
     restarts = count_in("SLURM_RESTART_COUNT") or 0
     is_monitored = monitor_folder() is not None
     host, job = platform.node(), slurm.own_job()
-    return Place(host, user(), os.getpid(), job, restarts, is_monitored, pid_namespace())
+    tasks = count_in("SLURM_ARRAY_TASK_COUNT")
+    return Place(host, user(), os.getpid(), job, restarts, is_monitored, pid_namespace(), tasks)
 
 
 def monitor_folder() -> Path | None:

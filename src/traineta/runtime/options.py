@@ -27,6 +27,7 @@ class Keywords(TypedDict, total=False):
     display: bool
     on_forecast: Callable[[Forecast], object] | None
     clock: Clock | None
+    max_time: float | timedelta | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Options:
     display: bool
     on_forecast: Callable[[Forecast], object] | None
     clock: Clock | None
+    max_time_s: float | None = None
     speaks_for_job: bool = True  # to Slurm, to Kubeflow and to a shared history
 
 
@@ -54,6 +56,7 @@ def checked_options(
     display: bool = True,
     on_forecast: Callable[[Forecast], object] | None = None,
     clock: Clock | None = None,
+    max_time: float | timedelta | None = None,
 ) -> Options:
     """The options that the keywords give. A wrong one raises."""
     arguments.optional("name", name, isinstance(name, str) and bool(name), "a non-empty string")
@@ -70,6 +73,7 @@ def checked_options(
         display=display,
         on_forecast=on_forecast,
         clock=clock,
+        max_time_s=None if max_time is None else arguments.duration("max_time", max_time),
     )
 
 
@@ -84,6 +88,7 @@ def plain_keywords(options: Options) -> Keywords:
         "display": options.display,
         "on_forecast": options.on_forecast,
         "clock": options.clock,
+        "max_time": options.max_time_s,
     }
 
 
@@ -102,7 +107,13 @@ def started_now(plan: Plan, options: Options) -> events.Started:
 
 def with_options(plan: Plan, options: Options) -> Plan:
     """The plan, with what only the keywords tell of it."""
-    return replace(plan, lr_plan=options.lr_plan, time_limit_s=options.time_limit_s)
+    max_times = (it for it in (plan.max_time_s, options.max_time_s) if it is not None)
+    return replace(
+        plan,
+        lr_plan=options.lr_plan or plan.lr_plan,
+        time_limit_s=options.time_limit_s or plan.time_limit_s,
+        max_time_s=min(max_times, default=None),
+    )
 
 
 def _rates(lr_plan: Iterable[float]) -> tuple[float, ...] | None:

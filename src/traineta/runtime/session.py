@@ -101,6 +101,12 @@ class Session:
                 self._shown_at |= {sink: now for sink in due if sink in self._shown_at}
             self._has_forecast = True
 
+    def tick(self, now: float) -> None:
+        """Notes that time has passed with no news. A thread calls it, so it runs no user's code."""
+        self.apply(events.Waited(now))
+        waiting = [it for it in self._shown_at if it.gap_s is not None and not it.wants_checks]
+        self._show(waiting, self.status)
+
     def end(self, ended: events.Ended) -> None:
         """Applies the last events, tells the sinks of the end, and closes them."""
         self.has_ended = True

@@ -34,6 +34,7 @@ class DisplaySink(Sink):
         if (
             state.launched
             and plan.source
+            and state.job.begun < 2  # each fold would say it again
             and assumed != self._assumed
             and _is_settled(event, state)
         ):

@@ -6,12 +6,13 @@ from traineta.runtime.session import Sink
 
 
 class EventList(Sink):
-    """The events so far. Of a log, which is read anew when it changes, those of its latest fit."""
+    """The events so far. Of a log that is read anew when it changes, those of the last reading."""
 
     def __init__(self) -> None:
         self.events: list[events.Event] = []
 
     def record(self, event: events.Event, state: RunState) -> None:
-        if isinstance(event, events.FitBegan) and not state.launched:
+        is_anew = isinstance(event, events.FitBegan) and not (state.launched or state.job.begun)
+        if is_anew or (isinstance(event, events.JobPlanned) and event.is_anew):
             self.events = []
         self.events.append(event)

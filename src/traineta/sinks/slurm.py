@@ -58,7 +58,8 @@ class SlurmSink(Sink):
         status = self._status
         if not (status and status.limit and status.forecast.remaining):
             return 1.0
-        if (status.forecast.fraction or 0) < TIGHTEN_FROM:
+        is_unsure = status.job and (status.job.uncounted or status.job.is_open_ended)
+        if is_unsure or (status.forecast.fraction or 0) < TIGHTEN_FROM:
             return 1.0
         held = recent_allocation(self._job)
         ahead_s = TIGHTEN_ROOM * status.forecast.remaining.quantile(1)

@@ -8,13 +8,13 @@ from traineta.core import events
 from traineta.core.phases import Phase
 from traineta.core.state import RunState
 from traineta.history import earlier_runs
-from traineta.history.summary import LEAST_CHECKS, Summary
+from traineta.history.summary import Summary
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.portable.patience import Patience
 from traineta.runtime import environment
 from traineta.runtime.session import Source
-from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
+from traineta.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS, PriorRun
 from traineta.stopping.unstated import FinishedRun, infer_rule
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
@@ -31,14 +31,17 @@ class HistorySource(Source):
         guard: Guard,
         has_paces: bool = True,
         learns_rule: bool = True,
+        recalls_jobs: bool = False,
     ) -> None:
         """The curves of the `others` names, such as a project's imported logs, stand in until the
         run's own name has any. Without `has_paces`, only curves are taken. With `learns_rule`, so
-        is the rule by which earlier runs ended, for a run that states none.
+        is the rule by which earlier runs ended, for a run that states none. With
+        `recalls_jobs`, so are the parts of the last job.
         """
         self._started, self._has_paces = started, has_paces
         self._learns_rule = learns_rule
         self._answered: object = None
+        self._awaits_jobs = recalls_jobs
         read, most = earlier_runs.read_summaries, LATEST_RUNS
         if environment.names_a_database():
             from traineta.history import shared  # it loads SQLAlchemy
@@ -57,13 +60,18 @@ class HistorySource(Source):
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
         rule, fit = state.stated_plan.stop, state.fits_begun
-        if self._task.result is None or state.is_told_by_a_tracker:
+        if self._task.result is None:
+            return
+        if self._awaits_jobs:
+            self._awaits_jobs = False
+            yield from _last_job(self._task.result[0], state)
+        if state.is_told_by_a_tracker:
             return
         if self._answered == (rule, fit, state.resumes):
             return
         found = self._found(self._task.result, rule, state.resumes)
         self._answered = rule, fit, state.resumes or found.continues
-        if found != events.HistoryFound(0.0) or state.prior_runs:
+        if found != events.HistoryFound(0.0) or state.found_runs:
             yield replace(found, at=state.at)
 
     def _found(
@@ -91,6 +99,22 @@ class HistorySource(Source):
             values=cut_short.values if cut_short else [],
             rule=learnt,
         )
+
+
+def _last_job(runs: list[Summary], state: RunState) -> Iterator[events.JobRecalled]:
+    """Another task of an array is no job that was cut short."""
+    place = state.started.place
+    records = [run.parts for run in runs if run.parts]
+    if not records:
+        return
+    last = next(run for run in runs if run.parts)
+    is_sibling = last.job != place.job and "_" in (place.job or "")
+    yield events.JobRecalled(
+        at=state.at,
+        record=next((it for it in records if it.is_whole), records[0]),
+        cut_short_at=0 if is_sibling else records[0].cut_short_at,
+        is_requeued=bool(place.restarts and last.job == place.job),
+    )
 
 
 def _not_resumed(runs: list[Summary]) -> list[Summary]:

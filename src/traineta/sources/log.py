@@ -20,6 +20,7 @@ class LogSource(Source, ABC):
         self.patience: int | None = None  # as it is stated, which may be in rounds
         self.outcome: events.Outcome | None = None
         self.is_timed = True
+        self.has_fit = True  # a job's log may show its parts alone
         self.example: str | None = None  # of a line that was taken for a check
         self.notes: list[str] = []  # on what was assumed, each with the flag that overrides it
 

@@ -39,8 +39,8 @@ Item = Printed | Observation
 class Loop:
     """Feeds one parser with both, so that a check of which several tell is counted once."""
 
-    def __init__(self, given: Overrides, epochs: int | None) -> None:
-        self.parser = ConsoleParser(given, epochs)
+    def __init__(self, given: Overrides, epochs: int | None, began_at: float = 0.0) -> None:
+        self.parser, self._began_at = ConsoleParser(given, epochs, began_at), began_at
         self._bars = HookedBars()
 
     def take(self, at: float, item: Item, state: RunState) -> Iterator[events.Event]:
@@ -80,8 +80,8 @@ class TentativeLoop(Loop):
     It folds its events into a state of its own, so the `state` that it is given is left alone.
     """
 
-    def __init__(self, given: Overrides, epochs: int | None) -> None:
-        super().__init__(given, epochs)
+    def __init__(self, given: Overrides, epochs: int | None, began_at: float = 0.0) -> None:
+        super().__init__(given, epochs, began_at)
         self._state = RunState(events.Started("", "", 0.0, "auto", Plan()))
         self._held: list[events.Event] = []
         self.is_training = False
@@ -105,7 +105,8 @@ class TentativeLoop(Loop):
             else:
                 self._held.append(event)
         is_lone_bar = self._state.plan.source == "bar" and self._state.progress.checks < 2
-        is_sure = self.parser.is_training and self.parser.clock.now >= LEAST_AGE_S
+        age_s = self.parser.clock.now - self._began_at
+        is_sure = self.parser.is_training and age_s >= LEAST_AGE_S
         if self._held and is_sure and not is_lone_bar:  # which may be a test's
             held, self._held, self.is_training = self._held, [], True
             yield from held

@@ -74,6 +74,10 @@ class OwnProfileSource(Source):
         if conditions := self._process.conditions.wait():
             before_s = max(state.started.time - self._process.began, 0.0)
             whole_s = ended.at + before_s + exit_after(before_s)
-            build = build_profile if self._process.fits == 1 else profile_as_a_whole
+            build = (
+                build_profile
+                if self._process.fits == 1 and not state.started.is_job
+                else profile_as_a_whole
+            )
             if profile := build(state, conditions, Load(), whole_s):
                 yield events.Profiled(ended.at, profile)

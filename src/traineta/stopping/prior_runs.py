@@ -11,6 +11,7 @@ from traineta.stopping.curve import Curve, Values
 from traineta.stopping.hazard import BINS, HazardBins
 
 MOST_PRIOR_RUNS = 8
+LEAST_CHECKS = 3  # of a curve that later runs can learn from
 COMPARED_CHECKS = np.array(sorted({round(1.15**n) for n in range(120)}))
 POINTS_COMPARED = 8  # the latest of those checks that both curves reached
 DEFAULT_DISTANCE = 0.1  # before there is anything to compare

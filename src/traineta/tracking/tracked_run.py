@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol
 
 from traineta.core import events
 from traineta.core.state import RunState
@@ -19,13 +19,26 @@ from traineta.portable.plan import Plan
 from traineta.portable.ranks import is_rank_zero
 from traineta.runtime import environment
 from traineta.runtime.options import Options, started_now, with_options
-from traineta.runtime.session import Session
+from traineta.runtime.session import Session, Sink
 from traineta.sinks.context import RunContext
 from traineta.sinks.event_list import EventList
 from traineta.sinks.standard import open_sinks
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
 from traineta.sources.own_profile import OwnProfileSource, this_process
+
+
+class OpenJob(Protocol):
+    """A job that runs join as they start."""
+
+    def for_run(self, options: Options) -> tuple[Options, str | None]:
+        """The options of such a run, and its parent's id: empty if unrecorded, None if none."""
+
+    def admit(self, run: "TrackedRun", has_worked: bool) -> Sink | None:
+        """The sink by which the run tells the job of itself, once the job takes it in."""
+
+
+OPEN_JOBS: list[OpenJob] = []  # the innermost last
 
 
 class TrackedRun:
@@ -45,6 +58,11 @@ class TrackedRun:
         """
         if environment.is_partial_run():
             options = replace(options, speaks_for_job=False)
+        self._job, parent = self._job_around(), None
+        if self._job:
+            options, parent = self._job.for_run(options)
+            self._job = None if parent is None else self._job
+        self.earlier_parts: events.HistoryFound | None = None  # as its job tells of them
         self._options, self._guard, self._leads = options, guard, leads
         self._is_disabled = environment.is_disabled()
         self._pid: int | None = None  # of the process that has opened the run
@@ -52,12 +70,13 @@ class TrackedRun:
         self.metrics: dict[str, float] = {}  # the framework's own, for Kubeflow
         self.at_exit: Callable[[], object] | None = None  # in place of `end_unclosed`
         self.meter = Meter(options.clock, self.tell, guard, began)
-        started = started_now(plan, options)
+        started = self._header(replace(started_now(plan, options), parent=parent or None))
         self._session = Session(replace(started, time=began or started.time), options.method, guard)
         self._notes = EventList()  # what is learnt before the run opens
         self._session.add_sinks([self._notes])
         if options.record and self._speaks:
             self._use_history()
+        self._job_sink = self._job and self._job.admit(self, has_worked=False)
 
     @property
     def state(self) -> RunState:
@@ -104,23 +123,36 @@ class TrackedRun:
         is_ours = self._pid in (None, os.getpid())
         return is_ours and not (self._is_disabled or self._session.has_ended)
 
+    def _header(self, started: events.Started) -> events.Started:
+        return started
+
+    def _job_around(self) -> OpenJob | None:
+        return OPEN_JOBS[-1] if OPEN_JOBS else None
+
+    def _recalls_jobs(self) -> bool:
+        return False
+
     @guarded
     def _use_history(self) -> None:
-        session = self._session
-        if not environment.monitor_folder() and (process := this_process(self._guard)):
+        session, is_all = self._session, not (environment.monitor_folder() or self._job)
+        if is_all and (process := this_process(self._guard)):
             started = replace(session.state.started, workload=process.workload)
             session.state.started = replace(started, process=process.token)
             session.sources.append(OwnProfileSource(process))
         if self._options.method.uses_history:
-            project = [environment.project_name()]
-            self._history = HistorySource(session.state.started, project, self._guard)
+            self._history = HistorySource(
+                session.state.started,
+                [environment.project_name()],
+                self._guard,
+                recalls_jobs=self._recalls_jobs(),
+            )
             session.sources.append(self._history)
 
     def tell(self, event: events.Event) -> None:
         """Takes an event that has its time, as the meter's have."""
         if not self._is_live or self._session.state.agrees_with(event):
             return
-        if isinstance(event, events.Replanned):
+        if isinstance(event, events.Replanned | events.FitBegan):
             event = replace(event, plan=with_options(event.plan, self._options))
         if self._pid is None and not isinstance(event, events.Note):
             self._open()
@@ -137,6 +169,10 @@ class TrackedRun:
         """Opens the sinks, at the first work: the process group may be set up after the tracker."""
         self._pid = os.getpid()
         self._session.close()
+        if sink := self._job_sink or (self._job and self._job.admit(self, has_worked=True)):
+            self._session.add_sinks([sink], past=self._notes.events)
+        if self.earlier_parts and not self._history:
+            self._session.apply(self.earlier_parts)
         if not self._speaks:
             return
         started, monitor = self._session.state.started, environment.monitor_folder()

@@ -1,9 +1,11 @@
 """A list of runs in words, for `ls` and the dashboard alike."""
 
 import math
+from dataclasses import replace
 from datetime import datetime
 
-from traineta.history.listing import Entry, Node
+from traineta.history.entry import Entry
+from traineta.history.listing import Node
 from traineta.views import wording
 
 
@@ -46,6 +48,9 @@ def _progress(entry: Entry) -> str:
         text += f" of ~{snapshot.end:,.0f}"
     elif snapshot.cap:
         text += f" of {snapshot.cap:,}"
+    if parts := snapshot.parts:
+        job = wording.job_position(parts if entry.is_live else replace(parts, running=0))
+        text = f"{job}, {text}" if entry.is_live and parts.has_run else job
     if entry.is_live and snapshot.fraction is not None:
         return f"{math.floor(snapshot.fraction * 100)}%, {text}"
     return text

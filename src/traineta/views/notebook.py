@@ -18,11 +18,13 @@ class Notebook:
     def show(self, status: Status) -> None:
         fraction = status.forecast.fraction
         value = "" if fraction is None else f' value="{fraction:.4f}"'
+        part = escape(" · ".join(wording.present_part(status)))
         html = (
             f"<div><b>{escape(status.name)}</b> "
             f'<progress{value} style="width:14em;vertical-align:middle"></progress> '
             f"{escape(' · '.join(wording.progress(status)))}<br>"
-            f"{escape(' · '.join(wording.outlook(status)))}</div>"
+            f"{escape(' · '.join(wording.outlook(status)))}"
+            f"{part and f'<br><small>{part}</small>'}</div>"
         )
         self._display(html, wording.one_line(status))
 

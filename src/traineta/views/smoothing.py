@@ -21,8 +21,8 @@ class DisplaySmoother:
         remaining = self._finish.hold(status.forecast.remaining, status.elapsed_s)
         end = self._end.hold(status.position.end, 0.0)
         fraction, latest_end = status.forecast.fraction, status.position.end
-        if fraction and end and latest_end:
-            fraction = min(fraction * latest_end.estimate / end.estimate, 1.0)
+        if fraction and end and latest_end and not status.job:
+            fraction = min(fraction * latest_end.estimate / end.estimate, max(fraction, 0.99))
         return replace(
             status,
             forecast=replace(status.forecast, remaining=remaining, fraction=fraction),

@@ -1,4 +1,4 @@
-"""For a terminal: two live rows at its foot."""
+"""For a terminal: live rows at its foot."""
 
 import contextlib
 import threading
@@ -57,7 +57,7 @@ class Terminal:
 
 
 def rows(console: Console, status: Status, since_s: float, width: int) -> list[str]:
-    """The two rows, with their escape codes."""
+    """The rows, with their escape codes. A job has a third, for its present part."""
     name = Text(wording.printable(status.name), style="bold")
     name.truncate(max(width // 4, 8), overflow="ellipsis")
     facts = _fitted(wording.progress(status), "  ", width - name.cell_len - BAR_WIDTHS[0] - 2)
@@ -65,11 +65,17 @@ def rows(console: Console, status: Status, since_s: float, width: int) -> list[s
     bar = ProgressBar(1.0, status.forecast.fraction or 0.0, bar_width, complete_style="cyan")
     drawn = Text.assemble(*((part.text, part.style or "") for part in console.render(bar)))
     drawn.pad_right(bar_width - drawn.cell_len)
-    outlook = _fitted(
-        wording.outlook(status, since_s), " · " if _is_unicode(console) else " | ", width
-    )
+    separator = " · " if _is_unicode(console) else " | "
+    outlook = _fitted(wording.outlook(status, since_s), separator, width)
     outlook.highlight_regex(r"(?<=ends about )[^(,]+", "bold cyan")
-    return [_styled(console, row, width) for row in (Text(" ").join([name, drawn, facts]), outlook)]
+    texts = [Text(" ").join([name, drawn, facts]), outlook]
+    if status.job:
+        part = wording.present_part(status)
+        label = f"this {status.job.position.unit}: " if part else ""
+        texts.append(
+            Text.assemble(label, _fitted(part, separator, width - len(label)), style="dim")
+        )
+    return [_styled(console, row, width) for row in texts]
 
 
 def _is_unicode(console: Console) -> bool:

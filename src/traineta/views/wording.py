@@ -2,12 +2,14 @@
 
 import math
 import re
+from dataclasses import replace
 from datetime import datetime
 
 from traineta.cluster.directives import time_option
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
-from traineta.forecast.status import Limit, Position, Status
+from traineta.forecast.status import Limit, PartsPosition, Position, Status
+from traineta.portable.events import PRUNED
 from traineta.portable.plan import Plan
 
 SECONDS_MATTER_BELOW_S = 600
@@ -52,9 +54,34 @@ def without_escapes(text: str) -> str:
 
 def progress(status: Status) -> list[str]:
     """How far the run has come, in parts of which the first matter most."""
-    fraction, speed = status.forecast.fraction, status.forecast.speed
+    fraction = status.forecast.fraction
     parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
-    parts.append(_position(status.position))
+    if status.job:
+        return [*parts, job_position(status.job.position)]
+    return [*parts, *_of_run(status)]
+
+
+def present_part(status: Status) -> list[str]:
+    """How far the part of a job that runs has come, if a run in it tells."""
+    if not (status.job and status.job.position.has_run):
+        return []
+    position, *others = _of_run(status)
+    left = status.job.part_left
+    return [position, *([f"{duration(left.estimate)} left"] if left else []), *others]
+
+
+def job_position(job: PartsPosition) -> str:
+    """Such as "fold 3 of 5", or "12 of 100 trials done, 4 running"."""
+    of_total = "" if job.total is None else f" of {job.total:,}"
+    if job.running != 1:
+        running = f", {job.running:,} running" if job.running else ""
+        return f"{job.done:,}{of_total} {job.unit}s done{running}"
+    place = f"{job.unit} {min(job.done + 1, job.total or job.done + 1):,}{of_total}"
+    return f"{place} ({printable(job.part_name)})" if job.part_name else place
+
+
+def _of_run(status: Status) -> list[str]:
+    parts, speed = [_position(status.position)], status.forecast.speed
     if nodes := status.nodes:
         slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
         parts.append(f"{nodes.count} nodes read {size(nodes.bandwidth)}/s{slowest}")
@@ -71,6 +98,10 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     if remaining is None:
         return [status.forecast.reason]
     parts = [finish(remaining, status.forecast.made_at, since_s)]
+    if status.job and status.job.is_open_ended:
+        parts.append(f"later {status.job.position.unit}s not counted")
+    elif status.job and status.job.uncounted:
+        parts.append(f"not counted: {printable(', '.join(status.job.uncounted))}")
     if status.limit:
         parts.append(f"fits {_limit_name(status.limit)}: {chance(status.limit.chance)}")
     if status.assumes_no_stop:
@@ -81,21 +112,26 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
 
 
 def one_line(status: Status) -> str:
-    return f"{printable(status.name)}: {' | '.join(progress(status) + outlook(status))}"
+    parts = [*progress(status), *present_part(status)[:1], *outlook(status)]
+    return f"{printable(status.name)}: {' | '.join(parts)}"
 
 
 def closing(status: Status, is_timed: bool = True) -> str:
     """How a run has ended, and how good its forecasts were."""
     assert status.ended
     name, took, position = printable(status.name), duration(status.elapsed_s), status.position
-    where = f"{position.unit} {math.ceil(position.done):,}"
+    where = f"at {position.unit} {math.ceil(position.done):,}"
     where += f" of {position.cap:,}" if position.cap else ""
+    if status.job:
+        where = f"with {job_position(replace(status.job.position, running=0))}"
     if not is_timed:
-        return f"{name}: {status.ended.outcome} at {where}."
+        return f"{name}: {status.ended.outcome} {where}."
+    if status.ended.error == PRUNED:
+        return f"{name}: pruned after {took}, {where}."
     if status.ended.outcome != "finished":
         cause = f" ({status.ended.error})" if status.ended.error else ""
-        return f"{name}: {status.ended.outcome}{cause} after {took}, at {where}."
-    line = f"{name}: finished in {took}, at {where}."
+        return f"{name}: {status.ended.outcome}{cause} after {took}, {where}."
+    line = f"{name}: finished in {took}, {where}."
     if score := status.ended.score:
         line += f" Forecasts of the time left were {score.error:.0%} off on average,"
         line += f" and their range held {score.range_held:.0%} of the time."
@@ -110,9 +146,10 @@ def limit_warning(status: Status) -> str:
     line = f"{printable(status.name)} will probably miss {_limit_name(limit)}: it needs about "
     line += f"{needed} more, and has {duration(limit.left_s)}."
     if limit.reach is not None:
-        line += f" About {math.floor(limit.reach):,} {status.position.unit}s will fit."
+        unit = status.job.position.unit if status.job else status.position.unit
+        line += f" About {math.floor(limit.reach):,} {unit}s will fit."
     ask = f"--time={time_option(limit.needed_s)}" if limit.is_slurms else duration(limit.needed_s)
-    return f"{line} For the whole run, ask for {ask}."
+    return f"{line} For the whole {'job' if status.job else 'run'}, ask for {ask}."
 
 
 def comment(status: Status) -> str:
@@ -120,7 +157,9 @@ def comment(status: Status) -> str:
     if status.ended:
         return status.ended.outcome
     when, *chances = outlook(status)
-    return ", ".join([progress(status)[0], when.rpartition(", ")[0], *chances])
+    return ", ".join(
+        [*progress(status)[: 2 if status.job else 1], when.rpartition(", ")[0], *chances]
+    )
 
 
 def assumed(plan: Plan, cap_flag: str) -> str:

@@ -82,6 +82,7 @@ LIGHTGBM_IS_ENABLED = PrivateAttribute("enabled", "the stopper is taken to be on
 LIGHTGBM_PATIENCE = PrivateAttribute("stopping_rounds", "the early stop is not foreseen")
 LIGHTGBM_MIN_DELTA = PrivateAttribute("min_delta", "any improvement is taken as a gain")
 LIGHTGBM_FIRST_METRIC_ONLY = PrivateAttribute("first_metric_only", "every metric is watched")
+OPTUNA_IS_STOPPED = PrivateAttribute("_stop_flag", "a study that is stopped ends with its process")
 
 
 def version_complaint(*packages: str) -> str | None:

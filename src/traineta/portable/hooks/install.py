@@ -37,6 +37,9 @@ HOOKS = {
     "wandb.sdk.wandb_run": ("values", "hook_wandb", "W&B"),
     "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
     "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
+    "sklearn.model_selection._split": ("loops", "hook_splitters", "scikit-learn's splitters"),
+    "sklearn.utils.parallel": ("loops", "hook_searches", "scikit-learn's searches"),
+    "optuna.study.study": ("loops", "hook_optuna", "Optuna"),
     "argparse": ("flags", "hook_argparse", "argparse"),
 }
 

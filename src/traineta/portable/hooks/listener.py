@@ -14,6 +14,7 @@ from .seams import hide_our_frame
 
 if TYPE_CHECKING:
     from ..adapters.base import Run
+    from ..events import OfParts
     from ..guard import Guard
     from ..plan import Plan
 
@@ -32,6 +33,10 @@ class Listener:
     def observe(self, observation: Observation) -> None:
         raise NotImplementedError
 
+    def observe_parts(self, event: OfParts) -> None:
+        """Takes the news of a loop over parts, from any thread. Its times are POSIX seconds."""
+        raise NotImplementedError
+
     def printed(self, text: str) -> None:
         """Takes what was just written to standard output or error. It must not raise."""
         raise NotImplementedError
@@ -45,6 +50,11 @@ class Listener:
     def tell_settings(self, settings: dict[str, float]) -> None:
         if is_rank_zero():
             self.observe(SettingsSeen(time.time(), settings))
+
+    def tell_parts(self, event: OfParts) -> None:
+        """A `Job` in the script tells of its parts by itself."""
+        if is_rank_zero() and not has_open_job():
+            self.observe_parts(event)
 
     def tee_output(self) -> None:
         """From now on, `printed` is told of each write. The streams stay the objects they were."""
@@ -74,6 +84,11 @@ class _Tee:
         finally:
             if is_outermost:
                 listener.is_writing = False
+
+
+def has_open_job() -> bool:
+    module = sys.modules.get("traineta.tracking.tracked_run")
+    return any(it.is_explicit for it in getattr(module, "OPEN_JOBS", ()))
 
 
 def has_open_tracker() -> bool:

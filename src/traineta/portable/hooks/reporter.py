@@ -54,6 +54,9 @@ class Reporter(Listener):
             mark = LineMark.of(found[1], self._printed_at - MARKED_FOR_S)
         self.send(observation, mark)
 
+    def observe_parts(self, event: events.OfParts) -> None:
+        self.send(event)
+
     def printed(self, text: str) -> None:
         if isinstance(text, str) and not text.startswith("\r"):  # as a bar is drawn
             self._recent, self._printed_at = (self._recent + text)[-_RECENT_LETTERS:], time.time()

@@ -14,10 +14,12 @@ from traineta.portable.plan import Plan
 from traineta.readers import names
 from traineta.readers.inference import Overrides
 from traineta.sources.console.clock import LogClock
-from traineta.sources.console.lines import EpochMatch, Line
+from traineta.sources.console.lines import NOTHING, EpochMatch, Line
 from traineta.sources.console.positions import Position, PositionReader
+from traineta.sources.console.prefix import split_prefix
 from traineta.sources.console.reader import LineReader
 from traineta.sources.console.series import Series, SeriesTable
+from traineta.views.wording import without_escapes
 
 SINGLE_CHECKS = 1000  # later ones go in batches, as boosting may print thousands a second
 EPOCHS_WITHOUT_VALUES = 2  # after which a stop rule has nothing to go on
@@ -32,10 +34,10 @@ class ConsoleParser:
     Each event must be applied to `state` before the next is asked for.
     """
 
-    def __init__(self, given: Overrides, epochs: int | None = None) -> None:
+    def __init__(self, given: Overrides, epochs: int | None = None, began_at: float = 0.0) -> None:
         """`epochs` is the cap where none is printed. What is `given` overrides what is."""
         self._given, self._epochs = given, epochs
-        self._reader, self._positions = LineReader(), PositionReader(epochs)
+        self._reader, self._positions = LineReader(), PositionReader(epochs, began_at)
         self._settings: dict[str, float] = {}
         self._named_metric: str | None = None  # by a setting
         self._position: Position | None = None
@@ -48,6 +50,7 @@ class ConsoleParser:
         self.series = SeriesTable(given.metric)
         self.outcome: events.Outcome | None = None  # as the output says
         self.names: dict[str, None] = {}  # of all figures so far
+        self._closings = self._usual_closings = 0  # lines such as "Done", in this fit and the last
         self._reset_fit()
 
     def _reset_fit(self) -> None:
@@ -73,6 +76,25 @@ class ConsoleParser:
             return position is not None
         least = {"passes": 2, "bar": 5}.get(position.source, 0)
         return (self._has_metric or bool(position.cap and not least)) and position.done > least
+
+    @property
+    def settings(self) -> dict[str, float]:
+        """As `known_settings` has them."""
+        return self._settings
+
+    @property
+    def has_closed_job(self) -> bool:
+        """Whether more has been said of an end than after the fit before."""
+        return self._closings > self._usual_closings
+
+    def time_of(self, text: str, stated: float | None) -> float:
+        """When a line that is read elsewhere was printed: by its stamp, or else as it states."""
+        self._reader.stamp = (stamp := split_prefix(without_escapes(text))[0]) or self._reader.stamp
+        self.clock.read(NOTHING, self._reader.stamp, is_training=True)
+        if stated is not None and not stamp:
+            self.clock.has_times = True
+            self.clock.arrived(stated)
+        return self.clock.now
 
     @property
     def patience(self) -> int | None:
@@ -149,6 +171,7 @@ class ConsoleParser:
         is_news = self._has_new_value or line.quotes or remarks.mark or remarks.wait
         if self._position and is_news:
             yield from self._choose(line, state)
+        self._closings += remarks.outcome == "finished" and not remarks.is_early_stop
         if remarks.outcome == "failed" or (remarks.outcome and self._positions.has_begun):
             yield from self._end(remarks.outcome, state)
 
@@ -195,6 +218,7 @@ class ConsoleParser:
     def _end(self, outcome: events.Outcome, state: RunState) -> Iterator[events.Event]:
         if outcome == "finished" and self.outcome is None:
             yield from self.finish(state, self.clock.now)
+            yield events.FitEnded(self.clock.now)
         self.outcome = "failed" if "failed" in (outcome, self.outcome) else outcome
 
     def _take_figures(self, line: Line, state: RunState) -> Iterator[events.Event]:
@@ -314,6 +338,9 @@ class ConsoleParser:
         earlier, start = self.series, self._start
         is_alike = self._position is not None and self._position.source == position.source
         is_resumed = is_alike and any(it.places and it.places[0] <= position.done for it in earlier)
+        is_new = self._position is None or (not is_resumed and self._was_a_whole_fit(is_alike))
+        if is_new and self._position:
+            self._closings, self._usual_closings = 0, self._closings
         self._reset_fit()
         self.series, self.outcome = earlier.until(position.done if is_alike else -1), None
         if is_resumed:
@@ -326,8 +353,16 @@ class ConsoleParser:
             self._moves + 1,
         )
         self.series.choose(self._named_metric, False, bool(self.patience))
-        yield events.FitBegan(position.at, self.plan)
+        yield events.FitBegan(position.at, self.plan, is_new)
         yield from self._send(state)
+
+    def _was_a_whole_fit(self, is_alike: bool) -> bool:
+        """Whether what went before was a training, and no false start or crash."""
+        assert self._position
+        if self.outcome or not self.is_training:
+            return self.outcome == "finished"
+        is_counted = self._position.source in ("epochs", "rounds")
+        return (is_alike or is_counted) and self._position.done - self._start >= 1
 
     def _check_pending(self, state: RunState, line: Line | None = None) -> Iterator[events.Event]:
         """Values that a bar has shown, or that were logged, count as their epoch ends.

@@ -28,9 +28,9 @@ class Position:
 class PositionReader:
     """Follows the best sign of progress that the lines have: rounds, epochs, steps, or a bar."""
 
-    def __init__(self, epochs: int | None) -> None:
-        """`epochs` is the cap, if a flag states it."""
-        self._epochs, self._bars, self._steps = _Epochs(epochs), _Bars(epochs), _Steps()
+    def __init__(self, epochs: int | None, began_at: float) -> None:
+        """`epochs` is the cap, if a flag states it. No epoch began before `began_at`."""
+        self._epochs, self._bars, self._steps = _Epochs(epochs, began_at), _Bars(epochs), _Steps()
         self._rounds_done: int | None = None
         self.step: int | None = None  # the latest that was printed
         self._counts: tuple[Count, Count] | None = None  # the last two within this epoch
@@ -133,11 +133,11 @@ class _Steps:
 class _Epochs:
     """Some scripts print an epoch as it begins, others as it ends. The second one settles it."""
 
-    def __init__(self, epochs: int | None) -> None:
+    def __init__(self, epochs: int | None, began_at: float) -> None:
         self.stated = epochs
         self._first: tuple[float, EpochMatch] | None = None
         self._latest = EpochMatch(0)
-        self._done = self._ended_at = 0.0  # the second is when the fit before was last heard of
+        self._done, self._ended_at = 0.0, began_at  # when the fit before was last heard of
         self._heard_at = 0.0
         self._cap: float | None = None
         self._at_end: bool | None = None

@@ -10,7 +10,8 @@ Outcome = Literal["finished", "failed"]
 Mark = Literal["best", "saved"]  # that the last check was the best so far, or may have been
 
 MAY_REMARK = re.compile(
-    "stop|improve|patience|best|sav|creased|epochs|epoch_|max_|_iters|steps|monitor|main_ind|delta"
+    "stop|improve|patience|best|sav|creased|epochs|epoch_|max_|_iters|steps|monitor|main_ind|delta|folds|_fold|_splits|_trials"
+    "|oracle"
     "|finish|complete|done|runtime|training time|traceback|interrupt|cancelled|kill|[*★⭐]"
 )
 
@@ -52,7 +53,7 @@ _FINISHED = re.compile(
     r"'train_runtime':|^\W{0,80}done(?: training|[.!]|$)|finished training"
     r"|saved pipeline to|^training time:? \d"
     r"|(?:training|optimi[sz]ation|pipeline)(?: is| has)? (?:finished|completed?|done)\b"
-    r"|epochs completed in"
+    r"|epochs completed in|oracle triggered exit"
 )
 _FAILED = re.compile(
     r"traceback \(most recent call last\)|^keyboardinterrupt"
@@ -75,6 +76,7 @@ class Remarks:
     mark: Mark | None = None
     outcome: Outcome | None = None
     repeats_best: bool = False  # the next round that is printed is an earlier one
+    is_early_stop: bool = False  # the outcome is that of one fit, and so not of a whole job
 
 
 NO_REMARKS = Remarks()
@@ -103,7 +105,8 @@ def remarks_in(lower: str, has_epoch: bool) -> Remarks:
     if not (has_ended or _DENIED.search(lower)):
         mark = "best" if _BEST.search(lower) else "saved" if "sav" in lower else None
     outcome: Outcome | None = "finished" if has_ended else None
-    remarks = Remarks(settings, followed, wait, mark, outcome, "best iteration" in lower)
+    repeats_best = "best iteration" in lower
+    remarks = Remarks(settings, followed, wait, mark, outcome, repeats_best, has_stopped)
     return NO_REMARKS if remarks == NO_REMARKS else remarks
 
 

@@ -7,16 +7,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.core import events
+from traineta.core.parts_ahead import parts_ahead
 from traineta.core.state import RunState
-from traineta.history.liveness import Liveness
+from traineta.forecast.job import is_a_job
+from traineta.history.liveness import Liveness, longest_part_s
 from traineta.readers import names
 from traineta.readers.inference import Overrides
 from traineta.readers.reader import Candidate, Certainty, Claim, LogError, NothingYetError
 from traineta.readers.text import TextLines
+from traineta.sources.console.lines import parse_line
 from traineta.sources.console.parser import ConsoleParser
+from traineta.sources.console.part_signs import PartSign, part_sign
 from traineta.sources.console.reader import LineReader
 from traineta.sources.console.redraws import without_redraws
 from traineta.sources.log import LogSource, header_for
+from traineta.sources.parts import PrintedParts
 
 BUFFERED_S = 20.0  # output to a file comes late
 LONGEST_CITED = 160
@@ -39,7 +44,9 @@ LINES_SNIFFED = 3000
 TITLE_LINES = 5  # above a table that is a file of its own
 
 _OBJECT = re.compile(r"""(^|\])\{ ?["']""")
-_MAY_TELL = re.compile(r"\d\.\d|\d/ ?\d|(?i:epoch|loss|valid|test|traceback|interrupt|cancelled)")
+_MAY_TELL = re.compile(
+    r"\d\.\d|\d/ ?\d|(?i:epoch|loss|valid|test|traceback|interrupt|cancelled|fold|trial|fits)"
+)
 _LINE_END = re.compile(r"[\r\n]+")
 
 
@@ -55,12 +62,16 @@ def claim(candidate: Candidate) -> Claim | None:
 
 def _certainty(start: str) -> Certainty | None:
     reader, certainty, values, positions = LineReader(), None, 0, 0
-    has_bars = "%|" in start
+    has_bars, headings = "%|" in start, 0
     texts = without_redraws((text, True) for text in _LINE_END.split(start))
     telling = (
         (number, text) for number, (text, _) in enumerate(texts) if _MAY_TELL.search(text, 0, 300)
     )
     for number, text in itertools.islice(telling, LINES_SNIFFED):
+        if (sign := part_sign(text)) and sign.is_alone and sign.kind in ("result", "start"):
+            return Certainty.LIKELY
+        headings += bool(sign and sign.is_sure and sign.number is not None)
+        certainty = Certainty.POSSIBLE if headings > 1 else certainty
         is_object = _OBJECT.search(text) and not (has_bars and "'eval_loss'" in text)  # so a table
         for line in () if is_object else reader.read(text):
             if line.is_row and number - positions <= TITLE_LINES and reader.stamp is None:
@@ -95,33 +106,71 @@ class SavedConsole(LogSource):
     def poll(self, state: RunState) -> Iterator[events.Event]:
         if self._lines.was_replaced:
             self._read_anew()
+            yield events.JobPlanned(0.0, self._given.parts, is_anew=True)
         parser, modified_at = self._parser, self._path.stat().st_mtime
         at = None
-        if self._heard is not None and parser.has_position and not parser.clock.has_times:
+        has_begun = parser.has_position or state.job.groups
+        if self._heard is not None and has_begun and not parser.clock.has_times:
             at = self._heard_at + modified_at - self._heard
         for text, is_whole in without_redraws(self._lines.read(self.to_the_end)):
-            yield from parser.feed(at, text, state, is_whole)
+            sign = part_sign(text) if is_whole or "%|" in text else None
+            if sign:
+                self._parts.take_settings(parser.settings)
+                now = parser.time_of(text, self._parts.own_time(sign)) if at is None else at
+                yield from self._parts.see(now, sign, state.job)
+            if not (sign and sign.is_alone):
+                yield from parser.feed(at, text, state, is_whole)
+            if state.job.ended and not parser.has_position:
+                self._take_result(text, sign)
         yield from parser.flush(state, is_all=True)
         self._heard, self._heard_at = modified_at, parser.clock.now if at is None else at
-        self._require_understanding()
+        self._require_understanding(state)
         self.patience, self.outcome = parser.patience, parser.outcome
         if self.outcome is None and self.has_run_its_course(state):
             self.outcome = "finished"
-        self.is_timed = len(state.timeline.marks) > 1
+        if self.outcome != "failed" and is_a_job(state.job):
+            self.outcome = "finished" if self._has_job_ended(state) else None
+        self.is_timed = len(state.timeline.marks) > 1 or (is_a_job(state.job) and state.at > 0)
         self.example = self._example(state)
+
+    def last_value(self, state: RunState) -> float | None:
+        return super().last_value(state) if state.checks.values else self._result
 
     def liveness(self, state: RunState) -> Liveness:
         assert self._heard is not None
         intervals = state.timeline.intervals(state.timeline.marks[-20:])
         usual_s = max(it.seconds for it in intervals) + BUFFERED_S if intervals else None
+        usual_s = longest_part_s(state.job, usual_s)
         return Liveness(self._heard - self._heard_at, self._heard, usual_s)
 
     def _read_anew(self) -> None:
         self._lines = TextLines(self._path)
         self._parser = ConsoleParser(self._given, self._given.max_epochs)
+        self._parts = PrintedParts(self._given.parts)
         self._heard, self._heard_at = None, 0.0
+        self._result: float | None = None  # of the latest part, where no fit shows any value
+        self._awaits_result = False
 
-    def _require_understanding(self) -> None:
+    def _take_result(self, text: str, sign: PartSign | None) -> None:
+        """A trial's value stands on the line of its end, or on the next."""
+        if sign and sign.kind == "result":
+            self._result, self._awaits_result = sign.value or self._result, sign.value is None
+        elif self._awaits_result and text.strip():
+            figures, self._awaits_result = parse_line(text).figures, False
+            self._result = next((figures[it] for it in names.candidates(figures)), self._result)
+
+    def _has_job_ended(self, state: RunState) -> bool:
+        """The end of a fit is that of the job only if it was the last, or if more is said of it."""
+        job, has_fit_ended = state.job, self.outcome == "finished"
+        total, loop = parts_ahead(job, state.at).total, job.groups[-1].loop if job.groups else None
+        if total is not None:
+            is_last = parts_ahead(job, state.at).done_before + job.begun >= total
+            return is_last and (has_fit_ended or job.begun == job.ended or bool(state.fit_ended_at))
+        if loop is None:
+            return has_fit_ended
+        return self._parser.has_closed_job and loop.done_before + job.begun > 1
+
+    def _require_understanding(self, state: RunState) -> None:
         parser, wanted = self._parser, self._given.metric
         if rivals := parser.series.rivals:
             flags = " or ".join(f"--metric {shlex.quote(name)}" for name in rivals[:10])
@@ -134,7 +183,11 @@ class SavedConsole(LogSource):
             raise NothingYetError(
                 f"{self._path} has no value {wanted!r}; it has {found}; name one with --metric"
             )
-        if not (parser.is_training or parser.series.followed or parser.outcome == "failed"):
+        has_parts = state.job.ended > 1 or any(
+            it.loop and it.loop.source == "count" for it in state.job.groups
+        )
+        self.has_fit = parser.is_training or parser.series.followed is not None
+        if not (self.has_fit or has_parts or parser.outcome == "failed"):
             raise NothingYetError(f"{self._path} is no training log, or shows no epoch or step yet")
 
     def _example(self, state: RunState) -> str | None:

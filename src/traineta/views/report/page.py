@@ -9,6 +9,7 @@ from traineta.forecast.status import Status
 from traineta.portable.patience import Patience
 from traineta.views import wording
 from traineta.views.report import figures
+from traineta.views.report.timeline import timeline
 from traineta.views.templates import TEMPLATES
 
 
@@ -37,15 +38,18 @@ def render_report(report: ReportData, home: str | None = None) -> str:
         vars(report) | _charts(report, best, has_finished),
         summary=summary.removeprefix(f"{wording.printable(now.name)}: "),
         home=home,
+        timeline=timeline(past.job, now.elapsed_s) if now.job else [],
         best=None if best is None else _best(report, best),
-        uses=_uses(past) if report.is_timed else [],
+        uses=_uses(past) if report.is_timed and not now.job else [],
         alternatives=[] if best is None else _alternatives(report, best),
     )
 
 
 def _charts(report: ReportData, best: int | None, has_finished: bool) -> dict[str, Any]:
     past, now, statuses = report.past, report.now, report.past.statuses
-    then = statuses[len(statuses) // 2] if now.ended and statuses else now
+    since = past.times[0] if now.job and len(past.times) else 0.0
+    of_last_fit = [it for it in statuses if it.elapsed_s >= since]
+    then = of_last_fit[len(of_last_fit) // 2] if now.ended and of_last_fit else now
     stop = then.forecast.stop if report.has_rule else None
     forecasts = None
     if report.is_timed and any(status.forecast.remaining for status in statuses):
@@ -55,7 +59,7 @@ def _charts(report: ReportData, best: int | None, has_finished: bool) -> dict[st
     return {
         "curve": None if best is None else figures.curve(past, best, stop, bool(now.ended)),
         "forecasts": forecasts,
-        "others": figures.dong_luo(statuses, report.is_timed) if statuses else {},
+        "others": figures.dong_luo(statuses, report.is_timed) if statuses and not now.job else {},
     }
 
 

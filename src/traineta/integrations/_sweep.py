@@ -1,0 +1,60 @@
+"""What the callbacks for sweeps have in common."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from traineta.core import events
+from traineta.forecast.forecast import Forecast
+from traineta.portable.guard import Guard
+from traineta.portable.parts import new_number
+from traineta.runtime.options import Keywords, checked_options, plain_keywords
+from traineta.tracking.tracked_job import TrackedJob
+from traineta.tracking.tracked_run import unknown
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class SweepCallback:
+    """Holds a job with one loop of trials, for each sweep that it is used in."""
+
+    _loop: events.PartsPlanned
+
+    def __init__(self, **keywords: "Unpack[Keywords]") -> None:
+        self._keywords = plain_keywords(checked_options(**keywords))
+        self._guard = Guard(defers=True)
+        self._job: TrackedJob | None = None
+
+    def forecast(self) -> Forecast:
+        """The forecast for the sweep under way, or for the last one."""
+        return self._job.forecast() if self._job else unknown("The sweep has not begun.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Frameworks copy callbacks to other processes; a sweep in progress cannot follow."""
+        return vars(self) | {"_job": None, "_guard": Guard(defers=True)}
+
+    def _open(self, count: int | None, workers: int, done_before: int = 0) -> TrackedJob:
+        """`max_time` is the sweep's timeout: no trial begins after it."""
+        options = checked_options(**self._keywords)
+        plan = events.JobPlanned(0.0, is_explicit=True)
+        self._job = job = TrackedJob(replace(options, max_time_s=None), self._guard, plan)
+        self._loop = events.PartsPlanned(
+            at=0.0,
+            loop=new_number(),
+            unit="trial",
+            count=count,
+            workers=workers,
+            done_before=done_before,
+            ends_at=options.max_time_s,
+        )
+        job.tell(self._loop)
+        return job
+
+    def _replan(self, job: TrackedJob, **changes: Any) -> None:
+        if (loop := replace(self._loop, **changes)) != self._loop:
+            self._loop = loop
+            job.tell(replace(loop, at=job.now()))
+
+    def _close(self, job: TrackedJob) -> None:
+        self._replan(job, is_over=True)
+        job.close()

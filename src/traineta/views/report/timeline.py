@@ -1,0 +1,54 @@
+"""A job's parts along its time."""
+
+from dataclasses import dataclass
+
+from traineta.core.parts import JobState
+from traineta.views import wording
+
+MOST_ROWS, MOST_PARTS = 12, 2000
+
+
+@dataclass(frozen=True)
+class Span:
+    """One part, with its place as shares of the job's time."""
+
+    left: float
+    width: float
+    state: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """A part, or one worker's share of many."""
+
+    label: str
+    spans: list[Span]
+    seconds: float
+
+
+def timeline(job: JobState, elapsed_s: float) -> list[Row]:
+    """A row for each part. Where there are many, those that do not overlap share one."""
+    rows: list[Row] = []
+    for group in job.groups if elapsed_s > 0 else ():
+        lanes: list[list[Span]] = []
+        first = 1 + (group.loop.done_before if group.loop else 0)
+        for number, part in list(enumerate(group.parts, first))[-MOST_PARTS:]:
+            seconds, state = part.seconds(elapsed_s), part.state or "unfinished"
+            name = part.name or f"{group.label} {number:,}"
+            title = f"{name}: {state}, {wording.duration(seconds)}"
+            span = Span(part.began_at / elapsed_s, seconds / elapsed_s, state, title)
+            if job.begun <= MOST_ROWS:
+                rows.append(Row(name, [span], seconds))
+            elif lane := next((it for it in lanes if _is_free(it, span)), None):
+                lane.append(span)
+            else:
+                lanes.append([span])
+        for lane in lanes:
+            label = f"{len(lane):,} {group.label}s" if len(lane) > 1 else group.label
+            rows.append(Row(label, lane, elapsed_s * sum(it.width for it in lane)))
+    return rows
+
+
+def _is_free(lane: list[Span], span: Span) -> bool:
+    return lane[-1].left + lane[-1].width <= span.left + 1e-4
