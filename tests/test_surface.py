@@ -17,14 +17,14 @@ from traineta.cli.main import app
 LOG_FLAGS = "--metric --mode --patience --min-delta --max-epochs"
 JOB_FLAGS = "--epochs --data --nodes --budget --yes -y"
 FLAGS = {
-    "watch": f"{LOG_FLAGS} --once --json --pid --slurm-job",
+    "watch": f"{LOG_FLAGS} --once --json --pid --slurm-job --parts",
     "report": f"{LOG_FLAGS} --output -o --json",
     "import": "--name --metric --mode --json",
     "estimate": f"{JOB_FLAGS} --method --fresh --here --dry-run --json",
     "submit": f"{JOB_FLAGS} --confidence --fresh --comment --tighten --dry-run --json",
     "plan": f"{JOB_FLAGS} --deadline --storage --confidence --json",
     "run": "--epochs --data --method --json-file --quiet "
-    "--patience --min-delta --metric --mode --name --no-attach",
+    "--patience --min-delta --metric --mode --name --no-attach --parts",
     "storage": "--peak --measure --json",
     "ls": "--all -a --json",
     "rm": "--name --json",
@@ -34,7 +34,8 @@ FLAGS = {
 SIGNATURES = {
     "Patience": "patience min_delta mode kind",
     "Tracker": "max_epochs max_steps validate_every accumulate samples_per_step stop start_epoch "
-    "start_step time_limit method lr_plan name record display on_forecast clock",
+    "start_step time_limit method lr_plan name record display on_forecast clock max_time",
+    "Job": "parts workers mode max_time time_limit method name record display on_forecast clock",
 }
 FORECAST = "made_at stop remaining finish fraction cost speed reason"
 ESTIMATE = (
@@ -52,7 +53,9 @@ def members(thing):
 
 
 def test_the_names():
-    assert has_keys(traineta.__all__, "Distribution Forecast Patience Tracker TrainetaError attach")
+    assert has_keys(
+        traineta.__all__, "Distribution Forecast Job Patience Tracker TrainetaError attach"
+    )
     assert issubclass(traineta.TrainetaError, ValueError)
     for name, parameters in SIGNATURES.items():
         assert list(inspect.signature(getattr(traineta, name)).parameters) == parameters.split()
@@ -61,6 +64,11 @@ def test_the_names():
     assert has_keys(members(eta), calls)
     assert has_keys(members(eta.forecast()), f"{FORECAST} chance_by to_dict")
     assert has_keys(members(eta.forecast().stop), "estimate quantile")
+    with traineta.Job(parts=2, display=False) as job:
+        assert has_keys(members(job), "each begin forecast close")
+        assert has_keys(members(job.begin()), "end")
+        assert has_keys(job.forecast().to_dict(), f"{FORECAST} parts")
+        assert has_keys(job.forecast().to_dict()["parts"], "done total")
 
 
 def test_the_flags():
@@ -137,6 +145,8 @@ CALLBACKS = {
     "xgboost": "stopper max_rounds",
     "lightgbm": "stopper max_rounds",
     "ultralytics": "model",
+    "optuna": "n_trials timeout",
+    "ray": "n_trials",
 }
 
 

@@ -19,14 +19,14 @@ NEEDS = {"framework", "server", "browser", "slow"}
 FRAMEWORKS = (
     *("catboost", "keras", "lightgbm", "lightning", "nbclient", "pytorch_lightning", "sklearn"),
     *("tensorboard", "tensorflow", "tf_keras", "torch", "transformers", "ultralytics", "xgboost"),
-    *("mlflow", "wandb"),
+    *("mlflow", "wandb", "optuna", "ray"),
 )
 FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
-SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach"}
+SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach", "unchanged_jobs"}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
-    "find_run",
+    *("find_run", "unchanged_jobs", "sweeps"),
 }
 
 _IMPORT = re.compile(

@@ -87,17 +87,16 @@ class Job:
             return
         loop = events.PartsPlanned(job.now(), new_number(), count=count)
         job.tell(loop)
-        part = None
+        part = 0
         try:
             for item in items:
-                part, self._turns[thread] = self.begin(), loop
+                part, self._turns[thread] = job.begin_part(None, {}), loop
                 yield item
                 del self._turns[thread]
-                part.end()
-        finally:  # also after a `break` or an exception, which cannot be told apart here
-            self._turns.pop(thread, None)
-            if part:
-                part.end()
+                job.end_part(part, "finished", None)
+        finally:
+            if self._turns.pop(thread, None):
+                job.tell_now(lambda at: events.PartEnded(at, part, was_left=True))
             job.tell_now(lambda at: replace(loop, at=at, is_over=True))
 
     def begin(self, name: str | None = None, *, params: Mapping[str, Any] | None = None) -> "Part":

@@ -40,10 +40,10 @@ def test_the_forecast_holds_and_the_run_joins_the_history(script):
 
 
 def test_a_silent_job_is_forecast_from_its_last_run(script):
-    script("time.sleep(2.5)")
+    script("time.sleep(4)")
     for _ in range(2):
         traineta("run", "--json-file", "forecasts", *JOB)
-    assert 0.5 < forecasts()[0]["remaining"]["estimate"] < 2
+    assert 0.5 < next(it["remaining"] for it in forecasts() if it["remaining"])["estimate"] < 4
 
 
 def test_a_tracker_in_the_child_is_followed_and_shown_once(script):

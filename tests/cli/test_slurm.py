@@ -71,7 +71,27 @@ def test_each_task_of_an_array_speaks_for_itself(slurm, script):
         "(null)",
         "traineta: finished",
     ]
-    assert {run["job"] for run in runs()} == {f"{job}_0", f"{job}_1"}
+    assert {run["job"] for run in runs()[0]["tasks"]} == {f"{job}_0", f"{job}_1"}
+
+
+def test_an_array_with_a_throttle_is_one_job(slurm, script):
+    """Six tasks of 6 s, two at a time. Slurm starts a task a second or two after another ends."""
+    script()
+    path = job_script(f"{MONITORED} {PYTHON} --epochs 15", "--time=5", "--array=1-6%2")
+    job = slurm.ask("sbatch", "--parsable", path)
+    [listed] = wait_for(lambda: (it := runs()) and it[0]["parts"]["done"] >= 2 and it)
+    seen, seen_at = answer("watch", "--slurm-job", job, "--once"), time.time()
+    wait_for(slurm.is_empty)
+    assert (listed["job"], listed["state"], listed["parts"]["total"]) == (job, "running", 6)
+    assert (seen["state"], seen["parts"]["total"]) == ("running", 6)
+    assert seen["remaining"]["estimate"] == pytest.approx(time.time() - seen_at, rel=0.5)
+    assert listed["remaining"]["estimate"] > 7
+    assert [(it["state"], it["parts"]) for it in runs()] == [("finished", {"done": 6, "total": 6})]
+    assert "6 of 6 tasks done" in traineta("ls").stdout
+    assert answer("watch", "--slurm-job", job, "--once")["state"] == "finished"
+    found = answer("estimate", "--here", "--dry-run", path)
+    assert found["seconds"]["estimate"] == pytest.approx(3 * found["task_seconds"]["estimate"])
+    assert (found["parts"]["total"], found["suggested_time_s"]) == (6, 120)
 
 
 def test_a_requeued_run_continues_its_record(slurm, script):

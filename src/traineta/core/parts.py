@@ -1,5 +1,6 @@
 """A job's parts so far: which have begun and ended, and what was announced of those to come."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 
@@ -39,6 +40,7 @@ class Part:
     ended_at: float | None = None
     state: events.PartState | None = None
     value: float | None = None
+    was_left: bool = False
     runs: int = 0
     run: RunTrace | None = None
     estimated: events.PartEstimated | None = None
@@ -132,7 +134,7 @@ class JobState:
             case events.PartBegan() if _loop_of(event.part) not in self._inner_loops:
                 self._begin(event)
             case events.PartEnded() if part := self.running.pop(event.part, None):
-                part.params = event.params or part.params
+                part.params, part.was_left = event.params or part.params, event.was_left
                 self._end(part, event.at, event.state, event.value)
 
     def begin_run(self, at: float) -> None:
@@ -150,6 +152,18 @@ class JobState:
         if self.run_part:
             self.run_part.runs += 1
 
+    def drop_false_start(self, next_began_at: float = math.inf) -> None:
+        """Takes back an implied part whose run did no work, or was at work after the next began."""
+        part = self.run_part
+        is_open = part and part.is_implied and part.ended_at is None
+        if (
+            part
+            and is_open
+            and part.run
+            and (not part.run.has_worked or next_began_at < part.run.ended_at)
+        ):
+            self._drop_implied(part.began_at)
+
     def end_implied(self, at: float, state: events.PartState = "finished") -> None:
         """Ends the part that a run alone stands for: when that run ended, or else now."""
         part = self.run_part
@@ -157,11 +171,17 @@ class JobState:
             self._end(part, max(part.run.ended_at if part.run else at, part.began_at), state, None)
 
     def end_all(self, ended: events.Ended) -> None:
-        """The parts that are cut short by a failure stay as they were."""
+        """A part that the job's failure has cut short is not done."""
         if ended.outcome == "finished":
             self.end_implied(ended.at)
             for number in list(self.running):
                 self._end(self.running.pop(number), ended.at, "finished", None)
+        elif (last := self.latest) and (last.was_left or last.state == "failed"):
+            group, last.state, last.ended_at = self.groups[-1], "failed", None
+            group.loop, self.ended = (
+                group.loop and replace(group.loop, is_over=False),
+                self.ended - 1,
+            )
 
     def _plan_loop(self, loop: events.PartsPlanned) -> None:
         group = next((it for it in self.groups[-3:] if it.loop and it.loop.loop == loop.loop), None)
@@ -193,6 +213,7 @@ class JobState:
                 return
             self._inner_loops.add(outer.loop.loop)
             self._drop(outer)
+        self.drop_false_start()
         self._drop_implied(loop.at)
         self.end_implied(loop.at)
         self.groups.append(Group(loop.unit, loop))

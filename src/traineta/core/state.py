@@ -249,6 +249,15 @@ class RunState:
             self._trace_run()
         self.job.apply(event)
 
+    def _enter_part(self, began: events.FitBegan) -> None:
+        """What was read from the output may have been no training, or the start of this one."""
+        if not (began.is_new or (began.plan.source and self.job.running and not self.job.run_part)):
+            return
+        self._trace_run()
+        if self.plan.source and began.plan.source != self.plan.source:
+            self.job.drop_false_start(began.at if began.plan.source is None else math.inf)
+        self.job.begin_run(began.at)
+
     def _trace_run(self) -> None:
         """Leaves what is known of the fit with its part, until that part has ended."""
         part, rule = self.job.run_part, self.plan.stop
@@ -258,7 +267,7 @@ class RunState:
         is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
         part.run = RunTrace(
             ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
-            has_worked=bool(unit.done or values),
+            has_worked=bool(values or (unit.done and self.plan.source != "bar")),
             is_short=unit.cap is None or unit.done < unit.cap - 1,
             rule=rule,
             prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,
@@ -288,9 +297,7 @@ class RunState:
     def _note(self, event: events.Event) -> None:
         match event:
             case events.FitBegan():
-                if event.is_new:
-                    self._trace_run()
-                    self.job.begin_run(event.at)
+                self._enter_part(event)
                 self._begin_fit(event.plan, event.at)
             case events.FitEnded():
                 self.fit_ended_at = event.at

@@ -77,4 +77,5 @@ class ForecastOfJob(Forecast):
 
 def later(moment: datetime, seconds: float) -> datetime:
     """In the local time of that day, which may lie across a change to summer time."""
-    return (moment + timedelta(seconds=min(seconds, LONGEST.total_seconds()))).astimezone()
+    longest_s = LONGEST.total_seconds()
+    return (moment + timedelta(seconds=min(max(seconds, -longest_s), longest_s))).astimezone()

@@ -85,6 +85,8 @@ class JobForecast:
             present = self._until(loop.ends_at, present, ahead.total is not None)
         left = present and summed([present, *self._what_follows()])
         is_open_ended = ahead.total is None and not (loop and loop.ends_at is not None)
+        if is_open_ended and not self._running:
+            left = None  # whatever it does now has never been seen
         if job.plan and job.plan.max_time_s is not None:
             is_whole = not (is_open_ended or self._uncounted)
             left, is_open_ended = self._until(job.plan.max_time_s, left, is_whole), False
@@ -133,9 +135,9 @@ class JobForecast:
             return None
         has_params = bool(ended) and all(it.params for it in (ended[-1], *running))
         busy_share, first = 1.0, ended[0].began_at if ended else now
-        if self._workers > 1 and now > first:
+        if self._workers > 1 and (span_s := now - self._idle_s - first) > 0:
             busy_s = sum(self._seconds([*ended, *running]))
-            busy_share = min(busy_s / (now - first) / self._workers, 1.0)
+            busy_share = min(busy_s / span_s / self._workers, 1.0)
         return AlikeParts(
             seconds=np.array(seconds),
             ages=np.array(self._seconds(running)),

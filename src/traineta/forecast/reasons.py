@@ -51,7 +51,9 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
     bases = {"those that have ended": job.pace_s, "the last job": job.has_record}
     basis = " and ".join(words for words, is_used in bases.items() if is_used)
     if not has_time:
-        timing = "none has been timed yet"
+        timing = "what comes next is not known" if job.pace_s else "none has been timed yet"
+    elif done == total:
+        timing = f"what follows is {'timed by the last job' if job.has_record else 'not known'}"
     elif job.is_open_ended:
         timing = "the time is that of the present one"
     else:
@@ -62,7 +64,7 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
         sentences.append(f"How many follow is not known, so they are not counted ({flag}).")
     if job.uncounted:
         sentences.append(f"Never seen, and so not counted: {', '.join(job.uncounted)}.")
-    elif not (job.has_record or job.is_open_ended):
+    elif has_time and not (job.has_record or job.is_open_ended or done == total):
         sentences.append(f"What follows the last {unit} is not counted.")
     if job.announced and total and total != job.announced and not job.has_record:
         more = "more" if total > job.announced else "fewer"

@@ -39,7 +39,9 @@ def array_entry(runs: Sequence[Entry]) -> Entry:
         state.apply(event)
     life = _life(tasks, table, now)
     if life in ("finished", "failed"):
-        state.apply(events.Ended(state.at, "finished" if life == "finished" else "failed"))
+        state.apply(
+            events.Ended(state.at, "finished")
+        )  # all its tasks have ended, one way or other
     heard = now if life == "running" else table.heard
     status = Engine(recorded_method("auto")).status(state, heard - table.began)
     place = replace(place, job=(place.job or "").partition("_")[0])

@@ -124,7 +124,7 @@ KEYS: dict[type, dict[str, str]] = {
         "at loop unit count source workers done_before params runs_each ends_at is_over"
     ),
     events.PartBegan: _keys("at part name params"),
-    events.PartEnded: _keys("at part state value params"),
+    events.PartEnded: _keys("at part state value params was_left"),
     events.Waited: _keys("at"),
     events.Summarised: _keys(
         "at fits longest_silence_s progress phases speed seconds_by_use worked_at marks values lrs "

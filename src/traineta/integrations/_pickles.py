@@ -60,6 +60,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if "_options" not in state:
         return state
     kept = {name: value for name, value in state.items() if not isinstance(value, _Released)}
+    vars(state["_options"]).setdefault("max_time_s", None)
     return kept | {"_keywords": plain_keywords(state["_options"])}
 
 

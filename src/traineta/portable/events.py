@@ -183,6 +183,7 @@ class PartEnded:
     state: PartState = "finished"
     value: float | None = None
     params: Params = field(default_factory=dict)  # that were chosen only as it ran
+    was_left: bool = False  # by a `break` or an exception, which its loop cannot tell apart
 
 
 OfParts = Union[PartsPlanned, PartBegan, PartEnded]

@@ -57,7 +57,7 @@ class ScriptProgress:
             yield from self._bars.see(at, item, state.job)
             if is_of_parts:
                 return
-        elif isinstance(item, Printed) and item.is_whole and (sign := part_sign(item.text)):
+        elif isinstance(item, Printed) and (sign := part_sign(item.text, item.is_whole)):
             self._printed_parts.take_settings(self.loop.parser.settings)
             for event in self._printed_parts.see(at, sign, state.job):
                 yield from () if self.fitting and isinstance(event, events.FitEnded) else [event]

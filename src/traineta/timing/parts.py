@@ -156,7 +156,7 @@ def _last_ends(running: Floats, durations: Floats, to_come: int, workers: int) -
     """For each draw, when the last worker is done."""
     free = np.zeros((max(min(workers, len(running) + to_come), len(running), 1), DRAWS))
     free[: len(running)] = running
-    simulated = min(to_come, 2 * len(free) + 2, MOST_SIMULATED - 1)
+    simulated = min(to_come, len(free) + to_come % len(free) + 2 * (len(free) == 1), MOST_SIMULATED)
     if many := to_come - simulated:
         scatter = math.sqrt(3 * many) * durations.std() * (2 * _SHUFFLED[0, ::-1] - 1)
         work = np.maximum(many * durations.mean() + scatter, many * durations[0])

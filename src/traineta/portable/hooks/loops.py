@@ -64,10 +64,12 @@ def _turns(hook: Hook, splits: Iterator[Any], count: int | None) -> Iterator[Any
         tell(plan)
         for number, split in enumerate(splits, plan.loop):
             tell(PartBegan(time.time(), number))
+            was_left = True
             try:
                 yield split
+                was_left = False
             finally:
-                tell(PartEnded(time.time(), number))
+                tell(PartEnded(time.time(), number, was_left=was_left))
     except BaseException as error:
         hide_our_frame(error)
         raise

@@ -70,16 +70,20 @@ class PartSign:
     counts_from: int | None = None
 
 
-def part_sign(raw: str) -> PartSign | None:
-    """None for most lines."""
-    if not _MAY_TELL.search(raw[:300].lower()) or OUR_PREFIX in raw:
+def part_sign(raw: str, is_whole: bool = True) -> PartSign | None:
+    """None for most lines. Of one that may be cut short, only a bar is read."""
+    if (
+        not (is_whole or "%|" in raw)
+        or not _MAY_TELL.search(raw[:300].lower())
+        or OUR_PREFIX in raw
+    ):
         return None
     text = split_prefix(without_escapes(raw[:LONGEST_READ]))[1].strip()
     lower = text.lower()
-    return _of_a_library(lower) or bar_sign(lower) or _numbered(text, lower[:300])
+    return _of_a_library(lower) or _of_a_bar(lower) or _numbered(text, lower[:300])
 
 
-def bar_sign(lower: str) -> PartSign | None:
+def _of_a_bar(lower: str) -> PartSign | None:
     """A progress bar whose label speaks of parts."""
     if "%|" not in lower or not (bar := _BAR.match(lower)):
         return None

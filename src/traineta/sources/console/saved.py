@@ -113,7 +113,7 @@ class SavedConsole(LogSource):
         if self._heard is not None and has_begun and not parser.clock.has_times:
             at = self._heard_at + modified_at - self._heard
         for text, is_whole in without_redraws(self._lines.read(self.to_the_end)):
-            sign = part_sign(text) if is_whole or "%|" in text else None
+            sign = part_sign(text, is_whole)
             if sign:
                 self._parts.take_settings(parser.settings)
                 now = parser.time_of(text, self._parts.own_time(sign)) if at is None else at

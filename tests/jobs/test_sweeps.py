@@ -1,0 +1,167 @@
+"""Optuna and Ray Tune themselves, with their callbacks and their storages."""
+
+import pickle
+import time
+
+import optuna
+import pytest
+from rig import answer, journal_paths, python, refusal, traineta, watched
+
+from traineta import Tracker, TrainetaError
+from traineta.core import events
+from traineta.history import journal
+from traineta.integrations.optuna import ETA
+
+
+def objective(trial):
+    value = trial.suggest_float("x", 0, 1) + trial.suggest_categorical("kind", [0, 1])
+    time.sleep(0.1)
+    if trial.number % 4 == 3:
+        raise optuna.TrialPruned
+    return value
+
+
+def states():
+    record = journal.read(journal_paths()[0])[1]
+    return [it.state for it in record if isinstance(it, events.PartEnded)]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_study_is_forecast_and_its_pruned_trials_are_no_failures(workers):
+    eta, seen = ETA(n_trials=24, display=False), []
+
+    def look(study, trial):
+        seen.append((time.time(), eta.forecast().remaining.estimate))
+
+    optuna.create_study().optimize(objective, n_trials=24, n_jobs=workers, callbacks=[eta, look])
+    at, estimate = seen[11]
+    assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)
+    assert sorted(states()) == ["finished"] * 18 + ["pruned"] * 6
+    assert [(it["state"], it["parts"]) for it in answer("ls")["runs"]] == [
+        ("finished", {"done": 24, "total": 24})
+    ]
+
+
+def test_a_run_within_a_trial_joins_and_one_alone_is_listed_as_pruned():
+    def train(trial):
+        with Tracker(max_epochs=5, display=False) as eta:
+            eta.report(1)
+            raise optuna.TrialPruned
+
+    optuna.create_study().optimize(train, n_trials=2, callbacks=[ETA(2, display=False)])
+    optuna.create_study().optimize(train, n_trials=1)
+    assert [it["state"] for it in answer("ls")["runs"]] == ["pruned", "finished"]
+
+
+def test_a_timeout_or_a_stop_ends_it_and_it_serves_again(clock):
+    def stopping(trial):
+        clock.pass_(60)
+        seen.append(eta.forecast().remaining.estimate)
+        if trial.number == 11:
+            trial.study.stop()
+        return 0
+
+    eta, seen = ETA(timeout=3600, clock=clock, display=False), []
+    optuna.create_study().optimize(stopping, callbacks=[eta])
+    assert (seen[9], eta.forecast().fraction) == (pytest.approx(3000, rel=0.02), 1)
+    again = pickle.loads(pickle.dumps(ETA(n_trials=1, display=False, record=False)))
+    optuna.create_study().optimize(lambda trial: 0, n_trials=1, callbacks=[again])
+    assert again.forecast().parts == {"done": 1, "total": 1}
+
+
+def test_wrong_arguments_raise_at_once():
+    for keywords in ({"n_trials": 0}, {"timeout": "1h"}):
+        with pytest.raises(TrainetaError, match=next(iter(keywords))):
+            ETA(**keywords)
+
+
+@pytest.fixture(
+    params=["file", "url", "journal", pytest.param("postgresql", marks=pytest.mark.server)]
+)
+def storage(request, tmp_path, monkeypatch):
+    """What Optuna is given, and what `watch` is."""
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    time.tzset()
+    url = f"sqlite:///{tmp_path}/optuna.db"
+    if request.param == "postgresql":
+        url = request.getfixturevalue("postgres").new_database()
+        yield url.replace("postgresql://", "postgresql+psycopg://"), url
+    elif request.param == "journal":
+        backend = optuna.storages.journal.JournalFileBackend(str(tmp_path / "optuna.log"))
+        yield optuna.storages.JournalStorage(backend), tmp_path / "optuna.log"
+    else:
+        yield url, url if request.param == "url" else tmp_path / "optuna.db"
+    monkeypatch.undo()
+    time.tzset()
+
+
+def test_a_storage_is_watched(storage):
+    optuna.create_study(storage=storage[0]).optimize(objective, n_trials=1)
+    study = optuna.create_study(storage=storage[0], study_name="shared")
+    study.optimize(objective, n_trials=9, n_jobs=2)
+    times = [it.duration.total_seconds() for it in study.trials]
+    facts = answer("watch", storage[1], "--once", "--parts", 109)
+    assert (facts["state"], facts["parts"]) == ("running", {"done": 9, "total": 109})
+    assert facts["last"] == study.trials[-1].value
+    assert facts["remaining"]["estimate"] == pytest.approx(50 * sum(times) / 9, rel=0.6)
+    assert "of 2 studies, shared is the latest" in " ".join(facts["assumptions"])
+    assert "--parts" in answer("watch", storage[1], "--once")["reason"]
+    assert "shared: finished in" in traineta("watch", storage[1], "--parts", 9).stdout
+
+
+def test_a_pause_and_a_trial_that_was_left_behind_do_not_count(tmp_path):
+    from datetime import datetime, timedelta
+
+    study, now = optuna.create_study(storage=f"sqlite:///{tmp_path}/optuna.db"), datetime.now()
+    for minutes_ago in [5000, 4999, 4998, *range(10, 0, -1)]:
+        trial = optuna.trial.create_trial(value=1)
+        if minutes_ago == 4998:
+            trial = optuna.trial.create_trial(state=optuna.trial.TrialState.RUNNING)
+        else:
+            trial.datetime_complete = now - timedelta(minutes=minutes_ago - 1)
+        trial.datetime_start = now - timedelta(minutes=minutes_ago)
+        study.add_trial(trial)
+    facts = watched(tmp_path / "optuna.db", parts=22)
+    assert facts["parts"] == {"done": 12, "total": 22}
+    assert facts["remaining"]["estimate"] == pytest.approx(600, rel=0.05)
+
+
+def test_a_storage_that_cannot_be_read_is_refused_without_its_password(tmp_path, postgres):
+    optuna.create_study(storage=f"sqlite:///{tmp_path}/optuna.db")
+    assert "no study with a trial" in refusal("watch", tmp_path / "optuna.db", "--once")
+    said = refusal("watch", f"{postgres.new_database()}?password=hunter2", "--once")
+    assert ("Optuna's storage" in said, "hunter2" in said) == (True, False)
+
+
+def test_ray_tune_with_asha(tmp_path):
+    code = f"""
+        import time, ray
+        from ray import tune
+        from traineta.integrations.ray import ETA
+
+        def train(config):
+            for step in range(8):
+                time.sleep(0.1)
+                tune.report({{"loss": config["x"] + 1 / (step + 1)}})
+
+        ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
+        asha = tune.schedulers.ASHAScheduler(max_t=8, grace_period=2, reduction_factor=2)
+        tune.Tuner(
+            train,
+            param_space={{"x": tune.uniform(0, 1), "kind": tune.grid_search(["a", "b"])}},
+            tune_config=tune.TuneConfig(
+                num_samples=10, scheduler=asha, metric="loss", mode="min", reuse_actors=True
+            ),
+            run_config=tune.RunConfig(storage_path={str(tmp_path)!r}, callbacks=[ETA()], verbose=0),
+        ).fit()
+    """
+    # With no such file in the home, Ray asks the clouds' metadata addresses where it runs.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    done = python(code, env=on_loopback | {"HOME": str(tmp_path)})
+    assert (done.returncode, "RuntimeWarning: traineta" in done.stderr) == (0, False), done.stderr
+    assert "with 20 of 20 trials done. Forecasts of the time left were" in done.stderr
+    plans = [
+        it for it in journal.read(journal_paths()[0])[1] if isinstance(it, events.PartsPlanned)
+    ]
+    assert (plans[0].count, plans[-1].workers, states()) == (20, 2, ["finished"] * 20)
