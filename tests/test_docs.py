@@ -43,7 +43,7 @@ def what_a_reader_has(code):
 @pytest.mark.parametrize(("page", "code"), found(r"^```python\n(.*?)^```"))
 def test_an_example_runs_to_its_early_stop(page, code):
     exec(code, what_a_reader_has(code))
-    facts = watched(journal_paths()[0])
+    facts = watched(journal_paths()[-1])
     assert facts["state"] == "finished"
     assert 1 < facts["checks"] < facts["max_checks"]
 

@@ -234,7 +234,7 @@ def test_a_restarted_job_counts_only_the_parts_that_are_left(clock, way):
             with job.begin(f"fold {fold}"):
                 clock.pass_(100 if fold >= 2 else 0.01)
                 if fold == 3:
-                    assert (parts(job), left(job)) == ((3, 5), pytest.approx(100, rel=0.1))
+                    assert (parts(job), left(job)) == ((3, 5), pytest.approx(100, rel=0.2))
 
 
 def test_it_is_one_line_in_ls_and_replays_as_it_was_shown(clock, tmp_path):

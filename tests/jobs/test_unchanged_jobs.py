@@ -61,8 +61,8 @@ JOBS = {
         + "GridSearchCV(Sleeper(), {'n_estimators': [1, 2, 4, 8]}, cv=3, refit=False).fit(X, y)",
     ),
     "a grid on two workers": (
-        24,
-        SLEEPER + "GridSearchCV(Sleeper(), {'n_estimators': [6] * 6}, **ON_TWO).fit(X, y)",
+        32,
+        SLEEPER + "GridSearchCV(Sleeper(), {'n_estimators': [6] * 8}, **ON_TWO).fit(X, y)",
     ),
     "a study with folds in each trial": (
         10,

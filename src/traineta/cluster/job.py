@@ -152,7 +152,8 @@ def _without_traineta_run(command: Command) -> Command | None:
         if names[at : at + 2] == ["traineta", "run"]:
             words = command.words[at + 2 :]
             while words and words[0].startswith("--") and words[0] != "--":
-                words = words[1 if "=" in words[0] or words[0] == "--quiet" else 2 :]
+                is_alone = "=" in words[0] or words[0] in ("--quiet", "--no-attach")
+                words = words[1 if is_alone else 2 :]
             words = words[1:] if words[:1] == ("--",) else words
             return Command(words, command.folder) if words else None
     return None

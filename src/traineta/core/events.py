@@ -161,7 +161,7 @@ class JobPlanned:
     total: int | None = None
     names: list[str] = field(default_factory=list)
     workers: int = 1
-    mode: Mode = "min"  # of the parts' values
+    mode: Mode | None = None  # of the parts' values
     max_time_s: float | None = None
     is_explicit: bool = False  # a `Job`, which is one even if it has a single part
     is_anew: bool = False  # all parts are told again, as when a log is replaced

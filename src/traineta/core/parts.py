@@ -123,6 +123,11 @@ class JobState:
 
     def apply(self, event: events.OfJob) -> None:
         match event:
+            case events.PartBegan() if _loop_of(event.part) not in self._inner_loops:
+                self._begin(event)
+            case events.PartEnded() if part := self.running.pop(event.part, None):
+                part.params, part.was_left = event.params or part.params, event.was_left
+                self._end(part, event.at, event.state, event.value)
             case events.JobPlanned():
                 self.plan, self.names_left = event, list(event.names)
             case events.JobRecalled():
@@ -131,11 +136,6 @@ class JobState:
                 self._plan_loop(event)
             case events.PartEstimated() if part := self.running.get(event.part):
                 part.estimated = event
-            case events.PartBegan() if _loop_of(event.part) not in self._inner_loops:
-                self._begin(event)
-            case events.PartEnded() if part := self.running.pop(event.part, None):
-                part.params, part.was_left = event.params or part.params, event.was_left
-                self._end(part, event.at, event.state, event.value)
 
     def begin_run(self, at: float) -> None:
         """A run is of the part that it begins in. Outside all parts and loops, it is a part."""
@@ -227,13 +227,9 @@ class JobState:
 
     def _begin(self, event: events.PartBegan) -> None:
         part, group = Part(event.at, params=event.params), self.groups[-1] if self.groups else None
-        since, latest = event.at - SLACK_S, self.run_part
-        if latest and latest.ended_at is None and latest.run and not latest.run.has_worked:
-            since = min(since, latest.began_at)  # a Tracker that was made before its part began
-        if adopted := self._drop_implied(since):
-            part.runs, part.run, self.run_part = len(adopted), adopted[0].run, part
+        if self.run_part and self.run_part.is_implied:
+            self._adopt_implied(part, self.run_part)
             group = self.groups[-1] if self.groups else None
-        self.end_implied(event.at)
         loop = group.loop if group and group.is_open else None
         fits_the_names = not (group and loop and (group.to_come or 0) > len(self.names_left))
         part.name = self._next_name(event.name) if event.name or fits_the_names else None
@@ -241,6 +237,15 @@ class JobState:
             place = min(loop.done_before + len(group.parts), loop.count - 1)
             part.params = loop.params[place * len(loop.params) // loop.count]
         self.running[event.part] = self._add(part, PART)
+
+    def _adopt_implied(self, part: Part, latest: Part) -> None:
+        """Runs that began within the part, but were told of first, are its own."""
+        since = part.began_at - SLACK_S
+        if latest.ended_at is None and latest.run and not latest.run.has_worked:
+            since = min(since, latest.began_at)  # a Tracker that was made before its part began
+        if adopted := self._drop_implied(since):
+            part.runs, part.run, self.run_part = len(adopted), adopted[0].run, part
+        self.end_implied(part.began_at)
 
     def _next_name(self, given: str | None) -> str | None:
         """A part with no name is the next stage. A later stage shows that those before are done."""

@@ -245,7 +245,7 @@ class RunState:
             self.job, self.at = JobState(), event.at
         self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = max(self.at, event.at)
-        if isinstance(event, events.OfParts):
+        if self.job.run_part:
             self._trace_run()
         self.job.apply(event)
 
@@ -366,6 +366,11 @@ class RunState:
             is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap
             ends_interval = at - last.at >= (1.0 if is_large else LONGEST_INTERVAL_S)
         self.timeline.advance(Mark(at, unit.done), ends_interval)
+        part, marks = self.job.run_part, self.timeline.marks
+        if part and part.is_implied and len(marks) == 3 and marks[0].at == 0:
+            # An epoch that is printed as it ends does not show where start-up ended and it began.
+            each_s = (marks[2].at - marks[1].at) / (marks[2].done - marks[1].done)
+            part.began_at = max(marks[1].at - each_s * (marks[1].done - marks[0].done), 0.0)
 
     def _count_work(self, event: events.Training) -> None:
         costs = unit_costs(self.plan, self.progress)

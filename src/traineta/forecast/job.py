@@ -15,7 +15,7 @@ from traineta.distribution import Distribution, certain, mapped, spread_around, 
 from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.timing.parts import AlikeParts, PartsModel
 
-RECENT_PARTS, MOST_PLANNED = 500, 200
+RECENT_PARTS, MOST_PLANNED = 300, 200
 # From the median to a tenth, in logs, of a time that is taken from the last job: a judgement.
 RECALLED_WIDTH, EARLY_STOP_WIDTH = 0.15, 0.35
 NOTABLE_TAIL_S, NOTABLE_TAIL = 2.0, 0.05
@@ -26,8 +26,8 @@ def is_a_job(job: JobState) -> bool:
     record = job.recalled.record if job.recalled else None
     recalled = sum(len(it.seconds) for it in record.groups) if record and record.is_whole else 0
     plan = job.plan
-    if plan and (plan.is_explicit or (plan.total and job.begun < 2)):
-        return plan.is_explicit or plan.total != 1
+    if plan and (plan.is_explicit or plan.total):
+        return plan.is_explicit or plan.total != 1  # `--parts 1` overrules what a loop announces
     return bool(job.begun > 1 or recalled > 1 or any(it.loop for it in job.groups))
 
 
@@ -69,7 +69,7 @@ class JobForecast:
             )
         self._parts = parts
         self._running = [it for it in parts if it.ended_at is None]
-        self._ended = [it for it in parts if it.ended_at is not None and it.seconds(now) > 0]
+        self._ended = [it for it in parts if it.ended_at is not None and it.ended_at > it.began_at]
         ends = (it.ended_at for it in (*parts, job.latest) if it and it.ended_at is not None)
         before = (it.ended_at or 0.0 for group in job.groups[-2:-1] for it in group.parts[-64:])
         self._idle_s = 0.0 if self._running else now - max((*ends, *before), default=0.0)
@@ -112,7 +112,7 @@ class JobForecast:
             is_open_ended=is_open_ended,
             announced=announced or (loop and loop.count) or None,
             has_record=any(ahead.records) or any(it.record for it in ahead.later),
-            pace_s=statistics.fmean(self._seconds(self._ended)) / self._workers
+            pace_s=statistics.fmean(self._seconds(self._ended[-RECENT_PARTS:])) / self._workers
             if self._ended
             else None,
         )
@@ -121,8 +121,10 @@ class JobForecast:
         """The present group, timed by its own parts, by earlier ones, or by the last job's."""
         ended, running, now = self._ended[-RECENT_PARTS:], self._running, self._now
         loop, planned = self._group.loop, []
+        has_warmed_up = loop and (loop.params or (self._workers > 1 and loop.unit == "fold"))
+        if has_warmed_up and len(ended) > self._workers:  # a pool's start is in its first fits
+            ended = ended[self._workers :]
         if loop and loop.params and loop.count:
-            ended = ended[self._workers :] if len(ended) > 3 * self._workers else ended  # warm-up
             places = range(loop.count - (self._group.to_come or 0), loop.count)
             sample = places[:: math.ceil(len(places) / MOST_PLANNED) or 1]
             planned = [loop.params[it * len(loop.params) // loop.count] for it in sample]

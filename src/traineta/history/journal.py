@@ -50,7 +50,12 @@ def encode(entry: events.Started | events.Event) -> bytes:
     else:
         given = {key: value for key, value in record.items() if value is not None}
         record = {stored.EVENT_KEY: stored.TAGS[type(entry)], **given}
-    if isinstance(entry, events.CheckedMany) and len(entry.values) > FEW_CHECKS:
+    is_long = isinstance(entry, events.CheckedMany) and len(entry.values) > FEW_CHECKS
+    if (
+        is_long
+        or type(entry) is events.PartEnded
+        or (type(entry) is events.PartBegan and not entry.name)
+    ):
         line = msgspec.json.encode(record, enc_hook=float)  # far faster, but NaN becomes null
         if b"null" not in line:
             return line + b"\n"

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from .guard import THREAD_NAME, Guard
 
 LONGEST_WAIT_S, RETRY_S = 5.0, 15.0
-LARGEST_BACKLOG = 16 * 2**20
+LARGEST_BACKLOG, MOST_JOINED = 16 * 2**20, 1000
 
 Result = TypeVar("Result")
 
@@ -118,8 +118,25 @@ class BackgroundWriter:
         self._thread.join(LONGEST_WAIT_S if timeout_s is None else timeout_s)
         return not self._thread.is_alive()
 
+    def _items(self) -> Iterator[bytes | threading.Event]:
+        """Until it is closed. Bytes that are waiting together go out in one write."""
+        waiting: list[bytes] = []
+        while True:
+            item = self._queue.get()
+            waiting += [item] if isinstance(item, bytes) else []
+            is_due = (
+                not isinstance(item, bytes) or self._queue.empty() or len(waiting) >= MOST_JOINED
+            )
+            if waiting and is_due:
+                yield b"".join(waiting)
+                waiting = []
+            if item is None:
+                return
+            if isinstance(item, threading.Event):
+                yield item
+
     def _run(self, write: Callable[[bytes], None], close: Callable[[], None]) -> None:
-        while (item := self._queue.get()) is not None:
+        for item in self._items():
             if isinstance(item, threading.Event):
                 item.set()
                 continue

@@ -30,7 +30,7 @@ def plain_params(params: Mapping[Any, Any]) -> Params:
         else:  # an object's repr may be slow, or may read a device
             text = value if isinstance(value, str) else _outline(value)
             value = f"{zlib.crc32(text.encode(errors='replace')):x}"
-        plain[str(name)[:LONGEST_NAME]] = value
+        plain[str(name)[:LONGEST_NAME].encode(errors="replace").decode()] = value
         if len(plain) == MOST_PARAMS:
             break
     return plain

@@ -49,8 +49,8 @@ def _coordinates(params: Sequence[Params]) -> Floats:
         values = [it.get(name) for it in params]
         numbers = np.array([None if isinstance(it, str) else it for it in values], dtype=float)
         if len(known := numbers[np.isfinite(numbers)]) and known.min() < known.max():
-            numbers = np.log(numbers) if known.min() > 0 else np.arcsinh(numbers)
-            columns.append(np.nan_to_num((numbers - np.nanmean(numbers)) / np.nanstd(numbers)))
+            scale = np.log if known.min() > 0 else np.arcsinh
+            columns.append((scale(numbers) - scale(known).mean()) / scale(known).std())
         for choice in [*dict.fromkeys(it for it in values if isinstance(it, str))][:MOST_CHOICES]:
             is_chosen = 1.4 * np.array([it == choice for it in values])
             columns.append(is_chosen - is_chosen.mean())

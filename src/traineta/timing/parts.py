@@ -118,9 +118,8 @@ def _recency(count: int, half_life: float) -> Floats:
 
 def _left_of_running(parts: AlikeParts, logs: Floats, weights: Floats, assumed: float) -> Floats:
     """Draws of the seconds that each has left, given that it has lasted until now: a row each."""
-    left = np.zeros((len(parts.ages), DRAWS))
     if not len(parts.ages):
-        return left
+        return np.zeros((0, DRAWS))
     skipped = max(len(logs) - MOST_FITTED, 0)
     logs, weights = logs[skipped:], weights[skipped:] / weights[skipped:].sum()
     offsets, residuals = running_offsets(logs, parts.params[skipped:], len(parts.ages))
@@ -129,17 +128,14 @@ def _left_of_running(parts: AlikeParts, logs: Floats, weights: Floats, assumed: 
     order = smoothed.argsort()
     levels = np.cumsum(np.repeat(weights / len(_KERNEL), len(_KERNEL))[order])
     beyond = 0.5 / (len(logs) + 1)  # the chance of outlasting all so far
-    for row, (age, offset) in enumerate(zip(parts.ages, offsets, strict=True)):
-        seconds = np.exp(logs.mean() + offset + smoothed[order])
-        first = int(seconds.searchsorted(age))
-        passed = levels[first - 1] if first else 0.0
-        drawn = passed + _SHUFFLED[row % MOST_SIMULATED] * (1 - passed + beyond)
-        within = np.interp(
-            drawn, np.append(passed, levels[first:]), np.append(age, seconds[first:])
-        )
-        longest = max(age, seconds[-1])
-        scale = OVERRUN * longest * min(width + math.log(longest / seconds[-1]), 1.5)
-        left[row] = within - age - scale * np.log1p(-((drawn - 1) / beyond).clip(0, 0.99))
+    ages, scales = parts.ages[:, None], np.exp(logs.mean() + offsets)[:, None]
+    shape = np.exp(smoothed[order])  # of every part's duration, but for its scale
+    passed = np.interp(ages / scales, shape, levels, left=0.0)
+    drawn = passed + _SHUFFLED[np.arange(len(ages)) % MOST_SIMULATED] * (1 - passed + beyond)
+    within = np.maximum(scales * np.interp(drawn, levels, shape), ages)
+    longest = np.maximum(ages, scales * shape[-1])
+    overrun = OVERRUN * longest * np.minimum(width + np.log(longest / scales / shape[-1]), 1.5)
+    left: Floats = within - ages - overrun * np.log1p(-((drawn - 1) / beyond).clip(0, 0.99))
     return left
 
 

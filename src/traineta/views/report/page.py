@@ -9,7 +9,7 @@ from traineta.forecast.status import Status
 from traineta.portable.patience import Patience
 from traineta.views import wording
 from traineta.views.report import figures
-from traineta.views.report.timeline import timeline
+from traineta.views.report.timeline import best_part, timeline
 from traineta.views.templates import TEMPLATES
 
 
@@ -38,6 +38,7 @@ def render_report(report: ReportData, home: str | None = None) -> str:
         vars(report) | _charts(report, best, has_finished),
         summary=summary.removeprefix(f"{wording.printable(now.name)}: "),
         home=home,
+        best_part=best_part(past.job),
         timeline=timeline(past.job, now.elapsed_s) if now.job else [],
         best=None if best is None else _best(report, best),
         uses=_uses(past) if report.is_timed and not now.job else [],

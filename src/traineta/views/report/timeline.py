@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from traineta.core.parts import JobState
+from traineta.core.parts import Group, JobState, Part
 from traineta.views import wording
 
 MOST_ROWS, MOST_PARTS = 12, 2000
@@ -32,10 +32,9 @@ def timeline(job: JobState, elapsed_s: float) -> list[Row]:
     rows: list[Row] = []
     for group in job.groups if elapsed_s > 0 else ():
         lanes: list[list[Span]] = []
-        first = 1 + (group.loop.done_before if group.loop else 0)
-        for number, part in list(enumerate(group.parts, first))[-MOST_PARTS:]:
+        for place, part in list(enumerate(group.parts))[-MOST_PARTS:]:
             seconds, state = part.seconds(elapsed_s), part.state or "unfinished"
-            name = part.name or f"{group.label} {number:,}"
+            name = _name(group, part, place)
             title = f"{name}: {state}, {wording.duration(seconds)}"
             span = Span(part.began_at / elapsed_s, seconds / elapsed_s, state, title)
             if job.begun <= MOST_ROWS:
@@ -48,6 +47,26 @@ def timeline(job: JobState, elapsed_s: float) -> list[Row]:
             label = f"{len(lane):,} {group.label}s" if len(lane) > 1 else group.label
             rows.append(Row(label, lane, elapsed_s * sum(it.width for it in lane)))
     return rows
+
+
+def best_part(job: JobState) -> str | None:
+    """The part with the best value, where the job says which way is better."""
+    valued = [
+        (part.value, _name(group, part, place))
+        for group in job.groups
+        for place, part in enumerate(group.parts)
+        if part.value is not None and part.state == "finished"
+    ]
+    if not (valued and job.plan and job.plan.mode):
+        return None
+    value, name = (max if job.plan.mode == "max" else min)(valued)
+    return f"The best value was {value:.5g}, in {name}."
+
+
+def _name(group: Group, part: Part, place: int) -> str:
+    return (
+        part.name or f"{group.label} {place + 1 + (group.loop.done_before if group.loop else 0):,}"
+    )
 
 
 def _is_free(lane: list[Span], span: Span) -> bool:
