@@ -32,7 +32,7 @@ FLAGS = {
     "fit": "--output --folds --json",
 }
 SIGNATURES = {
-    "Patience": "patience min_delta mode kind",
+    "Patience": "patience min_delta mode kind warmup",
     "Tracker": "max_epochs max_steps validate_every accumulate samples_per_step stop start_epoch "
     "start_step time_limit method lr_plan name record display on_forecast clock max_time",
     "Job": "parts workers mode max_time time_limit method name record display on_forecast clock",

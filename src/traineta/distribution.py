@@ -87,6 +87,11 @@ def scaled(distribution: Distribution, factors: Floats) -> Distribution:
     return Distribution(points(distribution) * factors, distribution.estimate)
 
 
+def mean(distribution: Distribution) -> float:
+    """Without the last hundredth, whose long tail may be very long."""
+    return float(points(distribution)[: -POINTS // 100].mean())
+
+
 def summed(distributions: Sequence[Distribution]) -> Distribution:
     """The sum of independent numbers."""
     outcomes = np.zeros(POINTS)

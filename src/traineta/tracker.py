@@ -116,7 +116,7 @@ class Tracker:
         self._run = TrackedRun(plan, options, self._guard)
         _RUNS.add(self._run)
         self._meter = self._run.meter
-        self._loops = LoaderCounter(self._meter)
+        self._loops = LoaderCounter(self._meter, plan)
 
     def train(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
         """The batches of one epoch, counted and timed as they pass."""
@@ -127,7 +127,7 @@ class Tracker:
         return CountedLoader(loader, self._loops.validate)
 
     def step(self) -> None:
-        """One optimiser update is done. Inside `train`, which counts by itself, it does nothing."""
+        """One optimiser update is done. Inside `train`, it only shows where updates fall."""
         if self._loops.epoch is None:
             meter = self._meter  # `Meter.count`, spelled out to save a call
             meter.batches += self._accumulate
@@ -135,6 +135,8 @@ class Tracker:
             meter.last = now = clock()
             if now >= meter.due:
                 meter.flush()
+        else:
+            self._loops.steps += 1
 
     def report(
         self,

@@ -89,7 +89,7 @@ def test_an_array_with_a_throttle_is_one_job(slurm, script):
     assert [(it["state"], it["parts"]) for it in runs()] == [("finished", {"done": 6, "total": 6})]
     assert "6 of 6 tasks done" in traineta("ls").stdout
     assert answer("watch", "--slurm-job", job, "--once")["state"] == "finished"
-    found = answer("estimate", "--here", "--dry-run", path)
+    found = answer("estimate", "--dry-run", path)
     assert found["seconds"]["estimate"] == pytest.approx(3 * found["task_seconds"]["estimate"])
     assert (found["parts"]["total"], found["suggested_time_s"]) == (6, 120)
 

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from rig import journal_paths, learning_curve, loop, reports, steps, stop_check, tracker, wait_for
+from rig import (
+    journal_paths,
+    learning_curve,
+    loop,
+    reports,
+    steps,
+    stop_check,
+    tracker,
+    wait_for,
+)
 
 from traineta import Patience
 from traineta.history import database, earlier_runs, shared
@@ -181,3 +190,16 @@ def test_the_migrations_give_the_table_that_the_code_expects():
         context = MigrationContext.configure(connection, opts={"version_table": "traineta_version"})
         assert context.get_current_revision() == database.REVISION
         assert compare_metadata(context, database.RUNS.metadata) == []
+
+
+def test_runs_that_a_less_patient_rule_cut_short_are_not_taken_for_long_ones(clock):
+    def stop_at_15(seed, patience, record):
+        rule, values = Patience(patience), learning_curve(200, seed, best_at=12, noise=0.001)
+        with tracker(clock, max_epochs=200, stop=rule, record=record, name="raised") as eta:
+            reports(eta, clock, values[:15])
+            estimate = eta.forecast().stop.estimate
+            reports(eta, clock, values[15 : stop_check(rule, values)])
+        return abs(estimate - stop_check(rule, values))
+
+    stop_at_15(0, 7, True), stop_at_15(1, 7, True)
+    assert stop_at_15(2, 14, True) <= stop_at_15(2, 14, False)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 from hypothesis import given, strategies
-from rig import min_deltas, modes, patiences, series, stop_check
+from rig import min_deltas, modes, patiences, reports, series, stop_check, tracker
 
 from traineta import Patience
 from traineta.stopping.curve import Curve
@@ -64,3 +64,20 @@ def test_many_checks_at_once_count_as_one_by_one(kind, values, patience, min_del
     together.extend(values[cut:])
     assert together.waits.tolist() == singly.waits.tolist()
     assert (together.wait, together.counter.bar) == (singly.wait, singly.counter.bar)
+
+
+def test_a_warmup_passes_before_the_rule_counts(clock):
+    assert stop_check(Patience(3, warmup=30), [1.0] * 50) == 34
+    eta = tracker(clock, max_epochs=100, stop=Patience(3, warmup=30))
+    reports(eta, clock, [1.0] * 12)
+    assert eta.forecast().stop.quantile(0) == 34
+    assert 34 <= eta.forecast().stop.estimate <= 38
+
+
+@pytest.mark.parametrize("cap", [100, None])
+def test_a_loop_that_goes_on_past_its_patience_is_not_said_to_have_ended(clock, cap):
+    eta = tracker(clock, max_epochs=cap, stop=Patience(3))
+    reports(eta, clock, [1.0] * 12)
+    forecast = eta.forecast()
+    assert (forecast.remaining and forecast.remaining.estimate) == (cap and pytest.approx(88 * 60))
+    assert "warmup=" in forecast.reason

@@ -69,3 +69,64 @@ def test_the_wait_for_data_is_timed_apart(clock):
     eta = tracker(clock, max_epochs=3)
     loop(eta.train(slow_loader()), clock, 0.7)
     assert eta._run.status().data_wait_share == pytest.approx(0.3)
+
+
+def epochs_of(clock, seconds, cap):
+    eta = tracker(clock, max_epochs=cap)
+    for each in seconds:
+        reports(eta, clock, [1], each)
+    return eta.forecast().remaining
+
+
+def test_a_plain_drift_is_carried_on(clock):
+    left = epochs_of(clock, [60 + 2 * epoch for epoch in range(1, 41)], 100)
+    assert left.estimate == pytest.approx(12_060, rel=0.01)
+
+
+def test_noise_a_step_and_a_warming_are_no_drift_or_cycle(clock):
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        left = epochs_of(clock, 60 * random.lognormal(0, 0.15, 30), 100)
+        assert left.estimate == pytest.approx(70 * 60, rel=0.2)
+    assert epochs_of(clock, [60] * 20 + [90] * 20, 100).estimate == pytest.approx(5400, rel=0.02)
+    warming = [60 + 60 * 0.8**epoch for epoch in range(30)]
+    assert epochs_of(clock, warming, 100).estimate == pytest.approx(4200, rel=0.06)
+
+
+@pytest.mark.parametrize("scale", [1, 50])
+def test_the_finish_stays_put_through_a_cost_that_recurs(clock, scale):
+    eta = tracker(clock, max_steps=3000)
+    for step in range(1, 607):
+        steps(eta, clock, 1, scale * (0.2 if step % 6 else 3.2))
+        if step >= 600:
+            finish = clock.now + eta.forecast().remaining.estimate
+            assert finish == pytest.approx(scale * 2100, rel=0.003)
+
+
+def test_a_schedule_of_validation_that_changes(clock):
+    eta = tracker(clock, max_epochs=100)
+    for epoch in range(1, 87):
+        loop(eta.train(range(60)), clock, 1)
+        if epoch % 10 == 0 or epoch >= 80:
+            loop(eta.validate(range(12)), clock, 10)
+            eta.report(1 / epoch)
+    assert eta.forecast().remaining.estimate == pytest.approx(2520, rel=0.02)
+
+
+@pytest.mark.parametrize(("steps_at_the_end", "truth"), [(True, 800), (False, 1520)])
+def test_step_shows_whether_an_epochs_last_batches_make_a_step(clock, steps_at_the_end, truth):
+    eta, held = tracker(clock, max_steps=48, accumulate=4), 0
+    for _ in range(8):
+        for batch in eta.train(range(5)):
+            clock.pass_(10)
+            held += 1
+            if held == 4 or (steps_at_the_end and batch == 4):
+                eta.step()
+                held = 0
+    assert eta.forecast().remaining.estimate == pytest.approx(truth, rel=0.02)
+
+
+def test_a_loop_that_ends_by_itself_after_a_time(clock):
+    eta = tracker(clock, max_time=3600)
+    steps(eta, clock, 600, 1)
+    assert eta.forecast().remaining.estimate == 3000

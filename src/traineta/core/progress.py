@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from traineta.core import events
 from traineta.portable.plan import Plan
 
+NEW_SPACING, LASTING_GAPS = 1.5, 3  # a factor, and how many gaps in a row must show it
+
 
 @dataclass
 class Progress:
@@ -30,6 +32,8 @@ class Progress:
     batch_size: float | None = None
     first_check: float | None = None  # of those whose position is known
     gaps_between_checks: int = 0
+    last_gap: float = 0
+    equal_gaps: int = 0  # in a row, up to that one
 
     validated: int = 0  # batches since the last check
     validation_batches: int | None = None
@@ -142,10 +146,21 @@ class Progress:
             self._end_epoch(plan)
         self.validates = True
         self.checks += 1
-        self.last_check = self.batches
+        gap, self.last_check = self.batches - self.last_check, self.batches
         if self.first_check is None:
             self.first_check = self.batches
         else:
             self.gaps_between_checks += 1
+            self._heed_new_spacing(
+                gap, (self.batches - self.first_check) / self.gaps_between_checks
+            )
         self.validation_batches = self.validated or self.validation_batches
         self.validated = 0
+
+    def _heed_new_spacing(self, gap: float, usual: float) -> None:
+        """Checks that have come far more or less often of late are taken to go on so."""
+        self.equal_gaps = self.equal_gaps + 1 if math.isclose(gap, self.last_gap) else 1
+        self.last_gap, is_new = gap, gap > 0 and not usual / NEW_SPACING < gap < usual * NEW_SPACING
+        if is_new and self.equal_gaps >= LASTING_GAPS:
+            self.first_check = self.batches - gap * self.equal_gaps
+            self.gaps_between_checks = self.equal_gaps

@@ -28,6 +28,7 @@ from traineta.timing.timeline import Mark, Timeline
 
 # Where no epoch or check ends an interval, a time does, or a share of the cap.
 LONGEST_INTERVAL_S, LARGEST_INTERVAL = 20.0, 0.03
+SETTLED_DURATIONS = 8  # from then on, a stretch of steps is timed only once it is whole
 
 
 class CheckHistory:
@@ -119,7 +120,8 @@ class RunState:
     def has_run_its_course(self) -> bool:
         """Whether the fit is at its cap, or its patience has run out."""
         unit = self.unit
-        has_fired = self.curve is not None and self.curve.has_fired
+        curve = self.curve
+        has_fired = curve is not None and 0 <= curve.wait - curve.rule.patience <= 1
         return has_fired or (unit.cap is not None and unit.done >= unit.cap)
 
     @property
@@ -196,6 +198,9 @@ class RunState:
             ahead.job = copy.deepcopy(self.job)
         ahead.time_use = TimeUse(dict(self.time_use.seconds), self.time_use.worked_at)
         ahead.apply(event)
+        timed = self.phases.durations.get(Phase.BATCH)
+        if timed and len(timed.counts) >= SETTLED_DURATIONS and self.phases.current is Phase.BATCH:
+            ahead.phases.durations = self.phases.durations  # a stretch may end on a slow step
         return ahead
 
     def summarised(self, known_checks: int) -> events.Summarised:

@@ -11,7 +11,7 @@ import numpy as np
 from traineta.core.events import GroupRecord
 from traineta.core.parts import PART, Group, JobState, Part
 from traineta.core.parts_ahead import LaterGroup, parts_ahead, planned_count, worked
-from traineta.distribution import Distribution, certain, mapped, spread_around, summed
+from traineta.distribution import Distribution, certain, mapped, mean, points, spread_around, summed
 from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.timing.parts import AlikeParts, PartsModel
 
@@ -75,7 +75,8 @@ class JobForecast:
         self._idle_s = 0.0 if self._running else now - max((*ends, *before), default=0.0)
         self._workers = max(loop.workers if loop else 1, job.plan.workers if job.plan else 1)
         self._workers = max(self._workers, len(self._running))
-        self._by_run = self._left_by_its_run(run_left, foresees_stop)
+        self._foresees_stop = foresees_stop
+        self._by_run = self._left_by_its_run(run_left)
 
     def status(self) -> tuple[Distribution | None, JobStatus]:
         """The time left of all that can be counted, and the facts to show beside it."""
@@ -176,9 +177,7 @@ class JobForecast:
         place = loop.done_before + len(self._group.parts)
         return f"{loop.unit} {place:,}" + (f" of {loop.count:,}" if loop.count else "")
 
-    def _left_by_its_run(
-        self, run_left: Distribution | None, foresees_stop: bool
-    ) -> Distribution | None:
+    def _left_by_its_run(self, run_left: Distribution | None) -> Distribution | None:
         """The time of the one part that runs, if its run tells that better than its age does."""
         part, loop = self._job.run_part, self._group.loop
         if part is None or len(self._running) != 1 or self._running[0] is not part:
@@ -192,7 +191,7 @@ class JobForecast:
         is_alike = loop or not self._record  # else they are stages, in the last job's order
         has_several = statistics.median(it.runs for it in ended) > 1
         is_cut_short = any(it.state == "pruned" for it in ended) or (
-            not foresees_stop and any(it.run and it.run.is_short for it in ended)
+            not self._foresees_stop and any(it.run and it.run.is_short for it in ended)
         )
         if has_several or (is_alike and is_cut_short and not is_over):
             return None
@@ -215,6 +214,8 @@ class JobForecast:
             return self._model.time_left(alike) + gaps_s if alike else None
         if not to_come:
             return by_run
+        if self._foresees_stop:  # that has a long tail, and the middle of a sum is near its mean
+            by_run = Distribution(points(by_run), mean(by_run))
         whole = by_run + self._running[0].seconds(self._now)
         seconds = np.append(alike.seconds if alike else [], whole.estimate)
         width = math.log((whole.quantile(0.9) + 1e-9) / (whole.quantile(0.1) + 1e-9)) / 2

@@ -7,6 +7,7 @@ from traineta.core.state import RunState
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import JobStatus
+from traineta.forecast.stop import is_unheeded
 from traineta.portable.events import PRUNED
 
 ENDINGS = {
@@ -28,6 +29,7 @@ _SOURCES = {
     "bar": "its progress bar",
     "bytes": "the bytes that it reads",
 }
+_UNHEEDED = "it went on past its patience (warmup= says when the rule begins to count)"
 _NO_RULE = {
     None: "no early stop is assumed (--patience gives one)",
     "no values": "it prints no validation value to stop on (--metric names one)",
@@ -79,6 +81,8 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
         return "No progress was printed yet; --data and --epochs let it be told from the reads."
     if work is not None:
         return "Nothing has been timed yet."
+    if state.curve and state.curve.has_fired:
+        return f"The run has no known end, since {_UNHEEDED}."
     if plan.source:
         return "The end is not known: pass --epochs, --patience, or both."
     if plan.max_epochs is None and plan.max_steps is None and stop is None:
@@ -115,6 +119,8 @@ def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
         return f"The run goes to its cap, since {_NO_RULE[plan.rule_dropped]}"
     if curve is None:
         return "The run goes to its cap"
+    if is_unheeded(state, schedule):
+        return f"The run goes to its cap, since {_UNHEEDED}"
     if curve.has_fired:
         return "Patience has run out"
     if stop is None or schedule.spacing is None:

@@ -6,6 +6,13 @@ from traineta.distribution import Distribution, certain
 from traineta.stopping.query import StopForecaster, StopQuery
 
 
+def is_unheeded(state: RunState, schedule: Schedule) -> bool:
+    """Whether the loop has gone on past its patience. Some scripts count one check more."""
+    curve = state.curve
+    is_past = curve is not None and curve.wait > curve.rule.patience + 1
+    return is_past and schedule.checks > schedule.min_checks
+
+
 class StopCache:
     """The forecast of the stop. It asks the forecaster only what is open, and only on news."""
 
@@ -17,7 +24,7 @@ class StopCache:
     def forecast_stop(self, state: RunState, schedule: Schedule) -> Distribution | None:
         """The number of the last check; None if the run has neither a rule nor a cap."""
         curve, cap = state.curve, schedule.max_checks
-        if curve is None:
+        if curve is None or is_unheeded(state, schedule):
             return None if cap is None else certain(cap)
         if curve.has_fired:
             went_on = state.progress.batches > state.progress.last_check

@@ -142,11 +142,12 @@ KEYS: dict[type, dict[str, str]] = {
     events.JobRecord: _keys("groups tail_s is_whole cut_short_at"),
     events.GroupRecord: _keys("label planned seconds spans stops_early rule prior_runs"),
     events.Score: _keys("error range_held"),
-    Patience: _keys("patience min_delta mode kind"),
+    Patience: _keys("patience min_delta mode kind warmup"),
     Place: _keys("host user pid job restarts is_monitored pid_namespace array_tasks"),
     Progress: _keys(
         "batches epochs checks epoch_began last_check counts_batches marks_epochs validates "
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
+        "last_gap equal_gaps "
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
     PhaseTimes: _keys(

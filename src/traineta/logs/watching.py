@@ -72,7 +72,9 @@ class WatchedRun:
             return
         projects = [environment.project_folder(self.path.absolute()).name]
         projects.append(environment.project_name())
-        history = HistorySource(self.state.started, projects, self._guard, has_paces=False)
+        started = self.state.started
+        method = recorded_method(started.method)
+        history = HistorySource(started, projects, self._guard, method, has_paces=False)
         history.wait()
         self.session.sources.append(history)
         if job := self.owner.job if self.owner else slurm.own_job():

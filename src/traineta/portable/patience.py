@@ -23,6 +23,7 @@ class Patience:
         kind: What a value is compared with. "anchor": the last gain, as in Keras and Lightning.
             "ratchet": the best value so far, as in Transformers. "window": the value `patience`
             checks ago, as in Dong & Luo.
+        warmup: Checks that pass before the rule counts, as with Keras's `start_from_epoch`.
 
     NaN is never a gain.
     """
@@ -31,10 +32,12 @@ class Patience:
     min_delta: float = 0.0
     mode: Literal["min", "max"] = "min"
     kind: Literal["anchor", "ratchet", "window"] = "anchor"
+    warmup: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "patience", arguments.whole_number("patience", self.patience, 1))
         object.__setattr__(self, "min_delta", arguments.amount("min_delta", self.min_delta))
+        object.__setattr__(self, "warmup", arguments.whole_number("warmup", self.warmup, 0))
         arguments.one_of("mode", self.mode, ("min", "max"))
         arguments.one_of("kind", self.kind, KINDS)
 

@@ -66,7 +66,9 @@ class Monitor:
             self.session.apply(events.JobPlanned(0.0, given.parts))
         if context.speaks_for_job:
             project, learns = [environment.project_name()], given.patience != 0
-            history = HistorySource(started, project, guard, learns_rule=learns, recalls_jobs=True)
+            history = HistorySource(
+                started, project, guard, options.method, learns_rule=learns, recalls_jobs=True
+            )
             history.wait(timeout_s=0.5)
             self.session.sources.append(history)
         if context.speaks_for_job and started.place.job:

@@ -7,6 +7,7 @@ from statistics import median
 from traineta.core import events
 from traineta.core.phases import Phase
 from traineta.core.state import RunState
+from traineta.forecast.methods import Method
 from traineta.history import earlier_runs
 from traineta.history.summary import Summary
 from traineta.portable.background import BackgroundTask
@@ -14,7 +15,8 @@ from traineta.portable.guard import Guard
 from traineta.portable.patience import Patience
 from traineta.runtime import environment
 from traineta.runtime.session import Source
-from traineta.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS, PriorRun
+from traineta.stopping.censored import completed_run
+from traineta.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS
 from traineta.stopping.unstated import FinishedRun, infer_rule
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
@@ -29,6 +31,7 @@ class HistorySource(Source):
         started: events.Started,
         others: Sequence[str],
         guard: Guard,
+        method: Method,
         has_paces: bool = True,
         learns_rule: bool = True,
         recalls_jobs: bool = False,
@@ -39,7 +42,7 @@ class HistorySource(Source):
         `recalls_jobs`, so are the parts of the last job.
         """
         self._started, self._has_paces = started, has_paces
-        self._learns_rule = learns_rule
+        self._learns_rule, self._forecaster = learns_rule, method.stop
         self._answered: object = None
         self._awaits_jobs = recalls_jobs
         read, most = earlier_runs.read_summaries, LATEST_RUNS
@@ -88,7 +91,13 @@ class HistorySource(Source):
         return events.HistoryFound(
             at=0.0,
             prior_runs=[
-                PriorRun.replay(run.values, replace(rule, mode=run.mode or rule.mode))
+                completed_run(
+                    run.values,
+                    run.rule,
+                    replace(rule, mode=run.mode or rule.mode),
+                    run.max_checks,
+                    self._forecaster,
+                )
                 for run in curves
                 if rule
             ],

@@ -89,7 +89,8 @@ class Curve(Stopper):
     def floor(self) -> int:
         """The first check at which the rule can fire. The very first value uses no patience."""
         is_first_to_come = self.wait == 0 and math.isnan(self._best)
-        return self._length + max(self.rule.patience - self.wait, 1) + is_first_to_come
+        floor = self._length + max(self.rule.patience - self.wait, 1) + is_first_to_come
+        return max(floor, self.rule.warmup + self.rule.patience + 1 if self.rule.warmup else 0)
 
     @property
     def losses(self) -> Floats:

@@ -12,8 +12,9 @@ from traineta.stopping.prior_runs import curve_distances, prior_run_features, re
 from traineta.stopping.query import StopQuery
 
 # On sources that they have not seen, the networks give late stops too much weight. Dividing each
-# stop's weight by a power of it evens that out. With prior runs, the later half needs it once more.
-TAIL_EXPONENT, TAIL_EXPONENT_WITH_PRIOR_RUNS = 0.45, 1.2
+# stop's weight by a power of it evens that out. With prior runs, it is mainly the later half.
+TAIL_EXPONENT = 0.45
+EXPONENT_WITH_PRIOR_RUNS, LATER_EXPONENT_WITH_PRIOR_RUNS = 0.12, 1.2
 REPEAT_SHARE = 0.85
 
 
@@ -32,10 +33,11 @@ class LearnedForecaster:
             rows = prior_run_features(curve, prior_runs, distances, logits)
             logits += self.correction(rows)[:, 0]
         stops = HazardBins.for_curve(curve).stops_at(LEVELS, logits).clip(max=query.cap or np.inf)
-        stops, half = _with_lighter_tail(stops, TAIL_EXPONENT), len(stops) // 2
+        exponent = EXPONENT_WITH_PRIOR_RUNS if prior_runs else TAIL_EXPONENT
+        stops, half = _with_lighter_tail(stops, exponent), len(stops) // 2
         if prior_runs:
             stops[half:] = _with_lighter_tail(
-                stops[half:], TAIL_EXPONENT_WITH_PRIOR_RUNS / (1 + distances.min())
+                stops[half:], LATER_EXPONENT_WITH_PRIOR_RUNS / (1 + distances.min())
             )
         if repeated_stop := repeated_run_stop(curve, prior_runs, distances):
             others = np.arange(len(stops)) % round(1 / (1 - REPEAT_SHARE)) == 0

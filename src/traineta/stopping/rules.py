@@ -15,13 +15,15 @@ class Stopper:
     def __init__(self, rule: Patience, values: Iterable[float | None] = ()) -> None:
         self.rule, self._sign = rule, sign(rule)
         self.counter: Counter = KINDS[rule.kind](rule.patience, rule.min_delta)
-        self.wait = 0
+        self.wait, self._warmup_left = 0, rule.warmup
         for value in values:
             self.see(value)
 
     def see(self, value: float | None) -> None:
         """Counts a check. One with no value uses no patience."""
-        if value is not None:
+        if self._warmup_left:
+            self._warmup_left -= 1
+        elif value is not None:
             self.counter.see(self._sign * value)
             self.wait = int(self.counter.wait)
 
@@ -32,6 +34,7 @@ class Stopper:
         if (
             isinstance(counter, Anchor)
             and is_ratchet
+            and not self._warmup_left
             and len(values)
             and np.isfinite(numbers).all()
         ):

@@ -1,7 +1,8 @@
 """The pace to expect of a kind of work, from its durations so far.
 
 The warm-up is dropped, the longest pause is cut back, and so is all before a lasting change.
-What is left is averaged over memories from very short to endless.
+What is left is averaged over memories from very short to endless. A plain drift or cycle is taken
+out first, and carried on over the work that is ahead.
 """
 
 import math
@@ -12,6 +13,7 @@ import numpy as np
 
 from traineta.distribution import LEVELS, POINTS, Floats
 from traineta.timing.durations import MOST_DURATIONS, Durations
+from traineta.timing.patterns import drifted, without_cycle
 
 HALF_LIVES = np.array([1, 4, 16, math.inf])  # in durations
 DURATIONS_PER_PAUSE = 100  # slow durations that come more often than this are part of the pace
@@ -58,17 +60,19 @@ def estimate_pace(durations: Durations, ahead: float) -> Pace | None:
         return None if durations.warm_up is None else guessed(durations.warm_up)
     counts = np.array(durations.counts, dtype=float)
     each = np.maximum(np.array(durations.seconds) / counts, 1e-12)
+    each, factor = without_cycle(each, counts, ahead) or (each, 1.0)
     witnesses = np.sort(each if len(each) > 2 else np.append(each, durations.warm_up or each[0]))
     each = np.minimum(
         each, witnesses[-2 - len(each) // DURATIONS_PER_PAUSE] if len(each) > 1 else each
     )
+    each, drift = drifted(each, counts, ahead) or (each, 1.0)
     logs = np.log(each)
     kept = _count_since_change(logs)
     weights = _MEMORIES[:, -kept:] * counts[-kept:]
     means = np.log(weights @ each[-kept:] / weights.sum(axis=1))
     return Pace(
-        math.exp(means.sum() / len(means)),
-        _pace_features(logs, kept, means, ahead / (ahead + counts.sum())),
+        math.exp(means.sum() / len(means)) * factor * drift,
+        _pace_features(logs, kept, means, ahead / (ahead + counts.sum()), drift),
     )
 
 
@@ -98,7 +102,9 @@ def _count_since_change(logs: Floats) -> int:
     return len(logs)
 
 
-def _pace_features(logs: Floats, kept: int, means: Floats, share_ahead: float) -> Floats:
+def _pace_features(
+    logs: Floats, kept: int, means: Floats, share_ahead: float, drift: float
+) -> Floats:
     faster, slower = np.minimum(logs - means[2], 0), np.maximum(logs - means[2], 0)
     latest = logs[-min(kept, 12) :]
     scatter = latest - latest.sum() / len(latest)
@@ -107,7 +113,7 @@ def _pace_features(logs: Floats, kept: int, means: Floats, share_ahead: float) -
             math.sqrt(faster @ faster / len(logs)),  # it has been faster
             math.sqrt(slower @ slower / len(logs)),  # it has been slower
             math.sqrt(scatter @ scatter / len(scatter)),  # it is unsteady now
-            abs(means[0] - means[-1]),  # it is drifting
+            abs(means[0] - means[-1]) + abs(math.log(drift)),  # it is drifting
             share_ahead,  # much can still happen
             0.0,  # only a warm-up was timed, or nothing
             1 / len(logs),  # little was timed

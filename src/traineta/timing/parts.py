@@ -18,7 +18,8 @@ from traineta.timing.parameters import MOST_FITTED, planned_seconds, running_off
 
 SHIFT_FEATURES, RANGE_FEATURES = 4, 7
 DRAWS, MOST_SIMULATED = 121, 64  # more parts than that are spread evenly over the workers
-HALF_LIFE, LEAST_HALF_LIFE = 0.6, 3  # as a share of the ended parts, and in parts
+HALF_LIFE = 0.6  # of a duration's weight, as a share of the ended parts
+HALF_LIFE_OF_TRIALS, HALF_LIFE_OF_FOLDS = 3, 20  # the least, in parts
 # The spread of log durations that is assumed before any is seen.
 SPREAD_OF_TRIALS, SPREAD_OF_FOLDS = 0.4, 0.2
 SMOOTHING, OVERRUN, WIDEST = 0.15, 0.4, 2.0
@@ -70,7 +71,8 @@ class PartsModel:
 def simulate(parts: AlikeParts) -> Simulation:
     """Draws the durations, and hands each part to the worker that comes free first."""
     seconds, ended = np.maximum(parts.seconds, 1e-9), len(parts.seconds)
-    weights = _recency(ended, max(HALF_LIFE * ended, LEAST_HALF_LIFE))
+    least = HALF_LIFE_OF_TRIALS if parts.is_sweep else HALF_LIFE_OF_FOLDS
+    weights = _recency(ended, max(HALF_LIFE * ended, least))
     assumed = SPREAD_OF_TRIALS if parts.is_sweep else SPREAD_OF_FOLDS
     running = _left_of_running(parts, np.log(seconds), weights, assumed)
     for row, own in enumerate(parts.left):
@@ -108,6 +110,9 @@ def simulate(parts: AlikeParts) -> Simulation:
         ahead * min(max(drift, 0), WIDEST),
         ahead * min(max(-drift, 0), WIDEST),
     ]
+    middle = (
+        middle if parts.is_sweep or len(parts.ages) else ends.mean()
+    )  # of a few, it is steadier
     return Simulation(float(middle), np.array(shift_features), np.array(range_features))
 
 

@@ -37,9 +37,11 @@ def save(checks: ReportedChecks, timing: dict[str, Any] | None) -> dict[str, Any
 
 
 def saved_timing(state: RunState) -> dict[str, Any]:
+    progress = asdict(state.progress)
+    del progress["last_gap"], progress["equal_gaps"]  # a few checks show them again
     return {
         "run_id": state.started.run_id,
-        "progress": asdict(state.progress) if state.progress != Progress() else {},
+        "progress": progress if state.progress != Progress() else {},
         "seconds_per_phase": {phase.value: s for phase, s in seconds_per_phase(state).items()},
     }
 

@@ -1,11 +1,13 @@
 """Loaders that count their own batches."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from traineta.core import events
 from traineta.portable.meter import Meter
 from traineta.portable.numbers import batch_size_of, length_of
+from traineta.portable.plan import Plan
 
 Batch = TypeVar("Batch")
 
@@ -42,8 +44,11 @@ class CountedLoader(Generic[Batch]):
 class LoaderCounter:
     """Walks loaders for a meter. A loop that is left early is closed later, or never."""
 
-    def __init__(self, meter: Meter) -> None:
-        self._meter = meter
+    def __init__(self, meter: Meter, plan: Plan) -> None:
+        self._meter, self._plan, self._accumulate = meter, plan, plan.accumulate
+        self._length: int | None = None
+        self.steps = 0  # that the loop has told of in this epoch
+        self._steps_are_short: bool | None = None  # at the end of every epoch so far
         self.epoch: object | None = None  # a token of the loop that is under way
         self._validation: object | None = None
 
@@ -51,8 +56,8 @@ class LoaderCounter:
         meter, clock = self._meter, self._meter.clock
         self._end_epoch()
         self.epoch = epoch = object()
-        meter.times_loading = True
-        meter.mark(lambda at: events.EpochBegan(at, length_of(loader), batch_size_of(loader)))
+        self._length, self.steps, meter.times_loading = length_of(loader), 0, True
+        meter.mark(lambda at: events.EpochBegan(at, self._length, batch_size_of(loader)))
         try:
             now = clock()
             for batch in loader:
@@ -88,3 +93,16 @@ class LoaderCounter:
         if self.epoch is not None:
             self.epoch = None
             self._meter.mark(events.EpochEnded)
+            self._heed_short_step()
+
+    def _heed_short_step(self) -> None:
+        """A loop may update on the batches that are left at an epoch's end, or carry them over."""
+        length = self._length or 0
+        if length % self._accumulate and self.steps == length // self._accumulate + 1:
+            self._steps_are_short = self._steps_are_short is not False
+        elif self.steps:
+            self._steps_are_short = False
+        each = length / self.steps if self._steps_are_short and self.steps else self._accumulate
+        if each != self._plan.accumulate:
+            self._plan = plan = replace(self._plan, accumulate=each)
+            self._meter.mark(lambda at: events.Replanned(at, plan))

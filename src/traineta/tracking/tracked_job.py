@@ -136,11 +136,12 @@ class TrackedJob(TrackedRun):
 
     @guarded
     def admit(self, run: TrackedRun, has_worked: bool) -> Sink | None:
-        """Takes a run in: as it is made if it is a part by itself, and else at its first work."""
+        """Takes a run in as it is made; or at its first work, if it may be for a later stage."""
         with self._lock:
             state, thread = self._session.state, threading.get_ident()
             explicit = len(state.job.running) - sum(it.part is not None for it in self._members)
-            if self.has_ended or not (has_worked or not (explicit or self._is_at_work(thread))):
+            is_in_a_stage = any(it.name for it in state.job.running.values())
+            if self.has_ended or (not has_worked and (is_in_a_stage or self._is_at_work(thread))):
                 return None
             member = _Member(self, run, self.now() - run.meter.now(), thread)
             self._members = [

@@ -144,6 +144,7 @@ class TrackedRun:
                 session.state.started,
                 [environment.project_name()],
                 self._guard,
+                self._options.method,
                 recalls_jobs=self._recalls_jobs(),
             )
             session.sources.append(self._history)
