@@ -28,7 +28,7 @@ from traineta.timing.pace import RangeModel
 from traineta.timing.parts import PartsModel, simulate
 
 FOLDS, MOMENTS, OVERLAP_S = 3, 24, 0.05
-LEVEL = 0.44  # of the estimate. Below the median, it is seldom many times too long.
+LEVEL = 0.47  # of the estimate. Below the median, it is seldom many times too long.
 STATES = {"complete": "finished", "pruned": "pruned", "fail": "failed"}
 
 
@@ -66,7 +66,7 @@ def fit(cases):
     weights = np.array([1 / sizes[source] / len(sizes) for source, _, _ in cases])
     misses = np.array([np.log(truth / it.seconds) for _, it, truth in cases])
     features = np.array([it.shift_features for _, it, _ in cases])
-    signs = np.array([1, -1, -1, -1])  # each feature may move the estimate one way only
+    signs = np.array([1, -1, -1, -1, 1])  # each feature may move the estimate one way only
     shift = signs * fit_quantile(features * signs, misses, weights, LEVEL)
     misses -= features @ shift
     features = np.array([it.range_features for _, it, _ in cases])

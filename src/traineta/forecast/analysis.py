@@ -82,11 +82,17 @@ class RunAnalysis:
         return scorecard.score(ended_at)
 
 
+def _done_and_cap(status: Status, in_parts: bool) -> tuple[float, int | None]:
+    if not in_parts:
+        return status.position.done, status.position.cap
+    return (status.job.position.done, status.job.position.total) if status.job else (0, None)
+
+
 def plain_bar(statuses: list[Status]) -> Floats:
     """The seconds left by a bar that counts to the cap, at the mean pace so far."""
-    at, done, cap = np.array(
-        [(it.elapsed_s, it.position.done, it.position.cap) for it in statuses], dtype=float
-    ).T
+    is_job = statuses[-1].job is not None
+    rows = [(it.elapsed_s, *_done_and_cap(it, is_job)) for it in statuses]
+    at, done, cap = np.array(rows, dtype=float).T
     before = done[at <= at[0]].max()
     with np.errstate(all="ignore"):
         seconds: Floats = np.where(

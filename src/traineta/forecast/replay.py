@@ -26,4 +26,4 @@ def statuses_of(
         is_news = isinstance(event, events.Forecastable)
         if (is_news and number >= due) or isinstance(event, events.Summarised | events.Ended):
             due = number + every
-            yield engine.status(state, event.at)
+            yield engine.status(state, state.at)

@@ -122,7 +122,10 @@ class WatchedRun:
         """Sentences, each with the flag that overrides it."""
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
         notes = [f"Assumed: {text}." for text in (self.choice, *self.source.notes) if text]
-        assumed = wording.assumed(plan, "--max-epochs") if plan.metric or plan.source else None
+        is_read = plan.metric or (
+            plan.source and (self.state.progress.batches or not self.state.job.groups)
+        )
+        assumed = wording.assumed(plan, "--max-epochs") if is_read else None
         return [*filter(None, (assumed, self.source.example)), *notes]
 
     def to_dict(self, result: WatchResult) -> dict[str, Any]:

@@ -186,6 +186,11 @@ class BarsOfParts:
             return seen.outer is None and bool(bar_unit(seen.label) or is_beside_loop)
         return bool(self._counter or self._is_known)
 
+    def is_drawn_in(self, text: str) -> bool:
+        """Whether a line of output is a drawing of the bar of parts."""
+        outer = self._outer[0] if self._outer and (self._counter or self._is_known) else None
+        return bool(outer and "%|" in text and f"/{round(outer.total or 0)} [" in text)
+
     def see(self, at: float, seen: BarSeen, job: JobState) -> Iterator[events.Event]:
         is_claimed = self.claims(seen, job)
         if self._outer is None and seen.outer is None and (seen.total or 0) > 1:

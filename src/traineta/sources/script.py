@@ -63,6 +63,8 @@ class ScriptProgress:
                 yield from () if self.fitting and isinstance(event, events.FitEnded) else [event]
             if sign.is_alone:
                 return
+        elif isinstance(item, Printed) and self._bars.is_drawn_in(item.text):
+            return
         if isinstance(item, SettingsSeen) or self._is_of_the_loop(at, process):
             yield from self.loop.take(at, item, state)
 

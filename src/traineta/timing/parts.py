@@ -16,7 +16,8 @@ from traineta.portable.events import Params
 from traineta.timing.pace import RangeModel
 from traineta.timing.parameters import MOST_FITTED, planned_seconds, running_offsets
 
-SHIFT_FEATURES, RANGE_FEATURES = 4, 7
+SHIFT_FEATURES, RANGE_FEATURES = 5, 7
+RANDOM_TRIALS = 10  # with which a sampler begins, before it favours any settings
 DRAWS, MOST_SIMULATED = 121, 64  # more parts than that are spread evenly over the workers
 HALF_LIFE = 0.6  # of a duration's weight, as a share of the ended parts
 HALF_LIFE_OF_TRIALS, HALF_LIFE_OF_FOLDS = 3, 20  # the least, in parts
@@ -100,6 +101,7 @@ def simulate(parts: AlikeParts) -> Simulation:
         is_chosen * ahead * min(spread, SPREAD_OF_TRIALS) / math.sqrt(ended),
         is_chosen * (1 - ahead) * min(spread, 1),
         ahead * math.log(max(parts.busy_share, 0.1)),
+        is_chosen * ahead * _longer_since_favoured(seconds, weights),
     ]
     range_features = [
         min(math.log(middle / low), WIDEST),
@@ -114,6 +116,14 @@ def simulate(parts: AlikeParts) -> Simulation:
         middle if parts.is_sweep or len(parts.ages) else ends.mean()
     )  # of a few, it is steadier
     return Simulation(float(middle), np.array(shift_features), np.array(range_features))
+
+
+def _longer_since_favoured(seconds: Floats, weights: Floats) -> float:
+    """How much longer the trials have been since the random ones, in logs; 0 if they have not."""
+    if (count := len(seconds) - RANDOM_TRIALS) < 1:
+        return 0.0
+    ratio = seconds[RANDOM_TRIALS:].mean() / (weights @ seconds / weights.sum())
+    return max(math.log(ratio), 0.0) * count / (count + 2)
 
 
 def _recency(count: int, half_life: float) -> Floats:
