@@ -31,7 +31,8 @@ def yolo_settings(tmp_path_factory):
 def home(tmp_path, monkeypatch):
     """Every test has a history of its own, and sees every fault."""
     monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "home"))
-    for name in ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "RANK", "SLURM_JOB_ID"):
+    ours = ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "TRAINETA_NOTIFY")
+    for name in (*ours, "RANK", "SLURM_JOB_ID"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(guard, "STRICT", True)
     return tmp_path / "home"
@@ -57,6 +58,12 @@ def guard_on(monkeypatch):
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def receiver():
+    with servers.receiver() as server:
+        yield server
 
 
 def needed(*names):

@@ -2,6 +2,8 @@
 
 import contextlib
 import getpass
+import http.server
+import json
 import os
 import platform
 import shutil
@@ -10,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -250,3 +253,44 @@ def postgres():
             yield server
         finally:
             server.stop()
+
+
+class Receiver(http.server.ThreadingHTTPServer):
+    """Keeps the JSON that is posted to it. With `hangs`, it never answers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Posts)
+        self.messages, self.headers, self.status, self.hangs = [], [], 200, False
+        self.is_closing = threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/hook/s3cret"
+
+    @property
+    def events(self):
+        return [it["event"] for it in self.messages]
+
+
+class _Posts(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.headers.append(self.headers)
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.messages.append(json.loads(body))
+        if self.server.hangs:
+            self.server.is_closing.wait()
+            return
+        self.send_response(self.server.status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.is_closing.set()
+            server.shutdown()

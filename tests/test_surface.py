@@ -17,25 +17,27 @@ from traineta.cli.main import app
 LOG_FLAGS = "--metric --mode --patience --min-delta --max-epochs"
 JOB_FLAGS = "--epochs --data --nodes --budget --yes -y"
 FLAGS = {
-    "watch": f"{LOG_FLAGS} --once --json --pid --slurm-job --parts",
+    "watch": f"{LOG_FLAGS} --once --json --pid --slurm-job --parts --deadline --notify",
     "report": f"{LOG_FLAGS} --output -o --json",
     "import": "--name --metric --mode --json",
     "estimate": f"{JOB_FLAGS} --method --fresh --here --dry-run --json",
     "submit": f"{JOB_FLAGS} --confidence --fresh --comment --tighten --dry-run --json",
     "plan": f"{JOB_FLAGS} --deadline --storage --confidence --json",
     "run": "--epochs --data --method --json-file --quiet "
-    "--patience --min-delta --metric --mode --name --no-attach --parts",
+    "--patience --min-delta --metric --mode --name --no-attach --parts --deadline --notify",
     "storage": "--peak --measure --json",
     "ls": "--all -a --json",
     "rm": "--name --json",
-    "serve": "--host --port --json",
+    "serve": "--host --port --json --notify",
+    "notify": "--notify --json",
     "fit": "--output --folds --json",
 }
 SIGNATURES = {
     "Patience": "patience min_delta mode kind warmup",
     "Tracker": "max_epochs max_steps validate_every accumulate samples_per_step stop start_epoch "
-    "start_step time_limit method lr_plan name record display on_forecast clock max_time",
-    "Job": "parts workers mode max_time time_limit method name record display on_forecast clock",
+    "start_step time_limit method lr_plan name record display on_forecast clock max_time notify",
+    "Job": "parts workers mode max_time time_limit method name record display on_forecast clock "
+    "notify",
 }
 FORECAST = "made_at stop remaining finish fraction cost speed reason"
 ESTIMATE = (
@@ -119,7 +121,8 @@ def test_the_routes():
         print(*(route.path for route in app_for(None).routes))
     """
     assert has_keys(
-        python(code).stdout.split(), "/ /live.js /runs/{run} /api/runs /api/runs/{run} /metrics"
+        python(code).stdout.split(),
+        "/ /live.js /plotly.js /runs/{run} /api/runs /api/runs/{run} /metrics",
     )
 
 
@@ -137,7 +140,9 @@ def test_a_missing_extra_names_its_command(missing, words, extra):
     assert (done.returncode, f"pip install '.[{extra}]'" in done.stderr) == (2, True)
 
 
-CALLBACK_KEYWORDS = "time_limit method lr_plan name record display on_forecast clock"
+CALLBACK_KEYWORDS = (
+    "time_limit method lr_plan name record display on_forecast clock max_time notify"
+)
 CALLBACKS = {
     "keras": "stopper",
     "lightning": "stopper",

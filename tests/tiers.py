@@ -22,11 +22,11 @@ FRAMEWORKS = (
     *("mlflow", "wandb", "optuna", "ray"),
 )
 FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
-SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach", "unchanged_jobs"}
+SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach", "unchanged_jobs", "notify"}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
-    *("find_run", "unchanged_jobs", "sweeps"),
+    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages"),
 }
 
 _IMPORT = re.compile(

@@ -53,6 +53,7 @@ class Job:
         display: bool = True,
         on_forecast: Callable[[Forecast], object] | None = None,
         clock: Callable[[], float] | None = None,
+        notify: str | Sequence[str] | None = None,
     ) -> None:
         arguments.one_of("mode", mode, ("min", "max"))
         total, names = _checked_parts(parts)
@@ -73,6 +74,7 @@ class Job:
             display=display,
             on_forecast=on_forecast,
             clock=clock,
+            notify=notify,
         )
         self._guard = Guard(defers=True)
         self._job = TrackedJob(options, self._guard, plan)

@@ -3,7 +3,7 @@
 import os
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from types import TracebackType
@@ -56,6 +56,7 @@ class Tracker:
         on_forecast: Is handed a forecast at each check, every few seconds, and at the end.
         clock: A function that gives seconds.
         max_time: Seconds, or a `timedelta`, from now until the loop ends by itself.
+        notify: A URL, or several, that messages go to. By default, those in TRAINETA_NOTIFY.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class Tracker:
         on_forecast: Callable[[Forecast], object] | None = None,
         clock: Callable[[], float] | None = None,
         max_time: float | timedelta | None = None,
+        notify: str | Sequence[str] | None = None,
     ) -> None:
         arguments.optional("stop", stop, isinstance(stop, Patience), "a traineta.Patience")
         if samples_per_step is not None:
@@ -104,6 +106,7 @@ class Tracker:
             on_forecast=on_forecast,
             clock=clock,
             max_time=max_time,
+            notify=notify,
         )
         self._keywords: dict[str, Any] = {
             **{name: getattr(plan, name) for name in _PLAN_KEYWORDS},

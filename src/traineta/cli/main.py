@@ -10,6 +10,7 @@ from traineta.cli import (
     fit,
     import_,
     ls,
+    notify,
     plan,
     report,
     rm,
@@ -32,6 +33,7 @@ app.command()(submit.submit)
 app.command()(plan.plan)
 app.command()(ls.ls)
 app.command()(serve.serve)
+app.command()(notify.notify)
 app.command()(report.report)
 app.command()(rm.rm)
 app.command("import")(import_.import_)

@@ -17,6 +17,12 @@ Patience = Annotated[int | None, Option(min=0, max=10**9, help="In checks; 0 for
 MinDelta = Annotated[float | None, Option(min=0, help="The stopper's least gain.")]
 Parts = Annotated[int | None, Option(min=1, max=10**6, help="How many folds, stages or trials.")]
 MaxEpochs = Annotated[int | None, Option(min=1, max=10**12, help="The cap.")]
+Notify = Annotated[
+    list[str] | None,
+    Option(metavar="URL", help="Where messages go; by default TRAINETA_NOTIFY. Repeatable."),
+]
+DEADLINE_HELP = "When it should be done, such as 8h, 17:30 or 'tomorrow 9am'."
+Deadline = Annotated[str | None, Option(help=DEADLINE_HELP)]
 
 Words = Annotated[
     list[str], Argument(metavar="SCRIPT | -- COMMAND", help="A job script, or a command.")

@@ -14,7 +14,7 @@ from traineta.errors import TrainetaError
 
 def plan(
     words: options.Words,
-    deadline: Annotated[str, typer.Option(help="Such as 8h, 17:30 or 'tomorrow 9am'.")],
+    deadline: Annotated[str, typer.Option(help=options.DEADLINE_HELP)],
     nodes: Annotated[str, typer.Option(help="The counts to compare, beside the job's.")] = "1,2,4",
     storage: Annotated[
         list[Path] | None, typer.Option(help="A path on another storage for the data. Repeatable.")

@@ -35,15 +35,19 @@ def run(
     no_attach: Annotated[
         bool, typer.Option("--no-attach", help="Put no hooks in the command's Python.")
     ] = False,
+    deadline: options.Deadline = None,
+    notify: options.Notify = None,
 ) -> None:
     """Run a command with a live forecast, and keep its profile."""
-    from traineta.cli import jobs
+    from traineta.cli import jobs, times
+    from traineta.notify.receivers import receivers_in
     from traineta.portable.guard import Guard
     from traineta.process.child import MissingProgramError, require_program
     from traineta.process.node_role import find_node_role
     from traineta.process.relay import run_bare, run_relayed
     from traineta.runtime import environment
 
+    due, receivers = times.deadline_at(deadline), receivers_in(notify, "--notify")
     job, guard, role = jobs.job_with(words, epochs, data, environment.node_count()), Guard(), None
     try:
         require_program(job.launch[0])
@@ -82,12 +86,12 @@ def run(
             "size its data", guard, lambda: job_conditions(job, workload_hash(job), on_slurm=False)
         )
         settings = checked_options(name=name or workload_name_for(job), display=not quiet)
-        settings = replace(settings, method=recorded_method(method))
+        settings = replace(settings, method=recorded_method(method), notify=receivers, deadline=due)
         monitor = Monitor(feed, job, given, conditions, settings, guard, role)
         monitor.session.sources.append(EstimateSource(conditions, method, guard))
         if json_file:
             try:
-                monitor.session.add_sinks([JsonFileSink(json_file)])
+                monitor.session.add_sinks([JsonFileSink(json_file, due is not None)])
             except OSError as error:
                 guard.absorb(error, JsonFileSink.doing)
         monitor.follow()

@@ -37,6 +37,12 @@ def deadline_s(text: str, now: datetime) -> float:
     return seconds
 
 
+def deadline_at(text: str | None) -> float | None:
+    """A --deadline in POSIX seconds."""
+    now = datetime.now()
+    return None if text is None else now.timestamp() + deadline_s(text, now)
+
+
 def _moment(words: str, now: datetime) -> datetime:
     """The time that `words` name. A time of day, or a weekday, is the next such one."""
     midnight, day = now.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(days=1)

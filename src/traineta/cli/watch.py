@@ -1,5 +1,6 @@
 """`traineta watch`"""
 
+import contextlib
 import json
 import sys
 import time
@@ -15,6 +16,7 @@ from traineta.errors import TrainetaError, logger
 if TYPE_CHECKING:
     from traineta.logs.owners import Owner
     from traineta.logs.watching import WatchedRun, WatchResult
+    from traineta.notify.receivers import Receivers
 
 POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed
@@ -37,13 +39,21 @@ def watch(
     slurm_job: Annotated[str | None, typer.Option(help="Find the log of this Slurm job.")] = None,
     once: Annotated[bool, typer.Option("--once", help="Answer once, and do not follow.")] = False,
     as_json: options.AsJson = False,
+    deadline: options.Deadline = None,
+    notify: options.Notify = None,
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
+    from traineta.cli import times
     from traineta.cluster.arrays import query_array
     from traineta.logs.watching import latest_run
+    from traineta.notify.receivers import or_the_environments, receivers_in
     from traineta.readers.inference import Overrides
 
     given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)
+    due, named = times.deadline_at(deadline), receivers_in(notify, "--notify")
+    if once and named:
+        raise TrainetaError("--notify needs the run to be followed; leave out --once")
+    receivers = None if once else or_the_environments(named)
     if sum(it is not None for it in (path, pid, slurm_job)) > 1:
         raise TrainetaError("name a log, --pid or --slurm-job, and only one of them")
     if path:
@@ -68,7 +78,15 @@ def watch(
             lambda: running.run_of(owner, given, once), lambda: not (once or owner.ending())
         )
     run.add_context()
-    (_print_json if as_json else _show)(run, once)
+    if due:
+        run.set_deadline(due)
+    results = _results(run, once)
+    if receivers and receivers.urls and (named or not run.state.started.place.notifies):
+        results = _with_messages(run, results, receivers)
+    if as_json:
+        _print_json(run, results)
+    else:
+        _show(run, results, once)
 
 
 def _awaited(open_run: Callable[[], "WatchedRun"], may_come: Callable[[], bool]) -> "WatchedRun":
@@ -129,16 +147,29 @@ def _results(run: "WatchedRun", once: bool) -> Iterator["WatchResult"]:
         time.sleep(POLL_S)
 
 
-def _print_json(run: "WatchedRun", once: bool) -> None:
+def _with_messages(
+    run: "WatchedRun", results: Iterator["WatchResult"], receivers: "Receivers"
+) -> Iterator["WatchResult"]:
+    from traineta.notify.outbox import Outbox
+    from traineta.notify.policy import Told
+
+    outbox, told = Outbox(receivers, lambda it: print(f"traineta: {it}", file=sys.stderr)), Told()
+    with contextlib.closing(outbox):
+        for result in results:
+            told = outbox.tell_if_due(told, run.outlook(result, time.time()))
+            yield result
+
+
+def _print_json(run: "WatchedRun", results: Iterator["WatchResult"]) -> None:
     printed, printed_at = None, 0.0
-    for result in _results(run, once):
+    for result in results:
         news = run.state.at, run.state.progress.checks, run.state.job.ended, result.state
         if news != printed or time.time() - printed_at >= LONGEST_JSON_GAP_S:
             printed, printed_at = news, time.time()
             print(json.dumps(run.to_dict(result)), flush=True)
 
 
-def _show(run: "WatchedRun", once: bool) -> None:
+def _show(run: "WatchedRun", results: Iterator["WatchResult"], once: bool) -> None:
     from traineta.forecast.reasons import ENDINGS
     from traineta.sinks.display import DisplaySink
     from traineta.views import wording
@@ -150,7 +181,7 @@ def _show(run: "WatchedRun", once: bool) -> None:
     if view := None if once else view_for_here():
         run.session.add_sinks([DisplaySink(view)])
     try:
-        for result in _results(run, once):
+        for result in results:
             if not result.is_over:
                 run.session.publish(time.time(), result.status)
     finally:

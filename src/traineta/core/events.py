@@ -49,6 +49,7 @@ class Started:
     process: str | None = None  # the same for all runs of one process
     parent: str | None = None  # the id of the job that the run is a part of
     is_job: bool = False  # its runs have journals of their own
+    deadline: float | None = None  # by when the user wants it done, in POSIX seconds
 
 
 # The work of a run that counts no batches.

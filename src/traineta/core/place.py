@@ -15,3 +15,4 @@ class Place:
     is_monitored: bool = False  # a traineta command runs this process, and stands for it
     pid_namespace: str | None = None  # within which `pid` names the process; known on Linux
     array_tasks: int | None = None  # in all, where the job is one task of an array
+    notifies: bool = False  # it sends its own messages to TRAINETA_NOTIFY

@@ -59,6 +59,7 @@ class Engine:
             shift=state.shift,
             data_wait_share=state.phases.data_wait_share,
             ended=state.ended,
+            has_stopped_early=_has_stopped_early(state, unit),
         )
         if is_a_job(state.job) or has_a_tail(state.job):
             status = self._of_job(status, state)
@@ -131,6 +132,12 @@ class Engine:
             remaining = mapped(remaining or certain(allowed), lambda it: np.minimum(it, allowed))
         made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
         return Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
+
+
+def _has_stopped_early(state: RunState, unit: Unit) -> bool:
+    has_finished = state.ended is not None and state.ended.outcome == "finished"
+    is_short = unit.cap is None or unit.done < unit.cap
+    return has_finished and is_short and state.has_run_its_course
 
 
 def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:

@@ -18,6 +18,7 @@ ENDINGS = {
 }
 FROM_EARLIER_RUNS = "The time is that of earlier runs, until this one settles."
 TRAINING_IS_OVER = "The training is over, so the run is about to end."
+KILLED = "The run was killed before its end."
 TIME_IS_UP = "The run ends when its time is up."
 
 _SOURCES = {

@@ -1,11 +1,14 @@
 """A forecast, with the facts of the run that displays show beside it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from traineta.core.events import Ended
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
 from traineta.timing.shifts import Shift
+
+LimitKind = Literal["time limit", "Slurm limit", "deadline"]
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,13 @@ class Position:
 
 @dataclass(frozen=True)
 class Limit:
-    """A limit on the run's time, and whether the run fits it."""
+    """The nearest limit on the run's time, and whether the run fits it."""
 
     left_s: float
     chance: float  # of ending within it
     reach: float | None  # the position by then
     needed_s: int  # a limit that would do
-    is_slurms: bool
+    kind: LimitKind  # a deadline kills nothing
 
 
 @dataclass(frozen=True)
@@ -84,3 +87,4 @@ class Status:
     data_wait_share: float | None = None
     ended: Ended | None = None
     job: JobStatus | None = None
+    has_stopped_early: bool = False  # by its rule, short of its cap

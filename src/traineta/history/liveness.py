@@ -38,10 +38,7 @@ class Liveness:
 
     def life_at(self, now: float) -> Life:
         """Its state by its process where that can be seen, and else by its silence."""
-        stall_s = UNTIMED_STALL_S
-        if self.usual_silence_s:
-            stall_s = max(SILENCES_TO_STALL * self.usual_silence_s, LEAST_STALL_S)
-        stalls = (now - self.heard) / stall_s
+        stalls = (now - self.heard) / stall_after_s(self.usual_silence_s)
         place = self.place
         is_here = place.host == platform.node()
         if place.pid and is_here and place.pid_namespace in (None, pid_namespace()):
@@ -80,6 +77,13 @@ class Liveness:
             return False
         except psutil.AccessDenied:
             return True
+
+
+def stall_after_s(usual_silence_s: float | None) -> float:
+    """The silence from which on a run counts as stalled."""
+    if not usual_silence_s:
+        return UNTIMED_STALL_S
+    return max(SILENCES_TO_STALL * usual_silence_s, LEAST_STALL_S)
 
 
 def _outer_pids(pid: int, namespace: str) -> Iterator[int]:

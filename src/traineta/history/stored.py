@@ -89,7 +89,9 @@ def _keys(same: str, **renamed: str) -> dict[str, str]:
 
 KEYS: dict[type, dict[str, str]] = {
     # A journal's header and events.
-    events.Started: _keys("run_id name time method plan place workload process parent is_job"),
+    events.Started: _keys(
+        "run_id name time method plan place workload process parent is_job deadline"
+    ),
     events.EpochBegan: _keys("at batches batch_size skipped"),
     events.Trained: _keys("at batches data_wait_s"),
     events.EpochEnded: _keys("at"),
@@ -143,7 +145,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.GroupRecord: _keys("label planned seconds spans stops_early rule prior_runs"),
     events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind warmup"),
-    Place: _keys("host user pid job restarts is_monitored pid_namespace array_tasks"),
+    Place: _keys("host user pid job restarts is_monitored pid_namespace array_tasks notifies"),
     Progress: _keys(
         "batches epochs checks epoch_began last_check counts_batches marks_epochs validates "
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "

@@ -12,9 +12,11 @@ from traineta.core import events
 from traineta.core.schedule import schedule_ahead
 from traineta.errors import logger
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.reasons import KILLED
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner
+from traineta.notify.outlook import Outlook, killed, outlook_of, stalled
 from traineta.portable.guard import Guard
 from traineta.readers.inference import Overrides
 from traineta.readers.optuna_storage import without_login
@@ -82,6 +84,9 @@ class WatchedRun:
                 recent_allocation(job)
             self.session.sources.append(AllocationSource(job, self._guard))
 
+    def set_deadline(self, due: float) -> None:
+        self.state.started = replace(self.state.started, deadline=due)
+
     def poll(self, to_the_end: bool) -> None:
         """Reads what is new."""
         self._ending = self.owner.ending() if self.owner else None  # first, for its last lines
@@ -112,11 +117,20 @@ class WatchedRun:
             silence = wording.duration(now - self.liveness.heard)
             reason = f"The run has written nothing for {silence}, so it has stalled or ended."
             if life == "died" and self.liveness.place.pid:
-                found, reason = "failed", "The run was killed before its end."
+                found, reason = "failed", KILLED
             forecast = replace(forecast, reason=reason, remaining=None)
         elif not (forecast.remaining or self.has_journal or status.job):
             forecast = replace(forecast, reason=_what_is_missing(status))
         return WatchResult(found, replace(status, forecast=forecast), life in (None, "died"))
+
+    def outlook(self, result: WatchResult, now: float) -> Outlook:
+        """The run as messages tell of it."""
+        last = outlook_of(result.status)
+        if result.is_over and not result.status.ended:
+            return killed(last)
+        if self._ending and result.state == "failed":  # as Slurm gives it
+            return replace(last, ending=f"{last.ending} {self._ending[1]}")
+        return stalled(last, now - self.liveness.heard) if result.state == "stalled" else last
 
     def assumptions(self) -> list[str]:
         """Sentences, each with the flag that overrides it."""

@@ -10,6 +10,7 @@ from traineta.cluster import slurm
 from traineta.core.place import Place
 from traineta.errors import is_on
 from traineta.history.liveness import pid_namespace
+from traineta.notify import receivers
 from traineta.portable.hooks.install import MONITOR
 from traineta.portable.ranks import count_in
 
@@ -35,7 +36,8 @@ def place() -> Place:
     is_monitored = monitor_folder() is not None
     host, job = platform.node(), slurm.own_job()
     tasks = count_in("SLURM_ARRAY_TASK_COUNT")
-    return Place(host, user(), os.getpid(), job, restarts, is_monitored, pid_namespace(), tasks)
+    pid, notifies = os.getpid(), bool(os.environ.get(receivers.VARIABLE))
+    return Place(host, user(), pid, job, restarts, is_monitored, pid_namespace(), tasks, notifies)
 
 
 def monitor_folder() -> Path | None:

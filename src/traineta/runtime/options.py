@@ -11,6 +11,7 @@ from traineta import arguments
 from traineta.core import events
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
+from traineta.notify.receivers import Notify, Receivers, receivers_in
 from traineta.portable.meter import Clock
 from traineta.portable.plan import Plan
 from traineta.runtime import environment
@@ -28,6 +29,7 @@ class Keywords(TypedDict, total=False):
     on_forecast: Callable[[Forecast], object] | None
     clock: Clock | None
     max_time: float | timedelta | None
+    notify: Notify
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Options:
     on_forecast: Callable[[Forecast], object] | None
     clock: Clock | None
     max_time_s: float | None = None
-    speaks_for_job: bool = True  # to Slurm, to Kubeflow and to a shared history
+    notify: Receivers | None = None  # None leaves it to TRAINETA_NOTIFY
+    deadline: float | None = None  # POSIX seconds
+    speaks_for_job: bool = True  # to Slurm, to Kubeflow, to a shared history and in messages
 
 
 def checked_options(
@@ -57,6 +61,7 @@ def checked_options(
     on_forecast: Callable[[Forecast], object] | None = None,
     clock: Clock | None = None,
     max_time: float | timedelta | None = None,
+    notify: Notify = None,
 ) -> Options:
     """The options that the keywords give. A wrong one raises."""
     arguments.optional("name", name, isinstance(name, str) and bool(name), "a non-empty string")
@@ -74,6 +79,7 @@ def checked_options(
         on_forecast=on_forecast,
         clock=clock,
         max_time_s=None if max_time is None else arguments.duration("max_time", max_time),
+        notify=receivers_in(notify, "notify"),
     )
 
 
@@ -89,6 +95,7 @@ def plain_keywords(options: Options) -> Keywords:
         "on_forecast": options.on_forecast,
         "clock": options.clock,
         "max_time": options.max_time_s,
+        "notify": options.notify,
     }
 
 
@@ -102,6 +109,7 @@ def started_now(plan: Plan, options: Options) -> events.Started:
         method=options.method.name,
         plan=with_options(plan, options),
         place=environment.place(),
+        deadline=options.deadline,
     )
 
 

@@ -13,11 +13,15 @@ class JsonFileSink(Sink):
 
     doing, gap_s, wants_checks = "write its --json-file", 0.25, True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, has_deadline: bool) -> None:
+        self._has_deadline = has_deadline
         self._file: TextIO = path.open("w", buffering=1)
 
     def show(self, status: Status) -> None:
-        print(json.dumps(status.forecast.to_dict()), file=self._file)
+        facts = status.forecast.to_dict()
+        if self._has_deadline:
+            facts["fit_chance"] = status.limit and status.limit.chance
+        print(json.dumps(facts), file=self._file)
 
     def finish(self, status: Status) -> None:
         self.show(status)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from traineta.runtime.session import Sink
-from traineta.sinks import callback, database, display, journal, kubeflow, slurm
+from traineta.sinks import callback, database, display, journal, kubeflow, notify, slurm
 from traineta.sinks.context import RunContext
 
 # In the order in which they are shown a status, and closed.
@@ -15,6 +15,7 @@ SINKS: list[Callable[[RunContext], Sink | None]] = [
     display.open_display,
     slurm.open_slurm,
     kubeflow.open_kubeflow,
+    notify.open_notify,
 ]
 
 

@@ -12,6 +12,7 @@ from traineta.core.shifting import shifted
 from traineta.core.state import RunState
 from traineta.forecast.status import Status
 from traineta.forecast.time_left import seconds_per_phase
+from traineta.notify.receivers import Receivers
 from traineta.portable.background import PeriodicTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.events import PRUNED, part_state
@@ -20,6 +21,7 @@ from traineta.portable.parts import new_number
 from traineta.portable.plan import Plan
 from traineta.runtime.options import Options
 from traineta.runtime.session import Sink
+from traineta.sinks.notify import NotifySink
 from traineta.tracking import tracked_run
 from traineta.tracking.tracked_run import TrackedRun
 
@@ -124,6 +126,8 @@ class TrackedJob(TrackedRun):
         own, started, job = self._options, self._session.state.started, self._session.state.job
         if not (self.is_explicit or (job.groups and job.groups[-1].loop)):
             return options, None  # a script's own Tracker speaks for itself
+        if options.notify:
+            self._take_over_messages(options.notify)
         is_in_part = bool(job.running and job.groups)
         label = job.groups[-1].label if is_in_part else next(iter(job.names_left), "part")
         options = replace(
@@ -162,6 +166,15 @@ class TrackedJob(TrackedRun):
             self._release(member, event)
         elif member is self._followed and not isinstance(event, _NOT_OF_A_FIT):
             self.tell(shifted(event, member.offset_s))
+
+    @guarded
+    def _take_over_messages(self, receivers: Receivers) -> None:
+        """A job speaks, and not its parts. So one with no `notify` takes that of its first run."""
+        with self._lock:
+            if self._options.notify is None and self._options.speaks_for_job and self._speaks:
+                self._options = replace(self._options, notify=receivers)
+                if (others := receivers.but_for_the_environments()).urls:
+                    self._session.add_sinks([NotifySink(others, self._guard)])
 
     def _is_at_work(self, thread: int) -> bool:
         """Whether a run of that thread is open. A new one may then be a mere copy of it."""

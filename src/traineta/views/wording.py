@@ -8,8 +8,8 @@ from datetime import datetime
 from traineta.cluster.directives import time_option
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import later
-from traineta.forecast.status import Limit, PartsPosition, Position, Status
-from traineta.portable.events import PRUNED
+from traineta.forecast.status import PartsPosition, Position, Status
+from traineta.portable.events import PRUNED, Score
 from traineta.portable.plan import Plan
 
 SECONDS_MATTER_BELOW_S = 600
@@ -103,7 +103,8 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     elif status.job and status.job.uncounted:
         parts.append(f"not counted: {printable(', '.join(status.job.uncounted))}")
     if status.limit:
-        parts.append(f"fits {_limit_name(status.limit)}: {chance(status.limit.chance)}")
+        verb = "makes" if status.limit.kind == "deadline" else "fits"
+        parts.append(f"{verb} the {status.limit.kind}: {chance(status.limit.chance)}")
     if status.assumes_no_stop:
         parts.append("assumes no early stop (--patience)")
     if status.early_stop_chance:
@@ -116,26 +117,43 @@ def one_line(status: Status) -> str:
     return f"{printable(status.name)}: {' | '.join(parts)}"
 
 
-def closing(status: Status, is_timed: bool = True) -> str:
-    """How a run has ended, and how good its forecasts were."""
+def position_of(status: Status) -> str:
+    """Such as "epoch 12 of ~31 (cap 200)", or "fold 3 of 5"."""
+    return job_position(status.job.position) if status.job else _position(status.position)
+
+
+def ending(status: Status, is_timed: bool = True) -> str:
+    """How a run has ended, to follow its name."""
     assert status.ended
-    name, took, position = printable(status.name), duration(status.elapsed_s), status.position
+    took, position, outcome = duration(status.elapsed_s), status.position, status.ended.outcome
     where = f"at {position.unit} {math.ceil(position.done):,}"
     where += f" of {position.cap:,}" if position.cap else ""
     if status.job:
         where = f"with {job_position(replace(status.job.position, running=0))}"
+    elif status.has_stopped_early:
+        where = f"by early stopping {where}"
     if not is_timed:
-        return f"{name}: {status.ended.outcome} {where}."
+        return f"{outcome} {where}."
     if status.ended.error == PRUNED:
-        return f"{name}: pruned after {took}, {where}."
-    if status.ended.outcome != "finished":
+        return f"pruned after {took}, {where}."
+    if outcome != "finished":
         cause = f" ({status.ended.error})" if status.ended.error else ""
-        return f"{name}: {status.ended.outcome}{cause} after {took}, {where}."
-    line = f"{name}: finished in {took}, {where}."
-    if score := status.ended.score:
-        line += f" Forecasts of the time left were {score.error:.0%} off on average,"
-        line += f" and their range held {score.range_held:.0%} of the time."
-    return line
+        return f"{outcome}{cause} after {took}, {where}."
+    return f"finished in {took}, {where}."
+
+
+def closing(status: Status, is_timed: bool = True) -> str:
+    """How a run has ended, and how good its forecasts were."""
+    line = f"{printable(status.name)}: {ending(status, is_timed)}"
+    score = status.ended.score if status.ended and is_timed else None
+    return f"{line} {accuracy(score)}" if score else line
+
+
+def accuracy(score: Score) -> str:
+    return (
+        f"Forecasts of the time left were {score.error:.0%} off on average,"
+        f" and their range held {score.range_held:.0%} of the time."
+    )
 
 
 def limit_warning(status: Status) -> str:
@@ -143,12 +161,15 @@ def limit_warning(status: Status) -> str:
     assert status.limit
     assert status.forecast.remaining
     limit, needed = status.limit, duration(status.forecast.remaining.estimate)
-    line = f"{printable(status.name)} will probably miss {_limit_name(limit)}: it needs about "
+    line = f"{printable(status.name)} will probably miss the {limit.kind}: it needs about "
     line += f"{needed} more, and has {duration(limit.left_s)}."
     if limit.reach is not None:
         unit = status.job.position.unit if status.job else status.position.unit
         line += f" About {math.floor(limit.reach):,} {unit}s will fit."
-    ask = f"--time={time_option(limit.needed_s)}" if limit.is_slurms else duration(limit.needed_s)
+    if limit.kind == "deadline":
+        return line
+    is_slurms = limit.kind == "Slurm limit"
+    ask = f"--time={time_option(limit.needed_s)}" if is_slurms else duration(limit.needed_s)
     return f"{line} For the whole {'job' if status.job else 'run'}, ask for {ask}."
 
 
@@ -195,10 +216,6 @@ def shift(status: Status) -> str:
 def size(count: float) -> str:
     power = min(int(math.log10(max(count, 1))) // 3, 5)
     return f"{_rounded(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
-
-
-def _limit_name(limit: Limit) -> str:
-    return "the Slurm limit" if limit.is_slurms else "the time limit"
 
 
 def _position(position: Position) -> str:

@@ -1,0 +1,1 @@
+"""Messages that call the user back: when to send one, what it says, and its delivery."""

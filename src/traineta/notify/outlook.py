@@ -1,0 +1,62 @@
+"""How a run stands, as far as messages are concerned: from a live run, or from a list of runs."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from traineta.forecast.forecast import Forecast
+from traineta.forecast.reasons import KILLED
+from traineta.forecast.status import Status
+from traineta.views import wording
+
+State = Literal["running", "stalled", "failed", "finished"]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """All that the policy and the messages need to know of a run or a job."""
+
+    name: str
+    state: State
+    elapsed_s: float
+    forecast: Forecast
+    position: str  # such as "epoch 12 of ~31"
+    is_partial: bool = False  # the time left does not cover all parts
+    limit: str = ""  # what the nearest time limit or deadline is called
+    limit_left_s: float = 0.0
+    fit_chance: float | None = None
+    silence_s: float = 0.0  # of a run that has stalled
+    ending: str = ""  # such as "failed (OSError) after 5 min, at epoch 3 of 50."
+
+
+def outlook_of(status: Status) -> Outlook:
+    job, limit, ended = status.job, status.limit, status.ended
+    return Outlook(
+        name=status.name,
+        state="running" if not ended else "finished" if ended.outcome == "finished" else "failed",
+        elapsed_s=status.elapsed_s,
+        forecast=status.forecast,
+        position=wording.position_of(status),
+        is_partial=bool(job and (job.is_open_ended or job.uncounted)),
+        limit=limit.kind if limit else "",
+        limit_left_s=limit.left_s if limit else 0.0,
+        fit_chance=limit.chance if limit else None,
+        ending=wording.ending(status) if ended else "",
+    )
+
+
+def stalled(last: Outlook, silence_s: float) -> Outlook:
+    forecast = _with_no_end(last.forecast, "The run has made no progress for long.")
+    return replace(last, state="stalled", silence_s=silence_s, forecast=forecast)
+
+
+def killed(last: Outlook) -> Outlook:
+    """A run that has gone with no word of its end."""
+    took = wording.duration(last.elapsed_s)
+    ending = f"has died or was killed, after about {took}, at {last.position}."
+    return replace(
+        last, state="failed", ending=ending, forecast=_with_no_end(last.forecast, KILLED)
+    )
+
+
+def _with_no_end(forecast: Forecast, reason: str) -> Forecast:
+    return replace(forecast, remaining=None, reason=reason)
