@@ -218,3 +218,14 @@ def live_run(name, steps, limit_s=None, **environment):
             yield process
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def served(*flags):
+    """The URL of a dashboard."""
+    command = [*TRAINETA, "serve", "--port=0", "--json", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield json.loads(server.stdout.readline())["url"]
+        finally:
+            server.terminate()

@@ -59,6 +59,8 @@ class Tracker:
         notify: A URL, or several, that messages go to. By default, those in TRAINETA_NOTIFY.
     """
 
+    _is_a_copy = False
+
     def __init__(
         self,
         *,
@@ -120,6 +122,8 @@ class Tracker:
         _RUNS.add(self._run)
         self._meter = self._run.meter
         self._loops = LoaderCounter(self._meter, plan)
+        if not self._is_a_copy:
+            self._run.list_now()
 
     def train(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
         """The batches of one epoch, counted and timed as they pass."""
@@ -188,6 +192,7 @@ class Tracker:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         keywords = saved["keywords"]
         method = recorded_method(keywords["method"]).name  # the model's file may be gone
+        self._is_a_copy = True  # which may never be used
         Tracker.__init__(self, **keywords | {"method": method})
         if saved["state"]["values"] or saved["state"].get("progress"):
             self.load_state_dict(saved["state"])

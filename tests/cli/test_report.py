@@ -1,9 +1,22 @@
 import sys
+from datetime import datetime, timedelta, timezone
 
+import numpy as np
 import pytest
-from rig import answer, journal_paths, learning_curve, loop, refusal, stop_check, tracker, traineta
+from rig import (
+    answer,
+    journal_paths,
+    learning_curve,
+    loop,
+    refusal,
+    reports,
+    stop_check,
+    tracker,
+    traineta,
+)
 
 from traineta import Patience
+from traineta.history.journal import read
 
 MARKUP = '<img src=x onerror="alert(1)"> $a_b$ {{ 7*7 }}'
 
@@ -49,11 +62,13 @@ def test_a_journal_gets_every_view(opened, journal):
     page, curve = opened(journal), learning_curve(300)
     stop, sooner = (stop_check(Patience(patience), curve) for patience in (20, 5))
     assert page.inner_text("h1") == MARKUP
-    assert f"at epoch {stop} of 300. Forecasts of the time left were" in page.inner_text("#summary")
-    assert f"at check {stop - 20}" in page.inner_text("#curve")
+    assert f"by early stopping at epoch {stop} of 300." in page.inner_text("#summary")
+    assert "Forecasts of the time left were" in page.inner_text("#forecasts")
+    assert "Validation took 25% of the time" in page.inner_text("#advice")
+    assert f"at epoch {stop - 20}" in page.inner_text("#curve")
     for label in ("forecast", "its range", "truth", "plain progress bar"):
         assert page.locator("#forecasts svg").get_by_text(label, exact=True).is_visible()
-    assert page.locator("#others h2").all_inner_texts() == ["Cost", "Speed", "Fraction done"]
+    assert page.locator("#others h2").all_inner_texts() == ["Total work", "Speed", "Share done"]
     assert [row[::2] for row in cells(page, "uses")] == [["training", "75%"], ["validation", "25%"]]
     hours, minutes = divmod(2 * (stop - sooner), 60)
     saved = f"{hours} h {minutes} min".removeprefix("0 h ")
@@ -67,7 +82,7 @@ def test_it_is_dark_and_fits_on_a_phone(opened, journal):
     for scheme in ("light", "dark"):
         page = opened(journal, color_scheme=scheme, viewport={"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        label = page.locator("#curve svg").get_by_text("best check")
+        label = page.locator("#curve svg").get_by_text("best value")
         assert label.bounding_box()["height"] >= 11
         colours.add(label.evaluate("it => getComputedStyle(it).fill"))
     assert len(colours) == 2
@@ -76,11 +91,11 @@ def test_it_is_dark_and_fits_on_a_phone(opened, journal):
 @pytest.mark.parametrize(
     "values", [[0.5], [1, 1, 1], ["nan", "inf", 2e300, -1], learning_curve(60)]
 )
-def test_a_log_with_no_times_is_told_in_checks(opened, tmp_path, values):
+def test_a_log_with_no_times_is_told_in_epochs(opened, tmp_path, values):
     (tmp_path / "log.tsv").write_text(f"val {MARKUP}\tx\n" + "".join(f"{it}\t1\n" for it in values))
     page = opened("log.tsv", "--patience", 30, "--max-epochs", 99, "--output", "out.html")
     assert page.inner_text("#curve h2") == f"val {MARKUP}"
-    assert page.locator("#forecasts svg").get_by_text("last check").is_visible()
+    assert page.locator("#forecasts svg").get_by_text("last epoch").is_visible()
     assert page.locator("#uses").count() == 0
 
 
@@ -89,6 +104,42 @@ def test_a_monitored_command_has_a_report_too(opened, script):
     page = opened(journal_paths()[0])
     assert "at epoch 5 of 5" in page.inner_text("#summary")
     assert page.locator("#forecasts svg").get_by_text("truth").is_visible()
+
+
+def test_a_saved_report_says_what_ran_when_and_as_of_when(opened, journal):
+    page = opened(journal, timezone_id="Asia/Tokyo")
+    started = datetime.fromtimestamp(read(journal)[0].time, timezone(timedelta(hours=9)))
+    assert f"{started.year}, {started:%H:%M} GMT+9" in page.inner_text("#started")
+    assert journal.stem in page.inner_text("#id")
+    assert "own record" in page.inner_text("#source")
+    assert "GMT+9" in page.inner_text("#as-of")
+
+
+def test_a_rising_accuracy_has_its_best_at_the_top(opened, clock):
+    with tracker(clock, max_epochs=30, record=True) as eta:
+        reports(eta, clock, np.linspace(0.116, 0.915, 30))
+    page = opened(journal_paths()[0])
+    assert "The best was 0.915, at epoch 30. Higher is assumed" in page.inner_text("#curve")
+    assert "A higher cap may do better" in page.inner_text("#advice")
+    assert "0.116, at epoch 1. Lower is" in opened(journal_paths()[0], "--mode=min").inner_text(
+        "#curve"
+    )
+
+
+def test_a_run_long_past_its_best_is_told_of_early_stopping(opened, clock):
+    with tracker(clock, max_epochs=30, record=True) as eta:
+        reports(eta, clock, [9, *(abs(it - 10) / 10 for it in range(2, 31))])
+    advice = opened(journal_paths()[0]).inner_text("#advice")
+    assert "a patience of 2 would have ended it 18 min sooner, with the same best" in advice
+
+
+@pytest.mark.parametrize("unit", ["epoch", "step"])
+def test_spaced_checks_are_told_in_the_logs_own_numbers(opened, tmp_path, unit):
+    rows = "".join(f"{50 * it},{abs(it - 4) + 1}\n" for it in range(1, 6))
+    (tmp_path / "log.csv").write_text(f"{unit},val_loss\n{rows}")
+    page = opened("log.csv", "--patience", 5)
+    assert f"at {unit} 250 of ~" in page.inner_text("#summary")
+    assert f"at {unit} 200" in page.inner_text("#curve")
 
 
 def test_it_does_not_write_over_the_log(tmp_path):

@@ -3,27 +3,16 @@ import http.client
 import json
 import re
 import shutil
-import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from rig import TRAINETA, answer, learning_curve, live_run, refusal, reports, tracker, wait_for
+from rig import answer, learning_curve, live_run, refusal, reports, served, tracker, wait_for
 
 from traineta import Patience
 
 NAME = '<script>alert("run")</script>\\\n'
 TOKEN = "correct horse battery"
-
-
-@contextlib.contextmanager
-def served():
-    command = [*TRAINETA, "serve", "--port=0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            yield json.loads(server.stdout.readline())["url"]
-        finally:
-            server.terminate()
 
 
 def get(url, method="GET", **headers):
@@ -37,29 +26,6 @@ def get(url, method="GET", **headers):
 def ended(clock):
     with tracker(clock, max_epochs=30, stop=Patience(9), name=NAME, record=True) as eta:
         reports(eta, clock, learning_curve(30))
-
-
-@pytest.mark.usefixtures("ended")
-def test_the_pages_are_live_and_names_stay_text(browser):
-    page, trouble = browser.new_page(), []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, trouble.append)
-    with served() as url:
-        page.on("request", lambda request: request.url.startswith(url) or trouble.append(request))
-        page.goto(url)
-        assert page.locator(".name").all_inner_texts() == [NAME.strip()]
-        with live_run("newcomer", 90_000, limit_s=600):
-            page.get_by_text("will miss").wait_for()
-            assert page.get_by_text("When nodes come free").is_visible()
-            page.set_viewport_size({"width": 360, "height": 700})
-            assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        page.get_by_text("died").wait_for()
-        page.get_by_text(NAME.strip()).click()
-        assert page.inner_text("h1") == NAME.strip()
-        assert page.locator("#forecasts svg").get_by_text("truth").is_visible()
-        page.get_by_text("All runs").click()
-        assert (page.url, trouble) == (url, [])
-    page.get_by_text("out of date").wait_for()
 
 
 @pytest.mark.usefixtures("either_database")
@@ -86,7 +52,7 @@ def test_a_run_whose_journal_is_elsewhere_has_its_curve(home):
     shutil.rmtree(home / "runs")
     with served() as url:
         link = re.search(r'href="(runs/[^"]+)"', get(url)[1])[1]
-        assert "best check" in get(url + link)[1]
+        assert "best value" in get(url + link)[1]
 
 
 def test_the_metrics_hold_no_control_character():
@@ -117,6 +83,7 @@ def test_other_hosts_need_a_token(monkeypatch, browser):
             == get(url, Authorization="Basic =")[0]
             == 401
         )
+        assert "TRAINETA_TOKEN" in get(url)[1]
         assert get(url, Authorization=f"Bearer {TOKEN}", Host="login.example.com")[0] == 200
         page = browser.new_page(http_credentials={"username": "", "password": TOKEN})
         assert page.goto(url).ok

@@ -15,6 +15,7 @@ from rig import (
     python,
     refusal,
     reports,
+    served,
     steps,
     tracker,
     traineta,
@@ -207,3 +208,30 @@ def test_watch_outlives_a_run_and_weighs_a_deadline(receiver):
         process.kill()
     traineta("watch", run["id"], "--notify", receiver.url)
     assert receiver.events == ["failed"]
+
+
+@pytest.mark.usefixtures("either_database")
+def test_serve_tells_of_all_runs_but_not_of_the_past(receiver):
+    with tracker(max_steps=1, name="before", record=True) as eta:
+        eta.step()
+    with served("--notify", receiver.url):
+        with live_run("doomed", 9000, limit_s=600):
+            wait_for(lambda: receiver.events)
+        with tracker(max_steps=1, name="brief", record=True) as eta:
+            eta.step()
+        wait_for(lambda: len(receiver.events) >= 3)
+        time.sleep(3)
+    told = sorted((it["name"], it["event"]) for it in receiver.messages)
+    assert told == [("brief", "finished"), ("doomed", "failed"), ("doomed", "will_miss")]
+
+
+def test_serve_does_not_repeat_what_a_run_sends_itself(receiver, monkeypatch):
+    monkeypatch.setenv("TRAINETA_NOTIFY", receiver.url)
+    with served():
+        for name, urls in ("own", receiver.url), ("mute", ""):
+            monkeypatch.setenv("TRAINETA_NOTIFY", urls)
+            with tracker(max_steps=1, name=name, record=True) as eta:
+                eta.step()
+        wait_for(lambda: "mute" in [it["name"] for it in receiver.messages])
+        time.sleep(1)
+    assert [it["name"] for it in receiver.messages] == ["own", "mute"]

@@ -46,7 +46,7 @@ def import_(
                 raise
             skipped.append(str(error))
             continue
-        if journal := import_run(run, record.events, name):
+        if journal := import_run(run, record.events, name, tree):
             added.append(journal)
         else:
             known += 1

@@ -32,7 +32,7 @@ def ls(
         return
     print_rows([run_row(entry) for entry in listing.runs])
     if not listing.runs:
-        print("No runs are on record. Track one, or start one with: traineta run -- COMMAND")
+        print("No runs are on record. Start one with: traineta run -- python train.py")
     elif more := listing.total - len(listing.runs):
         print(f"and {more:,} more (--all)")
     if listing.nodes:

@@ -18,16 +18,21 @@ def serve(
     host: Annotated[str, typer.Option(help="Any but loopback needs TRAINETA_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8642,
     as_json: options.AsJson = False,
+    notify: options.Notify = None,
 ) -> None:
     """Serve a read-only dashboard, with JSON and Prometheus metrics."""
     try:
         import uvicorn
 
         from traineta.dashboard.app import app_for
+        from traineta.dashboard.messenger import Messenger
+        from traineta.notify.outbox import Outbox
+        from traineta.notify.receivers import or_the_environments, receivers_in
     except ModuleNotFoundError as error:
         remedy = "run pip install '.[serve]' in traineta's folder"
         raise TrainetaError(f"serve needs {error.name}; {remedy}") from None
 
+    receivers = or_the_environments(receivers_in(notify, "--notify"))
     token = os.environ.get("TRAINETA_TOKEN", "").strip()
     if not _is_loopback(host) and len(token) < SHORTEST_TOKEN:
         secret = f"a secret of {SHORTEST_TOKEN} characters or more"
@@ -39,7 +44,8 @@ def serve(
         raise TrainetaError(
             f"{host}:{port} cannot be used ({error.strerror}); pass --port"
         ) from None
-    app = app_for(token or None)
+    messenger = Messenger(Outbox(receivers), bool(notify)) if receivers.urls else None
+    app = app_for(token or None, messenger)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
     print(json.dumps({"url": url}) if as_json else f"Serving at {url}", flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -153,7 +153,7 @@ def _with_messages(
     from traineta.notify.outbox import Outbox
     from traineta.notify.policy import Told
 
-    outbox, told = Outbox(receivers, lambda it: print(f"traineta: {it}", file=sys.stderr)), Told()
+    outbox, told = Outbox(receivers), Told()
     with contextlib.closing(outbox):
         for result in results:
             told = outbox.tell_if_due(told, run.outlook(result, time.time()))

@@ -116,6 +116,7 @@ class Imported:
     metric: str | None
     mode: Mode
     is_timed: bool
+    source: str | None = None  # the log's path within what was imported
 
 
 # A command that traineta has started.

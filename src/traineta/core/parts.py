@@ -74,6 +74,11 @@ class Group:
             return None
         return 0 if loop.is_over else max((loop.count or 0) - loop.done_before - len(self.parts), 0)
 
+    def name_at(self, place: int) -> str:
+        """What the user calls one of its parts."""
+        number = place + 1 + (self.loop.done_before if self.loop else 0)
+        return self.parts[place].name or f"{self.label} {number:,}"
+
     @property
     def is_open(self) -> bool:
         """Whether its loop may begin another part."""

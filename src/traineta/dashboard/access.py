@@ -9,6 +9,10 @@ from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_ASK_FOR_THE_TOKEN = (
+    "This dashboard needs the TRAINETA_TOKEN that its server was started with. "
+    "Reload, and give it as the password, with any user name. A program sends it as a Bearer token."
+)
 
 
 def check_access(request: Request, token: str | None) -> Response | None:
@@ -22,7 +26,7 @@ def check_access(request: Request, token: str | None) -> Response | None:
     if secrets.compare_digest(_credential(request), token.encode()):
         return None
     challenge = {"WWW-Authenticate": 'Basic realm="traineta"'}
-    return PlainTextResponse("Give the token as the password, or as a Bearer.", 401, challenge)
+    return PlainTextResponse(_ASK_FOR_THE_TOKEN, 401, challenge)
 
 
 def _credential(request: Request) -> bytes:

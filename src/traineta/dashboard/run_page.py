@@ -1,7 +1,10 @@
 """The report of a listed run."""
 
 import contextlib
-import time
+import functools
+import importlib.util
+import math
+from dataclasses import replace
 from pathlib import Path
 
 from traineta.core import events
@@ -11,7 +14,7 @@ from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.history import database, index
-from traineta.history.snapshot import RunSnapshot
+from traineta.history.entry import Entry
 from traineta.logs.find import Log
 from traineta.logs.reporting import report_data
 from traineta.logs.watching import WatchedRun
@@ -20,28 +23,46 @@ from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.sinks.event_list import EventList
 from traineta.sources.journal import JournalSource
-from traineta.views.report.page import ReportData, render_report
+from traineta.stopping.unstated import improving_mode
+from traineta.views.report.data import ReportData
+from traineta.views.report.page import render_report
 
-_ELSEWHERE = "Its journal is on another machine, so this page has its checks and no times."
-_DAMAGED = "Its journal is damaged, so this page has neither its checks nor its times."
+_ELSEWHERE = (
+    "Its journal is on another machine, so this page has its values and no chart of its times."
+)
+_DAMAGED = "Its journal is damaged, so this page has neither its values nor its times."
 
 
-def run_page(snapshot: RunSnapshot) -> str:
-    """From the run's journal, or from the database where that cannot be read."""
-    path, record, report = Path(snapshot.journal), EventList(), None
-    if path.is_file() and path.stem == snapshot.run_id:
+def run_page(entry: Entry) -> str:
+    """From the run's journal, or from the database where that cannot be read.
+
+    Its state and end are the entry's, so that they agree with the list of runs.
+    """
+    path, record, report = Path(entry.snapshot.journal), EventList(), None
+    if path.is_file() and path.stem == entry.snapshot.run_id:
         with contextlib.suppress(OSError, TrainetaError):
             run = WatchedRun(Log(path, JournalSource, 0.0), Overrides(), (record,))
             run.poll(to_the_end=True)
-            report = report_data(run, record.events, time.time())
-    return render_report(report or _from_the_index(snapshot), home="../")
+            report = replace(report_data(run, record.events, entry.now), entry=entry)
+    report, is_interactive = report or _from_the_index(entry), plotly_script() is not None
+    return render_report(report, "dashboard/run.html", is_interactive=is_interactive)
 
 
-def _from_the_index(snapshot: RunSnapshot) -> ReportData:
+@functools.cache
+def plotly_script() -> Path | None:
+    """Plotly's own bundle, from its installed package. Without it, the charts are pictures."""
+    spec = importlib.util.find_spec("plotly")
+    path = Path(spec.origin).parent / "package_data/plotly.min.js" if spec and spec.origin else None
+    return path if path and path.is_file() else None
+
+
+def _from_the_index(entry: Entry) -> ReportData:
     """Its journal is on another machine, but its curve is in the database."""
+    snapshot = entry.snapshot
     with database.connect() as connection:
         run = index.summary(connection, snapshot.run_id)
-    plan, method = Plan(run.max_checks, stop=run.rule, epoch_name="check"), method_named("auto")
+    unit = snapshot.unit if len(run.values) == math.floor(snapshot.done) else "validation"
+    plan, method = Plan(run.max_checks, stop=run.rule, epoch_name=unit), method_named("auto")
     state = RunState(events.Started(run.run_id, run.name, run.started, method.name, plan))
     record: list[events.Event] = [events.CheckedMany(0, [it], is_timed=False) for it in run.values]
     record += [events.Ended(0, run.outcome)] if run.outcome else []
@@ -50,9 +71,12 @@ def _from_the_index(snapshot: RunSnapshot) -> ReportData:
     return ReportData(
         past=RunAnalysis(state.started, record, method),
         now=Engine(method).status(state, 0),
+        entry=entry,
+        source="the history's database",
         metric=None,
-        rule=run.rule or Patience(1, mode=run.mode or "min"),
+        rule=run.rule or Patience(1, mode=run.mode or improving_mode(run.values)),
         has_rule=run.rule is not None,
         is_timed=False,
         notes=[_DAMAGED if snapshot.is_damaged else _ELSEWHERE],
+        is_direction_assumed=run.mode is None,
     )

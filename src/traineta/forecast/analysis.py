@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from traineta.core import events
+from traineta.core.schedule import schedule_ahead
 from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
@@ -16,7 +17,8 @@ from traineta.forecast.status import Status
 from traineta.portable.patience import Patience, sign
 from traineta.stopping.rules import Stopper
 
-MOST_FORECASTS = 500
+MOST_FORECASTS = 120
+WAITING_FOR_STORAGE = "waiting for storage"
 USUAL_PATIENCES = (2, 3, 5, 10, 20, 50, 100)
 PATIENCE_FACTORS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 
@@ -31,7 +33,7 @@ class Alternative:
 
 
 class RunAnalysis:
-    """A replay of a run. `values` and `times` have an entry for each check of its latest fit."""
+    """A replay of a run. `values`, `times` and `positions` are of the checks of its latest fit."""
 
     def __init__(
         self, started: events.Started, record: Sequence[events.Event], method: Method
@@ -42,12 +44,12 @@ class RunAnalysis:
         if state.plan.source:
             stalled_s = state.io.stalled_s if state.io else 0.0
             self.seconds_by_use = {
-                "waiting for storage": stalled_s,
+                WAITING_FOR_STORAGE: stalled_s,
                 "other work": state.at - stalled_s,
             }
         values = state.checks.values
         self.values, self.times = np.array(values, dtype=float), np.array(state.checks.times)
-        self.checks_before = max(state.progress.checks - len(values), 0)  # a resume may hide them
+        self.positions = _positions_of_checks(state)
 
     def best_check(self, rule: Patience, checks: int | None = None) -> int | None:
         """The place of the best among the first so many values."""
@@ -80,6 +82,25 @@ class RunAnalysis:
             if status.forecast.remaining:
                 scorecard.add(status.elapsed_s, status.forecast.remaining)
         return scorecard.score(ended_at)
+
+
+def _positions_of_checks(state: RunState) -> Floats:
+    """In the run's own unit, such as epochs, as if they were evenly spaced."""
+    schedule, unit, count = (
+        schedule_ahead(state.plan, state.progress),
+        state.unit,
+        len(state.checks.values),
+    )
+    positions = np.arange(count) + 1.0 + max(schedule.checks - count, 0)  # a resume may hide some
+    if schedule.spacing and unit.batches and not state.progress.only_reports(state.plan):
+        back = (
+            schedule.batches - state.progress.last_check + np.arange(count)[::-1] * schedule.spacing
+        )
+        positions = np.round(unit.done - back / unit.batches, 2)
+    elif schedule.spacing and unit.batches:
+        positions = positions * schedule.spacing / unit.batches
+    own = state.plan.numbering
+    return own.start + positions * own.spacing if own else positions
 
 
 def _done_and_cap(status: Status, in_parts: bool) -> tuple[float, int | None]:

@@ -1,5 +1,6 @@
 """From the state of a run to its status. Live runs and replays both come through here."""
 
+import math
 from dataclasses import replace
 from datetime import datetime, timezone
 
@@ -23,6 +24,7 @@ from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
 from traineta.forecast.status import JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
+from traineta.portable.plan import Numbering
 from traineta.timing.timeline import Mark
 
 BANDWIDTH_WINDOW_S = 60.0
@@ -51,7 +53,7 @@ class Engine:
             name=state.started.name,
             elapsed_s=now,
             forecast=forecast,
-            position=_position(unit, work),
+            position=_as_numbered(_position(unit, work), plan.numbering),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
             assumes_no_stop=bool(state.launched and plan.source and not plan.stop),
@@ -143,7 +145,7 @@ def _has_stopped_early(state: RunState, unit: Unit) -> bool:
 def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:
     """The share of its time, or of its parts where some of that time is not known."""
     total = job.position.total
-    if left is None or job.uncounted or job.is_open_ended:
+    if left is None or job.is_partial:
         return job.position.done / total if total else None
     before = job.done_before / total if total else 0.0
     return before + (1 - before) * now / (now + left.estimate) if now > 0 else before
@@ -157,7 +159,7 @@ def _as_expected(status: Status, state: RunState) -> Forecast:
     forecast, now, job = status.forecast, status.elapsed_s, status.job
     is_settled = not state.plan.source or len(state.timeline.marks) >= SETTLED_MARKS
     if job:
-        is_settled = not (job.uncounted or job.is_open_ended)
+        is_settled = not job.is_partial
     if state.estimated and not (forecast.remaining and is_settled):
         left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
         if left.estimate > 0:
@@ -193,6 +195,18 @@ def _position(unit: Unit, work: WorkLeft | None) -> Position:
         return Position(unit.name, unit.done, None, cap)
     ends = np.clip(np.ceil(unit.done + work.batches / unit.batches - 1e-6), 0, cap)
     return Position(unit.name, unit.done, from_values(ends), cap)
+
+
+def _as_numbered(position: Position, own: Numbering | None) -> Position:
+    """A position in checks, in the numbers of the run's own log."""
+    if own is None:
+        return position
+    cap = own.cap or (position.cap and round(own.start + position.cap * own.spacing))
+    end = position.end and mapped(
+        position.end, lambda it: np.clip(own.start + it * own.spacing, 0, cap)
+    )
+    done = min(own.start + position.done * own.spacing, cap or math.inf)
+    return Position(own.unit, done, end, cap)
 
 
 def _speed(state: RunState) -> float | None:

@@ -66,6 +66,11 @@ class JobStatus:
     has_record: bool  # of the last job
     pace_s: float | None  # from the end of one part to that of the next
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether its time left leaves some parts out."""
+        return bool(self.uncounted or self.is_open_ended)
+
 
 @dataclass(frozen=True)
 class Status:

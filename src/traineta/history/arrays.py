@@ -23,6 +23,12 @@ def array_of(entry: Entry) -> tuple[str, str] | None:
     return (array, place.user) if is_task and (place.array_tasks or 0) > 1 else None
 
 
+def job_key(entry: Entry) -> str:
+    """What stays the same for a line of a listing. An array has the id of one task or another."""
+    place = entry.snapshot.liveness.place
+    return f"{place.user}-{place.job}" if entry.tasks else entry.snapshot.run_id
+
+
 def array_entry(runs: Sequence[Entry]) -> Entry:
     """`runs` are all those of one array, the latest first. A task may have several."""
     by_task: dict[str | None, list[Entry]] = defaultdict(list)

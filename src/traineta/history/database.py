@@ -15,8 +15,10 @@ from traineta.errors import TrainetaError
 from traineta.history.default_database import default_file
 
 # A client refuses a later revision, which locks it out of a shared database. So this rises only for
-# a change that such a client would misread. New tables, nullable columns and JSON keys leave it.
-REVISION = "0001"
+# a change that such a client would misread. New tables and nullable columns are additions: a second
+# line of migrations, whose later steps a client passes over.
+REVISION, ADDITION = "0001", "a0001"
+_VERSION_TABLES = {"versions": "traineta_version", "additions": "traineta_additions"}
 LOCK_TIMEOUT_S = 20
 
 RUNS = sa.Table(
@@ -37,7 +39,17 @@ RUNS = sa.Table(
     # These two are JSON, but with NaN, which JSON columns refuse.
     sa.Column("card", sa.Text, nullable=False, key="snapshot"),
     sa.Column("summary", sa.Text, nullable=False),
+    # See `search.listed_columns`.
+    sa.Column("ended", sa.Double),
+    sa.Column("ending", sa.Text),
+    sa.Column("seconds", sa.Double),
+    sa.Column("words", sa.Text),
     sa.Index("ix_traineta_runs_name_started", "name", "started"),
+    # It holds all that a listing asks of a row, since rows are long.
+    sa.Index(
+        "ix_traineta_runs_listing",
+        *("ended", "is_listed", "ending", "started", "seconds", "words", "job", "run_id"),
+    ),
 )
 
 PEAKS = sa.Table(
@@ -78,7 +90,7 @@ def connect() -> Iterator[sa.Connection]:
             if connection.dialect.name == "postgresql":  # by itself, it would wait for good
                 connection.exec_driver_sql(f"SET lock_timeout = '{LOCK_TIMEOUT_S}s'")
                 connection.commit()
-            if _read_revision(connection) != REVISION:
+            if not _is_up_to_date(connection):
                 _migrate(connection)
             yield connection
     except sa.exc.SQLAlchemyError as error:
@@ -133,23 +145,25 @@ def _engine(url: sa.URL) -> sa.Engine:
         ) from None
 
 
-def _read_revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("traineta_version"):
-        return None
-    revision: str | None = connection.scalar(sa.text("SELECT version_num FROM traineta_version"))
-    if revision and revision > REVISION:
+def _is_up_to_date(connection: sa.Connection) -> bool:
+    revision, addition = (_version_in(connection, it) for it in _VERSION_TABLES.values())
+    if revision > REVISION:
         where = connection.engine.url.database
         raise HistoryError(f"the history database {where} is from a newer traineta; upgrade")
-    return revision
+    return revision == REVISION and addition >= ADDITION
+
+
+def _version_in(connection: sa.Connection, table: str) -> str:
+    if not sa.inspect(connection).has_table(table):
+        return ""
+    return connection.scalar(sa.text(f"SELECT version_num FROM {table}")) or ""
 
 
 def _migrate(connection: sa.Connection) -> None:
     """Brings the tables up to date, under a lock, since a sweep's runs all start at once."""
     from alembic import command, config  # slow to load, and seldom needed
 
-    settings = config.Config(attributes={"connection": connection})
-    folder = str(Path(__file__).with_name("migrations"))
-    settings.set_main_option("script_location", folder.replace("%", "%%"))
+    folder = str(Path(__file__).with_name("migrations")).replace("%", "%%")
     with _MIGRATING:
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -158,7 +172,13 @@ def _migrate(connection: sa.Connection) -> None:
             connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
             connection.commit()
             connection.begin()
-        command.upgrade(settings, "head")
+        for line, table in _VERSION_TABLES.items():
+            settings = config.Config(attributes={"connection": connection, "version_table": table})
+            settings.set_main_option("script_location", folder)
+            settings.set_main_option("version_locations", f"{folder}/{line}")
+            for option in ("path_separator", "version_path_separator"):  # its new and old name
+                settings.set_main_option(option, "os")
+            command.upgrade(settings, "head")
         connection.commit()
         if connection.dialect.name != "sqlite":
             connection.exec_driver_sql(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK})")

@@ -1,19 +1,28 @@
 """One line of a listing: a run, a job or an array, as of now."""
 
+import math
 from dataclasses import dataclass
 from datetime import datetime, timezone
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.forecast.forecast import later
+from traineta.forecast.status import LimitKind
 from traineta.history.snapshot import RunSnapshot
 
 LIVE_STATES = ("running", "stalled")
+LATE_S = 5.0
+
+Trouble = Literal["stalled", "past its limit", "will miss", "overdue"]
 
 
 @dataclass(frozen=True)
 class Entry:
     """One run of a listing: its snapshot, and its state and time left as of `now`."""
+
+    MISHAPS: ClassVar = ("died", "failed", "damaged")
+    RECENT_S: ClassVar = 86400.0
 
     snapshot: RunSnapshot
     state: str  # an outcome, or else "pruned", "running", "stalled", "died" or "damaged"
@@ -26,20 +35,62 @@ class Entry:
         return self.state in LIVE_STATES
 
     @property
+    def whole_s(self) -> float:
+        """The time that it has taken, with that of the runs that it resumes."""
+        return self.snapshot.elapsed_s + sum(self.snapshot.earlier_s)
+
+    @property
     def limit_left_s(self) -> float | None:
+        """Until it is killed."""
         killed = self.snapshot.liveness.killed
         return max(killed - self.now, 0.0) if killed and self.is_live else None
 
     @property
+    def limit(self) -> tuple[float, LimitKind] | None:
+        """By when a live run should have ended, in POSIX seconds, and what sets that."""
+        liveness = self.snapshot.liveness
+        limits: list[tuple[float, LimitKind]] = []
+        if liveness.killed:
+            kind: LimitKind = "Slurm limit" if liveness.place.job else "time limit"
+            limits.append((liveness.killed - liveness.signal_lead_s, kind))
+        if self.snapshot.deadline:
+            limits.append((self.snapshot.deadline, "deadline"))
+        return min(limits, default=None) if self.is_live else None
+
+    @cached_property
     def fit_chance(self) -> float | None:
         if self.tasks:  # the limit is each task's own
             return min(
                 (it.fit_chance for it in self.tasks if it.fit_chance is not None), default=None
             )
-        if self.remaining is None or self.limit_left_s is None:
+        if self.remaining is None or self.limit is None:
             return None
-        usable_s = self.limit_left_s - self.snapshot.liveness.signal_lead_s
-        return chance_within(self.remaining, max(usable_s, 0.0))
+        return chance_within(self.remaining, self.limit[0] - self.now)
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether it runs on after its forecast end, or beyond its cap."""
+        snapshot = self.snapshot
+        if self.state != "running" or not snapshot.remaining_s:
+            return False
+        is_late = self.now > snapshot.liveness.heard + snapshot.remaining_s[-1] + LATE_S
+        return is_late or (not snapshot.parts and snapshot.done > (snapshot.cap or math.inf))
+
+    @cached_property
+    def trouble(self) -> Trouble | None:
+        """What is wrong with a live run."""
+        if self.state == "stalled":
+            return "stalled"
+        if self.limit and self.limit[0] <= self.now:
+            return "past its limit"
+        if self.fit_chance is not None and self.fit_chance < 0.5:
+            return "will miss"
+        return "overdue" if self.is_overdue else None
+
+    @property
+    def needs_attention(self) -> bool:
+        is_recent = self.snapshot.liveness.heard > self.now - self.RECENT_S
+        return bool(self.trouble) or (is_recent and self.state in self.MISHAPS)
 
     def to_dict(self) -> dict[str, Any]:
         snapshot, place = self.snapshot, self.snapshot.liveness.place

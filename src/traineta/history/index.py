@@ -16,15 +16,18 @@ from traineta.core.profile import Profile
 from traineta.errors import logger
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
+from traineta.history.entry import entry_at
 from traineta.history.home import aliases, journals
 from traineta.history.indexer import JournalIndexer
+from traineta.history.search import listed_columns
+from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
 from traineta.stopping.prior_runs import LEAST_CHECKS
 
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 
 _LATER_RUNS = RUNS.alias()
-WAS_RESUMED = sa.exists().where(_LATER_RUNS.c.resumes == RUNS.c.run_id)
+_WAS_RESUMED = sa.exists().where(_LATER_RUNS.c.resumes == RUNS.c.run_id)
 
 
 def catch_up(
@@ -62,8 +65,10 @@ def catch_up_on_all(
 ) -> None:
     """Opens no journal whose end is on record, nor a long one whose run keeps its own row."""
     keeps_its_own = (RUNS.c.alive_until > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
-    is_settled = RUNS.c.outcome.is_not(None) | keeps_its_own
-    settled = set(connection.scalars(sa.select(RUNS.c.run_id + ".jsonl").where(is_settled)))
+    is_settled = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_own)
+    has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
+    files = sa.select(RUNS.c.run_id + ".jsonl")
+    settled = set(connection.scalars(files.where(has_ended).union_all(files.where(is_settled))))
     unsettled = (
         Path(folder, name)
         for folder, _, names in os.walk(journals())
@@ -71,6 +76,23 @@ def catch_up_on_all(
         if name not in settled and name.endswith(".jsonl")
     )
     catch_up(connection, unsettled, followed)
+    settle(connection, time.time())
+
+
+def settle(connection: sa.Connection, now: float) -> None:
+    """Fills in the listed columns of runs that have died, or that an earlier version indexed."""
+    query = sa.select(RUNS.c.run_id, RUNS.c.snapshot, RUNS.c.journal_bytes)
+    rows = [
+        {"its_id": run_id, "its_bytes": size, **listed_columns(entry_at(snapshot, now))}
+        for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None)))
+        if (snapshot := read_json(text, RunSnapshot))
+    ]
+    is_unchanged = RUNS.c.journal_bytes == sa.bindparam("its_bytes")
+    update = RUNS.update().where(RUNS.c.run_id == sa.bindparam("its_id"), is_unchanged)
+    settled = sorted((it for it in rows if it["ending"]), key=lambda it: it["its_id"])
+    for first in range(0, len(settled), BATCH):
+        connection.execute(update, settled[first : first + BATCH])
+        connection.commit()
 
 
 def mark_alive(connection: sa.Connection, indexer: JournalIndexer, until: float) -> None:
@@ -84,7 +106,7 @@ def is_named(name: str) -> sa.ColumnElement[bool]:
 
 def with_curves(connection: sa.Connection, most: int) -> list[Summary]:
     """The runs that have a curve, the latest first, without those that a later one resumed."""
-    return _latest(connection, (RUNS.c.checks >= LEAST_CHECKS) & ~WAS_RESUMED, most)
+    return _latest(connection, (RUNS.c.checks >= LEAST_CHECKS) & ~_WAS_RESUMED, most)
 
 
 def named(connection: sa.Connection, name: str, most: int) -> list[Summary]:
@@ -137,6 +159,7 @@ def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str,
         "alive_until": alive_until,
         "snapshot": json.dumps(stored.to_record(snapshot)),
         "summary": json.dumps(stored.to_record(run)),
+        **listed_columns(entry_at(snapshot, time.time())),
     }
 
 

@@ -13,7 +13,7 @@ from traineta.history.liveness import read_liveness
 from traineta.history.snapshot import RunSnapshot, take_snapshot
 from traineta.history.summary import Summary, summarise
 
-MOST_DAMAGED_LINES = 100
+MOST_DAMAGED_LINES, MOST_ATTEMPTS = 100, 100
 
 
 class JournalIndexer:
@@ -23,6 +23,7 @@ class JournalIndexer:
         self.path, self._reader = path, journal.JournalReader(path, skims=True)
         self.state = RunState(self._reader.started)
         self.is_damaged = False
+        self._earlier_s: list[float] = []
 
     def catch_up(self) -> RunState:
         """Applies what is new in the journal."""
@@ -45,7 +46,9 @@ class JournalIndexer:
         status = Engine(recorded_method(state.started.method)).status(state, state.at)
         liveness = read_liveness(state, self.path.stat().st_mtime)
         snapshot = take_snapshot(str(self.path.absolute()), state, status, liveness)
-        return replace(snapshot, is_damaged=self.is_damaged)
+        if state.resumes and not self._earlier_s:
+            self._earlier_s = earlier_attempts_s(self.path, state)
+        return replace(snapshot, is_damaged=self.is_damaged, earlier_s=self._earlier_s)
 
     def _readable_events(self) -> Iterator[events.Event]:
         """The new events, without damaged lines: those that follow may still tell of the end."""
@@ -55,3 +58,16 @@ class JournalIndexer:
                 return
             except journal.JournalError:
                 self.is_damaged = True
+
+
+def earlier_attempts_s(journal_file: Path, state: RunState) -> list[float]:
+    """The seconds of each run that this one resumes, the latest first; 0 if it is not on record."""
+    seconds: list[float] = []
+    while state.resumes and not state.is_told_by_a_tracker and len(seconds) < MOST_ATTEMPTS:
+        try:
+            earlier = journal_file.with_name(f"{state.resumes}.jsonl")
+            state = JournalIndexer(earlier).catch_up()
+        except (OSError, ValueError):
+            return [*seconds, 0.0]
+        seconds.append(state.at)
+    return seconds

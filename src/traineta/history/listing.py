@@ -12,8 +12,11 @@ from traineta.distribution import Distribution, summary
 from traineta.history.arrays import array_entry, array_of
 from traineta.history.database import RUNS
 from traineta.history.entry import Entry, entry_at
-from traineta.history.index import WAS_RESUMED, read_json
+from traineta.history.index import read_json
+from traineta.history.search import Search
 from traineta.history.snapshot import RunSnapshot
+
+EVERY_RUN = Search()
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Node:
 
     name: str
     runs: int
-    free_in: Distribution | None  # once the last of them has ended, or has been killed
+    free_in: Distribution | None  # once the last has ended or been killed, if that is known
 
     def to_dict(self) -> dict[str, Any]:
         free_in = self.free_in and summary(self.free_in)
@@ -43,17 +46,25 @@ class Listing:
         return {"runs": runs, "total": self.total, "nodes": nodes}
 
 
-def list_runs(connection: sa.Connection, now: float, most: int | None) -> Listing:
-    """Every live run, the next to end first; then the latest others, up to `most`."""
-    shown = RUNS.c.is_listed & ~WAS_RESUMED
-    unended = entries(connection, RUNS.c.is_listed & RUNS.c.outcome.is_(None), now)
-    live = [it for it in unended if it.is_live]
-    ids = {it.snapshot.run_id for it in live}
-    latest = entries(connection, shown, now, None if most is None else most + len(live))
-    others = [it for it in latest if it.snapshot.run_id not in ids][:most]
-    total = connection.scalar(sa.select(sa.func.count()).select_from(RUNS).where(shown)) or 0
-    runs = _with_arrays_as_one(connection, live + others, now)
-    runs.sort(key=lambda it: (not it.is_live, it.remaining.estimate if it.remaining else math.inf))
+def list_runs(
+    connection: sa.Connection, now: float, most: int | None, search: Search = EVERY_RUN
+) -> Listing:
+    """Every live run that the search finds; then the others, up to `most`."""
+    resumed = sa.select(RUNS.c.resumes).where(RUNS.c.resumes > "")
+    is_shown = RUNS.c.is_listed & RUNS.c.run_id.not_in(resumed.correlate(None))
+    unsettled = entries(connection, RUNS.c.ended.is_(None) & RUNS.c.is_listed, now)
+    live, replaced = [it for it in unsettled if it.is_live], set(connection.scalars(resumed))
+    found = [
+        it
+        for it in unsettled
+        if search.matches(it) and (it.is_live or it.snapshot.run_id not in replaced)
+    ]
+    is_found = is_shown & search.condition(now)
+    total = len(found) + (connection.scalar(sa.select(sa.func.count()).where(is_found)) or 0)
+    found += entries(connection, is_found, now, most, search.order())
+    shown = None if most is None else most + sum(it.is_live for it in found)
+    found = search.ordered(found)[:shown]
+    runs = search.ordered(_with_arrays_as_one(connection, found, now))
     total -= sum(len(it.tasks) - 1 for it in runs if it.tasks)
     return Listing(runs, max(total, len(runs)), _nodes(live), now)
 
@@ -69,12 +80,18 @@ def _with_arrays_as_one(connection: sa.Connection, runs: list[Entry], now: float
 
 
 def entries(
-    connection: sa.Connection, which: sa.ColumnElement[bool], now: float, most: int | None = None
+    connection: sa.Connection,
+    which: sa.ColumnElement[bool],
+    now: float,
+    most: int | None = None,
+    order: sa.ColumnElement[Any] | None = None,
 ) -> list[Entry]:
-    """The runs that meet the condition `which`, the latest first."""
-    query = sa.select(RUNS.c.snapshot).where(which).order_by(RUNS.c.started.desc()).limit(most)
-    snapshots = (read_json(text, RunSnapshot) for text in connection.scalars(query))
-    return [entry_at(snapshot, now) for snapshot in snapshots if snapshot]
+    """The first `most` in that order of the runs that meet the condition, the latest first."""
+    ids = sa.select(RUNS.c.run_id).where(which).order_by(order).limit(most)  # by an index alone
+    query = sa.select(RUNS.c.snapshot).where(RUNS.c.run_id.in_(ids.correlate(None)))
+    snapshots = filter(None, (read_json(it, RunSnapshot) for it in connection.scalars(query)))
+    in_order = sorted(snapshots, key=lambda it: it.liveness.began, reverse=True)
+    return [entry_at(snapshot, now) for snapshot in in_order]
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
@@ -86,8 +103,9 @@ def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
 def _nodes(live: Iterable[Entry]) -> list[Node]:
     on_node = defaultdict(list)
     for entry in live:
-        seconds = summary(entry.remaining).values() if entry.remaining else [math.inf] * 3
-        limit_s = math.inf if entry.limit_left_s is None else entry.limit_left_s
+        left = None if entry.is_overdue or entry.snapshot.is_partial else entry.remaining
+        seconds = summary(left).values() if left else [math.inf] * 3
+        limit_s = entry.limit_left_s or math.inf  # one that has passed has not killed it
         for host in entry.snapshot.hosts:
             on_node[host].append([min(it, limit_s) for it in seconds])
     nodes = []

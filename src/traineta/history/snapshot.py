@@ -1,15 +1,29 @@
 """A run's line in a list of runs: where it stood when it was last heard from."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from traineta.core import events
+from traineta.core.parts import JobState
 from traineta.core.state import RunState
 from traineta.distribution import Distribution, from_values, summary, to_stored
 from traineta.forecast.status import PartsPosition, Status
 from traineta.history.liveness import Liveness
 from traineta.portable.events import PRUNED
+
+MOST_PART_LINES = 12
+
+
+@dataclass(frozen=True)
+class PartLine:
+    """One of a job's parts, as a list of runs shows it."""
+
+    name: str
+    state: events.PartState | None  # None until it has ended
+    seconds: float
+    value: float | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,15 @@ class RunSnapshot:
     is_damaged: bool = False  # some lines of its journal cannot be read
     is_pruned: bool = False
     parts: PartsPosition | None = None
+    latest_parts: list[PartLine] = field(default_factory=list)
+    is_partial: bool = False  # the time left leaves some parts out
+    deadline: float | None = None
+    error: str | None = None
+    has_stopped_early: bool = False
+    value: float | None = None  # the latest that was reported
+    earlier_s: list[float] = field(default_factory=list)  # of each run that this one resumes
+    source: str | None = None  # the log of a run that was imported
+    is_timed: bool = True
 
     def remaining_at(self, now: float) -> Distribution | None:
         """The time left, counted down since the run was last heard from."""
@@ -47,6 +70,7 @@ class RunSnapshot:
 def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liveness) -> RunSnapshot:
     forecast, allocation = status.forecast, state.allocation
     remaining = None if state.ended else forecast.remaining
+    value = state.checks.values[-1] if state.checks.values and not status.job else None
     return RunSnapshot(
         run_id=state.started.run_id,
         name=status.name,
@@ -66,4 +90,21 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         reason=forecast.reason,
         is_pruned=bool(state.ended and state.ended.error == PRUNED),
         parts=status.job.position if status.job else None,
+        latest_parts=_latest_parts(state.job, status.elapsed_s) if status.job else [],
+        is_partial=bool(status.job and status.job.is_partial),
+        deadline=state.started.deadline,
+        error=state.ended.error if state.ended else None,
+        has_stopped_early=status.has_stopped_early,
+        value=value if value is not None and math.isfinite(value) else None,
+        source=(state.imported.source or "a log") if state.imported else None,
+        is_timed=state.imported.is_timed if state.imported else True,
     )
+
+
+def _latest_parts(job: JobState, now: float) -> list[PartLine]:
+    lines = [
+        PartLine(group.name_at(place), (it := group.parts[place]).state, it.seconds(now), it.value)
+        for group in job.groups[-MOST_PART_LINES:]
+        for place in range(len(group.parts))[-MOST_PART_LINES:]
+    ]
+    return lines[-MOST_PART_LINES:]

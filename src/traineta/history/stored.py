@@ -20,10 +20,10 @@ from traineta.core.progress import Progress
 from traineta.distribution import LEVELS
 from traineta.forecast.status import PartsPosition
 from traineta.history.liveness import Liveness
-from traineta.history.snapshot import RunSnapshot
+from traineta.history.snapshot import PartLine, RunSnapshot
 from traineta.history.summary import Summary
 from traineta.portable.patience import Patience
-from traineta.portable.plan import Plan
+from traineta.portable.plan import Numbering, Plan
 from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.contention import Load
 from traineta.timing.durations import Durations
@@ -112,7 +112,7 @@ KEYS: dict[type, dict[str, str]] = {
         seconds_per_phase="seconds_per_leg",
     ),
     events.Allocated: _keys("at began_at ends_at hosts signal_lead_s"),
-    events.Imported: _keys("at metric mode is_timed"),
+    events.Imported: _keys("at metric mode is_timed source"),
     events.Launched: _keys("at epochs data_bytes"),
     events.Estimated: _keys("at seconds"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
@@ -139,8 +139,9 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from is_rule_learnt hook source metric mode rule_dropped"
+        "validate_from is_rule_learnt hook source metric mode rule_dropped numbering"
     ),
+    Numbering: _keys("unit start spacing cap"),
     events.JobRecord: _keys("groups tail_s is_whole cut_short_at"),
     events.GroupRecord: _keys("label planned seconds spans stops_early rule prior_runs"),
     events.Score: _keys("error range_held"),
@@ -173,9 +174,11 @@ KEYS: dict[type, dict[str, str]] = {
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason is_damaged is_pruned parts",
+        "remaining_s slowest reason is_damaged is_pruned parts deadline is_partial error "
+        "has_stopped_early earlier_s source is_timed value latest_parts",
         liveness="vitals",
     ),
+    PartLine: _keys("name state seconds value"),
     PartsPosition: _keys("done total unit running part_name has_run"),
     Liveness: _keys(
         "began heard usual_silence_s place killed signal_lead_s", alive_until="vouched"

@@ -21,10 +21,16 @@ class DeliveryError(Exception):
     """A receiver has not taken a message."""
 
 
+def _print(failure: Exception) -> None:
+    print(f"traineta: {failure}", file=sys.stderr)
+
+
 class Outbox:
     """The way to the receivers. `on_failure` is called in a thread."""
 
-    def __init__(self, receivers: Receivers, on_failure: Callable[[Exception], object]) -> None:
+    def __init__(
+        self, receivers: Receivers, on_failure: Callable[[Exception], object] = _print
+    ) -> None:
         self._process = process = subprocess.Popen(
             [sys.executable, str(Path(__file__).with_name("sender.py")), str(os.getpid())],
             bufsize=0,

@@ -36,7 +36,7 @@ def outlook_of(status: Status) -> Outlook:
         elapsed_s=status.elapsed_s,
         forecast=status.forecast,
         position=wording.position_of(status),
-        is_partial=bool(job and (job.is_open_ended or job.uncounted)),
+        is_partial=bool(job and job.is_partial),
         limit=limit.kind if limit else "",
         limit_left_s=limit.left_s if limit else 0.0,
         fit_chance=limit.chance if limit else None,

@@ -11,6 +11,16 @@ Mode = Literal["min", "max"]
 
 
 @dataclass(frozen=True)
+class Numbering:
+    """A log's numbers for checks that are not epochs. The nth is `start + n * spacing`."""
+
+    unit: str
+    start: float
+    spacing: float
+    cap: int | None
+
+
+@dataclass(frozen=True)
 class Plan:
     """The caps, the stop rule and the spacing of checks. A step is `accumulate` batches."""
 
@@ -37,3 +47,4 @@ class Plan:
     metric: str | None = None
     mode: Mode | None = None
     rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used
+    numbering: Numbering | None = None

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from traineta.portable.patience import Patience
-from traineta.portable.plan import Plan
+from traineta.portable.plan import Numbering, Plan
 from traineta.readers import names
 from traineta.readers.check_table import CheckTable
 from traineta.readers.reader import LogMetadata
@@ -36,7 +36,7 @@ def overridden(plan: Plan, given: Overrides) -> Plan:
         min_delta = rule.min_delta if given.min_delta is None else given.min_delta
         rule = replace(rule, min_delta=min_delta, mode=given.mode or rule.mode)
     if given.max_epochs:
-        plan = replace(plan, max_epochs=given.max_epochs, max_steps=None)
+        plan = replace(plan, max_epochs=given.max_epochs, max_steps=None, numbering=None)
     return replace(plan, stop=rule, mode=given.mode or plan.mode)
 
 
@@ -51,6 +51,26 @@ def usual_spacing(positions: "np.typing.ArrayLike") -> float | None:
     """The usual gap between checks, in the log's own count."""
     gaps = np.diff(positions)
     return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None
+
+
+def own_numbering(metadata: LogMetadata, given: Overrides, checks: CheckTable) -> Numbering | None:
+    """The rounds, epochs or steps at which the log says that its checks fell, if they are even."""
+    in_steps = metadata.unit == "check" or not usual_spacing(checks.epochs[-20:])
+    positions = checks.steps if in_steps else checks.epochs
+    spacing = usual_spacing(positions[-20:])
+    if not spacing or spacing % 1 or (in_steps and spacing == 1):
+        return None
+    if not abs(positions[-1] - positions[0]) < math.inf:
+        return None
+    if abs((positions[-1] - positions[0]) / spacing - len(checks) + 1) > 1:
+        return None
+    cap, is_in_steps = (
+        given.max_epochs or metadata.cap,
+        metadata.cap_is_steps and not given.max_epochs,
+    )
+    start = positions[0] - spacing
+    unit = "step" if in_steps else metadata.unit
+    return Numbering(unit, start, spacing, cap if is_in_steps == in_steps else None)
 
 
 def cap_in_checks(metadata: LogMetadata, given: Overrides, checks: CheckTable) -> int | None:

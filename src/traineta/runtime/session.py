@@ -45,6 +45,10 @@ class Sink:
     def close(self) -> None:
         """Gives back what it holds."""
 
+    def discard(self) -> None:
+        """As `close`, for a run that never began. It leaves no trace if it can."""
+        self.close()
+
 
 class Session:
     """Joins the sources and sinks of one run. Whoever has the clock calls `poll` and `publish`."""

@@ -28,6 +28,9 @@ class DatabaseSink(Sink):
     def close(self) -> None:
         self._task.close()
 
+    def discard(self) -> None:
+        self._task.close(timeout_s=0)
+
     def _update(self) -> float:
         gap_s = min(max((time.monotonic() - self._began) / 20, SHORTEST_GAP_S), LONGEST_GAP_S)
         self._row.update(GAPS_TO_EXPIRY * gap_s)

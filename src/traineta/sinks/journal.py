@@ -31,7 +31,7 @@ class JournalSink(Sink):
         """One in the history has a `guard`: it is written again if deleted, and summarised."""
         self._path, self._guard = path, guard
         self._file: BinaryIO | None = None
-        self._is_given_up = False
+        self._is_given_up = self._is_discarded = False
         self._began, self._waited_s = time.monotonic(), 0.0
         self._unsummarised = self._summarised_checks = 0
         self._summary: Summary | None = None
@@ -58,6 +58,10 @@ class JournalSink(Sink):
             raise TimeoutError(f"{self._path} has not taken its last lines yet")
         if self._writer.error:
             raise self._writer.error
+
+    def discard(self) -> None:
+        self._is_discarded = True
+        self._writer.close(LONGEST_WAIT_S)
 
     def _summary_if_due(self, event: events.Event, state: RunState) -> bytes:
         if isinstance(
@@ -95,7 +99,9 @@ class JournalSink(Sink):
         if self._file:
             size = self._file.tell()
             self._file.close()
-            if self._summary and not self._writer.error:
+            if self._is_discarded:
+                self._path.unlink(missing_ok=True)
+            elif self._summary and not self._writer.error:
                 cache_summary(self._path, size, self._summary)
 
 

@@ -58,7 +58,7 @@ class SlurmSink(Sink):
         status = self._status
         if not (status and status.limit and status.forecast.remaining):
             return 1.0
-        is_unsure = status.job and (status.job.uncounted or status.job.is_open_ended)
+        is_unsure = status.job and status.job.is_partial
         if is_unsure or (status.forecast.fraction or 0) < TIGHTEN_FROM:
             return 1.0
         held = recent_allocation(self._job)

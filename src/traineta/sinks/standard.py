@@ -1,16 +1,17 @@
 """The sinks that a live run may have. Each opens only where it has something to do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from traineta.runtime.session import Sink
 from traineta.sinks import callback, database, display, journal, kubeflow, notify, slurm
 from traineta.sinks.context import RunContext
 
+Opener = Callable[[RunContext], Sink | None]
+
 # In the order in which they are shown a status, and closed.
-SINKS: list[Callable[[RunContext], Sink | None]] = [
-    journal.open_journal,
+RECORDS: list[Opener] = [journal.open_journal, database.open_database]
+OUTPUTS: list[Opener] = [
     journal.open_report,
-    database.open_database,
     callback.open_callback,
     display.open_display,
     slurm.open_slurm,
@@ -19,10 +20,10 @@ SINKS: list[Callable[[RunContext], Sink | None]] = [
 ]
 
 
-def open_sinks(context: RunContext) -> list[Sink]:
+def open_sinks(context: RunContext, openers: Sequence[Opener] = (*RECORDS, *OUTPUTS)) -> list[Sink]:
     """All that apply to the run. One that cannot be opened costs a warning."""
     sinks = []
-    for open_sink in SINKS:
+    for open_sink in openers:
         try:
             if sink := open_sink(context):
                 sinks.append(sink)

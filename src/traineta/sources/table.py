@@ -95,6 +95,7 @@ class TableSource(LogSource):
             rule = Patience(math.ceil(patience), min_delta, mode, metadata.kind)
         count = len(checks)
         counts_up = spacing == 1 and (not count or checks.epochs[-1] in (count - 1, count))
+        is_one_to_one = counts_up and metadata.unit != "check"
         return Plan(
             max_epochs=inference.cap_in_checks(metadata, given, checks),
             stop=rule,
@@ -102,6 +103,7 @@ class TableSource(LogSource):
             epoch_name=metadata.unit if counts_up else "check",
             metric=metric,
             mode=mode,
+            numbering=None if is_one_to_one else inference.own_numbering(metadata, given, checks),
         )
 
     def _fit(self, plan: Plan, state: RunState) -> Iterator[events.Event]:

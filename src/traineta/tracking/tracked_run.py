@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from multiprocessing import parent_process
 from typing import Any, Protocol
 
 from traineta.core import events
@@ -22,10 +23,11 @@ from traineta.runtime.options import Options, started_now, with_options
 from traineta.runtime.session import Session, Sink
 from traineta.sinks.context import RunContext
 from traineta.sinks.event_list import EventList
-from traineta.sinks.standard import open_sinks
+from traineta.sinks.standard import OUTPUTS, RECORDS, open_sinks
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
 from traineta.sources.own_profile import OwnProfileSource, this_process
+from traineta.tracking.early_records import EarlyRecords
 
 
 class OpenJob(Protocol):
@@ -67,6 +69,7 @@ class TrackedRun:
         self._is_disabled = environment.is_disabled()
         self._pid: int | None = None  # of the process that has opened the run
         self._history: HistorySource | None = None
+        self._early: EarlyRecords | None = None
         self.metrics: dict[str, float] = {}  # the framework's own, for Kubeflow
         self.at_exit: Callable[[], object] | None = None  # in place of `end_unclosed`
         self.meter = Meter(options.clock, self.tell, guard, began)
@@ -100,6 +103,14 @@ class TrackedRun:
             self._history.wait()
             self._session.poll()
         return self._session.status(self.meter.now(), self.state)
+
+    @guarded
+    def list_now(self) -> None:
+        """Puts the run on record before its first work, unless it may be one rank of several."""
+        is_alone = not (self._job or environment.monitor_folder() or parent_process())
+        if is_alone and self._speaks:
+            context = RunContext(self._session.state.started, self._options, self._guard)
+            self._early = EarlyRecords(context)
 
     def close(self, error: BaseException | None = None) -> None:
         """Ends the run, as finished or by that exception."""
@@ -174,11 +185,17 @@ class TrackedRun:
             self._session.add_sinks([sink], past=self._notes.events)
         if self.earlier_parts and not self._history:
             self._session.apply(self.earlier_parts)
+        early, self._early = self._early, None  # it is discarded unless it is taken
         if not self._speaks:
             return
-        started, monitor = self._session.state.started, environment.monitor_folder()
+        state, monitor = self._session.state, environment.monitor_folder()
+        if early and early.pid != self._pid:  # its journal is the parent's
+            run_id, place = f"{state.started.run_id}{self._pid:x}", environment.place()
+            state.started, early = replace(state.started, run_id=run_id, place=place), None
+        started = state.started
         context = RunContext(started, self._options, self._guard, monitor, self.metrics)
-        self._session.add_sinks(open_sinks(context), past=self._notes.events)
+        records = early.take() if early else open_sinks(context, RECORDS)
+        self._session.add_sinks(records + open_sinks(context, OUTPUTS), past=self._notes.events)
         if started.place.job and context.speaks_for_job:
             self._session.sources.append(AllocationSource(started.place.job, self._guard))
         atexit.register(self.at_exit or self.end_unclosed)

@@ -3,45 +3,54 @@
 import math
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
+from traineta.forecast.forecast import later
 from traineta.history.entry import Entry
-from traineta.history.listing import Node
 from traineta.views import wording
+
+if TYPE_CHECKING:  # a report needs no database
+    from traineta.history.listing import Node
 
 
 def run_row(entry: Entry) -> dict[str, str]:
     """A run's row, by column."""
     snapshot = entry.snapshot
     return {
-        "id": snapshot.run_id.rpartition("-")[2],
-        "name": snapshot.name,
-        "state": _state(entry),
-        "done": _progress(entry),
+        "id": short_id(entry),
+        "name": f"{snapshot.name} ({snapshot.source})" if snapshot.source else snapshot.name,
+        "state": state(entry),
+        "done": progress(entry),
         "ends": _end(entry),
+        "limit": _clock_time(entry.limit[0], entry.now) if entry.limit else "",
         "fits limit": "" if entry.fit_chance is None else wording.chance(entry.fit_chance),
         "job": snapshot.liveness.place.job or "",
-        "nodes": _hosts(entry),
+        "nodes": hosts(entry),
     }
 
 
-def will_miss(entry: Entry) -> bool:
-    """Whether the run is more likely than not to be killed by its time limit."""
-    return entry.fit_chance is not None and entry.fit_chance < 0.5
-
-
-def node_row(node: Node, now: float) -> dict[str, str]:
+def node_row(node: "Node", now: float) -> dict[str, str]:
     """A node's row, by column."""
     moment = datetime.fromtimestamp(now).astimezone()
-    free = wording.finish(node.free_in, moment, 0.0) if node.free_in else "not known"
+    free = wording.finish(node.free_in, moment, 0.0) if node.free_in else "busy, end not known"
     return {"node": node.name, "runs": str(node.runs), "free": free.removeprefix("ends about ")}
 
 
-def _state(entry: Entry) -> str:
-    state = "will miss" if will_miss(entry) else entry.state
-    return f"{state}, damaged" if entry.is_live and entry.snapshot.is_damaged else state
+def short_id(entry: Entry) -> str:
+    return entry.snapshot.run_id.rpartition("-")[2]
 
 
-def _progress(entry: Entry) -> str:
+def state(entry: Entry) -> str:
+    snapshot, text = entry.snapshot, entry.trouble or entry.state
+    if snapshot.has_stopped_early and not snapshot.parts:
+        text = "stopped early"
+    if snapshot.source:  # most logs do not say how their run ended
+        return "imported" if entry.state == "abandoned" else f"{text}, imported"
+    return f"{text}, damaged" if entry.is_live and snapshot.is_damaged else text
+
+
+def position(entry: Entry) -> str:
+    """Such as "fold 2 of 5, epoch 3 of ~30"."""
     snapshot = entry.snapshot
     text = f"{snapshot.unit} {math.ceil(snapshot.done):,}"
     if entry.is_live and snapshot.end and snapshot.end != snapshot.cap:
@@ -50,24 +59,47 @@ def _progress(entry: Entry) -> str:
         text += f" of {snapshot.cap:,}"
     if parts := snapshot.parts:
         job = wording.job_position(parts if entry.is_live else replace(parts, running=0))
-        text = f"{job}, {text}" if entry.is_live and parts.has_run else job
-    if entry.is_live and snapshot.fraction is not None:
-        return f"{math.floor(snapshot.fraction * 100)}%, {text}"
+        return f"{job}, {text}" if entry.is_live and parts.has_run else job
     return text
+
+
+def progress(entry: Entry) -> str:
+    """The position, after the percentage of a live run."""
+    if entry.is_live and entry.snapshot.fraction is not None:
+        return f"{math.floor(entry.snapshot.fraction * 100)}%, {position(entry)}"
+    return position(entry)
+
+
+def time_taken(entry: Entry) -> str:
+    """Such as "1 h 18 min, resumed once". It is empty for a log with no times."""
+    snapshot = entry.snapshot
+    if not snapshot.is_timed or (snapshot.outcome and not entry.whole_s):
+        return ""
+    took = wording.duration(entry.whole_s)
+    return f"{took}, {wording.resumes(len(snapshot.earlier_s))}" if snapshot.earlier_s else took
+
+
+def hosts(entry: Entry) -> str:
+    names, slowest = entry.snapshot.hosts, entry.snapshot.slowest
+    text = ", ".join(names) if len(names) <= 3 else f"{names[0]}, {len(names) - 1} more"
+    return f"{text} (slowest {slowest})" if slowest else text
 
 
 def _end(entry: Entry) -> str:
     snapshot, now = entry.snapshot, datetime.fromtimestamp(entry.now).astimezone()
+    if entry.is_overdue:
+        return "overdue"
     if entry.remaining:
-        return wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
+        text = wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
+        return f"{text}, later parts not counted" if snapshot.is_partial else text
     if entry.state == "running":
         return "not known yet"
-    heard = wording.clock_time(datetime.fromtimestamp(snapshot.liveness.heard).astimezone(), now)
-    text = f"{heard}, after {wording.duration(snapshot.elapsed_s)}"
+    if not (took := time_taken(entry)):
+        return "its log has no times"
+    text = f"{_clock_time(snapshot.liveness.heard, entry.now)}, after {took}"
     return text if snapshot.outcome else f"last heard {text}"
 
 
-def _hosts(entry: Entry) -> str:
-    hosts, slowest = entry.snapshot.hosts, entry.snapshot.slowest
-    text = ", ".join(hosts) if len(hosts) <= 3 else f"{hosts[0]}, {len(hosts) - 1} more"
-    return f"{text} (slowest {slowest})" if slowest else text
+def _clock_time(moment: float, now: float) -> str:
+    beside = datetime.fromtimestamp(now).astimezone()
+    return wording.clock_time(later(beside, moment - now), beside)

@@ -42,6 +42,15 @@ def chance(share: float) -> str:
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
 
 
+def counted(count: float, noun: str) -> str:
+    """Such as "1 epoch" or "1,200 steps"."""
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def resumes(count: int) -> str:
+    return f"resumed {'once' if count == 1 else 'twice' if count == 2 else f'{count} times'}"
+
+
 def printable(name: str) -> str:
     """The user's text, with nothing in it that a terminal would act on."""
     return "".join(letter if letter.isprintable() else " " for letter in name)

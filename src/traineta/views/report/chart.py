@@ -1,7 +1,8 @@
-"""A chart as inline SVG, whose colours are the page's."""
+"""A chart in the page's colours: as inline SVG, or as data that the dashboard makes interactive."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -78,11 +79,25 @@ class Chart:
         self._marks.append(Mark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
         self._marks.append(Mark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
 
+    def to_dict(self) -> dict[str, Any]:
+        """For live.js. A gap is None, and an upright mark ends at the edges."""
+        scale = self._y_scale()
+        marks = [
+            vars(mark)
+            | {"is_upright": bool(np.isinf(mark.y).any()), "x": _listed(mark.x)}
+            | {"y": _listed(np.nan_to_num(mark.y, nan=np.nan, posinf=scale.high, neginf=scale.low))}
+            for mark in self._marks
+        ]
+        titles = {"x_title": self._x_title, "y_title": self._y_title}
+        return titles | {"y_limits": [scale.low, scale.high], "marks": marks}
+
+    def _y_scale(self) -> Scale:
+        if self.y_limits:
+            return Scale(self.y_limits, margin=0)
+        return Scale([y for mark in self._marks for y in mark.y])
+
     def svg(self) -> Markup:
-        xs = [x for mark in self._marks for x in mark.x]
-        ys = [y for mark in self._marks for y in mark.y]
-        x_scale = Scale(xs)
-        y_scale = Scale(self.y_limits, margin=0) if self.y_limits else Scale(ys)
+        x_scale, y_scale = Scale([x for mark in self._marks for x in mark.x]), self._y_scale()
         x_labels, y_labels = ([*map(_tick_label, it.ticks)] for it in (x_scale, y_scale))
         legend = [mark for mark in self._marks if mark.label]
         left = DIGIT * max(map(len, y_labels)) + (26 if self._y_title else 10)
@@ -103,6 +118,10 @@ class Chart:
             legend_row=LEGEND_ROW,
         )
         return Markup(drawing)
+
+
+def _listed(numbers: Floats) -> list[float | None]:
+    return [float(f"{it:.7g}") if math.isfinite(it) else None for it in numbers.tolist()]
 
 
 def _path(xs: Floats, ys: Floats) -> str:

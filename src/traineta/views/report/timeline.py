@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from traineta.core.parts import Group, JobState, Part
+from traineta.core.parts import JobState
 from traineta.views import wording
 
 MOST_ROWS, MOST_PARTS = 12, 2000
@@ -34,7 +34,7 @@ def timeline(job: JobState, elapsed_s: float) -> list[Row]:
         lanes: list[list[Span]] = []
         for place, part in list(enumerate(group.parts))[-MOST_PARTS:]:
             seconds, state = part.seconds(elapsed_s), part.state or "unfinished"
-            name = _name(group, part, place)
+            name = group.name_at(place)
             title = f"{name}: {state}, {wording.duration(seconds)}"
             span = Span(part.began_at / elapsed_s, seconds / elapsed_s, state, title)
             if job.begun <= MOST_ROWS:
@@ -52,7 +52,7 @@ def timeline(job: JobState, elapsed_s: float) -> list[Row]:
 def best_part(job: JobState) -> str | None:
     """The part with the best value, where the job says which way is better."""
     valued = [
-        (part.value, _name(group, part, place))
+        (part.value, group.name_at(place))
         for group in job.groups
         for place, part in enumerate(group.parts)
         if part.value is not None and part.state == "finished"
@@ -61,12 +61,6 @@ def best_part(job: JobState) -> str | None:
         return None
     value, name = (max if job.plan.mode == "max" else min)(valued)
     return f"The best value was {value:.5g}, in {name}."
-
-
-def _name(group: Group, part: Part, place: int) -> str:
-    return (
-        part.name or f"{group.label} {place + 1 + (group.loop.done_before if group.loop else 0):,}"
-    )
 
 
 def _is_free(lane: list[Span], span: Span) -> bool:

@@ -1,13 +1,48 @@
 """The HTML of the report and of the dashboard. All that is filled in is escaped."""
 
-import jinja2
+import base64
+import hashlib
+from datetime import datetime, timezone
+from importlib.resources import files
 
-from traineta.views import wording
+import jinja2
+from markupsafe import Markup
+
+from traineta.forecast.forecast import later
+from traineta.views import listing, wording
+
+_EPOCH = datetime.fromtimestamp(0, timezone.utc)
+_LOCAL_TIMES = (files(__package__) / "local_times.js").read_text()
+_ITS_HASH = base64.b64encode(hashlib.sha256(_LOCAL_TIMES.encode()).digest()).decode()
+# What a page may load or run: its own styles, and the one script that stands in it.
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{_ITS_HASH}'"
+)
+
+
+def _moment(posix_s: float, form: str = "") -> Markup:
+    """A time that the browser rewrites in its own zone. `form` is as local_times.js has it."""
+    moment = later(later(_EPOCH, 0), posix_s)
+    return Markup('<time datetime="{}" data-form="{}">{}</time>').format(
+        moment.isoformat(timespec="seconds"), form, f"{moment:%Y-%m-%d %H:%M %Z}"
+    )
+
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__, "."),
     autoescape=True,
     trim_blocks=True,
+    lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-TEMPLATES.filters |= {"duration": wording.duration, "printable": wording.printable}
+TEMPLATES.filters |= {
+    "chance": wording.chance,
+    "duration": wording.duration,
+    "moment": _moment,
+    "printable": wording.printable,
+}
+TEMPLATES.globals |= {
+    "content_policy": CONTENT_POLICY,
+    "listing": listing,
+    "local_times": Markup(_LOCAL_TIMES),
+}

@@ -1,0 +1,98 @@
+"""Which runs a list shows, and in which order: as SQL for settled rows, and for other entries."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from traineta.history.database import RUNS
+from traineta.history.entry import Entry
+
+Filter = Literal["all", "live", "attention", "finished", "failed"]
+Sort = Literal["end", "start", "name", "duration"]
+
+MOST_WORDS, LONGEST_WORDS = 10, 500  # PostgreSQL indexes no long text
+SETTLES_AFTER_S = 86400.0  # a run that only seems dead may be heard from again
+_ENDINGS = {
+    "finished": ("finished",),
+    "failed": ("failed", "died", "interrupted", "abandoned", "damaged"),
+}
+_COLUMNS = {"end": "ended", "start": "started", "name": "words", "duration": "seconds"}
+
+
+def listed_columns(entry: Entry) -> dict[str, Any]:
+    """What a row is found and sorted by. They are NULL until its run is over for good."""
+    snapshot = entry.snapshot
+    is_long_silent = entry.now > snapshot.liveness.heard + SETTLES_AFTER_S
+    is_settled = snapshot.outcome or (is_long_silent and not entry.is_live)
+    columns = _columns(entry)
+    return columns if is_settled else dict.fromkeys(columns)
+
+
+def _columns(entry: Entry) -> dict[str, Any]:
+    snapshot, place = entry.snapshot, entry.snapshot.liveness.place
+    texts = snapshot.name, snapshot.source, snapshot.run_id, place.job, place.user, *snapshot.hosts
+    return {
+        "ended": snapshot.liveness.heard,
+        "ending": entry.state,
+        "seconds": entry.whole_s,
+        "words": _searchable(" ".join(filter(None, texts)))[:LONGEST_WORDS],
+    }
+
+
+def _searchable(text: str) -> str:
+    return "".join(it if it.isprintable() else " " for it in text.casefold())
+
+
+@dataclass(frozen=True)
+class Search:
+    """Each word must be in a run's name, id, Slurm job, user or nodes."""
+
+    text: str = ""
+    state: Filter = "all"
+    sort: Sort = "end"
+    is_reversed: bool = False
+
+    def matches(self, entry: Entry) -> bool:
+        if self._words and not all(it in _columns(entry)["words"] for it in self._words):
+            return False
+        if self.state in ("live", "attention"):
+            return entry.is_live if self.state == "live" else entry.needs_attention
+        return self.state == "all" or entry.state in _ENDINGS[self.state]
+
+    def condition(self, now: float) -> sa.ColumnElement[bool]:
+        """The same, of settled rows."""
+        parts = [RUNS.c.words.contains(word, autoescape=True) for word in self._words]
+        if self.state == "attention":
+            parts += [RUNS.c.ending.in_(Entry.MISHAPS), RUNS.c.ended > now - Entry.RECENT_S]
+        elif self.state != "all":
+            parts.append(RUNS.c.ending.in_(_ENDINGS.get(self.state, ())))
+        return sa.and_(RUNS.c.ended.is_not(None), *parts)
+
+    def ordered(self, entries: list[Entry]) -> list[Entry]:
+        """Live runs come first, and of those the ones that need attention."""
+        in_order = sorted(entries, key=self._key, reverse=self._descends)
+        return sorted(in_order, key=lambda it: (not it.is_live, not it.trouble))
+
+    def order(self) -> sa.ColumnElement[Any]:
+        """The same, of settled rows."""
+        column: sa.ColumnElement[Any] = RUNS.c[_COLUMNS[self.sort]]
+        if self.sort == "start":
+            column = column + 0  # or SQLite would take that column's index, and read whole rows
+        return column.desc() if self._descends else column.asc()
+
+    @property
+    def _words(self) -> list[str]:
+        return _searchable(self.text).split()[:MOST_WORDS]
+
+    @property
+    def _descends(self) -> bool:
+        return (self.sort != "name") != self.is_reversed
+
+    def _key(self, entry: Entry) -> Any:
+        if self.sort == "start":
+            return entry.snapshot.liveness.began
+        if self.sort == "end" and entry.is_live:  # the next to end comes first
+            return -entry.remaining.estimate if entry.remaining else -math.inf
+        return _columns(entry)[_COLUMNS[self.sort]]
