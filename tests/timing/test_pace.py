@@ -103,6 +103,62 @@ def test_the_finish_stays_put_through_a_cost_that_recurs(clock, scale):
             assert finish == pytest.approx(scale * 2100, rel=0.003)
 
 
+def test_a_plain_cycle_is_seen_after_two_rounds(clock):
+    left = epochs_of(clock, [760, 37, 736, 38, 734], 15)
+    assert left.estimate == pytest.approx(5 * (37.5 + 735), rel=0.02)
+
+
+@pytest.mark.parametrize("stalled", [4, 7, 17])
+def test_a_stall_is_forgotten_within_a_cycle_too(clock, stalled):
+    seconds = [60, 60, 180] * 7
+    seconds[stalled] += 900
+    assert epochs_of(clock, seconds, 51).estimate == pytest.approx(3000, rel=0.01)
+
+
+def finishes(clock, seconds, from_epoch):
+    """The forecast finish at some 20 moments of each epoch. `seconds` has a row for each epoch."""
+    eta, found, began = tracker(clock, max_epochs=len(seconds)), [], clock.now
+    for epoch, row in enumerate(seconds):
+        for batch in eta.train(range(len(row))):
+            if epoch >= from_epoch and batch % max(len(row) // 20, 1) == 0:
+                found.append(clock.now - began + eta.forecast().remaining.estimate)
+            clock.pass_(row[batch])
+        eta.report(1.0)
+    return np.array(found)
+
+
+PROFILES = {
+    "sorted by length": lambda place: 0.2 + 1.6 * place,
+    "a slow second source": lambda place: np.where(place < 0.7, 0.5, 2.0),
+    "a buffer that fills": lambda place: np.where(place < 0.05, 6.0, 0.5),
+}
+
+
+@pytest.mark.parametrize(("batches", "scale"), [(10, 10), (30, 1), (1000, 1), (1000, 0.05)])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_finish_stays_put_through_a_profile_within_each_epoch(clock, profile, batches, scale):
+    seconds = scale * np.tile(PROFILES[profile](np.arange(batches) / batches), (6, 1))
+    assert finishes(clock, seconds, 3) == pytest.approx(seconds.sum(), rel=0.015)
+
+
+def test_a_profile_is_seen_through_noise_and_a_stall(clock):
+    seconds = np.tile(PROFILES["sorted by length"](np.arange(400) / 400), (8, 1))
+    seconds *= np.random.default_rng(0).lognormal(0, 0.2, seconds.shape)
+    seconds[2, 100] += 3600
+    assert finishes(clock, seconds, 4) - 3600 == pytest.approx(seconds.sum() - 3600, rel=0.04)
+
+
+def test_noise_and_a_slow_stretch_are_no_profile(clock):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        eta, seconds = tracker(clock, max_epochs=9), random.lognormal(0, 0.4, (3, 48))
+        seconds[1, 10:30] *= 3
+        for row in seconds:
+            for batch in eta.train(range(48)):
+                clock.pass_(row[batch])
+            assert eta._run.state.phases.stretches.pace(9, 6) is None
+
+
 def test_a_schedule_of_validation_that_changes(clock):
     eta = tracker(clock, max_epochs=100)
     for epoch in range(1, 87):

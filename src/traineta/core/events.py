@@ -32,6 +32,7 @@ from traineta.stopping.prior_runs import PriorRun
 from traineta.timing.durations import Durations
 from traineta.timing.shifts import Shift
 from traineta.timing.speed import WindowedSpeed
+from traineta.timing.stretches import Stretches
 from traineta.timing.timeline import Mark
 
 
@@ -229,7 +230,7 @@ class Summarised:
     fits: int
     longest_silence_s: float
     progress: dict[str, Any]
-    phases: dict[str, Any]  # a `PhaseTimes`, but for its durations, which follow by `Phase`
+    phases: dict[str, Any]  # a `PhaseTimes`, but for its durations and stretches, which follow
     speed: WindowedSpeed
     seconds_by_use: dict[str, float]
     worked_at: float
@@ -244,6 +245,7 @@ class Summarised:
     validation: Durations | None = None
     restart: Durations | None = None
     turnover: Durations | None = None
+    stretches: Stretches | None = None
     latest: Mark | None = None
     shift: Shift | None = None
     io: IoSampled | None = None

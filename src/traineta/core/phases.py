@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from traineta.core import events
+from traineta.core.progress import Progress
 from traineta.timing.durations import Durations
+from traineta.timing.stretches import Stretches
 
 DATA_WAIT_MEMORY_S = 60.0
 
@@ -33,15 +35,19 @@ class PhaseTimes:
     validated_at: float | None = None
     data_wait_s: float = 0.0  # these two fade with time
     loading_span_s: float = 0.0
+    stretches: Stretches = field(default_factory=Stretches)
 
     @property
     def data_wait_share(self) -> float | None:
         return min(self.data_wait_s / self.loading_span_s, 1.0) if self.loading_span_s else None
 
-    def apply(self, event: events.Event) -> None:
+    def apply(self, event: events.Event, progress: Progress) -> None:
+        """`progress` has taken the event in already."""
         has_trained = Phase.BATCH in self.durations
         match event:
             case events.Trained():
+                if has_trained and self.current is Phase.BATCH:
+                    self._stretch(event, progress)
                 self._train(event, has_trained)
             case events.Resumed() | events.EpochBegan() if not has_trained:
                 self.began_at = event.at  # what came before was set-up
@@ -75,6 +81,11 @@ class PhaseTimes:
             self._close(Phase.BATCH, event.batches, event.at)
         self.current = Phase.BATCH
         self.validated_at = None
+
+    def _stretch(self, event: events.Trained, progress: Progress) -> None:
+        if (length := progress.epoch_batches) and event.at >= self.began_at:
+            epochs = progress.epochs + (progress.batches - progress.epoch_began) / length
+            self.stretches = self.stretches.plus(epochs, (event.at - self.began_at) / event.batches)
 
     def _close(self, phase: Phase, count: int, at: float) -> None:
         if at >= self.began_at:  # else the clock was set back

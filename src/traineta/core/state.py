@@ -207,12 +207,14 @@ class RunState:
         """All that work and samples have told, but for the first `known_checks` checks."""
         checks, new = self.checks, slice(known_checks, None)
         durations: dict[str, Any] = {it.value: self.phases.durations.get(it) for it in Phase}
+        apart = "durations", "stretches"
         return events.Summarised(
             at=self.at,
             fits=self.fits,
             longest_silence_s=self.longest_silence_s,
             progress=asdict(self.progress),
-            phases={name: it for name, it in vars(self.phases).items() if name != "durations"},
+            phases={name: it for name, it in vars(self.phases).items() if name not in apart},
+            stretches=self.phases.stretches,
             speed=self.speed_window,
             seconds_by_use=dict(self.time_use.seconds),
             worked_at=self.time_use.worked_at,
@@ -234,6 +236,7 @@ class RunState:
         durations = {it: found for it in Phase if (found := getattr(summary, it.value))}
         self.phases = PhaseTimes(durations, **summary.phases)
         self.phases.current = Phase(self.phases.current)
+        self.phases.stretches = summary.stretches or self.phases.stretches
         self.time_use = TimeUse(dict(summary.seconds_by_use), summary.worked_at)
         self.timeline.marks, self.timeline.latest = tuple(summary.marks), summary.latest
         if summary.io and summary.io != self.io:
@@ -290,7 +293,7 @@ class RunState:
         self._count_work(event)
         self.progress.apply(event, self.plan)
         if not self.plan.source:
-            self.phases.apply(event)
+            self.phases.apply(event, self.progress)
         if isinstance(event, events.Checking):
             self._add_checks(event, worked_at)
         if isinstance(event, events.Reached):
@@ -402,7 +405,7 @@ class RunState:
         self.resumes, self.earlier_values = self.resumes or found.continues, found.values
 
     def _resume(self, event: events.Resumed) -> None:
-        self.phases.apply(event)
+        self.phases.apply(event, self.progress)
         self.timeline.forget_positions()
         self.earlier_seconds_per_phase |= _by_phase(event.seconds_per_phase)
         self.resumes = event.run_id or self.resumes
@@ -421,7 +424,7 @@ class RunState:
 
     def _repeat_epoch(self, event: events.EpochRepeated) -> None:
         self.progress.apply(event, self.plan)
-        self.phases.apply(event)
+        self.phases.apply(event, self.progress)
         self.timeline.forget_positions()
         if self.curve and event.wait is not None:
             self.curve.recount(event.wait)

@@ -29,6 +29,10 @@ def by_phases(
     if paces is None:
         return None
     under_way = paces[_phase_under_way(state, schedule)]
+    if length := schedule.epoch_length:
+        until = schedule.epochs + work.batches[-1] / length
+        by_profile = state.phases.stretches.pace(until, counts[Phase.BATCH][-1] / length)
+        paces[Phase.BATCH] = by_profile or paces[Phase.BATCH]
     spent = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
     parts = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
     seconds = from_values(np.maximum(parts.sum(axis=0) - spent, 0.0))

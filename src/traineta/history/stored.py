@@ -29,6 +29,7 @@ from traineta.timing.contention import Load
 from traineta.timing.durations import Durations
 from traineta.timing.shifts import Shift
 from traineta.timing.speed import WindowedSpeed
+from traineta.timing.stretches import Stretches
 from traineta.timing.timeline import Interval, Mark
 
 Stored = TypeVar("Stored")
@@ -130,7 +131,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.Waited: _keys("at"),
     events.Summarised: _keys(
         "at fits longest_silence_s progress phases speed seconds_by_use worked_at marks values lrs "
-        "train_losses times wait batch validation restart turnover latest shift io"
+        "train_losses times wait batch validation restart turnover stretches latest shift io"
     ),
     events.Profiled: _keys("at profile"),
     events.Ended: _keys("at outcome error score"),
@@ -154,9 +155,10 @@ KEYS: dict[type, dict[str, str]] = {
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
     PhaseTimes: _keys(
-        "durations current began_at lead_batches validated_at data_wait_s loading_span_s"
+        "durations current began_at lead_batches validated_at data_wait_s loading_span_s stretches"
     ),
     Durations: _keys("warm_up counts seconds"),
+    Stretches: _keys("reached whole begun"),
     WindowedSpeed: _keys("times readings"),
     Mark: _keys("at done"),
     Shift: _keys("since of before after earlier"),

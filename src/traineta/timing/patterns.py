@@ -4,12 +4,15 @@ Each is taken only where it is plain, so that noise, a pause or a step is not mi
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from traineta.distribution import Floats
 
 LEAST_DRIFTING, LEAST_DRIFT, EXPLAINED_BY_DRIFT = 12, 0.1, 0.95
 FURTHEST_DRIFT, LEAST_PACE = 2.0, 0.5  # times the stretch that was seen, and the present pace
-LEAST_CYCLES, LEAST_SWING, EXPLAINED_BY_CYCLE = 3, 0.1, 0.8
+LEAST_SWING, EXPLAINED_BY_CYCLE = 0.1, 0.8
+CHANCE_OF_NOISE = 0.01  # roughly, that it would fit a cycle so well: it matters for few durations
+LEAST_PAUSE = 4.0  # times the noise
 
 
 def drifted(each: Floats, counts: Floats, ahead: float) -> tuple[Floats, float] | None:
@@ -36,21 +39,45 @@ def _line(places: Floats, values: Floats) -> tuple[float, float]:
     return slope, float(values.mean() - slope * places.mean())
 
 
-def without_cycle(each: Floats, counts: Floats, ahead: float) -> tuple[Floats, float] | None:
+def without_cycle(
+    each: Floats, counts: Floats, ahead: float, period: int | None = None
+) -> tuple[Floats, float] | None:
     """Each duration without what recurs every nth time, and the mean factor of that ahead."""
-    if len(each) < 4 * LEAST_CYCLES or counts.min() != counts.max():
+    if len(each) < 2 * (period or 2) or counts.min() != counts.max():
         return None
-    swings = np.log(each) - np.log(each).mean()
-    if swings.std() < LEAST_SWING:
+    swings = np.log(each)
+    swings -= swings.sum() / len(swings)
+    if swings @ swings < LEAST_SWING**2 * len(swings):
         return None
-    likeness = np.correlate(swings, swings, "full")[len(swings) + 1 :]  # from a lag of 2 on
-    period = 2 + int(likeness[: len(each) // LEAST_CYCLES - 1].argmax())
-    phases = np.arange(-len(each), 0) % period  # the next duration has phase 0
-    means = np.bincount(phases, swings) / np.bincount(phases)
-    unexplained = ((swings - means[phases]) ** 2).sum() / (len(each) - period)
-    if unexplained > (1 - EXPLAINED_BY_CYCLE) * swings.var(ddof=1):
+    if period is None:
+        likeness = np.correlate(swings, swings, "full")[len(swings) + 1 :]  # from a lag of 2 on
+        period = 2 + int(likeness[: len(each) // 2 - 1].argmax())
+    rounds, phases = len(each) // period, np.arange(-len(each), 0) % period  # the next has phase 0
+    table = np.sort(swings[-rounds * period :].reshape(rounds, period), axis=0)
+    usual = (table[rounds // 2] + table[(rounds - 1) // 2]) / 2  # the medians
+    misses = swings - usual[phases]
+    paused = _pause(misses) if rounds > 2 else np.zeros(len(each), bool)
+    if not _is_plain(usual, misses[~paused]):
         return None
-    factors = np.bincount(phases, each) / np.bincount(phases)
+    factors = np.exp(usual) / np.exp(usual).mean()
     cycles, rest = divmod(max(round(ahead / counts[0]), 1), period)
-    factor_ahead = (cycles * factors.sum() + factors[:rest].sum()) / (cycles * period + rest)
-    return each / factors[phases] * factors.mean(), float(factor_ahead / factors.mean())
+    factor_ahead = (cycles * period + factors[:rest].sum()) / (cycles * period + rest)
+    return each / factors[phases] / np.exp(misses * paused), float(factor_ahead)
+
+
+def _pause(misses: Floats) -> NDArray[np.bool_]:
+    """The worst miss, with a neighbour into which it reached, if they are far beyond the rest."""
+    worst = int(misses.argmax())
+    is_near = np.abs(np.arange(len(misses)) - worst) <= 1
+    others = misses[~is_near]
+    is_far = misses > LEAST_PAUSE * np.sqrt(others @ others / len(others)) + LEAST_SWING
+    paused: NDArray[np.bool_] = is_near & is_far
+    return paused if paused.sum() < 3 else paused & False  # three are a change of pace
+
+
+def _is_plain(usual: Floats, misses: Floats) -> bool:
+    freedom = len(misses) - len(usual)
+    unexplained, explained = misses @ misses / freedom + 1e-12, usual.var()
+    share = unexplained / (unexplained + explained)
+    is_clear = explained >= LEAST_SWING**2 and share <= 1 - EXPLAINED_BY_CYCLE
+    return bool(is_clear and share ** (freedom / 2) <= CHANCE_OF_NOISE)
