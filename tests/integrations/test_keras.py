@@ -11,6 +11,7 @@ from hypothesis import given
 from integrations.rigs.keras import IMAGES, LABELS, fit, network
 from rig import (
     assert_named_the_stop,
+    journal_paths,
     min_deltas,
     modes,
     patiences,
@@ -18,6 +19,7 @@ from rig import (
     scalars,
     series,
     stop_check,
+    stops_by_check,
 )
 
 from traineta import Patience
@@ -61,6 +63,21 @@ def test_it_names_the_stop_after_a_resume():
     fit([stopper, eta], model, initial_epoch=4)
     assert seen[0].stop.quantile(0) == 4 + 1 + 3  # Keras has reset its stopper
     assert_named_the_stop(seen, stopper.stopped_epoch + 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "warmup"),
+    [({}, 12), ({"validation_freq": 5}, 2), ({"initial_epoch": 8}, 4), ({"initial_epoch": 15}, 0)],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore:Early stopping conditioned")
+def test_start_from_epoch_is_the_rules_warmup(settings, warmup):
+    stopper, seen = EarlyStopping(patience=2, min_delta=9, start_from_epoch=12), []
+    history = fit([stopper, ETA(stopper, on_forecast=seen.append)], **settings).history
+    state, _ = stops_by_check(journal_paths()[-1])
+    assert state.plan.stop.warmup == warmup == len(history["val_loss"]) - 3
+    assert state.checks.values == pytest.approx(history["val_loss"])
+    assert seen[-2].stop.estimate == seen[-1].stop.estimate
 
 
 def test_a_stopper_that_it_is_given_comes_before_a_less_patient_one():

@@ -85,6 +85,14 @@ def test_max_time_caps_the_forecast():
     assert "time is up" in seen[0].reason
 
 
+def test_min_epochs_outlast_max_time():
+    seen = []
+    trainer, _ = fit([ETA(on_forecast=seen.append)], min_epochs=5, max_time=timedelta(0))
+    assert trainer.current_epoch == 5
+    left = [forecast.remaining.estimate for forecast in seen]
+    assert left[len(left) // 2] > left[-2] == 0
+
+
 def test_loggers_get_the_forecast_beside_the_bar(tmp_path):
     logger = lightning.pytorch.loggers.TensorBoardLogger(tmp_path)
     fit([ETA()], max_epochs=2, logger=logger, enable_progress_bar=True)

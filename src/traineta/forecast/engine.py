@@ -127,13 +127,22 @@ class Engine:
             reason = reasons.what_is_missing(state, work, stop)
         ends_at = state.plan.max_time_s if state.fit_ended_at is None else state.fit_ended_at
         if ends_at is not None and (remaining or not work or state.fit_ended_at is not None):
-            allowed = max(ends_at - now, 0.0)
+            allowed = max(ends_at - now, self._least_s(state, schedule, now))
             if remaining is None or remaining.estimate > allowed:
                 reason = reasons.TIME_IS_UP if allowed else reasons.TRAINING_IS_OVER
                 fraction = now / (now + allowed) if allowed else 1.0
             remaining = mapped(remaining or certain(allowed), lambda it: np.minimum(it, allowed))
         made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
         return Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
+
+    def _least_s(self, state: RunState, schedule: Schedule, now: float) -> float:
+        """The time until `min_epochs` or `min_steps`, which outlast a time that is up."""
+        is_held = state.plan.min_epochs or state.plan.min_steps
+        if not (is_held and state.fit_ended_at is None and schedule.min_checks > schedule.checks):
+            return 0.0
+        work = schedule.work_until(np.array([schedule.min_checks], dtype=float))
+        least = self._timer(state, schedule, work, now) if work else None
+        return least.estimate if least else 0.0
 
 
 def _has_stopped_early(state: RunState, unit: Unit) -> bool:

@@ -27,6 +27,7 @@ class KerasAdapter(Adapter):
     _packages = ("keras",)
     _stopper: Any = None
     _count: AnchorCount | None = None  # under a baseline
+    _ignored_epochs: list[int]  # whose checks came before the stopper's `start_from_epoch`
     _steps_per_execution = 1
     _is_new_fit = _has_validated = _in_epoch = False
     _counted = _begun = 0  # batches of the loop under way
@@ -44,7 +45,7 @@ class KerasAdapter(Adapter):
         if self._is_new_fit:  # only now is `initial_epoch` known
             self._is_new_fit = False
             self._begin(self._plan_from(epoch))
-            self._count = None
+            self._count, self._ignored_epochs = None, []
         elif self._stopper:  # under a baseline, a gain puts the stop off though patience is spent
             self._agree_with(min(self._stopper.wait, max(self._stopper.patience, 1) - 1))
         self._mark(events.EpochBegan, self.params.get("steps"))
@@ -100,9 +101,8 @@ class KerasAdapter(Adapter):
         stopper, epochs = self._stopper, self.params.get("epochs")
         if stopper is None:
             return Plan(max_epochs=epochs, start_epoch=first_epoch)
-        rule = _rule_of(stopper)
-        least = stopper.start_from_epoch + rule.patience + 1 if stopper.start_from_epoch else 0
-        return Plan(max_epochs=epochs, start_epoch=first_epoch, stop=rule, min_epochs=least)
+        rule = _rule_of(stopper, warmup=max(stopper.start_from_epoch - first_epoch, 0))
+        return Plan(max_epochs=epochs, start_epoch=first_epoch, stop=rule)
 
     def _count_to(self, batch: int) -> None:
         if batch > self._counted:
@@ -117,11 +117,22 @@ class KerasAdapter(Adapter):
             self._in_epoch = False
 
     def _check(self, epoch: int, value: float | None, train_loss: float | None) -> None:
+        wait = None
         if self._stopper:
-            self._replan(stop=_rule_of(_settled(self._stopper)))
-            value = value if epoch >= self._stopper.start_from_epoch else None
+            self._replan(stop=_rule_of(_settled(self._stopper), self._warmup_at(epoch)))
+            if epoch >= self._stopper.start_from_epoch:
+                wait = self._wait_at_baseline(value)
         rate = _value(getattr(self.model.optimizer, "learning_rate", None))
-        self._mark(events.Checked, value, number(rate), train_loss, self._wait_at_baseline(value))
+        self._mark(events.Checked, value, number(rate), train_loss, wait)
+
+    def _warmup_at(self, epoch: int) -> int:
+        """The checks before `start_from_epoch`. Only the checks so far show `validation_freq`."""
+        start, ignored = self._stopper.start_from_epoch, self._ignored_epochs
+        if epoch >= start:
+            return len(ignored)
+        every = epoch - (ignored[-1] if ignored else self._plan.start_epoch - 1)
+        ignored.append(epoch)
+        return len(ignored) + int(start - 1 - epoch) // every
 
     def _wait_at_baseline(self, value: float | None) -> int | None:
         """A gain that falls short of the baseline uses patience, but never the last of it."""
@@ -158,9 +169,10 @@ def _value(held: Any) -> float | None:
     return None if callable(held) else number(held)
 
 
-def _rule_of(stopper: Any) -> Patience:
+def _rule_of(stopper: Any, warmup: int) -> Patience:
     is_max = stopper.monitor_op(1.0, 0.0) if stopper.monitor_op else stopper.mode == "max"
-    return Patience(max(stopper.patience, 1), abs(stopper.min_delta), "max" if is_max else "min")
+    patience, min_delta = max(stopper.patience, 1), abs(stopper.min_delta)
+    return Patience(patience, min_delta, "max" if is_max else "min", warmup=warmup)
 
 
 def _settled(stopper: Any) -> Any:
