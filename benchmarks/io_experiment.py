@@ -1,10 +1,12 @@
 """Repeats I/O-ETEM's experiments: real PyTorch jobs, on a throttled device, each run to its end.
 
-    python benchmarks/io_experiment.py [--only NAME ...]
+    python benchmarks/io_experiment.py [--paced] [--only NAME ...]
 
 Needs Linux, root (for the rig alone) and half an hour. Prints the mean absolute error, over three
 repeats, of the default, of the paper's method, and of its baseline: first epoch times epochs.
 Each repeat has a history of its own, and its job prints its progress in another way.
+With --paced, the job's start-up and steps are padded by sleep to fixed times. That takes out most
+of the machine's wandering, and leaves the method's own error.
 """
 
 import argparse
@@ -30,20 +32,21 @@ from traineta.history.home import journals
 
 HERE = Path(__file__).absolute().parent
 TRAINETA = sys.executable, "-m", "traineta"
-PEAK, SLOW_PEAK = 40e6, 16e6
+PEAK, SLOW_PEAK, PACED_START_UP_S = 40e6, 16e6, 6
 FILES = {"base": 260, "large": 624}  # 64 MB, and 2.4 times that
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class Trial:
-    def __init__(self, rig, prints, home):
-        self.rig, self.prints, self.first_epoch_file = rig, prints, home / "first-epoch"
+    def __init__(self, rig, prints, home, is_paced):
+        self.settings = {"prints": prints, "paced": is_paced * PACED_START_UP_S}
+        self.rig, self.first_epoch_file = rig, home / "first-epoch"
         os.environ.update(TRAINETA_HOME=str(home), FIRST_EPOCH_FILE=str(self.first_epoch_file))
         rig.throttle(PEAK)
 
     def job(self, data="base", epochs=10, depth=1, cache="off"):
         flags = {"data": self.rig.folder / data, "epochs": epochs, "depth": depth, "cache": cache}
-        words = [f"--{name}={value}" for name, value in (flags | {"prints": self.prints}).items()]
+        words = [f"--{name}={value}" for name, value in (flags | self.settings).items()]
         return sys.executable, HERE / "io_training.py", *words
 
     def traineta(self, *words):
@@ -164,20 +167,22 @@ def fill(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS)
-    names = parser.parse_args().only
-    print(f"{'':32}{'default':>9}{'io-etem':>9}{'baseline':>9}   the default's errors")
+    parser.add_argument("--paced", action="store_true")
+    arguments = parser.parse_args()
+    print(f"{'':32}{'default':>9}{'io-etem':>9}{'baseline':>9}   the default's bias and errors")
     with slow_storage(2**29) as rig:
         fill(rig.folder)
-        for name in names:
+        for name in arguments.only:
             rows = defaultdict(list)
             for prints in ("begin", "end", "bar"):
                 with tempfile.TemporaryDirectory() as home:
-                    for label, errors in SCENARIOS[name](Trial(rig, prints, Path(home))):
+                    trial = Trial(rig, prints, Path(home), arguments.paced)
+                    for label, errors in SCENARIOS[name](trial):
                         rows[label].append(errors)
             for label, errors in rows.items():
                 means = "".join(f"{mean:9.1%}" for mean in np.abs(errors).mean(axis=0))
                 each = " ".join(f"{row[0]:+.1%}" for row in errors)
-                print(f"{label:32}{means}   {each}", flush=True)
+                print(f"{label:32}{means}   {np.mean(errors, axis=0)[0]:+.1%}   {each}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Estimates for jobs on one, two and three nodes of a real Slurm, and what tight limits gain.
 
-    python benchmarks/slurm_experiment.py
+    python benchmarks/slurm_experiment.py [--paced] [--no-queue]
 
 Needs Linux, Slurm's daemons, root (for the rig alone) and a quarter of an hour. The nodes share one
 machine, and each has a throttle of its own on one device. The job is io_training.py under DDP.
+With --paced its start-up and steps take fixed times, as on nodes that share no cores.
 """
 
+import argparse
 import contextlib
 import json
 import os
@@ -23,14 +25,15 @@ from io_rig import slow_storage
 sys.path.append(str(HERE.parent / "tests"))
 from servers import slurm
 
-NODE_PEAK, EPOCHS, REPEATS = 14e6, 14, 2
+NODE_PEAK, EPOCHS, REPEATS, PACED_START_UP_S = 14e6, 14, 2, 10
 GENEROUS = "--time=1:00:00"
 BATCH = [(2, 60), (3, 4), *[(1, 3)] * 6]  # the nodes and epochs of each job, as they are submitted
 
 SCRIPT = """#!/bin/bash
 #SBATCH {limit} --output=/dev/null
 date +%s.%N > began-$SLURM_JOB_ID
-srun {traineta} run -- {python} {job} --data {data} --epochs $1 --depth 1 --cache off --prints end
+srun {traineta} run -- {python} {job} --data {data} --epochs $1 --depth 1 --cache off \
+    --prints end --paced {paced}
 date +%s.%N > ended-$SLURM_JOB_ID
 """
 
@@ -71,7 +74,7 @@ def queue(cluster, label, submit):
 
 
 @contextlib.contextmanager
-def three_nodes():
+def three_nodes(is_paced):
     with contextlib.ExitStack() as undo:
         rig, nodes = undo.enter_context(slow_storage(2**29)), {}
         fill(rig.folder)
@@ -85,13 +88,20 @@ def three_nodes():
         os.chdir(undo.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(cluster.environment, FIRST_EPOCH_FILE=os.devnull)
         parts = {"traineta": " ".join(TRAINETA), "python": sys.executable, "limit": GENEROUS}
+        parts["paced"] = is_paced * PACED_START_UP_S
         script = SCRIPT.format(job=HERE / "io_training.py", data=rig.folder / "base", **parts)
         Path("job.sbatch").write_text(script)
         yield cluster
 
 
 def main():
-    with three_nodes() as cluster:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--paced", action="store_true")
+    parser.add_argument(
+        "--no-queue", action="store_true", help="leave out the gain of tight limits"
+    )
+    arguments = parser.parse_args()
+    with three_nodes(arguments.paced) as cluster:
         rounds = []
         for repeat in range(REPEATS):
             os.environ["TRAINETA_HOME"] = str(Path(f"home-{repeat}").absolute())
@@ -99,6 +109,8 @@ def main():
         for nodes, basis in sorted(rounds[0]):
             each = " ".join(f"{found[nodes, basis]:+.1%}" for found in rounds)
             print(f"{nodes} nodes, {basis:12} {each}", flush=True)
+        if arguments.no_queue:
+            return
 
         def generous(nodes, epochs):
             return cluster.ask("sbatch", "--parsable", f"--nodes={nodes}", "job.sbatch", epochs)

@@ -93,6 +93,12 @@ def test_a_terminal_is_asked_for_consent(script, reply, status):
     assert len(starts()) == (status == 0)
 
 
+def test_a_partial_run_goes_on_past_a_pause(script):
+    script("train(lambda epoch: time.sleep(1.5 * (epoch == 2)))")
+    found = answer("estimate", "--yes", *JOB, "--epochs", 100)
+    assert found["seconds"]["estimate"] == pytest.approx(41.5, SLACK)
+
+
 def test_a_short_job_is_timed_whole(script):
     found = answer("estimate", "--yes", *JOB, "--epochs", 2)
     assert found["seconds"]["estimate"] == pytest.approx(0.9, abs=0.3)

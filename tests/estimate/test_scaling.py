@@ -27,17 +27,17 @@ def _memory_and_no_time_to_exit(monkeypatch):
     monkeypatch.setattr(estimators, "cache_bytes", lambda: 4 * GB)
 
 
-def profiled(epochs, load=None, stopping=None, is_whole=False):
+def profiled(epochs, load=None, stopping=None, is_whole=False, start_up_cpu_s=0.0):
     """Each epoch is its seconds, and its bytes from the device. It computes for 10 s of them."""
     state = RunState(events.Started("id", "job", 0.0, "auto", Plan(JOB.epochs, source="epochs")))
     at, totals = 5.0, [0, 0, 0]
-    state.apply(events.IoSampled(at, *totals))
+    state.apply(events.IoSampled(at, *totals, start_up_cpu_s))
     state.apply(events.Reached(at, 0))
     for done, (seconds, device) in enumerate(epochs, start=1):
         at += seconds
         totals = [totals[0] + GB, totals[1] + device, totals[2] + (seconds - 10) * bool(device)]
-        state.apply(events.IoSampled(at, *totals))
         state.apply(events.Reached(at, done, True))
+        state.apply(events.IoSampled(at, *totals, start_up_cpu_s))
     return replace(
         build_profile(state, JOB, load or Load(), at if is_whole else None), stopping=stopping
     )
@@ -64,6 +64,21 @@ def test_the_default_gets_start_up_and_warming_right(epochs, changes, seconds):
     found = estimated(profiled(epochs), **changes).seconds
     assert found.estimate == pytest.approx(seconds, 0.005)
     assert found.quantile(0.1) < seconds < found.quantile(0.9)
+
+
+def test_a_slow_last_epoch_is_not_taken_for_the_pace():
+    profile = profiled([*COLD[:2], (130, GB)])
+    assert profile.steady.seconds == pytest.approx(115)
+
+
+def test_a_pause_counts_once():
+    found = estimated(profiled([*COLD, (160, GB), *COLD[:1]])).seconds
+    assert found.estimate == pytest.approx(5 + 20 * 100 + 60)
+
+
+def test_slow_epochs_count_if_they_recur_or_last():
+    assert profiled([(100, GB), (160, GB)] * 3 + COLD[:1]).steady.seconds == pytest.approx(130)
+    assert profiled(COLD + [(200, GB)] * 4).steady.seconds == pytest.approx(200)
 
 
 def test_data_that_outgrows_the_cache_is_read_cold_in_every_epoch():
@@ -147,6 +162,12 @@ def test_only_a_partial_run_has_its_exit_guessed(monkeypatch):
     monkeypatch.setattr(timeline, "EXIT_SHARE", 0.2)
     partial, whole = (estimated(profiled(COLD, is_whole=it), epochs=3) for it in (False, True))
     assert (partial.seconds.estimate, whole.seconds.estimate) == pytest.approx((306, 305))
+
+
+def test_a_start_up_that_waited_has_less_to_unload_at_the_exit(monkeypatch):
+    monkeypatch.setattr(timeline, "EXIT_SHARE", 0.2)
+    found = estimated(profiled(COLD, start_up_cpu_s=2), epochs=3)
+    assert found.seconds.estimate == pytest.approx(305.4)
 
 
 @pytest.mark.parametrize(("peak", "epoch_s"), [(5e6, 200), (50e6, 20), (1e9, 10)])

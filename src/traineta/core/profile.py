@@ -49,3 +49,4 @@ class Profile:
     load: Load  # from other runs, meanwhile
     stopping: StopRecord | None
     parts: float = 1  # of a partial run within the first of so many, one after another
+    computing_s: float | None = None  # the CPU time of the start-up, where it was sampled

@@ -348,7 +348,7 @@ class RunState:
 
     def _sample(self, io: events.IoSampled) -> None:
         self.io = io
-        self.timeline.sample(io.at, io.logical_bytes, io.device_bytes, io.stalled_s)
+        self.timeline.sample(io.at, io.logical_bytes, io.device_bytes, io.stalled_s, io.cpu_s)
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
         """Such a validation counts as a check with no value, unless no training came before it."""

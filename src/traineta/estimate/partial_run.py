@@ -1,7 +1,9 @@
 """A partial run: the job's first epochs, timed and then stopped."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from statistics import fmean, stdev
 
 from traineta.cluster.job import JobSpec
 from traineta.core.profile import Conditions, Profile
@@ -16,10 +18,14 @@ from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
 from traineta.timing.io_etem import THRESHOLD_EPOCHS
+from traineta.timing.shifts import settled_marks
+from traineta.timing.timeline import Timeline
 from traineta.views.wording import duration
 from traineta.workload.identity import workload_name_for
 
 STEADY = 0.02  # two epochs that agree this well need no third
+# Epochs that disagree call for more, until their mean has this standard error.
+PRECISE, MOST_INTERVALS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
 # A lone bar may yet turn out to be one epoch of many, and the first bytes may be imports.
 LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR, LEAST_HANG_S = 10, 60.0
@@ -75,8 +81,15 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     if cap and marks[-1].done >= cap:
         return False  # it is about to end by itself
     before, last = (it.each().seconds for it in state.timeline.intervals(marks[-3:]))
-    is_steady = may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
-    return is_steady or len(marks) > THRESHOLD_EPOCHS
+    if len(marks) <= THRESHOLD_EPOCHS:
+        return may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
+    is_long = len(marks) > MOST_INTERVALS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
+    return bool(is_long) or not may_end_once_steady or _is_precise(state.timeline)
+
+
+def _is_precise(timeline: Timeline) -> bool:
+    each = [it.each().seconds for it in timeline.intervals(settled_marks(timeline, None))]
+    return len(each) > 1 and stdev(each) / math.sqrt(len(each)) <= PRECISE * fmean(each)
 
 
 def _require_progress(state: RunState, age_s: float, factor: float, least_s: float) -> None:

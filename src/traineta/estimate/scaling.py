@@ -47,7 +47,7 @@ def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_by
         stalled_s=steady.stalled_s * size / nodes,
         device_bytes=steady.device_bytes * size * profile.conditions.nodes,
     )
-    timing.lead_s += 0.0 if profile.is_whole else exit_after(timing.lead_s)
+    timing.lead_s += 0.0 if profile.is_whole else exit_after(timing.lead_s, profile.computing_s)
     timing.range_widths += [_per_doubling(DATA_WIDTH, size), _per_doubling(NODES_WIDTH, nodes)]
     if nodes != 1:
         then = profile.conditions.nodes

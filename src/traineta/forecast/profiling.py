@@ -16,7 +16,7 @@ from traineta.stopping.unstated import FinishedRun, improving_mode, infer_rule
 from traineta.timing import io_etem
 from traineta.timing.contention import Load
 from traineta.timing.pace import remembered
-from traineta.timing.shifts import LEAST_BYTES, settled_pace
+from traineta.timing.shifts import LEAST_BYTES, steady_pace
 from traineta.timing.timeline import STALLED, Interval, Mark, Timeline, total
 
 MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
@@ -61,7 +61,7 @@ def build_profile(
         return by_parts
     timeline, cap, source = state.timeline, state.unit.cap, state.plan.source or "tracker"
     unit = "step" if state.unit.name == "step" else "epoch"
-    intervals, pace = settled_pace(timeline, state.shift, cap or 0)
+    intervals, pace = steady_pace(timeline, state.shift, cap or 0)
     done = units_done(state) if whole_s else timeline.latest and timeline.latest.done
     if not (pace and done and timeline.latest):
         return profile_as_a_whole(state, conditions, load, whole_s) if whole_s else None
@@ -70,7 +70,7 @@ def build_profile(
     steady = total(intervals).each()
     lead_s = end.at - (end.done - timeline.marks[0].done // 1) * steady.seconds
     loading_s, cold_bandwidth = _loading(timeline, steady, conditions.data_bytes)
-    nodes = state.io.nodes if state.io else 1
+    loading_s, nodes = min(loading_s, max(lead_s, 0)), state.io.nodes if state.io else 1
     return Profile(
         conditions=conditions,
         source=source,
@@ -79,7 +79,7 @@ def build_profile(
         done=done,
         is_whole=whole_s is not None,
         lead_s=lead_s,
-        loading_s=min(loading_s, max(lead_s, 0)),
+        loading_s=loading_s,
         cold_bandwidth=cold_bandwidth and cold_bandwidth / nodes,
         steady=_on_one_node(steady, nodes),
         intervals_timed=len(intervals),
@@ -88,6 +88,7 @@ def build_profile(
         load=load,
         stopping=_stop_record(state, stated_rule, whole_s is not None),
         parts=1 if whole_s else _parts_in_turn(state),
+        computing_s=timeline.computed_by(lead_s - loading_s),
     )
 
 

@@ -86,7 +86,8 @@ def _without_phases(
     seconds = np.maximum(ahead * pace.seconds - min(spent, usual * pace.seconds), 0.0)
     if state.launched:
         first, second = timeline.marks[0], timeline.marks[:2][-1]
-        seconds += exit_after(first.at or second.at - (second.done - first.done) * pace.seconds)
+        start_up_s = first.at or second.at - (second.done - first.done) * pace.seconds
+        seconds += exit_after(start_up_s, timeline.computed_by(start_up_s))
     return scaled(from_values(seconds), range_model.factors(pace.pace_features))
 
 

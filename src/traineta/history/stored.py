@@ -165,7 +165,7 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping parts",
+        "io_bandwidth load stopping parts computing_s",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),

@@ -12,10 +12,10 @@ from traineta.core.events import IoSampled
 from traineta.distribution import Floats
 from traineta.process.forwarded import ForwardedJournal
 from traineta.timing.shifts import LEAST_BYTES
+from traineta.timing.timeline import CPU, STALLED
 
 SCAN_GAP_S, LONGEST_LAG_S, SAMPLES_KEPT = 1.0, 3.0, 40
 NOTABLE = 0.1
-LOGICAL, DEVICE, STALLED, CPU = range(4)
 _OF_A_FIT = events.FitBegan | events.FitEnded | events.Replanned | events.Recounted
 _PROGRESS = _OF_A_FIT | events.Rechecked | events.Training | events.OfParts
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from traineta.timing.durations import Durations
-from traineta.timing.pace import Pace, estimate_pace, guessed
+from traineta.timing.pace import LASTING_DURATIONS, Pace, estimate_pace, guessed
 from traineta.timing.timeline import LOGICAL, Interval, Mark, Timeline, total
 
 LEAST_SHIFT = 0.10
@@ -60,6 +60,22 @@ def settled_pace(
         return intervals, estimate_pace(Durations(slowest, work, seconds), ahead)
     intervals = _unsettled(timeline)
     return intervals, guessed(intervals[0].each().seconds) if intervals else None
+
+
+def steady_pace(
+    timeline: Timeline, shift: Shift | None, ahead: float
+) -> tuple[list[Interval], Pace | None]:
+    """The same for another run to go by, which cannot correct itself as a live forecast does.
+
+    So a shift counts only once it has lasted, and an interval that held a pause is left out.
+    """
+    has_lasted = len(settled_marks(timeline, shift)) > LASTING_DURATIONS
+    intervals, pace = settled_pace(timeline, shift if has_lasted else None, ahead)
+    if len(intervals) > LASTING_DURATIONS:  # among fewer, it may come every other time
+        *_, second, slowest = sorted(intervals, key=lambda it: it.each().seconds)
+        if slowest.each().seconds > (1 + LEAST_SHIFT) * second.each().seconds:
+            intervals.remove(slowest)
+    return intervals, pace
 
 
 def _unsettled(timeline: Timeline) -> list[Interval]:

@@ -12,7 +12,7 @@ MOST_READINGS, MOST_MARKS, FIRST_MARKS_KEPT = 1600, 256, 8
 SHORTEST_INTERVAL_S = 0.05
 # Python takes 0.21 to 0.29 of a framework's import time to unload it.
 EXIT_SHARE, LONGEST_EXIT_S = 0.23, 2.0
-LOGICAL, DEVICE, STALLED = range(3)  # the columns of `Timeline.counts`
+LOGICAL, DEVICE, STALLED, CPU = range(4)  # the columns of `Timeline.counts`
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,19 @@ class Timeline:
     marks: tuple[Mark, ...] = ()  # the first position, and the end of each interval
     latest: Mark | None = None
     sampled_at: Floats = field(default_factory=lambda: np.zeros(1))
-    counts: Floats = field(default_factory=lambda: np.zeros((1, 3)))  # totals, a row a sample
+    counts: Floats = field(default_factory=lambda: np.zeros((1, 4)))  # totals, a row a sample
 
     @property
     def last_sampled_at(self) -> float:
         return float(self.sampled_at[-1])
 
-    def sample(self, at: float, logical_bytes: int, device_bytes: int, stalled_s: float) -> None:
-        """Adds a sample. It thins out the middle, and keeps the start and the present in detail."""
+    def sample(self, at: float, *totals: float) -> None:
+        """Adds a row. It thins out the middle, and keeps the start and the present in detail."""
         times, counts, edge = self.sampled_at, self.counts, MOST_READINGS // 4
         if len(times) >= MOST_READINGS:
             kept = np.r_[:edge, edge : len(times) - edge : 2, len(times) - edge : len(times)]
             times, counts = times[kept], counts[kept]
-        self.counts = np.concatenate([counts, [(logical_bytes, device_bytes, stalled_s)]])
+        self.counts = np.concatenate([counts, [totals]])
         self.sampled_at = np.append(times, at)
 
     def advance(self, mark: Mark, ends_interval: bool) -> None:
@@ -88,10 +88,14 @@ class Timeline:
         size = min(len(times), len(counts))
         return np.array([np.interp(moments, times[:size], it) for it in counts[:size].T]).T
 
+    def computed_by(self, moment: float) -> float | None:
+        """The CPU seconds until then, if any were sampled."""
+        return float(self.counts_at(moment)[0, CPU]) or None
+
     def intervals(self, marks: Sequence[Mark] | None = None) -> list[Interval]:
         """Those between the given marks, or between all."""
         marks = self.marks if marks is None else marks
-        counts = np.diff(self.counts_at(*(mark.at for mark in marks)), axis=0).tolist()
+        counts = np.diff(self.counts_at(*(mark.at for mark in marks))[:, :CPU], axis=0).tolist()
         return [
             Interval(end.done - start.done, end.at - start.at, *amounts)
             for (start, end), amounts in zip(itertools.pairwise(marks), counts, strict=True)
@@ -103,6 +107,9 @@ def total(intervals: list[Interval]) -> Interval:
     return Interval(*map(sum, zip(*(vars(it).values() for it in intervals), strict=True)))
 
 
-def exit_after(start_up_s: float) -> float:
-    """The seconds from the last epoch to the end of the process, until a run has shown them."""
-    return min(EXIT_SHARE * max(start_up_s, 0.0), LONGEST_EXIT_S)
+def exit_after(start_up_s: float, computing_s: float | None = None) -> float:
+    """The seconds from the last epoch to the end of the process, until a run has shown them.
+
+    `computing_s` is the start-up's CPU time: what was spent waiting leaves nothing to unload.
+    """
+    return min(EXIT_SHARE * max(min(start_up_s, computing_s or start_up_s), 0.0), LONGEST_EXIT_S)
