@@ -10,8 +10,8 @@ from traineta.distribution import Floats
 
 MOST_READINGS, MOST_MARKS, FIRST_MARKS_KEPT = 1600, 256, 8
 SHORTEST_INTERVAL_S = 0.05
-# Python takes 0.21 to 0.29 of a framework's import time to unload it.
-EXIT_SHARE, LONGEST_EXIT_S = 0.23, 2.0
+# Python takes 0.24 (boosting) to 0.38 (PyTorch) of a framework's import time to unload it.
+EXIT_SHARE, LONGEST_EXIT_S = 0.3, 2.0
 LOGICAL, DEVICE, STALLED, CPU = range(4)  # the columns of `Timeline.counts`
 
 
