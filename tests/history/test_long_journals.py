@@ -82,6 +82,15 @@ def test_of_a_tracker(seed, resumes):
     assert_skimmed_alike(tracked(seed, resumes))
 
 
+def test_of_epochs_with_a_profile(tmp_path):
+    record, at = [events.Replanned(0.0, Plan(100))], 0.0
+    for step in range(20 * 30 + 7):
+        if step % 20 == 0:
+            record += [events.EpochEnded(at)] * bool(step) + [events.EpochBegan(at, 20)]
+        record.append(events.Trained(at := at + 1 + step % 20, 1))
+    assert_skimmed_alike(written(tmp_path, record))
+
+
 def test_of_rounds_of_boosting(tmp_path):
     rounds = [
         events.CheckedMany(at, [1 / (at + part / 20) for part in range(20)]) for at in range(1, 500)

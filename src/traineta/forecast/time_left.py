@@ -25,14 +25,14 @@ def by_phases(
     if state.plan.source:
         return _without_phases(range_model, state, work, now)
     counts = _phases_left(state, schedule, work)
-    paces = _paces(state, {phase: float(count[-1]) for phase, count in counts.items()})
+    ahead, by_profile = {phase: float(count[-1]) for phase, count in counts.items()}, None
+    if length := schedule.epoch_length:
+        until = schedule.epochs + work.batches[-1] / length
+        by_profile = state.phases.stretches.pace(until, ahead[Phase.BATCH] / length)
+    paces = _paces(state, ahead, by_profile)
     if paces is None:
         return None
     under_way = paces[_phase_under_way(state, schedule)]
-    if length := schedule.epoch_length:
-        until = schedule.epochs + work.batches[-1] / length
-        by_profile = state.phases.stretches.pace(until, counts[Phase.BATCH][-1] / length)
-        paces[Phase.BATCH] = by_profile or paces[Phase.BATCH]
     spent = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
     parts = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
     seconds = from_values(np.maximum(parts.sum(axis=0) - spent, 0.0))
@@ -121,10 +121,16 @@ def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
     return remembered(min(earlier, durations.warm_up))
 
 
-def _paces(state: RunState, ahead: dict[Phase, float]) -> dict[Phase, Pace] | None:
-    """The pace of every phase. One that has not been timed is inferred from the others."""
-    timed = {phase: _timed(state, phase, ahead[phase]) for phase in Phase}
-    batch, restart, turnover = timed[Phase.BATCH], timed[Phase.RESTART], timed[Phase.TURNOVER]
+def _paces(
+    state: RunState, ahead: dict[Phase, float], batch: Pace | None
+) -> dict[Phase, Pace] | None:
+    """The pace of every phase. One that has not been timed is inferred from the others.
+
+    `batch` is the pace by a profile within the epochs, if they have one.
+    """
+    timed = {it: _timed(state, it, ahead[it]) for it in Phase if it is not Phase.BATCH}
+    batch = batch or _timed(state, Phase.BATCH, ahead[Phase.BATCH])
+    restart, turnover = timed[Phase.RESTART], timed[Phase.TURNOVER]
     if state.progress.only_reports(state.plan):
         whole = (
             timed[Phase.VALIDATION]

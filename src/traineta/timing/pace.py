@@ -54,14 +54,21 @@ class RangeModel:
         return factors
 
 
-def estimate_pace(durations: Durations, ahead: float, period: int | None = None) -> Pace | None:
-    """`ahead` is how many units are still to come, and `period` that of a cycle, if it is known."""
+def estimate_pace(durations: Durations, ahead: float) -> Pace | None:
+    """`ahead` is how many units are still to come."""
     if not durations.counts:
         return None if durations.warm_up is None else guessed(durations.warm_up)
     counts = np.array(durations.counts, dtype=float)
     each = np.maximum(np.array(durations.seconds) / counts, 1e-12)
-    each, factor = without_cycle(each, counts, ahead, period) or (each, 1.0)
-    witnesses = np.sort(each if len(each) > 2 else np.append(each, durations.warm_up or each[0]))
+    each, factor = without_cycle(each, counts, ahead) or (each, 1.0)
+    return levelled(each, counts, ahead, factor, durations.warm_up)
+
+
+def levelled(
+    each: Floats, counts: Floats, ahead: float, factor: float, warm_up: float | None = None
+) -> Pace:
+    """The pace of durations that hold no cycle, times the `factor` of one that they held."""
+    witnesses = np.sort(each if len(each) > 2 else np.append(each, warm_up or each[0]))
     each = np.minimum(
         each, witnesses[-2 - len(each) // DURATIONS_PER_PAUSE] if len(each) > 1 else each
     )

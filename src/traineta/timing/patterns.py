@@ -22,7 +22,8 @@ def drifted(each: Floats, counts: Floats, ahead: float) -> tuple[Floats, float] 
     places = np.cumsum(counts) - counts / 2 - counts.sum()  # before now
     slope, now = _line(places, each)
     line = now + slope * places
-    if line.min() <= 0 or np.var(each - line) > (1 - EXPLAINED_BY_DRIFT) * np.var(each):
+    misses, spread = each - line, each - each.sum() / len(each)
+    if misses @ misses > (1 - EXPLAINED_BY_DRIFT) * (spread @ spread) or line.min() <= 0:
         return None
     half = len(each) // 2
     if not 0.7 < _line(places[half:], each[half:])[0] / slope < 1.4:  # it is a curve, or a step
@@ -34,9 +35,9 @@ def drifted(each: Floats, counts: Floats, ahead: float) -> tuple[Floats, float] 
 
 def _line(places: Floats, values: Floats) -> tuple[float, float]:
     """The slope of the least-squares line, and its value at 0."""
-    centred = places - places.mean()
+    centred = places - (middle := places.sum() / len(places))
     slope = float(centred @ values / (centred @ centred))
-    return slope, float(values.mean() - slope * places.mean())
+    return slope, float(values.sum() / len(values) - slope * middle)
 
 
 def without_cycle(

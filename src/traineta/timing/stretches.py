@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from traineta.timing.durations import Durations
-from traineta.timing.pace import Pace, estimate_pace
+from traineta.timing.pace import Pace, levelled
 from traineta.timing.patterns import without_cycle
 
 STRETCHES, EPOCHS_KEPT = 16, 5
@@ -39,10 +38,11 @@ class Stretches:
         left = until * STRETCHES - self.reached
         ahead, each = math.ceil(round(self.reached % 1 + left, 6)), np.array(self.whole)
         counts = np.ones(len(each))
-        if not (timed > 0 and each.all() and without_cycle(each, counts, ahead, STRETCHES)):
+        if not (timed > 0 and each.all()):
             return None
-        pace = estimate_pace(Durations(each.max(), tuple(counts), self.whole), ahead, STRETCHES)
-        assert pace
+        if (found := without_cycle(each, counts, ahead, STRETCHES)) is None:
+            return None
+        pace = levelled(found[0], counts, ahead, found[1])
         opening_s = each[(len(each) - int(self.reached)) % STRETCHES :: STRETCHES].min()
         seconds = (self.reached % 1 + left) * pace.seconds - self.begun
         seconds -= (left - timed * STRETCHES) * opening_s
