@@ -14,16 +14,16 @@ from traineta.views import wording
 SIZE, EPOCHS = 100e6, 20
 
 
-def watched(speed, until, size=SIZE):
+def watched(speed, until, size=SIZE, gap=0.5):
     """`speed` gives epochs a second at each time. Returns the state, and the shifts on the way."""
     state = RunState(events.Started("id", "job", 0.0, "auto", Plan(EPOCHS, source="epochs")))
     state.apply(events.Launched(0.0, EPOCHS, int(SIZE)))
     state.apply(events.Reached(0.0, 0))
     done, shifts = 0.0, []
-    for at in np.arange(0.5, until + 0.1, 0.5).tolist():
-        before, done = done, round(done + speed(at) / 2, 9)
+    for at in np.arange(gap, until + 0.1, gap).tolist():
+        before, done = done, round(done + speed(at) * gap, 9)
         if done // 1 > before // 1:
-            ended = at - 0.5 * (done % 1) / (done - before)
+            ended = at - gap * (done % 1) / (done - before)
             state.apply(events.Reached(ended, done // 1, True))
         state.apply(events.IoSampled(at, int(done * size), int(done * size), 0.0))
         if state.shift not in (None, *shifts):
@@ -50,6 +50,12 @@ def test_a_lasting_shift_of_bandwidth_gives_a_new_estimate_within_an_epoch(metho
     assert [shift.of for shift in shifts] == ["bandwidth"]
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 10 / factor, 0.03)
     assert f"read bandwidth {'fell' if factor < 1 else 'rose'}" in wording.shift(status)
+
+
+def test_a_sample_that_holds_both_bandwidths_is_no_part_of_the_new_one():
+    state, [shift], done = watched(lambda at: np.interp(at, (10, 12), (0.5, 0.25)), 12, gap=1)
+    left = Engine(methods.method_named("auto")).status(state, 12).forecast.remaining
+    assert (shift.after, left.estimate) == pytest.approx((25e6, (EPOCHS - done) * 4))
 
 
 def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():

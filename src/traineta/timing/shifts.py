@@ -116,7 +116,11 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
         return None
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
         return None
-    return Shift(moments[1], "bandwidth", usual, float(rates[1:].mean()), total(intervals).each())
+    # Between two samples the old bandwidth is smeared into the new, so it dates from a sample.
+    since = float(timeline.sampled_at[timeline.sampled_at.searchsorted(moments[1])])
+    since = since if since < now else float(moments[1])
+    after = float(np.diff(timeline.counts_at(since, now)[:, LOGICAL])[0]) / (now - since)
+    return Shift(since, "bandwidth", usual, after, total(intervals).each())
 
 
 def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
