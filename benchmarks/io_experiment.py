@@ -1,6 +1,6 @@
 """Repeats I/O-ETEM's experiments: real PyTorch jobs, on a throttled device, each run to its end.
 
-    python benchmarks/io_experiment.py [--paced] [--only NAME ...]
+    python benchmarks/io_experiment.py [--paced] [--only NAME ...] [--prints STYLE ...]
 
 Needs Linux, root (for the rig alone) and half an hour. Prints the mean absolute error, over three
 repeats, of the default, of the paper's method, and of its baseline: first epoch times epochs.
@@ -34,6 +34,7 @@ HERE = Path(__file__).absolute().parent
 TRAINETA = sys.executable, "-m", "traineta"
 PEAK, SLOW_PEAK, PACED_START_UP_S = 40e6, 16e6, 6
 FILES = {"base": 260, "large": 624}  # 64 MB, and 2.4 times that
+STYLES = "begin", "end", "bar"  # of printing progress: a repeat for each
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -168,13 +169,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS)
     parser.add_argument("--paced", action="store_true")
+    parser.add_argument("--prints", nargs="+", choices=STYLES, default=STYLES)
     arguments = parser.parse_args()
     print(f"{'':32}{'default':>9}{'io-etem':>9}{'baseline':>9}   the default's bias and errors")
     with slow_storage(2**29) as rig:
         fill(rig.folder)
         for name in arguments.only:
             rows = defaultdict(list)
-            for prints in ("begin", "end", "bar"):
+            for prints in arguments.prints:
                 with tempfile.TemporaryDirectory() as home:
                     trial = Trial(rig, prints, Path(home), arguments.paced)
                     for label, errors in SCENARIOS[name](trial):

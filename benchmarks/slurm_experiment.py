@@ -1,6 +1,6 @@
 """Estimates for jobs on one, two and three nodes of a real Slurm, and what tight limits gain.
 
-    python benchmarks/slurm_experiment.py [--paced] [--no-queue]
+    python benchmarks/slurm_experiment.py [--paced] [--no-queue] [--repeats N]
 
 Needs Linux, Slurm's daemons, root (for the rig alone) and a quarter of an hour. The nodes share one
 machine, and each has a throttle of its own on one device. The job is io_training.py under DDP.
@@ -25,7 +25,7 @@ from io_rig import slow_storage
 sys.path.append(str(HERE.parent / "tests"))
 from servers import slurm
 
-NODE_PEAK, EPOCHS, REPEATS, PACED_START_UP_S = 14e6, 14, 2, 10
+NODE_PEAK, EPOCHS, PACED_START_UP_S = 14e6, 14, 10
 GENEROUS = "--time=1:00:00"
 BATCH = [(2, 60), (3, 4), *[(1, 3)] * 6]  # the nodes and epochs of each job, as they are submitted
 
@@ -100,10 +100,11 @@ def main():
     parser.add_argument(
         "--no-queue", action="store_true", help="leave out the gain of tight limits"
     )
+    parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
     with three_nodes(arguments.paced) as cluster:
         rounds = []
-        for repeat in range(REPEATS):
+        for repeat in range(arguments.repeats):
             os.environ["TRAINETA_HOME"] = str(Path(f"home-{repeat}").absolute())
             rounds.append(errors(cluster))
         for nodes, basis in sorted(rounds[0]):
