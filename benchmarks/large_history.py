@@ -1,11 +1,13 @@
 """How a long history, all of one name, bears on a new run, on `ls` and on the dashboard.
 
-    python benchmarks/large_history.py [RUNS]
+    python benchmarks/large_history.py [RUNS [LIVE]]
 
-It uses TRAINETA_DATABASE if that is set, so name an empty database there.
+LIVE more runs go on meanwhile, in one process, with a check every half minute each. It uses
+TRAINETA_DATABASE if that is set, so name an empty database there.
 """
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -19,6 +21,8 @@ from traineta.history.home import journals
 
 PLAN = {"max_epochs": 100, "stop": traineta.Patience(5), "name": "sweep", "display": False}
 TRAINETA = sys.executable, "-m", "traineta"
+PAGES = ("", "?q=sweep", "?q=00001234", "?q=absent&sort=name", "?state=finished&sort=duration")
+CHECK_GAP_S = 30
 
 
 def fill(runs):
@@ -31,22 +35,31 @@ def fill(runs):
         first.with_stem(run_id).write_text(first.read_text().replace(first.stem, run_id))
 
 
+def train(count, have_begun):
+    plan = PLAN | {"max_epochs": 1000}
+    trackers = [traineta.Tracker(**plan | {"name": f"live-{it}"}) for it in range(count)]
+    for check in range(1000):
+        for eta in trackers:
+            eta.report(1 / (1 + check))
+            time.sleep(CHECK_GAP_S / count if check >= 20 else 0)
+        if check == 20:
+            have_begun.set()
+
+
 def show(label, work, repeats=7):
     def once():
         began = time.perf_counter()
         work()
         return time.perf_counter() - began
 
-    print(f"{label:34}{median(once() for _ in range(repeats)) * 1e3:10,.0f} ms", flush=True)
+    print(f"{label:40}{median(once() for _ in range(repeats)) * 1e3:10,.0f} ms", flush=True)
 
 
 def ls():
     subprocess.run([*TRAINETA, "ls"], check=True, stdout=subprocess.DEVNULL)
 
 
-def main(runs=10_000):
-    fill(runs)
-    show("index built from the journals", ls, repeats=1)
+def time_the_lists():
     show("traineta ls", ls)
     with subprocess.Popen(
         [*TRAINETA, "serve", "--port=0", "--json"], stdout=subprocess.PIPE
@@ -55,8 +68,27 @@ def main(runs=10_000):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         direct.open(f"{url}live.js").read()  # the server is up
         show("the dashboard's very first page", lambda: direct.open(url).read(), repeats=1)
-        show("and later ones", lambda: direct.open(url).read())
+        for page in PAGES:
+            show(f"/{page}", lambda page=page: direct.open(url + page).read())
+        print(len(json.load(direct.open(f"{url}api/runs?state=live"))["runs"]), "were live")
         server.terminate()
+
+
+def time_the_lists_beside(live):
+    context = multiprocessing.get_context("spawn")
+    training = context.Process(target=train, args=(live, have_begun := context.Event()))
+    training.start()
+    try:
+        have_begun.wait()
+        time_the_lists()
+    finally:
+        training.kill()
+
+
+def main(runs=100_000, live=200):
+    fill(runs)
+    show("index built from the journals", ls, repeats=1)
+    time_the_lists_beside(live)
     trackers = []
     show(
         "a new run's first step",

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import servers
 import tiers
-from hypothesis import settings
+from hypothesis import Phase, settings
 from rig import Clock
 
 from traineta.portable import guard
@@ -18,7 +18,9 @@ os.environ["YOLO_OFFLINE"] = os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+# Shrinking and explaining a failure can take minutes, since examples go through real files.
+_PHASES = Phase.explicit, Phase.generate
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, phases=_PHASES)
 settings.load_profile("seeded")
 
 
