@@ -10,6 +10,7 @@ from traineta.history.earlier_runs import read_summaries
 from traineta.history.listing import list_runs
 
 DAMAGE = [b"\0" * 300, b'{"event":"checked","at":', b'{"event":"checked","at":"x"}', b"\xff", b"7"]
+DAMAGE += [b'{"event":"checked","at":NaN}', b'{"event":"trained","at":5,"batches":-9}']
 
 
 def a_run(clock):
@@ -42,7 +43,7 @@ def test_one_that_was_listed_whole_is_marked_has_a_page_and_can_be_removed():
     assert "damaged" in traineta("ls").stdout
     with database.connect() as connection:
         [entry] = list_runs(connection, 0, None).runs
-    assert "Its journal is damaged" in run_page(entry.snapshot)
+    assert "Its journal is damaged" in run_page(entry)
     read_summaries("cnn", 1, but="")  # as a later run would, which leaves a file beside it
     assert (answer("rm", run["id"])["removed"], list(path.parent.iterdir())) == ([run["id"]], [])
 

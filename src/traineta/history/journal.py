@@ -15,9 +15,11 @@ from traineta.errors import TrainetaError
 from traineta.history import stored
 from traineta.history.home import journal_folder
 from traineta.history.tail import FileTail
+from traineta.portable.plan import Plan
 
 VERSION = 1
 LATEST_START = 1e11  # POSIX seconds; from any earlier start, a forecast stays within the calendar
+MOST_WORK = 1e15  # steps, batches or samples; a float counts exactly up to here
 
 FEW_CHECKS = 20
 RECENT_BYTES = 2**19  # at a journal's end, which are never skipped
@@ -84,8 +86,7 @@ class JournalReader:
             self.started = stored.from_record(header, events.Started)
         except _DAMAGE as error:
             raise self._damaged() from error
-        pid = self.started.place.pid
-        if not (0 <= self.started.time < LATEST_START and (pid is None or 0 < pid < 2**32)):
+        if not _is_possible(self.started):
             raise self._damaged()
 
     def new_events(self) -> Iterator[events.Event]:
@@ -97,6 +98,8 @@ class JournalReader:
                 if is_spare and next(samples) % SAMPLES_APART:
                     continue
                 for event in self._decoder.events_in(json.loads(line)):
+                    if not _is_possible(event):
+                        raise ValueError("a number is out of range")
                     if isinstance(event, events.Summarised) and self._has_read_work:
                         self._has_read_work = False  # so the summary tells nothing new
                     else:
@@ -131,6 +134,26 @@ def read(path: Path) -> tuple[events.Started, Iterator[events.Event]]:
     """A journal's header, and its events."""
     reader = JournalReader(path)
     return reader.started, reader.new_events()
+
+
+def _is_possible(entry: events.Started | events.Event) -> bool:
+    """Whether the numbers that forecasts rest on are such as a run can have written."""
+    if isinstance(entry, events.Started):
+        pid = entry.place.pid
+        is_of_a_process = pid is None or 0 < pid < 2**32
+        return 0 <= entry.time < LATEST_START and is_of_a_process and _can_be_followed(entry.plan)
+    if isinstance(entry, events.Trained) and not 0 < entry.batches < MOST_WORK:
+        return False
+    return abs(entry.at) < LATEST_START
+
+
+def _can_be_followed(plan: Plan) -> bool:
+    ratios = plan.accumulate, plan.validate_every or 1, plan.samples_per_step or 1
+    return (
+        all(1 / MOST_WORK < it < MOST_WORK for it in ratios)
+        and all(0 <= it < MOST_WORK for it in (plan.start_epoch, plan.start_step))
+        and not math.isnan(plan.max_time_s or 0)
+    )
 
 
 def _plain(value: Any) -> Any:

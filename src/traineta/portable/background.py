@@ -71,7 +71,7 @@ class PeriodicTask:
     def close(self, timeout_s: float = LONGEST_WAIT_S) -> None:
         """Ends it. This waits only if there is something to do at the end."""
         self._closing.set()
-        if self._at_the_end:
+        if self._at_the_end and timeout_s:  # the collector may call this in the task's own thread
             self._thread.join(timeout_s)
 
     def _run(self, work: Callable[[], float], gap_s: float) -> None:
