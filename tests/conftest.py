@@ -8,6 +8,7 @@ import tiers
 from hypothesis import Phase, settings
 from rig import Clock
 
+from traineta import tracker
 from traineta.portable import guard
 from traineta.tracking import tracked_run
 
@@ -50,6 +51,9 @@ def close_runs(home, monkeypatch):
     yield
     for close in closers:
         close()
+    for run in list(tracker._RUNS):  # one that never began would write to the next test's database
+        if run._early:
+            run._early.discard()
 
 
 @pytest.fixture

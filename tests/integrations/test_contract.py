@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import assert_named_the_stop, journal_paths, stops_by_check, traineta
+from rig import assert_named_the_stop, journal_paths, stops_by_check, traineta, wait_for
 
 from traineta import TrainetaError
 from traineta.core.events import Ended
@@ -75,9 +75,13 @@ def test_it_names_the_stop_and_a_replay_gives_the_same_forecasts(rig, run, clock
     assert all(forecast in replayed for forecast in seen)
 
 
-def test_it_names_the_cap_and_leaves_the_weights_and_artefacts_as_they_were(rig, run, bare):
+def test_it_names_the_cap_and_leaves_the_weights_and_artefacts_as_they_were(
+    rig, run, bare, receiver
+):
     seen = []
-    np.testing.assert_equal(run(rig.new_eta(on_forecast=seen.append)), bare())
+    eta = rig.new_eta(on_forecast=seen.append, notify=receiver.url)
+    np.testing.assert_equal(run(eta), bare())
+    wait_for(lambda: "finished" in receiver.events)
     assert {forecast.stop.estimate for forecast in seen} == {CAP}
     assert (seen[-1].fraction, outcomes()) == (1, ["finished"])
 

@@ -1,5 +1,7 @@
 """Gathers the subcommands. Each loads what is slow to load only once it runs."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated, Any
 
@@ -63,6 +65,9 @@ def traineta(
 
 def main() -> None:
     """Bad input exits 2, and a fault of traineta's own exits 1, each with one line."""
+    # Collecting among the libraries' objects, as they load and at the exit, took a quarter of `ls`.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "traineta", standalone_mode=False))
     except _UsageError as error:

@@ -172,6 +172,8 @@ def _migrate(connection: sa.Connection) -> None:
             connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
             connection.commit()
             connection.begin()
+        if not sa.inspect(connection).has_table(RUNS.name):  # dropped, to be built afresh
+            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_VERSION_TABLES['additions']}")
         for line, table in _VERSION_TABLES.items():
             settings = config.Config(attributes={"connection": connection, "version_table": table})
             settings.set_main_option("script_location", folder)
