@@ -8,7 +8,7 @@ PYTEST := -m pytest -q --numprocesses 2 --dist loadgroup
 .PHONY: demo test test-rest test-all test-oldest test-versions lint
 
 demo: .venv/has-demo
-	$(BIN)/python examples/plain_loop.py
+	$(BIN)/traineta run -- $(BIN)/python examples/five_folds.py
 
 test: .venv/has-test-quick
 	$(BIN)/python $(PYTEST) -m quick
