@@ -174,7 +174,7 @@ def limit_warning(status: Status) -> str:
     line += f"{needed} more, and has {duration(limit.left_s)}."
     if limit.reach is not None:
         unit = status.job.position.unit if status.job else status.position.unit
-        line += f" About {math.floor(limit.reach):,} {unit}s will fit."
+        line += f" About {counted(math.floor(limit.reach), unit)} will fit."
     if limit.kind == "deadline":
         return line
     is_slurms = limit.kind == "Slurm limit"
