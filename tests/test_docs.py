@@ -1,6 +1,7 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, its links lead somewhere, and it is current."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import typer.main
 from rig import digits, journal_paths, watched
 
+import traineta
 from traineta.cli.main import app
 
 ROOT = Path(__file__).parents[1]
@@ -62,3 +64,9 @@ def test_a_link_leads_somewhere(page, link):
     if anchor:
         headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
         assert anchor in [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    generator = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    assert set(generator["MODULES"]) >= set(traineta.__all__)
+    assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run docs/make_api.py"

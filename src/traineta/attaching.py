@@ -32,10 +32,10 @@ _NOTHING_YET = RunState(events.Started("", "", 0.0, "auto", Plan()))
 
 
 def attach() -> None:
-    """Follows every later training in this process, with no other change to its code.
+    """Forecasts every later training in this process, as `traineta run` would.
 
-    That is each `fit` of a framework that traineta knows, and each plain loop that shows its epochs
-    in a tqdm or rich bar or prints them. Calling it again, or under `traineta run`, does nothing.
+    Calling it again, or under `traineta run`, does nothing. In a notebook, `%load_ext traineta`
+    calls it.
     """
     if not (environment.is_disabled() or install.is_installed()):
         listener = InProcess()

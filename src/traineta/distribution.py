@@ -19,7 +19,7 @@ _STRIDES = (1, 377, 253, 167, 281, 109)  # through the levels, which pair off as
 
 
 class Distribution:
-    """What a number may turn out to be: a best `estimate`, and any `quantile`."""
+    """An uncertain number. Its `estimate` is the best single value."""
 
     def __init__(self, outcomes: ArrayLike, estimate: float) -> None:
         """`outcomes` are equally likely."""
@@ -27,7 +27,7 @@ class Distribution:
         self.estimate = float(estimate)
 
     def quantile(self, q: float) -> float:
-        """The value that the truth stays at or below with chance `q`."""
+        """The value that is not exceeded with probability `q`, from 0 to 1."""
         if not 0 <= q <= 1:
             raise TrainetaError(f"q must be from 0 to 1, such as 0.9; got {q!r}")
         return float(self._outcomes[max(math.ceil(q * len(self._outcomes)) - 1, 0)])

@@ -25,7 +25,7 @@ MOST_PARTS = 10**6
 
 
 class Job:
-    """Follows all that you wait for, such as five folds and a test pass. Use it in a `with` block.
+    """Forecasts several trainings as one, such as five folds and a test. Use it in a `with` block.
 
     A `Tracker` or an `ETA` that starts within the block joins it. With neither `each` nor `begin`,
     each such run is a part.
@@ -33,8 +33,8 @@ class Job:
     Args:
         parts: How many parts there are, or their names in order.
         workers: How many parts run at once.
-        mode: Which way a part's `value` is better.
-        max_time: Seconds, or a `timedelta`, after which the code ends by itself.
+        mode: Whether a lower or a higher `value` of a part is better, for the report.
+        max_time: Seconds, or a `timedelta`, from now until your code stops by itself.
 
     The other keywords are those of `Tracker`.
     """
@@ -81,7 +81,7 @@ class Job:
         self._turns: dict[int, events.PartsPlanned] = {}  # the loop of `each` that a thread is in
 
     def each(self, items: Iterable[Item]) -> Iterator[Item]:
-        """The items, with each turn of the loop over them as a part. A length tells how many."""
+        """Yields the items, and makes each iteration a part. Their `len` gives `parts`."""
         job, thread, count = self._job, threading.get_ident(), length_of(items)
         if outer := self._turns.get(thread):
             job.tell_now(lambda at: replace(outer, at=at, runs_each=count))
@@ -102,13 +102,13 @@ class Job:
             job.tell_now(lambda at: replace(loop, at=at, is_over=True))
 
     def begin(self, name: str | None = None, *, params: Mapping[str, Any] | None = None) -> "Part":
-        """Begins a part. Parts may overlap, and be begun from several threads.
+        """Begins a `Part`. Parts may overlap, and be begun from several threads.
 
-        Within a turn of `each`, which is a part already, it begins none.
+        Inside an iteration of `each`, which is a part already, it does nothing.
 
         Args:
-            name: That of a stage. By default it is the next of the job's `parts`.
-            params: A trial's settings, by which its time is forecast.
+            name: The stage's name; by default the next in `parts`.
+            params: A trial's hyperparameters, which help to forecast its time.
         """
         if threading.get_ident() in self._turns:
             return Part(self, None)
@@ -116,7 +116,7 @@ class Job:
         return Part(self, self._job.begin_part(name, (params and self._plain(params)) or {}))
 
     def forecast(self) -> Forecast:
-        """What is expected of the whole job, as of now."""
+        """The latest `Forecast` of the whole job. Its `stop` and `cost` are the latest run's."""
         return self._job.forecast()
 
     def close(self) -> None:
@@ -144,7 +144,7 @@ class Job:
 
 
 class Part:
-    """What `Job.begin` gives. End it with `end`, or use it in a `with` block."""
+    """What `Job.begin` returns. End it with `end`, or use it in a `with` block."""
 
     def __init__(self, job: Job, number: int | None) -> None:
         self._job, self._number = job, number
@@ -157,7 +157,7 @@ class Part:
         """Ends the part. A second call does nothing.
 
         Args:
-            state: How it has ended.
+            state: `"finished"`, `"pruned"` or `"failed"`.
             value: Its result, such as a trial's score.
         """
         if state not in _STATES:

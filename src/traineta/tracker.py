@@ -40,23 +40,24 @@ class Tracker:
 
     Args:
         max_epochs: The cap in epochs.
-        max_steps: The cap in steps. A step is an optimiser update.
-        validate_every: Steps from one check to the next, where that is not an epoch.
-        accumulate: Batches to a step.
-        samples_per_step: Samples to a step, where the loader does not tell.
-        stop: The rule for stopping early, or None.
+        max_steps: The cap in optimiser steps. With both caps, the first that is reached counts.
+        validate_every: Steps between validations. By default it is learnt from the run.
+        accumulate: Batches per optimiser step.
+        samples_per_step: Samples per step, where the loader has no `batch_size`.
+        stop: A `Patience`, for early stopping.
         start_epoch: Epochs already done, for a resumed run with no `state_dict` to load.
         start_step: Likewise, steps already done.
-        time_limit: Seconds, or a `timedelta`, from now until the run is killed.
-        method: "auto", "dong-luo", or the path of a fitted model.
-        lr_plan: The learning rate at each check.
-        name: The workload's name in the history; by default the project's and the script's.
+        time_limit: Seconds, or a `timedelta`, from now until the run is killed. Slurm's limit is
+            found without it.
+        method: `"auto"`, `"dong-luo"`, or the path of a fitted model.
+        lr_plan: The learning rate at each check. Only `"dong-luo"` reads it.
+        name: The run's name in the history; by default the project's and the script's.
         record: False to neither read nor write the history.
         display: False to show nothing.
-        on_forecast: Is handed a forecast at each check, every few seconds, and at the end.
-        clock: A function that gives seconds.
-        max_time: Seconds, or a `timedelta`, from now until the loop ends by itself.
-        notify: A URL, or several, that messages go to. By default, those in TRAINETA_NOTIFY.
+        on_forecast: Called with a `Forecast` at each check, every few seconds, and at the end.
+        clock: A function that returns the time in seconds.
+        max_time: Seconds, or a `timedelta`, from now until your loop stops by itself.
+        notify: A URL, or a list of them, to send messages to; by default `TRAINETA_NOTIFY`.
     """
 
     _is_a_copy = False
@@ -126,15 +127,15 @@ class Tracker:
             self._run.list_now()
 
     def train(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
-        """The batches of one epoch, counted and timed as they pass."""
+        """Wraps the loader for one epoch, to count and time its batches."""
         return CountedLoader(loader, self._loops.train)
 
     def validate(self, loader: Iterable[Batch]) -> CountedLoader[Batch]:
-        """The batches of one validation, counted and timed as they pass."""
+        """Wraps the loader for one validation, likewise."""
         return CountedLoader(loader, self._loops.validate)
 
     def step(self) -> None:
-        """One optimiser update is done. Inside `train`, it only shows where updates fall."""
+        """Counts an optimiser step. Inside `train`, it only marks which batches end one."""
         if self._loops.epoch is None:
             meter = self._meter  # `Meter.count`, spelled out to save a call
             meter.batches += self._accumulate
@@ -152,7 +153,7 @@ class Tracker:
         lr: SupportsFloat | None = None,
         train_loss: SupportsFloat | None = None,
     ) -> None:
-        """One check. NaN uses up patience; None, for a value that is missing, does not."""
+        """Records one validation result. NaN uses up patience; None, a missing value, does not."""
         read = number if self._stopper else number_at_hand
         numbers = self._read(read, value), self._read(read, lr), self._read(read, train_loss)
         self._checks.add(*numbers)
@@ -162,19 +163,19 @@ class Tracker:
 
     @property
     def should_stop(self) -> bool:
-        """Whether the rule's patience has run out."""
+        """Whether the patience of `stop` has run out."""
         return self._stopper is not None and self._stopper.has_fired
 
     def forecast(self) -> Forecast:
-        """What is expected of the run, as of now."""
+        """The latest `Forecast`."""
         return self._run.forecast()
 
     def state_dict(self) -> dict[str, Any]:
-        """Plain data to save with a checkpoint."""
+        """The curve, position and pace as plain data, to save with a checkpoint."""
         return checkpoint.save(self._checks, self._timing())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Carries on from a `state_dict`, under this tracker's own cap and rule."""
+        """Resumes from a `state_dict`, under this tracker's own cap and rule."""
         resumed = checkpoint.load(state)
         self._checks = checkpoint.restored_checks(resumed)
         self._stopper = Stopper(self._rule, resumed.values) if self._rule else None

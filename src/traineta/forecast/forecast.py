@@ -12,16 +12,18 @@ LONGEST = timedelta(days=365_000)  # a cap set to "never" must not overflow the 
 
 @dataclass(frozen=True)
 class Forecast:
-    """What is expected of a run, as of `made_at`. None stands for unknown, and `reason` says why.
+    """When a run will end. None stands for unknown, and `reason` says why.
 
     Attributes:
-        reason: A sentence on what the forecast rests on, or what is missing.
-        stop: The number of the run's last check, counted from one.
-        remaining: Seconds until the run ends.
+        made_at: When the forecast was made, as an aware `datetime`.
+        reason: What the forecast rests on, or what is missing and how to supply it.
+        stop: A `Distribution` of the last check's number, counted from one.
+        remaining: A `Distribution` of the seconds left.
         fraction: The share of `cost` that is done, from 0 to 1.
-        cost: The whole run in U: training samples, or steps where samples are not known.
-            A validation sample counts a third.
-        speed: U a second, over the last ten seconds of work.
+        cost: The whole run's work in training samples, or in steps where samples are not known.
+            A validation sample counts a third. For a run that is read from its output or log,
+            the unit is the epoch, round or step.
+        speed: The recent speed, in those units per second.
     """
 
     made_at: datetime
@@ -34,11 +36,11 @@ class Forecast:
 
     @property
     def finish(self) -> datetime | None:
-        """The estimated end, in the local time zone."""
+        """The estimated end, as a `datetime` in the local time zone."""
         return None if self.remaining is None else later(self.made_at, self.remaining.estimate)
 
     def chance_by(self, when: datetime | timedelta) -> float | None:
-        """The chance that the run has ended by `when`. A naive `datetime` is local time."""
+        """The chance of ending within a `timedelta`, or by a `datetime` (local time if naive)."""
         if not isinstance(when, datetime | timedelta):
             raise WrongTypeError(f"when must be a datetime, or a timedelta from now; got {when!r}")
         if self.remaining is None:
@@ -47,7 +49,7 @@ class Forecast:
         return chance_within(self.remaining, wait.total_seconds())
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON. A distribution becomes its estimate, 10th and 90th percentile."""
+        """For JSON. A distribution becomes `estimate`, and the range from `low` to `high`."""
         finish = self.finish
         return {
             "made_at": self.made_at.isoformat(timespec="seconds"),

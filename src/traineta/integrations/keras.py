@@ -22,8 +22,8 @@ class ETA(BaseCallback, KerasAdapter, keras.callbacks.Callback):  # type: ignore
 
         model.fit(..., callbacks=[stopper, ETA(stopper)])
 
-    Callbacks that come after it, such as `TensorBoard` or `CSVLogger`, find the forecast in each
-    epoch's logs. The keywords are those of `traineta.Tracker` that Keras does not tell by itself.
+    Put it before loggers such as `TensorBoard`, so that they log the forecast too.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:

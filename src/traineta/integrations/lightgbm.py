@@ -19,9 +19,9 @@ class ETA(BoostingCallback, LightGBMAdapter):
         lightgbm.train(..., callbacks=[stopper, ETA()])
         LGBMClassifier().fit(..., callbacks=[stopper, ETA()])
 
-    It finds the number of rounds and the stopper, also that of `early_stopping_rounds`.
+    It works in `cv` too, and reads `early_stopping_rounds`.
     `max_rounds` is a cap that it cannot find, such as one that a callback of yours sets.
-    The other keywords are those of `traineta.Tracker` that LightGBM does not tell by itself.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(

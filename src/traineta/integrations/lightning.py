@@ -36,8 +36,8 @@ class ETA(BaseCallback, LightningAdapter, _Callback):  # type: ignore[misc]
 
         Trainer(callbacks=[EarlyStopping("val_loss"), ETA()])
 
-    It finds the stopper by itself; of several, it follows the least patient unless given one.
-    The keywords are those of `traineta.Tracker` that Lightning does not tell by itself.
+    It works in `lightning` and `pytorch_lightning`.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:

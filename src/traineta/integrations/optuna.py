@@ -26,9 +26,9 @@ class ETA(SweepCallback):
 
         study.optimize(objective, n_trials=100, callbacks=[ETA(n_trials=100)])
 
-    Optuna tells a callback neither `n_trials` nor `timeout`, so give it the same. It counts from
-    when it is made, and a Tracker or an `ETA` within a trial joins it.
-    The other keywords are those of `traineta.Tracker`.
+    Optuna tells a callback neither `n_trials` nor `timeout`, so pass the same values here. Create
+    it just before the call, since its clock starts then. A Tracker or `ETA` in a trial joins it.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(

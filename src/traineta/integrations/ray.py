@@ -25,7 +25,7 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
 
     It finds the number of trials, the time budget, and how many trials run at once. `n_trials` is
     for a searcher that makes fewer than `num_samples`.
-    The other keywords are those of `traineta.Tracker`.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(self, n_trials: int | None = None, **keywords: "Unpack[Keywords]") -> None:

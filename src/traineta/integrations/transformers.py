@@ -27,8 +27,8 @@ class ETA(BaseCallback, TransformersAdapter, TrainerCallback):  # type: ignore[m
 
         Trainer(..., callbacks=[stopper, ETA(stopper)])
 
-    Whenever the trainer logs, the loggers of `report_to` get the forecast too.
-    The keywords are those of `traineta.Tracker` that the trainer does not tell by itself.
+    It works in TRL's trainers too.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(self, stopper: Any = None, **keywords: "Unpack[Keywords]") -> None:

@@ -20,7 +20,7 @@ class ETA(BaseCallback, UltralyticsAdapter):
         ETA(model)
         model.train(...)
 
-    The keywords are those of `traineta.Tracker` that the trainer does not tell by itself.
+    The `keywords`, such as `name` and `notify`, are those of `traineta.Tracker`.
     """
 
     def __init__(self, model: Any, **keywords: "Unpack[Keywords]") -> None:

@@ -14,18 +14,16 @@ KINDS = ("anchor", "ratchet", "window")
 
 @dataclass(frozen=True)
 class Patience:
-    """Stop after `patience` checks in a row that do not gain more than `min_delta`.
+    """An early-stopping rule. NaN never counts as an improvement.
 
     Args:
-        patience: How many checks without a gain end the run.
-        min_delta: A gain has to be larger than this, in the metric's own unit.
-        mode: "min" where lower is better (a loss), "max" where higher is (an accuracy).
-        kind: What a value is compared with. "anchor": the last gain, as in Keras and Lightning.
-            "ratchet": the best value so far, as in Transformers. "window": the value `patience`
-            checks ago, as in Dong & Luo.
-        warmup: Checks that pass before the rule counts, as with Keras's `start_from_epoch`.
-
-    NaN is never a gain.
+        patience: How many checks in a row without an improvement end the run.
+        min_delta: An improvement must be larger than this, in the metric's own unit.
+        mode: `"min"` for a loss, `"max"` for an accuracy.
+        kind: What a value must beat. `"anchor"`: the last improvement, as in Keras and Lightning.
+            `"ratchet"`: the best value so far, as in Transformers. `"window"`: the value just
+            before the last `patience` checks, as in Dong & Luo.
+        warmup: How many checks the rule ignores at first, like Keras's `start_from_epoch`.
     """
 
     patience: int
