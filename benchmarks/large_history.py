@@ -17,22 +17,41 @@ import urllib.request
 from statistics import median
 
 import traineta
+from traineta.history import database
 from traineta.history.home import journals
 
 PLAN = {"max_epochs": 100, "stop": traineta.Patience(5), "name": "sweep", "display": False}
 TRAINETA = sys.executable, "-m", "traineta"
 PAGES = ("", "?q=sweep", "?q=00001234", "?q=absent&sort=name", "?state=finished&sort=duration")
-CHECK_GAP_S = 30
+CHECK_GAP_S, INDEXED = 30, 2000
 
 
 def fill(runs):
+    """The journals are copies of one. So are the rows of all but the first, to save minutes."""
     with traineta.Tracker(**PLAN) as eta:
         for check in range(40):
             eta.report(abs(check - 35))
     [first] = journals().glob("*/*.jsonl")
-    for number in range(runs - 1):
-        run_id = f"20200101-000000-{number:08}"
-        first.with_stem(run_id).write_text(first.read_text().replace(first.stem, run_id))
+    ids, text = [f"20200101-000000-{number:08}" for number in range(runs - 1)], first.read_text()
+
+    def copy_journals(ids):
+        for run_id in ids:
+            first.with_stem(run_id).write_text(text.replace(first.stem, run_id))
+
+    copy_journals(ids[:INDEXED])
+    show(f"indexing {INDEXED:,} journals", ls, repeats=1)
+    copy_journals(ids[INDEXED:])
+    with database.connect() as connection:
+        runs = database.RUNS
+        row = connection.execute(runs.select().where(runs.c.run_id == first.stem)).one()
+        row = dict(zip(runs.c.keys(), row, strict=True))
+        texts = {key: it for key, it in row.items() if isinstance(it, str)}
+        for start in range(INDEXED, len(ids), INDEXED):
+            rows = [
+                row | {key: it.replace(first.stem, run_id) for key, it in texts.items()}
+                for run_id in ids[start : start + INDEXED]
+            ]
+            database.upsert(connection, runs, rows)
 
 
 def train(count, have_begun):
@@ -87,7 +106,6 @@ def time_the_lists_beside(live):
 
 def main(runs=100_000, live=200):
     fill(runs)
-    show("index built from the journals", ls, repeats=1)
     time_the_lists_beside(live)
     trackers = []
     show(

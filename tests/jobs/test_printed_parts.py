@@ -10,6 +10,7 @@ from traineta import TrainetaError
 from traineta.cluster.arrays import ArraySize, array_size
 from traineta.logs.watching import latest_run
 from traineta.readers.inference import Overrides
+from traineta.readers.reader import LogError, NothingYetError
 from traineta.sources.console.part_signs import part_sign
 
 
@@ -167,3 +168,20 @@ def test_the_size_of_an_array():
     assert array_size("1,3,10-20:5") == ArraySize(5)
     with pytest.raises(TrainetaError, match="--array"):
         array_size("1-x")
+
+
+def test_the_start_up_before_a_heading_is_no_part_of_the_first_epoch(tmp_path):
+    lines = "10:00:00 loading", "10:05:00 Fold 1/2", "10:05:10 Epoch 1/9 val_loss 0.9"
+    lines += ("10:05:20 Epoch 2/9 val_loss 0.8",)
+    (path := tmp_path / "train.log").write_text("".join(f"2026-01-05 {it}\n" for it in lines))
+    timeline = latest_run(path, Overrides(), to_the_end=True).state.timeline
+    assert [it.seconds for it in timeline.intervals()] == [10, 10]
+
+
+def test_a_log_with_only_a_heading_is_waited_for_and_a_table_has_no_parts(tmp_path):
+    (path := tmp_path / "train.log").write_text("Fold 1\n")
+    with pytest.raises(NothingYetError):
+        latest_run(path, Overrides(parts=5), to_the_end=False)
+    path.write_text("epoch,val_loss\n1,0.9\n2,0.8\n")
+    with pytest.raises(LogError, match="holds one fit"):
+        latest_run(path, Overrides(parts=5), to_the_end=False)

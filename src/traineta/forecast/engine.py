@@ -168,7 +168,7 @@ def _as_expected(status: Status, state: RunState) -> Forecast:
     forecast, now, job = status.forecast, status.elapsed_s, status.job
     is_settled = not state.plan.source or len(state.timeline.marks) >= SETTLED_MARKS
     if job:
-        is_settled = not job.is_partial
+        is_settled = not job.is_partial and (is_settled or job.position.done > 0)
     if state.estimated and not (forecast.remaining and is_settled):
         left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
         if left.estimate > 0:

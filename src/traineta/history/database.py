@@ -99,6 +99,8 @@ def connect() -> Iterator[sa.Connection]:
             cause = cause.replace(str(password), "***")
         default = Path(url.database or "")
         advice = "if that lasts, check TRAINETA_DATABASE" if given else f"it is {default}"
+        if "must be owner" in cause or "permission denied" in cause:
+            advice = "have the tables' owner run traineta ls once, and grant you the use of them"
         if not given and ("not a database" in cause or "malformed" in cause):
             default.replace(default.with_suffix(".damaged"))
             advice = f"{default} is set aside, and will be rebuilt from the journals"

@@ -144,7 +144,7 @@ def _is_possible(entry: events.Started | events.Event) -> bool:
         return 0 <= entry.time < LATEST_START and is_of_a_process and _can_be_followed(entry.plan)
     if isinstance(entry, events.Trained) and not 0 < entry.batches < MOST_WORK:
         return False
-    return abs(entry.at) < LATEST_START
+    return abs(entry.at) < MOST_WORK**2  # the user's own clock may have jumped far
 
 
 def _can_be_followed(plan: Plan) -> bool:

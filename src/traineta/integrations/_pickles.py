@@ -26,6 +26,7 @@ _RENAMED = {
     "traineta.stopping.learned": ["Learned"],
     "traineta.timing.pace": ["Spread"],
 }
+_LATER_OPTIONS = "max_time_s", "notify"
 
 
 class _Released(SimpleNamespace):
@@ -60,8 +61,8 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if "_options" not in state:
         return state
     kept = {name: value for name, value in state.items() if not isinstance(value, _Released)}
-    vars(state["_options"]).setdefault("max_time_s", None)
-    return kept | {"_keywords": plain_keywords(state["_options"])}
+    options: Any = _Released(**dict.fromkeys(_LATER_OPTIONS) | vars(state["_options"]))
+    return kept | {"_keywords": plain_keywords(options)}
 
 
 def _keep_released_names() -> None:

@@ -55,8 +55,6 @@ class WatchedRun:
         self.session = Session(started, recorded_method(started.method), self._guard, [self.source])
         self.session.add_sinks(sinks)
         self.state = self.session.state
-        if given.parts and isinstance(self.source, TableSource):
-            raise LogError(f"{log.path} holds one fit, so --parts does not apply; watch the output")
         if given.parts:
             self.session.apply(events.JobPlanned(0.0, given.parts))
         self.choice: str | None = None  # why this run, of several
@@ -92,6 +90,10 @@ class WatchedRun:
         self._ending = self.owner.ending() if self.owner else None  # first, for its last lines
         self.source.to_the_end = to_the_end or self._ending is not None
         self.session.poll()
+        if self.state.job.plan and isinstance(self.source, TableSource):  # now that it has rows
+            raise LogError(
+                f"{self.path} holds one fit, so --parts does not apply; watch the output"
+            )
         self.liveness = self.source.liveness(self.state)
         began = self.liveness.began if math.isfinite(self.liveness.began) else 0.0
         self.state.started = replace(self.state.started, time=began)

@@ -69,8 +69,9 @@ def _is_settled(event: events.Event, state: RunState) -> bool:
     """Whether a command has shown a value, or has had the time to."""
     if not isinstance(event, events.Reached):
         return isinstance(event, events.Checking)
-    first = state.timeline.marks[0]
-    return event.done - state.plan.start_step >= 2 or event.at - first.at >= SILENT_S
+    done, first = event.done - state.plan.start_step, state.timeline.marks[0]
+    is_first_end = done == 1  # whose values are about to come
+    return done >= 2 or (event.at - first.at >= SILENT_S and not is_first_end)
 
 
 def open_display(context: RunContext) -> Sink | None:

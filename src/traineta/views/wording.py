@@ -204,7 +204,7 @@ def assumed(plan: Plan, cap_flag: str) -> str:
     count = plan.max_epochs or plan.max_steps
     cap = f"a cap of {round(count):,} {plan.epoch_name}s" if count else "no cap"
     if plan.metric is None:
-        seen = "No validation value is printed (--metric), so this assumes"
+        seen = "No validation value has been printed yet (--metric), so this assumes"
         return f"{seen} {stop}, and {cap} ({cap_flag})."
     better = "higher" if plan.mode == "max" else "lower"
     following = f"Following {printable(plan.metric)} (--metric), where {better} is better (--mode)"

@@ -52,6 +52,10 @@ class PositionReader:
             return False
         return last.share < MOST_OF_AN_EPOCH and 3 * last.done - 2 * before.done < last.total
 
+    def begin_after(self, at: float) -> None:
+        """What came before that time was start-up, and no part of the first epoch."""
+        self._epochs.begin_after(at)
+
     def state_cap(self, epochs: int) -> None:
         self._epochs.stated = self._bars.stated = epochs
 
@@ -197,6 +201,9 @@ class _Epochs:
 
     def take_cap(self, total: int) -> None:
         self._cap = self._cap or total
+
+    def begin_after(self, at: float) -> None:
+        self._ended_at = max(self._ended_at, at)
 
     def mentioned(self, at: float, epoch: EpochMatch, timeline: Timeline) -> Iterator[Position]:
         heard_at, self._heard_at = self._heard_at, at
