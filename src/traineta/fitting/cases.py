@@ -12,7 +12,7 @@ from traineta.distribution import Floats
 from traineta.fitting.corpus import SHORTEST_CURVE, Run, Series
 from traineta.fitting.simulated import log_uniform
 from traineta.portable.patience import Patience
-from traineta.stopping.curve import Check, Curve
+from traineta.stopping.curve import Curve
 from traineta.stopping.hazard import BINS, HazardBins
 from traineta.stopping.rules import Stopper
 
@@ -31,13 +31,14 @@ class Case:
     hides_lr: bool = False
     hides_train_loss: bool = False
 
-    def checks(self) -> list[Check]:
-        """The checks that a forecaster would have been shown."""
-        kept, nothing = slice(self.stride - 1, None, self.stride), np.full(len(self.run), np.nan)
-        lrs = nothing if self.hides_lr else self.run.lrs
-        train_losses = nothing if self.hides_train_loss else self.run.train_losses
-        columns = (column[kept].tolist() for column in (self.series.values, lrs, train_losses))
-        return list(zip(*columns, strict=True))
+    def columns(self) -> tuple[list[float], list[float], list[float]]:
+        """The values, learning rates and training losses that a forecaster would be shown."""
+        kept = slice(self.stride - 1, None, self.stride)
+        return (
+            self.series.values[kept].tolist(),
+            [] if self.hides_lr else self.run.lrs[kept].tolist(),
+            [] if self.hides_train_loss else self.run.train_losses[kept].tolist(),
+        )
 
     def stop(self) -> int | None:
         """The check at which the rule fires, or None if the log ends first.
@@ -45,7 +46,7 @@ class Case:
         Such a case is kept as censored, or short runs would be favoured.
         """
         stopper = Stopper(self.rule)
-        for check, (value, _, _) in enumerate(self.checks(), start=1):
+        for check, value in enumerate(self.columns()[0], start=1):
             stopper.see(value)
             if stopper.has_fired:
                 return check
@@ -53,10 +54,9 @@ class Case:
 
     def curve_after(self, moments: Sequence[int]) -> Iterator[Curve]:
         """The one curve, as it stands after each of these rising numbers of checks."""
-        curve, checks = Curve(self.rule), self.checks()
+        curve, columns = Curve(self.rule), self.columns()
         for moment in moments:
-            for check in checks[len(curve) : moment]:
-                curve.add(*check)
+            curve.extend(*(column[len(curve) : moment] for column in columns))
             yield curve
 
 

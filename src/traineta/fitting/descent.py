@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from traineta.stopping.network import Ensemble, Weights
 
@@ -86,13 +87,14 @@ def loss_gradients(
 ) -> list[Weights]:
     """The gradient for each layer, by backpropagation with input noise and dropout."""
     rows = batch.rows
-    noise = (random.random(rows.shape, np.float32) - 0.5) * (math.sqrt(12) * settings.input_noise)
+    noise = (_random_bytes(rows.shape, random) - np.float32(127.5)) * (settings.input_noise / 74)
+    dropped = round(256 * settings.dropout)
     signals: list[Weights] = [rows + noise]
     gates: list[Weights] = []
     for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
         summed = signals[-1] @ weights + biases
-        kept = (summed > 0) & (random.random(summed.shape, np.float32) >= settings.dropout)
-        gates.append(kept.astype(np.float32) / (1 - settings.dropout))
+        kept = (summed > 0) & (_random_bytes(summed.shape, random) >= dropped)
+        gates.append(kept * np.float32(256 / (256 - dropped)))
         signals.append(summed * gates[-1])
     logits = signals[-1] @ layers[-2] + layers[-1] + batch.offsets
     error = _loss_slope(logits, batch.outcomes) / len(rows)
@@ -105,6 +107,12 @@ def loss_gradients(
     return gradients
 
 
+def _random_bytes(shape: tuple[int, ...], random: Generator) -> NDArray[np.uint8]:
+    """Far quicker to draw than floats. Their mean is 127.5, and their standard deviation 74."""
+    size = math.prod(shape)
+    return random.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size].reshape(shape)
+
+
 def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
     """The loss's derivative by each logit.
 
@@ -113,5 +121,5 @@ def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
     by_hazard, stopped = outcomes.copy(), outcomes < 0
     share = -outcomes[stopped]
     by_hazard[stopped] = -share / (np.expm1(share * np.logaddexp(0, logits[stopped])) + 1e-12)
-    slope: Weights = by_hazard / (1 + np.exp(np.minimum(-logits, 80)))  # times the logistic
+    slope: Weights = by_hazard / (1 + np.exp(np.minimum(-logits, 30)))  # times the logistic
     return slope
