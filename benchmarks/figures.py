@@ -16,13 +16,12 @@ from paper_experiment import error_of
 
 from traineta.distribution import chance_within, summary
 from traineta.fitting.corpus import FOLDS, read_corpus
-from traineta.fitting.scoring import finished_cases
+from traineta.fitting.scoring import drawn_cases
 from traineta.forecast import model
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
 from traineta.history.home import journals
-from traineta.stopping.query import StopQuery
 
 DOCS = Path(__file__).parents[1] / "docs"
 LEVELS = np.linspace(0, 1, 41)
@@ -31,15 +30,14 @@ LEVELS = np.linspace(0, 1, 41)
 def calibration(corpus, folds):
     """Stops are whole numbers and pile up on the floor and the cap, so a tie is shared out."""
     forecasters = [model.load(folds / f"{fold}.npz").stop for fold in range(FOLDS)]
-    cases = finished_cases(read_corpus(corpus) * 4)
-    sizes, shares, weights = Counter(case.run.source for case, _ in cases), [], []
-    for case, last in cases:
-        for curve in case.curve_after([int(last * (moment + 0.5) / 8) for moment in range(8)]):
-            floor = min(curve.floor, case.cap or curve.floor)
-            stop = forecasters[case.run.fold](StopQuery(curve, floor, case.cap))
+    cases = drawn_cases(read_corpus(corpus) * 4)
+    sizes, shares, weights = Counter(it.case.run.source for it in cases), [], []
+    for finished in cases:
+        run, last = finished.case.run, finished.last
+        for stop in map(forecasters[run.fold], finished.queries()):
             before, upto = chance_within(stop, last - 1), chance_within(stop, last)
             shares.append(np.clip((LEVELS - before) / max(upto - before, 1e-9), 0, 1))
-            weights.append(1 / sizes[case.run.source])
+            weights.append(1 / sizes[run.source])
     observed = np.average(shares, axis=0, weights=weights)
     print(
         "share of stops below the 10th, 50th and 90th percentile:", observed[[4, 20, 36]].round(3)

@@ -31,6 +31,7 @@ FLAGS = {
     "serve": "--host --port --json --notify",
     "notify": "--notify --json",
     "fit": "--output --folds --json",
+    "score": "--method --json",
 }
 SIGNATURES = {
     "Patience": "patience min_delta mode kind warmup",

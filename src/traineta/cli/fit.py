@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from traineta.cli import options
+from traineta.cli.score import print_scores
 from traineta.errors import TrainetaError
 
 
@@ -43,7 +44,10 @@ def fit(
         return
     how = "Refined the shipped model" if fitted.is_refined else "Fitted a new model"
     print(f"{how} on {len(runs):,} runs. Use it with method={str(output)!r}.\n")
-    _print_scores(fitted.scores)
+    print_scores({name.replace("_", " "): row for name, row in fitted.scores.items()})
+    print(
+        "\nLower errors are better. The shipped model is flattered by runs that it was fitted on."
+    )
 
 
 def _require_writable(output: Path, folds: Path | None, corpus: Path | None) -> None:
@@ -54,15 +58,3 @@ def _require_writable(output: Path, folds: Path | None, corpus: Path | None) -> 
         raise TrainetaError(f"{output} cannot be written; pass another file as --output")
     if corpus and output.exists() and output.samefile(corpus):
         raise TrainetaError(f"{output} is the corpus; pass another file as --output")
-
-
-def _print_scores(scores: dict[str, dict[str, float] | None]) -> None:
-    from traineta.fitting.scoring import FIGURES
-
-    print(" " * 10 + "".join(f"{figure:>11}" for figure in FIGURES))
-    for name, figures in scores.items():
-        cells = "".join(f"{figure:11.3f}" for figure in (figures or {}).values())
-        print(f"{name.replace('_', ' '):10}{cells or '  no run ended'}")
-    print(
-        "\nLower errors are better. The shipped model is flattered by runs that it was fitted on."
-    )

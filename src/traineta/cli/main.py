@@ -15,6 +15,7 @@ from traineta.cli import (
     report,
     rm,
     run,
+    score,
     serve,
     storage,
     submit,
@@ -39,6 +40,7 @@ app.command()(rm.rm)
 app.command("import")(import_.import_)
 app.command()(storage.storage)
 app.command()(fit.fit)
+app.command()(score.score)
 
 
 def _print_version(is_asked: bool) -> None:

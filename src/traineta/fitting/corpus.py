@@ -13,6 +13,7 @@ import numpy as np
 from traineta import arguments
 from traineta.distribution import Floats
 from traineta.errors import TrainetaError
+from traineta.portable.patience import Patience
 
 FOLDS = 3
 SHORTEST_CURVE = 10
@@ -39,6 +40,7 @@ class Run:
     lrs: Floats
     train_losses: Floats
     seconds: Floats
+    rule: Patience | None = None  # that it ran under, if it is from the history
 
     def __len__(self) -> int:
         return len(self.lrs)

@@ -1,6 +1,7 @@
 """The user's history as a corpus."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,10 @@ MOST_RUNS = 5000
 
 
 def read_history() -> list[Run]:
-    """Folds keep a workload together, unless there are too few workloads to fill them."""
+    """The recorded runs, the earliest first.
+
+    Folds keep a workload together, unless there are too few workloads to fill them.
+    """
     with database.connect() as connection:
         index.catch_up_on_all(connection)
         found = index.with_curves(connection, MOST_RUNS)
@@ -22,7 +26,7 @@ def read_history() -> list[Run]:
     return [
         _run(run, (names.index(run.name) if len(names) >= FOLDS else number) % FOLDS)
         for number, run in enumerate(found)
-    ]
+    ][::-1]
 
 
 def _run(summary: Summary, fold: int) -> Run:
@@ -37,6 +41,7 @@ def _run(summary: Summary, fold: int) -> Run:
         lrs=_floats(summary.lrs),
         train_losses=_floats(summary.train_losses),
         seconds=np.full(len(values), np.nan),
+        rule=summary.rule and replace(summary.rule, mode=mode),
     )
 
 

@@ -7,7 +7,7 @@ from traineta.errors import TrainetaError
 from traineta.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
 from traineta.fitting.fit import Fitter
 from traineta.fitting.own_runs import read_history
-from traineta.fitting.scoring import finished_cases, score
+from traineta.fitting.scoring import Scores, drawn_cases, score
 from traineta.forecast.model import Model, shipped
 from traineta.history.home import home
 
@@ -23,7 +23,7 @@ class ScoredModel:
     without_fold: list[Model]
     is_refined: bool  # from the shipped model, and not fitted from scratch
     cases: int
-    scores: dict[str, dict[str, float] | None]  # None where no run has ended
+    scores: dict[str, Scores | None]  # None where no run has ended
 
 
 def read_runs(corpus: Path | None) -> list[Run]:
@@ -47,7 +47,7 @@ def fit_and_score(runs: list[Run], are_own: bool) -> ScoredModel:
     refines = are_own or len(runs) < LEAST_RUNS_FROM_SCRATCH
     fitter = Fitter(runs, shipped() if refines else None)
     without_fold = [fitter.model(without=fold) for fold in range(FOLDS)]
-    cases = finished_cases(runs)
+    cases = drawn_cases(runs)
     scores = {
         "held_out": score(cases, lambda run: without_fold[run.fold].stop) if cases else None,
         "shipped": score(cases, lambda run: shipped().stop) if cases else None,

@@ -1,0 +1,52 @@
+"""`traineta score`: how right the forecasts of the stop are, on runs that have ended."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from traineta.cli import options
+
+METHOD_HELP = "auto (the default), dong-luo, or a fitted model's file. Repeatable."
+LEGEND = """
+log_error is the mean of abs(ln(forecast / truth)) of the checks left: 0.69 is a factor of two.
+below and above are how often the truth fell outside the range: about 0.10 each at most, ideally."""
+
+
+def score(
+    corpus: Annotated[
+        Path | None, typer.Argument(help="Runs in JSON Lines. Without it, your own history.")
+    ] = None,
+    method: Annotated[list[str] | None, typer.Option(help=METHOD_HELP)] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score forecasts of the early stop on runs that have ended."""
+    from rich.console import Console
+
+    from traineta.fitting.comparison import compare
+
+    with Console(stderr=True).status("Scoring"):
+        found = compare(corpus, method or ["auto"])
+    if as_json:
+        print(json.dumps(asdict(found)))
+        return
+    runs = "1 run" if found.runs == 1 else f"{found.runs:,} runs"
+    rules = "the rules they had" if found.own_rules else f"{found.cases:,} random rules"
+    print(f"Forecasts of the early stop of {runs}, under {rules}.\n")
+    informed = {f"{name} + history": row for name, row in found.with_history.items()}
+    print_scores(found.baselines | found.methods | informed)
+    print(LEGEND)
+
+
+def print_scores(rows: Mapping[str, Mapping[str, float] | None]) -> None:
+    """A table with a row to each name. None says that there was nothing to score."""
+    from traineta.fitting.scoring import FIGURES
+
+    width = max(map(len, rows))
+    print(" " * width + "".join(f"{figure:>12}" for figure in FIGURES))
+    for name, figures in rows.items():
+        cells = "".join(f"{figure:12.3f}" for figure in (figures or {}).values())
+        print(f"{name:{width}}{cells or '  no run ended'}")
