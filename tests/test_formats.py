@@ -62,12 +62,12 @@ def test_a_database_of_revision_0001(home):
         assert ledger.load_on(connection, "nfs server:/data").peak == 1e9
 
 
-def test_a_model_of_version_1(clock):
-    eta = tracker(clock, max_epochs=500, stop=Patience(10), method=SAMPLES / "model-1.npz")
+@pytest.mark.parametrize(("version", "stop"), [(1, (100, 53, 315)), (2, (124, 60, 232))])
+def test_a_model_of_each_version(clock, version, stop):
+    method = SAMPLES / f"model-{version}.npz"
+    eta = tracker(clock, max_epochs=500, stop=Patience(10), method=method)
     reports(eta, clock, [1 / check for check in range(1, 31)])
-    assert eta.forecast().to_dict()["stop"] == pytest.approx(
-        {"estimate": 100.0, "low": 53.0, "high": 315.0}, abs=1
-    )
+    assert tuple(eta.forecast().to_dict()["stop"].values()) == pytest.approx(stop, abs=1)
 
 
 def test_a_state_dict_of_version_1(clock):

@@ -107,7 +107,7 @@ def test_a_saved_model_forecasts_as_before(tmp_path):
 @pytest.mark.parametrize(
     ("write", "cause"),
     [
-        (lambda path: resaved(path, traineta_model=2), "newer"),
+        (lambda path: resaved(path, traineta_model=model.VERSION + 1), "newer"),
         (lambda path: resaved(path, hazard_0=np.zeros((5, 3, 96))), "damaged"),
         (lambda path: resaved(path, spread=np.full((2, 7), np.nan)), "finite"),
         (lambda path: resaved(path, spread=np.array([print], object)), "damaged"),

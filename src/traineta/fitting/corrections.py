@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from traineta.distribution import Floats
 from traineta.fitting.cases import Case, Moment, draw_case, draw_moments, draw_runs
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
-from traineta.fitting.simulated import reseeded
+from traineta.fitting.variations import reseeded
 from traineta.stopping.features import curve_features
 from traineta.stopping.network import Ensemble
 from traineta.stopping.prior_runs import (
@@ -31,6 +32,7 @@ class Sample:
 
     case: Case
     moment: Moment
+    features: Floats  # of the curve at that moment
     prior_runs: list[PriorRun]
     folds: frozenset[int]  # of the run and of its prior runs
 
@@ -59,10 +61,9 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> list[Sam
         ):
             for moment in draw_moments(case, random):
                 frozen = replace(moment, curve=copy.copy(moment.curve))
-                frozen.curve.counter = copy.copy(moment.curve.counter)
-                samples.append(
-                    Sample(case, frozen, prior_runs, frozenset({run.fold, related.fold}))
-                )
+                features = curve_features(moment.curve, case.cap)
+                folds = frozenset({run.fold, related.fold})
+                samples.append(Sample(case, frozen, features, prior_runs, folds))
     return samples
 
 
@@ -89,7 +90,7 @@ def fit_correction(
     for sample in samples:
         curve, outcome = sample.moment.curve, sample.moment.outcome
         hazard = hazard_without(sample.case.run.fold)
-        logits = hazard(curve_features(curve, sample.case.cap)[None])[0]
+        logits = hazard(sample.features[None])[0]
         distances = curve_distances(curve, sample.prior_runs)
         features = prior_run_features(curve, sample.prior_runs, distances, logits)
         reached = outcome != 0

@@ -10,15 +10,17 @@ from traineta.fitting import corrections, hazards
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Hyperparameters
 from traineta.fitting.pace_ranges import fit_range_model
+from traineta.fitting.scoring import drawn_cases
+from traineta.fitting.tail import fit_tail_exponents
 from traineta.forecast.model import Model, shipped
 from traineta.stopping.learned import LearnedForecaster
 from traineta.stopping.network import Ensemble
 
-CASES_PER_RUN, MOST_CASES = 50, 50_000
-HAZARD = Hyperparameters(hidden=(96, 96), members=5, updates=8000, decay=0.1, input_noise=0.12)
-REFINING = replace(HAZARD, updates=1500, rate=3e-4, decay=0.0)
+CASES_PER_RUN, MOST_CASES = 50, 24_000
+HAZARD = Hyperparameters((96, 96), members=3, updates=6000, decay=0.25, input_noise=0.2)
+REFINING = replace(HAZARD, updates=1000, rate=3e-4, decay=0.0, input_noise=0.12)
 CORRECTION = Hyperparameters(
-    (32, 32), members=3, updates=5000, batch=1024, dropout=0.05, input_noise=0.15
+    (32, 32), members=3, updates=3000, batch=1024, dropout=0.05, input_noise=0.15
 )
 
 
@@ -27,10 +29,11 @@ class Fitter:
 
     def __init__(self, runs: Sequence[Run], start: Model | None = None) -> None:
         self._runs, self._start = runs, start
-        cases, random = min(CASES_PER_RUN * len(runs), MOST_CASES), np.random.default_rng(0)
+        cases = min(CASES_PER_RUN * len(runs), MOST_CASES)
         self._effort = (cases / MOST_CASES) ** 0.5
-        self._samples = hazards.draw_samples(runs, cases, random)
-        self._histories = [] if start else corrections.draw_samples(runs, cases // 4, random)
+        self._samples = hazards.draw_samples(runs, cases, np.random.default_rng(0))
+        histories = 0 if start else cases // 3
+        self._histories = corrections.draw_samples(runs, histories, np.random.default_rng(1))
         self._hazard: Callable[[frozenset[int]], Ensemble] = functools.cache(self._fit_hazard)
 
     def model(self, without: int | None = None) -> Model:
@@ -47,13 +50,19 @@ class Fitter:
             self._scaled(CORRECTION),
             np.random.default_rng(0),
         )
-        range_model = fit_range_model([run for run in self._runs if run.fold != without])
-        stop = LearnedForecaster(hazard, correction)
+        kept = [run for run in self._runs if run.fold != without]
+        tail_exponents = fit_tail_exponents(
+            drawn_cases(kept),
+            lambda fold: LearnedForecaster(self._hazard(left_out | {fold}), correction, (0, 0)),
+        )
+        stop = LearnedForecaster(hazard, correction, tail_exponents)
+        range_model = fit_range_model(kept)
         return replace(shipped(), stop=stop, range_model=range_model or shipped().range_model)
 
     def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
         settings = self._scaled(REFINING if self._start else HAZARD)
-        settings = replace(settings, members=1) if len(without) > 1 else settings
+        if len(without) > 1:  # it only stands in for a hazard that has not seen a run
+            settings = replace(settings, members=1, updates=settings.updates // 2)
         start = self._start.stop.hazard if self._start else None
         return hazards.fit_hazard(self._samples, without, settings, np.random.default_rng(0), start)
 

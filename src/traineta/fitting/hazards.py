@@ -7,14 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from traineta.fitting import simulated
+from traineta.fitting import simulated, variations
 from traineta.fitting.cases import draw_case, draw_moments, draw_runs
 from traineta.fitting.corpus import Run
 from traineta.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
 from traineta.stopping.features import curve_features
 from traineta.stopping.network import Ensemble, Weights
 
-BOOSTED_SHARE = 0.16
+# The cases of each maker of runs, as a share of the real ones.
+SIMULATED = {simulated.boosted: 0.16, simulated.boosted_by_patterns: 0.16, simulated.network: 0.25}
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
     that real runs alone say how long runs last.
     """
     real = draw_runs(runs, cases, random)
-    varied = (simulated.varied(run, random) for run in draw_runs(runs, cases, random))
-    boosted = (simulated.boosted(random) for _ in range(round(cases * BOOSTED_SHARE)))
+    varied = (variations.varied(run, random) for run in draw_runs(runs, cases, random))
+    made_up = (make(random) for make, share in SIMULATED.items() for _ in range(int(cases * share)))
     rows, outcomes, folds = [], [], []
-    groups: list[Iterable[Run]] = [real, varied, boosted]
+    groups: list[Iterable[Run]] = [real, varied, made_up]
     for group in groups:
         for run in group:
             case = draw_case(run, random)

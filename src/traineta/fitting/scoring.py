@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from traineta.distribution import Distribution, certain
+from traineta.distribution import Distribution, Floats, certain
 from traineta.fitting.cases import Case, draw_case
 from traineta.fitting.corpus import Run
 from traineta.stopping.censored import completed_run
@@ -96,7 +96,11 @@ def _figures(finished: FinishedCase, forecaster: StopForecaster) -> list[float]:
         stop = forecaster(query) or at_floor(query)
         checks = stop.quantile(0.1), stop.estimate, stop.quantile(0.9), finished.last
         rows.append(np.array(checks) - len(query.curve))
-    low, estimate, high, truth = np.array(rows).T
+    return figures_of(*np.array(rows).T)
+
+
+def figures_of(low: Floats, estimate: Floats, high: Floats, truth: Floats) -> list[float]:
+    """The `FIGURES` of a case's forecasts of the checks left."""
     miss = np.maximum(np.maximum(low - truth, truth - high), 0)
     return [
         np.abs(estimate - truth).sum() / truth.sum(),

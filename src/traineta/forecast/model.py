@@ -17,7 +17,8 @@ from traineta.stopping.prior_runs import PRIOR_RUN_FEATURES
 from traineta.timing.pace import PACE_FEATURES, RangeModel
 from traineta.timing.parts import RANGE_FEATURES, SHIFT_FEATURES, PartsModel
 
-VERSION = 1  # of the file, and of the features and bins that it was fitted on
+VERSION = 2  # of the file, and of the features and bins that it was fitted on
+VERSION_1_FEATURES, VERSION_1_TAIL_EXPONENTS = 119, (0.45, 0.0)
 LARGEST_BYTES = 64 * 2**20
 SHIPPED = Path(__file__).with_name("model.npz")
 
@@ -39,6 +40,7 @@ def shipped() -> Model:
 def save(model: Model, path: Path) -> None:
     arrays = {
         "traineta_model": np.array(VERSION),
+        "tail_exponents": np.array(model.stop.tail_exponents),
         "spread": [model.range_model.below, model.range_model.above],
         "parts_shift": model.parts.shift,
         "parts_spread": [model.parts.range_model.below, model.parts.range_model.above],
@@ -57,7 +59,7 @@ def load(path: Path) -> Model:
         arrays = _arrays(path)
         version = int(arrays["traineta_model"])
         if version <= VERSION:
-            return _model(arrays)
+            return _model(_from_version_1(arrays) if version == 1 else arrays)
     except (
         OSError,
         EOFError,
@@ -84,6 +86,12 @@ def _arrays(path: Path) -> dict[str, Weights]:
     return arrays
 
 
+def _from_version_1(arrays: dict[str, Weights]) -> dict[str, Weights]:
+    """The same model, with no weight on the features that came later."""
+    weights = np.pad(arrays["hazard_0"], ((0, 0), (0, FEATURES - VERSION_1_FEATURES), (0, 0)))
+    return arrays | {"hazard_0": weights, "tail_exponents": np.array(VERSION_1_TAIL_EXPONENTS)}
+
+
 def _model(arrays: dict[str, Weights]) -> Model:
     def ensemble(name: str, inputs: int, outputs: int) -> Ensemble:
         depths = range(sum(key.startswith(f"{name}_") for key in arrays))
@@ -93,8 +101,11 @@ def _model(arrays: dict[str, Weights]) -> Model:
         return Ensemble(layers)
 
     below, above = arrays["spread"].reshape(2, PACE_FEATURES).astype(float)
+    exponent, later_exponent = arrays["tail_exponents"].reshape(2).tolist()
     stop = LearnedForecaster(
-        ensemble("hazard", FEATURES, BINS), ensemble("correction", PRIOR_RUN_FEATURES, 1)
+        ensemble("hazard", FEATURES, BINS),
+        ensemble("correction", PRIOR_RUN_FEATURES, 1),
+        (exponent, later_exponent),
     )
     return Model(stop, RangeModel(below, above), _parts_model(arrays))
 
