@@ -4,10 +4,12 @@ Each window of the curve is read at a fixed number of checks, so the cost does n
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.portable.patience import sign
 from traineta.stopping.curve import Curve
 
 WINDOW_POINTS = 24  # at which each window is read
@@ -29,6 +31,8 @@ def curve_features(curve: Curve, cap: int | None) -> Floats:
     What cannot be worked out, for want of checks or of finite values, is zero. New features go
     last, so that an older model reads the first of them.
     """
+    if 0 < len(curve) <= curve.rule.warmup:
+        curve = _as_if_counted(curve)
     counts = _counts(curve, cap)
     if len(curve) < 2:
         return np.append(counts, np.zeros(FEATURES - len(counts))).clip(-LIMIT, LIMIT)
@@ -38,6 +42,16 @@ def curve_features(curve: Curve, cap: int | None) -> Floats:
     figures = np.concatenate(parts)
     figures[np.isnan(figures)] = 0.0
     return figures.clip(-LIMIT, LIMIT)
+
+
+def _as_if_counted(curve: Curve) -> Curve:
+    """The curve under a rule that counts but never fires. In a warmup all looks like a gain."""
+    counted = Curve(replace(curve.rule, warmup=0, kind="anchor"))
+    values = sign(curve.rule) * curve.losses
+    counted.extend(values.tolist(), curve.lrs.tolist(), curve.train_losses.tolist())
+    counted.waits[:] = counted.waits.clip(max=curve.rule.patience - 1)
+    counted.recount(int(counted.waits[-1]))
+    return counted
 
 
 def _counts(curve: Curve, cap: int | None) -> list[float]:
