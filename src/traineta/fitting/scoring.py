@@ -104,7 +104,9 @@ def figures_of(low: Floats, estimate: Floats, high: Floats, truth: Floats) -> li
     miss = np.maximum(np.maximum(low - truth, truth - high), 0)
     return [
         np.abs(estimate - truth).sum() / truth.sum(),
-        *np.mean([abs(np.log(estimate / truth)), truth < low, truth > high], axis=1),
+        np.abs(np.log(estimate / truth)).mean(),
+        (truth < low).mean(),
+        (truth > high).mean(),
         (high - low + 10 * miss).sum() / truth.sum(),
     ]
 
