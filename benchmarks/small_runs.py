@@ -2,9 +2,9 @@
 
     python benchmarks/small_runs.py OUTPUT.jsonl.gz --boosting 18 --networks 24 --fine-tunings 4
 
-That gives tests/fitting/runs.jsonl.gz, which no shipped model may be fitted on: to fit, pass
-another --seed. Each run has its own data and settings, which follow from the seed and its number.
-No run is stopped early, so that any rule can be tried on it.
+Those are the counts of tests/fitting/runs.jsonl.gz, though not its very runs. No shipped model may
+be fitted on that file. Each run has its own data and settings, which follow from --seed and its
+number. No run is stopped early, so that any rule can be tried on it.
 """
 
 import argparse
