@@ -5,6 +5,7 @@
 A run whose log has no times is given an even pace, at which it takes ten minutes to two days.
 """
 
+import itertools
 import sys
 from collections import Counter
 from pathlib import Path
@@ -23,7 +24,7 @@ MOST_FORECASTS = 150  # of one run
 
 def messages(case, method, random):
     """The events that are sent, or None if the log ends before the run would."""
-    checks = case.checks()
+    checks = list(itertools.zip_longest(*case.columns()))
     end = min(case.stop() or np.inf, case.cap or np.inf)
     if end > len(checks):
         return None
