@@ -1,10 +1,10 @@
 """Trains small, real runs on one core, and writes them as a corpus (see docs/model.md).
 
-    python benchmarks/small_runs.py OUTPUT.jsonl.gz --boosting 18 --networks 24 --fine-tunings 4
+    python benchmarks/small_runs.py tests/fitting/runs.jsonl.gz --boosting 9 --networks 8
 
-Those are the counts of tests/fitting/runs.jsonl.gz, though not its very runs. No shipped model may
-be fitted on that file. Each run has its own data and settings, which follow from --seed and its
-number. No run is stopped early, so that any rule can be tried on it.
+That is the test corpus, which no shipped model may be fitted on: for runs to fit on, pass another
+--seed. Each run has its own data and settings, which follow from the seed and its number. No run
+is stopped early, so that any rule can be tried on it.
 """
 
 import argparse

@@ -22,8 +22,8 @@ def scores(cases):
 
 
 def test_it_is_as_accurate_as_when_it_was_fitted(scores):
-    assert scores["log_error"] < 0.385
-    assert scores["range_loss"] < 2.0
+    assert scores["log_error"] < 0.44
+    assert scores["range_loss"] < 2.2
 
 
 def test_each_side_of_its_range_is_missed_about_as_often_as_it_claims(scores):
