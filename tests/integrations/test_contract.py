@@ -166,6 +166,6 @@ def test_wrong_arguments_raise_at_once(rig):
 def test_the_least_version_is_the_one_that_is_tested_and_documented(framework):
     here, least = Path(__file__).parent, re.escape(internals.LEAST_VERSIONS[framework])
     pins = "".join(path.read_text() for path in here.glob("least-versions*.txt"))
-    page = (here.parents[1] / "docs" / "frameworks.md").read_text()
+    page = (here.parents[1] / "docs" / "setup.md").read_text()
     assert re.search(rf"^{framework}=={least}\b", pins, re.M)
-    assert re.search(rf"^\| `{framework}` .*\| {least} \|", page, re.M)
+    assert re.search(rf"^\| {framework}\b.*\| {least} \|", page, re.M | re.I)
