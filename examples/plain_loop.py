@@ -1,4 +1,4 @@
-"""A small network learns handwritten digits until it stops early. Takes about a minute."""
+"""A small network learns handwritten digits until it stops early. Takes some seconds."""
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -8,11 +8,9 @@ from sklearn.neural_network import MLPClassifier
 import traineta
 
 random = np.random.default_rng(0)
-digits = load_digits()
-shifts = [(rows, columns) for rows in (-1, 0, 1) for columns in (-1, 0, 1)]
-images = np.stack([np.roll(digits.images / 16, by, (1, 2)) for by in shifts], 1).reshape(-1, 64)
-labels = digits.target.repeat(len(shifts))
-training, held_out = np.split(np.arange(len(labels)), [1400 * len(shifts)])
+images, labels = load_digits(return_X_y=True)
+images = images / 16
+training, held_out = np.split(np.arange(len(labels)), [1400])
 
 network = MLPClassifier((128, 64), learning_rate_init=3e-4, random_state=0)
 stop = traineta.Patience(8, min_delta=1e-3)
