@@ -42,6 +42,7 @@ def fit(folder, eta, weights=NETWORK, hooks=None, **settings):
 
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
     shutil.copy(font, ultralytics.utils.USER_CONFIG_DIR / "Arial.ttf")  # or it would download one
+    ultralytics.settings.update(raytune=False)  # its least version fails beside a recent Ray
     torch.manual_seed(0)
     model = ultralytics.YOLO(weights)
     model.callbacks = eta.callbacks if eta else model.callbacks
