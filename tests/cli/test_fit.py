@@ -8,6 +8,7 @@ import pytest
 from rig import learning_curve, reports, tracker
 
 from traineta import Patience
+from traineta.fitting import scoring
 from traineta.fitting.corpus import read_corpus
 from traineta.fitting.fit import Fitter
 from traineta.forecast import model
@@ -61,7 +62,8 @@ def test_a_corpus_gives_a_table_and_the_same_model_every_time(tmp_path):
     assert all(map(np.array_equal, first, second))
 
 
-def test_a_folds_model_has_seen_nothing_of_that_fold(tmp_path):
+def test_a_folds_model_has_seen_nothing_of_that_fold(tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "LEAST_CASES", 30)
     runs = read_corpus(write_corpus(tmp_path / "runs", lambda seed: learning_curve(100, seed), 24))
     fitter = Fitter(runs)
     clean = fitter.model(without=0)

@@ -53,7 +53,7 @@ JOBS = {
         """,
     ),
     "a splitter": (6, SLEEPER + "for _ in StratifiedKFold(6).split(X, y): train()"),
-    "listed splits": (6, SLEEPER + "for _ in list(KFold(6).split(X)): train()"),
+    "listed splits": (6, SLEEPER + "time.sleep(3)\nfor _ in list(KFold(6).split(X)): train()"),
     "cross_validate": (6, SLEEPER + "print(cross_val_score(Sleeper(), X, y, cv=6))"),
     "a grid whose fits get longer": (
         12,

@@ -117,6 +117,7 @@ class JobState:
         self.begun = self.ended = 0
         self.names_skipped = 0  # stages before the first that began, as after a restart
         self.splits_listed: int | None = None  # by a splitter, before any of them was used
+        self.announced_at = 0.0  # of the latest loop or part, which shows that start-up was over
         self.run_part: Part | None = None  # that the latest run is in
         self.latest_value: float | None = None
         self._inner_loops: set[int] = set()  # within a part, so that their own parts are none
@@ -127,6 +128,8 @@ class JobState:
         return next((group.parts[-1] for group in reversed(self.groups) if group.parts), None)
 
     def apply(self, event: events.OfJob) -> None:
+        if isinstance(event, events.PartsPlanned | events.PartBegan):
+            self.announced_at = event.at
         match event:
             case events.PartBegan() if _loop_of(event.part) not in self._inner_loops:
                 self._begin(event)

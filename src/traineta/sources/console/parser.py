@@ -154,8 +154,8 @@ class ConsoleParser:
             self.clock.read(line, self._reader.stamp, is_training)
         else:
             self.clock.arrived(at)
-        if not self._positions.has_begun and (part := state.job.latest) and part.ended_at is None:
-            self._positions.begin_after(min(part.began_at, self.clock.now))
+        if not self._positions.has_begun:
+            self._positions.begin_after(min(state.job.announced_at, self.clock.now))
         if remarks.settings or remarks.followed:
             self._take_settings(line)
         if self._has_validated and not line.is_validation:
