@@ -1,4 +1,5 @@
 import csv
+import random
 import shutil
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def squares(folder):
     return data
 
 
+def seed_again(trainer):
+    """The least version imports packages after seeding, and some of those draw numbers."""
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002
+
+
 def fit(folder, eta, weights=NETWORK, hooks=None, **settings):
     """A detector learns, from scratch, to find a bright square."""
     import ultralytics
@@ -46,6 +53,7 @@ def fit(folder, eta, weights=NETWORK, hooks=None, **settings):
     torch.manual_seed(0)
     model = ultralytics.YOLO(weights)
     model.callbacks = eta.callbacks if eta else model.callbacks
+    model.add_callback("on_train_start", seed_again)
     for event, hook in (hooks or {}).items():
         model.add_callback(event, hook)
     usual = {"imgsz": 64, "batch": 8, "nbs": 8, "plots": False, "project": folder}
