@@ -103,6 +103,22 @@ def test_finished_folds_sharpen_the_stop_of_the_next(clock):
     assert abs(stops[0] - truth) < abs(alone.forecast().stop.estimate - truth) / 2
 
 
+def test_each_fold_of_a_seeded_job_stops_where_it_did_last_time(clock):
+    rule = Patience(5)
+    curves = [learning_curve(200, seed, best_at=20 + 5 * seed) for seed in range(10)]
+    truths = [stop_check(rule, values) for values in curves]
+    for _ in range(2):
+        stops = []
+        with job_on(clock, name="seeded", record=True) as job:
+            job.forecast()  # which waits for the history
+            for values, truth in job.each(list(zip(curves, truths, strict=True))):
+                with tracker(clock, max_epochs=200, stop=rule) as eta:
+                    reports(eta, clock, values[:3])
+                    stops.append(job.forecast().stop.estimate)
+                    reports(eta, clock, values[3:truth])
+    assert stops == truths
+
+
 def stages(clock, slowdown=1):
     """The forecasts in the middle of the first stage, and as the test pass begins."""
     with job_on(clock, parts=["frozen", "fine-tune", "test"], name="stages", record=True) as job:

@@ -1,10 +1,15 @@
+import sys
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
 from rig import learning_curve, loop, reports, steps, tracker
 
 from traineta import Patience
+from traineta.sinks.display import DisplaySink
+from traineta.timing.shifts import Shift
 from traineta.views import wording
+from traineta.views.lines import Lines
 from traineta.views.smoothing import DisplaySmoother
 
 
@@ -46,6 +51,15 @@ def test_a_log_file_gets_few_whole_lines(clock, capsys):
     assert "step 4 of 36,000 | 1 step/s | ends about" in lines[0]
     assert "finished in 10 h, at step 36,000 of 36,000" in lines[-1]
     assert "were 0% off" in lines[-1]
+
+
+def test_a_pace_that_never_settles_is_announced_ever_more_rarely(clock, capsys):
+    eta, display = tracker(clock, max_epochs=600), DisplaySink(Lines(sys.stdout))
+    for spell in range(59):
+        before, after = (10, 20) if spell % 2 else (20, 10)
+        reports(eta, clock, [1] * 10, after)
+        display.show(replace(eta._run.status(), shift=Shift(0, "pace", before, after, None)))
+    assert 3 <= capsys.readouterr().err.count("new estimate") <= 9
 
 
 def test_a_line_names_the_likely_stop_and_the_limit(clock):

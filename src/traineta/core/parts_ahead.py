@@ -8,7 +8,7 @@ from traineta.core.events import GroupRecord, JobRecord
 from traineta.core.parts import FIT, PART, Group, JobState, Part, label_for
 
 SKIPPED_SHARE, LONGEST_SKIP_S = 0.02, 2.0
-MOST_RECORDED, CURVES_RECORDED = 2000, 4
+MOST_RECORDED, CURVES_RECORDED = 2000, 10
 
 
 @dataclass(frozen=True)

@@ -446,14 +446,20 @@ class RunState:
 
 
 def _runs_of_alike_parts(job: JobState, rule: Patience | None) -> list[PriorRun]:
-    """Those that ran under this rule to their own end, the latest first."""
+    """Those that ran under this rule to their own end, the latest first.
+
+    The same part of the last job comes before all, since a seeded job repeats it.
+    """
     if not (rule and job.groups and job.run_part):
         return []
     ended = (it for it in job.groups[-1].parts[-50:] if it.state == "finished")
     runs = [it.run.prior_run for it in ended if it.run and it.run.rule == rule]
     record = matched_records(job)[0][-1]
     recorded = record.prior_runs if record and record.rule == rule else []
-    return [*filter(None, reversed(runs)), *recorded]
+    place = len(job.groups[-1].parts) - 1
+    same = recorded[place : place + 1]
+    others = (it for it in (*reversed(runs), *recorded) if it and it not in same)
+    return [*same, *others]
 
 
 def known(figures: Sequence[float]) -> list[float | None]:

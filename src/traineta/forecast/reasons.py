@@ -10,6 +10,7 @@ from traineta.forecast.status import JobStatus
 from traineta.forecast.stop import is_unheeded
 from traineta.portable.events import PRUNED
 
+USUAL_START_UP_S = 60.0
 ENDINGS = {
     "finished": "The run has finished.",
     "interrupted": "The run was interrupted.",
@@ -61,7 +62,9 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
         timing = "the time is that of the present one"
     else:
         timing = f"the others are timed by {basis or 'the one that runs'}"
-    sentences = [f"{counted} {'is' if done == 1 else 'are'} done; {timing}."]
+    is_said_by_run = job.position.has_run and not (has_time or job.pace_s)
+    counted += " is done" if done == 1 else " are done"
+    sentences = [f"{counted}." if is_said_by_run else f"{counted}; {timing}."]
     if job.is_open_ended:
         flag = "parts=" if is_in_code else "--parts"
         sentences.append(f"How many follow is not known, so they are not counted ({flag}).")
@@ -79,7 +82,8 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
     """Why there is no time left to give, and which keyword or flag would tell it."""
     plan = state.plan
     if plan.source and state.timeline.latest is None:
-        return "No progress was printed yet; --data and --epochs let it be told from the reads."
+        hint = "; --data and --epochs let it be told from the reads"
+        return f"No progress was printed yet{hint if state.at > USUAL_START_UP_S else ''}."
     if work is not None:
         return "Nothing has been timed yet."
     if state.curve and state.curve.has_fired:

@@ -16,6 +16,7 @@ from traineta.views.lines import write_line
 from traineta.views.smoothing import DisplaySmoother
 
 SILENT_S = 10.0  # a command that has shown no value for so long is told what is assumed
+QUIET_SHARE = 0.25  # of a run's age, for each earlier line on a shift, before the next such line
 
 
 class DisplaySink(Sink):
@@ -25,6 +26,7 @@ class DisplaySink(Sink):
         self._view, self.gap_s = view, view.gap_s
         self._smoother, self._limit_warning = DisplaySmoother(), LimitWarning()
         self._shift: Shift | None = None
+        self._shifts_announced, self._quiet_until_s = 0, 0.0
         self._assumed: object = None
 
     def record(self, event: events.Event, state: RunState) -> None:
@@ -44,7 +46,7 @@ class DisplaySink(Sink):
     def show(self, status: Status) -> None:
         if status.shift and status.shift is not self._shift:
             self._shift = status.shift
-            self._announce(wording.shift(status))
+            self._announce_shift(status)
         if self._limit_warning.is_due(status):
             self._announce(wording.limit_warning(status))
         with contextlib.suppress(OSError):
@@ -57,6 +59,15 @@ class DisplaySink(Sink):
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._view.close()
+
+    def _announce_shift(self, status: Status) -> None:
+        """Ever more rarely, since the pace on a shared machine may never settle."""
+        if status.elapsed_s < self._quiet_until_s:
+            self._smoother = DisplaySmoother()
+            return
+        self._quiet_until_s = status.elapsed_s * (1 + QUIET_SHARE * self._shifts_announced)
+        self._shifts_announced += 1
+        self._announce(wording.shift(status))
 
     def _announce(self, line: str) -> None:
         """What is shown next owes nothing to what was before."""
