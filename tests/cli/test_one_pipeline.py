@@ -178,6 +178,13 @@ def test_a_tracked_run_serves_estimate(train):
     assert found["seconds_to_cap"]["estimate"] > 200 * 0.15
 
 
+def test_a_process_knows_when_it_began_to_a_fraction_of_a_second():
+    before = time.time()
+    code = "from traineta.sources.own_profile import _began; print(_began())"
+    began = float(subprocess.check_output([sys.executable, "-c", code]))
+    assert began == pytest.approx(before, abs=0.15)
+
+
 @pytest.mark.parametrize(("ending", "basis"), [("pass", "history"), ("os._exit(1)", None)])
 def test_of_several_fits_in_a_process_only_the_whole_serves_estimate(train, ending, basis):
     train(f"""if True:

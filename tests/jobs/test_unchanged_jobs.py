@@ -135,6 +135,14 @@ def test_the_flag_counts_fits_that_nothing_announces():
     assert status.forecast.remaining.estimate == pytest.approx(truth, rel=0.35)
 
 
+def test_no_fit_is_given_the_time_of_the_exit():
+    write("for _ in range(3): sum(range(5 * 10**6)); train()", "sum(range(10**8))")
+    run("--parts", "3")
+    statuses = replay(*journal.read(journal_paths()[0]), method_named("auto"))
+    at_last_epochs = [it for it in statuses if it.position.done == 4 and it.job.position.done]
+    assert max(it.job.part_left.estimate for it in at_last_epochs) < 0.25
+
+
 def test_two_stages_and_a_test_pass_are_counted_on_the_second_run_and_by_estimate():
     write("train(10); print('fine-tuning'); train(4, 0.5); time.sleep(1.5)")
     for _ in range(2):

@@ -9,6 +9,7 @@ from traineta.core.phases import Phase
 from traineta.core.schedule import Schedule, WorkLeft
 from traineta.core.state import RunState
 from traineta.distribution import Distribution, Floats, certain, from_values, scaled
+from traineta.forecast.job import has_a_tail, is_a_job
 from traineta.timing import io_etem
 from traineta.timing.durations import Durations
 from traineta.timing.pace import Pace, RangeModel, estimate_pace, guessed, remembered
@@ -84,7 +85,7 @@ def _without_phases(
         return None
     usual = last.done - timeline.marks[-2].done if len(timeline.marks) > 1 else ahead[-1]
     seconds = np.maximum(ahead * pace.seconds - min(spent, usual * pace.seconds), 0.0)
-    if state.launched:
+    if state.launched and not (is_a_job(state.job) or has_a_tail(state.job)):  # the exit follows
         first, second = timeline.marks[0], timeline.marks[:2][-1]
         start_up_s = first.at or second.at - (second.done - first.done) * pace.seconds
         seconds += exit_after(start_up_s, timeline.computed_by(start_up_s))

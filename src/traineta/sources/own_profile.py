@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -45,9 +46,16 @@ def this_process(guard: Guard) -> ThisProcess | None:
         job = replace(job, request=replace(job.request, nodes=environment.node_count()))
         workload = workload_hash(job)
         conditions = BackgroundTask("size its data", guard, lambda: _conditions(job, workload))
-        began = psutil.Process().create_time()
-        _by_pid[os.getpid()] = ThisProcess(workload, os.urandom(8).hex(), began, conditions)
+        _by_pid[os.getpid()] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions)
     return _by_pid.get(os.getpid())
+
+
+def _began() -> float:
+    """When this process did. On Linux, psutil counts from a boot time that is cut to seconds."""
+    began = psutil.Process().create_time()
+    if sys.platform == "linux":
+        began += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
+    return began
 
 
 def _conditions(job: JobSpec, workload: str) -> Conditions | None:
