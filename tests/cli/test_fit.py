@@ -88,6 +88,7 @@ def test_a_folds_model_has_seen_nothing_of_that_fold(tmp_path, monkeypatch):
         ("epoch,loss\n", "line 1 is no run"),
         ('\n{"repo": "a", "metrics": {"x": [1]}}', "line 2 is no run (it lacks 'modes')"),
         ('{"repo": "a", "metrics": {"x": [1]}, "modes": {"x": "up"}}', "'min', 'max'"),
+        ('{"repo": "a", "metrics": {"x": [1]}, "modes": {"x": null}}', "'min', 'max'"),
     ],
 )
 def test_a_bad_corpus_exits_2_with_one_line(tmp_path, content, cause):

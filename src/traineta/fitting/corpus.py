@@ -80,8 +80,8 @@ def _run(record: dict[str, Any]) -> Run:
         return np.pad(logged, (0, checks - len(logged)), constant_values=np.nan)
 
     series = []
-    for metric, values in record["metrics"].items():
-        mode = record["modes"][metric].strip().lower()
+    for metric, values in sorted(record["metrics"].items()):  # cases are drawn by position
+        mode = str(record["modes"][metric]).strip().lower()
         arguments.one_of("each mode", mode, ("min", "max"))
         series.append(Series(metric, mode, column(values)))
     ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap
