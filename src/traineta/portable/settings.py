@@ -14,9 +14,10 @@ _GROUP = (
     r"\.)?"
 )
 _STOPPER = r"(\w+\.)*(early_?stop(ping|per)?|stop(ping)?|es)"
-EPOCHS = (_GROUP + r"((n|nb|num|max|total|number_of)_?)?(train(ing)?_)?epochs?(_num)?",)
+EPOCHS = (_GROUP + r"((n|nb|num|max|total|end|number_of)_?)?(train(ing)?_)?epochs?(_num)?",)
 STEPS = (
-    _GROUP + r"(max|total|num|n)_((train(ing)?|time)_?)?(steps|iters?|iterations|updates?)",
+    _GROUP
+    + r"(max|total|num|n)_((train(ing)?|time|optimization)_?)?(steps|iters?|iterations|updates?)",
     _GROUP + "train_(iters|steps)",
 )
 PATIENCE = (_STOPPER + "[._](patience|rounds|epochs)", _GROUP + "patience(_epochs)?")

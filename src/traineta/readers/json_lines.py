@@ -15,12 +15,17 @@ LONGEST_LITERAL = 20_000
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A text in which some line ends with an object, unless it is named as a table."""
-    path, start = candidate.path, candidate.start
-    lines = (line[line.find("{") :] for line in start.splitlines())
-    if path.suffix.lower() in (".csv", ".tsv") or not any(map(_OBJECT.match, lines)):
+    """A text in which some line ends with an object, unless it is named as a table.
+
+    A lone object among other output is more likely to hold the settings than a check.
+    """
+    path, lines = candidate.path, [it for it in candidate.start.splitlines() if it.strip()]
+    objects = [it for line in lines if _OBJECT.match(it := line[line.find("{") :])]
+    if path.suffix.lower() in (".csv", ".tsv") or not objects:
         return None
-    return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
+    recurs = len(set(objects)) > 1 or len(objects) == len(lines)
+    is_likely = recurs and speaks_of_validation("\n".join(objects))
+    return Claim(Certainty.LIKELY if is_likely else Certainty.POSSIBLE, path)
 
 
 class JsonLines(LineReader):

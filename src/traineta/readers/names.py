@@ -8,9 +8,10 @@ from typing import Literal
 from traineta.readers import reader
 
 _HELD_OUT = (
-    r"val|vali|valid|validation|validate|vld|eval|evaluation|dev"
+    r"val|vali|valid|vld|eval|dev|(valid|evalu)at(e|ed|ing|ion)|holdout|heldout"
     r"|v?(val|valid)(loss|acc)\w*|vloss"
 )
+_SHORT_SPLITS = {"va": 2, "vl": 2, "cv": 2, "te": 1, "tst": 1}  # only before a metric's name
 _NO_METRIC = r"runtime|time|seconds?|duration|best|samples|size|count|steps|step|iter|lr|patience"
 _FILLER = {"epoch", "avg", "average", "mean", "total", "end"}
 _LOWER = r"\w*loss\w*|err\w*|r?ms(l)?e|r?ma?[aps]e|smape|l[12]|[wc]er|nll|ppl|perplexity|fid|ce|bce"
@@ -37,6 +38,8 @@ def held_out_rank(name: str) -> int:
     words = split_words(name)
     if _has(words, _NO_METRIC) or (words[-1:] == ["epoch"] and len(words) == 2):
         return 0
+    if len(words) == 2 and words[0] in _SHORT_SPLITS and implied_mode(words[1]):
+        return _SHORT_SPLITS[words[0]]
     return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
 
 

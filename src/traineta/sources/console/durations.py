@@ -9,10 +9,11 @@ _UNIT = r"(?:ms|seconds?|secs?|s|minutes?|mins?|m|hours?|h)\b"
 _AMOUNT = r"\d{1,9}(?:\.\d{1,20})?"
 _DURATION = rf"\d{{1,4}}(?::\d\d){{1,2}}(?:\.\d{{1,9}})?|(?:{_AMOUNT} ?{_UNIT} ?){{1,3}}"
 _STATED = re.compile(
-    rf"(\w{{0,20}} ?(?:time|took|takes|elapsed|duration)"
+    rf"(\w{{0,20}} ?(?:time|took|takes|elapsed|duration|\bsec(?:s|onds)?(?=[:=]))"
     rf"(?:[ _][a-z]{{1,9}}){{0,2}}(?: ?\(\w{{1,3}}\))?)"
     rf"['\":= \t]{{1,6}}({_DURATION}|{_AMOUNT}(?![\d.]| ?\(\d))(?![\d./])"
-    rf"|(?:\(|\[|\| |- |\bin )({_AMOUNT} ?{_UNIT})(?!\w| ?/)"
+    rf"|(?:\(|\[|\| |- |, |\b(?:in|cost|used|spent|d?t)[ :=]{{1,2}}|\d (?=\S{{1,30}}$))"
+    rf"({_AMOUNT} ?{_UNIT})(?!\w| ?/(?!epoch))"
 )
 _OF_SOMETHING_ELSE = re.compile(
     r"left|remain|eta|data|load|sav|writ|avg|stamp|timestep|infer|estimat"

@@ -13,10 +13,15 @@ _FIGURE = re.compile(
     rf"|(?![\w/]|\.\d)(?:%? ?\( {{0,3}}({NUMBER})%?\))?)"
 )  # with a second of a pair, or a running mean
 _BETWEEN = re.compile(
-    r"""['"]?\s{0,9}(?:[:=]|->|is)?\s{0,9}(?:['"\[]|(?:tensor|np\.float\d\d)\()?$"""
+    r"""['"]?\s{0,9}(?:[:=]|-{1,3}>|- |is)?\s{0,9}(?:['"\[]|(?:tensor|np\.float\d\d)\()?$"""
 )
 # It begins a word, so the unit of a number before it, as in "2it/s val_loss", is no part of it.
 _NAME = re.compile(r"(?<![\w/])[^\W\d][\w@/.-]{0,60}(?: [^\W\d][\w@/.-]{0,60}){0,3}$")
+_SPLIT_LAST = re.compile(
+    r"(?i)\b(?!epoch)([^\W\d]\w{0,20})(?:(?: of (?:the )?\w{1,20})? (?:on|de|d[ai]|на) (?:the )?(?:\d{1,9} )?| ?[(\[](?=\w{3,10}[)\]]))"
+    r"(test|val\w{0,7}|dev|train\w{0,3})(?:[ _-]?(?:set|data(?:set)?|images|samples|split))?"
+    r"[)\]]?(?= {0,9}(?:[:=]|is ))"
+)  # as in "Accuracy on the test set: 0.9", or "loss (val): 0.4"
 _OF_THE_PAST = {"best", "min", "max", "lowest", "highest", "previous", "prev", "last", "from", "to"}
 _NO_FIGURE = re.compile(
     r"eta|mem(ory)?|epochs?|fps|ips|tps|mfu|wall|data|grad|norm|ratio|split|fold|batch|gpu|ram|std|speed"
@@ -36,6 +41,7 @@ def figures_in(
     """
     figures: dict[str, float] = {}
     quotes, done = [], 0
+    text = _SPLIT_LAST.sub(r"\2 \1", text)
     for found in _FIGURE.finditer(text):
         label, done = text[done : found.start()][-_LONGEST_LABEL:], found.end()
         is_whole_number = found[1].isdecimal()
@@ -64,8 +70,8 @@ def quote(number: str) -> Quote:
 @functools.lru_cache(maxsize=4096)
 def _named(label: str, split: str, is_whole_number: bool) -> tuple[str | None, bool, str]:
     """The metric's name that a label ends with, whether it is of the past, and the split then."""
-    for word in re.findall(r"(?<![\w/.])[^\W\d_]+(?![\w/.])", label):  # and no part of a name
-        if word.lower() in ("train", "training") or names.held_out_rank(word):
+    for word in re.findall(r"(?<![\w/.])[^\W\d_]+(?![\w/]|\.\S)", label):  # and no part of a name
+        if word.lower() in ("train", "training", "trained") or names.held_out_rank(word):
             split = word
     end = _BETWEEN.search(label).start()  # type: ignore[union-attr]
     if not (found := _NAME.search(label[:end])):
@@ -75,9 +81,14 @@ def _named(label: str, split: str, is_whole_number: bool) -> tuple[str | None, b
         return name, not names.lr_column([name]), split
     has_split = names.held_out_rank(name) or {"train", "training"}.intersection(words)
     named = f"{split} {name}" if names.held_out_rank(split) and not has_split else name
-    if names.implied_mode(" ".join(words[-2:])) or words == ["l"]:
+    if (
+        names.implied_mode(" ".join(words[-2:]))
+        or words == ["l"]
+        or (has_split and words[1:] == ["cost"])
+    ):
         return named, False, split
-    is_assigned = " " not in name and label[end:].strip("'\" \t") and not is_whole_number
+    is_named = label[end:].strip("'\" \t") or name == split  # as in "train 0.4 val 0.5"
+    is_assigned = " " not in name and is_named and not is_whole_number
     is_metric = (
         is_assigned and names.held_out_rank(named) and not any(map(_NO_FIGURE.fullmatch, words))
     )

@@ -16,13 +16,21 @@ Cue = Literal["begins", "ends"] | None  # which a line's words say of its epoch
 
 _EPOCH = re.compile(
     r"(?<![\w/.-])(?<!best )(?<!last )(?<!until )(?<!from )(?<!every )(?<!per )(?<!next )"
-    r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)(?:_end|\((?:train|val|test)\))?[\s:=#'\"\[(]{0,8}"
-    r"(\d{1,9}(?:\.\d{1,20})?)(?:\]? {0,4}(?:/|of|out of) {0,4}\[?(\d{1,9}))?"
+    r"(?<!total )(?<!num )"
+    r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)"
+    r"(?:_end|\((?:train|val|test)\)| (?:no\.?|num(?:ber)?|-{1,3}>?(?= )))?(?: {1,20}[:=])?[\s:=#'\"\[(<]{0,8}"
+    r"(\d{1,9}(?:\.\d{1,20})?)(?:(?:\]? {0,4}(?:/|of|out of|from) {0,4}\[?|\|)(\d{1,9})(?![\d./]\d))?"
     r"|^\s{0,9}(\d{1,9})/(\d{1,9})\s{1,12}[\d.]{1,9}g\s"  # YOLO, before its GPU memory
     r"|^(?:train: )?\[ {0,4}(\d{1,9})/(\d{1,9})\]"
     r"|^train: (\d{1,9}) (?=\[)"  # timm
 )
 _GUESSED = 5  # the group of a count that may be one of batches
+# These count only where they lead a line of results, since they may also be settings or summaries.
+_LOOSE_EPOCH = re.compile(
+    r"\W{0,9}(?:(?:epochs|epoch_|e|(?:global )?round)[\s:=#\[(]{0,4}(\d{1,9})(?:\]? ?(?:/|of) ?\[?(\d{1,9}))?"
+    r"|(?:after )?(\d{1,9})(?:st|nd|rd|-?th)? epochs?)\b(?!\.\d)"
+    r"(?=.{0,200}?(?:loss|acc)\w{0,9}\W{1,4}\d{1,9}\.\d)"
+)
 _EXACT_EPOCH = re.compile(r"'epoch': '?(\d{1,9}(?:\.\d{1,20})?(?:e-\d\d)?)'?\}")  # Transformers
 _STEP = re.compile(
     r"(?<![\w/.-])(?<!best )(?<!from )(?<!every )(?<!per )(?:global[ _]|num_)?"
@@ -30,9 +38,12 @@ _STEP = re.compile(
     r"(\d{1,12}(?:,\d{3}){0,3})(?![\d.]\d)(?: {0,9}(?:/|of) {0,9}(\d{1,12}(?:,\d{3}){0,3}))?"
 )
 _COUNT = re.compile(r"(?<![\d./])(\d{1,12}) {0,9}/ {0,9}(\d{1,12})(?![\d./])")
-_NO_LOOP = re.compile(r"(fold|patience|counter|trial)\W{0,3}$")
+_NO_LOOP = re.compile(
+    r"(fold|patience|counter|trial|stop\w{0,4}|improve\w{0,4}( for| in)?|bad.epochs)\W{0,3}$"
+)
 _PROSE = re.compile(r"\b(the|and|is|to|you|we) $")
 _BAR = re.compile(r"\d%\||[━─█]{3}|\[[=>.]{5,60}\]|\dit \[")
+_EPOCH_RATE = re.compile(r"epochs?/s\b|\ds/epoch[,\]]")  # of a tqdm bar with that unit
 _METRIC = re.compile(
     r"(loss|acc|err|score|auc|ppl|perplexity|mse|mae|f1|dice|iou|reward|patience)\D{0,80}\d"
 )
@@ -77,7 +88,7 @@ class EpochMatch:
     within: Count | None = None
     cue: Cue = None
     is_exact: bool = False  # the number is the epochs done, with a fraction, as in Transformers
-    is_guess: bool = False  # no word says so, and it may be a batch's
+    is_guess: bool = False  # it may be the number of something else, such as a batch
 
 
 @dataclass(frozen=True)
@@ -160,6 +171,7 @@ def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> 
     bar, epoch, metric = _BAR.search(lower), _EPOCH.search(lower), _METRIC.search(lower)
     if epoch and lower[epoch.end() :].startswith("%"):
         epoch = None  # "Epoch: 30%|" holds no epoch's number
+    epoch = epoch or (_LOOSE_EPOCH.match(lower) if metric and not bar else None)
     label = lower[: bar.start() if bar else metric.start() if metric else None]
     looked_at = label[: epoch.start()] if epoch else lower[: metric.end() if metric else 200]
     if not bar and _LOOKS_BACK.search(looked_at.partition("(")[0] or looked_at):
@@ -175,16 +187,17 @@ def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> 
     )
     work = _METRIC.split(label[:counted_at])[0]
     is_other_work = bool(count or bar) and bool(_OTHER_WORK.search(work))
-    is_running = bool(bar or (count and (is_other_work or not epoch) and "[" in label))
+    is_running = bool(bar or (count and (is_other_work if epoch else "[" in label)))
     step = None if bar or not metric else _STEP.search(lower)
     if step and _PROSE.search(lower, 0, step.start()):
         step = None
+    figures, quotes = figures_in(text, is_running, split) if has_whole_figures else ({}, [])
+    has_metric = bool(metric) or any(map(names.held_out_rank, figures))
     match = _epoch_match(
-        lower, label, epoch, bool(bar), bool(metric), None if is_other_work else count
+        lower, label, epoch, bool(bar), has_metric, None if is_other_work else count
     )
     if match and bar and count and count.total == match.total:
         match = None  # the bar is the one of the epochs
-    figures, quotes = figures_in(text, is_running, split) if has_whole_figures else ({}, [])
     is_full = bool(count and count.done == count.total)
     is_timed = has_whole_figures and (not count or bool(step) or (is_full and "%|" not in lower))
     seconds, step_seconds = stated_seconds(lower) if is_timed else (None, None)
@@ -195,8 +208,8 @@ def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> 
         max_steps=_whole_number(step[2]) if step and step[2] else None,
         count=count,
         bar=count if count and not (match or is_other_work) and (counts_batches or step) else None,
-        counts_epochs=bool(bar) and "epoch" in label and not match,
-        has_metric=bool(metric),
+        counts_epochs=bool(bar and not match and ("epoch" in label or _EPOCH_RATE.search(lower))),
+        has_metric=has_metric,
         figures=figures,
         followed=next(filter(names.held_out_rank, figures), None) if "(val)" in label else None,
         is_running=is_running and not ("(val)" in label and "eta:" not in lower),
@@ -224,7 +237,7 @@ def _epoch_match(
     begins = has_bar or _UNDER_WAY.search(label) or (not has_metric and _BEGINS.search(lower))
     cue: Cue = "begins" if begins else "ends" if has_metric or _ENDS.search(lower) else None
     number, total = [*filter(None, epoch.groups()), ""][:2]
-    is_guess = bool(epoch[_GUESSED]) and not within
+    is_guess = epoch.re is _LOOSE_EPOCH or bool(epoch[_GUESSED] and not within)
     return EpochMatch(float(number), int(total or 0) or None, within, cue, "." in number, is_guess)
 
 

@@ -62,6 +62,7 @@ class ConsoleParser:
         self._is_outlasted = self._validates_within_epochs = self._has_metric = False
         self._has_new_value = False  # since the series was last chosen
         self._has_validated = False  # a loop of validation is at its end
+        self._validated_batches: int | None = None  # as such a loop last showed them
         self._epochs_by_values = 0  # where nothing else tells of them
 
     @property
@@ -159,6 +160,8 @@ class ConsoleParser:
         if remarks.settings or remarks.followed:
             self._take_settings(line)
         if self._has_validated and not line.is_validation:
+            for series, _ in () if line.is_running else self._series_in(line):
+                series.pending = None  # the loop's summary has the last word
             yield from self._end_validation(state)
         within = line.epoch.within if line.epoch and line.is_running else None
         if within and not within.done and any(map(names.held_out_rank, line.figures)):
@@ -170,6 +173,10 @@ class ConsoleParser:
             self.outcome = None
         if line.figures and not self._positions.is_stale:
             yield from self._take_figures(line, state)
+        if line.is_validation and line.count:
+            self._validated_batches = line.count.done
+        elif line.is_full and self._never_validates:
+            yield from self._follow(self._positions.end_epoch(self.clock.now), state)
         is_news = self._has_new_value or line.quotes or remarks.mark or remarks.wait
         if self._position and is_news:
             yield from self._choose(line, state)
@@ -203,13 +210,30 @@ class ConsoleParser:
         return self._positions.work + self._moves
 
     @property
+    def _never_validates(self) -> bool:
+        """Whether an epoch has passed with no sign of it, so that each ends with its last batch."""
+        position = self._position
+        has_sign = self._validated_batches is not None or any(it.is_held_out for it in self.series)
+        return (
+            not has_sign
+            and position is not None
+            and position.source == "epochs"
+            and position.done - self._start > 1
+        )
+
+    @property
     def _unsent_checks(self) -> int:
         followed = self.series.followed
         return len(followed.values) - self._sent_checks if followed else 0
 
     def _take_settings(self, line: Line) -> None:
         """A cap that comes after a fit has begun is the next one's, unless this has none."""
-        settings = line.remarks.settings
+        remarks, settings = line.remarks, line.remarks.settings
+        is_in_rounds = self._position is not None and self._position.unit == "round"
+        is_under_way = self.series.followed and not (self.outcome or is_in_rounds)
+        says_more = remarks.followed or remarks.outcome or remarks.wait is not None
+        if is_under_way and not says_more and [*settings] in (["patience"], ["any_patience"]):
+            return  # such as "Patience: 2", which counts the checks with no gain
         self._settings |= settings
         self._named_metric = line.remarks.followed or self._named_metric
         if epochs := int(settings.get("epochs", 0)):
@@ -252,12 +276,14 @@ class ConsoleParser:
                     and value not in series.values[-1:]
                 ):
                     series.pending = value  # the line of its epoch may be yet to come
-            else:
+            elif series.is_from_a_loop or not series.values:  # else it repeats a printed value
                 series.changes += series.pending not in (None, value)
                 series.pending, series.text = value, line.text
         if line.is_validation and line.count and found:
-            self._has_validated = line.count.done >= line.count.total - 1  # it may count from 0
-            if line.count.share == 1 and "%|" not in line.text:  # a bar may be drawn once more
+            done, is_bar = line.count.done, "%|" in line.text
+            gap = 1 if is_bar else max(done - (self._validated_batches or 0), 1)
+            self._has_validated = done + gap >= line.count.total  # it may count from 0
+            if line.count.share == 1 and not is_bar:  # a bar may be drawn once more
                 yield from self._end_validation(state)
 
     def _end_validation(self, state: RunState) -> Iterator[events.Event]:
@@ -282,7 +308,7 @@ class ConsoleParser:
         if line.is_logged and (self._epochs_by_values or not self._positions.has_begun):
             yield from self._count_epoch_by_value(found, state)
             return
-        if position and position.unit == "epoch" and position.done % 1 == 0:
+        if position and position.unit == "epoch" and not self._positions.has_open_epoch:
             is_again = (
                 it.places[-1] == position.done and it.work != self._work
                 for it in found

@@ -52,6 +52,11 @@ class PositionReader:
             return False
         return last.share < MOST_OF_AN_EPOCH and 3 * last.done - 2 * before.done < last.total
 
+    @property
+    def has_open_epoch(self) -> bool:
+        """Whether the epoch that was named last is yet to end."""
+        return self._epochs.is_open
+
     def begin_after(self, at: float) -> None:
         """What came before that time was start-up, and no part of the first epoch."""
         self._epochs.begin_after(at)
@@ -164,6 +169,10 @@ class _Epochs:
         """Whether it has given a position. A lone number may have been a setting."""
         return self._at_end is not None or self._latest.is_exact
 
+    @property
+    def is_open(self) -> bool:
+        return self._done < self._ordinal(self._latest) or self._done % 1 > 0
+
     def heeded(self, line: Line) -> Line:
         """The line, without an epoch that is a batch, or that is counted unlike the run's."""
         epoch = line.epoch
@@ -177,10 +186,9 @@ class _Epochs:
             self._latest.is_guess and is_apart and not epoch.is_guess
         ):
             self._trusts_guesses = epoch.is_guess
-        if epoch.is_guess and not self._trusts_guesses and epoch.total:
-            return replace(
-                line, epoch=None, bar=Count(int(min(epoch.number, epoch.total)), epoch.total)
-            )
+        if epoch.is_guess and not self._trusts_guesses:
+            bar = Count(int(min(epoch.number, epoch.total)), epoch.total) if epoch.total else None
+            return replace(line, epoch=None, bar=bar)
         if epoch.total or not self._total or epoch.number == self._latest.number or epoch.is_exact:
             self._others = [] if epoch.total else self._others
             return line

@@ -17,6 +17,7 @@ MOST_COLUMNS, LONGEST_HEADING, RECENT_LINES = 40, 40, 20
 _BAR_THEN_TEXT = re.compile(r"(?:it/s|s/it)[^\[\]]{0,500}\](?= {0,200}\S)")
 _MAY_TELL = re.compile(r"[^\d\s.,=_-]")
 _DIGIT = re.compile(r"\d")
+_OPENS_A_LIST = re.compile(r"(?i):\s{0,9}$|results|metrics")
 _HEADER = re.compile(r"\W{0,20}(?:epoch|step|iter(?:ation)?|e {1,9}#)[\s|]")
 _CELL = re.compile(rf"{NUMBER}(?:%|s|/\d{{1,9}})?|\d{{1,4}}(?::\d\d){{1,2}}|\*")
 _FIRST_WORD = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|test|dev|learning|best|LOSS(?=$)")
@@ -39,6 +40,7 @@ class LineReader:
         self._header: str | None = None
         self._recent: deque[str] = deque(maxlen=RECENT_LINES)
         self._split = ""  # of a heading, for the next line with figures
+        self._is_list = False  # that heading is also for the lines after it, with a figure to each
 
     def read(self, raw: str, is_whole: bool = True) -> Iterator[Line]:
         """What a line says; twice, where text was printed straight after a progress bar."""
@@ -62,18 +64,24 @@ class LineReader:
         if is_whole and (line := self._of_a_code_base(text) or self._of_a_table(text)):
             return line
         line = parse_line(text, is_whole, self._split)
-        if line.figures or line.epoch or (line.count and not line.is_validation):
-            if self._split and (line.epoch or line.step is not None or line.bar):
-                line = parse_line(text, is_whole)  # training has gone on
-            self._split = ""
-        elif (
-            line is NOTHING
-            and len(text.strip(" -=*#")) < LONGEST_HEADING
-            and not _DIGIT.search(text)
-        ):
-            words = re.findall(r"[^\W_]+", text)
-            self._split = next(filter(names.held_out_rank, words[:2]), self._split)
+        if self._split and (line.epoch or line.step is not None or line.bar):
+            line, self._split = parse_line(text, is_whole), ""  # training has gone on
+        if line.figures or (line.count and not line.is_validation):
+            is_item = self._is_list and len(line.figures) == 1 and not line.count
+            self._split = self._split if is_item else ""
+        elif (line.epoch or not _DIGIT.search(text)) and len(text.strip(" -=*#")) < LONGEST_HEADING:
+            self._take_heading(text, line)
         return line
+
+    def _take_heading(self, text: str, line: Line) -> None:
+        """Such as "Validating...", which is for one line, or "Validation results:", for a list."""
+        words, is_list = re.findall(r"[^\W\d_]+", text), bool(_OPENS_A_LIST.search(text))
+        if line is not NOTHING and not is_list:
+            return
+        if split := next(filter(names.held_out_rank, words[: 4 if is_list else 2]), None):
+            self._split, self._is_list = split, is_list
+        elif words and self._is_list:
+            self._split = ""
 
     def _of_a_code_base(self, text: str) -> Line | None:
         if found := _YOLO.match(text):

@@ -10,17 +10,25 @@ Outcome = Literal["finished", "failed"]
 Mark = Literal["best", "saved"]  # that the last check was the best so far, or may have been
 
 MAY_REMARK = re.compile(
-    "stop|improve|patience|best|sav|creased|epochs|epoch_|max_|_iters|steps|monitor|main_ind|delta|folds|_fold|_splits|_trials"
-    "|oracle"
-    "|finish|complete|done|runtime|training time|traceback|interrupt|cancelled|kill|[*★⭐]"
+    "stop|improve|patience|best|sav|creased|epochs|epoch[_(]|(total|max|num|end).?epoch|max_|_iters"
+    "|steps|monitor|main_ind|delta|folds|_fold|_splits|_trials|oracle|trigger|finish|complete|done"
+    "|runtime|training (time|ended)|of training|traceback|interrupt|cancelled|kill|exit code|fault"
+    r"|terminated|^\^c|[*★⭐]"
 )
 
 _SETTING = re.compile(
     r"""([a-z][\w.-]{0,40}(?: [a-z]{1,12}){0,3})"""
-    r"""['"]? {0,40}(?:[:=]|\.{3,80})[ \t]{0,40}['"]?(?=([\w./@-]{1,30}))"""
+    r"""['"]? {0,40}(?:[:=]|\.{3,80})[ \t]{0,40}['"]?"""
+    r"(?=(\d{1,3}(?:,\d{3}){1,3}\b|[\w./@-]{1,30}))"
+)
+# With no colon or equals sign: as a flag, or alone on its line, as in a table.
+_BARE_SETTING = re.compile(
+    r"(?:(?<!\S)--|^\W{0,9}(?=[^\d:=]{1,99}[\d.e-]{1,20}\W{0,80}$))"
+    r"([a-z][\w.-]{0,40}(?: [a-z]{1,12}){0,2})[ \t|]{1,60}(\d[\d.e-]{0,19})(?!\S)"
 )
 _SETTING_IN_PROSE = re.compile(
-    r"(?:train\w{0,3}|run\w{0,4}) for (?:up to |at most )?(?P<epochs>\d{1,9}) epochs"
+    r"\b(?:train|run|start|fine-?tun)\w{0,4}:? (?:(?!improv|stop|warm|freez|frozen|not? |finish|complet|done)\S{1,40} ){0,4}?"
+    r"(?:for (?:up to |at most )?|\(|(?<=training: )|(?<=training ))(?P<epochs>\d{1,9}) (?:total |meta )?epoch(?!s? (?:without|with no))"
     r"|(?<![\w-])total steps (?P<steps>\d{1,12})"
     r"|early.?stopping (?:with )?patience (?:of )?(?P<patience>\d{1,9})"
 )
@@ -35,7 +43,7 @@ _FOLLOWED = {
 _FEW_SETTINGS = 4
 
 _COUNTER = re.compile(
-    r"(?:early.?stop|patience|no.improve|not improve|without improve)(?:(?!epoch )\D){0,50}?"
+    r"(?:early.?stop|patience|no.improve|not improve|(?:without|since|since last) improve|bad.epochs|trigger.times)(?:(?!epoch )\D){0,50}?"
     r"(?<![\d.])(?P<wait>\d{1,9})(?: epochs?)? ?(?:out of|of|/) ?(?P<patience>\d{1,9})(?!\.?\d)"
 )
 _WAIT = re.compile(r"(?:no improvement|not improved?)\D{0,40} (?:for|in) (\d{1,9}) (?:epoch|check)")
@@ -44,19 +52,22 @@ _IN_ROUNDS = re.compile(
 )
 _STOPPED = re.compile(
     r"\bearly.?stop(?:ping|ped)?"
-    r"(?:\W{0,3}(?:triggered|activated|reached|at|after|on|due|ep ?\d|epoch \d)\b"
-    r"|\W{0,6}$|: (?:no |patience\W{0,3}\d{1,9} reached)| ep\d)"
+    r"(?:\W{0,3}(?:triggered|activated|reached|at|after|on|due|because|best|ep ?\d|epoch \d)\b"
+    r"|\W{0,6}$| \(patience|: (?:no |patience\W{0,3}\d{1,9} reached)| ep\d)"
     r"|stop\w{0,4} (?:training )?early|best iteration(?: is)?:"
+    r"|[,.!] stopping(?: training)?\W{0,6}$|patience (?:exceeded|exhausted)|restoring model weights from"
     r"|stopped by overfitting|signaling trainer to stop"
 )
 _FINISHED = re.compile(
-    r"'train_runtime':|^\W{0,80}done(?: training|[.!]|$)|finished training"
-    r"|saved pipeline to|^training time:? \d"
-    r"|(?:training|optimi[sz]ation|pipeline)(?: is| has)? (?:finished|completed?|done)\b"
+    r"'train_runtime':|^\W{0,80}(?:all )?(?:done|finished)(?: training|[.!]|$)"
+    r"|(?:finished|\bend of) training(?! (?:epoch|step|batch))|finished with exit code 0|trainer\.fit` stopped"
+    r"|saved pipeline to|^(?:total )?training time:? \d"
+    r"|(?:training|optimi[sz]ation|pipeline)(?: is| has)? (?:finished|completed?|done|ended)\b"
     r"|epochs completed in|oracle triggered exit"
 )
 _FAILED = re.compile(
-    r"traceback \(most recent call last\)|^keyboardinterrupt"
+    r"traceback \(most recent call last\)|^keyboardinterrupt|^\^c|training (?:was )?interrupted"
+    r"|segmentation fault|^terminated$|(?:exited|finished) with exit code -?[1-9]"
     r"|\*\*\* (job|step) \d{1,12}\S{0,20} on \S{1,80} cancelled"
     r"|oom[-_]kill|\d {1,9}killed |^killed$"
 )
@@ -88,11 +99,13 @@ def remarks_in(lower: str, has_epoch: bool) -> Remarks:
         return NO_REMARKS
     if _FAILED.search(lower):
         return Remarks(outcome="failed")
-    has_stopped = bool(_STOPPED.search(lower))
+    counter = _COUNTER.search(lower)
+    is_waiting = counter and 0 < int(counter["wait"]) < int(counter["patience"])
+    has_stopped = bool(_STOPPED.search(lower)) and not is_waiting
     has_ended = has_stopped or (_FINISHED.search(lower) and (not has_epoch or "runtime" in lower))
     settings, followed = _settings(lower)
     wait = None
-    if counter := _COUNTER.search(lower):
+    if counter:
         is_stoppers = not _OF_A_SCHEDULER.search(counter[0]) and "reduc" not in lower
         settings = {"patience": float(counter["patience"])} if is_stoppers else {}
         wait = int(counter["wait"]) if is_stoppers else None
@@ -100,7 +113,7 @@ def remarks_in(lower: str, has_epoch: bool) -> Remarks:
         settings = {"patience": float(found[1] or found[2])}
     elif found := _WAIT.search(lower):
         wait = int(found[1])
-        settings = {"patience": wait} if has_stopped else settings
+        settings = {"patience": wait} if has_stopped or "stop if" in lower else settings
     mark: Mark | None = None
     if not (has_ended or _DENIED.search(lower)):
         mark = "best" if _BEST.search(lower) else "saved" if "sav" in lower else None
@@ -113,6 +126,7 @@ def remarks_in(lower: str, has_epoch: bool) -> Remarks:
 def _settings(lower: str) -> tuple[dict[str, float], str | None]:
     """A name may come after other words, so each of its endings is tried."""
     pairs = _SETTING.findall(lower) if "=" in lower or ":" in lower or "..." in lower else []
+    pairs += _BARE_SETTING.findall(lower)
     entries = []
     for name, value in pairs:
         words = name.split()
@@ -120,7 +134,10 @@ def _settings(lower: str) -> tuple[dict[str, float], str | None]:
         if not is_others and not {"best", "last", "start", "save", "every", "per"}.intersection(
             words
         ):
-            entries += [("_".join(words[at:]), value.rstrip(".")) for at in range(len(words))]
+            entries += [
+                ("_".join(words[at:]), value.rstrip(".").replace(",", ""))
+                for at in range(len(words))
+            ]
     settings = known_settings(
         it for it in entries if it[0] != "epoch" or len(pairs) > 2 * _FEW_SETTINGS
     )

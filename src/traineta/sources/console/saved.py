@@ -44,6 +44,7 @@ LINES_SNIFFED = 3000
 TITLE_LINES = 5  # above a table that is a file of its own
 
 _OBJECT = re.compile(r"""(^|\])\{ ?["']""")
+_OF_TRANSFORMERS = re.compile(r"\{'(eval_)?loss': .{0,2000}'epoch': ")
 _MAY_TELL = re.compile(
     r"\d\.\d|\d/ ?\d|(?i:epoch|loss|valid|test|traceback|interrupt|cancelled|fold|trial|fits)"
 )
@@ -72,7 +73,9 @@ def _certainty(start: str) -> Certainty | None:
             return Certainty.LIKELY
         headings += bool(sign and sign.is_sure and sign.number is not None)
         certainty = Certainty.POSSIBLE if headings > 1 else certainty
-        is_object = _OBJECT.search(text) and not (has_bars and "'eval_loss'" in text)  # so a table
+        is_object = _OBJECT.search(text) and not (
+            has_bars and _OF_TRANSFORMERS.search(text)
+        )  # a table
         for line in () if is_object else reader.read(text):
             if line.is_row and number - positions <= TITLE_LINES and reader.stamp is None:
                 return None
