@@ -44,7 +44,8 @@ def read(tmp_path):
         "Epoch {n}\n  Train:\n    Loss: 0.41\n  Validation:\n    Acc: 0.8\n    Loss: {value}",
         "Epoch {n}\n  Validation:\n    Acc: 0.8\n    Loss: {value}\n  Train:\n    Loss: 0.41",
         "Epoch {n} loss 0.41\nValid | Epoch {n} | 2/3 | Loss 5.5\nValid | Epoch {n} | Loss={value}",
-        "Epoch {n} loss 0.41\nTest: [10/25] Loss 5.5 (5.5)\nTest: [20/25] Loss 5.5 ({value})\n* Acc 9.1",
+        "Epoch {n} loss 0.41\nTest: [10/25] Loss 5.5\nTest: [20/25] Loss 5.5 ({value})\n* Acc 9.1",
+        "[NEW BEST] Epoch #{n}: train_loss=0.41, val_loss={value}",
     ],
 )
 def test_a_check_in_its_many_spellings(read, epoch):
@@ -135,6 +136,16 @@ def test_a_counter_is_no_end_and_tells_the_patience_only_by_its_total(read, no_g
 )
 def test_an_end_in_its_many_spellings(read, tail, state):
     assert read(tail=tail)["state"] == state
+
+
+def test_keras_may_restore_its_weights_before_it_draws_the_last_epoch(read):
+    bar = "9/9 [=====] - 3s - loss: 0.4"
+    tail = (
+        f"Epoch 7/50\n8/9 [====>.] - ETA: 0s - loss: 0.4\nRestoring model weights from the end.\n"
+        f"{bar} - val_loss: 0.7\nEpoch 7: early stopping"
+    )
+    facts = read(f"Epoch {{n}}/50\n{bar} - val_loss: {{value}}", tail=tail)
+    assert (facts["state"], facts["checks"], facts["last"]) == ("finished", 7, 0.7)
 
 
 @pytest.mark.parametrize("duration", ["31.0s", ", 31 sec", "dt=31s", "secs: 31", "| 31s/epoch"])

@@ -81,7 +81,7 @@ def _run(record: dict[str, Any]) -> Run:
 
     series = []
     for metric, values in sorted(record["metrics"].items()):  # cases are drawn by position
-        mode = str(record["modes"][metric]).strip().lower()
+        mode: Any = str(record["modes"][metric]).strip().lower()
         arguments.one_of("each mode", mode, ("min", "max"))
         series.append(Series(metric, mode, column(values)))
     ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap

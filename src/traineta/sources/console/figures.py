@@ -18,7 +18,9 @@ _BETWEEN = re.compile(
 # It begins a word, so the unit of a number before it, as in "2it/s val_loss", is no part of it.
 _NAME = re.compile(r"(?<![\w/])[^\W\d][\w@/.-]{0,60}(?: [^\W\d][\w@/.-]{0,60}){0,3}$")
 _SPLIT_LAST = re.compile(
-    r"(?i)\b(?!epoch)([^\W\d]\w{0,20})(?:(?: of (?:the )?\w{1,20})? (?:on|de|d[ai]|на) (?:the )?(?:\d{1,9} )?| ?[(\[](?=\w{3,10}[)\]]))"
+    r"(?i)\b(?!epoch)([^\W\d]\w{0,20})"
+    r"(?:(?: of (?:the )?\w{1,20})? (?:on|de|d[ai]|на) (?:the )?(?:\d{1,9} )?"
+    r"| ?[(\[](?=\w{3,10}[)\]]))"
     r"(test|val\w{0,7}|dev|train\w{0,3})(?:[ _-]?(?:set|data(?:set)?|images|samples|split))?"
     r"[)\]]?(?= {0,9}(?:[:=]|is ))"
 )  # as in "Accuracy on the test set: 0.9", or "loss (val): 0.4"

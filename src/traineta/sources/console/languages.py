@@ -5,8 +5,9 @@ import unicodedata
 
 _WORDS = {
     "epochs": "[eé]pocas|epochen|[eé]poques|训练轮数|总轮数|轮数",
-    "training finished": "训练(?:完成|结束|完毕)|訓練(?:完成|結束)|学習(?:完了|終了)|학습 완료|обучение завершено"
-    "|entrenamiento (?:completado|finalizado)|treinamento conclu[ií]do|entra[iî]nement termin[eé]",
+    "training finished": "训练(?:完成|结束|完毕)|訓練(?:完成|結束)|学習(?:完了|終了)|학습 완료"
+    "|обучение завершено|entrenamiento (?:completado|finalizado)"
+    "|treinamento conclu[ií]do|entra[iî]nement termin[eé]",
     "no improvement": "(?:未|没有|无)(?:改善|提升)|sin mejora|sem melhor(?:a|ia)",
     "epoch": "[eé]poca|epoche|[eé]poque|epoka|epizoda|эпоха|епоха"
     "|エポック|에폭|에포크|轮次|輪次|周期",
@@ -29,7 +30,8 @@ _ANY = re.compile(
     re.IGNORECASE,
 )
 _IN_ASCII = re.compile(
-    "epoca|epoche|epoque|epoka|entrenam|mejora|melhor|validac|validaz|validie|verlust|perd[ia]|cur metric"
+    "epoca|epoche|epoque|epoka|entrenam|mejora|melhor"
+    "|validac|validaz|validie|verlust|perd[ia]|cur metric"
 )
 _NTH_EPOCH = re.compile(r"第 ?(\d{1,9}(?: ?/ ?\d{1,9})?) ?(?:[轮輪]次?|个? ?epoch)", re.IGNORECASE)
 _ENGLISH = list(_WORDS)

@@ -18,8 +18,10 @@ _EPOCH = re.compile(
     r"(?<![\w/.-])(?<!best )(?<!last )(?<!until )(?<!from )(?<!every )(?<!per )(?<!next )"
     r"(?<!total )(?<!num )"
     r"(?:train(?:ing)?[_/]|current_|cur_)?(?:epoch|ep)"
-    r"(?:_end|\((?:train|val|test)\)| (?:no\.?|num(?:ber)?|-{1,3}>?(?= )))?(?: {1,20}[:=])?[\s:=#'\"\[(<]{0,8}"
-    r"(\d{1,9}(?:\.\d{1,20})?)(?:(?:\]? {0,4}(?:/|of|out of|from) {0,4}\[?|\|)(\d{1,9})(?![\d./]\d))?"
+    r"(?:_end|\((?:train|val|test)\)| (?:no\.?|num(?:ber)?|-{1,3}>?(?= )))?"
+    r"(?: {1,20}[:=])?[\s:=#'\"\[(<]{0,8}"
+    r"(\d{1,9}(?:\.\d{1,20})?)"
+    r"(?:(?:\]? {0,4}(?:/|of|out of|from) {0,4}\[?|\|)(\d{1,9})(?![\d./]\d))?"
     r"|^\s{0,9}(\d{1,9})/(\d{1,9})\s{1,12}[\d.]{1,9}g\s"  # YOLO, before its GPU memory
     r"|^(?:train: )?\[ {0,4}(\d{1,9})/(\d{1,9})\]"
     r"|^train: (\d{1,9}) (?=\[)"  # timm
@@ -27,7 +29,8 @@ _EPOCH = re.compile(
 _GUESSED = 5  # the group of a count that may be one of batches
 # These count only where they lead a line of results, since they may also be settings or summaries.
 _LOOSE_EPOCH = re.compile(
-    r"\W{0,9}(?:(?:epochs|epoch_|e|(?:global )?round)[\s:=#\[(]{0,4}(\d{1,9})(?:\]? ?(?:/|of) ?\[?(\d{1,9}))?"
+    r"\W{0,9}(?:(?:epochs|epoch_|e|(?:global )?round)[\s:=#\[(]{0,4}(\d{1,9})"
+    r"(?:\]? ?(?:/|of) ?\[?(\d{1,9}))?"
     r"|(?:after )?(\d{1,9})(?:st|nd|rd|-?th)? epochs?)\b(?!\.\d)"
     r"(?=.{0,200}?(?:loss|acc)\w{0,9}\W{1,4}\d{1,9}\.\d)"
 )
@@ -174,6 +177,7 @@ def _of_training(text: str, lower: str, has_whole_figures: bool, split: str) -> 
     epoch = epoch or (_LOOSE_EPOCH.match(lower) if metric and not bar else None)
     label = lower[: bar.start() if bar else metric.start() if metric else None]
     looked_at = label[: epoch.start()] if epoch else lower[: metric.end() if metric else 200]
+    looked_at = looked_at.removeprefix("[new best]")  # a tag on a usual line
     if not bar and _LOOKS_BACK.search(looked_at.partition("(")[0] or looked_at):
         quotes = quotes_in(text) if re.search("best|max|creased|improv|sav", lower) else []
         return Line(quotes=quotes) if quotes else NOTHING

@@ -27,8 +27,10 @@ _BARE_SETTING = re.compile(
     r"([a-z][\w.-]{0,40}(?: [a-z]{1,12}){0,2})[ \t|]{1,60}(\d[\d.e-]{0,19})(?!\S)"
 )
 _SETTING_IN_PROSE = re.compile(
-    r"\b(?:train|run|start|fine-?tun)\w{0,4}:? (?:(?!improv|stop|warm|freez|frozen|not? |finish|complet|done)\S{1,40} ){0,4}?"
-    r"(?:for (?:up to |at most )?|\(|(?<=training: )|(?<=training ))(?P<epochs>\d{1,9}) (?:total |meta )?epoch(?!s? (?:without|with no))"
+    r"\b(?:train|run|start|fine-?tun)\w{0,4}:? "
+    r"(?:(?!improv|stop|warm|freez|frozen|not? |finish|complet|done)\S{1,40} ){0,4}?"
+    r"(?:for (?:up to |at most )?|\(|(?<=training: )|(?<=training ))"
+    r"(?P<epochs>\d{1,9}) (?:total |meta )?epoch(?!s? (?:without|with no))"
     r"|(?<![\w-])total steps (?P<steps>\d{1,12})"
     r"|early.?stopping (?:with )?patience (?:of )?(?P<patience>\d{1,9})"
 )
@@ -43,7 +45,8 @@ _FOLLOWED = {
 _FEW_SETTINGS = 4
 
 _COUNTER = re.compile(
-    r"(?:early.?stop|patience|no.improve|not improve|(?:without|since|since last) improve|bad.epochs|trigger.times)(?:(?!epoch )\D){0,50}?"
+    r"(?:early.?stop|patience|no.improve|not improve|(?:without|since|since last) improve"
+    r"|bad.epochs|trigger.times)(?:(?!epoch )\D){0,50}?"
     r"(?<![\d.])(?P<wait>\d{1,9})(?: epochs?)? ?(?:out of|of|/) ?(?P<patience>\d{1,9})(?!\.?\d)"
 )
 _WAIT = re.compile(r"(?:no improvement|not improved?)\D{0,40} (?:for|in) (\d{1,9}) (?:epoch|check)")
@@ -55,12 +58,14 @@ _STOPPED = re.compile(
     r"(?:\W{0,3}(?:triggered|activated|reached|at|after|on|due|because|best|ep ?\d|epoch \d)\b"
     r"|\W{0,6}$| \(patience|: (?:no |patience\W{0,3}\d{1,9} reached)| ep\d)"
     r"|stop\w{0,4} (?:training )?early|best iteration(?: is)?:"
-    r"|[,.!] stopping(?: training)?\W{0,6}$|patience (?:exceeded|exhausted)|restoring model weights from"
+    r"|[,.!] stopping(?: training)?\W{0,6}$|patience (?:exceeded|exhausted)"
+    r"|restoring model weights from"
     r"|stopped by overfitting|signaling trainer to stop"
 )
 _FINISHED = re.compile(
     r"'train_runtime':|^\W{0,80}(?:all )?(?:done|finished)(?: training|[.!]|$)"
-    r"|(?:finished|\bend of) training(?! (?:epoch|step|batch))|finished with exit code 0|trainer\.fit` stopped"
+    r"|(?:finished|\bend of) training(?! (?:epoch|step|batch))"
+    r"|finished with exit code 0|trainer\.fit` stopped"
     r"|saved pipeline to|^(?:total )?training time:? \d"
     r"|(?:training|optimi[sz]ation|pipeline)(?: is| has)? (?:finished|completed?|done|ended)\b"
     r"|epochs completed in|oracle triggered exit"
