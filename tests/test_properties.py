@@ -219,6 +219,14 @@ def test_job_scripts(text):
         assert all(command.words for command in read_commands(text))
 
 
+@pytest.mark.parametrize("start", ["{", "{1..", "'{", '"{'])
+def test_any_letter_may_follow_a_brace_in_a_job_script(start):
+    quote = start[0] * (start[0] != "{")
+    for letter in map(chr, range(0x10000, 0x110000, 0x800)):
+        [command] = read_commands(f"train {start}{letter}}}{quote}")
+        assert command.words == ("train", f"{start.removeprefix(quote)}{letter}}}")
+
+
 @settings(max_examples=500)
 @given(
     texts(

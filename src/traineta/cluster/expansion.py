@@ -4,11 +4,15 @@ import operator
 import re
 from collections.abc import Callable
 
-from tree_sitter import Node
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
 UNKNOWN = "\ue000"  # stands for text that only running the script would give
 _BREAK = "\ue001"  # between two words
 LONGEST_VALUE = 100_000
+
+# tree-sitter-bash may crash on a letter beyond Latin-1 after a brace (its issue 337).
+_AFTER_BRACE, _PADDING = re.compile(r"\{[0-9.]*(?=[^\x00-\xff])"), "\x7f"
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -18,6 +22,12 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
 }
 
 Variables = dict[str, list[str]]  # a plain variable is an array of one
+
+
+def parse(script: str) -> Node:
+    """The syntax tree of a script."""
+    padded = _AFTER_BRACE.sub(rf"\g<0>{_PADDING}", script).encode(errors="replace")
+    return Parser(Language(tree_sitter_bash.language())).parse(padded).root_node
 
 
 def words(node: Node, variables: Variables) -> list[str]:
@@ -32,7 +42,11 @@ def value(node: Node, variables: Variables) -> str:
 
 
 def source(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    return _decoded(node.text or b"")
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="replace").replace(_PADDING, "")
 
 
 def _expanded(node: Node, variables: Variables, quoted: bool) -> str:
@@ -71,7 +85,7 @@ def _joined(node: Node, variables: Variables, quoted: bool) -> str:
 
 
 def _unescaped(text: bytes) -> str:
-    return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", text.decode(errors="replace"))
+    return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", _decoded(text))
 
 
 def _parameter(node: Node, variables: Variables) -> list[str]:

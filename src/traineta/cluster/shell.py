@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from traineta.cluster.expansion import UNKNOWN, Variables, source, value, words
+from traineta.cluster.expansion import UNKNOWN, Variables, parse, source, value, words
 from traineta.errors import TrainetaError
 
 MOST_STATEMENTS, MOST_TEXT = 50_000, 2**23
@@ -50,8 +49,7 @@ class _Shell:
         self._statements = self._text = 0
 
     def read(self, script: str) -> None:
-        parser = Parser(Language(tree_sitter_bash.language()))
-        self._walk(parser.parse(script.encode(errors="replace")).root_node)
+        self._walk(parse(script))
 
     def _walk(self, node: Node) -> None:
         self._statements += 1

@@ -232,7 +232,8 @@ class ConsoleParser:
         is_in_rounds = self._position is not None and self._position.unit == "round"
         is_under_way = self.series.followed and not (self.outcome or is_in_rounds)
         says_more = remarks.followed or remarks.outcome or remarks.wait is not None
-        if is_under_way and not says_more and [*settings] in (["patience"], ["any_patience"]):
+        is_lone = settings.keys() <= {"patience", "any_patience"} and len({*settings.values()}) == 1
+        if is_under_way and is_lone and not says_more:
             return  # such as "Patience: 2", which counts the checks with no gain
         self._settings |= settings
         self._named_metric = line.remarks.followed or self._named_metric
