@@ -1,53 +1,25 @@
-"""Draws the two figures of docs/benchmarks.md.
+"""Draws the figure of docs/benchmarks.md.
 
-    python benchmarks/figures.py CORPUS FOLDS EXPERIMENT
+    python benchmarks/figures.py EXPERIMENT
 
-FOLDS is the folder that `traineta fit --folds` wrote, and EXPERIMENT that of paper_experiment.py.
+EXPERIMENT is the folder that paper_experiment.py wrote.
 """
 
 import os
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from matplotlib import pyplot
 from paper_experiment import error_of
 
-from traineta.distribution import chance_within, summary
-from traineta.fitting.corpus import FOLDS, read_corpus
-from traineta.fitting.scoring import drawn_cases
-from traineta.forecast import model
+from traineta.distribution import summary
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
 from traineta.history.home import journals
 
 DOCS = Path(__file__).parents[1] / "docs"
-LEVELS = np.linspace(0, 1, 41)
-
-
-def calibration(corpus, folds):
-    """Stops are whole numbers and pile up on the floor and the cap, so a tie is shared out."""
-    forecasters = [model.load(folds / f"{fold}.npz").stop for fold in range(FOLDS)]
-    cases = drawn_cases(read_corpus(corpus) * 4)
-    sizes, shares, weights = Counter(it.case.run.source for it in cases), [], []
-    for finished in cases:
-        run, last = finished.case.run, finished.last
-        for stop in map(forecasters[run.fold], finished.queries()):
-            before, upto = chance_within(stop, last - 1), chance_within(stop, last)
-            shares.append(np.clip((LEVELS - before) / max(upto - before, 1e-9), 0, 1))
-            weights.append(1 / sizes[run.source])
-    observed = np.average(shares, axis=0, weights=weights)
-    print(
-        "share of stops below the 10th, 50th and 90th percentile:", observed[[4, 20, 36]].round(3)
-    )
-    figure, axes = pyplot.subplots(figsize=(4.2, 4), layout="constrained")
-    axes.plot(LEVELS, LEVELS, ":", color="grey", label="ideal")
-    axes.plot(LEVELS, observed, label="auto, on held-out sources")
-    axes.set(xlabel="forecast quantile of the stop", ylabel="share of true stops below it")
-    axes.legend()
-    figure.savefig(DOCS / "calibration.png", dpi=110)
 
 
 def over_time():
@@ -77,6 +49,5 @@ def forecasts(path, method):
 
 
 if __name__ == "__main__":
-    corpus, folds, os.environ["TRAINETA_HOME"] = sys.argv[1:]
-    calibration(Path(corpus), Path(folds))
+    [os.environ["TRAINETA_HOME"]] = sys.argv[1:]
     over_time()
