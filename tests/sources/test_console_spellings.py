@@ -173,3 +173,48 @@ def test_a_trainer_of_transformers_that_never_evaluates_is_forecast_to_its_cap(r
     bar = "{n}0%|#   | {n}00/1000 [0{n}:00<04:00, 1.67it/s]"
     facts = read(f"{bar}\n{{{{'loss': {{value}}, 'learning_rate': 0.1, 'epoch': {{n}}.0}}}}\n{bar}")
     assert (facts["max_checks"], facts["remaining"]["estimate"]) == (10, pytest.approx(240, abs=5))
+
+
+def test_of_the_lines_of_wandb_only_the_settings_of_a_sweep_count(read):
+    head = "wandb: Agent Starting Run: a1 with config:\nwandb: \tepochs: 50\nwandb: \tlr: 0.1"
+    tail = "wandb: Run summary:\nwandb:  val/loss 0.66781\nwandb: ⭐️ View project at: example.org"
+    facts = read("Epoch {n} val_loss={value} val_acc=0.8{n}", head, tail=tail)
+    assert (facts["checks"], facts["max_checks"], facts["last"]) == (6, 50, VALUES[-1])
+
+
+def test_a_bar_of_lightning_has_its_last_check_though_no_epoch_follows(tmp_path):
+    def bar(epoch, done, value):
+        shown = f", val_loss={value}" * bool(value)
+        return f"Epoch {epoch}: {done}0%|#| {done}/10 [00:01<00:00, 9.0it/s, v_num=4{shown}]"
+
+    validation = "Validation DataLoader 0: 100%|#| 4/4 [00:00<00:00, 146.10it/s]"
+    lines = []
+    for epoch, (before, value) in enumerate(zip((None, *VALUES), VALUES, strict=False)):
+        lines += [bar(epoch, done, before) for done in (1, 5, 10)]
+        lines += [validation, bar(epoch, 10, value), bar(epoch, 10, value)]
+    (tmp_path / "train.log").write_text("\n".join([*lines, ""]))
+    facts = watched(tmp_path / "train.log")
+    assert (facts["checks"], facts["last"]) == (6, VALUES[-1])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "Iteration {n}00\nTrain loss: 0.41\nVal loss: {value}",
+        "Step {n}00/1000\n  train_loss: 0.41\n  val_loss: {value}",
+        "=== Evaluation at step {n}00 ===\nval_loss: {value}",
+        " Iteration:    {n}  Time: 12{n}.894\n VALIDATION  MAE:   {value}",
+    ],
+)
+def test_a_step_on_a_line_of_its_own(read, step):
+    facts = read(step)
+    assert (facts["checks"], facts["last"]) == (6, VALUES[-1])
+
+
+def test_a_trainer_whose_output_is_flushed_by_each_validation_is_forecast_to_its_cap(read):
+    def bar(done, total):
+        return f" 10%|#   | {done}/{total} [0{{n}}:00<04:00, 1.67it/s]"
+
+    logged = "{{'loss': {value}, 'learning_rate': 0.1, 'epoch': {n}.0}}"
+    lines = bar("{n}00", 1000), logged, bar(0, 20), bar(20, 20), bar("{n}01", 1000)
+    assert read("\n".join(lines))["max_checks"] == 10

@@ -62,6 +62,9 @@ class ConsoleParser:
         self._is_outlasted = self._validates_within_epochs = self._has_metric = False
         self._has_new_value = False  # since the series was last chosen
         self._has_validated = False  # a loop of validation is at its end
+        self._awaits_values = (
+            False  # that loop showed none, as Lightning's, so the epoch's bar will
+        )
         self._validated_batches: int | None = None  # as such a loop last showed them
         self._epochs_by_values = 0  # where nothing else tells of them
 
@@ -175,6 +178,9 @@ class ConsoleParser:
             yield from self._take_figures(line, state)
         if line.is_validation and line.count:
             self._validated_batches = line.count.done
+            self._awaits_values = line.count.share == 1 and not line.figures
+        elif line.is_running and line.count and not (line.is_full or line.is_validation):
+            self._awaits_values = False
         elif line.is_full and self._never_validates:
             yield from self._follow(self._positions.end_epoch(self.clock.now), state)
         is_news = self._has_new_value or line.quotes or remarks.mark or remarks.wait
@@ -286,10 +292,12 @@ class ConsoleParser:
             self._has_validated = done + gap >= line.count.total  # it may count from 0
             if line.count.share == 1 and not is_bar:  # a bar may be drawn once more
                 yield from self._end_validation(state)
+        elif line.is_full and self._awaits_values and any(map(_is_a_new_check, found)):
+            yield from self._end_validation(state)
 
     def _end_validation(self, state: RunState) -> Iterator[events.Event]:
         """The values that a validation's own loop has come to are those of the check."""
-        self._has_validated = False
+        self._has_validated = self._awaits_values = False
         yield from self._follow(self._positions.end_epoch(self.clock.now), state)
         yield from self._check_pending(state)
 
@@ -499,6 +507,11 @@ class ConsoleParser:
         elif curve.wait > curve.rule.patience + 1:
             self._is_outlasted = True
             yield events.Replanned(self.clock.now, self.plan)
+
+
+def _is_a_new_check(shown: tuple[Series, float]) -> bool:
+    series, value = shown
+    return series.is_held_out and value not in series.values[-1:]
 
 
 def _listed(series: Series, first: int) -> tuple[Figures, Figures, Figures]:

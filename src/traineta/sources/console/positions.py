@@ -153,6 +153,7 @@ class _Epochs:
         self._is_settled = self._from_zero = self._awaits_bar = False
         self._bar: Count | None = None  # the latest count within the epoch
         self._whole_run: int | None = None  # the total of a bar that goes on through all epochs
+        self._validation_total: int | None = None  # of a bar that began after an exact epoch
         self._total: int | None = None  # with which this fit names its epochs
         self._others: list[float] = []  # numbers that were named without it, in a row
         self._trusts_guesses: bool | None = None
@@ -336,16 +337,24 @@ class _Epochs:
         is_anew = not self._latest.is_exact or epoch.number < self._done
         ends_interval = epoch.number // 1 > self._done // 1
         self._first, self._latest, self._awaits_bar = (at, epoch), epoch, True
+        self._validation_total = None
         if is_anew or epoch.number > self._done:
             self._done = epoch.number
             yield Position(at, self._done, "epochs", ends_interval, cap=self._cap)
 
     def _learn_cap(self, bar: Count) -> None:
-        """A trainer that prints exact epochs has one bar for the whole run, and draws it next."""
+        """A trainer that prints exact epochs has one bar for the whole run, and draws it next.
+
+        A validation's bar comes first where its start has flushed the epochs from a buffer.
+        """
+        if not bar.done:
+            self._validation_total = bar.total
+        if bar.total == self._validation_total:
+            return
         is_next, self._awaits_bar = self._awaits_bar, False
-        if is_next and bar.done and self._done and not self.stated:
+        if is_next and self._done and not self.stated:
             cap = self._done / bar.share
-            slack = cap * 0.005 / max(self._done, 0.005)  # the epoch is rounded
+            slack = cap * (0.005 / max(self._done, 0.005) + 1 / bar.done)  # rounding, and a step
             self._cap = (round(cap) if abs(round(cap) - cap) <= slack else cap) or None
 
 

@@ -19,6 +19,10 @@ _MAY_TELL = re.compile(r"[^\d\s.,=_-]")
 _DIGIT = re.compile(r"\d")
 _OPENS_A_LIST = re.compile(r"(?i):\s{0,9}$|results|metrics")
 _HEADER = re.compile(r"\W{0,20}(?:epoch|step|iter(?:ation)?|e {1,9}#)[\s|]")
+_STEP_HEADING = re.compile(
+    r"(?i)\W{0,60}(?:\w{1,20} at )?(?:step #?|iter(?:ation)?[\s:#]{1,20})(\d{1,12})"
+    r"(?: ?/ ?(\d{1,12}))?\W{0,60}(?:time\b.{0,40})?$"
+)
 _CELL = re.compile(rf"{NUMBER}(?:%|s|/\d{{1,9}})?|\d{{1,4}}(?::\d\d){{1,2}}|\*")
 _FIRST_WORD = re.compile(r"(?i)train(ing)?|val(id(ation)?)?|test|dev|learning|best|LOSS(?=$)")
 # YOLO's row for all classes, COCO's first line, and the boxed tables of stable-baselines3.
@@ -29,6 +33,7 @@ _COCO = re.compile(
     rf" ?Average Precision  ?\(AP\) @\[ IoU=0.50:0.95 "
     rf"\| area= {{1,3}}all [^\]]{{1,30}}\] = ({NUMBER})"
 )
+_OF_WANDB = re.compile(r"wandb: (?!\t)")  # after a tab comes a setting of a sweep
 _BOXED = re.compile(rf"\| {{4}}(total_timesteps|time_elapsed) {{1,30}}\| ({NUMBER})")
 
 
@@ -40,6 +45,7 @@ class LineReader:
         self._header: str | None = None
         self._recent: deque[str] = deque(maxlen=RECENT_LINES)
         self._split = ""  # of a heading, for the next line with figures
+        self._step: re.Match[str] | None = None  # a heading, for the line after it
         self._is_list = False  # that heading is also for the lines after it, with a figure to each
 
     def read(self, raw: str, is_whole: bool = True) -> Iterator[Line]:
@@ -49,6 +55,8 @@ class LineReader:
         if not (self._header or _MAY_TELL.search(text)):
             return
         text = without_escapes(text) if "\x1b" in text else text
+        if _OF_WANDB.match(text):
+            return  # its summary repeats the last values, and its star marks no best one
         if is_whole:
             self._recent.append(text[-80:])
         elif "%|" not in text:
@@ -64,6 +72,7 @@ class LineReader:
         if is_whole and (line := self._of_a_code_base(text) or self._of_a_table(text)):
             return line
         line = parse_line(text, is_whole, self._split)
+        heading, self._step = self._step, _STEP_HEADING.match(text) if is_whole else None
         if self._split and (line.epoch or line.step is not None or line.bar):
             line, self._split = parse_line(text, is_whole), ""  # training has gone on
         if line.figures or (line.count and not line.is_validation):
@@ -71,6 +80,9 @@ class LineReader:
             self._split = self._split if is_item else ""
         elif (line.epoch or not _DIGIT.search(text)) and len(text.strip(" -=*#")) < LONGEST_HEADING:
             self._take_heading(text, line)
+        if heading and line.has_metric and line.figures and not (line.epoch or line.count):
+            cap = int(heading[2]) if heading[2] else None
+            return replace(line, step=line.step or int(heading[1]), max_steps=line.max_steps or cap)
         return line
 
     def _take_heading(self, text: str, line: Line) -> None:

@@ -46,7 +46,8 @@ TITLE_LINES = 5  # above a table that is a file of its own
 _OBJECT = re.compile(r"""(^|\])\{ ?["']""")
 _OF_TRANSFORMERS = re.compile(r"\{'(eval_)?loss': .{0,2000}'epoch': ")
 _MAY_TELL = re.compile(
-    r"\d\.\d|\d/ ?\d|(?i:epoch|loss|valid|test|traceback|interrupt|cancelled|fold|trial|fits)"
+    r"\d\.\d|\d/ ?\d"
+    r"|(?i:epoch|step|iter|loss|valid|test|traceback|interrupt|cancelled|fold|trial|fits)"
 )
 _LINE_END = re.compile(r"[\r\n]+")
 
