@@ -19,7 +19,7 @@ from traineta.history.database import RUNS, upsert
 from traineta.history.entry import entry_at
 from traineta.history.home import aliases, journals
 from traineta.history.indexer import JournalIndexer
-from traineta.history.search import listed_columns
+from traineta.history.search import listed_columns, may_be_over
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
 from traineta.stopping.prior_runs import LEAST_CHECKS
@@ -68,7 +68,8 @@ def catch_up_on_all(
     is_settled = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_own)
     has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
     files = sa.select(RUNS.c.run_id + ".jsonl")
-    settled = set(connection.scalars(files.where(has_ended).union_all(files.where(is_settled))))
+    query = files.where(has_ended).union_all(files.where(is_settled))
+    settled = set(connection.scalars(query).all())
     unsettled = (
         Path(folder, name)
         for folder, _, names in os.walk(journals())
@@ -85,7 +86,7 @@ def settle(connection: sa.Connection, now: float) -> None:
     rows = [
         {"its_id": run_id, "its_bytes": size, **listed_columns(entry_at(snapshot, now))}
         for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None)))
-        if (snapshot := read_json(text, RunSnapshot))
+        if (snapshot := read_json(text, RunSnapshot)) and may_be_over(snapshot, now)
     ]
     is_unchanged = RUNS.c.journal_bytes == sa.bindparam("its_bytes")
     update = RUNS.update().where(RUNS.c.run_id == sa.bindparam("its_id"), is_unchanged)

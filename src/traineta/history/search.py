@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from traineta.history.database import RUNS
 from traineta.history.entry import Entry
+from traineta.history.snapshot import RunSnapshot
 
 Filter = Literal["all", "live", "attention", "finished", "failed"]
 Sort = Literal["end", "start", "name", "duration"]
@@ -23,11 +24,14 @@ _COLUMNS = {"end": "ended", "start": "started", "name": "words", "duration": "se
 
 def listed_columns(entry: Entry) -> dict[str, Any]:
     """What a row is found and sorted by. They are NULL until its run is over for good."""
-    snapshot = entry.snapshot
-    is_long_silent = entry.now > snapshot.liveness.heard + SETTLES_AFTER_S
-    is_settled = snapshot.outcome or (is_long_silent and not entry.is_live)
+    is_settled = may_be_over(entry.snapshot, entry.now) and not entry.is_live
     columns = _columns(entry)
     return columns if is_settled else dict.fromkeys(columns)
+
+
+def may_be_over(snapshot: RunSnapshot, now: float) -> bool:
+    """Whether it has ended, or has been silent for so long that it will not be heard from again."""
+    return bool(snapshot.outcome) or now > snapshot.liveness.heard + SETTLES_AFTER_S
 
 
 def _columns(entry: Entry) -> dict[str, Any]:
