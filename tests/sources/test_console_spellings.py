@@ -218,3 +218,9 @@ def test_a_trainer_whose_output_is_flushed_by_each_validation_is_forecast_to_its
     logged = "{{'loss': {value}, 'learning_rate': 0.1, 'epoch': {n}.0}}"
     lines = bar("{n}00", 1000), logged, bar(0, 20), bar(20, 20), bar("{n}01", 1000)
     assert read("\n".join(lines))["max_checks"] == 10
+
+
+def test_a_fit_counts_its_cap_as_the_one_before_did(read):
+    whole = "\n".join(f"Epoch {n}/7 val_loss=0.9{n}" for n in range(8))
+    facts = read("Epoch {n}/7 val_loss={value}", f"{whole}\nEpoch 0/7 val_loss=0.95")
+    assert (facts["checks"], facts["max_checks"]) == (7, 8)

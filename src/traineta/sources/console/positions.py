@@ -155,6 +155,7 @@ class _Epochs:
         self._whole_run: int | None = None  # the total of a bar that goes on through all epochs
         self._validation_total: int | None = None  # of a bar that began after an exact epoch
         self._total: int | None = None  # with which this fit names its epochs
+        self._last_number: int | None = None  # that a fit has reached, counting from 0
         self._others: list[float] = []  # numbers that were named without it, in a row
         self._trusts_guesses: bool | None = None
         self._said: object = None
@@ -244,7 +245,10 @@ class _Epochs:
     def within(self, at: float, count: Count) -> Iterator[Position]:
         """A count of batches. After an epoch that was printed at its end, it is of the next."""
         if self._latest.is_exact:
+            cap = self._cap
             self._learn_cap(count)
+            if self._cap != cap:
+                yield Position(at, self._done, "epochs", cap=self._cap)
             return
         if self._at_end is None:
             yield from self._begin(False)
@@ -300,7 +304,9 @@ class _Epochs:
     def _take_total(self, epoch: EpochMatch) -> None:
         if total := epoch.total:
             self._total = total
-            names_last = total + 1 == self.stated or total % 5 == 4 or epoch.number == total
+            if epoch.number == total and self._from_zero:
+                self._last_number = total
+            names_last = total + 1 == self.stated or total % 5 == 4 or total == self._last_number
             is_one_short = self._from_zero and names_last and total != self.stated
             self._cap = total + 1 if is_one_short else total
 
