@@ -224,3 +224,11 @@ def test_a_fit_counts_its_cap_as_the_one_before_did(read):
     whole = "\n".join(f"Epoch {n}/7 val_loss=0.9{n}" for n in range(8))
     facts = read("Epoch {n}/7 val_loss={value}", f"{whole}\nEpoch 0/7 val_loss=0.95")
     assert (facts["checks"], facts["max_checks"]) == (7, 8)
+
+
+def test_a_stage_that_names_no_total_is_read_from_its_first_epoch(read):
+    before = "\n".join(f"Epoch: [{n}/9] [{it}/9] loss: 0.9" for n in range(1, 10) for it in (1, 9))
+    facts = read(
+        "Epoch: [{n}] [1/7] loss: 0.5\nEpoch: [{n}] [7/7] loss: 0.4\nval_loss {value}", before
+    )
+    assert (facts["checks"], facts["parts"]["done"]) == (6, 1)

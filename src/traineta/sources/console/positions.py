@@ -196,7 +196,8 @@ class _Epochs:
             return line
         if line.has_metric and epoch.number not in self._others:
             self._others.append(epoch.number)
-        if len(self._others) > 2:  # another fit has begun, which names no total
+        is_next_stage = bool(epoch.within) and epoch.number <= 1 and self._done >= self._total
+        if len(self._others) > 2 or is_next_stage:  # another fit has begun, which names no total
             self._first, self._total, self._cap, self._others = None, None, None, []
             return line
         return replace(line, epoch=None, bar=epoch.within)
