@@ -70,9 +70,20 @@ class Session:
             self._record(sinks, event)
 
     def poll(self) -> None:
-        """Applies all that the sources have."""
-        for source in self.sources:
-            self.apply_all(source.poll(self.state))
+        """Applies all that the sources have.
+
+        When one tells of a new fit, those before it are asked again, since what the history has
+        for that fit must come before its checks. Once is enough: a poll may bring hundreds.
+        """
+        for place, source in enumerate(self.sources):
+            news = iter(source.poll(self.state))
+            for event in news:
+                self.apply_all([event])
+                if isinstance(event, events.FitBegan):
+                    for earlier in self.sources[:place]:
+                        self.apply_all(earlier.poll(self.state))
+                    break
+            self.apply_all(news)
         self._guard.report_deferred()
 
     def apply_all(self, news: Iterable[events.Event]) -> None:
