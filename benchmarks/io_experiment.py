@@ -1,12 +1,13 @@
 """Repeats I/O-ETEM's experiments: real PyTorch jobs, on a throttled device, each run to its end.
 
-    python benchmarks/io_experiment.py [--paced] [--only NAME ...] [--prints STYLE ...]
+    python benchmarks/io_experiment.py [--paced [SECONDS]] [--only NAME ...] [--prints STYLE ...]
 
 Needs Linux, root (for the rig alone) and half an hour. Prints the mean absolute error, over three
 repeats, of the default, of the paper's method, and of its baseline: first epoch times epochs.
 Each repeat has a history of its own, and its job prints its progress in another way.
 With --paced, the job's start-up and steps are padded by sleep to fixed times. That takes out most
-of the machine's wandering, and leaves the method's own error.
+of the machine's wandering, and leaves the method's own error. The start-up then takes
+SECONDS, and the steps are in proportion: raise it on a machine that needs longer than that anyway.
 """
 
 import argparse
@@ -39,8 +40,8 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class Trial:
-    def __init__(self, rig, prints, home, is_paced):
-        self.settings = {"prints": prints, "paced": is_paced * PACED_START_UP_S}
+    def __init__(self, rig, prints, home, paced_s):
+        self.settings = {"prints": prints, "paced": paced_s}
         self.rig, self.first_epoch_file = rig, home / "first-epoch"
         os.environ.update(TRAINETA_HOME=str(home), FIRST_EPOCH_FILE=str(self.first_epoch_file))
         rig.throttle(PEAK)
@@ -168,7 +169,7 @@ def fill(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS)
-    parser.add_argument("--paced", action="store_true")
+    parser.add_argument("--paced", type=float, nargs="?", const=PACED_START_UP_S, default=0)
     parser.add_argument("--prints", nargs="+", choices=STYLES, default=STYLES)
     arguments = parser.parse_args()
     print(f"{'':32}{'default':>9}{'io-etem':>9}{'baseline':>9}   the default's bias and errors")

@@ -10,8 +10,8 @@ from torch import nn
 from tqdm import tqdm
 
 SIDE, IMAGES_PER_FILE = 128, 5
-# With --paced, a step is padded by sleep to these, so that a busy machine matters less.
-STEP_S, STEP_S_PER_LAYER = 0.006, 0.003
+# With --paced, a step is padded by sleep to these shares of the start-up's time.
+STEP, STEP_PER_LAYER = 0.001, 0.0005
 
 
 class Images(torch.utils.data.Dataset):
@@ -73,7 +73,7 @@ def main():
         if arguments.prints == "begin":
             print(f"Epoch {epoch}/{arguments.epochs}")
         for inputs, labels in tqdm(loader, f"Epoch {epoch}", disable=arguments.prints != "bar"):
-            due = time.monotonic() + STEP_S + STEP_S_PER_LAYER * arguments.depth
+            due = time.monotonic() + arguments.paced * (STEP + STEP_PER_LAYER * arguments.depth)
             updates.zero_grad()
             loss = nn.functional.cross_entropy(model(inputs.flatten(0, 1)), labels.flatten())
             loss.backward()

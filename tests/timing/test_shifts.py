@@ -9,6 +9,8 @@ from traineta.forecast import methods
 from traineta.forecast.engine import Engine
 from traineta.portable.plan import Plan
 from traineta.timing.contention import Load
+from traineta.timing.shifts import next_shift
+from traineta.timing.timeline import Mark, Timeline
 from traineta.views import wording
 
 SIZE, EPOCHS = 100e6, 20
@@ -84,3 +86,13 @@ def test_the_interference_factor():
     assert Load(100, 70, 1).interference_factor(50) == pytest.approx(0.6)
     assert Load(100, 104, 3).interference_factor(50) == pytest.approx(0.5)  # an equal part
     assert Load(None, 70, 1).interference_factor(50) is None
+
+
+def test_reads_that_have_ended_between_two_samples_are_no_new_bandwidth():
+    timeline = Timeline()
+    for epoch in range(5):
+        timeline.advance(Mark(3.0 * epoch, epoch), True)
+        timeline.sample(3.0 * epoch + 1e-9, 3e7 * epoch, 0, 0, 0)
+    for at in (14.5, 15.0):
+        timeline.sample(at, 1.3e8, 0, 0, 0)
+    assert next_shift(timeline, None) is None

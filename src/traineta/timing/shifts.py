@@ -120,6 +120,8 @@ def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     since = float(timeline.sampled_at[timeline.sampled_at.searchsorted(moments[1])])
     since = since if since < now else float(moments[1])
     after = float(np.diff(timeline.counts_at(since, now)[:, LOGICAL])[0]) / (now - since)
+    if after < IDLE_SHARE * rates.min():  # the reads had ended by that sample
+        return None
     return Shift(since, "bandwidth", usual, after, total(intervals).each())
 
 
