@@ -1,0 +1,5 @@
+"""The hooks' clock, which a script that mocks or freezes `time.time` neither sees nor moves."""
+
+import time
+
+now = time.time.__call__  # tools that freeze time replace every plain alias of the function
