@@ -35,7 +35,7 @@ def home(tmp_path, monkeypatch):
     """Every test has a history of its own, and sees every fault."""
     monkeypatch.setenv("TRAINETA_HOME", str(tmp_path / "home"))
     ours = ("TRAINETA_DATABASE", "TRAINETA_DISABLE", "TRAINETA_NOTIFY")
-    for name in (*ours, "RANK", "SLURM_JOB_ID"):
+    for name in (*ours, "RANK", "SLURM_JOB_ID", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(guard, "STRICT", True)
     return tmp_path / "home"

@@ -8,9 +8,11 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
+import tiers
 from hypothesis import strategies
 
 from traineta import Tracker
@@ -140,6 +142,15 @@ def scalars(folder):
 
 
 TRAINETA = [sys.executable, "-m", "traineta"]
+
+
+def other_python(version):
+    """A Python of that version, such as "3.9", with nothing installed."""
+    variable = f"PYTHON_{version.replace('.', '_')}"
+    if named := os.environ.get(variable):
+        return named
+    installed = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
+    return installed[-1] if installed else tiers.missing(f"Python {version}, named by {variable}")
 
 
 def traineta(*words, **keywords):

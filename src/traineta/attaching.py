@@ -3,7 +3,6 @@
 import re
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -11,12 +10,14 @@ from traineta.core import events
 from traineta.core.shifting import shifted
 from traineta.core.state import RunState
 from traineta.portable.adapters.base import Run
+from traineta.portable.clock import now
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.hooks import install
 from traineta.portable.hooks.listener import Listener, has_open_job
 from traineta.portable.hooks.reported_run import ReportedRun
-from traineta.portable.observations import Observation
+from traineta.portable.hooks.streams import PassThrough
+from traineta.portable.observations import Observation, SettingsSeen
 from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
@@ -56,16 +57,17 @@ class InProcess(Listener):
         self._guard = Guard(defers=True)
         self._options = checked_options()
         self._is_script = bool(environment.main_script())
-        self._began, self._unfinished = time.time(), ""
+        self._began, self._unfinished = now(), ""
         none = Overrides()
         self._script = ScriptProgress(none, none, None, TentativeLoop(none, None))
         self._job: TrackedJob | None = None
         self._offset_s = 0.0  # of the job's clock on ours
         self._fit_began_at = 0.0
         self._lock, self._is_busy = threading.RLock(), False  # our own display prints too
+        self._streams: list[PassThrough] = []
 
     def start(self) -> None:
-        self.tee_output()
+        self._follow_streams()
         if shell := notebook_shell():
             shell.events.register("pre_run_cell", lambda *_: self._begin_cell())
             shell.events.register("post_run_cell", lambda result: self._end(result.error_in_exec))
@@ -92,13 +94,27 @@ class InProcess(Listener):
     def observe(self, observation: Observation) -> None:
         self._take([observation])
 
+    def observe_settings(self, settings: dict[str, float]) -> None:
+        self._take([SettingsSeen(now(), settings)])
+
     def observe_parts(self, event: events.OfParts) -> None:
         self._pass_on(lambda _: iter([shifted(event, -self._began)]))
         if not (self._is_script or self._is_within_a_loop):
             self._close_job(events.Ended(self._now(), "finished"))
 
-    def printed(self, text: str) -> None:
-        if isinstance(text, str) and not self._is_busy and self.follows_loops:
+    def _follow_streams(self) -> None:
+        """Those that Python or a notebook's kernel has opened, and none of the script's."""
+        for earlier in self._streams:
+            earlier.remove()
+        streams: list[object] = [sys.__stdout__, sys.__stderr__]
+        if notebook_shell():
+            streams = [sys.stdout, sys.stderr]
+        self._streams = [PassThrough(stream, self._read_lines) for stream in streams if stream]
+
+    def _read_lines(self, _: float) -> None:
+        with self._lock:
+            text = "".join(stream.take() for stream in self._streams)
+        if not self._is_busy and self.follows_loops:
             *lines, rest = _LINE_END.split(self._unfinished + text)
             self._unfinished = rest[:LONGEST_READ]
             if any(lines):
@@ -110,11 +126,11 @@ class InProcess(Listener):
         return bool(groups and groups[-1].loop and not groups[-1].loop.is_over)
 
     def _begin_cell(self) -> None:
-        self.tee_output()  # IPython puts `write` back after each cell
+        self._follow_streams()  # IPython puts `write` back after each cell
         self._script.restart(self._now())
 
     def _now(self) -> float:
-        return time.time() - self._began
+        return now() - self._began
 
     def _take(self, items: list[Item]) -> None:
         def news(state: RunState) -> Iterator[events.Event]:

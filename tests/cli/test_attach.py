@@ -1,15 +1,22 @@
 """Unchanged scripts under `traineta run`, or after `traineta.attach()`."""
 
 import json
-import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
-import tiers
-from rig import answer, journal_paths, learning_curve, stop_check, stops_by_check, traineta, watched
+from rig import (
+    answer,
+    journal_paths,
+    learning_curve,
+    other_python,
+    stop_check,
+    stops_by_check,
+    traineta,
+    watched,
+)
 
 from traineta import Patience
 from traineta.core import events
@@ -183,15 +190,11 @@ def test_the_hooks_import_nothing_heavy_and_leave_the_path_as_it_was():
     code += "print(sys.path, *sys.modules)"
     bare = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     added = set(run(command=[sys.executable, "-c", code]).stdout.split()) - set(bare.stdout.split())
-    assert {it for it in added if not it.startswith("_traineta")} <= {"sitecustomize", "__future__"}
-
-
-def oldest_python():
-    found = [
-        *filter(None, [os.environ.get("PYTHON_3_9")]),
-        *Path.home().glob(".pyenv/versions/3.9.*/bin/python"),
-    ]
-    return found[0] if found else tiers.missing("Python 3.9, named by PYTHON_3_9")
+    assert {it for it in added if not it.startswith("_traineta")} <= {
+        "sitecustomize",
+        "__future__",
+        "atexit",
+    }
 
 
 def test_a_python_of_its_own_under_a_shell_keeps_its_sitecustomize(tmp_path, monkeypatch):
@@ -200,7 +203,7 @@ def test_a_python_of_its_own_under_a_shell_keeps_its_sitecustomize(tmp_path, mon
     monkeypatch.setenv("PYTHONPATH", str(packages))
     first = "import importlib.util as it; assert not any(map(it.find_spec, ['numpy', 'traineta']))"
     write_script(first, tell=PRINTED)
-    Path("train.sh").write_text(f"{oldest_python()} -s train.py")
+    Path("train.sh").write_text(f"{other_python('3.9')} -s train.py")
     assert (
         run(command=["sh", "train.sh"]).stdout.count("its own ran") == 2
     )  # traineta's, and the script's
@@ -217,7 +220,7 @@ def test_every_module_of_the_hooks_loads_in_python_3_9():
         names = [it.name for it in pkgutil.walk_packages(ours.__path__, "_traineta.portable.")]
         print(len([__import__(name) for name in names]))
     """
-    assert int(run(command=[oldest_python(), "-c", code]).stdout) > 25
+    assert int(run(command=[other_python("3.9"), "-c", code]).stdout) > 25
 
 
 def test_where_the_hooks_cannot_load_the_output_is_read():

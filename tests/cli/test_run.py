@@ -103,7 +103,7 @@ def test_a_signal_reaches_the_child_once(script, send, name):
         import signal
         signal.signal(signal.{name}, lambda *_: print("caught"))
         time.sleep(0.5)
-        print("ready")
+        print("ready", flush=True)
         time.sleep(1)
     """)
     command = [*TRAINETA, "run", "--quiet", *JOB]
@@ -116,7 +116,7 @@ def test_a_signal_reaches_the_child_once(script, send, name):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_fatal_signal_ends_both(script, tmp_path, number):
-    script("time.sleep(0.5); print('ready'); time.sleep(99)")
+    script("time.sleep(0.5); print('ready', flush=True); time.sleep(99)")
     with subprocess.Popen([*TRAINETA, "run", *JOB], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)

@@ -13,7 +13,7 @@ import pytest
 import tiers
 from rig import TRAINETA, answer, wait_for
 
-from traineta.process import relay
+from traineta.process import monitor_process
 
 pytestmark = pytest.mark.slow
 
@@ -101,7 +101,7 @@ def test_a_monitor_that_is_killed_crashes_or_hangs(tmp_path, bare_training, blow
     result = outcome(tmp_path / "wrapped", wrapped(["sh", "-c", TRAINING]), strike)
     result[3].pop("core", None)
     assert without_warnings(result) == (bare_training, 1)
-    assert time.monotonic() - began < relay.LONGEST_MONITOR_WAIT_S + 15
+    assert time.monotonic() - began < monitor_process.LONGEST_MONITOR_WAIT_S + 15
     wait_for(lambda: not struck[0].is_running() or struck[0].status() == psutil.STATUS_ZOMBIE, 10)
 
 
@@ -154,15 +154,8 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.server
-def test_a_log_whose_disk_is_full_for_a_while(tmp_path, small_disk):
+def test_a_log_on_a_full_disk_fails_the_write(tmp_path, small_disk):
     (small_disk / "ballast").write_bytes(bytes(2**16))
-
-    def make_room(_):
-        wait_for((tmp_path / "wrapped" / "begun").exists)
-        time.sleep(2)
-        (small_disk / "ballast").unlink()
-
-    command = wrapped(["sh", "-c", "echo one; touch begun; sleep 1; echo two; touch saved"])
+    command = wrapped(["sh", "-c", "echo one || exit 7"])
     with (small_disk / "log").open("w") as log:
-        status, _, _, files = outcome(tmp_path / "wrapped", command, make_room, stdout=log)
-    assert (status, "saved" in files, (small_disk / "log").read_text()) == (0, True, "one\ntwo\n")
+        assert outcome(tmp_path / "wrapped", command, stdout=log)[0] == 7

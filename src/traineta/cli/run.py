@@ -14,8 +14,6 @@ from traineta.cli import options
 if TYPE_CHECKING:
     from traineta.process.feed import ChildFeed
 
-MISSING_PROGRAM = 127  # as a shell exits
-
 
 def run(
     words: options.Words,
@@ -43,8 +41,9 @@ def run(
     from traineta.notify.receivers import receivers_in
     from traineta.portable.guard import Guard
     from traineta.process.child import MissingProgramError, require_program
+    from traineta.process.launch import MISSING_PROGRAM, become, given_environment
     from traineta.process.node_role import find_node_role
-    from traineta.process.relay import run_bare, run_relayed
+    from traineta.process.waiter import Waiter
     from traineta.runtime import environment
 
     due, receivers = times.deadline_at(deadline), receivers_in(notify, "--notify")
@@ -59,7 +58,7 @@ def run(
     except OSError as error:
         guard.absorb(error, "reach the job's other nodes")
     if environment.is_disabled() or (environment.monitor_folder() and not role):
-        run_bare(job.launch)
+        become(job.launch, given_environment())
     if data:
         jobs.require_data(job)
     if role:
@@ -96,7 +95,7 @@ def run(
                 guard.absorb(error, JsonFileSink.doing)
         monitor.follow()
 
-    _exit_as(run_relayed(job.launch, role, follow, guard, attaches=not no_attach))
+    _exit_as(Waiter(role, not no_attach, guard).run(job.launch, follow))
 
 
 def _exit_as(status: int) -> NoReturn:
@@ -108,4 +107,5 @@ def _exit_as(status: int) -> NoReturn:
         with contextlib.suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
     raise typer.Exit(status)

@@ -51,7 +51,7 @@ def partial_run(
     guard, here = Guard(), replace(conditions, nodes=environment.node_count())
     options = checked_options(name=workload_name_for(job), display=False)
     known = BackgroundTask("size its data", guard, lambda: here)
-    with child.started_apart(job.launch) as feed:
+    with child.started_apart(job.launch, {}) as feed:
         options = replace(options, speaks_for_job=False)
         monitor = Monitor(feed, job, Overrides(), known, options, guard)
         state = monitor.state

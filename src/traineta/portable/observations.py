@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import re
-import zlib
 from dataclasses import dataclass, field
 from typing import Union
 
 HELD_OUT = re.compile(r"val|test|dev|vld", re.IGNORECASE)  # which names are worth telling of
 PLATEAU = "ReduceLROnPlateau's metric"
-MARKED_LETTERS = 16
 
 
 @dataclass(frozen=True)
@@ -45,27 +43,3 @@ class SettingsSeen:
 
 
 Observation = Union[BarSeen, ValuesLogged, SettingsSeen]
-
-
-@dataclass(frozen=True)
-class LineMark:
-    """Names the line that was printed just before an observation, without its text.
-
-    Output reaches the monitor by another way, and the order of the two tells a value's epoch.
-    """
-
-    printed_at: float
-    length: int
-    checksum: int
-
-    @classmethod
-    def of(cls, line: str, printed_at: float) -> LineMark:
-        end = line.rstrip()[-MARKED_LETTERS:]
-        return cls(printed_at, len(end), _checksum(end))
-
-    def names(self, line: str) -> bool:
-        return _checksum(line.rstrip()[-self.length :]) == self.checksum
-
-
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))

@@ -1,66 +1,148 @@
-"""What a monitor is told of a child: its output and its exit, in this process or through a pipe."""
+"""What a monitor is told of a child: its text, what its hooks observe, and its exit."""
 
 import collections
+import contextlib
+import select
 import struct
 import threading
 import time
-from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+from traineta.portable.background import start_thread
+from traineta.portable.hooks.wire import OBSERVATIONS
+from traineta.process.mailbox import Mailbox
+from traineta.process.outputs import Output
 
 LARGEST_BACKLOG = 4 * 2**20  # a flood is passed on whole, and read only in part
-_HEAD = struct.Struct("<dii")  # a time; a channel, or _EXIT; a length, or the exit status
+SHORTEST_GAP_S, LONGEST_GAP_S = 0.01, 0.2  # between two looks at a file
+_HEAD = struct.Struct("<dii")  # a time; an output's number, or _EXIT; a length, or the exit status
 _EXIT = -1
+
+
+class Voice(NamedTuple):
+    """Where text comes from: a stream of a hooked process, or with no `pid`, an output itself."""
+
+    pid: int | None
+    channel: int
+    is_inner: bool = False  # it leads elsewhere than the command's outputs, as into `tee`
+
+
+class Chunk(NamedTuple):
+    """Bytes of one voice."""
+
+    at: float
+    voice: Voice
+    content: bytes
+
+
+class Backlog:
+    """Chunks that one thread adds and another takes, up to a size."""
+
+    def __init__(self) -> None:
+        self._chunks: collections.deque[Chunk] = collections.deque()
+        self._bytes_added = 0
+        self._bytes_taken = 0
+
+    def add(self, chunk: Chunk) -> None:
+        if self._bytes_added - self._bytes_taken < LARGEST_BACKLOG:
+            self._bytes_added += len(chunk.content)
+            self._chunks.append(chunk)
+
+    def take(self) -> Iterator[Chunk]:
+        for _ in range(len(self._chunks)):
+            chunk = self._chunks.popleft()
+            self._bytes_taken += len(chunk.content)
+            yield chunk
 
 
 class ChildFeed:
     """The news of one child process. Times are in seconds since it began."""
 
-    def __init__(self, pid: int, parent: int, began: float, folder: Path | None) -> None:
-        """`folder` is where a Tracker in the child, or a monitor on another node, reports."""
-        self.pid, self.parent, self.began, self.folder = pid, parent, began, folder
-        self.status: int | None = None  # stays None if the relay has been killed
+    def __init__(
+        self,
+        pid: int,
+        parent: int,
+        began: float,
+        mailbox: Mailbox | None,
+        outputs: Sequence[Output],
+    ) -> None:
+        self.pid = pid
+        self.parent = parent
+        self.began = began
+        self.folder = mailbox.folder if mailbox else None
+        self.status: int | None = None  # stays None if its parent has been killed
         self.is_over = threading.Event()
-        self.ends_a_line: dict[int, bool] = {}  # whether the last chunk of each channel did
+        self.has_open_line = False  # on its standard error
+        self._mailbox = mailbox
+        self._outputs = {output.destination: output for output in outputs}
         self._exited_at: float | None = None
-        self._chunks: collections.deque[tuple[float, int, bytes]] = collections.deque()
-        self._bytes_added = self._bytes_taken = 0  # each is counted by one thread
+        self._of_outputs = Backlog()
+        self._of_hooks = Backlog()
+        self._collecting = threading.Lock()
 
     @property
     def age_s(self) -> float:
         """Until now, or until its exit."""
         return time.time() - self.began if self._exited_at is None else self._exited_at
 
-    def add_output(self, at: float, channel: int, chunk: bytes) -> None:
-        self.ends_a_line[channel] = chunk.endswith(b"\n")
-        if self._bytes_added - self._bytes_taken < LARGEST_BACKLOG:
-            self._bytes_added += len(chunk)
-            self._chunks.append((at, channel, chunk))
+    def listen(self) -> None:
+        """From now on, a thread reads the hooks' wire and the child's files."""
+        start_thread(self._listen)
+
+    def add_output(self, at: float, number: int, content: bytes) -> None:
+        """Takes bytes that have gone to the output of that number."""
+        if 2 in list(self._outputs.values())[number].descriptors:
+            self.has_open_line = not content.endswith(b"\n")
+        self._of_outputs.add(Chunk(at, Voice(None, number), content))
 
     def add_exit(self, at: float, status: int) -> None:
-        self._exited_at, self.status = at, status
+        self._exited_at = at
+        self.status = status
+        self._collect()
         self.is_over.set()
 
-    def take_output(self) -> Iterator[tuple[float, int, bytes]]:
-        """The time, channel and bytes of each chunk since the last call."""
-        for _ in range(len(self._chunks)):
-            entry = self._chunks.popleft()
-            self._bytes_taken += len(entry[2])
-            yield entry
+    def take_chunks(self) -> list[Chunk]:
+        """Those since the last call."""
+        return [*self._of_outputs.take(), *self._of_hooks.take()]
 
     def read_frames(self, pipe: BinaryIO) -> None:
         """Adds what `output_frame` and `exit_frame` wrote into a pipe, until that ends."""
         while len(head := pipe.read(_HEAD.size)) == _HEAD.size:
-            at, channel, number = _HEAD.unpack(head)
-            if channel == _EXIT:
+            at, output, number = _HEAD.unpack(head)
+            if output == _EXIT:
                 self.add_exit(at, number)
             else:
-                self.add_output(at, channel, pipe.read(number))
+                self.add_output(at, output, pipe.read(number))
         self.is_over.set()
 
+    def _listen(self) -> None:
+        wire = self._mailbox.wire if self._mailbox else None
+        watched = [] if wire is None else [wire]
+        while not self.is_over.is_set():
+            gap_s = min(max(self.age_s / 1000, SHORTEST_GAP_S), LONGEST_GAP_S)
+            select.select(watched, [], [], gap_s)
+            self._collect()
 
-def output_frame(at: float, channel: int, chunk: bytes) -> bytes:
-    return _HEAD.pack(at, channel, len(chunk)) + chunk
+    def _collect(self) -> None:
+        with self._collecting, contextlib.suppress(OSError, ValueError):
+            self._collect_of_hooks()
+            for number, output in enumerate(self._outputs.values()):
+                for content in output.reader.new_chunks() if output.reader else ():
+                    self.add_output(self.age_s, number, content)
+
+    def _collect_of_hooks(self) -> None:
+        for frame in self._mailbox.new_frames() if self._mailbox else ():
+            output = self._outputs.get(frame.destination)
+            is_inner = output is None and frame.channel != OBSERVATIONS
+            voice = Voice(frame.pid, frame.channel, is_inner)
+            self._of_hooks.add(Chunk(frame.at - self.began, voice, frame.content))
+            if output and frame.channel == 2 and not (output.relay or output.reader):
+                self.has_open_line = not frame.content.endswith(b"\n")
+
+
+def output_frame(at: float, number: int, content: bytes) -> bytes:
+    return _HEAD.pack(at, number, len(content)) + content
 
 
 def exit_frame(at: float, status: int) -> bytes:

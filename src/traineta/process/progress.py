@@ -1,10 +1,7 @@
 """A command's progress, from the best source that it offers."""
 
 import bisect
-import codecs
-import re
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,23 +9,22 @@ from traineta.cluster import slurm
 from traineta.core import events
 from traineta.core.parts import SLACK_S
 from traineta.core.state import RunState
+from traineta.portable.hooks.wire import OBSERVATIONS
 from traineta.portable.plan import Plan
-from traineta.process.feed import ChildFeed
+from traineta.process.feed import ChildFeed, Voice
 from traineta.process.forwarded import ForwardedJournal
-from traineta.process.hook_reports import LATEST_S, HookReports
+from traineta.process.hook_reports import LATEST_S, HookReports, Report
 from traineta.process.nodes import NodeAggregator
+from traineta.process.voices import Voices
 from traineta.readers.inference import Overrides
 from traineta.runtime.session import Source
-from traineta.sources.console.lines import LONGEST_SETTINGS
-from traineta.sources.console.redraws import without_redraws
 from traineta.sources.loop import Loop, Printed, TentativeLoop
 from traineta.sources.script import ScriptProgress
 from traineta.views.wording import without_escapes
 
-KEPT_TEXT = 4000
+KEPT_BYTES = 4000
 MOST_READ = 1.5  # times what its epochs account for
 LONGEST_POLL_S, LAST_LINES = 1.5, 1000  # of a flood that takes longer to read, only these are
-_LINE_END = re.compile(r"[\r\n\b]+")
 
 
 class CommandProgress(Source):
@@ -50,11 +46,8 @@ class CommandProgress(Source):
         loop, is_one_task = Loop(stated, epochs), "_" in (slurm.own_job() or "")
         self._script = ScriptProgress(given, stated, epochs, loop, LATEST_S, is_one_task)
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
-        self._decoders: dict[int, codecs.IncrementalDecoder] = defaultdict(
-            lambda: codecs.getincrementaldecoder("utf-8")("replace")
-        )
-        self._unfinished: dict[int, str] = defaultdict(str)
-        self._text = ""
+        self._voices = Voices()
+        self._last_output = b""
         self._opened: set[str] = set()
         self._jobs: list[ForwardedJournal] = []
         self._trackers: list[ForwardedJournal] = []  # that are yet to be followed
@@ -73,7 +66,8 @@ class CommandProgress(Source):
     @property
     def last_line(self) -> str:
         """The last that the command printed, to say why it failed."""
-        lines = [line.strip() for line in without_escapes(self._text).splitlines()]
+        text = without_escapes(self._last_output.decode(errors="replace"))
+        lines = [line.strip() for line in text.splitlines()]
         return next(filter(None, reversed(lines)), "")[:300]
 
     @property
@@ -87,23 +81,14 @@ class CommandProgress(Source):
         elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
         is_last = self._feed.is_over.is_set()
         yield from self._from_journals(state)
-        for at, line in self._new_lines():
-            self._reports.add_line(at, line)
-        reports, deadline = (
-            [*self._reports.take(self._feed.age_s, is_last)],
-            time.monotonic() + LONGEST_POLL_S,
-        )
+        self._read_chunks()
+        self._voices.look(self._feed.age_s)
+        reports = self._reports.take(self._feed.age_s, is_last)
+        deadline = time.monotonic() + LONGEST_POLL_S
         for place, report in enumerate(reports, start=-len(reports)):
-            if (
-                isinstance(report.news, Printed)
-                and place < -LAST_LINES
-                and time.monotonic() > deadline
-            ):
-                continue
-            if isinstance(report.news, events.Event):
-                yield from self._script.take_of_hook(report.news, report.process, state)
-            else:
-                yield from self._script.take(report.at, report.news, report.process, state)
+            is_of_a_flood = place < -LAST_LINES and time.monotonic() > deadline
+            if not (is_of_a_flood and isinstance(report.news, Printed)):
+                yield from self._events_of(report, state)
         if self._loop.parser.has_position or isinstance(self._loop, TentativeLoop):
             yield from self._loop.flush(state)
         elif elsewhere or self._is_told_by_a_node:
@@ -115,8 +100,9 @@ class CommandProgress(Source):
     def last_events(self, state: RunState) -> Iterator[events.Event]:
         """What a command that has exited well leaves to tell."""
         yield from self.poll(state)
-        for line in () if self._script.fitting else self._unfinished.values():
-            yield from self._loop.take(self._loop.parser.clock.now, Printed(line), state)
+        for voice, line in () if self._script.fitting else self._voices.last_lines():
+            if self._voices.is_news(self._feed.age_s, voice, line.text):
+                yield from self._loop.take(self._loop.parser.clock.now, line, state)
         yield from self._loop.finish(state, self._feed.age_s)
 
     def _from_journals(self, state: RunState) -> Iterator[events.Event]:
@@ -163,17 +149,27 @@ class CommandProgress(Source):
                 waiting = self._jobs if journal.started.is_job else self._trackers
                 bisect.insort(waiting, journal, key=lambda it: it.offset_s)
 
-    def _new_lines(self) -> Iterator[tuple[float, Printed]]:
-        """Each with its time. A bar ends its line only when it is redrawn."""
-        for at, channel, chunk in self._feed.take_output():
-            text = self._decoders[channel].decode(chunk)
-            self._text = (self._text + text)[-KEPT_TEXT:]
-            *lines, rest = _LINE_END.split(self._unfinished[channel] + text)
-            self._unfinished[channel] = rest[:LONGEST_SETTINGS]
-            whole = without_redraws((line, True) for line in lines if line)
-            yield from ((at, Printed(line)) for line, _ in whole)
-            if "%|" in rest or "━" in rest:
-                yield at, Printed(rest, is_whole=False)
+    def _read_chunks(self) -> None:
+        for chunk in self._feed.take_chunks():
+            if chunk.voice.pid is None:
+                self._last_output = (self._last_output + chunk.content)[-KEPT_BYTES:]
+            if chunk.voice.pid is None or chunk.voice.channel != OBSERVATIONS:
+                for line in self._voices.lines_in(chunk):
+                    self._reports.add_line(chunk.at, chunk.voice, line)
+            elif self._nodes:
+                self._reports.add_observations(chunk)
+
+    def _events_of(self, report: Report, state: RunState) -> Iterator[events.Event]:
+        at, news, teller = report
+        if isinstance(news, events.Event):
+            yield from self._script.take_of_hook(news, teller, state)
+        elif not (isinstance(news, Printed) and isinstance(teller, Voice)):
+            yield from self._script.take(at, news, teller, state)
+        elif self._voices.is_news(at, teller, news.text):
+            for event in self._script.take(at, news, None, state):
+                yield event
+                if isinstance(event, events.Training) and self._loop.parser.is_training:
+                    self._voices.note_training(teller, self._feed.age_s)
 
     def _from_bytes(self, state: RunState) -> Iterator[events.Event]:
         """Imports and read-ahead count too, which is why this is the last resort."""

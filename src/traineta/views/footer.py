@@ -9,12 +9,34 @@ import subprocess
 from typing import ClassVar
 
 SAVE, RESTORE = "\x1b7", "\x1b8"
-RELEASE = f"{SAVE}\x1b[r{RESTORE}\x1b[J"
+WHOLE_SCREEN = f"{SAVE}\x1b[r{RESTORE}"
+RELEASE = f"{WHOLE_SCREEN}\x1b[J"
+
+
+class Tenant:
+    """The program on whose terminal a footer is drawn. This one is our own process."""
+
+    def is_foreground(self, terminal: int) -> bool:
+        """A job sent to the background must not paint over the shell.
+
+        A launcher such as torchrun leaves its workers with no controlling terminal to ask.
+        """
+        try:
+            return self.has_group(os.tcgetpgrp(terminal))
+        except OSError:
+            return True
+
+    def has_group(self, group: int) -> bool:
+        return group == os.getpgrp()
+
+    def fills_the_screen(self, terminal: int) -> bool:
+        return False
 
 
 class Footer:
     """The rows at the foot of one terminal."""
 
+    tenant: ClassVar[Tenant] = Tenant()  # a monitor puts its command here
     _holder: ClassVar["Footer | None"] = None  # a terminal has one foot; the newest run takes it
 
     def __init__(self, descriptor: int) -> None:
@@ -29,8 +51,14 @@ class Footer:
 
     def draw(self, rows: list[str]) -> None:
         size, Footer._holder = self.size, Footer._holder or self
-        if Footer._holder is not self or size.lines < len(rows) + 4 or not self._is_foreground():
+        if Footer._holder is not self:
             self._layout = None
+            return
+        if size.lines < len(rows) + 4 or not self.tenant.is_foreground(self._descriptor):
+            self._withdraw(RELEASE)
+            return
+        if self.tenant.fills_the_screen(self._descriptor):
+            self._withdraw(WHOLE_SCREEN)
             return
         top = size.lines - len(rows)
         room = ""
@@ -47,19 +75,16 @@ class Footer:
             self._watchdog.communicate()
         if Footer._holder is self:
             Footer._holder = None
-            if self._watchdog:
+            if self._watchdog and self.tenant.is_foreground(self._descriptor):
                 self._write(RELEASE)
+            else:
+                self._withdraw(RELEASE)
         self._watchdog = None
 
-    def _is_foreground(self) -> bool:
-        """A job sent to the background must not paint over the shell.
-
-        A launcher such as torchrun leaves its workers with no controlling terminal to ask.
-        """
-        try:
-            return os.tcgetpgrp(self._descriptor) == os.getpgrp()
-        except OSError:
-            return True
+    def _withdraw(self, codes: str) -> None:
+        if self._layout:
+            self._layout = None
+            self._write(codes)
 
     def _start_watchdog(self) -> "subprocess.Popen[bytes]":
         """Releases the terminal when this process is killed, which closes the pipe."""

@@ -8,13 +8,14 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import threading
+from _thread import allocate_lock
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..background import start_thread
 from ..cadence import SHORTEST_INTERVAL_S
+from ..clock import now
+from ..hooks.thread import THREAD
 from ..patience import Patience
 from .boosting import BoostingAdapter
 
@@ -24,7 +25,7 @@ DEFAULT_WAIT = 20
 
 
 class CatBoostAdapter(BoostingAdapter):
-    """Follows one training from a thread, since CatBoost holds its own until the end."""
+    """Follows one training from the hooks' thread, since CatBoost holds its own until the end."""
 
     _params: dict[str, Any]
     _path: Path
@@ -39,19 +40,25 @@ class CatBoostAdapter(BoostingAdapter):
         self._path = Path(params.get("train_dir") or "catboost_info", LOG).absolute()
         self._stale = self._written_at()
         self._begin_rounds(None, None)
-        has_ended = threading.Event()
-
-        def follow() -> None:
-            while not has_ended.wait(SHORTEST_INTERVAL_S):
-                self._pass_on()
-
-        thread = start_thread(follow)
+        self._looking = allocate_lock()
+        self._next_look_at = now() + SHORTEST_INTERVAL_S
+        THREAD.request(self._follow)
         try:
             yield
         finally:
-            has_ended.set()
-            thread.join()
+            self._looking.acquire()  # for good
             self._pass_on()
+
+    def _follow(self) -> None:
+        if not self._looking.acquire(False):
+            return
+        try:
+            THREAD.request(self._follow)
+            if now() >= self._next_look_at:
+                self._next_look_at = now() + SHORTEST_INTERVAL_S
+                self._pass_on()
+        finally:
+            self._looking.release()
 
     def _written_at(self) -> int | None:
         try:

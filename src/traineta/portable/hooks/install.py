@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .listener import Listener
 
 MONITOR = "TRAINETA_MONITOR"  # the variable that names the folder to report to
+WIRE = "TRAINETA_WIRE"  # and the one that names the pipe for printed text
 
 # By the library's module: our module, the function in it that hooks, and the library's name.
 HOOKS = {
@@ -124,10 +125,17 @@ def install_in_child() -> None:
         "off",
     )
 
+    if is_disabled or not os.path.isdir(folder):
+        return
+    wire = None
+    if os.path.exists(pipe := os.environ.get(WIRE, "")):  # on the monitor's own machine
+        from .wire import Wire
+
+        wire = Wire(pipe)
+
     def make_reporter() -> Listener:
         from .reporter import Reporter
 
-        return Reporter(folder)
+        return Reporter(folder, wire)
 
-    if os.path.isdir(folder) and not is_disabled:
-        install(make_reporter)
+    install(make_reporter)

@@ -1,45 +1,47 @@
-"""The listener in a command's process, which writes what it is told to the monitor's folder."""
+"""The listener in a command's process, which passes what it is told on to the monitor."""
 
 from __future__ import annotations
 
-import atexit
-import json
-import os
-import re
-import time
-from dataclasses import asdict, is_dataclass
-from typing import TYPE_CHECKING
+from _thread import allocate_lock
+from collections import deque
+from json import dumps
+from os import O_APPEND, O_CREAT, O_WRONLY, close, register_at_fork, urandom, write
+from os import open as open_descriptor
 
-from ..background import BackgroundWriter
-from ..observations import LineMark, Observation, SettingsSeen
+from ..clock import now
 from ..ranks import is_rank_zero
 from .listener import Listener
+from .thread import THREAD
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:  # a script that only has flags or bars is spared their loading
     from .. import events
     from ..guard import Guard
+    from ..observations import Observation
     from ..plan import Plan
     from .reported_run import ReportedRun
+    from .wire import Wire
 
 SUFFIX = ".hooks"
-KIND, MARK, HOST = "kind", "mark", "host"  # keys of the report, beside the fields of what it tells
-LONGEST_WAIT_S = 1.0  # for the last lines to be written
-MARKED_FOR_S = 0.1  # an older line has long reached the monitor
-_RECENT_LETTERS = 400
-_LAST_LINE = re.compile(r".*(?:^|[\r\n\b])([^\r\n\b]*\d[^\r\n\b]*)\r?\n", re.DOTALL)
+KIND = "kind"  # the key of a report's class, beside that class's fields
+MOST_LINES_WAITING = 50_000
+LONGEST_WAIT_S = 1.0  # for a write that is under way
 
 
 class Reporter(Listener):
-    """Writes a JSON object to a line, from a thread, to a file for each process.
+    """Sends each report as a line of JSON.
 
-    Both ends are of one version, and the file goes with the job, so this is no stored format.
+    Observations go by the wire, in their order among the printed text. Fits, parts and settings
+    go to a file for each process, which reaches the monitor from any node. Both ends are of one
+    version, and the file goes with the job, so this is no stored format.
     """
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, wire: Wire | None) -> None:
         super().__init__()
         self._folder = folder
-        self._file: tuple[int, BackgroundWriter] | None = None  # by the process that opened it
-        self._recent, self._printed_at = "", 0.0
+        self._wire = wire
+        self._begin_file()
+        register_at_fork(after_in_child=self._begin_file)
 
     def open_run(self, plan: Plan, guard: Guard, leads: bool) -> ReportedRun:
         from .reported_run import ReportedRun
@@ -47,48 +49,52 @@ class Reporter(Listener):
         return ReportedRun(plan, guard, self if leads and is_rank_zero() else None)
 
     def observe(self, observation: Observation) -> None:
-        if not isinstance(observation, SettingsSeen):
-            self.tee_output()
-        recent, self._recent, mark = self._recent, "", None
-        if observation.at - self._printed_at < MARKED_FOR_S and (found := _LAST_LINE.match(recent)):
-            mark = LineMark.of(found[1], self._printed_at - MARKED_FOR_S)
-        self.send(observation, mark)
+        if self._wire:
+            line = _line(type(observation).__name__, vars(observation))
+            self._wire.observe(line, observation.at)
+
+    def observe_settings(self, settings: dict[str, float]) -> None:
+        self._append(_line("SettingsSeen", {"at": now(), "settings": settings}))
 
     def observe_parts(self, event: events.OfParts) -> None:
         self.send(event)
 
-    def printed(self, text: str) -> None:
-        if isinstance(text, str) and not text.startswith("\r"):  # as a bar is drawn
-            self._recent, self._printed_at = (self._recent + text)[-_RECENT_LETTERS:], time.time()
-
-    def send(self, news: events.Event | Observation, mark: LineMark | None = None) -> None:
-        record = {KIND: type(news).__name__, MARK: mark, **vars(news)}
-        self._writer().put(f"{json.dumps(record, default=_plain)}\n".encode())
+    def send(self, event: events.Event) -> None:
+        self._append(_line(type(event).__name__, vars(event)))
 
     def flush(self) -> None:
-        if self._file and self._file[0] == os.getpid():
-            self._file[1].wait(LONGEST_WAIT_S)
+        """Writes the waiting lines. Closing the file each time lets another machine see them."""
+        if not self._writing.acquire(timeout=LONGEST_WAIT_S):
+            return
+        try:
+            lines = [self._lines.popleft() for _ in range(len(self._lines))]
+            file = open_descriptor(self._path, O_WRONLY | O_APPEND | O_CREAT, 0o600)
+            try:
+                write(file, b"".join(lines))
+            finally:
+                close(file)
+        except OSError as error:
+            if error.errno is None:  # a signal handler has raised it
+                raise
+        finally:
+            self._writing.release()
 
-    def _writer(self) -> BackgroundWriter:
-        """A forked process has none of the threads, and gets a file of its own."""
-        if self._file is None or self._file[0] != os.getpid():
-            path = f"{self._folder}/{os.urandom(8).hex()}{SUFFIX}"
-            self._file = (
-                os.getpid(),
-                BackgroundWriter(lambda line: _append(path, line), lambda: None),
-            )
-            self._file[1].put(f"{json.dumps({HOST: os.uname().nodename})}\n".encode())
-            atexit.register(self.flush)
-        return self._file[1]
+    def _append(self, line: bytes) -> None:
+        if len(self._lines) < MOST_LINES_WAITING:
+            self._lines.append(line)
+            THREAD.request(self.flush)
+
+    def _begin_file(self) -> None:
+        self._path = f"{self._folder}/{urandom(8).hex()}{SUFFIX}"
+        self._lines: deque[bytes] = deque()
+        self._writing = allocate_lock()
 
 
-def _append(path: str, line: bytes) -> None:
-    """Closing the file each time lets another machine see the line."""
-    with open(path, "ab") as file:
-        file.write(line)
+def _line(kind: str, fields: dict[str, object]) -> bytes:
+    return f"{dumps({KIND: kind, **fields}, default=_plain)}\n".encode()
 
 
 def _plain(value: object) -> object:
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
+    if hasattr(value, "__dataclass_fields__"):
+        return vars(value)
     return value.item()  # type: ignore[attr-defined]  # a NumPy number

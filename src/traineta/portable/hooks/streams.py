@@ -1,0 +1,70 @@
+"""The pass-through on a standard stream, which keeps a copy of what the script writes."""
+
+from __future__ import annotations
+
+import atexit
+from _collections import deque  # type: ignore[import-not-found]  # `collections` is slow to load
+
+from ..clock import now
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+MOST_WRITES_KEPT = 100_000
+
+
+class PassThrough:
+    """Stands in for one stream's `write`. The stream stays the object that it was.
+
+    `on_line` is called with the time of each write that ends a line, or draws one anew. While
+    `is_hurried` is set, writes are only kept, which is as cheap as it can be.
+    """
+
+    def __init__(self, stream: Any, on_line: Callable[[float], None]) -> None:
+        self.is_hurried = False
+        self._stream = stream
+        self._writes: deque[str] = deque(maxlen=MOST_WRITES_KEPT)
+        self._earlier = vars(stream).get("write")
+        self._write = stream.write = self._stand_in(stream.write, on_line)
+        # The stream now refers to itself, and the collector might close its file before it.
+        atexit.register(self.remove)
+
+    def take(self) -> str:
+        """What was written since the last call."""
+        writes = self._writes
+        return "".join([writes.popleft() for _ in range(len(writes))])
+
+    def remove(self) -> None:
+        """One that another has wrapped meanwhile stays, and tells of nothing more."""
+        self.is_hurried = True
+        if vars(self._stream).get("write") is not self._write:
+            return
+        if self._earlier:
+            self._stream.write = self._earlier
+        else:
+            del self._stream.write
+
+    def _stand_in(
+        self, original: Callable[[str], int], on_line: Callable[[float], None]
+    ) -> Callable[[str], int]:
+        keep = self._writes.append
+
+        def write(text: str, /) -> int:
+            try:
+                if self.is_hurried:
+                    count = original(text)
+                    keep(text)
+                    return count
+                at = now()  # before a reader can have the line
+                count = original(text)
+                keep(text)
+                if "\n" in text or "\r" in text:
+                    on_line(at)
+                return count
+            except BaseException as error:
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
+
+        return write

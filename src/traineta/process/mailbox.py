@@ -1,0 +1,89 @@
+"""The places where a command's processes leave their news for its monitor."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from traineta import portable
+from traineta.cluster import slurm
+from traineta.history.home import live_reports
+from traineta.portable.hooks.install import MONITOR, WIRE
+
+WIRE_BYTES = 2**20
+
+
+class Frame(NamedTuple):
+    """A piece of what one process has sent by `portable.hooks.wire`."""
+
+    pid: int
+    channel: int
+    destination: str
+    at: float  # in POSIX seconds
+    content: bytes
+
+
+class Mailbox:
+    """A folder for reports, and a named pipe for the hooks' text. Both go when the command ends."""
+
+    def __init__(self, has_hooks: bool, shared_folder: Path | None = None) -> None:
+        """`shared_folder` is that of a job with several monitors."""
+        self.own_folders = [Path(tempfile.mkdtemp(prefix="traineta-")).absolute()]
+        self.folder = shared_folder or self._new_folder_for_all_nodes() or self.own_folders[0]
+        self.variables = {MONITOR: str(self.folder)}
+        self.wire: int | None = None
+        self._unread = b""
+        if has_hooks:
+            self.variables |= _hooks_on_the_path()
+            with contextlib.suppress(OSError):  # the output then tells of the progress
+                self._open_wire(self.own_folders[0] / "wire")
+
+    def new_frames(self) -> Iterator[Frame]:
+        if self.wire is None:
+            return
+        try:
+            unread = self._unread + os.read(self.wire, WIRE_BYTES)
+        except BlockingIOError:
+            return
+        start = 0
+        while (head_end := unread.find(b"\n", start)) >= 0:
+            pid, channel, place, at, length = unread[start:head_end].split()
+            end = head_end + 1 + int(length)
+            if end > len(unread):
+                break
+            content = unread[head_end + 1 : end]
+            yield Frame(int(pid), int(channel), place.decode(), float(at), content)
+            start = end
+        self._unread = unread[start:]
+
+    def remove(self) -> None:
+        for folder in self.own_folders:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _new_folder_for_all_nodes(self) -> Path | None:
+        """In a Slurm job, reports go to the home, where other nodes can reach them."""
+        if slurm.own_job():
+            with contextlib.suppress(OSError):
+                live_reports().mkdir(parents=True, exist_ok=True)
+                self.own_folders.append(Path(tempfile.mkdtemp(dir=live_reports())).absolute())
+                return self.own_folders[-1]
+        return None
+
+    def _open_wire(self, path: Path) -> None:
+        os.mkfifo(path, 0o600)
+        self.wire = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        self.variables[WIRE] = str(path)
+        if set_size := getattr(fcntl, "F_SETPIPE_SZ", None):
+            fcntl.fcntl(self.wire, set_size, WIRE_BYTES)
+
+
+def _hooks_on_the_path() -> dict[str, str]:
+    """The variable by which each Python of a command loads the hooks as it starts."""
+    folders = [str(Path(portable.__file__).with_name("site"))]
+    if given := os.environ.get("PYTHONPATH"):
+        folders.append(given)
+    return {"PYTHONPATH": os.pathsep.join(folders)}

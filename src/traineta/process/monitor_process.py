@@ -1,0 +1,100 @@
+"""The process in which the monitor of `traineta run` works. The job never notices its fate."""
+
+import contextlib
+import io
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from traineta.portable.background import BackgroundWriter, start_thread
+from traineta.portable.guard import Guard
+from traineta.process.descriptors import close_all_but
+from traineta.process.feed import ChildFeed, exit_frame, output_frame
+
+LONGEST_MONITOR_WAIT_S = 8.0  # after the job has ended
+# Slurm and `pkill` send these to every process, and the monitor has yet to record the job's end.
+_OUTLASTED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU", "TSTP", "TTIN", "TTOU")
+
+
+class OwnLines(io.TextIOBase):
+    """The monitor's standard error in a log. It ends the line that a progress bar has left open."""
+
+    def __init__(self, feed: ChildFeed) -> None:
+        self._feed = feed
+
+    def write(self, text: str) -> int:
+        ending = "\n" if self._feed.has_open_line else ""
+        self._feed.has_open_line = False
+        os.write(2, f"{ending}{text}".encode(errors="replace"))
+        return len(text)
+
+
+class MonitorProcess:
+    """A fork of this process, in a process group of its own. Only `finish` waits for it."""
+
+    def __init__(
+        self, feed: ChildFeed, needed: set[int], monitor: Callable[[], None], guard: Guard
+    ) -> None:
+        """It must be made before any thread is. It keeps the `needed` descriptors alone."""
+        self._feed = feed
+        self._guard = guard
+        self._writer: BackgroundWriter | None = None
+        self._sending = threading.Lock()
+        try:
+            theirs, self._pipe = os.pipe()
+            self._pid = os.fork()
+        except OSError as error:
+            guard.absorb(error, "start its monitor")
+            return
+        if self._pid == 0:
+            self._become_monitor(theirs, needed, monitor)
+        os.close(theirs)
+        self._writer = BackgroundWriter(self._write, lambda: os.close(self._pipe))
+
+    def send_output(self, number: int, content: bytes) -> None:
+        if self._writer:
+            with self._sending:
+                self._writer.put(output_frame(self._feed.age_s, number, content))
+
+    def finish(self, at: float, status: int) -> None:
+        """Tells it of the exit, gives it some time for its last words, and then ends it."""
+        if self._writer is None:
+            return
+        deadline = time.monotonic() + LONGEST_MONITOR_WAIT_S
+        self._writer.wait(LONGEST_MONITOR_WAIT_S)
+        self._writer.put(exit_frame(at, status))
+        self._writer.close(timeout_s=0)
+        while not (ended := os.waitpid(self._pid, os.WNOHANG))[0] and time.monotonic() < deadline:
+            time.sleep(0.01)
+        if not ended[0]:
+            os.kill(self._pid, signal.SIGKILL)
+            self._guard.warn("gave up on its monitor, which did not end; the job was not affected")
+        elif ended[1]:
+            self._guard.warn("lost its monitor, and so the forecast; the job was not affected")
+
+    def _write(self, frame: bytes) -> None:
+        while frame:
+            frame = frame[os.write(self._pipe, frame) :]
+
+    def _become_monitor(self, pipe: int, needed: set[int], monitor: Callable[[], None]) -> NoReturn:
+        try:
+            os.setpgid(0, 0)
+            close_all_but(needed | {pipe})
+            for name in _OUTLASTED:
+                signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
+            if not os.isatty(2):
+                sys.stderr = OwnLines(self._feed)
+            self._feed.listen()
+            start_thread(lambda: self._feed.read_frames(os.fdopen(pipe, "rb")))
+            monitor()
+        except Exception as error:
+            self._guard.absorb(error, "follow the run")
+        finally:
+            with contextlib.suppress(Exception):
+                sys.stderr.flush()
+            os._exit(0)

@@ -1,0 +1,84 @@
+"""A command's standard output and error, and the way in which the text of each is had."""
+
+import contextlib
+import fcntl
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from traineta.portable.hooks.wire import destination
+from traineta.process.relays import Relay, TerminalRelay, pipe_relay
+from traineta.process.terminal import ControllingTerminal
+
+MOST_READ_BYTES = 2**22  # of what a file has gained between two looks, the last so many
+
+
+class SideReader:
+    """Reads what is added to the file behind a descriptor, which stays the command's own."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = os.open(_path_of(descriptor), os.O_RDONLY)
+        self._offset = os.fstat(self.descriptor).st_size
+
+    def new_chunks(self) -> Iterator[bytes]:
+        size = os.fstat(self.descriptor).st_size
+        if size < self._offset:  # it was emptied, as by logrotate
+            self._offset = 0
+        self._offset = max(self._offset, size - MOST_READ_BYTES)
+        while self._offset < size and (chunk := os.pread(self.descriptor, 2**16, self._offset)):
+            self._offset += len(chunk)
+            yield chunk
+
+
+@dataclass
+class Output:
+    """One place to which a command writes. With no relay or reader, only the hooks tell of it."""
+
+    destination: str
+    descriptors: list[int]  # the command's that lead there
+    relay: Relay | None = None
+    reader: SideReader | None = None
+
+
+def open_outputs(hooks_tell_all: Callable[[], bool], terminal: ControllingTerminal) -> list[Output]:
+    """Ours, as the command's. Two that lead to one place stay one, which keeps their order."""
+    outputs: dict[str, Output] = {}
+    for descriptor in (1, 2):
+        if os.get_inheritable(descriptor):  # else the command is to find it closed
+            place = destination(descriptor)
+            outputs.setdefault(place, Output(place, [])).descriptors.append(descriptor)
+    for output in outputs.values():
+        descriptor = output.descriptors[0]
+        status = os.fstat(descriptor)
+        with contextlib.suppress(OSError):  # the command needs neither
+            if stat.S_ISREG(status.st_mode):
+                output.reader = SideReader(descriptor)
+            elif _can_be_relayed(descriptor) and not hooks_tell_all():
+                output.relay = _relay_for(os.dup(descriptor), terminal)
+    return list(outputs.values())
+
+
+def is_pipe(descriptor: int) -> bool:
+    return stat.S_ISFIFO(os.fstat(descriptor).st_mode)
+
+
+def _can_be_relayed(descriptor: int) -> bool:
+    """Whether its only error is that its reader has gone, which a relay can pass back."""
+    status = os.fstat(descriptor)
+    if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+        return False
+    if is_pipe(descriptor) or stat.S_ISSOCK(status.st_mode) or os.isatty(descriptor):
+        return True
+    return os.path.samestat(status, Path(os.devnull).stat())
+
+
+def _relay_for(outlet: int, terminal: ControllingTerminal) -> Relay:
+    return TerminalRelay(outlet, terminal) if os.isatty(outlet) else pipe_relay(outlet)
+
+
+def _path_of(descriptor: int) -> bytes:
+    if get_path := getattr(fcntl, "F_GETPATH", None):  # on macOS
+        return fcntl.fcntl(descriptor, get_path, bytes(1024)).rstrip(b"\0")
+    return b"/proc/self/fd/%d" % descriptor
