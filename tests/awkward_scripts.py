@@ -188,7 +188,7 @@ for text in (b"bytes\\n", "\\N{SNOWMAN}\\n", None):
     try:
         sys.stdout.write(text)
     except (TypeError, UnicodeError) as error:
-        print(repr(error))
+        print(ascii(error))
 print("\\udc80 half a letter", file=sys.stderr)
 sys.stdout.close()
 try:

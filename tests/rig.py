@@ -8,7 +8,6 @@ import subprocess
 import sys
 import textwrap
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -145,12 +144,9 @@ TRAINETA = [sys.executable, "-m", "traineta"]
 
 
 def other_python(version):
-    """A Python of that version, such as "3.9", with nothing installed."""
+    """A Python of that version, such as "3.9", with tqdm and nothing else."""
     variable = f"PYTHON_{version.replace('.', '_')}"
-    if named := os.environ.get(variable):
-        return named
-    installed = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
-    return installed[-1] if installed else tiers.missing(f"Python {version}, named by {variable}")
+    return os.environ.get(variable) or tiers.missing(f"Python {version}, named by {variable}")
 
 
 def traineta(*words, **keywords):

@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import pytest
-import tqdm
 from awkward_scripts import EPOCHS, SCRIPTS
 from rig import TRAINETA, other_python, processes_in, wait_for
 
@@ -17,14 +16,6 @@ pytestmark = pytest.mark.slow
 
 RUN = [*TRAINETA, "run", "--quiet", "--"]
 PLACES = ("file", "pipe", "terminal")
-
-
-@pytest.fixture(autouse=True)
-def _with_tqdm_in_every_python(tmp_path, monkeypatch):
-    packages = tmp_path / "packages"
-    packages.mkdir()
-    (packages / "tqdm").symlink_to(Path(tqdm.__file__).parent)
-    monkeypatch.setenv("PYTHONPATH", str(packages))
 
 
 def outcome(folder, command, place):
@@ -117,6 +108,7 @@ def test_what_the_command_closes_is_closed(program):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen([*RUN, *command], start_new_session=True, **pipes) as process:
         assert process.stdout.read() == b""
+        time.sleep(0.2)
         with pytest.raises(BrokenPipeError):
             process.stdin.write(b"more")
         assert process.poll() is None

@@ -10,7 +10,6 @@ import struct
 import subprocess
 import termios
 import threading
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -203,11 +202,6 @@ def capture() -> Relay:
     source, inlet = os.openpty()
     fcntl.ioctl(source, termios.TIOCSWINSZ, struct.pack("4H", *CAPTURED_SIZE, 0, 0))
     return Relay(source, inlet, None)
-
-
-def settle() -> None:
-    """Gives the relays the time to pass on what a command wrote before it stopped."""
-    time.sleep(2 * TICK_S)
 
 
 def _is_write_end(descriptor: int) -> bool:

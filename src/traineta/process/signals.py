@@ -14,7 +14,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 
 import psutil
 
@@ -24,6 +23,7 @@ from traineta.process.terminal import ControllingTerminal
 
 ROUND_S = 0.25
 BROADCAST_S = 0.02  # a signal for all processes, as Slurm's, reaches them one by one
+SETTLING_S = 0.1  # in which a child's last output and modes reach the terminal, as it stops
 LONGEST_ANSWER_S = 2.0
 FOR_THE_TERMINAL = {signal.SIGTTIN, signal.SIGTTOU}
 STOPS = {signal.SIGTSTP, *FOR_THE_TERMINAL}
@@ -102,7 +102,7 @@ class SignalRelay:
                 victims.insert(0, self._its_witness.process.pid)
         self._our_witness = Witness(self._our_group, victims)
 
-    def wait(self, before_stop: Callable[[], None]) -> int:
+    def wait(self) -> int:
         """The child's exit status, which is negative for a signal."""
         start_thread(self._collect)
         while True:
@@ -110,8 +110,10 @@ class SignalRelay:
             if pid and not os.WIFSTOPPED(status):
                 return os.waitstatus_to_exitcode(status)
             if pid and not self._gives_terminal_for(os.WSTOPSIG(status)):
-                before_stop()
-                self._stop(os.WSTOPSIG(status))
+                time.sleep(SETTLING_S)
+                self._relay(self._next_signals(0))  # a SIGCONT may be among them
+                if _is_stopped(self._child):
+                    self._stop(os.WSTOPSIG(status))
             self._relay(self._next_signals(ROUND_S))
 
     def close(self) -> None:

@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 from traineta.portable.background import start_thread
 from traineta.portable.guard import Guard
-from traineta.process import relays
 from traineta.process.descriptors import close_all_but, reserve_standard_descriptors
 from traineta.process.feed import ChildFeed
 from traineta.process.launch import UNUSABLE_PROGRAM, become, given_environment
@@ -82,7 +81,7 @@ class Waiter:
         for number, relay in relayed.items():
             relay.group = group
             relay.start(functools.partial(monitor_process.send_output, number))
-        status = signals.wait(before_stop=relays.settle)
+        status = signals.wait()
         ended_at = feed.age_s
         for relay in relayed.values():
             relay.drain()

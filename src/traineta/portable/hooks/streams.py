@@ -24,10 +24,10 @@ class PassThrough:
 
     def __init__(self, stream: Any, on_line: Callable[[float], None]) -> None:
         self.is_hurried = False
-        self._stream = stream
         self._writes: deque[str] = deque(maxlen=MOST_WRITES_KEPT)
-        self._earlier = vars(stream).get("write")
-        self._write = stream.write = self._stand_in(stream.write, on_line)
+        earlier = vars(stream).get("write")
+        stream.write = self._stand_in(stream.write, on_line)
+        self._replaced: list[tuple[Any, object, object]] = [(stream, earlier, stream.write)]
         # The stream now refers to itself, and the collector might close its file before it.
         atexit.register(self.remove)
 
@@ -39,12 +39,15 @@ class PassThrough:
     def remove(self) -> None:
         """One that another has wrapped meanwhile stays, and tells of nothing more."""
         self.is_hurried = True
-        if vars(self._stream).get("write") is not self._write:
+        if not self._replaced:
             return
-        if self._earlier:
-            self._stream.write = self._earlier
+        stream, earlier, ours = self._replaced.pop()
+        if vars(stream).get("write") is not ours:
+            return
+        if earlier:
+            stream.write = earlier
         else:
-            del self._stream.write
+            del stream.write
 
     def _stand_in(
         self, original: Callable[[str], int], on_line: Callable[[float], None]
