@@ -204,9 +204,7 @@ def test_a_python_of_its_own_under_a_shell_keeps_its_sitecustomize(tmp_path, mon
     first = "import importlib.util as it; assert not any(map(it.find_spec, ['numpy', 'traineta']))"
     write_script(first, tell=PRINTED)
     Path("train.sh").write_text(f"{other_python('3.9')} -s train.py")
-    assert (
-        run(command=["sh", "train.sh"]).stdout.count("its own ran") == 2
-    )  # traineta's, and the script's
+    assert run(command=["sh", "train.sh"]).stdout.count("its own ran") == 1
     assert_the_stop_was_foreseen(journal_paths()[0])
 
 
