@@ -1,6 +1,7 @@
 """`traineta run`"""
 
 import contextlib
+import os
 import signal
 import sys
 from dataclasses import replace
@@ -14,7 +15,7 @@ from traineta.cli import options
 if TYPE_CHECKING:
     from traineta.process.feed import ChildFeed
 
-MISSING_PROGRAM = 127  # as a shell exits
+NOT_EXECUTABLE, MISSING_PROGRAM = 126, 127  # as a shell exits
 
 
 def run(
@@ -40,6 +41,7 @@ def run(
 ) -> None:
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs, times
+    from traineta.cluster.job_to_run import job_to_run
     from traineta.notify.receivers import receivers_in
     from traineta.portable.guard import Guard
     from traineta.process.child import MissingProgramError, require_program
@@ -48,12 +50,14 @@ def run(
     from traineta.runtime import environment
 
     due, receivers = times.deadline_at(deadline), receivers_in(notify, "--notify")
-    job, guard, role = jobs.job_with(words, epochs, data, environment.node_count()), Guard(), None
+    job = job_to_run(words).with_flags(epochs, data, environment.node_count())
+    guard, role = Guard(), None
     try:
         require_program(job.launch[0])
     except MissingProgramError as error:
         print(f"traineta: {error}", file=sys.stderr)
-        raise typer.Exit(MISSING_PROGRAM) from None
+        is_there = "/" in job.launch[0] and os.access(job.launch[0], os.F_OK)
+        raise typer.Exit(NOT_EXECUTABLE if is_there else MISSING_PROGRAM) from None
     try:
         role = None if environment.is_disabled() else find_node_role(job)
     except OSError as error:

@@ -81,6 +81,21 @@ def read_request(script: str) -> Request:
     )
 
 
+def read_usable_request(script: str) -> Request:
+    """The script's request, without the lines that sbatch would refuse."""
+    lines = [line for line in _directives(script).values() if _is_usable(line)]
+    return read_request("\n".join(lines)) if _is_usable("") else Request()
+
+
+def _is_usable(line: str) -> bool:
+    """With an empty line, whether the variables that sbatch heeds are."""
+    try:
+        read_request(line)
+    except TrainetaError:
+        return False
+    return True
+
+
 def signal_lead_s(option: str) -> int:
     """How long before a job's limit a --signal such as "B:USR1@600" may arrive. 0 for none."""
     if not (found := re.fullmatch(r"(?:[BRbr]{1,2}:)?\w+(?:@(\d{1,5}))?", option)):

@@ -1,9 +1,8 @@
 """A job: a command or a script, and what can be read from it."""
 
+import io
 import itertools
 import re
-import shlex
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,13 +11,18 @@ from traineta.cluster import flags
 from traineta.cluster.arrays import ArraySize, array_size
 from traineta.cluster.directives import Request, read_request
 from traineta.cluster.expansion import UNKNOWN
+from traineta.cluster.launch import (
+    ASSIGNMENT,
+    is_script,
+    launch_words,
+    named_interpreter,
+    read_start,
+)
 from traineta.cluster.shell import SHELLS, Command, inner_script, read_commands
 from traineta.errors import TrainetaError
 from traineta.portable import settings
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
-SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class JobSpec:
     launch: tuple[str, ...] = field(repr=False)
     training: Command = field(repr=False)
     script: Path | None = None
+    arguments: tuple[str, ...] = field(default=(), repr=False)  # of the script
     request: Request = field(default_factory=Request)
     epochs: int | None = None
     patience: int | None = None
@@ -52,78 +57,103 @@ class JobSpec:
     def batch_words(self) -> list[str]:
         """The script and its arguments, as sbatch takes them."""
         assert self.script
-        return [
-            str(self.script.absolute()),
-            *self.launch[self.launch.index(str(self.script)) + 1 :],
-        ]
+        return [str(self.script.absolute()), *self.arguments]
+
+    def with_flags(self, epochs: int | None, data: str | None, nodes: int | None) -> "JobSpec":
+        """The job with the user's flags in place of what was read from it."""
+        request = replace(self.request, nodes=nodes or self.request.nodes)
+        job = replace(self, epochs=epochs or self.epochs, request=request)
+        if data:
+            return replace(job, data=data, data_path=Path(data).expanduser())
+        return job
 
 
 def read_job(words: Sequence[str]) -> JobSpec:
     """The job that a command, or a script and its arguments, would run. Nothing is executed."""
     if words[0] == "sbatch":
         raise TrainetaError("sbatch would only queue the job; pass the script itself")
-    if _ASSIGNMENT.match(words[0]):  # as a shell would take it
-        return replace(_job(words, _with_variables(words), None, Request()), launch=("env", *words))
-    by_shell = Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
-    if by_shell or _is_script(words[0]):
-        shell = words[:1] if by_shell else []
-        script, *arguments = words[len(shell) :]
-        path = Path(script)
-        try:
-            return _read_script(path, arguments, shell)
-        except OSError as error:
-            raise TrainetaError(
-                f"{path} cannot be read ({error.strerror}); check the path"
-            ) from error
-        except TrainetaError as error:
-            raise TrainetaError(f"{path} is no usable job script: {error}") from error
-    inner = inner_script(words)
-    return _job(words, read_commands(inner) if inner else [Command(tuple(words))], None, Request())
+    script = script_in(words)
+    if script is None:
+        return job_of_command(words)
+    try:
+        text = _usable_text(script)
+        return job_of_script(words, text, read_request(text))
+    except OSError as error:
+        raise TrainetaError(
+            f"{script} cannot be read ({error.strerror}); check the path"
+        ) from error
+    except TrainetaError as error:
+        raise TrainetaError(f"{script} is no usable job script: {error}") from error
+
+
+def script_in(words: Sequence[str]) -> Path | None:
+    """The job script that the words run, as `job.sh` and `bash job.sh` do."""
+    if ASSIGNMENT.match(words[0]):
+        return None
+    if _is_by_shell(words):
+        return Path(words[1])
+    return Path(words[0]) if is_script(words[0]) else None
+
+
+def job_of_command(words: Sequence[str]) -> JobSpec:
+    """The job of words that run no job script."""
+    if ASSIGNMENT.match(words[0]):
+        commands = _with_variables(words)
+    elif inner := inner_script(words):
+        commands = read_commands(inner)
+    else:
+        commands = []
+    return _job(words, commands or [Command(tuple(words))])
+
+
+def job_of_script(words: Sequence[str], text: str, request: Request) -> JobSpec:
+    """The job of words that run a job script, which has this text."""
+    shell = words[:1] if _is_by_shell(words) else []
+    script = Path(words[len(shell)])
+    arguments = tuple(words[len(shell) + 1 :])
+    interpreter = shell or named_interpreter(text) or ["bash"]
+    commands = []
+    if any(Path(word).name in SHELLS for word in interpreter):
+        commands = read_commands(text, arguments)
+    # It is spelt alike however it is started, since a workload's hash is of these words.
+    whole_script = Command((*interpreter, str(script), *arguments))
+    job = _job(words, commands or [whole_script])
+    return replace(job, script=script, arguments=arguments, request=request)
+
+
+def script_text(content: bytes) -> str:
+    """A script's bytes as text, whatever its lines end with."""
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
+
+
+def _is_by_shell(words: Sequence[str]) -> bool:
+    return Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
 
 
 def _with_variables(words: Sequence[str]) -> list[Command]:
     """The command behind `NAME=value` words."""
-    named = list(itertools.takewhile(_ASSIGNMENT.match, words))
+    named = list(itertools.takewhile(ASSIGNMENT.match, words))
     variables = tuple((name, value) for name, _, value in (it.partition("=") for it in named))
     return [Command(tuple(words[len(named) :]) or ("env",), environment=variables)]
 
 
-def _is_script(word: str) -> bool:
-    path = Path(word)
-    if not path.is_file() or ("/" not in word and shutil.which(word)):
-        return path.suffix.lower() in SCRIPT_SUFFIXES and not shutil.which(word)
-    if path.suffix.lower() in SCRIPT_SUFFIXES or not shutil.which(path.absolute()):
-        return True
-    with path.open("rb") as file:
-        return b"\n#SBATCH" in file.read(2**16)
-
-
-def _read_script(path: Path, arguments: Sequence[str], shell: Sequence[str]) -> JobSpec:
-    if path.stat().st_size > LARGEST_SCRIPT:
+def _usable_text(script: Path) -> str:
+    if script.stat().st_size > LARGEST_SCRIPT:
         raise TrainetaError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if not script.is_file():
+        raise TrainetaError("it is no plain file")
+    text = script_text(read_start(script, LARGEST_SCRIPT))
     if "\0" in text or not text.strip():
         raise TrainetaError("it is empty, or is not UTF-8 text")
-    first_line = text.partition("\n")[0]
-    try:
-        named = shlex.split(first_line[2:]) if first_line.startswith("#!") else []
-    except ValueError as error:
-        raise TrainetaError("line 1 has a quote that is not closed") from error
-    if path.suffix == ".py" and not named:
-        raise TrainetaError(f"it is Python; pass the whole command, such as -- python {path}")
-    interpreter = shell or named or ["bash"]
-    launch = [*interpreter, str(path), *arguments]
-    is_shell = any(Path(word).name in SHELLS for word in interpreter)
-    commands = read_commands(text, arguments) if is_shell else [Command(tuple(launch))]
-    return _job(launch, commands, path, read_request(text))
+    if script.suffix == ".py" and not named_interpreter(text):
+        raise TrainetaError(f"it is Python; pass the whole command, such as -- python {script}")
+    return text
 
 
-def _job(
-    launch: Sequence[str], commands: list[Command], script: Path | None, request: Request
-) -> JobSpec:
+def _job(words: Sequence[str], commands: list[Command]) -> JobSpec:
     """The job of these commands. What its trainings disagree on, as in two branches, is unknown."""
-    best = max(map(_likeness, commands), default=None)
-    trainings = [it for it in commands if _likeness(it) == best] or [Command(tuple(launch))]
+    best = max(map(_likeness, commands))
+    trainings = [it for it in commands if _likeness(it) == best]
     epochs = {flags.count_in(it.words, settings.EPOCHS) for it in trainings}
     paths = {
         flag.value if flag else None for flag in (flags.data_flag(it.words) for it in trainings)
@@ -132,11 +162,9 @@ def _job(
     data = None if data is None or UNKNOWN in data else data
     monitored = _without_traineta_run(training)
     return JobSpec(
-        launch=tuple(launch),
+        launch=tuple(launch_words(words)),
         training=monitored or training,
         is_monitored=monitored is not None,
-        script=script,
-        request=request,
         epochs=epochs.pop() if len(epochs) == 1 else None,
         patience=flags.count_in(training.words, settings.PATIENCE),
         min_delta=flags.amount_in(training.words, settings.MIN_DELTA),

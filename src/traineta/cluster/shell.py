@@ -11,6 +11,7 @@ from traineta.cluster.expansion import UNKNOWN, Variables, parse, source, value,
 from traineta.errors import TrainetaError
 
 MOST_STATEMENTS, MOST_TEXT = 50_000, 2**23
+DEEPEST_RECURSION = 3  # both branches are walked, so a function that retries would never end
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 
 _BRANCHES = ("if_statement", "case_statement", "elif_clause", "else_clause", "case_item")
@@ -45,6 +46,7 @@ class _Shell:
         self._set_arguments(arguments)
         self._exported: set[str] = set()
         self._functions: dict[str, Node] = {}
+        self._calls: list[str] = []  # the functions that are being walked
         self._folder = "."
         self._statements = self._text = 0
 
@@ -124,7 +126,7 @@ class _Shell:
         elif name == "eval":
             self.read(" ".join(arguments))
         elif name in self._functions:
-            self._call(self._functions[name], arguments)
+            self._call(name, arguments)
         elif inner := inner_script(said):
             self.read(inner)
         elif name not in (":", "echo", "printf"):
@@ -134,10 +136,14 @@ class _Shell:
                 environment[source(key)] = "".join(value(it, self._variables) for it in given)
             self.commands.append(Command(tuple(said), self._folder, tuple(environment.items())))
 
-    def _call(self, body: Node, arguments: list[str]) -> None:
+    def _call(self, name: str, arguments: list[str]) -> None:
+        if self._calls.count(name) >= DEEPEST_RECURSION:
+            return
         outer = self._variables["@"]
         self._set_arguments(arguments)
-        self._walk(body)
+        self._calls.append(name)
+        self._walk(self._functions[name])
+        self._calls.pop()
         self._set_arguments(outer)
 
     def _set_arguments(self, arguments: Sequence[str]) -> None:

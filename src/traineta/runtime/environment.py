@@ -81,7 +81,10 @@ def workload_name(script: Path | None = None) -> str:
 
 def project_name() -> str:
     """The repository that the working folder is in, or else that folder."""
-    return project_folder(Path.cwd() / "any").name
+    try:
+        return project_folder(Path.cwd() / "any").name
+    except FileNotFoundError:  # the working folder is gone
+        return "unknown"
 
 
 def project_folder(file: Path) -> Path:

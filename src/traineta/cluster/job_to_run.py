@@ -1,0 +1,95 @@
+"""The job of `traineta run`, which starts whether or not it can be read."""
+
+import contextlib
+import os
+import pickle
+import signal
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from traineta.cluster.directives import read_usable_request
+from traineta.cluster.job import (
+    LARGEST_SCRIPT,
+    JobSpec,
+    job_of_command,
+    job_of_script,
+    script_in,
+    script_text,
+)
+from traineta.cluster.launch import SNIFFED_BYTES, launch_words, read_start
+from traineta.cluster.shell import Command
+from traineta.errors import logger
+
+LONGEST_READING_S = 4.0
+
+
+def job_to_run(words: Sequence[str]) -> JobSpec:
+    """The job, with as much as could be read of it. It never raises.
+
+    A process of its own reads it, since the shell's parser is native code, and may crash or hang.
+    """
+    job = JobSpec(launch=tuple(launch_words(words)), training=Command(tuple(words)))
+    try:
+        for reading in _readings_apart(words):
+            job = reading
+    except Exception:
+        logger.debug("the job could not be read", exc_info=True)
+    return job
+
+
+def _readings_apart(words: Sequence[str]) -> Iterator[JobSpec]:
+    """Those of `_readings` that a forked process gives before it ends."""
+    outlet, inlet = os.pipe()
+    with os.fdopen(outlet, "rb") as pipe:
+        try:
+            reader = os.fork()
+            if reader == 0:
+                _send_readings(words, inlet)
+        finally:
+            os.close(inlet)
+        try:
+            while pipe.peek():
+                yield pickle.load(pipe)
+        finally:
+            with contextlib.suppress(ChildProcessError):  # SIGCHLD is ignored
+                os.waitpid(reader, 0)
+
+
+def _send_readings(words: Sequence[str], inlet: int) -> NoReturn:
+    try:
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core would land among the job's files
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+        signal.setitimer(signal.ITIMER_REAL, LONGEST_READING_S)
+        with os.fdopen(inlet, "wb") as pipe:
+            for job in _readings(words):
+                pickle.dump(job, pipe)
+                pipe.flush()
+    except Exception:
+        logger.debug("the job could not be read in full", exc_info=True)
+    finally:
+        os._exit(0)
+
+
+def _readings(words: Sequence[str]) -> Iterator[JobSpec]:
+    """Ever fuller readings of the job."""
+    script = script_in(words)
+    if script is None or not script.is_file():
+        yield job_of_command(words)
+        return
+    text = _readable_text(script)
+    request = read_usable_request(text)
+    yield job_of_script(words, text.partition("\n")[0], request)
+    yield job_of_script(words, text, request)
+
+
+def _readable_text(script: Path) -> str:
+    """A script's lines before any binary payload. Of one that is too large, only the first."""
+    start = read_start(script, LARGEST_SCRIPT + 1)
+    if len(start) <= LARGEST_SCRIPT and b"\0" not in start:
+        return script_text(start)
+    before_payload = start[:SNIFFED_BYTES].partition(b"\0")[0]
+    return script_text(before_payload.rpartition(b"\n")[0])

@@ -1,0 +1,78 @@
+"""What to execute for the words of a job. The words themselves are never changed."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm", ".job", ".sl", ".sub")
+SNIFFED_BYTES = 2**16
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+
+
+def launch_words(words: Sequence[str]) -> list[str]:
+    """The job's own words, after whatever must start them. It never raises.
+
+    Only `NAME=value` words, and a script that the system would not start, get anything in front.
+    """
+    if ASSIGNMENT.match(words[0]):
+        return ["env", *words]
+    try:
+        return [*_interpreter_for(words[0]), *words]
+    except (OSError, ValueError):  # the system says why, if it cannot start it either
+        return list(words)
+
+
+def _interpreter_for(program: str) -> list[str]:
+    """The words that start a script. None for what runs by itself, or cannot run at all."""
+    path = Path(program)
+    is_runnable = shutil.which(program) is not None
+    if is_runnable and "/" not in program:
+        return []
+    if path.is_fifo():  # a look at its first line would take that away from the job
+        return ["bash"]
+    if not path.is_file():
+        return []
+    start = read_start(path, SNIFFED_BYTES)
+    if b"\0" in start.partition(b"\n")[0]:
+        return []
+    if is_runnable and (start.startswith(b"#!") or not is_script(program)):
+        return []
+    if named := named_interpreter(os.fsdecode(start)):
+        return named
+    return [] if path.suffix == ".py" else ["bash"]
+
+
+def named_interpreter(script: str) -> list[str]:
+    """The words of a script's `#!` line, if it has one."""
+    first_line = script.removeprefix("\ufeff").partition("\n")[0]
+    if not first_line.startswith("#!"):
+        return []
+    try:
+        return shlex.split(first_line[2:])
+    except ValueError:  # a quote is not closed, and means nothing to the system
+        return first_line[2:].split()
+
+
+def is_script(word: str) -> bool:
+    """Whether a command's first word names a job script, and not a program."""
+    path = Path(word)
+    has_suffix = path.suffix.lower() in SCRIPT_SUFFIXES
+    if "/" not in word and shutil.which(word):
+        return False
+    if not path.is_file():
+        return has_suffix
+    if has_suffix or not shutil.which(os.path.join(os.curdir, word)):  # noqa: PTH118  # Path drops "./"
+        return True
+    return b"\n#SBATCH" in read_start(path, SNIFFED_BYTES)
+
+
+def read_start(path: Path, size: int) -> bytes:
+    """The first bytes of a plain file."""
+    with path.open("rb", buffering=0) as file:
+        offset = file.tell()
+        start = file.read(size)
+        file.seek(offset)  # on macOS, /dev/stdin shares its offset with the job
+    return start
