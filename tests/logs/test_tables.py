@@ -184,7 +184,7 @@ def test_with_no_times_the_forecast_is_in_checks(log):
     [
         ("name,age\nAda,36\n", r"no validation metric; it has 'name', 'age'; .* --metric"),
         ("epoch,val_f1,val_auc\n1,0.5,0.5\n", r"several .* 'val_f1', 'val_auc'; pass --metric"),
-        ("epoch,val_loss\n1,0.5\n2,broken\n", r"'broken' for val_loss"),
+        ("epoch,val_loss\n1,0.5\n2,broken\n", r"no number for val_loss in check 2"),
         ("", "no training log"),
         ("\0\1\2", "not UTF-8"),
     ],

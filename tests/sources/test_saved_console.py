@@ -77,11 +77,10 @@ def test_any_mixture_of_such_lines_leaves_a_state_that_holds_together(lines):
     assert 0 <= len(state.checks.values) <= min(state.progress.checks, len(lines))
 
 
-def test_prose_is_never_a_table_and_the_line_of_a_check_is_shown(log):
+def test_prose_is_never_a_table_and_the_last_check_is_shown(log):
     facts = watched(log(f"Epoch {n}/100 | Train Loss: 0.41 | Val Loss: 0.52" for n in range(1, 9)))
     assert (facts["checks"], facts["max_checks"], facts["metric"]) == (8, 100, "Val Loss")
-    said = 'Check 8 was read as Val Loss = 0.52, from "Epoch 8/100 | Train Loss: 0.41 | Val Loss'
-    assert facts["assumptions"][1].startswith(said)
+    assert facts["assumptions"][1] == "Check 8 was read as Val Loss = 0.52."
 
 
 def test_other_spellings_of_accents_and_spaces_make_no_difference(log):

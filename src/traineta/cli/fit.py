@@ -3,13 +3,16 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from traineta.cli import options
 from traineta.cli.score import print_scores
 from traineta.errors import TrainetaError
+
+if TYPE_CHECKING:
+    from traineta.forecast.model import Model
 
 
 def fit(
@@ -28,16 +31,15 @@ def fit(
     from rich.console import Console
 
     from traineta.fitting.validation import fit_and_score, read_runs
-    from traineta.forecast import model
 
     runs = read_runs(corpus)
     _require_writable(output, folds, corpus)
     with Console(stderr=True).status(f"Fitting on {len(runs):,} runs"):
         fitted = fit_and_score(runs, are_own=corpus is None)
-    model.save(fitted.model, output)
+    _save(fitted.model, output)
     if folds:
         for fold, without_it in enumerate(fitted.without_fold):
-            model.save(without_it, folds / f"{fold}.npz")
+            _save(without_it, folds / f"{fold}.npz")
     if as_json:
         facts = {"output": str(output), "runs": len(runs), "cases": fitted.cases}
         print(json.dumps(facts | {"refined": fitted.is_refined} | fitted.scores))
@@ -50,10 +52,25 @@ def fit(
     )
 
 
+def _save(fitted: "Model", file: Path) -> None:
+    """A model in the home is a part of the history. Any other is the user's own file."""
+    from traineta.forecast import model
+    from traineta.history import home
+
+    if home.is_in_home(file):
+        home.make_file(file)
+    model.save(fitted, file)
+
+
 def _require_writable(output: Path, folds: Path | None, corpus: Path | None) -> None:
     """Refuses an output that cannot be written, before the minutes of fitting and not after."""
+    from traineta.history import home
+
     for folder in filter(None, (output.parent, folds)):
-        folder.mkdir(parents=True, exist_ok=True)
+        if home.is_in_home(folder):
+            home.make_folder(folder)
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise TrainetaError(f"{output} cannot be written; pass another file as --output")
     if corpus and output.exists() and output.samefile(corpus):

@@ -24,6 +24,7 @@ from traineta.cli import (
     watch,
 )
 from traineta.errors import TrainetaError, logger
+from traineta.redaction import without_secrets
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -81,5 +82,5 @@ def main() -> None:
         logger.debug("a fault ended the command", exc_info=True)
         cause = f"a fault in traineta itself ({type(error).__name__}: {error})"
         cause, status = f"{cause}; TRAINETA_DEBUG=1 shows where", 1
-    print(f"traineta: {' '.join(cause.split())}", file=sys.stderr)
+    print(f"traineta: {' '.join(without_secrets(cause).split())}", file=sys.stderr)
     sys.exit(status)

@@ -10,7 +10,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from traineta import arguments
 from traineta.distribution import Floats
 from traineta.errors import TrainetaError
 from traineta.portable.patience import Patience
@@ -64,12 +63,21 @@ def read_corpus(path: Path) -> list[Run]:
             f"{path} cannot be read ({error}); pass a corpus in JSON Lines"
         ) from error
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        cause = _cause_of(error)
         wanted = f"a JSON object of up to {LONGEST_LINE // 2**20} MB with repo, metrics and modes"
         raise TrainetaError(
             f"{path}: line {number} is no run ({cause}); it must be {wanted}"
-        ) from error
+        ) from None
     return [run for run in runs if len(run) >= SHORTEST_CURVE]
+
+
+def _cause_of(error: Exception) -> str:
+    """What is wrong with a line, without its text, which Python's own messages may quote."""
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if isinstance(error, json.JSONDecodeError | TrainetaError):
+        return str(error)
+    return "a value in it is of the wrong kind"
 
 
 def _run(record: dict[str, Any]) -> Run:
@@ -82,7 +90,8 @@ def _run(record: dict[str, Any]) -> Run:
     series = []
     for metric, values in sorted(record["metrics"].items()):  # cases are drawn by position
         mode: Any = str(record["modes"][metric]).strip().lower()
-        arguments.one_of("each mode", mode, ("min", "max"))
+        if mode not in ("min", "max"):
+            raise TrainetaError("each mode must be one of 'min', 'max'")
         series.append(Series(metric, mode, column(values)))
     ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap
     cap = record.get("max_points") or (checks if ends_round else None)

@@ -13,6 +13,8 @@ import sqlalchemy as sa
 
 from traineta.errors import TrainetaError
 from traineta.history.default_database import default_file
+from traineta.history.home import make_file
+from traineta.redaction import HIDDEN
 
 # A client refuses a later revision, which locks it out of a shared database. So this rises only for
 # a change that such a client would misread. New tables and nullable columns are additions: a second
@@ -85,6 +87,9 @@ def connect() -> Iterator[sa.Connection]:
     """A connection to the history. Nothing stays open, so a fork or a deleted file does no harm."""
     given = os.environ.get("TRAINETA_DATABASE")
     url = _url(given) if given else sa.URL.create("sqlite", database=str(default_file()))
+    if given and _names_a_new_file(url):
+        with contextlib.suppress(OSError):  # SQLite says what is wrong
+            make_file(Path(str(url.database)))
     try:
         with _engine(url).connect() as connection:
             if connection.dialect.name == "postgresql":  # by itself, it would wait for good
@@ -95,8 +100,8 @@ def connect() -> Iterator[sa.Connection]:
             yield connection
     except sa.exc.SQLAlchemyError as error:
         cause = str(getattr(error, "orig", None) or type(error).__name__).splitlines()[0]
-        for password in filter(None, (url.password, url.query.get("password"))):
-            cause = cause.replace(str(password), "***")
+        for password in _passwords(url):
+            cause = cause.replace(password, HIDDEN)
         default = Path(url.database or "")
         advice = "if that lasts, check TRAINETA_DATABASE" if given else f"it is {default}"
         if "must be owner" in cause or "permission denied" in cause:
@@ -128,9 +133,33 @@ def _url(given: str) -> sa.URL:
         url = sa.make_url(given.strip().replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in _DRIVERS or "@" in (url.host or ""):
+    if url is None or url.get_backend_name() not in _DRIVERS or _has_a_stray_at(url):
         raise HistoryError(f"TRAINETA_DATABASE is no SQLite or PostgreSQL URL; write it {form}")
     return url
+
+
+def _has_a_stray_at(url: sa.URL) -> bool:
+    """Whether the end of a password may have been taken for the host, which errors name."""
+    if url.get_backend_name() == "sqlite":
+        return False
+    return "@" in "".join([url.host or "", url.database or "", *url.query])
+
+
+def _passwords(url: sa.URL) -> list[str]:
+    passwords = [url.password]
+    for name, values in url.normalized_query.items():
+        if "password" in name or "secret" in name:
+            passwords += values
+    return [password for password in passwords if password]
+
+
+def _names_a_new_file(url: sa.URL) -> bool:
+    if url.get_backend_name() != "sqlite" or "uri" in url.query:
+        return False
+    if url.database in (None, "", ":memory:"):
+        return False
+    file = Path(str(url.database))
+    return file.parent.is_dir() and not file.exists()
 
 
 @functools.lru_cache(maxsize=4)

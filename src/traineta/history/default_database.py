@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from traineta.errors import TrainetaError
-from traineta.history.home import home
+from traineta.history.home import home, make_file, make_folder, write_file
 from traineta.history.mounts import may_be_shared
 
 UNUSED_AFTER_S = 3600
@@ -33,8 +33,9 @@ def file_in_home() -> Path:
 
 def default_file() -> Path:
     """The SQLite file to use, in a folder that exists."""
-    home().mkdir(parents=True, exist_ok=True)
+    make_folder(home())
     if not is_per_machine():
+        make_file(file_in_home())
         return file_in_home()
     generation = ""
     with contextlib.suppress(FileNotFoundError):
@@ -59,16 +60,8 @@ def _generation_file() -> Path:
 def _new_generation() -> str:
     """A new name for the indexes of this home. A home that was deleted gets one too."""
     generation = secrets.token_hex(8)
-    replace_text(_generation_file(), generation)
+    write_file(_generation_file(), generation.encode())
     return generation
-
-
-def replace_text(file: Path, text: str) -> None:
-    """Writes a file so that no reader, on any machine, sees a part of it."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f"{secrets.token_hex(8)}.draft")
-    draft.write_text(text)
-    draft.replace(file)
 
 
 def _delete_unused(outdated: Iterable[Path]) -> None:

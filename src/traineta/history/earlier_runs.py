@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from traineta.errors import logger
-from traineta.history.home import aliases, journal_folder
+from traineta.history.home import aliases, journal_folder, write_file
 from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import Summary
 
@@ -40,7 +40,7 @@ def cache_summary(journal: Path, size: int, summary: Summary) -> None:
     """Keeps what later runs forecast from. It holds for as long as the journal has that size."""
     needed = replace(summary, lrs=[], train_losses=[], profile=None)
     with contextlib.suppress(OSError, TypeError, ValueError):
-        summary_cache(journal).write_bytes(msgspec.msgpack.encode((size, needed)))
+        write_file(summary_cache(journal), msgspec.msgpack.encode((size, needed)))
 
 
 def _summary(journal: Path) -> Summary:

@@ -14,8 +14,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from traineta.history.database import LEDGER, PEAKS, upsert
-from traineta.history.default_database import file_in_home, is_per_machine, replace_text
-from traineta.history.home import home
+from traineta.history.default_database import file_in_home, is_per_machine
+from traineta.history.home import home, write_file
 from traineta.timing.contention import Load
 
 LEAST_SHARE = 0.02  # of the peak; a run that takes less is not counted
@@ -61,7 +61,7 @@ def _write(connection: sa.Connection, table: sa.Table, key: str, row: dict[str, 
     upsert(connection, table, [row])
     if is_per_machine():
         name = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
-        replace_text(_folder(table) / f"{name}.json", json.dumps(row))
+        write_file(_folder(table) / f"{name}.json", json.dumps(row).encode())
 
 
 def _folder(table: sa.Table) -> Path:

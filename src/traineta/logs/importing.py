@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import tempfile
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
 from traineta.core import events
-from traineta.history.home import home, journal_folder
+from traineta.history.home import journal_folder, write_file
 from traineta.history.journal import encode, journal_path
 from traineta.logs.watching import WatchedRun
 
@@ -25,8 +24,6 @@ def import_run(run: WatchedRun, record: list[events.Event], name: str, tree: Pat
     source = os.path.relpath(run.path, top) if run.path.exists() else run.source.started.name
     opening = events.Imported(0.0, state.metric, state.mode or "min", run.source.is_timed, source)
     ending = events.Ended(state.at, run.source.outcome or "abandoned")
-    journal_folder(name).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home()) as drafts:  # half a journal would block the whole
-        draft = journal_path(started, Path(drafts))
-        draft.write_bytes(b"".join(map(encode, (started, opening, *record, ending))))
-        return draft.rename(journal_path(started))
+    journal = journal_path(started)
+    write_file(journal, b"".join(map(encode, (started, opening, *record, ending))))
+    return journal

@@ -5,6 +5,7 @@ from array import array
 
 from traineta.readers import cells
 from traineta.readers.layout import Layout
+from traineta.readers.names import shown_name
 from traineta.readers.reader import WAIT, LogError, Record
 
 WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out
@@ -44,7 +45,7 @@ class CheckTable:
         try:
             value = cells.number(text)
         except ValueError:
-            cause = f"has {str(text)[:40]!r} for {layout.metric}, which is no number"
+            cause = f"has no number for {shown_name(layout.metric)} in check {len(self) + 1:,}"
             raise LogError(f"{cause}; mend it, or pass another --metric") from None
         if value is not None and self._make_room(epoch, step):
             others = map(cells.or_nan, (self._lr, self._train_loss, record.get(WAIT)))

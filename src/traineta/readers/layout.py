@@ -26,8 +26,10 @@ class Layout:
 
 def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layout:
     """The layout of a log, with the `wanted` metric or the likeliest. It uses the reader up."""
-    found, sample = _survey(reader, wanted, to_the_end)
-    metric, epoch = _metric(reader, found, wanted), names.epoch_column(found)
+    in_records, sample = _survey(reader, wanted, to_the_end)
+    found = list(dict.fromkeys([*in_records, *reader.metadata.names]))
+    metric = _metric(reader, found, wanted, in_records)
+    epoch = names.epoch_column(found)
     step = names.step_column(found)
     epochs = [record.get(epoch or "") for record in sample if not is_missing(record.get(metric))]
     repeats = sum(before == after for before, after in itertools.pairwise(epochs))
@@ -59,10 +61,10 @@ def _survey(
             sample.append(record)
         if len(sample) > RECORDS_AFTER_FIRST_CHECK:
             break
-    return list(seen | dict.fromkeys(reader.metadata.names)), sample
+    return list(seen), sample
 
 
-def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
+def _metric(reader: LogReader, found: list[str], wanted: str | None, in_records: list[str]) -> str:
     """The one column to follow. Raises LogError, with the choices, where there is not just one."""
     columns = [name for name in found if name and not name.startswith("@")]
     if wanted:
@@ -82,14 +84,20 @@ def _metric(reader: LogReader, found: list[str], wanted: str | None) -> str:
     if not columns:
         raise NothingYetError(f"{reader.path} is no training log, or has no check yet")
     error = LogError if reader.metadata.names else NothingYetError
+    # A header with no row of numbers under it may be any line of text.
+    headings = set(in_records)
+    columns = [name for name in columns if name in headings or names.is_usual(name)]
+    if not columns:
+        raise error(f"{reader.path} {cause}, and no row of numbers; name another log")
     raise error(f"{reader.path} {cause}; it has {_listed(columns)}; name one with --metric")
 
 
 def _named(columns: list[str], wanted: str) -> list[str]:
-    """The columns of that name: exactly, else in any letter case, else after a folder."""
+    """The columns of that name: exactly, else as shown or in any case, else after a folder."""
     lower = wanted.strip().lower()
     return (
         [name for name in columns if name == wanted]
+        or [name for name in columns if names.shown_name(name).lower() == lower]
         or [name for name in columns if name.lower() == lower]
         or [name for name in columns if name.lower().endswith(f"/{lower}")]
     )
@@ -97,4 +105,4 @@ def _named(columns: list[str], wanted: str) -> list[str]:
 
 def _listed(columns: list[str]) -> str:
     more = f" and {len(columns) - MOST_LISTED} more" if len(columns) > MOST_LISTED else ""
-    return ", ".join(repr(name[:60]) for name in columns[:MOST_LISTED]) + more
+    return ", ".join(repr(names.shown_name(name)[:60]) for name in columns[:MOST_LISTED]) + more

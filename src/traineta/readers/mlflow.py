@@ -40,9 +40,11 @@ def claim_elsewhere(path: Path) -> Claim | None:
     """What is no file: a server's URL, as a browser shows it, or one run within a database."""
     if found := _URL.fullmatch(path.as_posix()):
         scheme, address, experiment, run_id = found.groups()
-        if "@" in address:  # it would be shown wherever the run is named
+        has_login = "@" in path.as_posix().partition("?")[0]
+        if has_login or re.search("[?;]", address):  # it would be shown wherever the run is named
             raise LogError(
-                "give the login in MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+                "give the login in MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
+                "or MLFLOW_TRACKING_TOKEN, and not in the URL"
             )
         runs = (
             {run_id: 0.0} if run_id else stores.runs_on_server(f"{scheme}://{address}", experiment)

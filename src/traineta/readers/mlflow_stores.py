@@ -183,7 +183,7 @@ def _asking() -> Iterator[None]:
 
     try:
         yield
-    except MlflowException as error:  # its message may be a whole page
+    except MlflowException as error:  # its message may be a whole page, and shows the URL
         raise LogError(
             f"the MLflow server gave no run ({error.error_code}); check the URL and the login"
-        ) from error
+        ) from None

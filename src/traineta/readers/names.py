@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from traineta.readers import reader
+from traineta.redaction import HIDDEN
 
 _HELD_OUT = (
     r"val|vali|valid|vld|eval|dev|(valid|evalu)at(e|ed|ing|ion)|holdout|heldout"
@@ -22,6 +23,10 @@ _HIGHER = (
 _TIME = r"((total|elapsed|wall|cumulative|epoch|run|relative|train|training|log|end) )*"
 _TIME += r"(time|elapsed|runtime|duration|timestamp|walltime|datetime|date|seconds|secs?)"
 _TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
+_USUAL = r"train(ing|ed)?|test(ing)?|set|split|nan|inf|min|max|last|\d{1,3}"
+_URL = re.compile(r"\b[a-zA-Z][\w+]{1,30}:/\S*|[\w.-]{0,99}:\S{0,300}@[^\W\d]\S*")
+_ASSIGNED = re.compile(r"= ?(?! ?[\d.:]{1,9}(?![^\s,)\]/_]))\S+")  # but no number, as in "k=5"
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
 _SEARCHED = 2**16
 SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
 
@@ -41,6 +46,35 @@ def held_out_rank(name: str) -> int:
     if len(words) == 2 and words[0] in _SHORT_SPLITS and implied_mode(words[1]):
         return _SHORT_SPLITS[words[0]]
     return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
+
+
+@functools.lru_cache(maxsize=4096)
+def shown_name(name: str) -> str:
+    """A value's name as it may be shown or stored: with no URL, setting or token in it."""
+    name = _URL.sub(HIDDEN, name[:300])
+    name = _ASSIGNED.sub(_unless_usual, name)
+    return _LONG_RUN.sub(_unless_a_token, name)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_usual(text: str) -> bool:
+    """Whether all its words are ones that metrics are named with, and so are no secret."""
+    pattern = "|".join([_HELD_OUT, _NO_METRIC, _LOWER, _HIGHER, _USUAL, *_FILLER, *_SHORT_SPLITS])
+    pattern = pattern.replace(r"\w*", "[a-z]{0,6}")  # a token may have "acc" in it by chance
+    return all(re.fullmatch(pattern, word) for word in split_words(text))
+
+
+def _unless_usual(setting: re.Match[str]) -> str:
+    return setting[0] if is_usual(setting[0]) else f"={HIDDEN}"
+
+
+def _unless_a_token(run: re.Match[str]) -> str:
+    """Words that are run together, as in "ResNet50ValAccuracy", have few digits and a usual end."""
+    numbers = re.findall(r"\d+", run[0])
+    ends_as_usual = is_usual(split_words(run[0])[-1]) and not run[0][-3:].isdecimal()
+    if not numbers or (len(numbers) <= 2 and ends_as_usual):
+        return run[0]
+    return HIDDEN
 
 
 def speaks_of_validation(text: str) -> bool:

@@ -19,7 +19,9 @@ MOST_TRIALS = 5000  # the latest; older ones are only counted
 STATES = ("RUNNING", "COMPLETE", "PRUNED", "FAIL", "WAITING")  # in the order of their codes
 FIRST_IN_UTC = 5  # earlier versions stamp a database in local time
 CREATE_STUDY, DELETE_STUDY, CREATE_TRIAL, SET_PARAM, SET_STATE = 0, 1, 4, 5, 6
-_URL = re.compile(r"(sqlite|postgres(?:ql)?|mysql|mariadb)(\+\w+)?:/+(.*)")
+_URL = re.compile(r"(sqlite|postgres(?:ql)?|mysql|mariadb)(\+\w+)?:/+(.*)", re.DOTALL)
+# The "host:5432/db" of "user:password@host:5432/db?query", where nothing else could be meant.
+_PLACE = re.compile(r"(?:[^?;]*@)?([\w.-]+(?::\d{1,5})?(?:/[\w./ -]*)?)(?:\?[^@]*)?")
 
 
 @dataclass
@@ -55,8 +57,11 @@ def is_url(path: Path) -> bool:
 
 def without_login(path: Path) -> str:
     """A storage's name as it may be shown."""
-    found = _URL.fullmatch(path.as_posix())
-    return re.sub(r".*@|\?.*", "", found[3]) if found else str(path)
+    url = _URL.fullmatch(path.as_posix())
+    if url is None:
+        return str(path)
+    place = _PLACE.fullmatch(url[3])
+    return place[1] if place else f"the {url[1]} storage"
 
 
 def latest_study(path: Path) -> tuple[Study | None, int]:

@@ -137,8 +137,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
     try:
         entries = yaml.load(read_start(path, LARGEST_SETTINGS), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise LogError(f"{path} is not valid YAML; mend it or move it away") from error
+    except (yaml.YAMLError, RecursionError):  # its message quotes the file
+        raise LogError(f"{path} is not valid YAML; mend it or move it away") from None
     return entries if isinstance(entries, dict) else {}
 
 

@@ -8,6 +8,7 @@ from typing import BinaryIO
 from traineta.core import events
 from traineta.core.state import RunState
 from traineta.history.earlier_runs import cache_summary
+from traineta.history.home import create_file
 from traineta.history.journal import encode, journal_path
 from traineta.history.summary import Summary, summarise
 from traineta.portable.background import BackgroundWriter
@@ -80,20 +81,16 @@ class JournalSink(Sink):
     def _write(self, line: bytes) -> None:
         """Each line goes out in one write, so that a killed run loses no more than its last."""
         if self._file is None:
-            self._file = self._create()
+            self._file = create_file(self._path)
         elif self._guard and not self._path.exists():
             with self._file as deleted:
-                self._file = self._create()
+                self._file = create_file(self._path)
                 deleted.seek(0)
                 shutil.copyfileobj(deleted, self._file)
             gone = FileNotFoundError(f"{self._path} was deleted, and is written again")
             self._guard.absorb(gone, "keep its journal")
         while line:  # a full disk takes a part, and says so only at the next try
             line = line[self._file.write(line) :]
-
-    def _create(self) -> BinaryIO:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        return self._path.open("x+b", buffering=0)
 
     def _close_file(self) -> None:
         if self._file:

@@ -21,7 +21,7 @@ class LogSource(Source, ABC):
         self.outcome: events.Outcome | None = None
         self.is_timed = True
         self.has_fit = True  # a job's log may show its parts alone
-        self.example: str | None = None  # of a line that was taken for a check
+        self.example: str | None = None  # of what was read as a check; never the line's own text
         self.notes: list[str] = []  # on what was assumed, each with the flag that overrides it
 
     @abstractmethod

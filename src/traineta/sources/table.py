@@ -17,6 +17,7 @@ from traineta.readers import cells, check_times, inference
 from traineta.readers.check_table import CheckTable
 from traineta.readers.inference import Overrides
 from traineta.readers.layout import find_layout
+from traineta.readers.names import shown_name
 from traineta.readers.reader import LogError, LogMetadata, LogReader
 from traineta.sources.log import LogSource, header_for
 
@@ -101,7 +102,7 @@ class TableSource(LogSource):
             stop=rule,
             max_time_s=metadata.max_time_s if self._layout.time else None,
             epoch_name=metadata.unit if counts_up else "check",
-            metric=metric,
+            metric=shown_name(metric),
             mode=mode,
             numbering=None if is_one_to_one else inference.own_numbering(metadata, given, checks),
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from traineta.history.home import home
+from traineta.history.home import home, write_file
 
 LEAST_FILES_KEPT = 5000  # fewer are counted again in no time
 
@@ -45,8 +45,7 @@ def dataset_at(path: Path, on_progress: Callable[[int], None]) -> Dataset:
     count = _count(path.resolve(), on_progress)
     if count.dataset.files >= LEAST_FILES_KEPT:
         with contextlib.suppress(OSError):
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            kept.write_bytes(msgspec.msgpack.encode(count))
+            write_file(kept, msgspec.msgpack.encode(count))
     return count.dataset
 
 

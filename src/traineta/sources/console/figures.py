@@ -29,6 +29,27 @@ _NO_FIGURE = re.compile(
     r"eta|mem(ory)?|epochs?|fps|ips|tps|mfu|wall|data|grad|norm|ratio|split|fold|batch|gpu|ram|std|speed"
 )
 _LONGEST_LABEL = 120
+_URL = re.compile(
+    r"""(?<![\w+.-])[\w+.-]{0,99}:
+    (?: //(?:\S{0,300}@)?  # https://user:password@host/path?query
+      | [^\s'",|]{1,300}@(?=[a-z]{2})(?!\w{1,20}[:=]\ ?\d{0,3}\.\d)  # user:password@host
+    )[^\s,|'"]*""",
+    re.VERBOSE,
+)
+# A setting, whose value would pass for the first word of the next name.
+_SETTING = re.compile(
+    r"""(
+      (?: (?<=[\w'"])\ ?=\ ?  # key=abc val_loss=0.5
+        | (?<![\w-])--[a-z][\w-]{0,40}\x20  # --login abc val_loss=0.5
+        | (?:bearer|password)\x20
+        | (?:key|token|secret|passw(?:or)?d|pwd|auth|credentials?)['"]?\ ?:\ ?  # token: abc
+          (?:(?:bearer|basic)\ )?
+      )
+      (?:[^\s=,;|]{0,200}?[^\w\s=,;|/])??  # the value's start, which no name could hold
+    )([^\W\d][\w@/.-]{0,200})(?=\ )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_MAY_SET = re.compile("=|--|key|token|secret|passw|pwd|auth|credential|bearer")  # far quicker
 
 Quote = tuple[float, float]  # a number that a line cites, and how far rounding may have moved it
 
@@ -43,7 +64,7 @@ def figures_in(
     """
     figures: dict[str, float] = {}
     quotes, done = [], 0
-    text = _SPLIT_LAST.sub(r"\2 \1", text)
+    text = _SPLIT_LAST.sub(r"\2 \1", without_urls_and_settings(text))
     for found in _FIGURE.finditer(text):
         label, done = text[done : found.start()][-_LONGEST_LABEL:], found.end()
         is_whole_number = found[1].isdecimal()
@@ -55,6 +76,22 @@ def figures_in(
             if found[2] and not names.speaks_of_validation(text):  # as in "loss: train/val"
                 figures.setdefault(f"val {name}", float(found[2]))
     return figures, quotes
+
+
+def without_urls_and_settings(text: str) -> str:
+    """A line without what may be secret, and could otherwise be read as a part of a name."""
+    if "://" in text or "@" in text:
+        text = _URL.sub("|", text)
+    if _MAY_SET.search(text.lower()):
+        text = _SETTING.sub(_without_value, text)
+    return text
+
+
+def _without_value(setting: re.Match[str]) -> str:
+    """The value stays in "split=val loss=0.5", where it does belong to the name."""
+    if names.is_usual(setting[2]):
+        return setting[0]
+    return f"{setting[1]}|"
 
 
 def quotes_in(text: str) -> list[Quote]:
@@ -82,7 +119,7 @@ def _named(label: str, split: str, is_whole_number: bool) -> tuple[str | None, b
     if _OF_THE_PAST.intersection(words) or names.lr_column([name]):
         return name, not names.lr_column([name]), split
     has_split = names.held_out_rank(name) or {"train", "training"}.intersection(words)
-    named = f"{split} {name}" if names.held_out_rank(split) and not has_split else name
+    named = f"{_usual_part(split)} {name}" if names.held_out_rank(split) and not has_split else name
     if (
         names.implied_mode(" ".join(words[-2:]))
         or words == ["l"]
@@ -95,3 +132,10 @@ def _named(label: str, split: str, is_whole_number: bool) -> tuple[str | None, b
         is_assigned and names.held_out_rank(named) and not any(map(_NO_FIGURE.fullmatch, words))
     )
     return named if is_metric else None, False, split  # such as val_kappa2, but no prose
+
+
+def _usual_part(split: str) -> str:
+    """The word for a split. Of one that only holds such a word, as "devSecret" does, that part."""
+    if names.is_usual(split):
+        return split
+    return next(filter(names.held_out_rank, names.split_words(split)), "val")

@@ -7,7 +7,13 @@ from typing import Literal
 from traineta.portable.plan import Mode
 from traineta.readers import names
 from traineta.sources.console.durations import elapsed_seconds, seconds_in, stated_seconds
-from traineta.sources.console.figures import NUMBER, Quote, figures_in, quotes_in
+from traineta.sources.console.figures import (
+    NUMBER,
+    Quote,
+    figures_in,
+    quotes_in,
+    without_urls_and_settings,
+)
 from traineta.sources.console.remarks import NO_REMARKS, Remarks, remarks_in
 
 LONGEST_READ, LONGEST_SETTINGS = 4000, 20_000  # letters of a line
@@ -148,7 +154,8 @@ def parse_line(text: str, is_whole: bool = True, split: str = "") -> Line:
 
 def _of_a_round(number: int, text: str) -> Line:
     """XGBoost counts from 0, and stops on the last figure; LightGBM, on the first held out."""
-    figures = {name: float(value) for name, value in _ROUND_FIGURE.findall(text)}
+    pairs = _ROUND_FIGURE.findall(without_urls_and_settings(text))
+    figures = {name: float(value) for name, value in pairs if names.shown_name(name) == name}
     held_out = [name for name in figures if not re.match(r"(cv_agg's )?d?train", name)]
     is_lightgbm = "'s " in text
     followed = held_out[0 if is_lightgbm else -1] if held_out else None

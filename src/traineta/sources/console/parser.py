@@ -276,7 +276,7 @@ class ConsoleParser:
             if is_final or (
                 is_in_steps and not line.is_validation and value not in series.values[-1:]
             ):
-                series.pending, series.text = None, line.text
+                series.pending = None
                 if (
                     not self._check(series, value, line.step)
                     and line.is_logged
@@ -285,7 +285,7 @@ class ConsoleParser:
                     series.pending = value  # the line of its epoch may be yet to come
             elif series.is_from_a_loop or not series.values:  # else it repeats a printed value
                 series.changes += series.pending not in (None, value)
-                series.pending, series.text = value, line.text
+                series.pending = value
         if line.is_validation and line.count and found:
             done, is_bar = line.count.done, "%|" in line.text
             gap = 1 if is_bar else max(done - (self._validated_batches or 0), 1)

@@ -24,7 +24,6 @@ from traineta.sources.log import LogSource, header_for
 from traineta.sources.parts import PrintedParts
 
 BUFFERED_S = 20.0  # output to a file comes late
-LONGEST_CITED = 160
 TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 SOURCES = (
     ".md",
@@ -183,7 +182,8 @@ class SavedConsole(LogSource):
                 f"pass {flags}"
             )
         if wanted and not parser.series.followed and parser.names:
-            found = ", ".join(map(shlex.quote, [*parser.names][:25]))
+            shown = map(names.shown_name, [*parser.names][:25])
+            found = ", ".join(map(shlex.quote, shown))
             raise NothingYetError(
                 f"{self._path} has no value {wanted!r}; it has {found}; name one with --metric"
             )
@@ -198,7 +198,5 @@ class SavedConsole(LogSource):
         series = self._parser.series.followed
         if series is None:
             return None
-        text = " ".join(series.text.split())
-        cited = text if len(text) <= LONGEST_CITED else f"{text[:LONGEST_CITED]}..."
         read = f"{series.name} = {series.values[-1]:g}"
-        return f'Check {state.progress.checks:,} was read as {read}, from "{cited}".'
+        return f"Check {state.progress.checks:,} was read as {read}."

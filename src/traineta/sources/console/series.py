@@ -54,7 +54,8 @@ class Series:
     """The values under one name, each with the position at which it came."""
 
     def __init__(self, name: str, line: Line) -> None:
-        self.name, self.is_logged, self.text = name, line.is_logged, ""
+        self.name = names.shown_name(name)
+        self.is_logged = line.is_logged
         self.is_from_a_loop = line.is_running or line.is_of_a_batch
         self.is_beside_position = bool(line.epoch or line.step or line.is_logged)
         self.is_the_stoppers = name == line.followed
