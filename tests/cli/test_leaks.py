@@ -56,6 +56,7 @@ def stored(home):
         "user:{}@host",
         "key={}",
         "key = {}",
+        "key={}acc",
         "KEY=12+sk-{}",
         "key=dev{},",
         "api_key: {}",

@@ -94,7 +94,7 @@ def test_it_is_dark_and_fits_on_a_phone(opened, journal):
 def test_a_log_with_no_times_is_told_in_checks(opened, tmp_path, values):
     (tmp_path / "log.tsv").write_text(f"val {MARKUP}\tx\n" + "".join(f"{it}\t1\n" for it in values))
     page = opened("log.tsv", "--patience", 30, "--max-epochs", 99, "--output", "out.html")
-    assert page.inner_text("#curve h2") == f"val {MARKUP}"
+    assert page.inner_text("#curve h2") == "val <img src=*** onerror=*** $a_b$ {{ 7*7 }}"
     assert page.locator("#forecasts svg").get_by_text("last check").is_visible()
     assert page.locator("#uses").count() == 0
 

@@ -60,7 +60,8 @@ def shown_name(name: str) -> str:
 def is_usual(text: str) -> bool:
     """Whether all its words are ones that metrics are named with, and so are no secret."""
     pattern = "|".join([_HELD_OUT, _NO_METRIC, _LOWER, _HIGHER, _USUAL, *_FILLER, *_SHORT_SPLITS])
-    pattern = pattern.replace(r"\w*", "[a-z]{0,6}")  # a token may have "acc" in it by chance
+    # Any letters at all would let in a token that has "acc" in it by chance.
+    pattern = pattern.replace(r"\w*", "(train|val|test|log|uracy|ors?|es)?")
     return all(re.fullmatch(pattern, word) for word in split_words(text))
 
 
