@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ..errors import logger
+from ..redaction import without_secrets
 
 if TYPE_CHECKING:
     from typing_extensions import Concatenate, ParamSpec
@@ -58,7 +59,7 @@ class Guard:
         if (cause := cause or message) in self._causes:
             return
         self._causes.add(cause)
-        warning = RuntimeWarning(f"traineta {message}")
+        warning = RuntimeWarning(without_secrets(f"traineta {message}"))
         with contextlib.suppress(Exception):  # standard error may be what broke
             try:
                 warnings.warn(warning, stacklevel=2)

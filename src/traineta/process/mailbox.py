@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from traineta import portable
 from traineta.cluster import slurm
-from traineta.history.home import live_reports
+from traineta.history.home import live_reports, make_folder
 from traineta.portable.hooks.install import MONITOR, WIRE
 
 WIRE_BYTES = 2**20
@@ -68,7 +68,7 @@ class Mailbox:
         """In a Slurm job, reports go to the home, where other nodes can reach them."""
         if slurm.own_job():
             with contextlib.suppress(OSError):
-                live_reports().mkdir(parents=True, exist_ok=True)
+                make_folder(live_reports())
                 self.own_folders.append(Path(tempfile.mkdtemp(dir=live_reports())).absolute())
                 return self.own_folders[-1]
         return None

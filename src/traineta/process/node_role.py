@@ -11,7 +11,7 @@ from pathlib import Path
 
 from traineta.cluster import flags, slurm
 from traineta.cluster.job import JobSpec
-from traineta.history.home import live_reports
+from traineta.history.home import live_reports, make_folder
 from traineta.portable import ranks
 from traineta.runtime import environment
 
@@ -44,7 +44,7 @@ def find_node_role(job: JobSpec) -> NodeRole | None:
     folder = outer or live_reports() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
     _clear_up()
     leads = not outer and (_is_first_at(folder) if rank is None else rank == 0)
-    (folder / "nodes").mkdir(parents=True, exist_ok=True)
+    make_folder(folder / "nodes")
     return NodeRole(key, folder, node, nodes, leads)
 
 
@@ -83,7 +83,7 @@ def _clear_up() -> None:
 
 def _is_first_at(folder: Path) -> bool:
     try:
-        folder.mkdir(parents=True)
+        make_folder(folder, exist_ok=False)
     except FileExistsError:
         if folder.stat().st_mtime > time.time() - STALE_S:
             return False
