@@ -1,4 +1,4 @@
-"""What the hooks of `traineta run` add to a Python's start, and to its training.
+"""What the hooks of `traineta run` add to a Python's start, to floods, and to its training.
 
     python benchmarks/hooks.py
 
@@ -13,9 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
-from traineta.process.child import with_hooks
+from traineta.process.feed import ChildFeed
+from traineta.process.mailbox import Mailbox
 
 STARTS = {
     "nothing": "pass",
@@ -23,7 +25,14 @@ STARTS = {
     "argparse with --epochs, and tqdm": "import argparse, tqdm; it = argparse.ArgumentParser(); "
     "it.add_argument('--epochs', default=9); it.parse_args()",
 }
-REPEATS = 40
+REPEATS, FLOOD_REPEATS = 40, 9
+FLOODS = {
+    "300,000 prints": "for step in range(300_000): print(f'step {step} loss {1 / (step + 1):.4f}')",
+    "100,000 hidden bars": "from tqdm import trange\n"
+    "for _ in range(100_000):\n    for _ in trange(1, disable=True): pass",
+}
+# Runs the command that follows, and notes how long it took from its start to its exit.
+STOPWATCH = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>seconds', "bash"]
 
 
 def seconds_of(code, variables):
@@ -32,12 +41,30 @@ def seconds_of(code, variables):
     return time.perf_counter() - began
 
 
-def measure_starts(folder):
-    hooked = with_hooks() | {"TRAINETA_MONITOR": folder}
+def measure_starts(hooked):
     for name, code in STARTS.items():
         pairs = [(seconds_of(code, {}), seconds_of(code, hooked)) for _ in range(REPEATS)]
         bare, added = median(it for it, _ in pairs), median(after - it for it, after in pairs)
         print(f"a start with {name}: {bare * 1e3:.0f} ms, and {added * 1e3:.1f} ms more")
+
+
+def flood_seconds(code, wrapper):
+    """Those of the script's Python, and those of the whole command. Its output goes to a file."""
+    began = time.perf_counter()
+    with Path("output").open("w") as output:
+        command = [*wrapper, *STOPWATCH, sys.executable, "-c", code]
+        subprocess.run(command, stdout=output, check=True)
+    return float(Path("seconds").read_text()), time.perf_counter() - began
+
+
+def measure_floods():
+    wrappers = [], [sys.executable, "-m", "traineta", "run", "--quiet", "--"]
+    for name, code in FLOODS.items():
+        pairs = [[flood_seconds(code, it) for it in wrappers] for _ in range(FLOOD_REPEATS)]
+        bare_s = median(bare[0] for bare, _ in pairs)
+        ratio = median(wrapped[0] / bare[0] for bare, wrapped in pairs)
+        whole_s = median(wrapped[1] for _, wrapped in pairs)
+        print(f"{name}: {bare_s:.2f} s, and {ratio:.2f} times that; the command: {whole_s:.1f} s")
 
 
 def with_a_plain_loop(_):
@@ -58,11 +85,11 @@ def with_a_plain_loop(_):
         outer.set_postfix(val_loss=value)
 
 
-def measure_trainings(folder):
+def measure_trainings(mailbox):
     import frameworks
     import torch
 
-    from traineta.portable.hooks import fits, install, reporter, seams
+    from traineta.portable.hooks import fits, install, reporter, seams, thread, wire
 
     def attached(adapter, *callback):
         return frameworks.with_timed_hooks(plain(adapter, *callback))
@@ -70,9 +97,11 @@ def measure_trainings(folder):
     torch.set_num_threads(1)
     plain, fits._attached = fits._attached, attached
     seams.Hook.attempt = frameworks.timed(seams.Hook.attempt)
-    reporter.Reporter.printed = frameworks.timed(reporter.Reporter.printed)
-    reporter._append = frameworks.timed(reporter._append, time.thread_time)
-    install.install(lambda: reporter.Reporter(folder))
+    turn = thread.HookThread._take_turn
+    thread.HookThread._take_turn = frameworks.timed(turn, time.thread_time)
+    ChildFeed(0, 0, time.time(), mailbox, []).listen()
+    sender = wire.Wire(mailbox.variables[install.WIRE])
+    install.install(lambda: reporter.Reporter(str(mailbox.folder), sender))
     for name in ("a_plain_loop", "keras", "lightning", "transformers", "xgboost", "lightgbm"):
         train, shares = globals().get(f"with_{name}") or getattr(frameworks, f"with_{name}"), []
         for _ in range(3):
@@ -86,7 +115,12 @@ def measure_trainings(folder):
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.pop("PYTHONUNBUFFERED", None)
     with tempfile.TemporaryDirectory() as home:
         os.chdir(home)
-        measure_starts(home)
-        measure_trainings(home)
+        os.environ["TRAINETA_HOME"] = home
+        mailbox = Mailbox(has_hooks=True)
+        measure_starts(mailbox.variables)
+        measure_floods()
+        measure_trainings(mailbox)
+        mailbox.remove()

@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
@@ -35,9 +36,12 @@ class Witness:
     def __init__(self, group: int, victims: list[int]) -> None:
         self.process: subprocess.Popen[bytes] | None = None
         self._earlier: set[int] = set()
+        # No path of ours is among its words, or `pkill -f traineta` would seem meant for all.
+        program = Path(witness.__file__)
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", witness.__file__, *map(str, victims)],
+                [Path(sys.executable).resolve(), "-I", "-S", program.name, *map(str, victims)],
+                cwd=program.parent,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
