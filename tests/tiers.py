@@ -22,11 +22,14 @@ FRAMEWORKS = (
     *("mlflow", "wandb", "optuna", "ray"),
 )
 FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
-SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach", "unchanged_jobs", "notify"}
+SLOW_FILES = {
+    *("estimate", "faults", "fit", "run", "sharing", "attach", "unchanged_jobs", "notify"),
+    "protection",
+}
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
-    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages"),
+    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages", "protection"),
 }
 
 _IMPORT = re.compile(

@@ -1,6 +1,8 @@
+import subprocess
 import textwrap
 
 import pytest
+import tiers
 
 JOB = """
 import argparse, os, pathlib, subprocess, sys, time
@@ -10,7 +12,7 @@ parser.add_argument("--epochs", type=int, default=12)
 parser.add_argument("--data", type=pathlib.Path)
 parser.add_argument("--style", default="end")
 arguments, _ = parser.parse_known_args()
-with open("starts", "a") as starts:
+with open(os.environ["STARTS"], "a") as starts:
     print(os.environ.get("TRAINETA_PARTIAL_RUN"), file=starts)
 
 def work():
@@ -32,9 +34,11 @@ def train(after=lambda epoch: None):
 
 
 @pytest.fixture
-def script(tmp_path, monkeypatch):
+def script(tmp_path, tmp_path_factory, monkeypatch):
     """Writes a job whose epochs take a known time, and makes datasets of 4 and 10 files."""
     monkeypatch.chdir(tmp_path)
+    # Beyond the working folder, where a partial run's scratch layer would discard it.
+    monkeypatch.setenv("STARTS", str(tmp_path_factory.mktemp("starts") / "starts"))
     for name, files in (("small", 4), ("large", 10)):
         (tmp_path / name).mkdir()
         for number in range(files):
@@ -45,3 +49,10 @@ def script(tmp_path, monkeypatch):
 
     write()
     return write
+
+
+@pytest.fixture(scope="session")
+def layers():
+    """For a test that needs the namespaces which many containers forbid."""
+    if subprocess.run("unshare -Urm true", shell=True, capture_output=True).returncode:
+        tiers.missing("user namespaces")

@@ -12,7 +12,8 @@ SLACK = 0.15  # sleeps run long on a busy machine; the benchmark holds the true 
 
 
 def starts():
-    return Path("starts").read_text().split() if Path("starts").exists() else []
+    file = Path(os.environ["STARTS"])
+    return file.read_text().split() if file.exists() else []
 
 
 def has_no_profile(*job):

@@ -1,13 +1,15 @@
 """Against a real Slurm with two nodes."""
 
+import os
 import re
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
-from rig import answer, journal_paths, python, refusal, traineta, wait_for, watched
+from rig import TRAINETA, answer, journal_paths, python, refusal, traineta, wait_for, watched
 
 from traineta.cluster import slurm as commands
 from traineta.history import database, index
@@ -127,7 +129,7 @@ def test_submit_estimates_in_a_short_job_and_asks_for_what_fits(slurm, script):
     wait_for(lambda: output(3) and output(4))
     assert slurm.field(f"{first['job_id']}_3", "l") == f"{first['suggested_time_s'] // 60}:00"
     assert first["suggested_time_s"] < 600
-    assert Path("starts").read_text().split() == ["1", "None", "None"]
+    assert Path(os.environ["STARTS"]).read_text().split() == ["1", "None", "None"]
     assert answer("estimate", job, 400)["basis"] == "history"
     assert answer("estimate", "--here", "--dry-run", job, 400)["basis"] is None
 
@@ -181,6 +183,36 @@ def test_a_partial_job_that_fails_says_why_and_submits_nothing(slurm, script):
     script("1 / 0")
     assert "ZeroDivisionError" in refusal("submit", job_script(PYTHON), "--yes")
     assert "partition" in refusal("submit", job_script(PYTHON, "--partition=absent"), "--yes")
+    wait_for(slurm.is_empty)
+
+
+SAVING = "train(lambda epoch: pathlib.Path('best.pt').write_text(f'epoch {epoch}'))"
+
+
+def kept_checkpoint(notices):
+    [copy] = re.findall(r"changed: \S+/best.pt \(earlier version: (.*)\)", notices)
+    return Path(copy).read_text()
+
+
+def test_a_partial_job_has_a_scratch_layer_and_one_with_srun_has_copies(slurm, script, layers):
+    script(SAVING)
+    Path("best.pt").write_text("trained")
+    answer("estimate", "--yes", job_script(f"{PYTHON} --epochs 2"))
+    assert Path("best.pt").read_text() == "trained"
+
+    job = job_script(f"srun {PYTHON} --epochs 2 --tasks")
+    assert "first copied" in refusal("estimate", job)
+    assert kept_checkpoint(traineta("estimate", "--yes", job).stderr) == "trained"
+
+
+def test_a_partial_job_that_is_interrupted_still_names_what_changed(slurm, script):
+    script(SAVING.replace("train(", "arguments.style = 'silent'\ntrain("))
+    Path("best.pt").write_text("trained")
+    command = [*TRAINETA, "submit", "--yes", job_script(f"srun {PYTHON} --epochs 900")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: Path("best.pt").read_text() != "trained")
+        process.terminate()
+        assert kept_checkpoint(process.stderr.read()) == "trained"
     wait_for(slurm.is_empty)
 
 

@@ -57,35 +57,38 @@ def estimate_with_consent(job: JobSpec, options: "EstimateOptions", yes: bool) -
     """Estimates the job. A partial run needs `yes`, or the user's word on a terminal."""
     from rich.console import Console
 
-    from traineta.estimate.job_estimate import estimate_job, measure_job
+    from traineta.estimate.job_estimate import estimate_job
+    from traineta.estimate.queued_run import NOTICE
+    from traineta.views.wording import printable
 
     if not options.is_dry:
         require_data(job)
     conditions = counted_conditions(job, options.on_slurm)
 
     def measure(why: str, options: "EstimateOptions") -> "Profile":
+        from traineta.estimate.measuring import Measurement  # it needs a POSIX terminal
+
+        console = Console(stderr=True)
+        with console.status("Looking at its folders"):
+            measurement = Measurement(job, conditions, options)
         if not yes:
-            _ask_consent(job, why, options)
-        with Console(stderr=True).status("Partial run", refresh_per_second=2) as spinner:
+            name = printable(workload_name_for(job))
+            _ask_consent(f"{name} needs a partial run, since {why}. {measurement.describe()}")
+        with console.status("Partial run", refresh_per_second=2) as spinner:
 
             def show(progress: str) -> None:
                 if (text := f"Partial run: {progress}") != spinner.status:
                     spinner.update(text)
 
-            return measure_job(job, conditions, options, show)
+            def notify(line: str) -> None:
+                console.out(NOTICE + printable(line), highlight=False)
+
+            return measurement.take(show, notify)
 
     return estimate_job(job, conditions, options, measure)
 
 
-def _ask_consent(job: JobSpec, why: str, options: "EstimateOptions") -> None:
-    from traineta.views.wording import duration, printable
-
-    where = "as a short Slurm job" if options.on_slurm else "here"
-    need = (
-        f"{printable(workload_name_for(job))} needs a partial run, since {why}. That starts the "
-        f"real job {where}, for three epochs or {duration(options.budget_s)}, and it may "
-        "overwrite its checkpoints"
-    )
+def _ask_consent(need: str) -> None:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise TrainetaError(f"{need}; pass --yes to allow it")
     print(f"{need}. Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)

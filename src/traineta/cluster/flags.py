@@ -23,6 +23,15 @@ NEUTRAL = (
     r"rdzv_\w+|master_(addr|port)|(node|machine)_rank|main_process_(ip|port)",
     r"n?n?odes|num_nodes|num_machines|trainer\.num_nodes|\w*(token|api_key|password|secret)",
 )
+# Any part of a name tells whether its path is written, as in `--save_dir`, or is only read.
+WRITTEN = (
+    r"(?<![a-z])(out(put|dir|file|path)?s?|o|log(s|dir|ging)?|runs?|exp)(?![a-z])|"
+    r"save|ckpt|checkpoint|snapshot|result|experiment|work_?dir|model_?dir|default_root|project"
+)
+READ = (
+    r"data|image|img|input|pretrain|name_or_path|tokenizer|vocab|cache|"
+    r"^(python|ld_library_|library_|c)path$|(home|prefix)$"
+)
 
 
 @dataclass(frozen=True)

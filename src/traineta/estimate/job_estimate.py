@@ -8,11 +8,10 @@ from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
-from traineta.errors import TrainetaError
 from traineta.estimate.arrays import array_seconds
 from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
-from traineta.estimate.queued_run import partial_job_limit, queued_partial_run
+from traineta.estimate.queued_run import partial_job_limit
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.views.wording import chance, duration
 
@@ -131,31 +130,3 @@ def _suggest_limit(
         f"{duration(limit.seconds)}, and its chance of fitting that is {fits}: choose another "
         "partition or QOS, or let it resume from a checkpoint."
     ]
-
-
-def measure_job(
-    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
-) -> Profile:
-    """Makes a partial run, on this machine or as a Slurm job. `show` gets its progress in words."""
-    return (_queued if options.on_slurm else _here)(job, conditions, options, show)
-
-
-def _here(
-    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
-) -> Profile:
-    from traineta.estimate.partial_run import partial_run  # it needs a POSIX terminal
-
-    return partial_run(job, conditions, options.budget_s, options.method == "auto", show)
-
-
-def _queued(
-    job: JobSpec, conditions: Conditions, options: EstimateOptions, show: Callable[[str], None]
-) -> Profile:
-    data = job.data_path.absolute() if job.data_path else None
-    given = {"method": options.method, "epochs": job.epochs, "data": data}
-    flags = [f"--{flag}={value}" for flag, value in given.items() if value]
-    known = on_record(conditions)[0]
-    last_line = queued_partial_run(job, flags, options.budget_s, show)
-    if new := [profile for profile in on_record(conditions)[0] if profile not in known]:
-        return new[0]
-    raise TrainetaError(f"the partial run gave no profile: {last_line}")

@@ -1,7 +1,7 @@
 """A partial run: the job's first epochs, timed and then stopped."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
@@ -38,6 +38,8 @@ class PartialRunError(TrainetaError):
 
 def partial_run(
     job: JobSpec,
+    launch: Sequence[str],
+    variables: Mapping[str, str],
     conditions: Conditions,
     budget_s: float,
     may_end_once_steady: bool,
@@ -45,13 +47,12 @@ def partial_run(
 ) -> Profile:
     """Runs it here, or on the nodes of its Slurm job, and leaves its profile on record.
 
-    `show` is given the progress in words.
+    `launch` and `variables` start it under its protection. `show` is given the progress in words.
     """
-    child.require_program(job.launch[0])
     guard, here = Guard(), replace(conditions, nodes=environment.node_count())
     options = checked_options(name=workload_name_for(job), display=False)
     known = BackgroundTask("size its data", guard, lambda: here)
-    with child.started_apart(job.launch) as feed:
+    with child.started_apart(launch, variables) as feed:
         options = replace(options, speaks_for_job=False)
         monitor = Monitor(feed, job, Overrides(), known, options, guard)
         state = monitor.state

@@ -15,8 +15,10 @@ from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.cluster.slurm import SlurmError
 from traineta.history.home import home, live_reports
 
+NOTICE = "[traineta] "  # begins each line about the job's files
 SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
 LONGEST_SILENCE_S = 120.0  # of the controller, while the job waits or runs
+LONGEST_ENDING_S = 60.0  # of a cancelled job; Slurm kills it after 30 s by default
 _OPTIONS = (
     "--job-name=traineta-partial",
     "--mail-type=NONE",
@@ -33,9 +35,16 @@ def partial_job_limit(job: JobSpec, budget_s: float) -> tuple[TimeLimit, float]:
 
 
 def queued_partial_run(
-    job: JobSpec, flags: Sequence[str], budget_s: float, on_state: Callable[[str], None]
+    job: JobSpec,
+    flags: Sequence[str],
+    budget_s: float,
+    on_state: Callable[[str], None],
+    on_notice: Callable[[str], None],
 ) -> str:
-    """Runs `traineta estimate` in a job with this job's directives. Returns its last line."""
+    """Runs `traineta estimate` in a job with this job's directives. Returns its last line.
+
+    `on_notice` is given what that says of the job's files, however it ends.
+    """
     limit, budget_s = partial_job_limit(job, budget_s)
     live_reports().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
@@ -49,11 +58,29 @@ def queued_partial_run(
                 _wait_for(queued, done, on_state)
             finally:
                 if not done.exists():
-                    with contextlib.suppress(SlurmError):
-                        queued.cancel()
-        said = output.read_text(errors="replace").strip() if output.exists() else ""
-    unseen = f"{queued} left nothing in {home()}; its nodes must share that folder"
-    return said.splitlines()[-1].removeprefix("traineta: ") if said else unseen
+                    _cancel(queued, done)
+                lines = _lines_of(output)
+                for line in lines:
+                    if line.startswith(NOTICE):
+                        on_notice(line.removeprefix(NOTICE))
+    if not lines:
+        return f"{queued} left nothing in {home()}; its nodes must share that folder"
+    return lines[-1].removeprefix("traineta: ")
+
+
+def _lines_of(output: Path) -> list[str]:
+    if not output.exists():
+        return []
+    return output.read_text(errors="replace").strip().splitlines()
+
+
+def _cancel(queued: submission.QueuedJob, done: Path) -> None:
+    """Cancels the job, and gives it the time to name the files that have changed."""
+    deadline = time.monotonic() + LONGEST_ENDING_S
+    with contextlib.suppress(SlurmError, SystemExit):  # a second signal ends only the wait
+        queued.cancel()
+        while not done.exists() and time.monotonic() < deadline and queued.state():
+            time.sleep(1)
 
 
 def _options(job: JobSpec, output: Path) -> list[str]:
@@ -70,6 +97,7 @@ def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
         [
             "#!/bin/sh",
             *job.request.directives,
+            "trap : TERM",  # once this shell has gone, Slurm kills the rest with no grace
             f"TRAINETA_HOME={shlex.quote(str(home().absolute()))} {shlex.join(command)}",
             f"touch {shlex.quote(str(done))}\n",
         ]

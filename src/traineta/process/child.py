@@ -91,10 +91,10 @@ def require_program(name: str) -> None:
 
 
 @contextlib.contextmanager
-def started_apart(launch: Sequence[str]) -> Iterator[ChildFeed]:
+def started_apart(launch: Sequence[str], variables: Mapping[str, str]) -> Iterator[ChildFeed]:
     """For a partial run: its output is kept from the user, and all its processes end with it."""
     defaults = {"SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
-    environment = defaults | os.environ | {PARTIAL_RUN: "1"} | with_hooks()
+    environment = defaults | os.environ | {**variables, PARTIAL_RUN: "1"} | with_hooks()
     with contextlib.ExitStack() as undo:
         undo.callback(shutil.rmtree, folder := new_report_folder(), ignore_errors=True)
         undo.enter_context(handling(RELAYED, lambda number, _: sys.exit(128 + number)))

@@ -65,7 +65,7 @@ def _named_files(job: JobSpec) -> Iterator[Path]:
             names = [f"{word.replace('.', '/')}{end}.py" for end in ("", "/__main__")]
         for name in names:
             file = located(name, job.training)
-            if re.search(r"\.\w+$", name) and file and _is_small_file(file):
+            if re.search(r"\.\w+$", name) and file and is_small_file(file):
                 is_data = file == job.dataset
                 if file.suffix.lower() in SETTINGS + CODE and not is_data:
                     yield file
@@ -79,10 +79,10 @@ def _contents(job: JobSpec) -> Iterator[bytes]:
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
             yield (text := file.read_bytes())
             if file.suffix == ".py" and len(files) < MOST_FILES:
-                files += [it for it in _imported(text, file, roots) if it not in files]
+                files += [it for it in imported_files(text, file, roots) if it not in files]
 
 
-def _imported(code: bytes, file: Path, roots: list[Path]) -> list[Path]:
+def imported_files(code: bytes, file: Path, roots: list[Path]) -> list[Path]:
     stems = []
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -93,10 +93,10 @@ def _imported(code: bytes, file: Path, roots: list[Path]) -> list[Path]:
                 if package:
                     stems.append(root / package)
     found = (path for stem in stems for path in (Path(f"{stem}.py"), stem / "__init__.py"))
-    return list(dict.fromkeys(path.resolve() for path in found if _is_small_file(path)))
+    return list(dict.fromkeys(path.resolve() for path in found if is_small_file(path)))
 
 
-def _is_small_file(path: Path) -> bool:
+def is_small_file(path: Path) -> bool:
     try:
         return path.is_file() and path.stat().st_size <= LARGEST_FILE
     except OSError:  # a word too long to be a name

@@ -41,6 +41,10 @@ HOOKS = {
     "sklearn.utils.parallel": ("loops", "hook_searches", "scikit-learn's searches"),
     "optuna.study.study": ("loops", "hook_optuna", "Optuna"),
     "argparse": ("flags", "hook_argparse", "argparse"),
+    "wandb.sdk.wandb_init": ("offline", "hook_wandb", "W&B"),
+    "mlflow.tracking._tracking_service.registry": ("offline", "hook_mlflow_runs", "MLflow"),
+    "mlflow.tracking._model_registry.registry": ("offline", "hook_mlflow_models", "MLflow"),
+    "transformers.training_args": ("offline", "hook_hub_pushes", "Transformers"),
 }
 
 
