@@ -271,10 +271,9 @@ def test_the_question_is_true(project, monkeypatch):
         """
         import time
         for epoch in range(1, 99):
+            time.sleep(0.5 + 0.2 * (epoch % 3))
             open("epochs", "w").write(str(epoch))
-            time.sleep(0.3 + 0.2 * (epoch % 3))
             print(f"epoch {epoch}/98 loss 0.5")
-            time.sleep(0.25)
         """
     )
     assert f"writes in {project} goes to a scratch layer" in refusal("estimate", *JOB)

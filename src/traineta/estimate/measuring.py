@@ -55,8 +55,8 @@ class Measurement:
             files = describe_queued_protection(self._job)
         return (
             f"That starts the real job {where}, for up to eight epochs "
-            f"(in a sweep, twelve trials or three for each worker) and "
-            f"{duration(self._options.budget_s)} at most. {printable(files)} "
+            f"(more if they are very short; in a sweep, twelve trials or three for each worker), "
+            f"and {duration(self._options.budget_s)} at most. {printable(files)} "
             "W&B and MLflow stay offline. What it writes elsewhere is not protected"
         )
 

@@ -25,7 +25,7 @@ from traineta.workload.identity import workload_name_for
 
 STEADY = 0.02  # two epochs that agree this well need no third
 # Epochs that disagree call for more, until their mean has this standard error.
-PRECISE, MOST_INTERVALS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
+PRECISE, MOST_EPOCHS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
 # A lone bar may yet turn out to be one epoch of many, and the first bytes may be imports.
 LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR, LEAST_HANG_S = 10, 60.0
@@ -84,7 +84,10 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     before, last = (it.each().seconds for it in state.timeline.intervals(marks[-3:]))
     if len(marks) <= THRESHOLD_EPOCHS:
         return may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
-    is_long = len(marks) > MOST_INTERVALS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
+    epochs = len(marks) - 1
+    if marks[0].done >= 1:
+        epochs += 1  # the first mark came at an epoch's end
+    is_long = epochs >= MOST_EPOCHS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
     return bool(is_long) or not may_end_once_steady or _is_precise(state.timeline)
 
 
