@@ -11,6 +11,7 @@ import time
 
 import numpy as np
 import psutil
+import tiers
 from hypothesis import strategies
 
 from traineta import Tracker
@@ -140,6 +141,12 @@ def scalars(folder):
 
 
 TRAINETA = [sys.executable, "-m", "traineta"]
+
+
+def other_python(version):
+    """A Python of that version, such as "3.9", with tqdm and nothing else."""
+    variable = f"PYTHON_{version.replace('.', '_')}"
+    return os.environ.get(variable) or tiers.missing(f"Python {version}, named by {variable}")
 
 
 def traineta(*words, **keywords):

@@ -271,7 +271,7 @@ def test_the_question_is_true(project, monkeypatch):
         """
         import time
         for epoch in range(1, 99):
-            time.sleep(0.5 + 0.2 * (epoch % 3))
+            time.sleep(0.3 + 0.2 * (epoch % 3) if epoch <= 8 else 4)
             open("epochs", "w").write(str(epoch))
             print(f"epoch {epoch}/98 loss 0.5")
         """

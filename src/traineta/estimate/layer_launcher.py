@@ -26,6 +26,7 @@ def main(words: list[str]) -> None:
     divider = words.index("--")
     scratch, *folders = map(Path, words[:divider])
     command = words[divider + 1 :]
+    environment = _given_environment()
     try:
         _enter_namespaces()
         _mount_layers(scratch, folders)
@@ -37,7 +38,14 @@ def main(words: list[str]) -> None:
     # Python ignores these two, and the job would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execvp(command[0], command)
+    os.execvpe(command[0], command, environment)
+
+
+def _given_environment() -> dict[bytes, bytes]:
+    """Ours as we were given it, since Python adds a variable in the C locale."""
+    entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    pairs = [entry.partition(b"=") for entry in entries]
+    return {name: value for name, _, value in pairs if name}
 
 
 def _enter_namespaces() -> None:

@@ -63,7 +63,7 @@ class Measurement:
     def take(self, show: Say, notify: Say) -> Profile:
         """Runs it. `show` is given its progress in words, and `notify` lines about its files."""
         # A signal must unwind the stack, so that the files that have changed are still named.
-        with child.handling(child.RELAYED, lambda number, _: sys.exit(128 + number)):
+        with child.handling(child.ENDING_SIGNALS, lambda number, _: sys.exit(128 + number)):
             if self._protection:
                 return self._here(self._protection, show, notify)
             return self._queued(show, notify)

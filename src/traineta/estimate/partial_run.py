@@ -84,10 +84,8 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     before, last = (it.each().seconds for it in state.timeline.intervals(marks[-3:]))
     if len(marks) <= THRESHOLD_EPOCHS:
         return may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
-    epochs = len(marks) - 1
-    if marks[0].done >= 1:
-        epochs += 1  # the first mark came at an epoch's end
-    is_long = epochs >= MOST_EPOCHS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
+    # The first mark may have come at the end of an epoch, so it counts as one.
+    is_long = len(marks) >= MOST_EPOCHS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
     return bool(is_long) or not may_end_once_steady or _is_precise(state.timeline)
 
 

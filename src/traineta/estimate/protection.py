@@ -3,10 +3,12 @@
 import contextlib
 import os
 import stat
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from traineta.cluster import slurm
 from traineta.cluster.job import JobSpec
 from traineta.errors import is_on
 from traineta.estimate.copies import Copies, kept_folder, may_be_checkpoint
@@ -20,9 +22,8 @@ from traineta.estimate.places import (
     walk,
 )
 from traineta.estimate.throwaway import thrown_away
-from traineta.history.home import home
+from traineta.history.home import home, live_reports
 from traineta.portable.hooks.offline import offline_variables
-from traineta.process import child
 from traineta.runtime import environment
 
 NO_LAYER = "TRAINETA_NO_LAYER"
@@ -80,10 +81,18 @@ def protected(
         prefix = []
         if protection.layer:
             prefix = undo.enter_context(protection.layer.launcher())
-        trackers = undo.enter_context(thrown_away(child.new_report_folder()))
+        trackers = undo.enter_context(thrown_away(_new_trackers_folder()))
         # The launcher keeps real the paths that our variables name.
         variables = {"TRAINETA_HOME": str(home().absolute())}
         yield prefix, variables | offline_variables(str(trackers))
+
+
+def _new_trackers_folder() -> Path:
+    """In a Slurm job it lies in the home, where other nodes can reach it."""
+    if not slurm.own_job():
+        return Path(tempfile.mkdtemp(prefix="traineta-trackers-")).absolute()
+    live_reports().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(dir=live_reports())).absolute()
 
 
 def _give_account(copies: Copies, launcher: str | None, notify: Callable[[str], None]) -> None:
