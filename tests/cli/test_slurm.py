@@ -121,7 +121,7 @@ def test_a_requeued_run_continues_its_record(slurm, script):
 
 
 def test_submit_estimates_in_a_short_job_and_asks_for_what_fits(slurm, script):
-    job = job_script(f"{PYTHON} --epochs $1", "--time=2:00:00", "--array=3-4")
+    job = job_script(f"{sys.executable} -u train.py --epochs $1", "--time=2:00:00", "--array=3-4")
     assert "as a short Slurm job" in refusal("submit", job, 400)
     first = answer("submit", job, 400, "--yes", "--confidence", 0.9)
     assert first["basis"] == "partial-run"
