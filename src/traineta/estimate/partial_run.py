@@ -1,7 +1,7 @@
 """A partial run: the job's first epochs, timed and then stopped."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
@@ -25,7 +25,7 @@ from traineta.workload.identity import workload_name_for
 
 STEADY = 0.02  # two epochs that agree this well need no third
 # Epochs that disagree call for more, until their mean has this standard error.
-PRECISE, MOST_INTERVALS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
+PRECISE, MOST_EPOCHS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
 # A lone bar may yet turn out to be one epoch of many, and the first bytes may be imports.
 LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR, LEAST_HANG_S = 10, 60.0
@@ -38,6 +38,8 @@ class PartialRunError(TrainetaError):
 
 def partial_run(
     job: JobSpec,
+    launch: Sequence[str],
+    variables: Mapping[str, str],
     conditions: Conditions,
     budget_s: float,
     may_end_once_steady: bool,
@@ -45,13 +47,12 @@ def partial_run(
 ) -> Profile:
     """Runs it here, or on the nodes of its Slurm job, and leaves its profile on record.
 
-    `show` is given the progress in words.
+    `launch` and `variables` start it under its protection. `show` is given the progress in words.
     """
-    child.require_program(job.launch[0])
     guard, here = Guard(), replace(conditions, nodes=environment.node_count())
     options = checked_options(name=workload_name_for(job), display=False)
     known = BackgroundTask("size its data", guard, lambda: here)
-    with child.started_apart(job.launch, {}) as feed:
+    with child.started_apart(launch, variables) as feed:
         options = replace(options, speaks_for_job=False)
         monitor = Monitor(feed, job, Overrides(), known, options, guard)
         state = monitor.state
@@ -83,7 +84,8 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     before, last = (it.each().seconds for it in state.timeline.intervals(marks[-3:]))
     if len(marks) <= THRESHOLD_EPOCHS:
         return may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
-    is_long = len(marks) > MOST_INTERVALS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
+    # The first mark may have come at the end of an epoch, so it counts as one.
+    is_long = len(marks) >= MOST_EPOCHS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
     return bool(is_long) or not may_end_once_steady or _is_precise(state.timeline)
 
 
