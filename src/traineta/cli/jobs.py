@@ -1,8 +1,6 @@
 """What the commands that take a job share: reading it, and asking before any of it is run."""
 
 import sys
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from traineta.cluster import slurm
@@ -19,10 +17,7 @@ Estimator = Literal["auto", "io-etem"]
 
 def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int | None) -> JobSpec:
     """The job that `words` name, with the flags that override what is read from it."""
-    job = read_job(words)
-    request = replace(job.request, nodes=nodes or job.request.nodes)
-    job = replace(job, epochs=epochs or job.epochs, request=request)
-    return replace(job, data=data, data_path=Path(data).expanduser()) if data else job
+    return read_job(words).with_flags(epochs, data, nodes)
 
 
 def goes_to_slurm(job: JobSpec) -> bool:

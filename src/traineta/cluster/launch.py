@@ -27,10 +27,8 @@ def launch_words(words: Sequence[str]) -> list[str]:
 
 def _interpreter_for(program: str) -> list[str]:
     """The words that start a script. None for what runs by itself, or cannot run at all."""
-    path = Path(program)
-    is_runnable = shutil.which(program) is not None
-    if is_runnable and "/" not in program:
-        return []
+    runnable = shutil.which(program)
+    path = Path(runnable or program)
     if path.is_fifo():  # a look at its first line would take that away from the job
         return ["bash"]
     if not path.is_file():
@@ -38,11 +36,11 @@ def _interpreter_for(program: str) -> list[str]:
     start = read_start(path, SNIFFED_BYTES)
     if b"\0" in start.partition(b"\n")[0]:
         return []
-    if is_runnable and (start.startswith(b"#!") or not is_script(program)):
+    if runnable and start.startswith(b"#!"):
         return []
     if named := named_interpreter(os.fsdecode(start)):
         return named
-    return [] if path.suffix == ".py" else ["bash"]
+    return [] if path.suffix == ".py" and not runnable else ["bash"]
 
 
 def named_interpreter(script: str) -> list[str]:

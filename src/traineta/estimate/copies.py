@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from traineta.errors import TrainetaError
 from traineta.estimate.places import walk
-from traineta.history.home import home
+from traineta.history.home import home, make_folder
 
 # Any other kind of file may be a checkpoint.
 _DATA_SUFFIX = re.compile(
@@ -172,8 +172,7 @@ def _within_allowance(paths: Sequence[Path], listing: dict[Path, Version]) -> It
 
 def _new_folder(needed_bytes: int) -> Path:
     """A folder that only this user can enter, on a disk with that much room."""
-    home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    kept_folder().mkdir(mode=0o700, exist_ok=True)
+    make_folder(kept_folder())
     free_bytes = shutil.disk_usage(kept_folder()).free
     if free_bytes < needed_bytes + SPARE_BYTES:
         raise OSError(f"only {free_bytes / 1e6:,.0f} MB are free")

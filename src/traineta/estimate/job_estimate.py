@@ -13,6 +13,7 @@ from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
+from traineta.redaction import without_secrets
 from traineta.views.wording import chance, duration
 
 _OPENINGS = {"history": "From history", "scaling": "Scaled", "partial-run": "From a partial run"}
@@ -65,7 +66,7 @@ class JobEstimate:
                 "nodes": job.request.nodes,
                 "gpus_per_node": job.request.gpus_per_node,
                 "epochs": job.epochs,
-                "data": job.data,
+                "data": job.data and without_secrets(job.data),
             },
         }
 

@@ -22,7 +22,7 @@ from traineta.estimate.places import (
     walk,
 )
 from traineta.estimate.throwaway import thrown_away
-from traineta.history.home import home, live_reports
+from traineta.history.home import home, live_reports, make_folder
 from traineta.portable.hooks.offline import offline_variables
 from traineta.runtime import environment
 
@@ -91,7 +91,7 @@ def _new_trackers_folder() -> Path:
     """In a Slurm job it lies in the home, where other nodes can reach it."""
     if not slurm.own_job():
         return Path(tempfile.mkdtemp(prefix="traineta-trackers-")).absolute()
-    live_reports().mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(live_reports())
     return Path(tempfile.mkdtemp(dir=live_reports())).absolute()
 
 

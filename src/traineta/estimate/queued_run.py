@@ -13,7 +13,7 @@ from traineta.cluster import submission
 from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.cluster.slurm import SlurmError
-from traineta.history.home import home, live_reports
+from traineta.history.home import home, live_reports, make_folder
 
 NOTICE = "[traineta] "  # begins each line about the job's files
 SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
@@ -46,7 +46,7 @@ def queued_partial_run(
     `on_notice` is given what that says of the job's files, however it ends.
     """
     limit, budget_s = partial_job_limit(job, budget_s)
-    live_reports().mkdir(parents=True, exist_ok=True)
+    make_folder(live_reports())
     with tempfile.TemporaryDirectory(
         dir=live_reports().absolute(), ignore_cleanup_errors=True
     ) as folder:

@@ -7,6 +7,7 @@ from traineta.estimate.arrays import array_seconds
 from traineta.estimate.choices import Choice, Comparison
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
+from traineta.redaction import without_secrets
 from traineta.views.wording import chance, clock_time, duration, printable
 from traineta.workload.identity import workload_name_for
 
@@ -74,7 +75,7 @@ def _describe_job(job: JobSpec) -> str:
     if job.epochs:
         parts.append(f"{job.epochs} epochs")
     if job.data:
-        parts.append(f"data in {job.data}")
+        parts.append(f"data in {without_secrets(job.data)}")
     if request.nodes > 1:
         parts.append(f"{request.nodes} nodes")
     if request.gpus_per_node:

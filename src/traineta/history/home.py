@@ -26,6 +26,7 @@ _OWN_FILES = re.compile(r"history\.(sqlite(-wal|-shm|-journal)?|damaged)|generat
 _OWN_FOLDERS = {
     "runs": re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{10}"),
     "live": re.compile(r"tmp\w{8}|[0-9a-f]{16}"),
+    "kept": re.compile(r"\d{8}-\d{6}-\w{8}"),
     "sizes": re.compile(r"[0-9a-f]{64}"),
     "peaks": re.compile(r"[0-9a-f]{16}\.(json|draft)"),
     "ledger": re.compile(r"[0-9a-f]{16}\.(json|draft)"),

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import shutil
 import signal
 import sys
 from collections.abc import Mapping, Sequence
@@ -31,20 +30,8 @@ def become(launch: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
         signal.signal(number, signal.SIG_DFL)
     try:
-        _execute(launch, environment)
+        os.execvpe(launch[0], list(launch), environment)
     except OSError as error:
         with contextlib.suppress(OSError):
             print(f"traineta: {launch[0]} cannot be run ({error.strerror})", file=sys.stderr)
         os._exit(MISSING_PROGRAM if error.errno == errno.ENOENT else UNUSABLE_PROGRAM)
-
-
-def _execute(launch: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
-    """A program in no known format is a shell script with no `#!` line."""
-    try:
-        os.execvpe(launch[0], list(launch), environment)
-    except OSError as error:
-        if error.errno != errno.ENOEXEC:
-            raise
-    shell = shutil.which("bash") or "/bin/sh"
-    script = shutil.which(launch[0]) or launch[0]
-    os.execve(shell, [shell, script, *launch[1:]], environment)

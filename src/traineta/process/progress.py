@@ -86,7 +86,7 @@ class CommandProgress(Source):
         reports = self._reports.take(self._feed.age_s, is_last)
         deadline = time.monotonic() + LONGEST_POLL_S
         for place, report in enumerate(reports, start=-len(reports)):
-            is_of_a_flood = place < -LAST_LINES and time.monotonic() > deadline
+            is_of_a_flood = place < -LAST_LINES and self._is_late(deadline)
             if not (is_of_a_flood and isinstance(report.news, Printed)):
                 yield from self._events_of(report, state)
         if self._loop.parser.has_position or isinstance(self._loop, TentativeLoop):
@@ -148,6 +148,12 @@ class CommandProgress(Source):
                 self._opened.add(path.name)
                 waiting = self._jobs if journal.started.is_job else self._trackers
                 bisect.insort(waiting, journal, key=lambda it: it.offset_s)
+
+    def _is_late(self, deadline: float) -> bool:
+        """Once the command has exited, its user is waiting."""
+        if self._feed.is_over.is_set():
+            return time.time() > self._feed.began + self._feed.age_s + LONGEST_POLL_S
+        return time.monotonic() > deadline
 
     def _read_chunks(self) -> None:
         for chunk in self._feed.take_chunks():

@@ -33,8 +33,7 @@ class PassThrough:
 
     def take(self) -> str:
         """What was written since the last call."""
-        writes = self._writes
-        return "".join([writes.popleft() for _ in range(len(writes))])
+        return "".join(map(deque.popleft, [self._writes] * len(self._writes)))
 
     def remove(self) -> None:
         """One that another has wrapped meanwhile stays, and tells of nothing more."""
