@@ -38,6 +38,7 @@ def test_the_sample_journals_hold_every_kind_of_event():
         ("summarised", 4, 0.65),
         ("attached", 3, 0.5),
         ("job", 3, 0.5),
+        ("thinned", 2, 0.5),
     ],
 )
 def test_a_journal_of_version_1(name, checks, last, tmp_path):

@@ -26,7 +26,7 @@ SLOW_FILES = {"estimate", "faults", "fit", "run", "sharing", "attach", "unchange
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
-    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages"),
+    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages", "traces"),
 }
 
 _IMPORT = re.compile(

@@ -175,3 +175,23 @@ def test_transformers_does_not_overwrite_the_reports(server, tmp_path):
     names = [{metric["name"] for metric in it["metrics"]} for it in server.statuses]
     assert not any("total_steps" in it for it in names[1:])  # theirs says that training begins
     assert {"loss", "eta_low_s"} <= names[-1]
+
+
+def test_under_run_transformers_keeps_its_callback_and_sends_nothing(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("DISABLE_KUBEFLOW_INTEGRATION", "FALSE")
+    code = """if True:
+        import torch, transformers
+        class Model(torch.nn.Linear):
+            def forward(self, x): return {"loss": super().forward(x).sum()}
+        arguments = transformers.TrainingArguments(
+            max_steps=5, save_strategy="no", report_to="kubeflow"
+        )
+        trainer = transformers.Trainer(Model(2, 1), arguments, train_dataset=[{"x": torch.ones(2)}])
+        trainer.train()
+        print(trainer.callback_handler.callback_list)
+    """
+    done = traineta("run", "--quiet", "--", sys.executable, "-c", code, cwd=tmp_path)
+    assert "KubeflowCallback" in done.stdout, done.stderr
+    assert progress(server)[-1] == (100, 0)
+    names = {metric["name"] for status in server.statuses for metric in status.get("metrics", [])}
+    assert not names & {"total_steps", "train_loss"}

@@ -92,10 +92,12 @@ def test_an_unchanged_script_under_run_gives_what_the_callback_does(
     cap = 4 if framework == "ultralytics" else 60
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parents[1]), *sys.path]))
     code = f"""if True:
-        import pathlib, pickle
+        import gc, pathlib, pickle
         from integrations.rigs.{framework} import run
         (folder := pathlib.Path("fit").absolute()).mkdir()
         pathlib.Path("result").write_bytes(pickle.dumps(run(None, folder, {cap}, 2)))
+        gc.collect()
+        assert not [it for it in map(type, gc.get_objects()) if it.__name__.startswith("Attached")]
     """
     done = traineta("run", "--", sys.executable, "-c", code, cwd=tmp_path, timeout=400)
     assert (done.returncode, "training goes on" in done.stderr) == (0, False), done.stderr

@@ -17,6 +17,7 @@ from traineta.portable.events import Outcome as Outcome
 from traineta.portable.events import Params as Params
 from traineta.portable.events import PartBegan as PartBegan
 from traineta.portable.events import PartEnded as PartEnded
+from traineta.portable.events import PartsPassed as PartsPassed
 from traineta.portable.events import PartsPlanned as PartsPlanned
 from traineta.portable.events import PartState as PartState
 from traineta.portable.events import Recounted as Recounted
@@ -268,7 +269,7 @@ WithChecks = Checking | Resumed | Rechecked | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Found = HistoryFound | Allocated | Imported
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
-OfParts = PartsPlanned | PartBegan | PartEnded
+OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
 OfJob = JobPlanned | JobRecalled | PartEstimated | OfParts
 OfCommand = Launched | Estimated | IoSampled
 Event = Training | Note | OfJob | OfCommand | Waited | Summarised | Profiled | Ended

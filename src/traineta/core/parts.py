@@ -79,6 +79,14 @@ class Group:
         number = place + 1 + (self.loop.done_before if self.loop else 0)
         return self.parts[place].name or f"{self.label} {number:,}"
 
+    def next_params(self) -> events.Params:
+        """Those that its loop has planned for the next part."""
+        loop = self.loop
+        if not (loop and loop.params and loop.count):
+            return {}
+        place = min(loop.done_before + len(self.parts), loop.count - 1)
+        return loop.params[place * len(loop.params) // loop.count]
+
     @property
     def is_open(self) -> bool:
         """Whether its loop may begin another part."""
@@ -136,6 +144,8 @@ class JobState:
             case events.PartEnded() if part := self.running.pop(event.part, None):
                 part.params, part.was_left = event.params or part.params, event.was_left
                 self._end(part, event.at, event.state, event.value)
+            case events.PartsPassed():
+                self._fill_in(event)
             case events.JobPlanned():
                 self.plan, self.names_left = event, list(event.names)
             case events.JobRecalled():
@@ -241,10 +251,27 @@ class JobState:
         loop = group.loop if group and group.is_open else None
         fits_the_names = not (group and loop and (group.to_come or 0) > len(self.names_left))
         part.name = self._next_name(event.name) if event.name or fits_the_names else None
-        if group and loop and loop.params and loop.count:
-            place = min(loop.done_before + len(group.parts), loop.count - 1)
-            part.params = loop.params[place * len(loop.params) // loop.count]
+        if group and loop:
+            part.params = group.next_params() or part.params
         self.running[event.part] = self._add(part, PART)
+
+    def _fill_in(self, passed: events.PartsPassed) -> None:
+        """Adds parts that were only counted. They are taken to have ended evenly."""
+        group = self.groups[-1] if self.groups else None
+        if group is None or passed.loop != (group.loop and group.loop.loop):
+            return  # they were within a part
+        if passed.loop is None and (self.running or group.label != FIT):
+            return
+        count = min(passed.count, PARTS_TO_A_LOOP)
+        workers = group.loop.workers if group.loop else 1
+        for place in reversed(range(count)):
+            step_s = passed.seconds / count
+            ended_at = passed.at - place * step_s
+            part = Part(ended_at - workers * step_s, is_implied=group.loop is None)
+            part.params = group.next_params()
+            group.parts.append(part)
+            self.begun += 1
+            self._end(part, ended_at, "finished", None)
 
     def _adopt_implied(self, part: Part, latest: Part) -> None:
         """Runs that began within the part, but were told of first, are its own."""

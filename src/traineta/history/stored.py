@@ -63,6 +63,7 @@ TAGS: dict[type, str] = {
     events.PartsPlanned: "parts_planned",
     events.PartBegan: "part_began",
     events.PartEnded: "part_ended",
+    events.PartsPassed: "parts_passed",
     events.PartEstimated: "part_estimated",
     events.Waited: "waited",
     events.Summarised: "summarised",
@@ -126,6 +127,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartsPlanned: _keys(
         "at loop unit count source workers done_before params runs_each ends_at is_over"
     ),
+    events.PartsPassed: _keys("at seconds count loop"),
     events.PartBegan: _keys("at part name params"),
     events.PartEnded: _keys("at part state value params was_left"),
     events.Waited: _keys("at"),

@@ -186,7 +186,17 @@ class PartEnded:
     was_left: bool = False  # by a `break` or an exception, which its loop cannot tell apart
 
 
-OfParts = Union[PartsPlanned, PartBegan, PartEnded]
+@dataclass(frozen=True)
+class PartsPassed:
+    """Parts have begun and finished too fast to be told one by one. The last ended at `at`."""
+
+    at: float
+    seconds: float  # since the first began
+    count: int
+    loop: int | None = None  # with none, they are fits
+
+
+OfParts = Union[PartsPlanned, PartBegan, PartEnded, PartsPassed]
 
 # The end.
 
@@ -226,6 +236,7 @@ Event = Union[
     PartsPlanned,
     PartBegan,
     PartEnded,
+    PartsPassed,
     Ended,
 ]
 

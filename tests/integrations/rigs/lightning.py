@@ -58,11 +58,18 @@ def run(eta, folder, cap, patience):
     stopper = patience and lightning.pytorch.callbacks.EarlyStopping("val_loss", patience=patience)
     logger = lightning.pytorch.loggers.CSVLogger(folder)
     callbacks = [it for it in (eta, stopper) if it]
-    trainer, checks = fit(callbacks, max_epochs=cap, logger=logger, enable_checkpointing=True)
+    listed = []
+
+    def list_callbacks(module):
+        listed[:] = [type(it).__name__ for it in module.trainer.callbacks if it is not eta]
+
+    settings = {"max_epochs": cap, "logger": logger, "enable_checkpointing": True}
+    trainer, checks = fit(callbacks, at_epoch_end=list_callbacks, **settings)
     # This refuses any class but PyTorch's own, so the checkpoint needs no traineta.
     saved = torch.load(trainer.checkpoint_callback.best_model_path, weights_only=True)
     rows = map(without_figures, logged_rows(logger))
     artefacts = {
+        "callbacks": listed,
         "files": file_names(folder),
         "log": [row for row in rows if set(row) != {"step"}],
         "metrics": {key: value.item() for key, value in trainer.callback_metrics.items()},

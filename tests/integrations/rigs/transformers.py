@@ -8,6 +8,7 @@ from rig import digits
 from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
 
 from traineta.integrations.transformers import ETA
+from traineta.portable.adapters.transformers import all_callbacks
 
 new_eta = ETA
 ROWS = [{"image": image, "labels": label} for image, label in zip(*digits(), strict=True)]
@@ -49,6 +50,13 @@ def checks_of(trainer, metric="eval_loss"):
 def run(eta, folder, cap, patience):
     folder /= "model"  # the card is named after it
     callbacks = [it for it in (eta, patience and EarlyStoppingCallback(patience)) if it]
+    listed = []
+
+    class Lister(transformers.TrainerCallback):
+        def on_epoch_end(self, *_, **__):
+            listed[:] = [type(it).__name__ for it in all_callbacks() if it is not eta]
+
+    callbacks.append(Lister())
     settings = {"save_strategy": "epoch", "eval_on_start": True, "logging_steps": 5}
     trainer = fit(folder, callbacks, num_train_epochs=cap, **settings)
     trainer.create_model_card()
@@ -59,6 +67,7 @@ def run(eta, folder, cap, patience):
         for log in map(without_figures, state["log_history"])
     ]
     artefacts = {
+        "callbacks": listed,
         "files": file_names(folder),
         "card": (folder / "README.md").read_text(),
         "state": state | {"log_history": logs, "best_model_checkpoint": None},

@@ -26,7 +26,7 @@ class UltralyticsAdapter(Adapter):
 
     def _by_event(self) -> dict[str, Callable[[Any], None]]:
         names = (name for name in vars(UltralyticsAdapter) if name.startswith("_on_"))
-        return {name[1:]: getattr(self, name) for name in names} | {"teardown": self._tear_down}
+        return {name[1:]: getattr(self, name) for name in names} | {"teardown": self._teardown}
 
     @guarded
     def _on_train_start(self, trainer: Any) -> None:
@@ -89,7 +89,7 @@ class UltralyticsAdapter(Adapter):
         self._expects_check = False
 
     @guarded
-    def _tear_down(self, trainer: Any) -> None:
+    def _teardown(self, trainer: Any) -> None:
         """It is called from a `finally`, so an exception that ends the run is still at hand."""
         error = sys.exc_info()[1]
         self._end(None if error is self._earlier_error else error)

@@ -2,6 +2,8 @@
 
 from ..clock import now
 
+NOTABLE_S = 0.1  # a bar, part or fit that lasts so long is told even without a token
+
 
 class Allowance:
     """A token bucket: `burst` reports may come at once, and then `per_second` of them."""

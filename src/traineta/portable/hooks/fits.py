@@ -1,10 +1,11 @@
-"""The hooks in frameworks. Each adds its adapter to one `fit`, and takes it out again after."""
+"""The hooks in frameworks. Each gives one `fit` an adapter, which the script cannot see."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -14,12 +15,12 @@ from ..adapters.base import Adapter, Run
 from ..guard import Guard
 from ..plan import Plan
 from .listener import has_open_tracker
-from .seams import Hook, hide_our_frame
+from .seams import Hook
 
 # Is given the call of a `fit`, and has an adapter in it meanwhile; or none, to stand aside.
 Joining = Callable[[Hook, inspect.BoundArguments], AbstractContextManager["AttachedAdapter | None"]]
 
-_lightning_hooks: dict[str, Hook] = {}
+_TUNERS = {"LearningRateFinder", "BatchSizeFinder"}  # of Lightning's callbacks
 
 
 class HookGuard(Guard):
@@ -55,6 +56,34 @@ class AttachedAdapter(Adapter):
         return self._hook.listener.open_run(plan, self._guard, leads)
 
 
+class Dispatch:
+    """Hands the events of the trainer that is followed to its adapter.
+
+    The framework's own dispatch calls this, so the adapter is in no list of callbacks.
+    """
+
+    def __init__(self) -> None:
+        self.trainer: Any = None
+        self._adapter: Any = None
+
+    @contextlib.contextmanager
+    def following(self, trainer: Any, adapter: Any) -> Iterator[None]:
+        self.trainer = trainer
+        self._adapter = adapter
+        try:
+            yield
+        finally:
+            self.trainer = None
+            self._adapter = None
+
+    def call(self, method: str, /, *arguments: Any, **keywords: Any) -> None:
+        if hasattr(self._adapter, method):
+            getattr(self._adapter, method)(*arguments, **keywords)
+
+
+_ultralytics = Dispatch()  # of its trainer and its validator, which load apart
+
+
 def hook_keras(keras: Any, hook: Hook) -> None:
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
@@ -74,49 +103,78 @@ def hook_keras(keras: Any, hook: Hook) -> None:
 
 
 def hook_lightning(module: Any, hook: Hook) -> None:
-    package = module.__name__.removesuffix(".trainer.trainer")
-    _lightning_hooks[package] = hook
+    """`_fit_impl` is what runs in the workers that Lightning spawns, and not `fit`."""
+    dispatch = Dispatch()
+    tuner_ids: set[int] = set()
 
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        trainer, adapter = call.args[0], _lightning_adapter(package)
-        trainer.callbacks = [*trainer.callbacks, adapter]
-        try:
-            with _unless_eta_among(trainer.callbacks, adapter) as joined:
-                yield joined
-        finally:
-            trainer.callbacks = [it for it in trainer.callbacks if it is not adapter]
+        from ..adapters.lightning import LightningAdapter
 
-    hook.wrap(module.Trainer, "fit", _following(hook, join))
+        trainer = call.args[0]
+        if any(map(_is_eta, trainer.callbacks)):
+            yield None
+            return
+        tuner_ids.clear()
+        tuner_ids.update(map(id, filter(_is_tuner, trainer.callbacks)))
+        adapter = _attached(LightningAdapter)(hook)
+        with dispatch.following(trainer, adapter):
+            yield adapter
+            error = sys.exc_info()[1]
+            if error:  # Lightning tells its callbacks only after `_fit_impl`
+                adapter.on_exception(trainer, trainer.lightning_module, error)
+
+    def called(_: None, /, trainer: Any, hook_name: str, *arguments: Any, **keywords: Any) -> None:
+        is_repeated = keywords.pop("monitoring_callbacks", None)  # for the stoppers alone
+        if is_repeated or trainer is not dispatch.trainer:
+            return
+        # For its trial runs, a tuner takes all callbacks out, itself among them.
+        if tuner_ids and tuner_ids.isdisjoint(map(id, trainer.callbacks)):
+            return
+        dispatch.call(hook_name, trainer, trainer.lightning_module, *arguments, **keywords)
+
+    hook.wrap(module.Trainer, "_fit_impl", _following(hook, join))
+    hook.after(module.call, "_call_callback_hooks", called)
 
 
-def _lightning_adapter(package: str) -> Any:
-    """Lightning pickles its callbacks for the workers that it spawns, which may have no hooks."""
-    from ..adapters.lightning import LightningAdapter
-
-    base = __import__(package, fromlist=["Callback"]).Callback
-    if package not in _lightning_hooks:
-        return base()
-    adapter = _attached(LightningAdapter, base)(_lightning_hooks[package])
-    adapter.__reduce_ex__ = lambda _: (_lightning_adapter, (package,))
-    return adapter
+def _is_tuner(callback: object) -> bool:
+    return any(base.__name__ in _TUNERS for base in type(callback).__mro__)
 
 
 def hook_transformers(module: Any, hook: Hook) -> None:
+    dispatch = Dispatch()
+
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
         from ..adapters.transformers import TransformersAdapter
 
-        handler = call.args[0].callback_handler
-        adapter = _attached(TransformersAdapter, module.TrainerCallback)(hook)
-        handler.callbacks.append(adapter)
-        try:
-            with _unless_eta_among(handler.callbacks, adapter) as joined:
-                yield joined
-        finally:
-            handler.callbacks[:] = [it for it in handler.callbacks if it is not adapter]
+        trainer = call.args[0]
+        if any(map(_is_eta, trainer.callback_handler.callbacks)):
+            yield None
+            return
+        adapter = _attached(TransformersAdapter)(hook)
+        with dispatch.following(trainer, adapter):
+            yield adapter
+
+    def called(_: Any, handler: Any, event: str, /, *arguments: Any, **keywords: Any) -> None:
+        if handler is not getattr(dispatch.trainer, "callback_handler", None):
+            return
+        for name in ("optimizer", "train_dataloader", "eval_dataloader"):
+            keywords[name] = getattr(handler, name)
+        dispatch.call(event, *arguments, **keywords)
 
     hook.wrap(module.Trainer, "train", _following(hook, join))
+    hook.after(module.CallbackHandler, "call_event", called)
+
+
+def hook_kubeflow(module: Any, hook: Hook) -> None:
+    """In a TrainJob, Transformers' own reports would overwrite ours, so they are not sent."""
+
+    def unsent(original: Callable[..., bool]) -> Callable[..., bool]:
+        return lambda *_, **__: False
+
+    if hasattr(module, "KubeflowCallback"):
+        hook.wrap(module.KubeflowCallback, "_update_status", unsent)
 
 
 def hook_xgboost(xgboost: Any, hook: Hook) -> None:
@@ -174,20 +232,29 @@ def hook_ultralytics(module: Any, hook: Hook) -> None:
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
         from ..adapters.ultralytics import UltralyticsAdapter
 
-        callbacks, adapter = call.args[0].callbacks, _attached(UltralyticsAdapter)(hook)
-        if any(_is_eta(getattr(it, "__self__", None)) for it in callbacks["on_train_start"]):
+        trainer = call.args[0]
+        at_start = trainer.callbacks["on_train_start"]
+        if any(_is_eta(getattr(function, "__self__", None)) for function in at_start):
             yield None
             return
-        functions = adapter._by_event()
-        for event, function in functions.items():
-            callbacks[event].append(function)
-        try:
+        adapter = _attached(UltralyticsAdapter)(hook)
+        with _ultralytics.following(trainer, adapter):
             yield adapter
-        finally:
-            for event, function in functions.items():
-                callbacks[event][:] = [it for it in callbacks[event] if it is not function]
+
+    def called(_: None, /, trainer: Any, event: str) -> None:
+        if trainer is _ultralytics.trainer:
+            _ultralytics.call(f"_{event}", trainer)
 
     hook.wrap(module.BaseTrainer, "_do_train", _following(hook, join))
+    hook.after(module.BaseTrainer, "run_callbacks", called)
+
+
+def hook_validator(module: Any, hook: Hook) -> None:
+    def called(_: None, /, validator: Any, event: str) -> None:
+        if validator is getattr(_ultralytics.trainer, "validator", None):
+            _ultralytics.call(f"_{event}", validator)
+
+    hook.after(module.BaseValidator, "run_callbacks", called)
 
 
 @functools.cache
@@ -222,7 +289,7 @@ def _following(hook: Hook, join: Joining) -> Callable[[Callable[..., Any]], Call
             try:
                 return original(*arguments, **keywords)
             except BaseException as raised:
-                hide_our_frame(error := raised)
+                error = raised
                 raise
             finally:
                 try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..settings import flattened, known_settings
+from .stated import tell_settings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 def hook_argparse(argparse: Any, hook: Hook) -> None:
     def parsed(result: tuple[Any, ...], /, *_: Any, **__: Any) -> None:
-        if settings := known_settings(flattened(getattr(result[0], "__dict__", {}))):
-            hook.listener.tell_settings(settings)
+        flags = getattr(result[0], "__dict__", {})
+        tell_settings(hook, known_settings(flattened(flags)))
 
     hook.after(argparse.ArgumentParser, "parse_known_args", parsed)

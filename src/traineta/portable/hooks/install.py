@@ -26,10 +26,12 @@ HOOKS = {
     "lightning.pytorch.trainer.trainer": ("fits", "hook_lightning", "Lightning"),
     "pytorch_lightning.trainer.trainer": ("fits", "hook_lightning", "Lightning"),
     "transformers.trainer": ("fits", "hook_transformers", "Transformers"),
+    "transformers.integrations.integration_utils": ("fits", "hook_kubeflow", "KubeflowCallback"),
     "xgboost": ("fits", "hook_xgboost", "XGBoost"),
     "lightgbm": ("fits", "hook_lightgbm", "LightGBM"),
     "catboost.core": ("fits", "hook_catboost", "CatBoost"),
     "ultralytics.engine.trainer": ("fits", "hook_ultralytics", "Ultralytics"),
+    "ultralytics.engine.validator": ("fits", "hook_validator", "Ultralytics' validator"),
     "tqdm.std": ("bars", "hook_tqdm", "tqdm"),
     "rich.progress": ("bars", "hook_rich", "rich"),
     "torch.utils.tensorboard.writer": ("values", "hook_tensorboard", "TensorBoard"),
@@ -37,6 +39,7 @@ HOOKS = {
     "wandb.sdk.wandb_run": ("values", "hook_wandb", "W&B"),
     "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
     "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
+    "torch._dynamo.trace_rules": ("compiler", "hook_compiler", "torch.compile"),
     "sklearn.model_selection._split": ("loops", "hook_splitters", "scikit-learn's splitters"),
     "sklearn.utils.parallel": ("loops", "hook_searches", "scikit-learn's searches"),
     "optuna.study.study": ("loops", "hook_optuna", "Optuna"),
@@ -55,7 +58,10 @@ class Installer:
     @property
     def listener(self) -> Listener:
         """It is made on first use, since most processes never have anything to tell."""
-        self._listener = self._listener or self._make_listener()
+        if self._listener is None:
+            from .shadows import past_the_scripts_modules
+
+            self._listener = past_the_scripts_modules(self._make_listener)
         return self._listener
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -67,15 +73,16 @@ class Installer:
         spec = next(filter(None, (it.find_spec(name, path, target) for it in others)), None)
         loader: Any = spec and spec.loader
         if hasattr(loader, "exec_module") and hasattr(loader, "__dict__"):
+            from .wrappers import hidden, hide_our_frame
+
             execute = loader.exec_module
 
+            @hidden
             def execute_and_hook(module: ModuleType) -> None:
                 loader.exec_module = execute
                 try:
                     execute(module)
                 except BaseException as error:
-                    from .seams import hide_our_frame
-
                     hide_our_frame(error)
                     raise
                 self.hook(module.__name__)
@@ -89,11 +96,13 @@ class Installer:
             return
         self._waiting.remove(name)
         from .seams import Hook
+        from .shadows import past_the_scripts_modules
 
         ours, function, library = HOOKS[name]
         hook = Hook(library, self)
         try:
-            getattr(__import__(ours, globals(), level=1), function)(sys.modules[name], hook)
+            module = past_the_scripts_modules(lambda: __import__(ours, globals(), level=1))
+            getattr(module, function)(sys.modules[name], hook)
         except Exception as error:
             hook.fail(error)
 

@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import itertools
 import opcode
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import FrameType, GeneratorType
 from typing import Any
 
+from ..clock import now
 from ..events import PartBegan, PartEnded, PartsPlanned, ending, part_state
 from ..parts import PartCounter, new_number, plain_params, plain_value
-from .seams import Hook, hide_our_frame
+from .allowance import Allowance
+from .seams import Hook
+from .thinning import ThinnedLoop
+from .wrappers import hidden, hide_our_frame
 
 MOST_CANDIDATES = 2000  # of a larger search, an even sample is told
 # Their loops over splits are the insides of one fit, or have a hook of their own.
 _LIBRARIES = ("sklearn", "imblearn", "joblib", "lightgbm", "xgboost", "catboost", "optuna")
 
+_listings = Allowance(burst=100, per_second=10)
+
 
 def hook_splitters(module: Any, hook: Hook) -> None:
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
         def split(*arguments: Any, **keywords: Any) -> Any:
-            try:
-                splits = original(*arguments, **keywords)
-            except BaseException as error:
-                hide_our_frame(error)
-                raise
-            package = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0]
+            splits = original(*arguments, **keywords)
+            package = sys._getframe(2).f_globals.get("__name__", "").partition(".")[0]
             if package in _LIBRARIES or not isinstance(splits, GeneratorType):
                 return splits
             count = _count_splits(*arguments, **keywords)
@@ -51,31 +51,37 @@ def _count_splits(splitter: Any, *data: Any, **named: Any) -> int | None:
         return None
 
 
+def _thinned(hook: Hook) -> ThinnedLoop:
+    return ThinnedLoop(lambda event: hook.listener.tell_parts(event))
+
+
+@hidden
 def _turns(hook: Hook, splits: Iterator[Any], count: int | None) -> Iterator[Any]:
     """Each turn of a `for` loop is a part. `list` or `next` only shows how many there may be."""
-    plan = PartsPlanned(time.time(), new_number(), "fold", count, "splitter")
+    plan = PartsPlanned(now(), new_number(), "fold", count, "splitter")
     is_loop = hook.attempt(_is_in_a_for_loop, sys._getframe(1))
-    tell = functools.partial(hook.attempt, lambda event: hook.listener.tell_parts(event))
+    loop = _thinned(hook)
     try:
         if not is_loop:
             yield from splits
-            tell(replace(plan, source="listed", is_over=True))
+            if _listings.spend():
+                hook.attempt(loop.take, replace(plan, source="listed", is_over=True))
             return
-        tell(plan)
+        hook.attempt(loop.take, plan)
         for number, split in enumerate(splits, plan.loop):
-            tell(PartBegan(time.time(), number))
+            hook.attempt(loop.take, PartBegan(now(), number))
             was_left = True
             try:
                 yield split
                 was_left = False
             finally:
-                tell(PartEnded(time.time(), number, was_left=was_left))
+                hook.attempt(loop.take, PartEnded(now(), number, was_left=was_left))
     except BaseException as error:
         hide_our_frame(error)
         raise
     finally:
         if is_loop:
-            tell(replace(plan, at=time.time(), is_over=True))
+            hook.attempt(loop.take, replace(plan, at=now(), is_over=True))
 
 
 def _is_in_a_for_loop(frame: FrameType) -> bool:
@@ -87,14 +93,14 @@ class Searches:
 
     def __init__(self, hook: Hook) -> None:
         self._hook = hook
-        self._counters: dict[int, PartCounter] = {}
+        self._searches: dict[int, tuple[PartCounter, ThinnedLoop]] = {}
 
     def begin(self, parallel: Any, caller: FrameType) -> None:
         """Only the caller's variables tell what is to come: the tasks are made one by one."""
         function, package = caller.f_code.co_name, caller.f_globals.get("__name__", "")
         if not package.startswith("sklearn.model_selection."):
             return
-        plan, held = PartsPlanned(time.time(), new_number(), "fold"), caller.f_locals
+        plan, held = PartsPlanned(now(), new_number(), "fold"), caller.f_locals
         if function == "evaluate_candidates":
             candidates = held["candidate_params"]
             sample = candidates[:: len(candidates) // MOST_CANDIDATES + 1]
@@ -105,20 +111,26 @@ class Searches:
         else:
             return
         workers = int(sys.modules["joblib"].effective_n_jobs(parallel.n_jobs))
-        self._counters[id(parallel)] = counter = PartCounter(replace(plan, workers=workers))
+        counter = PartCounter(replace(plan, workers=workers))
+        loop = _thinned(self._hook)
+        self._searches[id(parallel)] = counter, loop
         for event in counter.start():
-            self._hook.listener.tell_parts(event)
+            loop.take(event)
 
     def advance(self, _: None, /, parallel: Any) -> None:
         """joblib calls this as fits end, in the process that waits for them."""
-        if counter := self._counters.get(id(parallel)):
-            for event in counter.advance(time.time(), parallel.n_completed_tasks):
-                self._hook.listener.tell_parts(event)
+        if id(parallel) not in self._searches:
+            return
+        counter, loop = self._searches[id(parallel)]
+        for event in counter.advance(now(), parallel.n_completed_tasks):
+            loop.take(event)
 
     def end(self, parallel: Any, has_failed: bool) -> None:
-        if counter := self._counters.pop(id(parallel), None):
-            for event in counter.close(time.time(), "failed" if has_failed else "finished"):
-                self._hook.listener.tell_parts(event)
+        if id(parallel) not in self._searches:
+            return
+        counter, loop = self._searches.pop(id(parallel))
+        for event in counter.close(now(), "failed" if has_failed else "finished"):
+            loop.take(event)
 
 
 def hook_searches(module: Any, hook: Hook) -> None:
@@ -126,13 +138,12 @@ def hook_searches(module: Any, hook: Hook) -> None:
 
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
         def call(parallel: Any, *arguments: Any, **keywords: Any) -> Any:
-            hook.attempt(searches.begin, parallel, sys._getframe(1))
+            hook.attempt(searches.begin, parallel, sys._getframe(2))
             has_failed = False
             try:
                 return original(parallel, *arguments, **keywords)
-            except BaseException as error:
+            except BaseException:
                 has_failed = True
-                hide_our_frame(error)
                 raise
             finally:
                 hook.attempt(searches.end, parallel, has_failed)
@@ -148,17 +159,15 @@ def hook_optuna(module: Any, hook: Hook) -> None:
         signature = inspect.signature(original)
 
         def optimize(*arguments: Any, **keywords: Any) -> Any:
-            joined = hook.attempt(_join_study, hook, signature, arguments, keywords)
+            loop = _thinned(hook)
+            joined = hook.attempt(_join_study, hook, loop, signature, arguments, keywords)
             plan, arguments, keywords = joined or (None, arguments, keywords)
             try:
                 return original(*arguments, **keywords)
-            except BaseException as error:
-                hide_our_frame(error)
-                raise
             finally:
                 if plan:
-                    over = replace(plan, at=time.time(), is_over=True)
-                    hook.attempt(hook.listener.tell_parts, over)
+                    over = replace(plan, at=now(), is_over=True)
+                    hook.attempt(loop.take, over)
 
         return optimize
 
@@ -166,7 +175,11 @@ def hook_optuna(module: Any, hook: Hook) -> None:
 
 
 def _join_study(
-    hook: Hook, signature: inspect.Signature, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    hook: Hook,
+    loop: ThinnedLoop,
+    signature: inspect.Signature,
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
 ) -> tuple[PartsPlanned, tuple[Any, ...], dict[str, Any]] | None:
     """The loop, and the arguments with an objective that tells of each trial."""
     try:
@@ -175,21 +188,22 @@ def _join_study(
         return None
     count, timeout, workers = map(call.arguments.get, ("n_trials", "timeout", "n_jobs"))
     plan = PartsPlanned(
-        at=time.time(),
+        at=now(),
         loop=new_number(),
         unit="trial",
         count=None if count is None else int(count),
         workers=(os.cpu_count() or 1) if workers == -1 else int(workers or 1),
-        ends_at=None if timeout is None else time.time() + float(timeout),
+        ends_at=None if timeout is None else now() + float(timeout),
     )
     objective, numbers = call.arguments["func"], itertools.count(plan.loop)
 
     def end(number: int, trial: Any, value: object, error: BaseException | None) -> None:
         state, params = part_state(ending(0.0, error)), plain_params(trial.params)
-        hook.listener.tell_parts(PartEnded(time.time(), number, state, plain_value(value), params))
+        loop.take(PartEnded(now(), number, state, plain_value(value), params))
 
+    @hidden
     def timed(trial: Any) -> Any:
-        hook.attempt(hook.listener.tell_parts, PartBegan(time.time(), number := next(numbers)))
+        hook.attempt(loop.take, PartBegan(now(), number := next(numbers)))
         try:
             value = objective(trial)
         except BaseException as error:
@@ -200,5 +214,5 @@ def _join_study(
         return value
 
     call.arguments["func"] = timed
-    hook.listener.tell_parts(plan)
+    loop.take(plan)
     return plan, call.args, call.kwargs

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import atexit
 import os
-import time
 from typing import Protocol
 
 from .. import events
+from ..clock import now
 from ..guard import Guard
 from ..meter import Meter
 from ..plan import Plan
+from .allowance import NOTABLE_S, Allowance
+from .thinning import Tally
 
 
 class Receiver(Protocol):
@@ -17,16 +20,53 @@ class Receiver(Protocol):
 
     def send(self, event: events.Event, /) -> None: ...
 
+    def tell_parts(self, event: events.OfParts, /) -> None: ...
+
     def flush(self) -> None: ...
 
 
+class UntoldFits:
+    """The fits of this process that were too many and too short to be told."""
+
+    def __init__(self) -> None:
+        self._tally = Tally(None)
+        self._pid: int | None = None  # of the process that counts
+
+    def add(self, began_at: float, reporter: Receiver) -> None:
+        if self._pid != os.getpid():
+            self._pid = os.getpid()
+            self._tally = Tally(None)
+            atexit.register(self._hand_over_at_exit, reporter)
+        self._tally.add(began_at, now())
+
+    def hand_over(self, reporter: Receiver) -> None:
+        if self._pid == os.getpid():
+            self._tally.hand_over(reporter.tell_parts)
+
+    def _hand_over_at_exit(self, reporter: Receiver) -> None:
+        self.hand_over(reporter)
+        reporter.flush()
+
+
+_fits = Allowance(burst=200, per_second=10)
+_untold_fits = UntoldFits()
+
+
 class ReportedRun:
-    """A fit whose events go to a listener. Its `FitBegan` has POSIX time, and the rest its own."""
+    """A fit whose events go to a listener. Its `FitBegan` has POSIX time, and the rest its own.
+
+    Beyond the allowance, they are held back until the fit has lasted. If it never does, it is
+    only counted.
+    """
 
     def __init__(self, plan: Plan, guard: Guard, reporter: Receiver | None) -> None:
-        self._reporter, self._pid = reporter, os.getpid()
-        self.meter = Meter(None, self._send, guard)
-        self._send(events.FitBegan(time.time(), plan, is_new=True))
+        self._reporter = reporter
+        self._pid = os.getpid()
+        self._began = events.FitBegan(now(), plan, is_new=True)
+        self._held: list[events.Event] = [self._began]
+        self.meter = Meter(now, self._send, guard)
+        if reporter and _fits.spend():
+            self._release(reporter)
 
     def close(self, error: BaseException | None = None) -> None:
         self.meter.mark(lambda at: events.ending(at, error))
@@ -35,8 +75,30 @@ class ReportedRun:
         self._send(events.Ended(self.meter.now(), "abandoned"))
 
     def _send(self, event: events.Event) -> None:
-        if self._reporter and self._pid == os.getpid():
-            self._reporter.send(event)
-            if isinstance(event, events.Ended):  # a worker may exit without running `atexit`
-                self._reporter.flush()
-                self._reporter = None
+        reporter = self._reporter
+        if reporter is None or self._pid != os.getpid():
+            return
+        if self._held and event.at < NOTABLE_S:
+            self._hold(event, reporter)
+            return
+        if self._held:
+            self._release(reporter)
+        reporter.send(event)
+        if isinstance(event, events.Ended):  # a worker may exit without running `atexit`
+            reporter.flush()
+            self._reporter = None
+
+    def _hold(self, event: events.Event, reporter: Receiver) -> None:
+        self._held.append(event)
+        if not isinstance(event, events.Ended):
+            return
+        self._reporter = None
+        plan = self._began.plan
+        if plan.max_epochs != plan.start_epoch + 1:  # else it is one epoch of a longer training
+            _untold_fits.add(self._began.at, reporter)
+
+    def _release(self, reporter: Receiver) -> None:
+        _untold_fits.hand_over(reporter)
+        for event in self._held:
+            reporter.send(event)
+        self._held = []

@@ -5,8 +5,10 @@ A script that only parses its flags loads this too, so it imports next to nothin
 
 from __future__ import annotations
 
-import functools
 import sys
+
+from .wrappers import hidden, stop_observing, wrapper_of
+from .wrappers import hide_our_frame as hide_our_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,16 +34,17 @@ class Hook:
         return self._installer.listener
 
     def wrap(self, owner: Any, name: str, make: Callable[[Function], Function]) -> None:
-        """Puts what `make` makes of a function in its place."""
+        """Puts what `make` makes of a function in its place. Its caller is two frames up."""
         original = getattr(owner, name)
-        self._replace(owner, name, functools.update_wrapper(make(original), original))
+        wrapper = wrapper_of(original, hidden(make(original)), None, self.fail)
+        self._replace(owner, name, wrapper)
 
     def wrap_everywhere(
         self, package: Any, name: str, make: Callable[[Function], Function]
     ) -> None:
         """Also where the package's own modules, or the script, have imported it by name."""
         original = getattr(package, name)
-        wrapper = functools.update_wrapper(make(original), original)
+        wrapper = wrapper_of(original, hidden(make(original)), None, self.fail)
         for key, module in list(sys.modules.items()):
             if module and key.partition(".")[0] in (package.__name__, "__main__"):
                 for alias in [alias for alias, it in vars(module).items() if it is original]:
@@ -49,25 +52,13 @@ class Hook:
 
     def after(self, owner: Any, name: str, observe: Function) -> None:
         """Calls `observe` after each call of a function: with its result, then its arguments."""
+        original = getattr(owner, name)
+        self._replace(owner, name, wrapper_of(original, original, observe, self.fail))
 
-        def make(original: Function) -> Function:
-            def observed(*arguments: Any, **keywords: Any) -> Any:
-                try:
-                    result = original(*arguments, **keywords)
-                except BaseException as error:
-                    hide_our_frame(error)
-                    raise
-                self.attempt(observe, result, *arguments, **keywords)
-                return result
-
-            return observed
-
-        self.wrap(owner, name, make)
-
-    def attempt(self, function: Function, /, *arguments: Any, **keywords: Any) -> Any:
+    def attempt(self, function: Function, *arguments: Any) -> Any:
         """Calls a function of ours. If that fails, so does the hook, and this gives None."""
         try:
-            return None if self.is_removed else function(*arguments, **keywords)
+            return None if self.is_removed else function(*arguments)
         except Exception as error:
             self.fail(error)
             return None
@@ -94,18 +85,12 @@ class Hook:
         """A wrapper that another has wrapped meanwhile stays, and only passes its calls on."""
         self.is_removed = True
         for owner, name, original, wrapper in self._replaced:
-            if vars(owner).get(name) is not wrapper:
-                continue
-            if original is None:
-                delattr(owner, name)
-            else:
+            stop_observing(wrapper)
+            if vars(owner).get(name) is wrapper:
                 setattr(owner, name, original)
 
     def _replace(self, owner: object, name: str, wrapper: object) -> None:
-        self._replaced.append((owner, name, vars(owner).get(name), wrapper))
+        """A method is replaced in the class that defines it, which is where pickle looks."""
+        owner = next(base for base in getattr(owner, "__mro__", [owner]) if name in vars(base))
+        self._replaced.append((owner, name, vars(owner)[name], wrapper))
         setattr(owner, name, wrapper)
-
-
-def hide_our_frame(error: BaseException) -> None:
-    """Before a bare `raise`, this leaves the wrapper out of the traceback, from Python 3.11 on."""
-    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Iterable
 from typing import Any
 
+from ..clock import now
 from ..numbers import number_at_hand
 from ..observations import HELD_OUT, PLATEAU, ValuesLogged
 from ..settings import flattened, known_settings
+from .allowance import Allowance
 from .seams import Hook
+from .stated import tell_settings
 
 MOST_VALUES, LONGEST_NAME = 50, 60
 MOST_A_SECOND = 200  # more are those of each batch, and no checks
@@ -36,7 +38,7 @@ class Logger:
     def __init__(self, hook: Hook) -> None:
         self._hook = hook
         self._of_training: dict[str, float] = {}
-        self._second = self._told = 0
+        self._allowance = Allowance(burst=1000, per_second=MOST_A_SECOND)
 
     def log(self, entries: Iterable[tuple[object, Any]]) -> None:
         held_out = []
@@ -45,18 +47,15 @@ class Logger:
                 held_out.append((name, value))
             elif isinstance(value, float) and _OF_TRAINING.fullmatch(name):
                 self._of_training[name] = value
-        if held_out and self._may_tell() and (values := numbers_among(held_out)):
-            self._hook.listener.observe(ValuesLogged(time.time(), self._of_training | values))
+        if held_out and self.may_tell() and (values := numbers_among(held_out)):
+            self._hook.listener.observe(ValuesLogged(now(), self._of_training | values))
             self._of_training = {}
 
     def log_settings(self, settings: dict[Any, Any]) -> None:
-        if known := known_settings(flattened(settings)):
-            self._hook.listener.tell_settings(known)
+        tell_settings(self._hook, known_settings(flattened(settings)))
 
-    def _may_tell(self) -> bool:
-        second = int(time.time())
-        self._second, self._told = second, self._told + 1 if second == self._second else 0
-        return self._told < MOST_A_SECOND and self._hook.listener.follows_loops
+    def may_tell(self) -> bool:
+        return self._allowance.spend() and self._hook.listener.follows_loops
 
 
 def hook_tensorboard(module: Any, hook: Hook) -> None:
@@ -122,13 +121,15 @@ def hook_mlflow(module: Any, hook: Hook) -> None:
 
 
 def hook_plateau(module: Any, hook: Hook) -> None:
+    logger = Logger(hook)
+
     def made(_: None, /, scheduler: Any, *__: Any, **___: Any) -> None:
-        hook.listener.tell_settings(numbers_among([("scheduler_patience", scheduler.patience)]))
+        tell_settings(hook, numbers_among([("scheduler_patience", scheduler.patience)]))
 
     def stepped(_: None, /, scheduler: Any, metrics: Any, *__: Any, **___: Any) -> None:
-        if hook.listener.follows_loops and (value := numbers_among([(PLATEAU, metrics)])):
+        if logger.may_tell() and (value := numbers_among([(PLATEAU, metrics)])):
             rate = numbers_among([("lr", scheduler.optimizer.param_groups[0]["lr"])])
-            hook.listener.observe(ValuesLogged(time.time(), rate | value, scheduler.mode))
+            hook.listener.observe(ValuesLogged(now(), rate | value, scheduler.mode))
 
     hook.after(module.ReduceLROnPlateau, "__init__", made)
     hook.after(module.ReduceLROnPlateau, "step", stepped)

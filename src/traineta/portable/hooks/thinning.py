@@ -1,0 +1,100 @@
+"""Parts and fits that come too fast to be told one by one, and are told as a count."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+
+from ..events import OfParts, PartBegan, PartEnded, PartsPassed, PartsPlanned
+from .allowance import NOTABLE_S, Allowance
+
+Tell = Callable[[OfParts], None]
+
+_loops = Allowance(burst=200, per_second=20)
+_parts = Allowance(burst=1000, per_second=20)
+
+
+class Tally:
+    """A count of the parts that have passed untold: those of a loop, or else whole fits."""
+
+    def __init__(self, loop: int | None) -> None:
+        self._loop = loop
+        self._count = 0
+        self._began_at = 0.0
+        self._ended_at = 0.0
+
+    def add(self, began_at: float, ended_at: float) -> None:
+        if not self._count:
+            self._began_at = began_at
+        self._ended_at = ended_at
+        self._count += 1
+
+    def hand_over(self, tell: Tell) -> None:
+        """Tells the count, if there is one, and begins anew."""
+        count = self._count
+        if count:
+            self._count = 0
+            tell(PartsPassed(self._ended_at, self._ended_at - self._began_at, count, self._loop))
+
+
+class ThinnedLoop:
+    """Passes on the events of one loop, from any thread, as far as the allowances go.
+
+    Beyond them, a part is told only if it lasts, or if the loop has told of none for a while.
+    """
+
+    def __init__(self, tell: Tell) -> None:
+        self._tell = tell
+        self._lock = threading.RLock()
+        self._untold_plan: PartsPlanned | None = None
+        self._untold_begins: dict[int, PartBegan] = {}
+        self._tally = Tally(None)
+        self._due = 0.0  # from then on, a part needs no token
+
+    def take(self, event: PartsPlanned | PartBegan | PartEnded) -> None:
+        with self._lock:
+            if isinstance(event, PartBegan):
+                self._begin(event)
+            elif isinstance(event, PartEnded):
+                self._end(event)
+            elif event.is_over:
+                self._close(event)
+            else:
+                self._open(event)
+
+    def _open(self, plan: PartsPlanned) -> None:
+        self._tally = Tally(plan.loop)
+        if _loops.spend():
+            self._tell(plan)
+            return
+        self._untold_plan = plan
+        self._due = plan.at + NOTABLE_S
+
+    def _begin(self, began: PartBegan) -> None:
+        if began.at >= self._due or (self._untold_plan is None and _parts.spend()):
+            self._tell_begin(began)
+        else:
+            self._untold_begins[began.part] = began
+
+    def _end(self, ended: PartEnded) -> None:
+        began = self._untold_begins.pop(ended.part, None)
+        if began is None:
+            self._tell(ended)
+        elif ended.at - began.at >= NOTABLE_S:
+            self._tell_begin(began)
+            self._tell(ended)
+        else:
+            self._tally.add(began.at, ended.at)
+
+    def _close(self, plan: PartsPlanned) -> None:
+        if self._untold_plan is None:
+            self._tally.hand_over(self._tell)
+            self._tell(plan)
+
+    def _tell_begin(self, began: PartBegan) -> None:
+        if self._untold_plan:
+            self._tell(self._untold_plan)
+            self._untold_plan = None
+        self._tally.hand_over(self._tell)
+        self._tell(began)
+        self._due = began.at + NOTABLE_S
