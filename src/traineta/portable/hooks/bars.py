@@ -15,7 +15,7 @@ Items = Generator[Any, None, None]
 
 
 @hidden
-def _counted(hook: Hook, items: Items, find_pass: Callable[..., Pass | None], *bar: Any) -> Items:
+def _counted(hook: Hook, items: Items, find_pass: Callable[[Any], Pass | None], bar: Any) -> Items:
     """The items of a loop under a bar, whose pass is moved as each is done."""
     current: Pass | None = None
     is_first = True
@@ -26,7 +26,9 @@ def _counted(hook: Hook, items: Items, find_pass: Callable[..., Pass | None], *b
             del item
             if is_first:
                 is_first = False
-                current = hook.attempt(find_pass, *bar)
+                current = hook.attempt(find_pass, bar)
+                if current:
+                    current.is_iterated = True
             yield handed.pop()
             if current:
                 current.done += 1
@@ -34,9 +36,9 @@ def _counted(hook: Hook, items: Items, find_pass: Callable[..., Pass | None], *b
                     hook.attempt(current.report)
     except BaseException as error:
         hide_our_frame(error)
+        items.close()
         raise
     finally:
-        items.close()
         if current:
             hook.attempt(current.close)
 
@@ -53,27 +55,33 @@ class TqdmBars:
         self._passes = Passes(hook, _describe_tqdm)
         self._by_id = self._passes.by_id
 
+    def open_pass(self, bar: Any) -> Pass | None:
+        """The pass that a bar is in, which may begin now."""
+        latest = self._by_id.get(id(bar))
+        if latest and latest.is_open:
+            return latest
+        unit = getattr(bar, "unit", None)
+        if unit and str(unit).endswith("B"):  # a download
+            return None
+        return self._passes.begin(bar, float(bar.n), bar.disable)
+
     def made(self, _: None, /, bar: Any, *__: Any, **___: Any) -> None:
         if bar.iterable is None:
-            self._begin(bar)
-
-    def iterate(self, bar: Any) -> Pass | None:
-        current = self._open_pass(bar)
-        if current:
-            current.is_iterated = True
-        return current
+            self.open_pass(bar)
 
     def updated(self, _: Any, /, bar: Any, n: float = 1) -> None:
         """A loop calls this too, and a bar that is disabled does not count."""
-        current = self._open_pass(bar)
+        current = self.open_pass(bar)
         if current and not current.is_iterated:
             current.move(current.done + float(n) if bar.disable else float(bar.n))
 
     def was_reset(self, _: None, /, bar: Any, *__: Any, **___: Any) -> None:
-        self._begin(bar)
+        self._passes.close(bar)
+        self.open_pass(bar)
 
     def closed(self, _: None, /, bar: Any) -> None:
-        self._passes.close(bar)
+        if id(bar) in self._by_id:
+            self._by_id[id(bar)].close()
 
     def given_values(
         self, _: None, bar: Any, ordered_dict: Any = None, refresh: bool = True, /, **named: Any
@@ -85,24 +93,13 @@ class TqdmBars:
         pairs = re.findall(r"([^\W\d][\w /@-]{0,40}?) ?[=:] ?([-+\d.e]{1,30})", str(s)[:300])
         self.given_values(None, bar, dict(pairs))
 
-    def _open_pass(self, bar: Any) -> Pass | None:
-        latest = self._by_id.get(id(bar))
-        if latest and latest.is_open:
-            return latest
-        return self._begin(bar)
-
-    def _begin(self, bar: Any) -> Pass | None:
-        if str(getattr(bar, "unit", "")).endswith("B"):  # a download
-            return None
-        return self._passes.begin(bar, float(bar.n), bar.disable)
-
 
 def hook_tqdm(module: Any, hook: Hook) -> None:
     bars = TqdmBars(hook)
     tqdm = module.tqdm
 
     def counting(original: Callable[[Any], Items]) -> Callable[[Any], Iterator[Any]]:
-        return lambda bar: _counted(hook, original(bar), bars.iterate, bar)
+        return lambda bar: _counted(hook, original(bar), bars.open_pass, bar)
 
     hook.wrap(tqdm, "__iter__", counting)
     hook.after(tqdm, "__init__", bars.made)
@@ -138,6 +135,7 @@ class RichBars:
         if current.is_iterated:
             return
         if task.completed < current.done:
+            current.close()
             self.added(task_id, progress)
         elif task.finished:
             current.done = float(task.completed)
@@ -155,10 +153,7 @@ class RichBars:
     def track(self, progress: Any, task_id: int | None) -> Pass | None:
         if task_id is None:
             task_id = next(reversed(progress._tasks))
-        current = self._passes.by_id.get(id(_task(progress, task_id)))
-        if current:
-            current.is_iterated = True
-        return current
+        return self._passes.by_id.get(id(_task(progress, task_id)))
 
 
 def _task(progress: Any, task_id: int) -> Any:
@@ -178,7 +173,7 @@ def hook_rich(module: Any, hook: Hook) -> None:
         def track(self: Any, *arguments: Any, **keywords: Any) -> Iterator[Any]:
             items = original(self, *arguments, **keywords)
             task_id = signature.bind(self, *arguments, **keywords).arguments.get("task_id")
-            return _counted(hook, items, bars.track, self, task_id)
+            return _counted(hook, items, lambda bar: bars.track(bar, task_id), self)
 
         return track
 

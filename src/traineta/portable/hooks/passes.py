@@ -20,14 +20,14 @@ from .seams import Hook
 from .values import numbers_among
 
 MOST_OPEN = 20
+PAUSE_S = 0.02  # between two bars, which ends a flood of them
 _WORD = re.compile(r"(?<!\S)\S{1,30}(?!\S)")  # a longer one may be a path or a secret
 
 Describe = Callable[[Any], "tuple[str, float | None]"]  # gives a bar's label and its total
 
+_main_thread_id = threading.main_thread().ident
 _numbers = itertools.count()
 _open: list[Pass] = []  # of all libraries, the outermost first
-_drawn_bars = Allowance(burst=500, per_second=100)
-_hidden_bars = Allowance(burst=500, per_second=100)
 _early_moves = Allowance(burst=1000, per_second=10)
 _late_values = Allowance(burst=1000, per_second=100)
 
@@ -35,49 +35,32 @@ _late_values = Allowance(burst=1000, per_second=100)
 class Pass:
     """One pass of a progress bar. It tells of a move only now and then, but for news.
 
-    One that opens beyond the allowance is silent until it has lasted. It never holds its bar.
+    It is silent until its first report, and nearly free until then. It never holds its bar.
     """
 
-    is_iterated = False  # so it is counted by its items, and not by the bar's updates
-    _number: int | None = None  # once it has been told of
     _label = ""
     _total: float | None = None
 
-    def __init__(
-        self, hook: Hook, bar: weakref.ref[Any], describe: Describe, done: float, is_hidden: bool
-    ) -> None:
+    def __init__(self, passes: Passes, bar: Any, done: float, began: float) -> None:
         self.done = done
-        self.due = math.inf
+        self.due = began + NOTABLE_S
         self.is_open = True
-        self._hook = hook
-        self._bar = bar
-        self._describe = describe
-        self._began = now()
+        self.is_iterated = False  # so it is counted by its items, and not by the bar's updates
+        self.is_followed = True
+        self.number: int | None = None  # once it has been told of
+        self._passes = passes
+        self._key = id(bar)
+        self._bar: Callable[[], Any] = weakref.ref(bar, self._end_with_bar)
+        self._began = began
         self._values: dict[str, float] = {}
-        allowance = _hidden_bars if is_hidden else _drawn_bars
-        has_token = allowance.spend()
-        if has_token:
-            self._is_followed = hook.listener.follows_loops
-        else:  # that is slow to ask, so it waits for the first report
-            self._is_followed = threading.get_ident() == threading.main_thread().ident
-        if not self._is_followed or len(_open) >= MOST_OPEN:
-            self._is_followed = False
-            return
-        self.due = self._began + NOTABLE_S
-        for outer in _open:
-            if outer._number is None and (has_token or self._began >= outer.due):
-                outer.report()
-        _open.append(self)
-        if has_token:
-            self.report()
 
     def set_values(self, values: dict[Any, Any]) -> None:
         """They are told with the next move, or at once if the bar has closed."""
-        if not self._is_followed:
+        if not self.is_followed:
             return
         numbers = numbers_among(values.items())
         self._values.update(numbers)
-        if self._number is None or not any(map(HELD_OUT.search, numbers)):
+        if self.number is None or not any(map(HELD_OUT.search, numbers)):
             return
         if not self.is_open:
             if _late_values.spend():
@@ -95,21 +78,24 @@ class Pass:
             return
         self.is_open = False
         self.due = math.inf
-        if not self._is_followed:
-            return
-        outer = None if self._number is None else self._outer()
-        _open.remove(self)
-        if self._number is not None:
+        if self.number is not None:
+            outer = self._outer()
+            _open.remove(self)
             self.report(outer)
+            return
+        if self.is_followed:
+            _open.remove(self)
+        self._passes.by_id.pop(self._key, None)
+        self._bar = _gone  # the reference held this pass
 
     def report(self, outer: Pass | None = None) -> None:
         at = now()
         if self.is_open:
             self.due = at + interval_at(at - self._began) / 2
-        if not self._hook.listener.follows_loops:
+        if not self._passes.hook.listener.follows_loops:
             return
-        if self._number is None:
-            self._number = os.getpid() << 32 | next(_numbers)
+        if self.number is None:
+            self.number = os.getpid() << 32 | next(_numbers)
             self.due = 0.0  # only its first move shows whether it has gradients
         outer = outer or self._outer()
         if outer:
@@ -117,8 +103,8 @@ class Pass:
         self._look_at_bar()
         seen = BarSeen(
             at=at,
-            bar=self._number,
-            outer=outer._number if outer else None,
+            bar=self.number,
+            outer=outer.number if outer else None,
             label=" ".join(_WORD.findall(self._label)),
             done=float(self.done),
             total=self._total,
@@ -127,14 +113,18 @@ class Pass:
             values=self._values,
         )
         self._values = {}
-        self._hook.listener.observe(seen)
+        self._passes.hook.listener.observe(seen)
+
+    def _end_with_bar(self, _: object) -> None:
+        self._passes.hook.attempt(self.close)
+        self._passes.by_id.pop(self._key, None)
 
     def _look_at_bar(self) -> None:
         """Once the bar is gone, its last label and total stand."""
         bar = self._bar()
         if bar is None:
             return
-        label, total = self._describe(bar)
+        label, total = self._passes.describe(bar)
         self._label = label[:200]
         self._total = float(total) if total else None
 
@@ -144,7 +134,7 @@ class Pass:
             return None
         for earlier in reversed(_open[: _open.index(self)]):
             earlier._look_at_bar()
-            if earlier._number is not None and earlier.done != earlier._total:
+            if earlier.number is not None and earlier.done != earlier._total:
                 return earlier
         return None
 
@@ -156,27 +146,46 @@ class Passes:
     """
 
     def __init__(self, hook: Hook, describe: Describe) -> None:
-        self._hook = hook
-        self._describe = describe
+        self.hook = hook
+        self.describe = describe
         self.by_id: dict[int, Pass] = {}
+        self._drawn = Allowance(burst=200, per_second=100)
+        self._hidden = Allowance(burst=50, per_second=100)
+        self._flooded_until: dict[Allowance, float] = {}
 
     def begin(self, bar: Any, done: float, is_hidden: bool) -> Pass:
-        self.close(bar)
-        key = id(bar)
-        reference = weakref.ref(bar, lambda _: self._forget(key))
-        begun = Pass(self._hook, reference, self._describe, done, is_hidden)
-        self.by_id[key] = begun
+        """A pass that opens in a flood is told only once it has lasted.
+
+        A flood ends with a pause, since a sample of its bars would be read as epochs.
+        """
+        at = now()
+        begun = self.by_id[id(bar)] = Pass(self, bar, done, at)
+        allowance = self._hidden if is_hidden else self._drawn
+        is_told = at >= self._flooded_until.get(allowance, 0.0) and allowance.spend()
+        if is_told:
+            is_followed = self.hook.listener.follows_loops
+        else:  # that is slow to ask, so it waits for the first report
+            is_followed = threading.get_ident() == _main_thread_id
+            self._flooded_until[allowance] = at + PAUSE_S
+        if not is_followed or len(_open) >= MOST_OPEN:
+            begun.is_followed = False
+            begun.due = math.inf
+            return begun
+        for outer in _open:
+            if outer.number is None and (is_told or at >= outer.due):
+                outer.report()
+        _open.append(begun)
+        if is_told:
+            begun.report()
         return begun
 
     def close(self, bar: Any) -> None:
-        latest = self.by_id.get(id(bar))
-        if latest and latest.is_open:
-            latest.close()
+        if id(bar) in self.by_id:
+            self.by_id[id(bar)].close()
 
-    def _forget(self, key: int) -> None:
-        last = self.by_id.pop(key, None)
-        if last and last.is_open:
-            self._hook.attempt(last.close)
+
+def _gone() -> None:
+    """Stands for the reference to a bar that is no longer looked at."""
 
 
 def _has_gradients() -> bool:
