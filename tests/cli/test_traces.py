@@ -249,8 +249,7 @@ def test_thousands_of_splits_are_counted_and_forecast_from_few_reports():
         reports_of("""
         import time
         from sklearn.model_selection import LeaveOneOut
-        for number, _ in enumerate(LeaveOneOut().split(range(8000))):
-            time.sleep(0.2 if number == 2000 else 0.0002)
+        for _ in LeaveOneOut().split(range(8000)): time.sleep(0.0002)
     """)
         < 3000
     )

@@ -15,6 +15,7 @@ from traineta.stopping.prior_runs import PriorRun
 FIT, PART = "fit", "part"  # the labels of parts that have no name and are in no loop
 SLACK_S = 0.05  # between the clocks of two reports
 LISTED_WITHIN_S = 0.05  # a turn of a loop that only lists its splits
+ALL_LISTED_WITHIN_S = 1.0  # all turns of such a loop
 _STAGE = re.compile(r"(?i)stage|phase|step")
 
 
@@ -208,6 +209,7 @@ class JobState:
         elif group and group.loop:
             group.loop = replace(loop, runs_each=loop.runs_each or group.loop.runs_each)
             has_worked = any(it.runs or it.seconds(loop.at) > LISTED_WITHIN_S for it in group.parts)
+            has_worked |= sum(it.seconds(loop.at) for it in group.parts) > ALL_LISTED_WITHIN_S
             if loop.is_over and loop.source in ("splitter", "headings") and not has_worked:
                 self._drop(group)
                 self.splits_listed = len(group.parts) if len(group.parts) == loop.count else None

@@ -2,4 +2,5 @@
 
 import time
 
-now = time.time.__call__  # tools that freeze time replace every plain alias of the function
+# Tools that freeze time replace every plain alias of the function.
+now = time.time.__call__  # type: ignore[operator]
