@@ -29,7 +29,7 @@ SLOW_FILES = {
 ON_REAL_CLOCKS = {
     *("estimate", "kubeflow", "ls", "plan", "run", "serve", "sharing", "slurm", "submit"),
     *("one_pipeline", "terminal", "threads", "torchrun", "transparency", "watch", "attach"),
-    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages", "protection"),
+    *("find_run", "unchanged_jobs", "sweeps", "notify", "pages", "protection", "traces"),
 }
 
 _IMPORT = re.compile(

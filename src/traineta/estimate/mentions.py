@@ -10,7 +10,8 @@ from pathlib import Path
 
 from traineta.cluster import flags
 from traineta.cluster.expansion import UNKNOWN
-from traineta.cluster.job import SCRIPT_SUFFIXES, JobSpec
+from traineta.cluster.job import JobSpec
+from traineta.cluster.launch import SCRIPT_SUFFIXES
 from traineta.cluster.shell import Command, inner_script, read_commands
 from traineta.errors import TrainetaError
 from traineta.workload.identity import CODE, MOST_FILES, SETTINGS, imported_files, is_small_file
