@@ -25,7 +25,7 @@ STARTS = {
     "argparse with --epochs, and tqdm": "import argparse, tqdm; it = argparse.ArgumentParser(); "
     "it.add_argument('--epochs', default=9); it.parse_args()",
 }
-REPEATS, FLOOD_REPEATS = 40, 9
+REPEATS, FLOOD_REPEATS = 40, 15
 FLOODS = {
     "300,000 prints": "for step in range(300_000): print(f'step {step} loss {1 / (step + 1):.4f}')",
     "100,000 hidden bars": "from tqdm import trange\n"
@@ -61,10 +61,12 @@ def measure_floods():
     wrappers = [], [sys.executable, "-m", "traineta", "run", "--quiet", "--"]
     for name, code in FLOODS.items():
         pairs = [[flood_seconds(code, it) for it in wrappers] for _ in range(FLOOD_REPEATS)]
-        bare_s = median(bare[0] for bare, _ in pairs)
-        ratio = median(wrapped[0] / bare[0] for bare, wrapped in pairs)
+        bare_s = min(bare[0] for bare, _ in pairs)
+        least = min(wrapped[0] for _, wrapped in pairs) / bare_s
+        usual = median(wrapped[0] / bare[0] for bare, wrapped in pairs)
         whole_s = median(wrapped[1] for _, wrapped in pairs)
-        print(f"{name}: {bare_s:.2f} s, and {ratio:.2f} times that; the command: {whole_s:.1f} s")
+        print(f"{name}: at best {bare_s:.2f} s bare, and {least:.2f} times that under run")
+        print(f"  the median pair: {usual:.2f} times; the whole command: {whole_s:.1f} s")
 
 
 def with_a_plain_loop(_):

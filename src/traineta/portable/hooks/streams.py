@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-MOST_WRITES_KEPT = 100_000
+MOST_WRITES_KEPT = 20_000
 
 
 class PassThrough:
@@ -32,8 +32,10 @@ class PassThrough:
         atexit.register(self.remove)
 
     def take(self) -> str:
-        """What was written since the last call."""
-        return "".join(map(deque.popleft, [self._writes] * len(self._writes)))
+        """What was written since the last call. Of a flood, the latest whole lines."""
+        count = len(self._writes)
+        text = "".join(map(deque.popleft, [self._writes] * count))
+        return text if count < MOST_WRITES_KEPT else text[text.find("\n") :]
 
     def remove(self) -> None:
         """One that another has wrapped meanwhile stays, and tells of nothing more."""

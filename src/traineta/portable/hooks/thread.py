@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` is slow to load
 import atexit
-from _thread import allocate_lock, get_native_id, start_new_thread
+from _thread import LockType, allocate_lock, get_native_id, start_new_thread
 from os import F_OK, access, register_at_fork
 from time import sleep
 
@@ -39,14 +39,15 @@ class HookThread:
             return
         if self._running.acquire(False):
             self._start()
-        self._wake()
+        _release(self._asleep)
 
     def stop(self) -> None:
         """Ends the thread after one more turn, and waits until the system counts it no more."""
         if not self._running.locked():
             return
         self._is_stopping = True
-        self._wake()
+        _release(self._pause)
+        _release(self._asleep)
         for _ in range(int(LONGEST_STOP_S / _POLL_S)):
             if not (self._running.locked() or access(self._task, F_OK)):
                 break
@@ -57,6 +58,7 @@ class HookThread:
         self._chores: dict[Chore, None] = {}
         self._running = allocate_lock()
         self._asleep = allocate_lock()
+        self._pause = allocate_lock()
         self._is_stopping = False
         self._task = ""
 
@@ -69,19 +71,14 @@ class HookThread:
         finally:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
-    def _wake(self) -> None:
-        try:
-            self._asleep.release()
-        except RuntimeError:  # it has been woken already
-            return
-
     def _run(self) -> None:
         self._task = f"/proc/self/task/{get_native_id()}"
         is_last = False
         while not is_last:
             self._asleep.acquire()
+            self._pause.acquire(False)
             if not self._is_stopping:
-                sleep(TURN_S)
+                self._pause.acquire(timeout=TURN_S)
             is_last = self._is_stopping
             self._take_turn()
         self._running.release()
@@ -98,6 +95,13 @@ class HookThread:
         self.is_exiting = True
         self.stop()
         self._take_turn()
+
+
+def _release(lock: LockType) -> None:
+    try:
+        lock.release()
+    except RuntimeError:  # it is free already
+        return
 
 
 THREAD = HookThread()
