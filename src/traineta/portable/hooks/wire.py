@@ -65,10 +65,16 @@ class Wire:
             self._pack(OBSERVATIONS, "-", at, record)
         if not (is_prompt and self._flush()):
             self._hurry(True)
-            THREAD.request(self._catch_up)
+            THREAD.request(self._end_hurry)
+
+    def _end_hurry(self) -> None:
+        """A script that writes on sends its next line itself, which spares it a thread's turns."""
+        self._hurry(False)
+        THREAD.request(self._catch_up)
 
     def _catch_up(self) -> None:
-        self._hurry(False)
+        if any(stream.is_hurried for stream in self._streams.values()):
+            return
         self._pack_text(now())
         if not self._flush():
             THREAD.request(self._catch_up)
