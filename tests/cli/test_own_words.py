@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from rig import TRAINETA, refusal, traineta
+from rig import TRAINETA, refusal
 
 from traineta.cluster import job_to_run as reading
 from traineta.cluster import shell
@@ -139,9 +139,8 @@ def test_a_job_does_what_it_does_bare(line):
 
 
 def test_a_partial_run_starts_the_script_by_its_own_words():
-    write("job.sh", b'#!/bin/bash\necho "$0" > started\n', 0o755)
-    traineta("estimate", "--yes", "--epochs", 3, "./job.sh")
-    assert Path("started").read_text() == "./job.sh\n"
+    write("job.sh", b'#!/bin/bash\necho "$0"; exit 1\n', 0o755)
+    assert "(its last line: ./job.sh)" in refusal("estimate", "--yes", "--epochs", 3, "./job.sh")
 
 
 def test_estimate_refuses_a_pipe_and_does_not_wait_for_it():

@@ -38,6 +38,7 @@ COMMANDS = {
     "tee, and a prefix": ["sh", "-c", f"{PYTHON} train.py 2>&1 | tee log | sed 's/^/12:00 | /'"],
     "a log of its own": ["sh", "-c", f"{PYTHON} train.py >log 2>&1"],
     "a launcher that prints it again": [PYTHON, "-c", LAUNCHER],
+    "that launcher before tee": ["sh", "-c", '"$0" -c "$1" | tee log', PYTHON, LAUNCHER],
     "no Python": ["sh", "-c", IN_SH],
     "a Python that starts another program": [
         PYTHON,

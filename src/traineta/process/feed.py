@@ -26,6 +26,7 @@ class Voice(NamedTuple):
     pid: int | None
     channel: int
     is_inner: bool = False  # it leads elsewhere than the command's outputs, as into `tee`
+    parent: int | None = None
 
 
 class Chunk(NamedTuple):
@@ -135,7 +136,7 @@ class ChildFeed:
         for frame in self._mailbox.new_frames() if self._mailbox else ():
             output = self._outputs.get(frame.destination)
             is_inner = output is None and frame.channel != OBSERVATIONS
-            voice = Voice(frame.pid, frame.channel, is_inner)
+            voice = Voice(frame.pid, frame.channel, is_inner, frame.parent)
             self._of_hooks.add(Chunk(frame.at - self.began, voice, frame.content))
             if output and frame.channel == 2 and not (output.relay or output.reader):
                 self.has_open_line = not frame.content.endswith(b"\n")

@@ -21,6 +21,7 @@ class Frame(NamedTuple):
     """A piece of what one process has sent by `portable.hooks.wire`."""
 
     pid: int
+    parent: int
     channel: int
     destination: str
     at: float  # in POSIX seconds
@@ -51,12 +52,12 @@ class Mailbox:
             return
         start = 0
         while (head_end := unread.find(b"\n", start)) >= 0:
-            pid, channel, place, at, length = unread[start:head_end].split()
+            pid, parent, channel, place, at, length = unread[start:head_end].split()
             end = head_end + 1 + int(length)
             if end > len(unread):
                 break
             content = unread[head_end + 1 : end]
-            yield Frame(int(pid), int(channel), place.decode(), float(at), content)
+            yield Frame(int(pid), int(parent), int(channel), place.decode(), float(at), content)
             start = end
         self._unread = unread[start:]
 

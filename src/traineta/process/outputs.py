@@ -57,6 +57,7 @@ def open_outputs(hooks_tell_all: Callable[[], bool], terminal: ControllingTermin
                 output.reader = SideReader(descriptor)
             elif _can_be_relayed(descriptor) and not hooks_tell_all():
                 output.relay = _relay_for(os.dup(descriptor), terminal)
+                output.destination = destination(output.relay.inlet)
     return list(outputs.values())
 
 

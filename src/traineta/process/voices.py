@@ -20,6 +20,7 @@ from traineta.sources.loop import Printed
 MOST_REMEMBERED = 50_000  # lines
 MOST_VOICES = 1000  # with an unfinished line
 LONGEST_PREFIX = 100  # that a launcher or `ts` puts before a line
+LINGERING_S = 0.3  # for which a pipeline may still pass on what a process flushed as it exited
 _LINE_END = re.compile(r"[\r\n\b]+")
 _PREFIX_END = re.compile(r"[\]):|] ?|\d\s")
 # The ranks of voices. Text passes only from an earlier one to a later.
@@ -31,9 +32,11 @@ class Voices:
 
     def __init__(self) -> None:
         self._unfinished: dict[Voice, tuple[codecs.IncrementalDecoder, str]] = {}
-        self._ranks_by_line: dict[str, int] = {}
+        self._first_voices: dict[str, Voice] = {}  # by the lines that the hooks have told
         self._trainer: Voice | None = None
-        self._trainer_left_at = math.inf
+        self._is_trainer_alive = False
+        self._speakers: set[int] = set()  # the living processes that tell of the training
+        self._echoes_until = -math.inf
 
     def lines_in(self, chunk: Chunk) -> Iterator[Printed]:
         """A bar ends its line only when it is redrawn, so it is given before that too."""
@@ -43,7 +46,7 @@ class Voices:
         if len(self._unfinished) > MOST_VOICES:
             del self._unfinished[next(iter(self._unfinished))]
         if chunk.voice.pid is not None:
-            self._remember([*lines, rest], _rank(chunk.voice))
+            self._remember([*lines, rest], chunk.voice)
         for line, _ in without_redraws((line, True) for line in lines if line):
             yield Printed(line)
         if "%|" in rest or "━" in rest:
@@ -59,39 +62,52 @@ class Voices:
         """That voice has just told of a training's progress."""
         if voice.pid is not None and voice != self._trainer:
             self._trainer = voice
-            self._trainer_left_at = math.inf
+            self._speakers.add(voice.pid)
             self.look(now)
 
     def look(self, now: float) -> None:
-        """Finds out whether the process that trains has exited."""
-        pid = self._trainer.pid if self._trainer else None
-        if pid and self._trainer_left_at == math.inf and not _is_alive(pid):
-            self._trainer_left_at = now
+        """Finds out which of the processes that tell of the training have exited."""
+        if self._speakers:
+            self._echoes_until = now + LINGERING_S
+        self._speakers = set(filter(_is_alive, self._speakers))
+        self._is_trainer_alive = bool(self._trainer and self._trainer.pid in self._speakers)
 
     def is_news(self, at: float, voice: Voice, line: str) -> bool:
         """While a hooked process trains, only it is heard, and those that print beside it."""
         trainer = self._trainer
-        if trainer and voice.pid != trainer.pid and {_rank(voice), _rank(trainer)} != {_DIRECT}:
-            if self._trainer_left_at == math.inf:
-                return False
-            # What it flushed as it exited may lie among a shell's word of the next fold.
-            if voice.pid is None and at <= self._trainer_left_at and not part_sign(line):
-                return False
-        return not self._is_echo(line, _rank(voice))
+        if self._is_echo(line, voice):
+            if trainer and voice.pid:
+                self._speakers.add(voice.pid)
+            return False
+        if trainer is None or voice.pid == trainer.pid or _rank(voice) == _rank(trainer) == _DIRECT:
+            return True
+        if self._is_trainer_alive:
+            return False
+        # Pieces of its last lines may lie around a shell's word of the next fold.
+        return voice.pid is not None or at > self._echoes_until or bool(part_sign(line))
 
-    def _remember(self, lines: list[str], rank: int) -> None:
-        if len(self._ranks_by_line) > 2 * MOST_REMEMBERED:
-            self._ranks_by_line = dict(list(self._ranks_by_line.items())[-MOST_REMEMBERED:])
+    def _remember(self, lines: list[str], voice: Voice) -> None:
+        if len(self._first_voices) > 2 * MOST_REMEMBERED:
+            self._first_voices = dict(list(self._first_voices.items())[-MOST_REMEMBERED:])
         for line in filter(None, lines):
             key = line[:LONGEST_SETTINGS]
-            self._ranks_by_line[key] = min(rank, self._ranks_by_line.pop(key, rank))
+            earlier = self._first_voices.pop(key, voice)
+            self._first_voices[key] = earlier if _may_repeat(voice, earlier) else voice
 
-    def _is_echo(self, line: str, rank: int) -> bool:
-        if rank == _INNER or not self._ranks_by_line:
+    def _is_echo(self, line: str, voice: Voice) -> bool:
+        if not self._first_voices:
             return False
         starts = [0, *(prefix.end() for prefix in _PREFIX_END.finditer(line, 0, LONGEST_PREFIX))]
-        endings = (line[start : start + LONGEST_SETTINGS] for start in starts)
-        return any(self._ranks_by_line.get(ending, rank) < rank for ending in endings)
+        for start in starts:
+            first = self._first_voices.get(line[start : start + LONGEST_SETTINGS])
+            if first and _may_repeat(voice, first):
+                return True
+        return False
+
+
+def _may_repeat(voice: Voice, first: Voice) -> bool:
+    """Whether what `first` writes may come out of `voice` again."""
+    return _rank(first) < _rank(voice) or (first.is_inner and first.parent == voice.pid)
 
 
 def _rank(voice: Voice) -> int:

@@ -61,19 +61,18 @@ def fit(folder, eta, weights=NETWORK, hooks=None, **settings):
     return model.trainer
 
 
+def list_owners(trainer):
+    functions = trainer.callbacks["on_train_batch_end"]
+    trainer.owners = {type(getattr(it, "__self__", None)).__name__ for it in functions}
+
+
 def run(eta, folder, cap, patience):
-    owners = set()
-
-    def list_owners(trainer):
-        functions = trainer.callbacks["on_train_batch_end"]
-        owners.update(type(getattr(function, "__self__", None)).__name__ for function in functions)
-
     hooks = {"on_train_epoch_end": list_owners}
     trainer = fit(folder, eta, hooks=hooks, epochs=cap, patience=patience or 0)
     with trainer.csv.open() as log:
         rows = [row | {"time": None} for row in csv.DictReader(log)]
     artefacts = {
-        "owners of callbacks": sorted(owners - {"ETA"}),
+        "owners of callbacks": sorted(trainer.owners - {"ETA"}),
         "files": file_names(trainer.wdir),
         "log": rows,
         "names traineta": b"traineta." in trainer.last.read_bytes(),

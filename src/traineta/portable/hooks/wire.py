@@ -10,7 +10,7 @@ import atexit
 import sys
 from _collections import deque  # type: ignore[import-not-found]  # `collections` is slow to load
 from _thread import allocate_lock
-from os import O_NONBLOCK, O_RDWR, close, fstat, getpid, register_at_fork, write
+from os import O_NONBLOCK, O_RDWR, close, fstat, getpid, getppid, register_at_fork, write
 from os import open as open_descriptor
 from time import sleep
 
@@ -20,8 +20,8 @@ from .streams import PassThrough
 from .thread import THREAD, TURN_S
 
 OBSERVATIONS = 0  # the channel of those; that of text is its stream's descriptor
-# A frame is a line of "pid channel destination time length", and then so many bytes.
-FRAME_BYTES = 4000 if sys.platform == "linux" else 400  # a pipe takes so much in one piece
+# A frame is a line of "pid parent channel destination time length", and then so many bytes.
+FRAME_BYTES = 3990 if sys.platform == "linux" else 400  # a pipe takes so much in one piece
 MOST_FRAMES_WAITING = 1000
 LONG_TEXT, LONGEST_TEXT = 2**14, 2**20
 LAST_TRIES = 25  # at the exit, if the pipe is full
@@ -109,7 +109,7 @@ class Wire:
             return
         for start in range(0, len(content), FRAME_BYTES):
             piece = content[start : start + FRAME_BYTES]
-            head = f"{getpid()} {channel} {place} {at:.6f} {len(piece)}\n"
+            head = f"{getpid()} {getppid()} {channel} {place} {at:.6f} {len(piece)}\n"
             self._frames.append(head.encode() + piece)
 
     def _flush(self) -> bool:
