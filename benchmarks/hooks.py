@@ -91,7 +91,7 @@ def measure_trainings(mailbox):
     import frameworks
     import torch
 
-    from traineta.portable.hooks import fits, install, reporter, seams, thread, wire
+    from traineta.hooks import fits, install, reporter, seams, thread, wire
 
     def attached(adapter, *callback):
         return frameworks.with_timed_hooks(plain(adapter, *callback))

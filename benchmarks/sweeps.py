@@ -23,7 +23,7 @@ from traineta.core.parts import JobState
 from traineta.fitting.pace_ranges import fit_quantile
 from traineta.forecast import model
 from traineta.forecast.job import JobForecast
-from traineta.portable.parts import plain_params
+from traineta.portable.part_counter import plain_params
 from traineta.timing.pace import RangeModel
 from traineta.timing.parts import PartsModel, simulate
 

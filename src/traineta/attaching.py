@@ -9,14 +9,14 @@ from dataclasses import replace
 from traineta.core import events
 from traineta.core.shifting import shifted
 from traineta.core.state import RunState
-from traineta.portable.adapters.base import Run
-from traineta.portable.clock import now
+from traineta.hooks import install
+from traineta.hooks.adapters.base import Run
+from traineta.hooks.clock import now
+from traineta.hooks.listener import Listener, has_open_job
+from traineta.hooks.reported_run import ReportedRun
+from traineta.hooks.streams import PassThrough
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
-from traineta.portable.hooks import install
-from traineta.portable.hooks.listener import Listener, has_open_job
-from traineta.portable.hooks.reported_run import ReportedRun
-from traineta.portable.hooks.streams import PassThrough
 from traineta.portable.observations import Observation, SettingsSeen
 from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides

@@ -15,7 +15,7 @@ from traineta.forecast.forecast import Forecast
 from traineta.portable.events import ending, part_state
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.numbers import length_of, number_at_hand
-from traineta.portable.parts import new_number, plain_params, plain_value
+from traineta.portable.part_counter import new_number, plain_params, plain_value
 from traineta.runtime.options import checked_options
 from traineta.tracking.tracked_job import TrackedJob
 

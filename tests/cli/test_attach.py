@@ -237,7 +237,7 @@ def test_the_hooks_stand_aside_for_a_tracker():
 
 
 def test_a_fault_removes_that_hook_with_one_line_and_the_output_is_read():
-    first = "import tqdm, _traineta.portable.hooks.passes as it; it.Pass.report = lambda *_: 1 / 0"
+    first = "import tqdm, _traineta.hooks.passes as it; it.Pass.report = lambda *_: 1 / 0"
     last = "assert not hasattr(tqdm.update, '__wrapped__')"
     write_script(first, last, **NESTED | {"tell": PRINTED})
     done = traineta("run", "--", sys.executable, "train.py")

@@ -21,8 +21,8 @@ from traineta.core.events import Ended
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
+from traineta.hooks.adapters import internals
 from traineta.integrations._base import BaseCallback
-from traineta.portable.adapters import internals
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from traineta.core import events
 from traineta.distribution import Distribution, from_values
-from traineta.portable.parts import PARTS_TO_A_LOOP
+from traineta.portable.part_counter import PARTS_TO_A_LOOP
 from traineta.portable.patience import Patience
 from traineta.stopping.prior_runs import PriorRun
 

@@ -23,7 +23,7 @@ from traineta.estimate.places import (
 )
 from traineta.estimate.throwaway import thrown_away
 from traineta.history.home import home, live_reports, make_folder
-from traineta.portable.hooks.offline import offline_variables
+from traineta.hooks.offline import offline_variables
 from traineta.runtime import environment
 
 NO_LAYER = "TRAINETA_NO_LAYER"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from traineta.distribution import summary
 from traineta.errors import TrainetaError
 from traineta.forecast.forecast import Forecast
+from traineta.hooks.adapters import internals
+from traineta.hooks.adapters.base import Adapter
 from traineta.integrations import _pickles
-from traineta.portable.adapters import internals
-from traineta.portable.adapters.base import Adapter
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
 from traineta.runtime.options import Keywords, Options, checked_options, plain_keywords

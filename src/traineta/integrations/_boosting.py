@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
 from traineta.forecast.forecast import Forecast
+from traineta.hooks.adapters.boosting import BoostingAdapter
 from traineta.integrations._base import BaseCallback
-from traineta.portable.adapters.boosting import BoostingAdapter
 from traineta.runtime.options import Keywords
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from traineta.core import events
 from traineta.forecast.forecast import Forecast
 from traineta.portable.guard import Guard
-from traineta.portable.parts import new_number
+from traineta.portable.part_counter import new_number
 from traineta.runtime.options import Keywords, checked_options, plain_keywords
 from traineta.tracking.tracked_job import TrackedJob
 from traineta.tracking.tracked_run import unknown

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import keras
 
 from traineta import arguments
+from traineta.hooks.adapters.keras import KerasAdapter, Logs, all_callbacks, is_a
 from traineta.integrations._base import FIGURES, BaseCallback
-from traineta.portable.adapters.keras import KerasAdapter, Logs, all_callbacks, is_a
 from traineta.portable.guard import guarded
 from traineta.runtime import environment
 from traineta.runtime.options import Keywords

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
+from traineta.hooks.adapters.lightgbm import EarlyStopping, LightGBMAdapter
 from traineta.integrations._boosting import BoostingCallback
-from traineta.portable.adapters.lightgbm import EarlyStopping, LightGBMAdapter
 from traineta.runtime.options import Keywords
 
 if TYPE_CHECKING:

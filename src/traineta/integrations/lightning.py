@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
 from traineta.core import events
+from traineta.hooks.adapters import internals
+from traineta.hooks.adapters.lightning import Check, LightningAdapter
 from traineta.integrations._base import BaseCallback
-from traineta.portable.adapters import internals
-from traineta.portable.adapters.lightning import Check, LightningAdapter
 from traineta.portable.guard import guarded
 from traineta.runtime.options import Keywords
 from traineta.tracking import checkpoint

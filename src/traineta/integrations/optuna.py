@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
 from traineta.core import events
+from traineta.hooks.adapters import internals
 from traineta.integrations._sweep import SweepCallback
-from traineta.portable.adapters import internals
 from traineta.portable.guard import guarded
-from traineta.portable.parts import plain_params, plain_value
+from traineta.portable.part_counter import plain_params, plain_value
 from traineta.runtime.options import Keywords
 from traineta.tracking.tracked_job import TrackedJob
 

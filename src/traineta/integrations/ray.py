@@ -9,7 +9,7 @@ from traineta import arguments
 from traineta.core import events
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
-from traineta.portable.parts import plain_params
+from traineta.portable.part_counter import plain_params
 from traineta.runtime.options import Keywords
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 from transformers import EarlyStoppingCallback, TrainerCallback
 
 from traineta import arguments
-from traineta.integrations._base import BaseCallback
-from traineta.portable.adapters.transformers import (
+from traineta.hooks.adapters.transformers import (
     TransformersAdapter,
     all_callbacks,
     callback_handler,
     is_of_training,
 )
+from traineta.integrations._base import BaseCallback
 from traineta.portable.guard import guarded
 from traineta.runtime import environment
 from traineta.runtime.options import Keywords

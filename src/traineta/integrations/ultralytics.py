@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from traineta.errors import WrongTypeError
+from traineta.hooks.adapters.ultralytics import UltralyticsAdapter
 from traineta.integrations._base import BaseCallback
-from traineta.portable.adapters.ultralytics import UltralyticsAdapter
 from traineta.runtime import environment
 from traineta.runtime.options import Keywords
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import xgboost
 
 from traineta import arguments
+from traineta.hooks.adapters.xgboost import EarlyStopping, XGBoostAdapter
 from traineta.integrations import _pickles
 from traineta.integrations._boosting import BoostingCallback
-from traineta.portable.adapters.xgboost import EarlyStopping, XGBoostAdapter
 from traineta.runtime.options import Keywords
 
 if TYPE_CHECKING:

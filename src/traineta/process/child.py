@@ -12,9 +12,9 @@ from pathlib import Path
 from types import FrameType
 
 from traineta.errors import TrainetaError
+from traineta.hooks.install import MONITOR
+from traineta.hooks.wire import destination
 from traineta.portable.background import start_thread
-from traineta.portable.hooks.install import MONITOR
-from traineta.portable.hooks.wire import destination
 from traineta.process.feed import ChildFeed
 from traineta.process.launch import given_environment
 from traineta.process.mailbox import Mailbox

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
+from traineta.hooks.wire import OBSERVATIONS
 from traineta.portable.background import start_thread
-from traineta.portable.hooks.wire import OBSERVATIONS
 from traineta.process.mailbox import Mailbox
 from traineta.process.outputs import Output
 

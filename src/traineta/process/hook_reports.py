@@ -13,8 +13,8 @@ from traineta.core import events
 from traineta.core.shifting import shifted
 from traineta.errors import logger
 from traineta.history.tail import FileTail
+from traineta.hooks import reporter
 from traineta.portable import events as of_training
-from traineta.portable.hooks import reporter
 from traineta.portable.observations import Observation
 from traineta.process.feed import Chunk, Voice
 from traineta.sources.loop import Item, Printed
@@ -42,7 +42,7 @@ class _Process:
 
 
 class HookReports:
-    """Reads what `portable.hooks.reporter` sends, and merges it with the lines of text."""
+    """Reads what `hooks.reporter` sends, and merges it with the lines of text."""
 
     def __init__(self, folder: Path | None, began: float) -> None:
         self._folder = folder

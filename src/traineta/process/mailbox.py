@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from traineta import portable
+from traineta import hooks
 from traineta.cluster import slurm
 from traineta.history.home import live_reports, make_folder
-from traineta.portable.hooks.install import MONITOR, WIRE
+from traineta.hooks.install import MONITOR, WIRE
 
 WIRE_BYTES = 2**20
 
 
 class Frame(NamedTuple):
-    """A piece of what one process has sent by `portable.hooks.wire`."""
+    """A piece of what one process has sent by `hooks.wire`."""
 
     pid: int
     parent: int
@@ -84,7 +84,7 @@ class Mailbox:
 
 def _hooks_on_the_path() -> dict[str, str]:
     """The variable by which each Python of a command loads the hooks as it starts."""
-    folders = [str(Path(portable.__file__).with_name("site"))]
+    folders = [str(Path(hooks.__file__).with_name("site"))]
     if given := os.environ.get("PYTHONPATH"):
         folders.append(given)
     return {"PYTHONPATH": os.pathsep.join(folders)}

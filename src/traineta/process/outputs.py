@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from traineta.portable.hooks.wire import destination
+from traineta.hooks.wire import destination
 from traineta.process.relays import Relay, TerminalRelay, pipe_relay
 from traineta.process.terminal import ControllingTerminal
 

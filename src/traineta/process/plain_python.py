@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from traineta.portable.hooks.install import WIRE
+from traineta.hooks.install import WIRE
 
 LONGEST_PROBE_S = 5.0
 READ_BYTES = 2**20  # of a script

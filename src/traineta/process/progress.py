@@ -9,7 +9,7 @@ from traineta.cluster import slurm
 from traineta.core import events
 from traineta.core.parts import SLACK_S
 from traineta.core.state import RunState
-from traineta.portable.hooks.wire import OBSERVATIONS
+from traineta.hooks.wire import OBSERVATIONS
 from traineta.portable.plan import Plan
 from traineta.process.feed import ChildFeed, Voice
 from traineta.process.forwarded import ForwardedJournal

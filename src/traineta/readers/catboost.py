@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from traineta.history.tail import FileTail
-from traineta.portable.adapters.catboost import ENTRY, LOG
+from traineta.hooks.adapters.catboost import ENTRY, LOG
 from traineta.readers.reader import (
     CLOCK,
     EPOCH,

@@ -10,8 +10,8 @@ from traineta.cluster import slurm
 from traineta.core.place import Place
 from traineta.errors import is_on
 from traineta.history.liveness import pid_namespace
+from traineta.hooks.install import MONITOR
 from traineta.notify import receivers
-from traineta.portable.hooks.install import MONITOR
 from traineta.portable.ranks import count_in
 
 PARTIAL_RUN = "TRAINETA_PARTIAL_RUN"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from traineta.core import events
 from traineta.history.part_rows import PartRow, PartRows
-from traineta.portable.parts import plain_value
+from traineta.portable.part_counter import plain_value
 from traineta.readers import optuna_storage
 from traineta.readers.inference import Overrides
 from traineta.readers.optuna_storage import Trial

@@ -6,7 +6,7 @@ from dataclasses import replace
 from traineta.core import events
 from traineta.core.parts import JobState
 from traineta.portable.observations import BarSeen
-from traineta.portable.parts import PartCounter, new_number, plain_value
+from traineta.portable.part_counter import PartCounter, new_number, plain_value
 from traineta.sources.console.part_signs import PartSign, bar_unit
 
 MOST_STEP = 3  # a heading whose number leaps further is a mention of another part

@@ -17,7 +17,7 @@ from traineta.portable.background import PeriodicTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.events import PRUNED, part_state
 from traineta.portable.guard import Guard, guarded
-from traineta.portable.parts import new_number
+from traineta.portable.part_counter import new_number
 from traineta.portable.plan import Plan
 from traineta.runtime.options import Options
 from traineta.runtime.session import Sink

@@ -7,8 +7,8 @@ from integrations.rigs import Result, file_names, without_figures
 from rig import digits
 from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
 
+from traineta.hooks.adapters.transformers import all_callbacks
 from traineta.integrations.transformers import ETA
-from traineta.portable.adapters.transformers import all_callbacks
 
 new_eta = ETA
 ROWS = [{"image": image, "labels": label} for image, label in zip(*digits(), strict=True)]

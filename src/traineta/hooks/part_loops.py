@@ -12,10 +12,10 @@ from dataclasses import replace
 from types import FrameType, GeneratorType
 from typing import Any
 
-from ..clock import now
-from ..events import PartBegan, PartEnded, PartsPlanned, ending, part_state
-from ..parts import PartCounter, new_number, plain_params, plain_value
+from ..portable.events import PartBegan, PartEnded, PartsPlanned, ending, part_state
+from ..portable.part_counter import PartCounter, new_number, plain_params, plain_value
 from .allowance import Allowance
+from .clock import now
 from .seams import Hook
 from .thinning import ThinnedLoop
 from .wrappers import hidden, hide_our_frame

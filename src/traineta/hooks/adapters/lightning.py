@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Optional
 
-from .. import events
-from ..guard import guarded
-from ..numbers import batch_size_of, number, number_at_hand
-from ..patience import Patience
-from ..plan import Plan
+from ...portable import events
+from ...portable.guard import guarded
+from ...portable.numbers import batch_size_of, number, number_at_hand
+from ...portable.patience import Patience
+from ...portable.plan import Plan
 from . import internals
 from .base import Adapter, followed_stopper
 

@@ -8,17 +8,17 @@ from json import dumps
 from os import O_APPEND, O_CREAT, O_WRONLY, close, register_at_fork, urandom, write
 from os import open as open_descriptor
 
-from ..clock import now
-from ..ranks import is_rank_zero
+from ..portable.ranks import is_rank_zero
+from .clock import now
 from .listener import Listener
 from .thread import THREAD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # a script that only has flags or bars is spared their loading
-    from .. import events
-    from ..guard import Guard
-    from ..observations import Observation
-    from ..plan import Plan
+    from ..portable import events
+    from ..portable.guard import Guard
+    from ..portable.observations import Observation
+    from ..portable.plan import Plan
     from .reported_run import ReportedRun
     from .wire import Wire
 

@@ -67,9 +67,9 @@ class Hook:
         """Takes the hook out of its library, and says so in one line."""
         if self.is_removed or sys.is_finalizing():
             return
-        from ...errors import logger
-        from ...redaction import without_secrets
-        from .. import guard
+        from ..errors import logger
+        from ..portable import guard
+        from ..redaction import without_secrets
 
         if guard.STRICT or guard.is_from_signal_handler(error):
             raise error

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from .. import events
-from ..cadence import interval_at
-from ..guard import guarded
-from ..patience import Patience
-from ..plan import Plan
+from ...portable import events
+from ...portable.cadence import interval_at
+from ...portable.guard import guarded
+from ...portable.patience import Patience
+from ...portable.plan import Plan
 from .base import Adapter
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import sys
 from _thread import allocate_lock, get_ident
 
-from ..ranks import is_rank_zero
+from ..portable.ranks import is_rank_zero
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..adapters.base import Run
-    from ..events import OfParts
-    from ..guard import Guard
-    from ..observations import Observation
-    from ..plan import Plan
+    from ..portable.events import OfParts
+    from ..portable.guard import Guard
+    from ..portable.observations import Observation
+    from ..portable.plan import Plan
+    from .adapters.base import Run
 
 
 class Listener:

@@ -1,6 +1,6 @@
 """The bound on how often a hook reports."""
 
-from ..clock import now
+from .clock import now
 
 NOTABLE_S = 0.1  # a bar, part or fit that lasts so long is told even without a token
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from ..clock import now
+from .clock import now
 from .passes import Pass, Passes
 from .seams import Hook
 from .wrappers import hidden, hide_our_frame

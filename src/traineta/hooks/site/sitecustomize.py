@@ -13,7 +13,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 def install_hooks():  # type: () -> None
     package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
     package.__path__ = [os.path.dirname(os.path.dirname(FOLDER))]
-    __import__(PACKAGE + ".portable.hooks.install", fromlist=["install"]).install_in_child()
+    __import__(PACKAGE + ".hooks.install", fromlist=["install"]).install_in_child()
 
 
 def run_the_hidden_sitecustomize():  # type: () -> None

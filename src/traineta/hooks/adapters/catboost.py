@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..cadence import SHORTEST_INTERVAL_S
+from ...portable.cadence import SHORTEST_INTERVAL_S
+from ...portable.patience import Patience
 from ..clock import now
-from ..hooks.thread import THREAD
-from ..patience import Patience
+from ..thread import THREAD
 from .boosting import BoostingAdapter
 
 LOG = "catboost_training.json"

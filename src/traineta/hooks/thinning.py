@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from ..events import OfParts, PartBegan, PartEnded, PartsPassed, PartsPlanned
+from ..portable.events import OfParts, PartBegan, PartEnded, PartsPassed, PartsPlanned
 from .allowance import NOTABLE_S, Allowance
 
 Tell = Callable[[OfParts], None]

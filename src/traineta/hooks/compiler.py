@@ -13,6 +13,6 @@ def hook_compiler(trace_rules: Any, hook: Hook) -> None:
     """Adds our files to those that it runs as they are, or each would break the graph anew."""
     if not hasattr(trace_rules, "SKIP_DIRS"):  # before PyTorch 2.3
         return
-    package = Path(__file__).parents[2]
+    package = Path(__file__).parents[1]
     trace_rules.SKIP_DIRS.extend([f"{package.as_posix()}/", HIDDEN_FILE])
     trace_rules._recompile_re()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import atexit
 from _collections import deque  # type: ignore[import-not-found]  # `collections` is slow to load
 
-from ..clock import now
+from .clock import now
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

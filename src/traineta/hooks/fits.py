@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from ..adapters.base import Adapter, Run
-from ..guard import Guard
-from ..plan import Plan
+from ..portable.guard import Guard
+from ..portable.plan import Plan
+from .adapters.base import Adapter, Run
 from .listener import has_open_tracker
 from .seams import Hook
 
@@ -87,7 +87,7 @@ _ultralytics = Dispatch()  # of its trainer and its validator, which load apart
 def hook_keras(keras: Any, hook: Hook) -> None:
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        from ..adapters.keras import KerasAdapter
+        from .adapters.keras import KerasAdapter
 
         given = call.arguments.get("callbacks")
         adapter = _attached(KerasAdapter, keras.callbacks.Callback)(hook)
@@ -109,7 +109,7 @@ def hook_lightning(module: Any, hook: Hook) -> None:
 
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        from ..adapters.lightning import LightningAdapter
+        from .adapters.lightning import LightningAdapter
 
         trainer = call.args[0]
         if any(map(_is_eta, trainer.callbacks)):
@@ -146,7 +146,7 @@ def hook_transformers(module: Any, hook: Hook) -> None:
 
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        from ..adapters.transformers import TransformersAdapter
+        from .adapters.transformers import TransformersAdapter
 
         trainer = call.args[0]
         if any(map(_is_eta, trainer.callback_handler.callbacks)):
@@ -179,7 +179,7 @@ def hook_kubeflow(module: Any, hook: Hook) -> None:
 
 def hook_xgboost(xgboost: Any, hook: Hook) -> None:
     def new_adapter() -> Any:
-        from ..adapters.xgboost import XGBoostAdapter
+        from .adapters.xgboost import XGBoostAdapter
 
         return _attached(XGBoostAdapter, xgboost.callback.TrainingCallback)(hook)
 
@@ -188,7 +188,7 @@ def hook_xgboost(xgboost: Any, hook: Hook) -> None:
 
 def hook_lightgbm(lightgbm: Any, hook: Hook) -> None:
     def new_adapter() -> Any:
-        from ..adapters.lightgbm import LightGBMAdapter
+        from .adapters.lightgbm import LightGBMAdapter
 
         return _attached(LightGBMAdapter)(hook)
 
@@ -208,7 +208,7 @@ def _hook_boosting(package: Any, hook: Hook, new_adapter: Callable[[], AttachedA
 def hook_catboost(module: Any, hook: Hook) -> None:
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        from ..adapters.catboost import CatBoostAdapter
+        from .adapters.catboost import CatBoostAdapter
 
         adapter, params = _attached(CatBoostAdapter)(hook), call.arguments["params"]
         if params.get("allow_writing_files") is False:  # so only its output tells of its rounds
@@ -230,7 +230,7 @@ def hook_ultralytics(module: Any, hook: Hook) -> None:
 
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
-        from ..adapters.ultralytics import UltralyticsAdapter
+        from .adapters.ultralytics import UltralyticsAdapter
 
         trainer = call.args[0]
         at_start = trainer.callbacks["on_train_start"]

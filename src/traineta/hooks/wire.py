@@ -14,8 +14,8 @@ from os import O_NONBLOCK, O_RDWR, close, fstat, getpid, getppid, register_at_fo
 from os import open as open_descriptor
 from time import sleep
 
-from ..clock import now
 from .allowance import Allowance
+from .clock import now
 from .streams import PassThrough
 from .thread import THREAD, TURN_S
 

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .. import events
-from ..guard import guarded
-from ..numbers import batch_size_of, length_of, number
-from ..patience import Patience
-from ..plan import Plan
+from ...portable import events
+from ...portable.guard import guarded
+from ...portable.numbers import batch_size_of, length_of, number
+from ...portable.patience import Patience
+from ...portable.plan import Plan
 from .base import Adapter
 
 

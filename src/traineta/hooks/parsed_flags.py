@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..settings import flattened, known_settings
+from ..portable.settings import flattened, known_settings
 from .stated import tell_settings
 
 TYPE_CHECKING = False

@@ -8,8 +8,8 @@ from typing import Any
 
 import lightgbm
 
-from ..guard import guarded
-from ..patience import AnchorCount, Patience, sign
+from ...portable.guard import guarded
+from ...portable.patience import AnchorCount, Patience, sign
 from . import internals
 from .base import followed_stopper
 from .boosting import BoostingAdapter

@@ -8,8 +8,8 @@ from typing import Any
 
 import xgboost
 
-from ..guard import guarded
-from ..patience import Patience
+from ...portable.guard import guarded
+from ...portable.patience import Patience
 from . import internals
 from .base import followed_stopper
 from .boosting import BoostingAdapter

@@ -41,10 +41,10 @@ HOOKS = {
     "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
     "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
     "torch._dynamo.trace_rules": ("compiler", "hook_compiler", "torch.compile"),
-    "sklearn.model_selection._split": ("loops", "hook_splitters", "scikit-learn's splitters"),
-    "sklearn.utils.parallel": ("loops", "hook_searches", "scikit-learn's searches"),
-    "optuna.study.study": ("loops", "hook_optuna", "Optuna"),
-    "argparse": ("flags", "hook_argparse", "argparse"),
+    "sklearn.model_selection._split": ("part_loops", "hook_splitters", "scikit-learn's splitters"),
+    "sklearn.utils.parallel": ("part_loops", "hook_searches", "scikit-learn's searches"),
+    "optuna.study.study": ("part_loops", "hook_optuna", "Optuna"),
+    "argparse": ("parsed_flags", "hook_argparse", "argparse"),
     "wandb.sdk.wandb_init": ("offline", "hook_wandb", "W&B"),
     "mlflow.tracking._tracking_service.registry": ("offline", "hook_mlflow_runs", "MLflow"),
     "mlflow.tracking._model_registry.registry": ("offline", "hook_mlflow_models", "MLflow"),
@@ -122,9 +122,7 @@ def install(make_listener: Callable[[], Listener]) -> Installer:
 
 def is_installed() -> bool:
     """By name, since `traineta run` loads a copy of this module."""
-    return any(
-        type(it).__module__.endswith("traineta.portable.hooks.install") for it in sys.meta_path
-    )
+    return any(type(it).__module__.endswith("traineta.hooks.install") for it in sys.meta_path)
 
 
 def install_in_child() -> None:

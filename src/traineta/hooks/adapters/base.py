@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol
 
-from .. import events
-from ..guard import Guard
-from ..meter import Meter
-from ..plan import Plan
+from ...portable import events
+from ...portable.guard import Guard
+from ...portable.meter import Meter
+from ...portable.plan import Plan
 
 
 class Run(Protocol):

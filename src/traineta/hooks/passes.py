@@ -12,10 +12,10 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from ..cadence import interval_at
-from ..clock import now
-from ..observations import HELD_OUT, BarSeen
+from ..portable.cadence import interval_at
+from ..portable.observations import HELD_OUT, BarSeen
 from .allowance import NOTABLE_S, Allowance
+from .clock import now
 from .seams import Hook
 from .values import numbers_among
 

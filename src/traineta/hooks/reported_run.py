@@ -6,12 +6,12 @@ import atexit
 import os
 from typing import Protocol
 
-from .. import events
-from ..clock import now
-from ..guard import Guard
-from ..meter import Meter
-from ..plan import Plan
+from ..portable import events
+from ..portable.guard import Guard
+from ..portable.meter import Meter
+from ..portable.plan import Plan
 from .allowance import NOTABLE_S, Allowance
+from .clock import now
 from .thinning import Tally
 
 

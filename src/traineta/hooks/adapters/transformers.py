@@ -13,11 +13,11 @@ from transformers.trainer_callback import (
     TrainerControl,
 )
 
-from .. import events
-from ..guard import guarded
-from ..numbers import length_of, number, number_at_hand
-from ..patience import Patience
-from ..plan import Plan
+from ...portable import events
+from ...portable.guard import guarded
+from ...portable.numbers import length_of, number, number_at_hand
+from ...portable.patience import Patience
+from ...portable.plan import Plan
 from . import internals
 from .base import Adapter, followed_stopper
 

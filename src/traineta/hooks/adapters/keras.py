@@ -6,11 +6,11 @@ import copy
 import sys
 from typing import Any, Optional
 
-from .. import events
-from ..guard import guarded
-from ..numbers import number
-from ..patience import AnchorCount, Patience, sign
-from ..plan import Plan
+from ...portable import events
+from ...portable.guard import guarded
+from ...portable.numbers import number
+from ...portable.patience import AnchorCount, Patience, sign
+from ...portable.plan import Plan
 from . import internals
 from .base import Adapter, followed_stopper
 

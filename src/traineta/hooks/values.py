@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..clock import now
-from ..numbers import number_at_hand
-from ..observations import HELD_OUT, PLATEAU, ValuesLogged
-from ..settings import flattened, known_settings
+from ..portable.numbers import number_at_hand
+from ..portable.observations import HELD_OUT, PLATEAU, ValuesLogged
+from ..portable.settings import flattened, known_settings
 from .allowance import Allowance
+from .clock import now
 from .seams import Hook
 from .stated import tell_settings
 
