@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import traineta
-from traineta.fitting.cases import draw_case
-from traineta.fitting.corpus import read_corpus
-from traineta.fitting.simulated import log_uniform
+from traineta.forecast.fitting.cases import draw_case
+from traineta.forecast.fitting.corpus import read_corpus
+from traineta.forecast.fitting.simulated import log_uniform
 from traineta.notify.outlook import Outlook
 from traineta.notify.policy import Told, decide
 

@@ -14,10 +14,10 @@ from statistics import fmean
 
 from paper_training import NETWORKS, OPTIMISERS, SCHEDULES, train
 
-from traineta.core.events import Ended
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.forecast.scorecard import Scorecard
+from traineta.forecast.state.events import Ended
 from traineta.history import journal
 from traineta.history.home import journal_folder
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from traineta.fitting.simulated import log_uniform
+from traineta.forecast.fitting.simulated import log_uniform
 
 TASKS = ("regression", "binary", "multiclass")
 SCHEDULES = ("plateau", "cosine", "plateau", "constant")

@@ -18,14 +18,14 @@ from pathlib import Path
 
 import numpy as np
 
-from traineta.core import events
-from traineta.core.parts import JobState
-from traineta.fitting.pace_ranges import fit_quantile
 from traineta.forecast import model
-from traineta.forecast.job import JobForecast
+from traineta.forecast.fitting.pace_ranges import fit_quantile
+from traineta.forecast.job_forecast import JobForecast
+from traineta.forecast.state import events
+from traineta.forecast.state.parts import JobState
+from traineta.forecast.timing.alike_parts import PartsModel, simulate
+from traineta.forecast.timing.pace import RangeModel
 from traineta.portable.part_counter import plain_params
-from traineta.timing.pace import RangeModel
-from traineta.timing.parts import PartsModel, simulate
 
 FOLDS, MOMENTS, OVERLAP_S = 3, 24, 0.05
 LEVEL = 0.47  # of the estimate. Below the median, it is seldom many times too long.

@@ -15,11 +15,11 @@ import tiers
 from hypothesis import strategies
 
 from traineta import Tracker
-from traineta.core import events
-from traineta.core.events import Checked
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
+from traineta.forecast.state import events
+from traineta.forecast.state.events import Checked
+from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
 from traineta.logs.watching import latest_run

@@ -13,8 +13,8 @@ import pytest
 from rig import answer, digits, refusal, reports, tracker
 
 from traineta import Patience
-from traineta.core import events
 from traineta.distribution import from_values, summary
+from traineta.forecast.state import events
 from traineta.history import database, index, journal, ledger, stored
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary

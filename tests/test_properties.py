@@ -28,8 +28,8 @@ from traineta import Patience, TrainetaError
 from traineta.cli.times import budget_s, deadline_s
 from traineta.cluster.directives import read_request
 from traineta.cluster.shell import read_commands
-from traineta.fitting.corpus import read_corpus
 from traineta.forecast.engine import Engine
+from traineta.forecast.fitting.corpus import read_corpus
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal

@@ -22,7 +22,7 @@ from rig import (
 from tqdm import tqdm
 
 from traineta import Patience, Tracker, TrainetaError
-from traineta.core.events import Checked, Ended
+from traineta.forecast.state.events import Checked, Ended
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.shifting import shifted
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.shifting import shifted
 from traineta.hooks import install
 from traineta.hooks.adapters.base import Run
 from traineta.hooks.clock import now

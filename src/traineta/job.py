@@ -9,9 +9,9 @@ from types import TracebackType
 from typing import Any, Literal, SupportsFloat, TypeVar, get_args
 
 from traineta import arguments
-from traineta.core import events
 from traineta.errors import TrainetaError
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.state import events
 from traineta.portable.events import ending, part_state
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.numbers import length_of, number_at_hand

@@ -10,15 +10,15 @@ from types import TracebackType
 from typing import Any, SupportsFloat
 
 from traineta import arguments
-from traineta.core import events
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.state import events
+from traineta.forecast.stopping.rules import Stopper
 from traineta.portable.guard import Guard, guarded, is_from_signal_handler
 from traineta.portable.numbers import number, number_at_hand
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
 from traineta.runtime.options import checked_options, plain_keywords
-from traineta.stopping.rules import Stopper
 from traineta.tracking import checkpoint
 from traineta.tracking.loaders import Batch, CountedLoader, LoaderCounter
 from traineta.tracking.tracked_run import TrackedRun

@@ -19,7 +19,7 @@ from rig import (
 )
 
 from traineta import Patience
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.history import journal
 
 VALUES = learning_curve(60, best_at=5)

@@ -8,10 +8,10 @@ import pytest
 from rig import learning_curve, reports, tracker
 
 from traineta import Patience
-from traineta.fitting import scoring
-from traineta.fitting.corpus import read_corpus
-from traineta.fitting.fit import Fitter
 from traineta.forecast import model
+from traineta.forecast.fitting import scoring
+from traineta.forecast.fitting.corpus import read_corpus
+from traineta.forecast.fitting.fitter import Fitter
 
 
 def traineta(*arguments):

@@ -23,9 +23,9 @@ from rig import (
 )
 
 from traineta import Patience
-from traineta.core import events
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.replay import replay
+from traineta.forecast.state import events
 from traineta.history import journal
 from traineta.logs.watching import latest_run
 from traineta.readers.inference import Overrides

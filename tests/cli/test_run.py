@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from rig import TRAINETA, answer, journal_paths, processes_in, refusal, traineta, wait_for
 
-from traineta.core import events
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
+from traineta.forecast.state import events
 from traineta.history import journal
 
 JOB = "--", sys.executable, "train.py"

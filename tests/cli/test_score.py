@@ -7,9 +7,9 @@ import pytest
 from rig import answer, learning_curve, refusal, reports, stop_check, tracker, traineta
 
 from traineta import Patience
-from traineta.fitting.comparison import compare
 from traineta.forecast import model
-from traineta.stopping.network import Ensemble
+from traineta.forecast.fitting.comparison import compare
+from traineta.forecast.stopping.network import Ensemble
 
 
 def record(clock, values, rule, cap=100, name="net"):
@@ -67,14 +67,14 @@ def test_the_table_has_a_row_to_each_method(clock):
 
 
 def test_runs_with_no_rule_stand_under_random_ones(clock, monkeypatch):
-    monkeypatch.setattr("traineta.fitting.scoring.LEAST_CASES", 10)
+    monkeypatch.setattr("traineta.forecast.fitting.scoring.LEAST_CASES", 10)
     record(clock, learning_curve(30), None, cap=30)
     found = compare(None, ["auto"])
     assert (found.runs, found.own_rules, found.cases > 1) == (1, False, True)
 
 
 def test_each_run_is_scored_by_the_model_of_its_fold(tmp_path, monkeypatch):
-    monkeypatch.setattr("traineta.fitting.scoring.LEAST_CASES", 10)
+    monkeypatch.setattr("traineta.forecast.fitting.scoring.LEAST_CASES", 10)
     shipped = model.shipped()
     *layers, biases = shipped.stop.hazard.layers
     hasty = replace(shipped.stop, hazard=Ensemble((*layers, biases + 1000)))

@@ -16,7 +16,7 @@ from traineta.cluster import slurm as commands
 from traineta.cluster import submission
 from traineta.cluster.directives import read_request
 from traineta.cluster.limits import allowed_limit
-from traineta.core.events import Allocated
+from traineta.forecast.state.events import Allocated
 
 NEAR = """
 MessageTimeout=3

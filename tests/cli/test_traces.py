@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from rig import answer, journal_paths, recorded_events, traineta, watched
 
-from traineta.core import events
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
+from traineta.forecast.state import events
 from traineta.history import journal
 
 pytestmark = pytest.mark.slow

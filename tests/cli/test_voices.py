@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from rig import TRAINETA, journal_paths, stops_by_check
 
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.history import journal
 
 pytestmark = pytest.mark.slow

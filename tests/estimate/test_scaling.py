@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from traineta.core import events
-from traineta.core.profile import Conditions, StopRecord
-from traineta.core.state import RunState
 from traineta.estimate import estimators
 from traineta.estimate.basis import choose_basis
 from traineta.estimate.choices import evaluate_choice
 from traineta.forecast.profiling import build_profile
+from traineta.forecast.state import events
+from traineta.forecast.state.profile import Conditions, StopRecord
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.timing import timeline
+from traineta.forecast.timing.contention import Load
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
-from traineta.timing import timeline
-from traineta.timing.contention import Load
 
 GB = 10**9
 JOB = Conditions("workload", "cpu", "disk", ".jpg", GB, 1, 20)

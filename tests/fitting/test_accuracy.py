@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from traineta.fitting import scoring
-from traineta.fitting.corpus import read_corpus
+from traineta.forecast.fitting import scoring
+from traineta.forecast.fitting.corpus import read_corpus
 from traineta.forecast.model import shipped
 
 CORPUS = Path(__file__).with_name("runs.jsonl.gz")

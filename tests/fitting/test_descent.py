@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from traineta import Patience
-from traineta.fitting.cases import Case, draw_moments
-from traineta.fitting.corpus import Run, Series
-from traineta.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
-from traineta.stopping.hazard import HazardBins
+from traineta.forecast.fitting.cases import Case, draw_moments
+from traineta.forecast.fitting.corpus import Run, Series
+from traineta.forecast.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
+from traineta.forecast.stopping.hazard import HazardBins
 
 
 def test_a_known_hazard_is_recovered_from_censored_runs():

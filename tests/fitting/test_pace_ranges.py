@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from traineta.fitting.pace_ranges import fit_quantile
+from traineta.forecast.fitting.pace_ranges import fit_quantile
 
 
 def test_a_known_quantile_is_recovered_with_no_coefficient_below_zero():

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from traineta.fitting import simulated
-from traineta.fitting.hazards import SIMULATED
+from traineta.forecast.fitting import simulated
+from traineta.forecast.fitting.hazards import SIMULATED
 
 
 @pytest.mark.filterwarnings("error")

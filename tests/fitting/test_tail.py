@@ -3,10 +3,10 @@ import pytest
 
 from traineta import Patience
 from traineta.distribution import LEVELS
-from traineta.fitting.cases import Case
-from traineta.fitting.corpus import Run, Series
-from traineta.fitting.scoring import FinishedCase
-from traineta.fitting.tail import EXPONENTS, LATER_EXPONENTS, fit_tail_exponents
+from traineta.forecast.fitting.cases import Case
+from traineta.forecast.fitting.corpus import Run, Series
+from traineta.forecast.fitting.late_stops import EXPONENTS, LATER_EXPONENTS, fit_tail_exponents
+from traineta.forecast.fitting.scoring import FinishedCase
 
 
 @pytest.mark.parametrize(("last", "exponent"), [(100, EXPONENTS[-1]), (1000, 0)])

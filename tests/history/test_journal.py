@@ -6,9 +6,9 @@ import pytest
 from rig import journal_paths, learning_curve, loop, python, recorded_events, steps, tracker
 
 from traineta import Patience
-from traineta.core.events import Checked
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
+from traineta.forecast.state.events import Checked
 from traineta.history import journal
 
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from rig import TRAINETA, answer, live_run, wait_for
 
-from traineta.core.place import Place
+from traineta.forecast.state.place import Place
 from traineta.history.liveness import Liveness
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]

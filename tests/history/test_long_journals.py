@@ -6,10 +6,10 @@ import random
 import pytest
 
 import traineta
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
 from traineta.history.indexer import JournalIndexer

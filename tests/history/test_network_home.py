@@ -10,8 +10,8 @@ import pytest
 import tiers
 from rig import answer, refusal, reports, tracker
 
+from traineta.forecast.timing.contention import Load
 from traineta.history import database, ledger
-from traineta.timing.contention import Load
 
 pytestmark = pytest.mark.server
 

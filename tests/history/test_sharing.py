@@ -9,7 +9,7 @@ import pytest
 from rig import answer, live_run, python, refusal, wait_for
 from servers import free_port
 
-from traineta.core.place import Place
+from traineta.forecast.state.place import Place
 from traineta.history import database, ledger
 from traineta.history.listing import list_runs
 

@@ -17,9 +17,9 @@ import pytest
 from rig import assert_named_the_stop, journal_paths, stops_by_check, traineta, wait_for
 
 from traineta import TrainetaError
-from traineta.core.events import Ended
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
+from traineta.forecast.state.events import Ended
 from traineta.history import journal
 from traineta.hooks.adapters import internals
 from traineta.integrations._base import BaseCallback

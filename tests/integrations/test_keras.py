@@ -23,7 +23,7 @@ from rig import (
 )
 
 from traineta import Patience
-from traineta.core.events import Trained, Validated
+from traineta.forecast.state.events import Trained, Validated
 from traineta.integrations.keras import ETA
 
 EarlyStopping = keras.callbacks.EarlyStopping

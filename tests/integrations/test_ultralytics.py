@@ -8,7 +8,7 @@ from hypothesis import given, strategies
 from integrations.rigs.ultralytics import fit, new_eta
 from rig import journal_paths, patiences, python, recorded_events, watched
 
-from traineta.core.events import Trained
+from traineta.forecast.state.events import Trained
 from traineta.history import journal
 from traineta.runtime import environment
 

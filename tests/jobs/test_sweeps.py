@@ -8,7 +8,7 @@ import pytest
 from rig import answer, journal_paths, python, refusal, traineta, watched
 
 from traineta import Tracker, TrainetaError
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.history import journal
 from traineta.integrations.optuna import ETA
 

@@ -72,7 +72,7 @@ FAULTS = {
         each_epoch = other.report
     """,
     "a forecaster that raises": """
-        from traineta.stopping.learned import LearnedForecaster
+        from traineta.forecast.stopping.learned import LearnedForecaster
         LearnedForecaster.__call__ = lambda *_: 1 / 0
     """,
 }

@@ -8,7 +8,7 @@ import pytest
 from rig import loop, python, recorded_events, tracker
 
 from traineta import Patience
-from traineta.core.state import RunState
+from traineta.forecast.state.run_state import RunState
 
 pytestmark = pytest.mark.usefixtures("guard_on")
 

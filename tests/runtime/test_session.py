@@ -3,8 +3,8 @@
 from rig import Clock, learning_curve, reports, tracker
 
 from traineta import Patience
-from traineta.core import events
 from traineta.forecast.methods import method_named
+from traineta.forecast.state import events
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
 from traineta.runtime.session import Session, Sink, Source

@@ -11,7 +11,7 @@ import pytest
 import tiers
 from rig import answer, journal_paths, python, recorded_events, steps, tracker, wait_for
 
-from traineta.core.events import Checked, Trained
+from traineta.forecast.state.events import Checked, Trained
 from traineta.portable import background
 
 AUDITED = """

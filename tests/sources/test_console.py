@@ -6,14 +6,14 @@ import pytest
 from rig import printed, tracker, watched
 
 from traineta import Patience
-from traineta.core import events
-from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import schedule_ahead
+from traineta.forecast.timing import timeline
 from traineta.readers.inference import Overrides
 from traineta.sources.console.parser import ConsoleParser
-from traineta.timing import timeline
 
 START_S, EPOCH_S, EPOCHS, BATCHES = 4, 10, 10, 20
 BAR = "{percent}%|██  | {batch}/20 [00:01<00:01, 2.0it/s]"

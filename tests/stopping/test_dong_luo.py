@@ -5,7 +5,7 @@ from rig import learning_curve, loop, reports, steps, stop_check, tracker
 from traineta import Patience
 from traineta.distribution import certain
 from traineta.forecast.scorecard import Scorecard
-from traineta.stopping.dong_luo import DongLuo, fit_power_law
+from traineta.forecast.stopping.dong_luo import DongLuo, fit_power_law
 
 RULE = Patience(10, min_delta=0.002, kind="window")
 CHECKS = np.arange(1.0, 301)

@@ -6,7 +6,7 @@ from hypothesis import given, strategies
 from rig import min_deltas, modes, patiences, reports, series, stop_check, tracker
 
 from traineta import Patience
-from traineta.stopping.curve import Curve
+from traineta.forecast.stopping.curve import Curve
 
 
 @pytest.mark.parametrize(("kind", "check"), [("ratchet", 3), ("window", 4), ("anchor", 5)])

@@ -4,7 +4,7 @@ import pytest
 from rig import learning_curve, reports, stop_check, tracker
 
 from traineta import Patience
-from traineta.stopping.unstated import FinishedRun, infer_rule
+from traineta.forecast.stopping.unstated import FinishedRun, infer_rule
 
 
 def ended_by(rule, seed=0, cap=100):

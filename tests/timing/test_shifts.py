@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast import methods
 from traineta.forecast.engine import Engine
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.timing.contention import Load
+from traineta.forecast.timing.shifts import next_shift
+from traineta.forecast.timing.timeline import Mark, Timeline
 from traineta.portable.plan import Plan
-from traineta.timing.contention import Load
-from traineta.timing.shifts import next_shift
-from traineta.timing.timeline import Mark, Timeline
 from traineta.views import wording
 
 SIZE, EPOCHS = 100e6, 20

@@ -6,8 +6,8 @@ import pytest
 from rig import learning_curve, loop, reports, steps, tracker
 
 from traineta import Patience
+from traineta.forecast.timing.shifts import Shift
 from traineta.sinks.display import DisplaySink
-from traineta.timing.shifts import Shift
 from traineta.views import wording
 from traineta.views.lines import Lines
 from traineta.views.smoothing import DisplaySmoother

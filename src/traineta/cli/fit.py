@@ -30,7 +30,7 @@ def fit(
     """Fit a forecaster of the early stop, and score it."""
     from rich.console import Console
 
-    from traineta.fitting.validation import fit_and_score, read_runs
+    from traineta.forecast.fitting.validation import fit_and_score, read_runs
 
     runs = read_runs(corpus)
     _require_writable(output, folds, corpus)

@@ -21,6 +21,7 @@ def import_(
     as_json: options.AsJson = False,
 ) -> None:
     """Bring finished logs into the history, for the next run."""
+    from traineta.forecast.stopping.prior_runs import LEAST_CHECKS
     from traineta.history import database, index
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
@@ -28,7 +29,6 @@ def import_(
     from traineta.readers.inference import Overrides
     from traineta.runtime.environment import project_name
     from traineta.sinks.event_list import EventList
-    from traineta.stopping.prior_runs import LEAST_CHECKS
     from traineta.views.wording import printable
 
     name = name or project_name()

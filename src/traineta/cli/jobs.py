@@ -9,8 +9,8 @@ from traineta.errors import TrainetaError
 from traineta.workload.identity import workload_hash, workload_name_for
 
 if TYPE_CHECKING:  # `run` starts its command with no NumPy or rich loaded
-    from traineta.core.profile import Conditions, Profile
     from traineta.estimate.job_estimate import EstimateOptions, JobEstimate
+    from traineta.forecast.state.profile import Conditions, Profile
 
 Estimator = Literal["auto", "io-etem"]
 

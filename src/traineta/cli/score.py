@@ -26,7 +26,7 @@ def score(
     """Score forecasts of the early stop on runs that have ended."""
     from rich.console import Console
 
-    from traineta.fitting.comparison import compare
+    from traineta.forecast.fitting.comparison import compare
 
     with Console(stderr=True).status("Scoring"):
         found = compare(corpus, method or ["auto"])
@@ -43,7 +43,7 @@ def score(
 
 def print_scores(rows: Mapping[str, Mapping[str, float] | None]) -> None:
     """A table with a row to each name. None says that there was nothing to score."""
-    from traineta.fitting.scoring import FIGURES
+    from traineta.forecast.fitting.scoring import FIGURES
 
     width = max(map(len, rows))
     print(" " * width + "".join(f"{figure:>12}" for figure in FIGURES))

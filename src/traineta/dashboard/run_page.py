@@ -7,12 +7,13 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.errors import TrainetaError
 from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history import database, index
 from traineta.history.entry import Entry
 from traineta.logs.find import Log
@@ -23,7 +24,6 @@ from traineta.portable.plan import Plan
 from traineta.readers.inference import Overrides
 from traineta.sinks.event_list import EventList
 from traineta.sources.journal import JournalSource
-from traineta.stopping.unstated import improving_mode
 from traineta.views.report.data import ReportData
 from traineta.views.report.page import render_report
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from traineta.core.profile import Conditions, Profile
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.timing.contention import Load
 from traineta.history import database, index, ledger
-from traineta.timing.contention import Load
 
 BasisKind = Literal["history", "scaling", "partial-run"]
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from traineta.cluster import slurm, submission
 from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import allowed_limit
-from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.arrays import array_seconds
 from traineta.estimate.basis import back_end, choose_basis, on_record
@@ -18,7 +17,8 @@ from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
-from traineta.timing.contention import Load
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.timing.contention import Load
 from traineta.workload.machine import storage_name
 
 

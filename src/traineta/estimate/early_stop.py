@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from traineta.core.profile import Profile, StopRecord
 from traineta.distribution import Distribution, certain, points
 from traineta.forecast import model
-from traineta.stopping.curve import Curve
-from traineta.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
-from traineta.stopping.query import StopQuery
+from traineta.forecast.state.profile import Profile, StopRecord
+from traineta.forecast.stopping.curve import Curve
+from traineta.forecast.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
+from traineta.forecast.stopping.query import StopQuery
 
 
 def likely_end(profiles: list[Profile], cap: float) -> Distribution:

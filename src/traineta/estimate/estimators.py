@@ -5,15 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, certain, points
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import data_ratio
 from traineta.estimate.early_stop import likely_end
 from traineta.estimate.scaling import scaled_timing
 from traineta.forecast import model
-from traineta.timing import io_etem
-from traineta.timing.contention import Load
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.timing import io_etem
+from traineta.forecast.timing.contention import Load
 from traineta.workload.machine import cache_bytes
 
 STORAGE_BOUND = 0.15  # the share of an epoch spent stalled

@@ -6,13 +6,13 @@ from typing import Any
 
 from traineta.cluster.job import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
-from traineta.core.profile import Conditions, Profile
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.arrays import array_seconds
 from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
+from traineta.forecast.state.profile import Conditions, Profile
 from traineta.redaction import without_secrets
 from traineta.views.wording import chance, duration
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from traineta.core import events
-from traineta.core.profile import Conditions
-from traineta.core.state import RunState
 from traineta.distribution import Distribution, to_stored
+from traineta.forecast.state import events
+from traineta.forecast.state.profile import Conditions
+from traineta.forecast.state.run_state import RunState
 from traineta.history.home import home
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard

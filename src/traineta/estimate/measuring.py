@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 
 from traineta.cluster.job import JobSpec
-from traineta.core.profile import Conditions, Profile
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import on_record
 from traineta.estimate.job_estimate import EstimateOptions
@@ -22,6 +21,7 @@ from traineta.estimate.protection import (
     protected,
 )
 from traineta.estimate.queued_run import queued_partial_run
+from traineta.forecast.state.profile import Conditions, Profile
 from traineta.process import child
 from traineta.views.wording import duration, printable
 

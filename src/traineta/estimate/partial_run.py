@@ -6,9 +6,12 @@ from dataclasses import replace
 from statistics import fmean, stdev
 
 from traineta.cluster.job import JobSpec
-from traineta.core.profile import Conditions, Profile
-from traineta.core.state import RunState
 from traineta.errors import TrainetaError
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.timing.io_etem import THRESHOLD_EPOCHS
+from traineta.forecast.timing.shifts import settled_marks
+from traineta.forecast.timing.timeline import Timeline
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.process import child
@@ -17,9 +20,6 @@ from traineta.process.monitor import Monitor, describe_exit
 from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
-from traineta.timing.io_etem import THRESHOLD_EPOCHS
-from traineta.timing.shifts import settled_marks
-from traineta.timing.timeline import Timeline
 from traineta.views.wording import duration
 from traineta.workload.identity import workload_name_for
 

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-from traineta.core.profile import Conditions, Profile
 from traineta.estimate.basis import back_end, data_ratio
-from traineta.timing.contention import SATURATED, Load
-from traineta.timing.shifts import LEAST_BYTES
-from traineta.timing.timeline import exit_after
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.timing.contention import SATURATED, Load
+from traineta.forecast.timing.shifts import LEAST_BYTES
+from traineta.forecast.timing.timeline import exit_after
 
 # How far a doubling moves the 10th and the 90th percentile, in logs. These are judgements.
 DATA_WIDTH, NODES_WIDTH = (0.04, 0.06), (0.05, 0.25)

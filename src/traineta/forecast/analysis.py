@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from traineta.core import events
-from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState
 from traineta.distribution import Floats
 from traineta.forecast.methods import Method
 from traineta.forecast.replay import statuses_of
 from traineta.forecast.scorecard import Scorecard
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.status import Status
+from traineta.forecast.stopping.rules import Stopper
 from traineta.portable.patience import Patience, sign
-from traineta.stopping.rules import Stopper
 
 MOST_FORECASTS = 120
 WAITING_FOR_STORAGE = "waiting for storage"

@@ -6,9 +6,6 @@ from datetime import datetime, timezone
 
 import numpy as np
 
-from traineta.core.cost import unit_costs
-from traineta.core.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
-from traineta.core.state import RunState
 from traineta.distribution import (
     Distribution,
     certain,
@@ -19,13 +16,16 @@ from traineta.distribution import (
 )
 from traineta.forecast import reasons
 from traineta.forecast.forecast import Forecast, ForecastOfJob, later
-from traineta.forecast.job import JobForecast, has_a_tail, is_a_job
+from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
+from traineta.forecast.state.cost import unit_costs
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
 from traineta.forecast.status import JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
+from traineta.forecast.timing.timeline import Mark
 from traineta.portable.plan import Numbering
-from traineta.timing.timeline import Mark
 
 BANDWIDTH_WINDOW_S = 60.0
 MOST_BEFORE_THE_END = 0.99

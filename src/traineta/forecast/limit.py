@@ -2,8 +2,8 @@
 
 import math
 
-from traineta.core.state import RunState
 from traineta.distribution import chance_within
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Limit, LimitKind, Status
 
 CONFIDENCE, MARGIN, MARGIN_S = 0.98, 1.05, 60

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from traineta.errors import TrainetaError, WrongTypeError, logger
 from traineta.forecast import model
+from traineta.forecast.stopping.dong_luo import DongLuo
+from traineta.forecast.stopping.query import StopForecaster
 from traineta.forecast.time_left import Timer, by_io_etem, by_phases, by_recent_speed
-from traineta.stopping.dong_luo import DongLuo
-from traineta.stopping.query import StopForecaster
-from traineta.timing.parts import PartsModel
+from traineta.forecast.timing.alike_parts import PartsModel
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from traineta.errors import TrainetaError
-from traineta.stopping.features import FEATURES
-from traineta.stopping.hazard import BINS
-from traineta.stopping.learned import LearnedForecaster
-from traineta.stopping.network import Ensemble, Weights
-from traineta.stopping.prior_runs import PRIOR_RUN_FEATURES
-from traineta.timing.pace import PACE_FEATURES, RangeModel
-from traineta.timing.parts import RANGE_FEATURES, SHIFT_FEATURES, PartsModel
+from traineta.forecast.stopping.features import FEATURES
+from traineta.forecast.stopping.hazard import BINS
+from traineta.forecast.stopping.learned import LearnedForecaster
+from traineta.forecast.stopping.network import Ensemble, Weights
+from traineta.forecast.stopping.prior_runs import PRIOR_RUN_FEATURES
+from traineta.forecast.timing.alike_parts import RANGE_FEATURES, SHIFT_FEATURES, PartsModel
+from traineta.forecast.timing.pace import PACE_FEATURES, RangeModel
 
 VERSION = 2  # of the file, and of the features and bins that it was fitted on
 VERSION_1_FEATURES, VERSION_1_TAIL_EXPONENTS = 119, (0.45, 0.0)

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from traineta.core.parts_ahead import parts_ahead
-from traineta.core.profile import Conditions, Profile, StopRecord
-from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.state.parts_ahead import parts_ahead
+from traineta.forecast.state.profile import Conditions, Profile, StopRecord
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import schedule_ahead
+from traineta.forecast.stopping.unstated import FinishedRun, improving_mode, infer_rule
+from traineta.forecast.timing import io_etem
+from traineta.forecast.timing.contention import Load
+from traineta.forecast.timing.pace import remembered
+from traineta.forecast.timing.shifts import LEAST_BYTES, steady_pace
+from traineta.forecast.timing.timeline import STALLED, Interval, Mark, Timeline, total
 from traineta.portable.patience import Patience
-from traineta.stopping.unstated import FinishedRun, improving_mode, infer_rule
-from traineta.timing import io_etem
-from traineta.timing.contention import Load
-from traineta.timing.pace import remembered
-from traineta.timing.shifts import LEAST_BYTES, steady_pace
-from traineta.timing.timeline import STALLED, Interval, Mark, Timeline, total
 
 MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
 

@@ -1,11 +1,11 @@
 """The sentence that says what a forecast rests on, or what is missing."""
 
-from traineta.core.events import Ended
-from traineta.core.phases import Phase
-from traineta.core.schedule import Schedule, WorkLeft
-from traineta.core.state import RunState
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.state.events import Ended
+from traineta.forecast.state.phases import Phase
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import Schedule, WorkLeft
 from traineta.forecast.status import JobStatus
 from traineta.forecast.stop import is_unheeded
 from traineta.portable.events import PRUNED

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import Method
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from traineta.core.events import Score
 from traineta.distribution import Distribution
+from traineta.forecast.state.events import Score
 
 MOST_FORECASTS = 2000
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from traineta.core.events import Ended
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
-from traineta.timing.shifts import Shift
+from traineta.forecast.state.events import Ended
+from traineta.forecast.timing.shifts import Shift
 
 LimitKind = Literal["time limit", "Slurm limit", "deadline"]
 

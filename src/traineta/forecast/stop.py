@@ -1,9 +1,9 @@
 """The forecast of a run's last check."""
 
-from traineta.core.schedule import Schedule
-from traineta.core.state import RunState
 from traineta.distribution import Distribution, certain
-from traineta.stopping.query import StopForecaster, StopQuery
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import Schedule
+from traineta.forecast.stopping.query import StopForecaster, StopQuery
 
 
 def is_unheeded(state: RunState, schedule: Schedule) -> bool:

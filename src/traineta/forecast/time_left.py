@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from traineta.core.cost import VALIDATION_WEIGHT, unit_costs
-from traineta.core.phases import Phase
-from traineta.core.schedule import Schedule, WorkLeft
-from traineta.core.state import RunState
 from traineta.distribution import Distribution, Floats, certain, from_values, scaled
-from traineta.forecast.job import has_a_tail, is_a_job
-from traineta.timing import io_etem
-from traineta.timing.durations import Durations
-from traineta.timing.pace import Pace, RangeModel, estimate_pace, guessed, remembered
-from traineta.timing.shifts import Shift, settled_marks, settled_pace
-from traineta.timing.timeline import LOGICAL, Timeline, exit_after
+from traineta.forecast.job_forecast import has_a_tail, is_a_job
+from traineta.forecast.state.cost import VALIDATION_WEIGHT, unit_costs
+from traineta.forecast.state.phases import Phase
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.schedule import Schedule, WorkLeft
+from traineta.forecast.timing import io_etem
+from traineta.forecast.timing.durations import Durations
+from traineta.forecast.timing.pace import Pace, RangeModel, estimate_pace, guessed, remembered
+from traineta.forecast.timing.shifts import Shift, settled_marks, settled_pace
+from traineta.forecast.timing.timeline import LOGICAL, Timeline, exit_after
 
 Timer = Callable[[RunState, Schedule, WorkLeft, float], Distribution | None]
 

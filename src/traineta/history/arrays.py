@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history.entry import Entry
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.history.snapshot import take_snapshot

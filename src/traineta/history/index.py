@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from traineta.core.profile import Profile
 from traineta.errors import logger
+from traineta.forecast.state.profile import Profile
+from traineta.forecast.stopping.prior_runs import LEAST_CHECKS
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.entry import entry_at
@@ -22,7 +23,6 @@ from traineta.history.indexer import JournalIndexer
 from traineta.history.search import listed_columns, may_be_over
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
-from traineta.stopping.prior_runs import LEAST_CHECKS
 
 BATCH, LONG_JOURNAL_BYTES = 200, 2**17
 

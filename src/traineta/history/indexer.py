@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.liveness import read_liveness
 from traineta.history.snapshot import RunSnapshot, take_snapshot

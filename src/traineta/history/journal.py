@@ -10,8 +10,8 @@ from typing import Any, get_args
 
 import msgspec
 
-from traineta.core import events
 from traineta.errors import TrainetaError
+from traineta.forecast.state import events
 from traineta.history import stored
 from traineta.history.home import journal_folder
 from traineta.history.tail import FileTail

@@ -13,10 +13,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from traineta.forecast.timing.contention import Load
 from traineta.history.database import LEDGER, PEAKS, upsert
 from traineta.history.default_database import file_in_home, is_per_machine
 from traineta.history.home import home, write_file
-from traineta.timing.contention import Load
 
 LEAST_SHARE = 0.02  # of the peak; a run that takes less is not counted
 KEPT_AFTER_EXPIRY_S = 3600

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Literal
 
 import psutil
 
-from traineta.core.place import Place
+from traineta.forecast.state.place import Place
 
 if TYPE_CHECKING:  # the process that relays a command loads this module, and no NumPy
-    from traineta.core.parts import JobState
-    from traineta.core.state import RunState
+    from traineta.forecast.state.parts import JobState
+    from traineta.forecast.state.run_state import RunState
 
 Life = Literal["running", "stalled", "died"]
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from traineta.core import events
 from traineta.distribution import Distribution, to_stored
+from traineta.forecast.state import events
 
 OVERLAP_S = 0.05  # an end may be stamped a little after the next one's start
 RECENT_STARTS = 20

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from traineta.core import events
-from traineta.core.parts import JobState
-from traineta.core.state import RunState
 from traineta.distribution import Distribution, from_values, summary, to_stored
+from traineta.forecast.state import events
+from traineta.forecast.state.parts import JobState
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import PartsPosition, Status
 from traineta.history.liveness import Liveness
 from traineta.portable.events import PRUNED

@@ -12,25 +12,25 @@ from typing import Any, TypeVar, get_args, get_type_hints
 import msgspec
 import numpy as np
 
-from traineta.core import events
-from traineta.core.phases import PhaseTimes
-from traineta.core.place import Place
-from traineta.core.profile import Conditions, Profile, StopRecord
-from traineta.core.progress import Progress
 from traineta.distribution import LEVELS
+from traineta.forecast.state import events
+from traineta.forecast.state.phases import PhaseTimes
+from traineta.forecast.state.place import Place
+from traineta.forecast.state.profile import Conditions, Profile, StopRecord
+from traineta.forecast.state.progress import Progress
 from traineta.forecast.status import PartsPosition
+from traineta.forecast.stopping.prior_runs import PriorRun
+from traineta.forecast.timing.contention import Load
+from traineta.forecast.timing.durations import Durations
+from traineta.forecast.timing.shifts import Shift
+from traineta.forecast.timing.speed import WindowedSpeed
+from traineta.forecast.timing.stretches import Stretches
+from traineta.forecast.timing.timeline import Interval, Mark
 from traineta.history.liveness import Liveness
 from traineta.history.snapshot import PartLine, RunSnapshot
 from traineta.history.summary import Summary
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Numbering, Plan
-from traineta.stopping.prior_runs import PriorRun
-from traineta.timing.contention import Load
-from traineta.timing.durations import Durations
-from traineta.timing.shifts import Shift
-from traineta.timing.speed import WindowedSpeed
-from traineta.timing.stretches import Stretches
-from traineta.timing.timeline import Interval, Mark
 
 Stored = TypeVar("Stored")
 

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from traineta.core import events
-from traineta.core.parts_ahead import record_job
-from traineta.core.phases import Phase
-from traineta.core.profile import Profile
-from traineta.core.schedule import schedule_ahead
-from traineta.core.state import RunState, known
+from traineta.forecast.state import events
+from traineta.forecast.state.parts_ahead import record_job
+from traineta.forecast.state.phases import Phase
+from traineta.forecast.state.profile import Profile
+from traineta.forecast.state.run_state import RunState, known
+from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.time_left import seconds_per_phase
+from traineta.forecast.timing.shifts import settled_pace
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode
-from traineta.timing.shifts import settled_pace
 
 Figures = list[float | None]
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from traineta.core import events
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.state import events
 from traineta.portable.guard import Guard
 from traineta.portable.part_counter import new_number
 from traineta.runtime.options import Keywords, checked_options, plain_keywords

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.hooks.adapters import internals
 from traineta.hooks.adapters.lightning import Check, LightningAdapter
 from traineta.integrations._base import BaseCallback

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from traineta import arguments
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.hooks.adapters import internals
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ray.tune import Callback
 
 from traineta import arguments
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.history.home import journal_folder, write_file
 from traineta.history.journal import encode, journal_path
 from traineta.logs.watching import WatchedRun

@@ -11,9 +11,9 @@ from typing import Protocol
 import psutil
 
 from traineta.cluster import slurm
-from traineta.core.events import Outcome
-from traineta.core.place import Place
 from traineta.errors import TrainetaError, logger
+from traineta.forecast.state.events import Outcome
+from traineta.forecast.state.place import Place
 
 ASKED_EVERY_S = 5.0
 _SLURM_LIVES = {

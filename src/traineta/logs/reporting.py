@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from traineta.core import events
 from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.methods import recorded_method
+from traineta.forecast.state import events
+from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history.entry import Entry
 from traineta.history.indexer import earlier_attempts_s
 from traineta.history.snapshot import take_snapshot
 from traineta.logs.watching import WatchedRun, WatchResult
 from traineta.portable.patience import Patience
 from traineta.readers.optuna_storage import without_login
-from traineta.stopping.unstated import improving_mode
 from traineta.views.report.data import ReportData
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from traineta.cluster.arrays import ArrayState, Task, query_array
-from traineta.core.state import RunState
 from traineta.distribution import Distribution
 from traineta.errors import TrainetaError
+from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.logs.find import Log

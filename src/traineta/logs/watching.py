@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from traineta.cluster import slurm
 from traineta.cluster.allocation import recent_allocation
-from traineta.core import events
-from traineta.core.schedule import schedule_ahead
 from traineta.errors import logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.reasons import KILLED
+from traineta.forecast.state import events
+from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner

@@ -1,4 +1,4 @@
-"""The events that a training tells of itself. `core.events` has these, and all others."""
+"""The events that a training tells of itself. `forecast.state.events` has these, and all others."""
 
 from __future__ import annotations
 

@@ -2,12 +2,12 @@
 
 from statistics import fmean
 
+from traineta.forecast.timing.contention import Load
+from traineta.forecast.timing.timeline import DEVICE, Timeline
 from traineta.history import database, ledger
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
 from traineta.runtime.session import Sink
-from traineta.timing.contention import Load
-from traineta.timing.timeline import DEVICE, Timeline
 
 FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
 GAPS_TO_EXPIRY = 3

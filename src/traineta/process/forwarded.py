@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from traineta.core import events
-from traineta.core.shifting import shifted, shifted_plan
 from traineta.errors import logger
+from traineta.forecast.state import events
+from traineta.forecast.state.shifting import shifted, shifted_plan
 from traineta.history.journal import JournalError, JournalReader
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, get_args
 
 import msgspec
 
-from traineta.core import events
-from traineta.core.shifting import shifted
 from traineta.errors import logger
+from traineta.forecast.state import events
+from traineta.forecast.state.shifting import shifted
 from traineta.history.tail import FileTail
 from traineta.hooks import reporter
 from traineta.portable import events as of_training

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from traineta.cluster.job import JobSpec
-from traineta.core import events
-from traineta.core.profile import Conditions, Profile
-from traineta.forecast.job import is_a_job
+from traineta.forecast.job_forecast import is_a_job
 from traineta.forecast.profiling import build_profile, fell_short
+from traineta.forecast.state import events
+from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.timing.contention import Load
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
@@ -25,7 +26,6 @@ from traineta.sinks.context import RunContext
 from traineta.sinks.standard import open_sinks
 from traineta.sources.allocation import AllocationSource
 from traineta.sources.history import HistorySource
-from traineta.timing.contention import Load
 
 SHORTEST_TICK_S, LONGEST_TICK_S = 0.1, 2.0
 CORE_SHARE = 0.005  # the ticks space out so as to stay within it

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from traineta.cluster import slurm
-from traineta.core import events
-from traineta.core.parts import SLACK_S
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.parts import SLACK_S
+from traineta.forecast.state.run_state import RunState
 from traineta.hooks.wire import OBSERVATIONS
 from traineta.portable.plan import Plan
 from traineta.process.feed import ChildFeed, Voice

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from traineta.forecast.stopping.unstated import improving_mode
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Numbering, Plan
 from traineta.readers import names
 from traineta.readers.check_table import CheckTable
 from traineta.readers.reader import LogMetadata
-from traineta.stopping.unstated import improving_mode
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from traineta.core.events import Outcome
+from traineta.forecast.state.events import Outcome
 from traineta.readers import mlflow_stores as stores
 from traineta.readers.reader import (
     CLOCK,

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 import yaml
 
-from traineta.core.events import Outcome
 from traineta.errors import TrainetaError
+from traineta.forecast.state.events import Outcome
 from traineta.portable.settings import flattened, known_settings
 from traineta.readers.text import TextLines, read_start
 

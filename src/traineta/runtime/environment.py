@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from traineta.cluster import slurm
-from traineta.core.place import Place
 from traineta.errors import is_on
+from traineta.forecast.state.place import Place
 from traineta.history.liveness import pid_namespace
 from traineta.hooks.install import MONITOR
 from traineta.notify import receivers

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta, timezone
 from typing import TypedDict
 
 from traineta import arguments
-from traineta.core import events
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
+from traineta.forecast.state import events
 from traineta.notify.receivers import Notify, Receivers, receivers_in
 from traineta.portable.meter import Clock
 from traineta.portable.plan import Plan

@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import Method
 from traineta.forecast.scorecard import Scorecard
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.portable.guard import Guard
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from traineta.core.events import Started
+from traineta.forecast.state.events import Started
 from traineta.portable.guard import Guard
 from traineta.runtime.options import Options
 

@@ -3,12 +3,12 @@
 import contextlib
 import sys
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
+from traineta.forecast.timing.shifts import Shift
 from traineta.runtime.session import Sink
 from traineta.sinks.context import RunContext
-from traineta.timing.shifts import Shift
 from traineta.views import wording
 from traineta.views.choice import View, view_for_here
 from traineta.views.limit_warning import LimitWarning

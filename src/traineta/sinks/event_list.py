@@ -1,7 +1,7 @@
 """Keeps a run's events in memory."""
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.runtime.session import Sink
 
 

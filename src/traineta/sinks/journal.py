@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 from typing import BinaryIO
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history.earlier_runs import cache_summary
 from traineta.history.home import create_file
 from traineta.history.journal import encode, journal_path

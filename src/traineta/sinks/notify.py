@@ -5,8 +5,8 @@ import threading
 import time
 from functools import partial
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.history.liveness import longest_part_s, stall_after_s
 from traineta.notify.messages import message

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from traineta.cluster.allocation import LONGEST_AGE_S, known_allocation, recent_allocation
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
 from traineta.runtime.session import Source

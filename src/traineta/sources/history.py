@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
-from traineta.core import events
-from traineta.core.phases import Phase
-from traineta.core.state import RunState
 from traineta.forecast.methods import Method
+from traineta.forecast.state import events
+from traineta.forecast.state.phases import Phase
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.stopping.censored import completed_run
+from traineta.forecast.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS
+from traineta.forecast.stopping.unstated import FinishedRun, infer_rule
 from traineta.history import earlier_runs
 from traineta.history.summary import Summary
 from traineta.portable.background import BackgroundTask
@@ -15,9 +18,6 @@ from traineta.portable.guard import Guard
 from traineta.portable.patience import Patience
 from traineta.runtime import environment
 from traineta.runtime.session import Source
-from traineta.stopping.censored import completed_run
-from traineta.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS
-from traineta.stopping.unstated import FinishedRun, infer_rule
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
 PACED_RUNS = 3

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history import stored
 from traineta.history.journal import JournalReader
 from traineta.history.liveness import Liveness, read_liveness

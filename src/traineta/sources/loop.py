@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.portable.observations import (
     PLATEAU,
     BarSeen,

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.portable.part_counter import plain_value
 from traineta.readers import optuna_storage

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 import psutil
 
 from traineta.cluster.job import JobSpec, read_job
-from traineta.core import events
-from traineta.core.profile import Conditions
-from traineta.core.state import RunState
 from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole
+from traineta.forecast.state import events
+from traineta.forecast.state.profile import Conditions
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.timing.contention import Load
+from traineta.forecast.timing.timeline import exit_after
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.runtime import environment
 from traineta.runtime.session import Source
-from traineta.timing.contention import Load
-from traineta.timing.timeline import exit_after
 from traineta.workload.conditions import job_conditions
 from traineta.workload.identity import workload_hash
 

@@ -5,8 +5,8 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness, longest_part_s
 from traineta.history.part_rows import PartRows
 from traineta.readers.inference import Overrides

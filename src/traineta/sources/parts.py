@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.parts import JobState
+from traineta.forecast.state import events
+from traineta.forecast.state.parts import JobState
 from traineta.portable.observations import BarSeen
 from traineta.portable.part_counter import PartCounter, new_number, plain_value
 from traineta.sources.console.part_signs import PartSign, bar_unit

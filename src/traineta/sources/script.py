@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.portable.events import part_state
 from traineta.portable.observations import BarSeen, SettingsSeen
 from traineta.portable.plan import Plan

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.distribution import Floats
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from traineta.core import events
-from traineta.core.progress import Progress
-from traineta.core.state import RunState
 from traineta.errors import TrainetaError
+from traineta.forecast.state import events
+from traineta.forecast.state.progress import Progress
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.time_left import seconds_per_phase
 from traineta.history import stored
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from traineta.core import events
+from traineta.forecast.state import events
 from traineta.portable.meter import Meter
 from traineta.portable.numbers import batch_size_of, length_of
 from traineta.portable.plan import Plan

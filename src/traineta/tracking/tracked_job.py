@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from traineta.core import events
-from traineta.core.shifting import shifted
-from traineta.core.state import RunState
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.shifting import shifted
 from traineta.forecast.status import Status
 from traineta.forecast.time_left import seconds_per_phase
 from traineta.notify.receivers import Receivers

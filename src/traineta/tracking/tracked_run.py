@@ -9,9 +9,9 @@ from datetime import datetime
 from multiprocessing import parent_process
 from typing import Any, Protocol
 
-from traineta.core import events
-from traineta.core.state import RunState
 from traineta.forecast.forecast import Forecast
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded

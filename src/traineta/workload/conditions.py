@@ -7,8 +7,8 @@ from dataclasses import replace
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, read_request
 from traineta.cluster.job import JobSpec
-from traineta.core.profile import Conditions
 from traineta.errors import TrainetaError
+from traineta.forecast.state.profile import Conditions
 from traineta.workload import machine
 from traineta.workload.dataset import dataset_at
 

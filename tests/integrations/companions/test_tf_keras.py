@@ -4,7 +4,7 @@ import pytest
 import tf_keras
 from rig import assert_named_the_stop, digits, recorded_events
 
-from traineta.core.events import Checked, Trained
+from traineta.forecast.state.events import Checked, Trained
 from traineta.integrations.keras import ETA
 
 IMAGES, LABELS = digits()

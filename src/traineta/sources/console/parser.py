@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from traineta.core import events
-from traineta.core.state import RunState, known
 from traineta.errors import logger
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState, known
 from traineta.portable.cadence import interval_at
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan

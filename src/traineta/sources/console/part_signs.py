@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from traineta.core.events import PartState
+from traineta.forecast.state.events import PartState
 from traineta.sources.console.durations import elapsed_seconds, seconds_in
 from traineta.sources.console.figures import NUMBER
 from traineta.sources.console.prefix import split_prefix

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from traineta.forecast.timing.shifts import LEAST_BYTES
+from traineta.forecast.timing.timeline import STALLED, Timeline
 from traineta.sources.console.lines import Count, EpochMatch, Line
-from traineta.timing.shifts import LEAST_BYTES
-from traineta.timing.timeline import STALLED, Timeline
 
 ALMOST = 0.999  # an epoch is not over when its bar is full: validation follows
 MOST_OF_AN_EPOCH = 0.85

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from traineta.core import events
-from traineta.core.parts_ahead import parts_ahead
-from traineta.core.state import RunState
-from traineta.forecast.job import is_a_job
+from traineta.forecast.job_forecast import is_a_job
+from traineta.forecast.state import events
+from traineta.forecast.state.parts_ahead import parts_ahead
+from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness, longest_part_s
 from traineta.readers import names
 from traineta.readers.inference import Overrides

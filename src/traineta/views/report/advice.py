@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from traineta.core.time_use import Use
 from traineta.forecast.analysis import WAITING_FOR_STORAGE
+from traineta.forecast.state.time_use import Use
 from traineta.views import wording
 from traineta.views.limit_warning import will_miss
 from traineta.views.report.data import ReportData

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from traineta.core.parts import JobState
+from traineta.forecast.state.parts import JobState
 from traineta.views import wording
 
 MOST_ROWS, MOST_PARTS = 12, 2000

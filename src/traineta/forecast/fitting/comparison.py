@@ -1,0 +1,65 @@
+"""Scores methods side by side for `traineta score`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from traineta.errors import TrainetaError
+from traineta.forecast.fitting import scoring
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, read_corpus
+from traineta.forecast.fitting.scoring import FinishedCase, Scores
+from traineta.forecast.methods import Method, method_named
+from traineta.history.home import home
+from traineta.history.own_corpus import read_history
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How well baselines and methods forecast the stops of the same runs."""
+
+    runs: int
+    cases: int
+    own_rules: bool  # each run stands under the rule that it had, and not under random ones
+    baselines: dict[str, Scores]
+    methods: dict[str, Scores]
+    with_history: dict[str, Scores]  # of the methods that use earlier runs, if there are any
+
+
+def compare(corpus: Path | None, names: Sequence[str]) -> Comparison:
+    """Scores the methods on a corpus, or else on the user's history.
+
+    `{fold}` in a name stands for the fold of the run that is scored.
+    """
+    methods = {
+        name: [method_named(name.replace("{fold}", str(fold))) for fold in range(FOLDS)]
+        for name in names
+    }
+    runs = read_corpus(corpus) if corpus else read_history()
+    recorded = scoring.recorded_cases(runs)
+    cases = recorded or scoring.drawn_cases(runs)
+    if not cases:
+        raise TrainetaError(
+            f"{corpus or f'the history in {home()}'} has no run of {SHORTEST_CURVE} checks or more "
+            "that reaches a stop or its cap; record one, or pass a corpus that has one"
+        )
+    informed = scoring.with_earlier_runs(cases, runs)
+    has_history = any(it.earlier for it in informed)
+    return Comparison(
+        runs=len({id(it.case.run) for it in cases}),
+        cases=len(cases),
+        own_rules=bool(recorded),
+        baselines={
+            "cap": scoring.score(cases, lambda _: scoring.at_cap),
+            "countdown": scoring.score(cases, lambda _: scoring.at_floor),
+        },
+        methods={name: _score(cases, by_fold) for name, by_fold in methods.items()},
+        with_history={
+            name: _score(informed, by_fold)
+            for name, by_fold in methods.items()
+            if has_history and by_fold[0].uses_history
+        },
+    )
+
+
+def _score(cases: Sequence[FinishedCase], by_fold: Sequence[Method]) -> Scores:
+    return scoring.score(cases, lambda run: by_fold[run.fold].stop)

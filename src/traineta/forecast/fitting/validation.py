@@ -1,0 +1,55 @@
+"""Fits a model for `traineta fit`, and scores it by cross-validation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from traineta.errors import TrainetaError
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
+from traineta.forecast.fitting.fitter import Fitter
+from traineta.forecast.fitting.scoring import Scores, drawn_cases, score
+from traineta.forecast.model import Model, shipped
+from traineta.history.home import home
+from traineta.history.own_corpus import read_history
+
+LEAST_RUNS = 6
+LEAST_RUNS_FROM_SCRATCH = 200
+
+
+@dataclass(frozen=True)
+class ScoredModel:
+    """A model fitted on all runs, those fitted without each fold, and how well they forecast."""
+
+    model: Model
+    without_fold: list[Model]
+    is_refined: bool  # from the shipped model, and not fitted from scratch
+    cases: int
+    scores: dict[str, Scores | None]  # None where no run has ended
+
+
+def read_runs(corpus: Path | None) -> list[Run]:
+    """The runs of a corpus, or else of the user's history, if there are enough to fit on."""
+    runs = read_corpus(corpus) if corpus else read_history()
+    origin = corpus or f"the history in {home()}"
+    if len(runs) < LEAST_RUNS:
+        found = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
+        raise TrainetaError(
+            f"{found}; record at least {LEAST_RUNS}, or pass a corpus that has them"
+        )
+    if len({run.fold for run in runs}) == 1:
+        raise TrainetaError(
+            f"{origin} has too few sources to hold any out; add runs of other owners"
+        )
+    return runs
+
+
+def fit_and_score(runs: list[Run], are_own: bool) -> ScoredModel:
+    """Fits from scratch on a large corpus. Few runs, or one user's, refine the shipped model."""
+    refines = are_own or len(runs) < LEAST_RUNS_FROM_SCRATCH
+    fitter = Fitter(runs, shipped() if refines else None)
+    without_fold = [fitter.model(without=fold) for fold in range(FOLDS)]
+    cases = drawn_cases(runs)
+    scores = {
+        "held_out": score(cases, lambda run: without_fold[run.fold].stop) if cases else None,
+        "shipped": score(cases, lambda run: shipped().stop) if cases else None,
+    }
+    return ScoredModel(fitter.model(), without_fold, refines, len(cases), scores)

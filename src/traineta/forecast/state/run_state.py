@@ -1,0 +1,473 @@
+"""Folds events into all that is known of a run. No clock, no file: time arrives in the events."""
+
+import copy
+import math
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from traineta.forecast.state import events
+from traineta.forecast.state.cost import unit_costs
+from traineta.forecast.state.parts import JobState, RunTrace
+from traineta.forecast.state.parts_ahead import matched_records
+from traineta.forecast.state.phases import Phase, PhaseTimes
+from traineta.forecast.state.profile import Profile
+from traineta.forecast.state.progress import Progress
+from traineta.forecast.state.schedule import Unit, position_unit, schedule_ahead
+from traineta.forecast.state.time_use import TimeUse
+from traineta.forecast.stopping.curve import Check, Curve
+from traineta.forecast.stopping.prior_runs import LEAST_CHECKS, MOST_PRIOR_RUNS, PriorRun
+from traineta.forecast.timing.shifts import Shift, next_shift
+from traineta.forecast.timing.speed import WindowedSpeed
+from traineta.forecast.timing.timeline import Mark, Timeline
+from traineta.portable.patience import Patience
+from traineta.portable.plan import Mode, Plan
+
+# Where no epoch or check ends an interval, a time does, or a share of the cap.
+LONGEST_INTERVAL_S, LARGEST_INTERVAL = 20.0, 0.03
+SETTLED_DURATIONS = 8  # from then on, a stretch of steps is timed only once it is whole
+
+
+class CheckHistory:
+    """The checks of a fit as they came, whatever its rule."""
+
+    def __init__(self) -> None:
+        self.values: list[float | None] = []
+        self.lrs, self.train_losses = array("d"), array("d")  # NaN where missing
+        self.times = array("d")
+
+    def add(self, event: events.WithChecks, since: float) -> None:
+        """Adds an event's checks, which came evenly from that time on unless it tells when."""
+        if isinstance(event, events.Checked):
+            self.values.append(event.value)
+            self.lrs.append(math.nan if event.lr is None else event.lr)
+            self.train_losses.append(math.nan if event.train_loss is None else event.train_loss)
+            self.times.append(event.at)
+            return
+        count = len(event.values)
+        self.values += event.values
+        for ours, given in (self.lrs, event.lrs), (self.train_losses, event.train_losses):
+            figures = np.full(count, np.nan)
+            figures[: len(given)] = np.array(given[:count], dtype=float)
+            ours.frombytes(figures.tobytes())
+        if isinstance(event, events.Summarised):
+            self.times.extend(event.times)
+        else:
+            self.times.frombytes(np.linspace(since, event.at, count + 1)[1:].tobytes())
+
+    def __iter__(self) -> Iterator[Check]:
+        return zip(self.values, self.lrs, self.train_losses, strict=True)
+
+
+class RunState:
+    """All that is known of a run. A command may hold several fits, and this is of its latest."""
+
+    def __init__(self, started: events.Started) -> None:
+        self.started, self.plan = started, started.plan
+        self.at = self.longest_silence_s = 0.0
+        self.fits, self.fits_begun = 1, 0  # the second also counts false starts
+        self.job = JobState()
+        self.timeline, self.time_use = Timeline(), TimeUse()
+        self.found_runs: list[PriorRun] = []  # in the history
+        # The latest of each of these events.
+        self.allocation: events.Allocated | None = None
+        self.imported: events.Imported | None = None
+        self.launched: events.Launched | None = None
+        self.estimated: events.Estimated | None = None
+        self.io: events.IoSampled | None = None
+        self.ended: events.Ended | None = None
+        self.profile: Profile | None = None
+        self._begin_fit(started.plan, 0.0)
+
+    def _begin_fit(self, plan: Plan, at: float) -> None:
+        self.fits_begun += 1
+        is_alike = (plan.source, plan.hook) == (self.plan.source, self.plan.hook)
+        if is_alike and len(self.timeline.marks) > 2:
+            self.fits += 1
+        if plan.stop != self.plan.stop or bool(plan.source) != bool(self.plan.source):
+            self.found_runs = []
+        self.plan = self.stated_plan = plan  # the first also has a rule that was learnt
+        self._learnt_rule: Patience | None = None
+        self.progress = Progress.at_start(plan)
+        self.checks = CheckHistory()
+        self.curve = Curve(plan.stop) if plan.stop else None
+        self.phases = PhaseTimes(began_at=at)
+        self.speed_window = WindowedSpeed((at,))
+        self.timeline.forget_positions()
+        self.shift: Shift | None = None  # the latest
+        self.earlier_seconds_per_phase: dict[Phase, float] = {}
+        self.settling: dict[Phase, float] = {}
+        self.resumes: str | None = None
+        self.has_a_past = bool(plan.start_epoch or plan.start_step)
+        self.earlier_values: list[float | None] = []  # from before a requeue
+        self.fit_ended_at: float | None = None
+        self._job_runs: tuple[object, list[PriorRun]] = None, []
+
+    @property
+    def prior_runs(self) -> list[PriorRun]:
+        """The runs of the job's alike parts, today and last time; and else the history's."""
+        news = self.plan.stop, self.job.recalled is None, self.job.begun
+        if news != self._job_runs[0]:
+            self._job_runs = news, _runs_of_alike_parts(self.job, self.plan.stop)
+        own = self._job_runs[1]
+        others = [it for it in self.found_runs if it not in own]
+        return [*own, *others][:MOST_PRIOR_RUNS]
+
+    @property
+    def has_run_its_course(self) -> bool:
+        """Whether the fit is at its cap, or its patience has run out."""
+        unit = self.unit
+        curve = self.curve
+        has_fired = curve is not None and 0 <= curve.wait - curve.rule.patience <= 1
+        return has_fired or (unit.cap is not None and unit.done >= unit.cap)
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.progress.validates or self.plan.stop or self.plan.validate_every)
+
+    @property
+    def is_told_by_a_tracker(self) -> bool:
+        """Whether it is a command or a job whose Tracker has a journal and history of its own."""
+        is_of_a_tracker = not (self.plan.source or self.plan.hook)
+        return self.started.is_job or (is_of_a_tracker and bool(self.launched or self.job.begun))
+
+    @property
+    def killed_at(self) -> float | None:
+        """When the nearest time limit falls."""
+        limits = self.plan.time_limit_s, self.allocation.ends_at if self.allocation else None
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    @property
+    def signal_lead_s(self) -> float:
+        """How long before `killed_at` Slurm's --signal may arrive, which ends most jobs."""
+        job = self.allocation
+        if job is None or job.ends_at is None or self.killed_at is None:
+            return 0.0
+        return max(self.killed_at - (job.ends_at - job.signal_lead_s), 0.0)
+
+    @property
+    def unit(self) -> Unit:
+        return position_unit(self.plan, schedule_ahead(self.plan, self.progress))
+
+    @property
+    def metric(self) -> str | None:
+        return self.imported.metric if self.imported else self.plan.metric
+
+    @property
+    def mode(self) -> Mode | None:
+        """Which way the values are better, if anything tells."""
+        if self.plan.stop:
+            return self.plan.stop.mode
+        return self.imported.mode if self.imported else self.plan.mode
+
+    def agrees_with(self, event: events.Event) -> bool:
+        """Whether it is a framework's count of patience that tells nothing new."""
+        if not isinstance(event, events.Recounted):
+            return False
+        return self.curve is None or self.curve.wait == event.wait
+
+    def apply(self, event: events.Event) -> None:
+        if isinstance(event, events.OfJob):
+            self._apply_to_job(event)
+            return
+        if self._left_validation_unreported(event):
+            self.apply(events.Checked(self.phases.validated_at or self.at))
+        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
+        self.at = event.at
+        if isinstance(event, events.Training):
+            self._train(event)
+        else:
+            self._note(event)
+        if self.plan.is_rule_learnt and self.curve and self.curve.wait > self.curve.rule.patience:
+            self._learnt_rule = None  # the run has gone on past it
+            self._replan(self.stated_plan)
+        if self.curve is not None and self.earlier_values:
+            unseen = self.progress.checks - len(self.curve)
+            if 0 < unseen <= len(self.earlier_values):
+                self.curve = self.curve.after(self.earlier_values[:unseen])
+
+    def after(self, event: events.Work | events.Ended) -> "RunState":
+        """The state with an event that is not on record yet; this one stays as it is."""
+        ahead = copy.copy(self)
+        ahead.progress, ahead.phases = copy.copy(self.progress), copy.copy(self.phases)
+        ahead.timeline = copy.copy(self.timeline)
+        if isinstance(event, events.Ended):
+            ahead.job = copy.deepcopy(self.job)
+        ahead.time_use = TimeUse(dict(self.time_use.seconds), self.time_use.worked_at)
+        ahead.apply(event)
+        timed = self.phases.durations.get(Phase.BATCH)
+        if timed and len(timed.counts) >= SETTLED_DURATIONS and self.phases.current is Phase.BATCH:
+            ahead.phases.durations = self.phases.durations  # a stretch may end on a slow step
+        return ahead
+
+    def summarised(self, known_checks: int) -> events.Summarised:
+        """All that work and samples have told, but for the first `known_checks` checks."""
+        checks, new = self.checks, slice(known_checks, None)
+        durations: dict[str, Any] = {it.value: self.phases.durations.get(it) for it in Phase}
+        apart = "durations", "stretches"
+        return events.Summarised(
+            at=self.at,
+            fits=self.fits,
+            longest_silence_s=self.longest_silence_s,
+            progress=asdict(self.progress),
+            phases={name: it for name, it in vars(self.phases).items() if name not in apart},
+            stretches=self.phases.stretches,
+            speed=self.speed_window,
+            seconds_by_use=dict(self.time_use.seconds),
+            worked_at=self.time_use.worked_at,
+            marks=list(self.timeline.marks),
+            values=checks.values[new],
+            lrs=known(checks.lrs[new]),
+            train_losses=known(checks.train_losses[new]),
+            times=checks.times[new].tolist(),
+            wait=None if self.curve is None else self.curve.wait,
+            latest=self.timeline.latest,
+            shift=self.shift,
+            io=self.io,
+            **durations,
+        )
+
+    def _restore(self, summary: events.Summarised) -> None:
+        self.fits, self.longest_silence_s = summary.fits, summary.longest_silence_s
+        self.progress, self.speed_window = Progress(**summary.progress), summary.speed
+        durations = {it: found for it in Phase if (found := getattr(summary, it.value))}
+        self.phases = PhaseTimes(durations, **summary.phases)
+        self.phases.current = Phase(self.phases.current)
+        self.phases.stretches = summary.stretches or self.phases.stretches
+        self.time_use = TimeUse(dict(summary.seconds_by_use), summary.worked_at)
+        self.timeline.marks, self.timeline.latest = tuple(summary.marks), summary.latest
+        if summary.io and summary.io != self.io:
+            self._sample(summary.io)
+        self.shift = summary.shift
+        self.checks.add(summary, summary.at)
+        if self.curve is not None:
+            self.curve.extend(summary.values, summary.lrs, summary.train_losses)
+            if summary.wait is not None:
+                self.curve.recount(summary.wait)
+
+    def _apply_to_job(self, event: events.OfJob) -> None:
+        if isinstance(event, events.JobPlanned) and event.is_anew:
+            self.job, self.at = JobState(), event.at
+        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
+        self.at = max(self.at, event.at)
+        if self.job.run_part:
+            self._trace_run()
+        self.job.apply(event)
+
+    def _enter_part(self, began: events.FitBegan) -> None:
+        """What was read from the output may have been no training, or the start of this one."""
+        if not (began.is_new or (began.plan.source and self.job.running and not self.job.run_part)):
+            return
+        self._trace_run()
+        if self.plan.source and began.plan.source != self.plan.source:
+            self.job.drop_false_start(began.at if began.plan.source is None else math.inf)
+        self.job.begin_run(began.at)
+
+    def _trace_run(self) -> None:
+        """Leaves what is known of the fit with its part, until that part has ended."""
+        part, rule = self.job.run_part, self.plan.stop
+        if part is None or (part.ended_at is not None and part.run and self.fit_ended_at is None):
+            return
+        unit, values = self.unit, self.checks.values
+        is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
+        part.run = RunTrace(
+            ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
+            has_worked=bool(values or (unit.done and self.plan.source != "bar")),
+            is_short=unit.cap is None or unit.done < unit.cap - 1,
+            rule=rule,
+            prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,
+        )
+
+    def _train(self, event: events.Training) -> None:
+        worked_at = self.time_use.worked_at
+        if isinstance(event, events.Reached) and event.done > self.progress.batches:
+            self.fit_ended_at = None  # its output has misled
+        self.time_use.add(event, self.progress, self.phases)
+        moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
+        is_counted = moves and not self.plan.source
+        if is_counted and self.timeline.latest is None:
+            self._mark(self.phases.began_at, self.unit, False)
+        self._count_work(event)
+        self.progress.apply(event, self.plan)
+        if not self.plan.source:
+            self.phases.apply(event, self.progress)
+        if isinstance(event, events.Checking):
+            self._add_checks(event, worked_at)
+        if isinstance(event, events.Reached):
+            self._mark(event.at, self.unit, event.ends_interval)
+        elif is_counted:
+            ends = events.Checking if self.validates else events.EpochEnded
+            self._mark(event.at, self.unit, isinstance(event, ends))
+
+    def _note(self, event: events.Event) -> None:
+        match event:
+            case events.FitBegan():
+                self._enter_part(event)
+                self._begin_fit(event.plan, event.at)
+            case events.FitEnded():
+                self.fit_ended_at = event.at
+                self._trace_run()
+                if not self.plan.source:
+                    self.job.end_implied(event.at, event.state)
+            case events.Replanned():
+                self._replan(event.plan)
+            case events.Recounted() if self.curve is not None:
+                self.curve.recount(event.wait)
+            case events.Resumed():
+                self._resume(event)
+            case events.Rechecked():
+                self.progress.apply(event, self.plan)
+                self._replace_checks(event)
+            case events.EpochRepeated():
+                self._repeat_epoch(event)
+            case events.HistoryFound():
+                self._learn_from(event)
+            case events.Allocated():
+                self.allocation = event
+            case events.Imported():
+                self.imported = event
+            case events.Launched():
+                self.launched = event
+            case events.Estimated():
+                self.estimated = event
+            case events.IoSampled():
+                self._sample(event)
+                self.shift = next_shift(self.timeline, self.shift) or self.shift
+            case events.Summarised():
+                self._restore(event)
+            case events.Profiled():
+                self.profile = event.profile
+            case events.Ended():
+                self._trace_run()
+                self.job.end_all(event)
+                self.time_use.add(event, self.progress, self.phases)
+                self.ended = event
+
+    def _sample(self, io: events.IoSampled) -> None:
+        self.io = io
+        self.timeline.sample(io.at, io.logical_bytes, io.device_bytes, io.stalled_s, io.cpu_s)
+
+    def _left_validation_unreported(self, event: events.Event) -> bool:
+        """Such a validation counts as a check with no value, unless no training came before it."""
+        trains_on = isinstance(event, events.Trained | events.EpochBegan)
+        was_validating = self.phases.current is Phase.VALIDATION
+        return trains_on and was_validating and Phase.BATCH in self.phases.durations
+
+    def _add_checks(self, event: events.Checking, since: float) -> None:
+        self.checks.add(event, since)
+        if self.curve is None:
+            return
+        if isinstance(event, events.Checked):
+            self.curve.add(event.value, event.lr, event.train_loss)
+        else:
+            self.curve.extend(event.values, event.lrs, event.train_losses)
+        if event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _mark(self, at: float, unit: Unit, ends_interval: bool) -> None:
+        has_epochs = self.progress.marks_epochs and self.plan.source != "bar"
+        if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
+            last = self.timeline.marks[-1]
+            is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap
+            ends_interval = at - last.at >= (1.0 if is_large else LONGEST_INTERVAL_S)
+        self.timeline.advance(Mark(at, unit.done), ends_interval)
+        part, marks = self.job.run_part, self.timeline.marks
+        if part and part.is_implied and len(marks) == 3 and marks[0].at == 0:
+            # An epoch that is printed as it ends does not show where start-up ended and it began.
+            each_s = (marks[2].at - marks[1].at) / (marks[2].done - marks[1].done)
+            part.began_at = max(marks[1].at - each_s * (marks[1].done - marks[0].done), 0.0)
+
+    def _count_work(self, event: events.Training) -> None:
+        costs = unit_costs(self.plan, self.progress)
+        match event:
+            case events.Trained():
+                work = event.batches * costs.batch
+            case events.Validated():
+                work = event.batches * costs.validation_batch
+            case events.Checked() if not self.progress.counts_batches:
+                work = (self.plan.validate_every or 1) * self.plan.accumulate * costs.batch
+            case events.CheckedMany() if event.is_timed and not self.plan.source:
+                work = len(event.values) * costs.batch
+            case _:
+                return
+        self.speed_window = self.speed_window.plus(event.at, work)
+
+    def _learn_from(self, found: events.HistoryFound) -> None:
+        self.progress.apply(found, self.plan)
+        self._learnt_rule = found.rule
+        self._replan(self.stated_plan)
+        self.found_runs, self.settling = found.prior_runs, _by_phase(found.settling)
+        paces = _by_phase(found.seconds_per_phase)
+        self.earlier_seconds_per_phase = paces | self.earlier_seconds_per_phase
+        self.resumes, self.earlier_values = self.resumes or found.continues, found.values
+
+    def _resume(self, event: events.Resumed) -> None:
+        self.phases.apply(event, self.progress)
+        self.timeline.forget_positions()
+        self.earlier_seconds_per_phase |= _by_phase(event.seconds_per_phase)
+        self.resumes = event.run_id or self.resumes
+        if event.progress:
+            self.has_a_past = True
+            self.progress = Progress(**event.progress)
+        self.progress.checks = max(self.progress.checks, len(event.values))
+        self._replace_checks(event)
+        if self.curve is not None and event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _replace_checks(self, event: events.Resumed | events.Rechecked) -> None:
+        self.checks = CheckHistory()
+        self.checks.add(event, event.at)
+        self.curve = self._curve_under(self.plan)
+
+    def _repeat_epoch(self, event: events.EpochRepeated) -> None:
+        self.progress.apply(event, self.plan)
+        self.phases.apply(event, self.progress)
+        self.timeline.forget_positions()
+        if self.curve and event.wait is not None:
+            self.curve.recount(event.wait)
+
+    def _replan(self, plan: Plan) -> None:
+        self.stated_plan = plan
+        if self._learnt_rule and not plan.stop and plan.rule_dropped != "no values":
+            plan = replace(plan, stop=self._learnt_rule, is_rule_learnt=True)
+        if plan.stop != self.plan.stop:
+            self.curve = self._curve_under(plan)
+        self.plan = plan
+
+    def _curve_under(self, plan: Plan) -> Curve | None:
+        if plan.stop is None:
+            return None
+        curve = Curve(plan.stop)
+        curve.extend(self.checks.values, self.checks.lrs, self.checks.train_losses)
+        return curve
+
+
+def _runs_of_alike_parts(job: JobState, rule: Patience | None) -> list[PriorRun]:
+    """Those that ran under this rule to their own end, the latest first.
+
+    The same part of the last job comes before all, since a seeded job repeats it.
+    """
+    if not (rule and job.groups and job.run_part):
+        return []
+    ended = (it for it in job.groups[-1].parts[-50:] if it.state == "finished")
+    runs = [it.run.prior_run for it in ended if it.run and it.run.rule == rule]
+    record = matched_records(job)[0][-1]
+    recorded = record.prior_runs if record and record.rule == rule else []
+    place = len(job.groups[-1].parts) - 1
+    same = recorded[place : place + 1]
+    others = (it for it in (*reversed(runs), *recorded) if it and it not in same)
+    return [*same, *others]
+
+
+def known(figures: Sequence[float]) -> list[float | None]:
+    """With None for NaN."""
+    if np.isnan(figures).all():  # as in boosting, with its many rounds
+        return [None] * len(figures)
+    return [None if math.isnan(it) else it for it in figures]
+
+
+def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:
+    return {Phase(phase): figure for phase, figure in figures.items()}

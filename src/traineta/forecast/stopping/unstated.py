@@ -1,0 +1,64 @@
+"""The stop rule that nobody states, as earlier runs show it by where they ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from traineta.distribution import Floats
+from traineta.forecast.stopping.curve import Curve, Values
+from traineta.portable.patience import Patience
+
+USUAL_MIN_DELTAS = (1e-4, 1e-3, 1e-2)
+RUNS_COMPARED = 2  # the latest; older ones may be from before the patience was changed
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """The checks of a run that came to its own end."""
+
+    values: Values
+    max_checks: int | None
+    mode: Literal["min", "max"] | None = None
+
+    @property
+    def is_short(self) -> bool:
+        return self.max_checks is None or len(self.values) < self.max_checks
+
+
+def infer_rule(runs: Sequence[FinishedRun]) -> Patience | None:
+    """The rule that would have ended the latest runs just where they ended. The latest is first.
+
+    One run is enough if it is known to have ended short of its cap. A `min_delta` takes two.
+    """
+    short = [run for run in runs if run.is_short][:RUNS_COMPARED]
+    lengths = {len(run.values) for run in short}
+    if not short or (short[0].max_checks is None and len(lengths) < RUNS_COMPARED):
+        return None
+    since = runs[: max(runs.index(short[-1]) + 1, RUNS_COMPARED)]
+    mode = short[0].mode or improving_mode(short[0].values)
+    for min_delta in (0.0, *(USUAL_MIN_DELTAS if len(short) > 1 else ())):
+        waits = _waits(short[0], Patience(1, min_delta, mode))
+        rule = Patience(int(waits[-1]), min_delta, mode) if waits[-1] else None
+        if rule and all(_explains(rule, run) for run in since):
+            return rule
+    return None
+
+
+def _explains(rule: Patience, run: FinishedRun) -> bool:
+    has_fired = _waits(run, rule) >= rule.patience
+    return not has_fired[:-1].any() and (has_fired[-1] or not run.is_short)
+
+
+def _waits(run: FinishedRun, rule: Patience) -> Floats:
+    curve = Curve(rule)
+    curve.extend(run.values)
+    return curve.waits
+
+
+def improving_mode(values: Values) -> Literal["min", "max"]:
+    """The direction in which the values have gone since the first."""
+    numbers = np.array(values, dtype=float)
+    numbers = numbers[np.isfinite(numbers)]
+    return "max" if len(numbers) > 1 and np.median(numbers[1:]) > numbers[0] else "min"

@@ -1,0 +1,181 @@
+"""The time that a number of alike parts have left, such as folds or trials, on several workers.
+
+The parts that run are timed by their age and their parameters, and those to come by the recent
+ones. A simulation of the workers gives a middle value. A fitted model corrects it, since the trials
+of a sweep get shorter as it goes on, and gives the range.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from traineta.distribution import POINTS, Distribution, Floats, points
+from traineta.forecast.timing.pace import RangeModel
+from traineta.forecast.timing.parameters import MOST_FITTED, planned_seconds, running_offsets
+from traineta.portable.events import Params
+
+SHIFT_FEATURES, RANGE_FEATURES = 5, 7
+RANDOM_TRIALS = 10  # with which a sampler begins, before it favours any settings
+DRAWS, MOST_SIMULATED = 121, 64  # more parts than that are spread evenly over the workers
+HALF_LIFE = 0.6  # of a duration's weight, as a share of the ended parts
+HALF_LIFE_OF_TRIALS, HALF_LIFE_OF_FOLDS = 3, 20  # the least, in parts
+# The spread of log durations that is assumed before any is seen.
+SPREAD_OF_TRIALS, SPREAD_OF_FOLDS = 0.4, 0.2
+SMOOTHING, OVERRUN, WIDEST = 0.15, 0.4, 2.0
+
+_LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
+_SHUFFLED = np.random.default_rng(0).permuted(np.tile(_LEVELS, (MOST_SIMULATED, 1)), axis=1)
+_KERNEL = np.array([-1.28, -0.52, 0, 0.52, 1.28])  # five equally likely normal values
+
+
+@dataclass(frozen=True)
+class AlikeParts:
+    """What is known of some alike parts. At least one has ended, or stands for one that has."""
+
+    seconds: Floats  # of those that have ended, in the order in which they began
+    ages: Floats = field(default_factory=lambda: np.zeros(0))  # of those that run
+    left: Sequence[Distribution | None] = ()  # of those, where they have a forecast of their own
+    to_come: int = 0
+    workers: int = 1
+    busy_share: float = 1.0  # of the workers' time so far
+    is_sweep: bool = False  # their settings differ, and may be chosen by earlier results
+    params: Sequence[Params] = ()  # of those that have ended, and then of those that run
+    planned: Sequence[Params] = ()  # of an even sample of those to come, as in a grid
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The median time left, and the features by which it is corrected and given a range."""
+
+    seconds: float
+    shift_features: Floats
+    range_features: Floats
+
+
+@dataclass(frozen=True)
+class PartsModel:
+    """How far the truth lay from the simulation, in logs, on real sweeps."""
+
+    shift: Floats
+    range_model: RangeModel
+
+    def time_left(self, parts: AlikeParts, further_width: float = 0.0) -> Distribution:
+        """`further_width` is that of another cause of error, from the median to a tenth."""
+        found = simulate(parts)
+        estimate = found.seconds * math.exp(self.shift @ found.shift_features)
+        factors = self.range_model.factors(found.range_features, [(further_width,) * 2])
+        return Distribution(estimate * factors.clip(max=math.exp(2 * WIDEST)), estimate)
+
+
+def simulate(parts: AlikeParts) -> Simulation:
+    """Draws the durations, and hands each part to the worker that comes free first."""
+    seconds, ended = np.maximum(parts.seconds, 1e-9), len(parts.seconds)
+    least = HALF_LIFE_OF_TRIALS if parts.is_sweep else HALF_LIFE_OF_FOLDS
+    weights = _recency(ended, max(HALF_LIFE * ended, least))
+    assumed = SPREAD_OF_TRIALS if parts.is_sweep else SPREAD_OF_FOLDS
+    running = _left_of_running(parts, np.log(seconds), weights, assumed)
+    for row, own in enumerate(parts.left):
+        if own:
+            running[row] = points(own)[(_SHUFFLED[row % MOST_SIMULATED] * POINTS).astype(int)]
+
+    # The short ones end first, so those that run count with the time that they will take.
+    pool = np.append(seconds, parts.ages + np.median(running, axis=1))
+    shares = np.append(weights, np.ones(len(parts.ages)))
+    if parts.planned:
+        pool = planned_seconds(seconds, parts.params[:ended], parts.planned)
+        shares = np.ones(len(pool))
+    shares /= shares.sum()
+    ends = _last_ends(running, _quantiles(pool, shares), parts.to_come, parts.workers)
+    mean, logs = shares @ pool, np.log(pool)
+    low, middle, high = np.quantile(np.maximum(ends, 1e-3 * mean), [0.1, 0.5, 0.9])
+
+    ahead = parts.to_come * mean / (parts.to_come * mean + running.sum() / DRAWS + 1e-12)
+    spread = min(math.sqrt(shares @ (logs - shares @ logs) ** 2 + assumed**2 / ended**2), WIDEST)
+    recent = _recency(ended, max(0.15 * ended, 1.5))
+    drift = math.log(recent @ seconds / recent.sum() / seconds.mean())
+    is_chosen = parts.is_sweep and not parts.planned
+    shift_features = [
+        is_chosen * ahead * (shares @ logs - math.log(mean)),  # a few long ones carry the mean
+        is_chosen * ahead * min(spread, SPREAD_OF_TRIALS) / math.sqrt(ended),
+        is_chosen * (1 - ahead) * min(spread, 1),
+        ahead * math.log(max(parts.busy_share, 0.1)),
+        is_chosen * ahead * _longer_since_favoured(seconds, weights),
+    ]
+    range_features = [
+        min(math.log(middle / low), WIDEST),
+        min(math.log(high / middle), WIDEST),
+        ahead * math.sqrt(spread),
+        ahead * math.sqrt(spread / ended),
+        (1 - ahead) * math.sqrt(spread),
+        ahead * min(max(drift, 0), WIDEST),
+        ahead * min(max(-drift, 0), WIDEST),
+    ]
+    middle = (
+        middle if parts.is_sweep or len(parts.ages) else ends.mean()
+    )  # of a few, it is steadier
+    return Simulation(float(middle), np.array(shift_features), np.array(range_features))
+
+
+def _longer_since_favoured(seconds: Floats, weights: Floats) -> float:
+    """How much longer the trials have been since the random ones, in logs; 0 if they have not."""
+    if (count := len(seconds) - RANDOM_TRIALS) < 1:
+        return 0.0
+    ratio = seconds[RANDOM_TRIALS:].mean() / (weights @ seconds / weights.sum())
+    return max(math.log(ratio), 0.0) * count / (count + 2)
+
+
+def _recency(count: int, half_life: float) -> Floats:
+    weights: Floats = 0.5 ** (np.arange(count)[::-1] / half_life)
+    return weights
+
+
+def _left_of_running(parts: AlikeParts, logs: Floats, weights: Floats, assumed: float) -> Floats:
+    """Draws of the seconds that each has left, given that it has lasted until now: a row each."""
+    if not len(parts.ages):
+        return np.zeros((0, DRAWS))
+    skipped = max(len(logs) - MOST_FITTED, 0)
+    logs, weights = logs[skipped:], weights[skipped:] / weights[skipped:].sum()
+    offsets, residuals = running_offsets(logs, parts.params[skipped:], len(parts.ages))
+    width = math.sqrt(weights @ residuals**2 + assumed**2 / len(logs))
+    smoothed = (residuals[:, None] + _KERNEL * SMOOTHING * width * (1 + 2 / len(logs))).ravel()
+    order = smoothed.argsort()
+    levels = np.cumsum(np.repeat(weights / len(_KERNEL), len(_KERNEL))[order])
+    beyond = 0.5 / (len(logs) + 1)  # the chance of outlasting all so far
+    ages, scales = parts.ages[:, None], np.exp(logs.mean() + offsets)[:, None]
+    shape = np.exp(smoothed[order])  # of every part's duration, but for its scale
+    passed = np.interp(ages / scales, shape, levels, left=0.0)
+    drawn = passed + _SHUFFLED[np.arange(len(ages)) % MOST_SIMULATED] * (1 - passed + beyond)
+    within = np.maximum(scales * np.interp(drawn, levels, shape), ages)
+    longest = np.maximum(ages, scales * shape[-1])
+    overrun = OVERRUN * longest * np.minimum(width + np.log(longest / scales / shape[-1]), 1.5)
+    left: Floats = within - ages - overrun * np.log1p(-((drawn - 1) / beyond).clip(0, 0.99))
+    return left
+
+
+def _quantiles(pool: Floats, shares: Floats) -> Floats:
+    """`DRAWS` equally likely durations, with the pool's mean."""
+    order = pool.argsort()
+    places = np.cumsum(shares[order]).searchsorted(_LEVELS).clip(max=len(pool) - 1)
+    found = pool[order][places]
+    quantiles: Floats = found * (shares @ pool) / found.mean()
+    return quantiles
+
+
+def _last_ends(running: Floats, durations: Floats, to_come: int, workers: int) -> Floats:
+    """For each draw, when the last worker is done."""
+    free = np.zeros((max(min(workers, len(running) + to_come), len(running), 1), DRAWS))
+    free[: len(running)] = running
+    simulated = min(to_come, len(free) + to_come % len(free) + 2 * (len(free) == 1), MOST_SIMULATED)
+    if many := to_come - simulated:
+        scatter = math.sqrt(3 * many) * durations.std() * (2 * _SHUFFLED[0, ::-1] - 1)
+        work = np.maximum(many * durations.mean() + scatter, many * durations[0])
+        sharing = np.arange(1, len(free) + 1)[:, None]
+        free = np.maximum(
+            free, ((np.sort(free, axis=0).cumsum(axis=0) + work) / sharing).min(axis=0)
+        )
+    for levels in _SHUFFLED[::-1][:simulated]:
+        free[free.argmin(axis=0), np.arange(DRAWS)] += durations[(levels * DRAWS).astype(int)]
+    ends: Floats = free.max(axis=0)
+    return ends
