@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from traineta.sources.console.reader import LineReader
+from traineta.loops.console.context import LineReader
 
 BATCHES = 2000
 AWKWARD = (

@@ -15,16 +15,16 @@ from traineta.hooks.clock import now
 from traineta.hooks.listener import Listener, has_open_job
 from traineta.hooks.reported_run import ReportedRun
 from traineta.hooks.streams import PassThrough
+from traineta.logs.readers.inference import Overrides
+from traineta.loops.console.lines import LONGEST_READ
+from traineta.loops.plain_loop import Item, Printed, TentativeLoop
+from traineta.loops.script import ScriptProgress
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.observations import Observation, SettingsSeen
 from traineta.portable.plan import Plan
-from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
-from traineta.sources.console.lines import LONGEST_READ
-from traineta.sources.loop import Item, Printed, TentativeLoop
-from traineta.sources.script import ScriptProgress
 from traineta.tracking.tracked_job import TrackedJob
 from traineta.tracking.tracked_run import TrackedRun, notebook_shell
 

@@ -9,9 +9,9 @@ import pytest
 from rig import traineta
 
 from traineta.cli import main
-from traineta.readers.names import shown_name
+from traineta.loops.console.lines import parse_line
+from traineta.loops.names import shown_name
 from traineta.redaction import without_secrets
-from traineta.sources.console.lines import parse_line
 
 SECRET = "hunterTwo"
 

@@ -27,8 +27,8 @@ from traineta.forecast.methods import recorded_method
 from traineta.forecast.replay import replay
 from traineta.forecast.state import events
 from traineta.history import journal
+from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
-from traineta.readers.inference import Overrides
 from traineta.sinks.event_list import EventList
 
 pytestmark = pytest.mark.slow
@@ -180,7 +180,7 @@ def test_a_tracked_run_serves_estimate(train):
 
 def test_a_process_knows_when_it_began_to_a_fraction_of_a_second():
     before = time.time()
-    code = "from traineta.sources.own_profile import _began; print(_began())"
+    code = "from traineta.session.sources.own_profile import _began; print(_began())"
     began = float(subprocess.check_output([sys.executable, "-c", code]))
     assert began == pytest.approx(before, abs=0.15)
 

@@ -4,8 +4,8 @@ import re
 import pytest
 from rig import gist, learning_curve, watched
 
-from traineta.readers.csv_table import CsvTable
-from traineta.readers.reader import LogError
+from traineta.logs.readers.csv_table import CsvTable
+from traineta.logs.readers.reader import LogError
 
 CLEAN = "epoch,loss,val_loss,time\n1,0.9,0.85,10.5\n2,0.7,0.65,21.0\n3,0.5,0.625,31.5\n"
 

@@ -2,7 +2,7 @@ import pytest
 from rig import gist, watched
 
 from traineta.errors import TrainetaError
-from traineta.readers.text import TextLines
+from traineta.logs.readers.text import TextLines
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
 KERAS = "Epoch {0}/9\r\n5/5 ━━━ 30s - loss: 0.5000 - val_loss: 0.{0}000\r\n"

@@ -8,7 +8,7 @@ from traineta.forecast.state import events
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
 from traineta.runtime.session import Session, Sink, Source
-from traineta.sources.history import HistorySource
+from traineta.session.sources.earlier_runs import HistorySource
 
 
 class QuickFit(Source):

@@ -13,8 +13,8 @@ from rig import printed, watched
 from sources.outputs import OUTPUTS, VALUES, in_spanish, nanogpt, spacy
 
 from traineta import TrainetaError
+from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
-from traineta.readers.inference import Overrides
 
 each_output = pytest.mark.parametrize("output", OUTPUTS, ids=lambda it: it.__name__)
 

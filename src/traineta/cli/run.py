@@ -72,9 +72,9 @@ def run(
         """This runs in the monitor's own process, which alone loads NumPy and the rest."""
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
+        from traineta.logs.readers.inference import Overrides
         from traineta.portable.background import BackgroundTask
         from traineta.process.monitor import Monitor
-        from traineta.readers.inference import Overrides
         from traineta.runtime.options import checked_options
         from traineta.sinks.json_file import JsonFileSink
         from traineta.workload.conditions import job_conditions

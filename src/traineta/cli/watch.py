@@ -45,9 +45,9 @@ def watch(
     """Forecast a run from the logs that it writes anyway."""
     from traineta.cli import times
     from traineta.cluster.arrays import query_array
+    from traineta.logs.readers.inference import Overrides
     from traineta.logs.watching import latest_run
     from traineta.notify.receivers import or_the_environments, receivers_in
-    from traineta.readers.inference import Overrides
 
     given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)
     due, named = times.deadline_at(deadline), receivers_in(notify, "--notify")
@@ -91,7 +91,7 @@ def watch(
 
 def _awaited(open_run: Callable[[], "WatchedRun"], may_come: Callable[[], bool]) -> "WatchedRun":
     """Waits for the run's first progress, for as long as that may come."""
-    from traineta.readers.reader import NothingYetError
+    from traineta.logs.readers.reader import NothingYetError
 
     pause_s = 0.0
     while True:

@@ -12,12 +12,12 @@ from traineta.forecast.state.run_state import RunState
 from traineta.forecast.timing.io_etem import THRESHOLD_EPOCHS
 from traineta.forecast.timing.shifts import settled_marks
 from traineta.forecast.timing.timeline import Timeline
+from traineta.logs.readers.inference import Overrides
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.process import child
 from traineta.process.feed import ChildFeed
 from traineta.process.monitor import Monitor, describe_exit
-from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import checked_options
 from traineta.views.wording import duration

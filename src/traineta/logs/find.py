@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.history.home import journals
-from traineta.readers import (
+from traineta.logs.readers import (
     catboost,
     csv_table,
     json_lines,
@@ -22,8 +22,8 @@ from traineta.readers import (
     wandb,
     yolo,
 )
-from traineta.readers.inference import Overrides
-from traineta.readers.reader import (
+from traineta.logs.readers.inference import Overrides
+from traineta.logs.readers.reader import (
     Candidate,
     Certainty,
     Claim,
@@ -31,12 +31,11 @@ from traineta.readers.reader import (
     LogReader,
     NothingYetError,
 )
-from traineta.readers.text import read_start
-from traineta.sources import journal
-from traineta.sources.console import saved
-from traineta.sources.log import LogSource
-from traineta.sources.optuna_study import OptunaStudy
-from traineta.sources.table import TableSource
+from traineta.logs.readers.text import read_start
+from traineta.logs.sources import recorded_run, saved_console
+from traineta.logs.sources.base import LogSource
+from traineta.logs.sources.optuna_study import OptunaStudy
+from traineta.logs.sources.table import TableSource
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
@@ -72,11 +71,11 @@ FORMATS: list[tuple[Callable[[Candidate], Claim | None], Opener]] = [
     (optuna_storage.claim, OptunaStudy),
     (wandb.claim, _table(wandb.Wandb)),
     (tensorboard.claim, _table(tensorboard.TensorBoard)),
-    (journal.claim, journal.JournalSource),
+    (recorded_run.claim, recorded_run.JournalSource),
     (transformers.claim, _table(transformers.Transformers)),
     (catboost.claim, _table(catboost.CatBoost)),
     (yolo.claim, _table(yolo.Yolo)),
-    (saved.claim, saved.SavedConsole),
+    (saved_console.claim, saved_console.SavedConsole),
     (json_table.claim, _table(json_table.JsonTable)),
     (json_lines.claim, _table(json_lines.JsonLines)),
     (csv_table.claim, _table(csv_table.CsvTable)),

@@ -9,9 +9,9 @@ from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history.entry import Entry
 from traineta.history.indexer import earlier_attempts_s
 from traineta.history.snapshot import take_snapshot
+from traineta.logs.readers.optuna_storage import without_login
 from traineta.logs.watching import WatchedRun, WatchResult
 from traineta.portable.patience import Patience
-from traineta.readers.optuna_storage import without_login
 from traineta.views.report.data import ReportData
 
 

@@ -16,18 +16,18 @@ from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner
+from traineta.logs.readers.inference import Overrides
+from traineta.logs.readers.optuna_storage import without_login
+from traineta.logs.readers.reader import LogError
+from traineta.logs.sources.part_table import PartTableSource
+from traineta.logs.sources.recorded_run import JournalSource
+from traineta.logs.sources.table import TableSource
 from traineta.notify.outlook import Outlook, killed, outlook_of, stalled
 from traineta.portable.guard import Guard
-from traineta.readers.inference import Overrides
-from traineta.readers.optuna_storage import without_login
-from traineta.readers.reader import LogError
 from traineta.runtime import environment
 from traineta.runtime.session import Session, Sink
-from traineta.sources.allocation import AllocationSource
-from traineta.sources.history import HistorySource
-from traineta.sources.journal import JournalSource
-from traineta.sources.part_table import PartTableSource
-from traineta.sources.table import TableSource
+from traineta.session.sources.allocation import AllocationSource
+from traineta.session.sources.earlier_runs import HistorySource
 from traineta.views import wording
 
 State = Literal["running", "finished", "stalled", "failed"]

@@ -14,10 +14,10 @@ from traineta.forecast.state import events
 from traineta.forecast.state.shifting import shifted
 from traineta.history.tail import FileTail
 from traineta.hooks import reporter
+from traineta.loops.plain_loop import Item, Printed
 from traineta.portable import events as of_training
 from traineta.portable.observations import Observation
 from traineta.process.feed import Chunk, Voice
-from traineta.sources.loop import Item, Printed
 
 LATEST_S = 0.2  # how late a report or a line may reach the monitor, and still be put in its place
 

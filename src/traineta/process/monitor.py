@@ -10,6 +10,7 @@ from traineta.forecast.profiling import build_profile, fell_short
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
+from traineta.logs.readers.inference import Overrides
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
@@ -18,14 +19,13 @@ from traineta.process.node_role import NodeRole
 from traineta.process.nodes import NodeAggregator
 from traineta.process.progress import CommandProgress
 from traineta.process.tree import ProcessTree
-from traineta.readers.inference import Overrides
 from traineta.runtime import environment
 from traineta.runtime.options import Options, started_now
 from traineta.runtime.session import Session
+from traineta.session.sources.allocation import AllocationSource
+from traineta.session.sources.earlier_runs import HistorySource
 from traineta.sinks.context import RunContext
 from traineta.sinks.standard import open_sinks
-from traineta.sources.allocation import AllocationSource
-from traineta.sources.history import HistorySource
 
 SHORTEST_TICK_S, LONGEST_TICK_S = 0.1, 2.0
 CORE_SHARE = 0.005  # the ticks space out so as to stay within it

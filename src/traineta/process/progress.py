@@ -10,16 +10,16 @@ from traineta.forecast.state import events
 from traineta.forecast.state.parts import SLACK_S
 from traineta.forecast.state.run_state import RunState
 from traineta.hooks.wire import OBSERVATIONS
+from traineta.logs.readers.inference import Overrides
+from traineta.loops.plain_loop import Loop, Printed, TentativeLoop
+from traineta.loops.script import ScriptProgress
 from traineta.portable.plan import Plan
 from traineta.process.feed import ChildFeed, Voice
 from traineta.process.forwarded import ForwardedJournal
 from traineta.process.hook_reports import LATEST_S, HookReports, Report
 from traineta.process.nodes import NodeAggregator
 from traineta.process.voices import Voices
-from traineta.readers.inference import Overrides
 from traineta.runtime.session import Source
-from traineta.sources.loop import Loop, Printed, TentativeLoop
-from traineta.sources.script import ScriptProgress
 from traineta.views.wording import without_escapes
 
 KEPT_BYTES = 4000

@@ -11,11 +11,11 @@ from collections.abc import Iterator
 
 import psutil
 
+from traineta.loops.console.lines import LONGEST_SETTINGS
+from traineta.loops.console.part_signs import part_sign
+from traineta.loops.console.redraws import without_redraws
+from traineta.loops.plain_loop import Printed
 from traineta.process.feed import Chunk, Voice
-from traineta.sources.console.lines import LONGEST_SETTINGS
-from traineta.sources.console.part_signs import part_sign
-from traineta.sources.console.redraws import without_redraws
-from traineta.sources.loop import Printed
 
 MOST_REMEMBERED = 50_000  # lines
 MOST_VOICES = 1000  # with an unfinished line

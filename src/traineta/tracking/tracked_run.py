@@ -21,12 +21,12 @@ from traineta.portable.ranks import is_rank_zero
 from traineta.runtime import environment
 from traineta.runtime.options import Options, started_now, with_options
 from traineta.runtime.session import Session, Sink
+from traineta.session.sources.allocation import AllocationSource
+from traineta.session.sources.earlier_runs import HistorySource
+from traineta.session.sources.own_profile import OwnProfileSource, this_process
 from traineta.sinks.context import RunContext
 from traineta.sinks.event_list import EventList
 from traineta.sinks.standard import OUTPUTS, RECORDS, open_sinks
-from traineta.sources.allocation import AllocationSource
-from traineta.sources.history import HistorySource
-from traineta.sources.own_profile import OwnProfileSource, this_process
 from traineta.tracking.early_records import EarlyRecords
 
 

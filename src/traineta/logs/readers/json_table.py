@@ -1,0 +1,61 @@
+"""A table as one JSON value: a list of rows, or a list for each column, as Keras's history is."""
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from traineta.logs.readers.json_lines import flatten
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.loops.names import speaks_of_validation
+
+_OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
+LARGEST_BYTES = 32 * 2**20
+
+
+def claim(candidate: Candidate) -> Claim | None:
+    """A text that opens as a table does, and has no second object on its second line."""
+    path, start = candidate.path, candidate.start
+    if not _OPENING.match(start) or re.match(r".*\}\s*\n\{", start):
+        return None
+    return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
+
+
+def is_written(path: Path) -> bool:
+    """Whether a JSON file is whole, and its writer not part of the way through it."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return path.stat().st_size > LARGEST_BYTES or json.loads(path.read_bytes()) is not None
+    return False
+
+
+class JsonTable(LogReader):
+    """The reader of a table in JSON. It is rewritten as a whole, so it is read as a whole."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._read_at: float | None = None
+
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        if self._read_at is not None:
+            return
+        self._read_at = self.modified_at
+        if self.path.stat().st_size > LARGEST_BYTES:
+            raise LogError(f"{self.path} is over {LARGEST_BYTES >> 20} MB; log a line to a check")
+        try:
+            yield from self._rows(json.loads(self.path.read_bytes()))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise LogError(f"{self.path} is cut short, or is no table; name another log") from error
+
+    @property
+    def was_replaced(self) -> bool:
+        return self.modified_at != self._read_at and is_written(self.path)
+
+    def _rows(self, table: Any) -> list[Record]:
+        if isinstance(table, list):
+            return [flatten(row) for row in table]
+        columns = {name: cells for name, cells in table.items() if isinstance(cells, list)}
+        rows = itertools.zip_longest(*columns.values())
+        return [dict(zip(columns, row, strict=True)) for row in rows]

@@ -1,0 +1,148 @@
+"""What the reader of a log format gives: records, and what the files state of the run."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from traineta.errors import TrainetaError
+from traineta.forecast.state.events import Outcome
+from traineta.logs.readers.text import TextLines, read_start
+from traineta.portable.settings import flattened, known_settings
+
+Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
+
+# Where a format has its own place for these, and no column.
+EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
+WAIT = "@wait"  # the patience that the framework's own stopper had used up after this check
+LARGEST_SETTINGS = 2**20
+_NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
+
+
+class LogError(TrainetaError):
+    """A log cannot be read."""
+
+
+class NothingYetError(LogError):
+    """There may be a log once the run has come further."""
+
+
+@dataclass
+class LogMetadata:
+    """What a log's files state of the run, apart from its checks."""
+
+    names: list[str] = field(default_factory=list)  # of columns, even if they have no value yet
+    metric: str | None = None  # that the framework's stopper follows
+    mode: Literal["min", "max"] | None = None
+    cap: int | None = None
+    cap_is_steps: bool = False
+    first_epoch: int | None = None  # the number that the format gives it
+    unit: str = "epoch"
+    patience: int | None = None  # in rounds where the unit is a round, else in checks
+    min_delta: float = 0.0
+    kind: Literal["anchor", "ratchet"] = "anchor"
+    zero_is_a_gain: bool = False
+    max_time_s: float | None = None
+    outcome: Outcome | None = None
+    checks_per_write: float = 1.0
+    longest_delay_s: float = 0.0  # before a check is written out
+    notes: list[str] = field(default_factory=list)
+
+    def take_settings(self, settings: dict[Any, Any], counts_steps: bool) -> None:
+        """Notes the cap and the stop rule among a run's logged settings, under their usual names.
+
+        `counts_steps` is whether the log's steps are the training's, so that a cap in them holds.
+        """
+        known = known_settings(flattened(settings))
+        steps = known.get("steps") if counts_steps else None
+        self.cap, self.cap_is_steps = round(steps or known.get("epochs", 0)) or None, bool(steps)
+        self.patience = round(known.get("patience", known.get("any_patience", 0))) or None
+        self.min_delta = known.get("min_delta", 0.0)
+        self.metric = settings["monitor"] if isinstance(settings.get("monitor"), str) else None
+
+
+class Certainty(IntEnum):
+    """How sure a format is that a path is its own."""
+
+    POSSIBLE = 1  # enough for a file that the user names, but not for one found in a folder
+    LIKELY = 2  # it has the format's shape, and speaks of validation
+    CERTAIN = 3  # it has a name or a word that only this format has
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A path that may be a log: a folder, or a file with the start of its text."""
+
+    path: Path
+    is_folder: bool
+    start: str = ""
+
+    @property
+    def is_text(self) -> bool:
+        return not (self.is_folder or _NOT_IN_TEXT.search(self.start, 0, 1000))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A format's answer that a candidate is its own."""
+
+    certainty: Certainty
+    path: Path  # to open, which may be a file beside or within the candidate
+    files: Sequence[Path] = ()  # whose times tell when it was last written, if `path`'s does not
+    runs: Mapping[str, float] | None = None  # of a store: when each was last written, by its id
+
+
+class LogReader(ABC):
+    """Reads the records of one format from a log, as they are written."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.metadata = LogMetadata()
+
+    @abstractmethod
+    def records(self, to_the_end: bool) -> Iterator[Record]:
+        """The new records. `to_the_end` takes in a last line with no end, if it looks whole."""
+
+    @property
+    @abstractmethod
+    def was_replaced(self) -> bool:
+        """Whether it has to be read again from its start."""
+
+    @property
+    def modified_at(self) -> float:
+        """When the log was last written, in POSIX seconds."""
+        return self.path.stat().st_mtime
+
+
+class LineReader(LogReader):
+    """A reader of a text file that grows by lines."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._lines = TextLines(path)
+
+    @property
+    def was_replaced(self) -> bool:
+        return self._lines.was_replaced
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A YAML file's entries, as text, or none. No tag in it is acted on."""
+    if not path.is_file() or path.stat().st_size > LARGEST_SETTINGS:
+        return {}
+    try:
+        entries = yaml.load(read_start(path, LARGEST_SETTINGS), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):  # its message quotes the file
+        raise LogError(f"{path} is not valid YAML; mend it or move it away") from None
+    return entries if isinstance(entries, dict) else {}
+
+
+def as_count(setting: object) -> int | None:
+    """A setting as a whole number above zero, or None."""
+    is_count = isinstance(setting, str | int) and str(setting).isdecimal()
+    return (int(str(setting)[:18]) or None) if is_count else None

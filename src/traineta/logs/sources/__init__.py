@@ -1,0 +1,1 @@
+"""What turns a log into the events of a run."""

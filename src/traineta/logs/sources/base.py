@@ -1,0 +1,44 @@
+"""What the sources have in common that read another process's files."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.history.liveness import Liveness
+from traineta.logs.readers.inference import Overrides
+from traineta.portable.plan import Plan
+from traineta.runtime.session import Source
+
+
+class LogSource(Source, ABC):
+    """The events of a run that traineta is no part of. Its attributes are as of the last poll."""
+
+    def __init__(self, started: events.Started, given: Overrides) -> None:
+        self.started, self._given = started, given
+        self.to_the_end = True  # whether a last line with no end is read, if it looks whole
+        self.patience: int | None = None  # as it is stated, which may be in rounds
+        self.outcome: events.Outcome | None = None
+        self.is_timed = True
+        self.has_fit = True  # a job's log may show its parts alone
+        self.example: str | None = None  # of what was read as a check; never the line's own text
+        self.notes: list[str] = []  # on what was assumed, each with the flag that overrides it
+
+    @abstractmethod
+    def liveness(self, state: RunState) -> Liveness:
+        """When the run began and last wrote. `state` has its zero at that beginning."""
+
+    def last_value(self, state: RunState) -> float | None:
+        return state.checks.values[-1] if state.checks.values else None
+
+    def has_run_its_course(self, state: RunState) -> bool:
+        """Whether the run is at its cap, or its patience has run out."""
+        curve, unit = state.curve, state.unit
+        has_fired = curve is not None and curve.has_fired and curve.rule.patience == self.patience
+        return has_fired or (unit.cap is not None and unit.done >= unit.cap)
+
+
+def header_for(path: Path) -> events.Started:
+    """The header of a log's run, which is named for its folder."""
+    name = path.name if path.is_dir() else path.absolute().parent.name
+    return events.Started("", name or "run", 0.0, "auto", Plan())

@@ -1,0 +1,153 @@
+"""What the names of a log's columns mean."""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from traineta.logs.readers import reader
+from traineta.redaction import HIDDEN
+
+_HELD_OUT = (
+    r"val|vali|valid|vld|eval|dev|(valid|evalu)at(e|ed|ing|ion)|holdout|heldout"
+    r"|v?(val|valid)(loss|acc)\w*|vloss"
+)
+_SHORT_SPLITS = {"va": 2, "vl": 2, "cv": 2, "te": 1, "tst": 1}  # only before a metric's name
+_NO_METRIC = r"runtime|time|seconds?|duration|best|samples|size|count|steps|step|iter|lr|patience"
+_FILLER = {"epoch", "avg", "average", "mean", "total", "end"}
+_LOWER = r"\w*loss\w*|err\w*|r?ms(l)?e|r?ma?[aps]e|smape|l[12]|[wc]er|nll|ppl|perplexity|fid|ce|bce"
+_HIGHER = (
+    r"\w*acc\w*|\w*auc\w*|auroc|m?ap\d*|f\d?|m?iou|dice|\w*bleu|rouge\w*|r2|precision|recall|score"
+    r"|fitness|psnr|ssim|ndcg|mrr|reward|mcc|kappa|top\d|pearson\w*|spearman\w*|matthews|match"
+)
+_TIME = r"((total|elapsed|wall|cumulative|epoch|run|relative|train|training|log|end) )*"
+_TIME += r"(time|elapsed|runtime|duration|timestamp|walltime|datetime|date|seconds|secs?)"
+_TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
+_USUAL = r"train(ing|ed)?|test(ing)?|set|split|nan|inf|min|max|last|\d{1,3}"
+_URL = re.compile(r"\b[a-zA-Z][\w+]{1,30}:/\S*|[\w.-]{0,99}:\S{0,300}@[^\W\d]\S*")
+_ASSIGNED = re.compile(r"= ?(?! ?[\d.:]{1,9}(?![^\s,)\]/_]))\S+")  # but no number, as in "k=5"
+_LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+_SEARCHED = 2**16
+SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
+
+
+def split_words(name: str) -> list[str]:
+    """The words of a name in lower case, whether it is snake_case, camelCase or a/path."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name[:300])
+    return re.findall(r"[^\W_]+", spaced.lower())
+
+
+@functools.lru_cache(maxsize=4096)
+def held_out_rank(name: str) -> int:
+    """2 for a validation figure, 1 for a test figure, which may stand in for one, and else 0."""
+    words = split_words(name)
+    if _has(words, _NO_METRIC) or (words[-1:] == ["epoch"] and len(words) == 2):
+        return 0
+    if len(words) == 2 and words[0] in _SHORT_SPLITS and implied_mode(words[1]):
+        return _SHORT_SPLITS[words[0]]
+    return 2 if _has(words, _HELD_OUT) else int(_has(words, r"test(ing|loss|acc)?"))
+
+
+@functools.lru_cache(maxsize=4096)
+def shown_name(name: str) -> str:
+    """A value's name as it may be shown or stored: with no URL, setting or token in it."""
+    name = _URL.sub(HIDDEN, name[:300])
+    name = _ASSIGNED.sub(_unless_usual, name)
+    return _LONG_RUN.sub(_unless_a_token, name)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_usual(text: str) -> bool:
+    """Whether all its words are ones that metrics are named with, and so are no secret."""
+    pattern = "|".join([_HELD_OUT, _NO_METRIC, _LOWER, _HIGHER, _USUAL, *_FILLER, *_SHORT_SPLITS])
+    # Any letters at all would let in a token that has "acc" in it by chance.
+    pattern = pattern.replace(r"\w*", "(train|val|test|log|uracy|ors?|es)?")
+    return all(re.fullmatch(pattern, word) for word in split_words(text))
+
+
+def _unless_usual(setting: re.Match[str]) -> str:
+    return setting[0] if is_usual(setting[0]) else f"={HIDDEN}"
+
+
+def _unless_a_token(run: re.Match[str]) -> str:
+    """Words that are run together, as in "ResNet50ValAccuracy", have few digits and a usual end."""
+    numbers = re.findall(r"\d+", run[0])
+    ends_as_usual = is_usual(split_words(run[0])[-1]) and not run[0][-3:].isdecimal()
+    if not numbers or (len(numbers) <= 2 and ends_as_usual):
+        return run[0]
+    return HIDDEN
+
+
+def speaks_of_validation(text: str) -> bool:
+    """Whether any word of the text could name a held-out figure."""
+    return any(map(held_out_rank, set(re.findall(r"[^\W\d_]+", text[:_SEARCHED]))))
+
+
+def candidates(names: Iterable[str]) -> list[str]:
+    """The names that may be the metric: the plain validation loss, else any, else all held out."""
+    ranks = {name: held_out_rank(name) for name in names}
+    held_out = [name for name, rank in ranks.items() if rank and rank == max(ranks.values())]
+    losses = [name for name in held_out if _has(split_words(name), r"\w*loss(es)?")]
+    plain = [name for name in losses if len(set(split_words(name)) - _FILLER) <= 2]
+    return plain or losses or held_out
+
+
+@functools.lru_cache(maxsize=4096)
+def implied_mode(name: str) -> Literal["min", "max"] | None:
+    """Which way a metric of that name is better, if the name tells."""
+    words = split_words(name)
+    return "min" if _has(words, _LOWER) else "max" if _has(words, _HIGHER) else None
+
+
+def epoch_column(names: list[str]) -> str | None:
+    """The column that counts epochs or rounds, or else an index such as pandas writes."""
+    pattern = (
+        r"((train|trainer|current) )?(epochs?|ep|round|epoche|[eé]poca)( (no|num|number|idx|id))?"
+    )
+    index = names[0] if names and re.fullmatch(r"|unnamed 0|index", _plain(names[0])) else None
+    if reader.STEP in names or reader.EPOCH in names:
+        return reader.EPOCH if reader.EPOCH in names else None
+    return _first(names, pattern) or (None if step_column(names) else index)
+
+
+def step_column(names: list[str]) -> str | None:
+    pattern = r"((trainer|train|total) )?(global )?(step|iter|iteration|update|batch|num updates)s?"
+    return reader.STEP if reader.STEP in names else _first(names, pattern)
+
+
+def time_column(names: list[str]) -> str | None:
+    """The column of times: a clock before a duration, since it misses nothing."""
+    own = [name for name in names if name in (reader.CLOCK, reader.DURATION)]
+    found = [name for name in names if _is_time(name)]
+    found.sort(
+        key=lambda name: (_has(split_words(name), "train(ing)?|date"), "epoch" in name.lower())
+    )
+    return next(iter(own + found), None)
+
+
+def lr_column(names: list[str]) -> str | None:
+    rates = (name for name in names if re.search(r"\blr\d?\b|learning rate", _plain(name)))
+    return next(rates, None)
+
+
+def train_loss_column(names: list[str]) -> str | None:
+    pattern = r"((avg|mean|epoch) )?(train(ing)? )?(epoch )?(box )?loss( train(ing)?)?( epoch)?"
+    return _first(sorted(names, key=lambda name: "train" not in name.lower()), pattern)
+
+
+def _is_time(name: str) -> bool:
+    found = re.fullmatch(_TIME, _plain(name))
+    return bool(found and found.groups()[-1] in (None, "s", "sec", "secs", "seconds", *SECONDS_IN))
+
+
+def _first(names: list[str], pattern: str) -> str | None:
+    return next((name for name in names if re.fullmatch(pattern, _plain(name))), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    return " ".join(split_words(name))
+
+
+def _has(words: list[str], pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words)

@@ -1,1 +1,0 @@
-"""Where a run's events come from, other than from its own calls."""
