@@ -34,7 +34,7 @@ from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import lightning as for_lightning
 from traineta.integrations import transformers as for_transformers
 from traineta.integrations import xgboost as for_xgboost
-from traineta.sinks.journal import JournalSink
+from traineta.session.sinks.journal import JournalSink
 
 PAIRS, EPOCHS, BATCH, ROUNDS, PATIENCE = 5, 6, 32, 20_000, 50
 IMAGES, LABELS = load_digits(return_X_y=True)

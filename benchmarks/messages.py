@@ -16,8 +16,8 @@ import traineta
 from traineta.forecast.fitting.cases import draw_case
 from traineta.forecast.fitting.corpus import read_corpus
 from traineta.forecast.fitting.simulated import log_uniform
-from traineta.notify.outlook import Outlook
-from traineta.notify.policy import Told, decide
+from traineta.views.notify.outlook import Outlook
+from traineta.views.notify.policy import Told, decide
 
 MOST_FORECASTS = 150  # of one run
 

@@ -10,7 +10,7 @@ from rig import Clock
 
 from traineta import tracker
 from traineta.portable import guard
-from traineta.tracking import tracked_run
+from traineta.session.tracking import tracked_run
 
 os.environ.setdefault("KERAS_BACKEND", "torch")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")

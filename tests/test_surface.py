@@ -160,7 +160,7 @@ CALLBACKS = {
 def test_the_integrations(framework):
     """Read from the source, so that this needs no framework."""
     from traineta.integrations._base import FIGURES
-    from traineta.runtime.options import Keywords
+    from traineta.session.options import Keywords
 
     source = Path(importlib.util.find_spec(f"traineta.integrations.{framework}").origin).read_text()
     [eta] = [it for it in ast.parse(source).body if getattr(it, "name", None) == "ETA"]

@@ -23,10 +23,10 @@ from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.observations import Observation, SettingsSeen
 from traineta.portable.plan import Plan
-from traineta.runtime import environment
-from traineta.runtime.options import checked_options
-from traineta.tracking.tracked_job import TrackedJob
-from traineta.tracking.tracked_run import TrackedRun, notebook_shell
+from traineta.session import environment
+from traineta.session.options import checked_options
+from traineta.session.tracking.tracked_job import TrackedJob
+from traineta.session.tracking.tracked_run import TrackedRun, notebook_shell
 
 _LINE_END = re.compile(r"[\r\n\b]+")
 _NOTHING_YET = RunState(events.Started("", "", 0.0, "auto", Plan()))

@@ -16,8 +16,8 @@ from traineta.portable.events import ending, part_state
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.numbers import length_of, number_at_hand
 from traineta.portable.part_counter import new_number, plain_params, plain_value
-from traineta.runtime.options import checked_options
-from traineta.tracking.tracked_job import TrackedJob
+from traineta.session.options import checked_options
+from traineta.session.tracking.tracked_job import TrackedJob
 
 Item = TypeVar("Item")
 

@@ -18,10 +18,10 @@ from traineta.portable.guard import Guard, guarded, is_from_signal_handler
 from traineta.portable.numbers import number, number_at_hand
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
-from traineta.runtime.options import checked_options, plain_keywords
-from traineta.tracking import checkpoint
-from traineta.tracking.loaders import Batch, CountedLoader, LoaderCounter
-from traineta.tracking.tracked_run import TrackedRun
+from traineta.session.options import checked_options, plain_keywords
+from traineta.session.tracking import checkpoint
+from traineta.session.tracking.loaders import Batch, CountedLoader, LoaderCounter
+from traineta.session.tracking.tracked_run import TrackedRun
 
 _PLAN_KEYWORDS = (
     *("max_epochs", "max_steps", "validate_every", "accumulate", "samples_per_step", "stop"),

@@ -21,7 +21,7 @@ from rig import (
 
 from traineta.history import database, index, journal
 from traineta.history.listing import list_runs
-from traineta.views.listing import node_row, run_row
+from traineta.views.list_wording import node_row, run_row
 
 pytestmark = pytest.mark.usefixtures("either_database")
 

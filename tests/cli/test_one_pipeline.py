@@ -29,7 +29,7 @@ from traineta.forecast.state import events
 from traineta.history import journal
 from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
-from traineta.sinks.event_list import EventList
+from traineta.session.sinks.event_list import EventList
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from rig import TRAINETA, refusal
 
 from traineta.cluster import job_to_run as reading
 from traineta.cluster import shell
-from traineta.cluster.job import read_job
+from traineta.cluster.job_spec import read_job
 from traineta.cluster.job_to_run import job_to_run
 from traineta.cluster.launch import launch_words
 

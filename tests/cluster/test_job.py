@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies
 
 from traineta.cluster.directives import read_request, time_limit_s, time_option
-from traineta.cluster.job import read_job
+from traineta.cluster.job_spec import read_job
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ import pytest
 import trustme
 from rig import digits, python, steps, tracker, traineta, wait_for
 
-from traineta.sinks import kubeflow
+from traineta.session.sinks import kubeflow
 
 PATH = "/apis/trainer.kubeflow.org/v1alpha1/namespaces/lab/trainjobs/job/status"
 

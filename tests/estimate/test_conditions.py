@@ -3,10 +3,10 @@ import time
 
 import pytest
 
-from traineta.cluster.job import read_job
+from traineta.cluster.job_spec import read_job
 from traineta.history import database, ledger
-from traineta.workload import dataset
-from traineta.workload.identity import workload_hash
+from traineta.session.workload import dataset
+from traineta.session.workload.identity import workload_hash
 
 
 @pytest.fixture

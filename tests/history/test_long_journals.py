@@ -16,8 +16,8 @@ from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import summarise
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
-from traineta.runtime.session import Session
-from traineta.sinks import journal as sink
+from traineta.session.pipeline import Session
+from traineta.session.sinks import journal as sink
 
 
 @pytest.fixture(autouse=True)

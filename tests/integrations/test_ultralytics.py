@@ -10,7 +10,7 @@ from rig import journal_paths, patiences, python, recorded_events, watched
 
 from traineta.forecast.state.events import Trained
 from traineta.history import journal
-from traineta.runtime import environment
+from traineta.session import environment
 
 
 @pytest.fixture

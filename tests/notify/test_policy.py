@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from traineta import Forecast
 from traineta.distribution import spread_around
-from traineta.notify.messages import message
-from traineta.notify.outlook import Outlook, killed, stalled
-from traineta.notify.policy import Told, decide
+from traineta.views.notify.messages import message
+from traineta.views.notify.outlook import Outlook, killed, stalled
+from traineta.views.notify.policy import Told, decide
 
 HOUR = 3600
 NOON = datetime(2026, 3, 1, 12, tzinfo=timezone.utc)

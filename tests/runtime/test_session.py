@@ -7,7 +7,7 @@ from traineta.forecast.methods import method_named
 from traineta.forecast.state import events
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
-from traineta.runtime.session import Session, Sink, Source
+from traineta.session.pipeline import Session, Sink, Source
 from traineta.session.sources.earlier_runs import HistorySource
 
 

@@ -7,10 +7,10 @@ from rig import learning_curve, loop, reports, steps, tracker
 
 from traineta import Patience
 from traineta.forecast.timing.shifts import Shift
-from traineta.sinks.display import DisplaySink
+from traineta.session.sinks.display import DisplaySink
 from traineta.views import wording
-from traineta.views.lines import Lines
 from traineta.views.smoothing import DisplaySmoother
+from traineta.views.status_lines import Lines
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ def import_(
     from traineta.logs.importing import import_run
     from traineta.logs.readers.inference import Overrides
     from traineta.logs.watching import WatchedRun
-    from traineta.runtime.environment import project_name
-    from traineta.sinks.event_list import EventList
+    from traineta.session.environment import project_name
+    from traineta.session.sinks.event_list import EventList
     from traineta.views.wording import printable
 
     name = name or project_name()

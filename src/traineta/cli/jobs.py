@@ -4,9 +4,9 @@ import sys
 from typing import TYPE_CHECKING, Literal
 
 from traineta.cluster import slurm
-from traineta.cluster.job import JobSpec, read_job
+from traineta.cluster.job_spec import JobSpec, read_job
 from traineta.errors import TrainetaError
-from traineta.workload.identity import workload_hash, workload_name_for
+from traineta.session.workload.identity import workload_hash, workload_name_for
 
 if TYPE_CHECKING:  # `run` starts its command with no NumPy or rich loaded
     from traineta.estimate.job_estimate import EstimateOptions, JobEstimate
@@ -35,7 +35,7 @@ def counted_conditions(job: JobSpec, on_slurm: bool) -> "Conditions":
     """The job's conditions. It shows the count of a large dataset's files as that grows."""
     from rich.console import Console
 
-    from traineta.workload.conditions import job_conditions
+    from traineta.session.workload.conditions import job_conditions
 
     console = Console(stderr=True)
     with console.status("") as status:

@@ -21,7 +21,7 @@ def ls(
     """List runs: when each ends, and which will miss its limit."""
     from traineta.history import database, index
     from traineta.history.listing import list_runs
-    from traineta.views.listing import node_row, run_row
+    from traineta.views.list_wording import node_row, run_row
     from traineta.views.tables import print_rows
 
     with database.connect() as connection:

@@ -21,8 +21,8 @@ def notify(
 ) -> None:
     """Send a test message."""
     from traineta.forecast.forecast import Forecast
-    from traineta.notify.outbox import Outbox
-    from traineta.notify.receivers import or_the_environments, receivers_in
+    from traineta.views.notify.outbox import Outbox
+    from traineta.views.notify.receivers import or_the_environments, receivers_in
 
     given = [*(urls or ()), *(notify or ())]
     receivers = or_the_environments(receivers_in(given or None, "what was given"))

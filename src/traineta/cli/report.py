@@ -28,7 +28,7 @@ def report(
     from traineta.logs.readers.inference import Overrides
     from traineta.logs.reporting import report_data
     from traineta.logs.watching import latest_run
-    from traineta.sinks.event_list import EventList
+    from traineta.session.sinks.event_list import EventList
     from traineta.views.report.page import render_report
 
     overrides = Overrides(metric, mode, patience, min_delta, max_epochs)

@@ -40,13 +40,13 @@ def run(
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs, times
     from traineta.cluster.job_to_run import job_to_run
-    from traineta.notify.receivers import receivers_in
     from traineta.portable.guard import Guard
     from traineta.process.child import MissingProgramError, require_program
     from traineta.process.launch import MISSING_PROGRAM, UNUSABLE_PROGRAM, become, given_environment
     from traineta.process.node_role import find_node_role
     from traineta.process.waiter import Waiter
-    from traineta.runtime import environment
+    from traineta.session import environment
+    from traineta.views.notify.receivers import receivers_in
 
     due, receivers = times.deadline_at(deadline), receivers_in(notify, "--notify")
     job = job_to_run(words).with_flags(epochs, data, environment.node_count())
@@ -75,10 +75,10 @@ def run(
         from traineta.logs.readers.inference import Overrides
         from traineta.portable.background import BackgroundTask
         from traineta.process.monitor import Monitor
-        from traineta.runtime.options import checked_options
-        from traineta.sinks.json_file import JsonFileSink
-        from traineta.workload.conditions import job_conditions
-        from traineta.workload.identity import workload_hash, workload_name_for
+        from traineta.session.options import checked_options
+        from traineta.session.sinks.json_file import JsonFileSink
+        from traineta.session.workload.conditions import job_conditions
+        from traineta.session.workload.identity import workload_hash, workload_name_for
 
         given = Overrides(metric, mode, patience, min_delta, parts=parts)
         if role and not role.leads:

@@ -26,8 +26,8 @@ def serve(
 
         from traineta.dashboard.app import app_for
         from traineta.dashboard.messenger import Messenger
-        from traineta.notify.outbox import Outbox
-        from traineta.notify.receivers import or_the_environments, receivers_in
+        from traineta.views.notify.outbox import Outbox
+        from traineta.views.notify.receivers import or_the_environments, receivers_in
     except ModuleNotFoundError as error:
         remedy = "run pip install '.[serve]' in traineta's folder"
         raise TrainetaError(f"serve needs {error.name}; {remedy}") from None

@@ -26,8 +26,8 @@ def storage(
 
     from traineta.estimate.peak_bandwidth import measure_peak
     from traineta.history import database, ledger
+    from traineta.session.workload.machine import storage_name
     from traineta.views.wording import printable, size
-    from traineta.workload.machine import storage_name
 
     if not path.exists():
         raise TrainetaError(f"{path} does not exist; name some data on the storage")

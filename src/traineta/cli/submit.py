@@ -33,7 +33,7 @@ def submit(
     from traineta.cluster import slurm, submission
     from traineta.estimate.job_estimate import EstimateOptions
     from traineta.estimate.wording import describe_estimate
-    from traineta.runtime.environment import COMMENT, TIGHTEN
+    from traineta.session.environment import COMMENT, TIGHTEN
 
     job = jobs.job_with(words, epochs, data, nodes)
     if job.script is None:

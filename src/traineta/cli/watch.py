@@ -16,7 +16,7 @@ from traineta.errors import TrainetaError, logger
 if TYPE_CHECKING:
     from traineta.logs.owners import Owner
     from traineta.logs.watching import WatchedRun, WatchResult
-    from traineta.notify.receivers import Receivers
+    from traineta.views.notify.receivers import Receivers
 
 POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed
@@ -47,7 +47,7 @@ def watch(
     from traineta.cluster.arrays import query_array
     from traineta.logs.readers.inference import Overrides
     from traineta.logs.watching import latest_run
-    from traineta.notify.receivers import or_the_environments, receivers_in
+    from traineta.views.notify.receivers import or_the_environments, receivers_in
 
     given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)
     due, named = times.deadline_at(deadline), receivers_in(notify, "--notify")
@@ -150,8 +150,8 @@ def _results(run: "WatchedRun", once: bool) -> Iterator["WatchResult"]:
 def _with_messages(
     run: "WatchedRun", results: Iterator["WatchResult"], receivers: "Receivers"
 ) -> Iterator["WatchResult"]:
-    from traineta.notify.outbox import Outbox
-    from traineta.notify.policy import Told
+    from traineta.views.notify.outbox import Outbox
+    from traineta.views.notify.policy import Told
 
     outbox, told = Outbox(receivers), Told()
     with contextlib.closing(outbox):
@@ -171,7 +171,7 @@ def _print_json(run: "WatchedRun", results: Iterator["WatchResult"]) -> None:
 
 def _show(run: "WatchedRun", results: Iterator["WatchResult"], once: bool) -> None:
     from traineta.forecast.reasons import ENDINGS
-    from traineta.sinks.display import DisplaySink
+    from traineta.session.sinks.display import DisplaySink
     from traineta.views import wording
     from traineta.views.choice import view_for_here
     from traineta.views.limit_warning import will_miss

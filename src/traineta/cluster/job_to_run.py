@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from traineta.cluster.directives import read_usable_request
-from traineta.cluster.job import (
+from traineta.cluster.job_spec import (
     LARGEST_SCRIPT,
     JobSpec,
     job_of_command,

@@ -3,14 +3,14 @@
 from datetime import datetime
 
 from traineta.forecast.forecast import Forecast, ForecastOfJob
-from traineta.history.arrays import job_key
+from traineta.history.array_entries import job_key
 from traineta.history.entry import Entry
 from traineta.history.listing import Listing
-from traineta.notify.outbox import Outbox
-from traineta.notify.outlook import Outlook, killed, stalled
-from traineta.notify.policy import Told, with_end_told
-from traineta.views import listing as words
+from traineta.views import list_wording as words
 from traineta.views import wording
+from traineta.views.notify.outbox import Outbox
+from traineta.views.notify.outlook import Outlook, killed, stalled
+from traineta.views.notify.policy import Told, with_end_told
 
 
 class Messenger:

@@ -23,7 +23,7 @@ from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.watching import WatchedRun
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
-from traineta.sinks.event_list import EventList
+from traineta.session.sinks.event_list import EventList
 from traineta.views.report.data import ReportData
 from traineta.views.report.page import render_report
 

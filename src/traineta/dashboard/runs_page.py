@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from traineta.history.arrays import job_key
+from traineta.history.array_entries import job_key
 from traineta.history.entry import Entry
 from traineta.history.listing import Listing
 from traineta.history.search import Search
-from traineta.views import listing as words
+from traineta.views import list_wording as words
 from traineta.views.templates import TEMPLATES
 
 MOST_MISHAPS, MOST_TASKS, MOST_ENDED = 3, 50, 100_000

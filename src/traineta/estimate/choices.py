@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from traineta.cluster import slurm, submission
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import allowed_limit
 from traineta.distribution import Distribution, chance_within, summary
-from traineta.estimate.arrays import array_seconds
+from traineta.estimate.array_time import array_seconds
 from traineta.estimate.basis import back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
@@ -19,7 +19,7 @@ from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
-from traineta.workload.machine import storage_name
+from traineta.session.workload.machine import storage_name
 
 
 @dataclass(frozen=True)

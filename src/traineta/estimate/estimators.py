@@ -14,7 +14,7 @@ from traineta.forecast import model
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing import io_etem
 from traineta.forecast.timing.contention import Load
-from traineta.workload.machine import cache_bytes
+from traineta.session.workload.machine import cache_bytes
 
 STORAGE_BOUND = 0.15  # the share of an epoch spent stalled
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.distribution import Distribution, chance_within, summary
-from traineta.estimate.arrays import array_seconds
+from traineta.estimate.array_time import array_seconds
 from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit

@@ -9,8 +9,8 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history.home import home
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
-from traineta.runtime import environment
-from traineta.runtime.session import Source
+from traineta.session import environment
+from traineta.session.pipeline import Source
 
 
 class EstimateSource(Source):

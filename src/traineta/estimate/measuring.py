@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import on_record
 from traineta.estimate.job_estimate import EstimateOptions

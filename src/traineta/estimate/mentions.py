@@ -10,11 +10,17 @@ from pathlib import Path
 
 from traineta.cluster import flags
 from traineta.cluster.expansion import UNKNOWN
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.launch import SCRIPT_SUFFIXES
 from traineta.cluster.shell import Command, inner_script, read_commands
 from traineta.errors import TrainetaError
-from traineta.workload.identity import CODE, MOST_FILES, SETTINGS, imported_files, is_small_file
+from traineta.session.workload.identity import (
+    CODE,
+    MOST_FILES,
+    SETTINGS,
+    imported_files,
+    is_small_file,
+)
 
 _COMMENT = re.compile(r"(^|\s)#.*", re.MULTILINE)
 # As in `save(model, "/runs/a b.pt")` or `"out": "../runs"`. The name is the word before it.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.state.run_state import RunState
@@ -18,10 +18,10 @@ from traineta.portable.guard import Guard
 from traineta.process import child
 from traineta.process.feed import ChildFeed
 from traineta.process.monitor import Monitor, describe_exit
-from traineta.runtime import environment
-from traineta.runtime.options import checked_options
+from traineta.session import environment
+from traineta.session.options import checked_options
+from traineta.session.workload.identity import workload_name_for
 from traineta.views.wording import duration
-from traineta.workload.identity import workload_name_for
 
 STEADY = 0.02  # two epochs that agree this well need no third
 # Epochs that disagree call for more, until their mean has this standard error.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from traineta.cluster import slurm
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.errors import is_on
 from traineta.estimate.copies import Copies, kept_folder, may_be_checkpoint
 from traineta.estimate.layer import Layer, widest_layer
@@ -24,7 +24,7 @@ from traineta.estimate.places import (
 from traineta.estimate.throwaway import thrown_away
 from traineta.history.home import home, live_reports, make_folder
 from traineta.hooks.offline import offline_variables
-from traineta.runtime import environment
+from traineta.session import environment
 
 NO_LAYER = "TRAINETA_NO_LAYER"
 LEAST_LAYER_BYTES = 2**30  # beside room to write each checkpoint once more

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from traineta.cluster import submission
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.cluster.slurm import SlurmError
 from traineta.history.home import home, live_reports, make_folder

@@ -1,15 +1,15 @@
 """A job's estimate, and a comparison of choices, in words."""
 
 from traineta.cluster.directives import time_option
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.distribution import Distribution, chance_within, summary
-from traineta.estimate.arrays import array_seconds
+from traineta.estimate.array_time import array_seconds
 from traineta.estimate.choices import Choice, Comparison
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.redaction import without_secrets
+from traineta.session.workload.identity import workload_name_for
 from traineta.views.wording import chance, clock_time, duration, printable
-from traineta.workload.identity import workload_name_for
 
 
 def describe_estimate(found: JobEstimate, **more: str) -> str:

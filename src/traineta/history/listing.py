@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from traineta.distribution import Distribution, summary
-from traineta.history.arrays import array_entry, array_of
+from traineta.history.array_entries import array_entry, array_of
 from traineta.history.database import RUNS
 from traineta.history.entry import Entry, entry_at
 from traineta.history.index import read_json

@@ -60,7 +60,7 @@ def _is_main_thread() -> bool:
 
 
 def has_open_job() -> bool:
-    module = sys.modules.get("traineta.tracking.tracked_run")
+    module = sys.modules.get("traineta.session.tracking.tracked_run")
     return any(it.is_explicit for it in getattr(module, "OPEN_JOBS", ()))
 
 

@@ -11,8 +11,8 @@ from traineta.hooks.adapters.base import Adapter
 from traineta.integrations import _pickles
 from traineta.portable.guard import Guard
 from traineta.portable.plan import Plan
-from traineta.runtime.options import Keywords, Options, checked_options, plain_keywords
-from traineta.tracking.tracked_run import TrackedRun, unknown
+from traineta.session.options import Keywords, Options, checked_options, plain_keywords
+from traineta.session.tracking.tracked_run import TrackedRun, unknown
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

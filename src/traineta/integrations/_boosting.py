@@ -6,7 +6,7 @@ from traineta import arguments
 from traineta.forecast.forecast import Forecast
 from traineta.hooks.adapters.boosting import BoostingAdapter
 from traineta.integrations._base import BaseCallback
-from traineta.runtime.options import Keywords
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

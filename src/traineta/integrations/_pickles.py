@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from traineta.runtime.options import plain_keywords
+from traineta.session.options import plain_keywords
 
 _GONE = {
     "traineta.live.options": ["Options"],

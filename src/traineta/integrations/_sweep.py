@@ -7,9 +7,9 @@ from traineta.forecast.forecast import Forecast
 from traineta.forecast.state import events
 from traineta.portable.guard import Guard
 from traineta.portable.part_counter import new_number
-from traineta.runtime.options import Keywords, checked_options, plain_keywords
-from traineta.tracking.tracked_job import TrackedJob
-from traineta.tracking.tracked_run import unknown
+from traineta.session.options import Keywords, checked_options, plain_keywords
+from traineta.session.tracking.tracked_job import TrackedJob
+from traineta.session.tracking.tracked_run import unknown
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -8,8 +8,8 @@ from traineta import arguments
 from traineta.hooks.adapters.keras import KerasAdapter, Logs, all_callbacks, is_a
 from traineta.integrations._base import FIGURES, BaseCallback
 from traineta.portable.guard import guarded
-from traineta.runtime import environment
-from traineta.runtime.options import Keywords
+from traineta.session import environment
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from traineta import arguments
 from traineta.hooks.adapters.lightgbm import EarlyStopping, LightGBMAdapter
 from traineta.integrations._boosting import BoostingCallback
-from traineta.runtime.options import Keywords
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

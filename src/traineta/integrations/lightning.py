@@ -11,8 +11,8 @@ from traineta.hooks.adapters import internals
 from traineta.hooks.adapters.lightning import Check, LightningAdapter
 from traineta.integrations._base import BaseCallback
 from traineta.portable.guard import guarded
-from traineta.runtime.options import Keywords
-from traineta.tracking import checkpoint
+from traineta.session.options import Keywords
+from traineta.session.tracking import checkpoint
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

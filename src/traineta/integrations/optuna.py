@@ -10,8 +10,8 @@ from traineta.hooks.adapters import internals
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params, plain_value
-from traineta.runtime.options import Keywords
-from traineta.tracking.tracked_job import TrackedJob
+from traineta.session.options import Keywords
+from traineta.session.tracking.tracked_job import TrackedJob
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,7 +10,7 @@ from traineta.forecast.state import events
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params
-from traineta.runtime.options import Keywords
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

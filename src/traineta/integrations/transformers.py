@@ -13,8 +13,8 @@ from traineta.hooks.adapters.transformers import (
 )
 from traineta.integrations._base import BaseCallback
 from traineta.portable.guard import guarded
-from traineta.runtime import environment
-from traineta.runtime.options import Keywords
+from traineta.session import environment
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

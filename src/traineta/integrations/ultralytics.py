@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from traineta.errors import WrongTypeError
 from traineta.hooks.adapters.ultralytics import UltralyticsAdapter
 from traineta.integrations._base import BaseCallback
-from traineta.runtime import environment
-from traineta.runtime.options import Keywords
+from traineta.session import environment
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

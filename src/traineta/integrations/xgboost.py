@@ -8,7 +8,7 @@ from traineta import arguments
 from traineta.hooks.adapters.xgboost import EarlyStopping, XGBoostAdapter
 from traineta.integrations import _pickles
 from traineta.integrations._boosting import BoostingCallback
-from traineta.runtime.options import Keywords
+from traineta.session.options import Keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from traineta.cluster import slurm
-from traineta.cluster.job import read_job
+from traineta.cluster.job_spec import read_job
 from traineta.errors import TrainetaError, logger
 from traineta.history.home import journals
 from traineta.history.journal import JournalReader

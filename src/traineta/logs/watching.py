@@ -22,13 +22,13 @@ from traineta.logs.readers.reader import LogError
 from traineta.logs.sources.part_table import PartTableSource
 from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.sources.table import TableSource
-from traineta.notify.outlook import Outlook, killed, outlook_of, stalled
 from traineta.portable.guard import Guard
-from traineta.runtime import environment
-from traineta.runtime.session import Session, Sink
+from traineta.session import environment
+from traineta.session.pipeline import Session, Sink
 from traineta.session.sources.allocation import AllocationSource
 from traineta.session.sources.earlier_runs import HistorySource
 from traineta.views import wording
+from traineta.views.notify.outlook import Outlook, killed, outlook_of, stalled
 
 State = Literal["running", "finished", "stalled", "failed"]
 

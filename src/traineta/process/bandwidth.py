@@ -7,7 +7,7 @@ from traineta.forecast.timing.timeline import DEVICE, Timeline
 from traineta.history import database, ledger
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
-from traineta.runtime.session import Sink
+from traineta.session.pipeline import Sink
 
 FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
 GAPS_TO_EXPIRY = 3

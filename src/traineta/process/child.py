@@ -21,7 +21,7 @@ from traineta.process.mailbox import Mailbox
 from traineta.process.outputs import Output
 from traineta.process.relays import capture
 from traineta.process.tree import ProcessTree
-from traineta.runtime.environment import PARTIAL_RUN
+from traineta.session.environment import PARTIAL_RUN
 
 ENDING_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
 

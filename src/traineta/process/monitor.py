@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.forecast.job_forecast import is_a_job
 from traineta.forecast.profiling import build_profile, fell_short
 from traineta.forecast.state import events
@@ -19,13 +19,13 @@ from traineta.process.node_role import NodeRole
 from traineta.process.nodes import NodeAggregator
 from traineta.process.progress import CommandProgress
 from traineta.process.tree import ProcessTree
-from traineta.runtime import environment
-from traineta.runtime.options import Options, started_now
-from traineta.runtime.session import Session
+from traineta.session import environment
+from traineta.session.options import Options, started_now
+from traineta.session.pipeline import Session
+from traineta.session.sinks.context import RunContext
+from traineta.session.sinks.standard import open_sinks
 from traineta.session.sources.allocation import AllocationSource
 from traineta.session.sources.earlier_runs import HistorySource
-from traineta.sinks.context import RunContext
-from traineta.sinks.standard import open_sinks
 
 SHORTEST_TICK_S, LONGEST_TICK_S = 0.1, 2.0
 CORE_SHARE = 0.005  # the ticks space out so as to stay within it

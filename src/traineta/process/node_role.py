@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.cluster import flags, slurm
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.history.home import live_reports, make_folder
 from traineta.portable import ranks
-from traineta.runtime import environment
+from traineta.session import environment
 
 ROLE = "TRAINETA_SEAT"
 STALE_S, ABANDONED_S = 60.0, 30 * 86400  # a leader touches its folder far more often

@@ -19,7 +19,7 @@ from traineta.process.forwarded import ForwardedJournal
 from traineta.process.hook_reports import LATEST_S, HookReports, Report
 from traineta.process.nodes import NodeAggregator
 from traineta.process.voices import Voices
-from traineta.runtime.session import Source
+from traineta.session.pipeline import Source
 from traineta.views.wording import without_escapes
 
 KEPT_BYTES = 4000

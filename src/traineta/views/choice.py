@@ -5,7 +5,7 @@ import sys
 from typing import Protocol
 
 from traineta.forecast.status import Status
-from traineta.views.lines import Lines
+from traineta.views.status_lines import Lines
 
 
 class View(Protocol):

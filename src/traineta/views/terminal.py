@@ -13,7 +13,7 @@ from rich.text import Text
 from traineta.forecast.status import Status
 from traineta.views import wording
 from traineta.views.footer import Footer
-from traineta.views.lines import write_line
+from traineta.views.status_lines import write_line
 
 REDRAW_S = 0.25
 BAR_WIDTHS = (6, 30)

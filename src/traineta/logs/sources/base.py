@@ -8,7 +8,7 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.logs.readers.inference import Overrides
 from traineta.portable.plan import Plan
-from traineta.runtime.session import Source
+from traineta.session.pipeline import Source
 
 
 class LogSource(Source, ABC):

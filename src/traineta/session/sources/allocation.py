@@ -7,7 +7,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
-from traineta.runtime.session import Source
+from traineta.session.pipeline import Source
 
 
 class AllocationSource(Source):

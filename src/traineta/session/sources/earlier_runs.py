@@ -16,8 +16,8 @@ from traineta.history.summary import Summary
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.portable.patience import Patience
-from traineta.runtime import environment
-from traineta.runtime.session import Source
+from traineta.session import environment
+from traineta.session.pipeline import Source
 
 LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
 PACED_RUNS = 3

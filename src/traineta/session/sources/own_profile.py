@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from traineta.cluster.job import JobSpec, read_job
+from traineta.cluster.job_spec import JobSpec, read_job
 from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions
@@ -17,10 +17,10 @@ from traineta.forecast.timing.contention import Load
 from traineta.forecast.timing.timeline import exit_after
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
-from traineta.runtime import environment
-from traineta.runtime.session import Source
-from traineta.workload.conditions import job_conditions
-from traineta.workload.identity import workload_hash
+from traineta.session import environment
+from traineta.session.pipeline import Source
+from traineta.session.workload.conditions import job_conditions
+from traineta.session.workload.identity import workload_hash
 
 MOST_FILES_COUNTED = 50_000  # a larger dataset must have been sized by a command
 

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from traineta.views import listing, wording
-from traineta.views.report import figures
+from traineta.views import list_wording, wording
+from traineta.views.report import run_charts
 from traineta.views.report.advice import advice
 from traineta.views.report.data import ReportData
-from traineta.views.report.timeline import best_part, timeline
+from traineta.views.report.parts_chart import best_part, timeline
 from traineta.views.templates import TEMPLATES
 
 
@@ -41,7 +41,7 @@ def _summary(report: ReportData) -> str:
     if now.ended and not (entry.snapshot.source and now.ended.outcome == "abandoned"):
         return wording.ending(replace(now, elapsed_s=entry.whole_s), report.is_timed) + resumed
     verb = "is running," if entry.state == "running" else "was last heard from"
-    return f"{verb} at {listing.position(entry)}.{resumed}"
+    return f"{verb} at {list_wording.position(entry)}.{resumed}"
 
 
 def _charts(report: ReportData, best: int | None, has_finished: bool) -> dict[str, Any]:
@@ -52,13 +52,17 @@ def _charts(report: ReportData, best: int | None, has_finished: bool) -> dict[st
     stop, unit = then.position.end if report.has_rule else None, now.position.unit
     forecasts = None
     if report.is_timed and any(status.forecast.remaining for status in statuses):
-        forecasts = figures.time_left(statuses, now.elapsed_s if has_finished else None)
+        forecasts = run_charts.time_left(statuses, now.elapsed_s if has_finished else None)
     elif any(status.position.end for status in statuses):
-        forecasts = figures.last_position(statuses, now.position.done if has_finished else None)
+        forecasts = run_charts.last_position(statuses, now.position.done if has_finished else None)
     return {
-        "curve": None if best is None else figures.curve(past, unit, best, stop, bool(now.ended)),
+        "curve": None
+        if best is None
+        else run_charts.curve(past, unit, best, stop, bool(now.ended)),
         "forecasts": forecasts,
-        "others": figures.dong_luo(statuses, report.is_timed) if statuses and not now.job else [],
+        "others": run_charts.dong_luo(statuses, report.is_timed)
+        if statuses and not now.job
+        else [],
     }
 
 

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from traineta.forecast.forecast import later
-from traineta.views import listing, wording
+from traineta.views import list_wording, wording
 
 _EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _LOCAL_TIMES = (files(__package__) / "local_times.js").read_text()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from traineta.distribution import Distribution
-from traineta.notify.outlook import Outlook
+from traineta.views.notify.outlook import Outlook
 
 Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished"]
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.status import Status
 from traineta.portable.guard import Guard
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 
 
 class CallbackSink(Sink):

@@ -3,9 +3,9 @@
 import os
 import weakref
 
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
-from traineta.sinks.standard import RECORDS, open_sinks
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
+from traineta.session.sinks.standard import RECORDS, open_sinks
 
 
 class EarlyRecords:

@@ -2,7 +2,7 @@
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.runtime.session import Sink
+from traineta.session.pipeline import Sink
 
 
 class EventList(Sink):

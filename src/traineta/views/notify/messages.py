@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from traineta.forecast.forecast import later
-from traineta.notify.outlook import Outlook
-from traineta.notify.policy import Event, Told
 from traineta.views import wording
+from traineta.views.notify.outlook import Outlook
+from traineta.views.notify.policy import Event, Told
 
 _ZERO_WIDTH_SPACE = "\u200b"
 

@@ -8,9 +8,9 @@ from traineta.forecast.limit import time_to_ask
 from traineta.forecast.status import Status
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
-from traineta.runtime import environment
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session import environment
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 from traineta.views import wording
 
 FIRST_GAP_S, SHORTEST_COMMENT_GAP_S, LONGEST_COMMENT_GAP_S = 3.0, 60.0, 600.0

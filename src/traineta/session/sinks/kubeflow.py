@@ -4,9 +4,9 @@ import time
 
 from traineta.forecast.status import Status
 from traineta.portable.background import PeriodicTask
-from traineta.runtime import environment
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session import environment
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 
 GAP_S, LAST_POST_TIMEOUT_S = 5.0, 2.5
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TextIO
 
 from traineta.forecast.status import Status
-from traineta.runtime.session import Sink
+from traineta.session.pipeline import Sink
 
 
 class JsonFileSink(Sink):

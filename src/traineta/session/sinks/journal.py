@@ -13,9 +13,9 @@ from traineta.history.journal import encode, journal_path
 from traineta.history.summary import Summary, summarise
 from traineta.portable.background import BackgroundWriter
 from traineta.portable.guard import Guard
-from traineta.runtime import environment
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session import environment
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 
 # A check waits this long for its line to be written, so that a kill just after it loses nothing.
 # On a slow disk, the waits soon use up their share of the run's time, and cease.

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.cluster import flags
-from traineta.cluster.job import JobSpec, located
+from traineta.cluster.job_spec import JobSpec, located
 from traineta.history.home import without_suffix
 from traineta.portable import settings
-from traineta.runtime.environment import project_name, workload_name
+from traineta.session.environment import project_name, workload_name
 
 SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".gin")
 CODE = (".py", ".sh", ".jl", ".r", ".lua")

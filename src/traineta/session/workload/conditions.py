@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, read_request
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
 from traineta.forecast.state.profile import Conditions
-from traineta.workload import machine
-from traineta.workload.dataset import dataset_at
+from traineta.session.workload import machine
+from traineta.session.workload.dataset import dataset_at
 
 
 def job_conditions(

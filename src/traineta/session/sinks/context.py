@@ -5,7 +5,7 @@ from pathlib import Path
 
 from traineta.forecast.state.events import Started
 from traineta.portable.guard import Guard
-from traineta.runtime.options import Options
+from traineta.session.options import Options
 
 
 @dataclass(frozen=True)

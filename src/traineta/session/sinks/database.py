@@ -4,9 +4,9 @@ import time
 
 from traineta.history.journal import journal_path
 from traineta.portable.background import PeriodicTask
-from traineta.runtime import environment
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session import environment
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 
 FIRST_GAP_S, SHORTEST_GAP_S, LONGEST_GAP_S = 2.0, 10.0, 60.0
 GAPS_TO_EXPIRY = 3

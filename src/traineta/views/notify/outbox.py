@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from traineta.notify.messages import message
-from traineta.notify.outlook import Outlook
-from traineta.notify.policy import Told, decide
-from traineta.notify.receivers import Receivers
 from traineta.portable.background import BackgroundWriter, start_thread
+from traineta.views.notify.messages import message
+from traineta.views.notify.outlook import Outlook
+from traineta.views.notify.policy import Told, decide
+from traineta.views.notify.receivers import Receivers
 
 LAST_MESSAGE_WAIT_S = 3.0
 

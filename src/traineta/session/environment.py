@@ -11,8 +11,8 @@ from traineta.errors import is_on
 from traineta.forecast.state.place import Place
 from traineta.history.liveness import pid_namespace
 from traineta.hooks.install import MONITOR
-from traineta.notify import receivers
 from traineta.portable.ranks import count_in
+from traineta.views.notify import receivers
 
 PARTIAL_RUN = "TRAINETA_PARTIAL_RUN"
 COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"

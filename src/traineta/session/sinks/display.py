@@ -7,13 +7,13 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.forecast.timing.shifts import Shift
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 from traineta.views import wording
 from traineta.views.choice import View, view_for_here
 from traineta.views.limit_warning import LimitWarning
-from traineta.views.lines import write_line
 from traineta.views.smoothing import DisplaySmoother
+from traineta.views.status_lines import write_line
 
 SILENT_S = 10.0  # a command that has shown no value for so long is told what is assumed
 QUIET_SHARE = 0.25  # of a run's age, for each earlier line on a shift, before the next such line

@@ -9,16 +9,16 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.history.liveness import longest_part_s, stall_after_s
-from traineta.notify.messages import message
-from traineta.notify.outbox import Outbox
-from traineta.notify.outlook import Outlook, killed, outlook_of, stalled
-from traineta.notify.policy import Told
-from traineta.notify.receivers import Receivers, or_the_environments
 from traineta.portable.background import PeriodicTask
 from traineta.portable.events import PRUNED
 from traineta.portable.guard import Guard
-from traineta.runtime.session import Sink
-from traineta.sinks.context import RunContext
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
+from traineta.views.notify.messages import message
+from traineta.views.notify.outbox import Outbox
+from traineta.views.notify.outlook import Outlook, killed, outlook_of, stalled
+from traineta.views.notify.policy import Told
+from traineta.views.notify.receivers import Receivers, or_the_environments
 
 SILENCE_CHECK_GAP_S = 1.0
 PARTS_TO_A_PACE = 3

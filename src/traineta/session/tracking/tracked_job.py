@@ -12,18 +12,18 @@ from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.shifting import shifted
 from traineta.forecast.status import Status
 from traineta.forecast.time_left import seconds_per_phase
-from traineta.notify.receivers import Receivers
 from traineta.portable.background import PeriodicTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.events import PRUNED, part_state
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.part_counter import new_number
 from traineta.portable.plan import Plan
-from traineta.runtime.options import Options
-from traineta.runtime.session import Sink
-from traineta.sinks.notify import NotifySink
-from traineta.tracking import tracked_run
-from traineta.tracking.tracked_run import TrackedRun
+from traineta.session.options import Options
+from traineta.session.pipeline import Sink
+from traineta.session.sinks.notify import NotifySink
+from traineta.session.tracking import tracked_run
+from traineta.session.tracking.tracked_run import TrackedRun
+from traineta.views.notify.receivers import Receivers
 
 INTERVALS_TO_A_TICK = 4
 _NOT_OF_A_FIT = events.Allocated | events.Profiled | events.Summarised

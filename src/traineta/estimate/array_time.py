@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from traineta.cluster.job import JobSpec
+from traineta.cluster.job_spec import JobSpec
 from traineta.distribution import Distribution, mapped
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from traineta.runtime.session import Sink
-from traineta.sinks import callback, database, display, journal, kubeflow, notify, slurm
-from traineta.sinks.context import RunContext
+from traineta.session.pipeline import Sink
+from traineta.session.sinks import callback, database, display, journal, kubeflow, notify, slurm
+from traineta.session.sinks.context import RunContext
 
 Opener = Callable[[RunContext], Sink | None]
 

@@ -11,10 +11,10 @@ from traineta import arguments
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
 from traineta.forecast.state import events
-from traineta.notify.receivers import Notify, Receivers, receivers_in
 from traineta.portable.meter import Clock
 from traineta.portable.plan import Plan
-from traineta.runtime import environment
+from traineta.session import environment
+from traineta.views.notify.receivers import Notify, Receivers, receivers_in
 
 
 class Keywords(TypedDict, total=False):

@@ -18,16 +18,16 @@ from traineta.portable.guard import Guard, guarded
 from traineta.portable.meter import Meter
 from traineta.portable.plan import Plan
 from traineta.portable.ranks import is_rank_zero
-from traineta.runtime import environment
-from traineta.runtime.options import Options, started_now, with_options
-from traineta.runtime.session import Session, Sink
+from traineta.session import environment
+from traineta.session.options import Options, started_now, with_options
+from traineta.session.pipeline import Session, Sink
+from traineta.session.sinks.context import RunContext
+from traineta.session.sinks.event_list import EventList
+from traineta.session.sinks.standard import OUTPUTS, RECORDS, open_sinks
 from traineta.session.sources.allocation import AllocationSource
 from traineta.session.sources.earlier_runs import HistorySource
 from traineta.session.sources.own_profile import OwnProfileSource, this_process
-from traineta.sinks.context import RunContext
-from traineta.sinks.event_list import EventList
-from traineta.sinks.standard import OUTPUTS, RECORDS, open_sinks
-from traineta.tracking.early_records import EarlyRecords
+from traineta.session.tracking.early_records import EarlyRecords
 
 
 class OpenJob(Protocol):

@@ -1,0 +1,1 @@
+"""One live run: its set-up, its sources and its sinks, for every way in."""
