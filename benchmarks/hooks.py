@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from traineta.process.feed import ChildFeed
-from traineta.process.mailbox import Mailbox
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.mailbox import Mailbox
 
 STARTS = {
     "nothing": "pass",

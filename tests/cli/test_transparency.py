@@ -13,7 +13,7 @@ import pytest
 import tiers
 from rig import TRAINETA, answer, wait_for
 
-from traineta.process import monitor_process
+from traineta.monitor.command import monitor_process
 
 pytestmark = pytest.mark.slow
 

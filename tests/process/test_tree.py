@@ -6,7 +6,7 @@ import psutil
 import pytest
 from rig import wait_for
 
-from traineta.process.tree import ProcessTree, counts_reads
+from traineta.monitor.command.process_tree import ProcessTree, counts_reads
 
 # The parent of a vfork sleeps as a reader of a file does, here until the pipe is opened.
 WAITING = """

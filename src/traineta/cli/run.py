@@ -13,7 +13,7 @@ import typer
 from traineta.cli import options
 
 if TYPE_CHECKING:
-    from traineta.process.feed import ChildFeed
+    from traineta.monitor.command.feed import ChildFeed
 
 
 def run(
@@ -40,11 +40,16 @@ def run(
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs, times
     from traineta.cluster.job_to_run import job_to_run
+    from traineta.monitor.command.apart import MissingProgramError, require_program
+    from traineta.monitor.command.execution import (
+        MISSING_PROGRAM,
+        UNUSABLE_PROGRAM,
+        become,
+        given_environment,
+    )
+    from traineta.monitor.command.waiter import Waiter
+    from traineta.monitor.node_role import find_node_role
     from traineta.portable.guard import Guard
-    from traineta.process.child import MissingProgramError, require_program
-    from traineta.process.launch import MISSING_PROGRAM, UNUSABLE_PROGRAM, become, given_environment
-    from traineta.process.node_role import find_node_role
-    from traineta.process.waiter import Waiter
     from traineta.session import environment
     from traineta.views.notify.receivers import receivers_in
 
@@ -73,8 +78,8 @@ def run(
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
         from traineta.logs.readers.inference import Overrides
+        from traineta.monitor.monitor import Monitor
         from traineta.portable.background import BackgroundTask
-        from traineta.process.monitor import Monitor
         from traineta.session.options import checked_options
         from traineta.session.sinks.json_file import JsonFileSink
         from traineta.session.workload.conditions import job_conditions

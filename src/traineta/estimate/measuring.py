@@ -22,7 +22,7 @@ from traineta.estimate.protection import (
 )
 from traineta.estimate.queued_run import queued_partial_run
 from traineta.forecast.state.profile import Conditions, Profile
-from traineta.process import child
+from traineta.monitor.command import apart
 from traineta.views.wording import duration, printable
 
 Say = Callable[[str], None]
@@ -42,7 +42,7 @@ class Measurement:
         self._options = options
         self._protection: Protection | None = None  # a Slurm job plans its own, on its node
         if not options.on_slurm:
-            child.require_program(job.launch[0])
+            apart.require_program(job.launch[0])
             self._protection = plan_protection(job)
 
     def describe(self) -> str:
@@ -63,7 +63,7 @@ class Measurement:
     def take(self, show: Say, notify: Say) -> Profile:
         """Runs it. `show` is given its progress in words, and `notify` lines about its files."""
         # A signal must unwind the stack, so that the files that have changed are still named.
-        with child.handling(child.ENDING_SIGNALS, lambda number, _: sys.exit(128 + number)):
+        with apart.handling(apart.ENDING_SIGNALS, lambda number, _: sys.exit(128 + number)):
             if self._protection:
                 return self._here(self._protection, show, notify)
             return self._queued(show, notify)

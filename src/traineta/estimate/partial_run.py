@@ -13,11 +13,11 @@ from traineta.forecast.timing.io_etem import THRESHOLD_EPOCHS
 from traineta.forecast.timing.shifts import settled_marks
 from traineta.forecast.timing.timeline import Timeline
 from traineta.logs.readers.inference import Overrides
+from traineta.monitor.command import apart
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.monitor import Monitor, describe_exit
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
-from traineta.process import child
-from traineta.process.feed import ChildFeed
-from traineta.process.monitor import Monitor, describe_exit
 from traineta.session import environment
 from traineta.session.options import checked_options
 from traineta.session.workload.identity import workload_name_for
@@ -52,7 +52,7 @@ def partial_run(
     guard, here = Guard(), replace(conditions, nodes=environment.node_count())
     options = checked_options(name=workload_name_for(job), display=False)
     known = BackgroundTask("size its data", guard, lambda: here)
-    with child.started_apart(launch, variables) as feed:
+    with apart.started_apart(launch, variables) as feed:
         options = replace(options, speaks_for_job=False)
         monitor = Monitor(feed, job, Overrides(), known, options, guard)
         state = monitor.state

@@ -12,7 +12,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.events import IoSampled
 from traineta.forecast.timing.shifts import LEAST_BYTES
 from traineta.forecast.timing.timeline import CPU, STALLED
-from traineta.process.forwarded import ForwardedJournal
+from traineta.monitor.forwarded import ForwardedJournal
 
 SCAN_GAP_S, LONGEST_LAG_S, SAMPLES_KEPT = 1.0, 3.0, 40
 NOTABLE = 0.1

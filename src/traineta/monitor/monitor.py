@@ -11,14 +11,14 @@ from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
 from traineta.logs.readers.inference import Overrides
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.process_tree import ProcessTree
+from traineta.monitor.command_progress import CommandProgress
+from traineta.monitor.node_role import NodeRole
+from traineta.monitor.nodes import NodeAggregator
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
-from traineta.process.feed import ChildFeed
-from traineta.process.node_role import NodeRole
-from traineta.process.nodes import NodeAggregator
-from traineta.process.progress import CommandProgress
-from traineta.process.tree import ProcessTree
 from traineta.session import environment
 from traineta.session.options import Options, started_now
 from traineta.session.pipeline import Session
@@ -143,7 +143,7 @@ class Monitor:
         conditions = self._conditions.result if self._conditions else None
         if conditions is None or not conditions.storage or self._load:
             return
-        from traineta.process.bandwidth import BandwidthReporter  # it loads SQLAlchemy
+        from traineta.monitor.bandwidth import BandwidthReporter  # it loads SQLAlchemy
 
         run_id, timeline = self.state.started.run_id, self.state.timeline
         reporter = BandwidthReporter(run_id, conditions.storage, timeline, self._guard)

@@ -13,12 +13,12 @@ from traineta.hooks.wire import OBSERVATIONS
 from traineta.logs.readers.inference import Overrides
 from traineta.loops.plain_loop import Loop, Printed, TentativeLoop
 from traineta.loops.script import ScriptProgress
+from traineta.monitor.command.feed import ChildFeed, Voice
+from traineta.monitor.forwarded import ForwardedJournal
+from traineta.monitor.hook_reports import LATEST_S, HookReports, Report
+from traineta.monitor.nodes import NodeAggregator
+from traineta.monitor.voices import Voices
 from traineta.portable.plan import Plan
-from traineta.process.feed import ChildFeed, Voice
-from traineta.process.forwarded import ForwardedJournal
-from traineta.process.hook_reports import LATEST_S, HookReports, Report
-from traineta.process.nodes import NodeAggregator
-from traineta.process.voices import Voices
 from traineta.session.pipeline import Source
 from traineta.views.wording import without_escapes
 

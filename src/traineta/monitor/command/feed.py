@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from traineta.hooks.wire import OBSERVATIONS
+from traineta.monitor.command.mailbox import Mailbox
+from traineta.monitor.command.outputs import Output
 from traineta.portable.background import start_thread
-from traineta.process.mailbox import Mailbox
-from traineta.process.outputs import Output
 
 LARGEST_BACKLOG = 4 * 2**20  # a flood is passed on whole, and read only in part
 SHORTEST_GAP_S, LONGEST_GAP_S = 0.01, 0.2  # between two looks at a file

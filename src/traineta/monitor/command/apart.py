@@ -14,13 +14,13 @@ from types import FrameType
 from traineta.errors import TrainetaError
 from traineta.hooks.install import MONITOR
 from traineta.hooks.wire import destination
+from traineta.monitor.command.execution import given_environment
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.mailbox import Mailbox
+from traineta.monitor.command.outputs import Output
+from traineta.monitor.command.process_tree import ProcessTree
+from traineta.monitor.command.relays import capture
 from traineta.portable.background import start_thread
-from traineta.process.feed import ChildFeed
-from traineta.process.launch import given_environment
-from traineta.process.mailbox import Mailbox
-from traineta.process.outputs import Output
-from traineta.process.relays import capture
-from traineta.process.tree import ProcessTree
 from traineta.session.environment import PARTIAL_RUN
 
 ENDING_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")

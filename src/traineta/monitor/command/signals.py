@@ -18,9 +18,9 @@ from pathlib import Path
 
 import psutil
 
+from traineta.monitor.command import witness
+from traineta.monitor.command.foreground import ControllingTerminal
 from traineta.portable.background import start_thread
-from traineta.process import witness
-from traineta.process.terminal import ControllingTerminal
 
 ROUND_S = 0.25
 BROADCAST_S = 0.02  # a signal for all processes, as Slurm's, reaches them one by one

@@ -15,7 +15,7 @@ from traineta.loops.console.lines import LONGEST_SETTINGS
 from traineta.loops.console.part_signs import part_sign
 from traineta.loops.console.redraws import without_redraws
 from traineta.loops.plain_loop import Printed
-from traineta.process.feed import Chunk, Voice
+from traineta.monitor.command.feed import Chunk, Voice
 
 MOST_REMEMBERED = 50_000  # lines
 MOST_VOICES = 1000  # with an unfinished line

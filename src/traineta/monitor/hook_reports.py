@@ -15,9 +15,9 @@ from traineta.forecast.state.shifting import shifted
 from traineta.history.tail import FileTail
 from traineta.hooks import reporter
 from traineta.loops.plain_loop import Item, Printed
+from traineta.monitor.command.feed import Chunk, Voice
 from traineta.portable import events as of_training
 from traineta.portable.observations import Observation
-from traineta.process.feed import Chunk, Voice
 
 LATEST_S = 0.2  # how late a report or a line may reach the monitor, and still be put in its place
 

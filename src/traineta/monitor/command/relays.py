@@ -13,8 +13,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from traineta.monitor.command.foreground import ControllingTerminal
 from traineta.portable.background import start_thread
-from traineta.process.terminal import ControllingTerminal
 
 CAPTURED_SIZE = (50, 200)  # rows and columns
 TICK_S = 0.05  # between two looks at a terminal's size, modes and keys

@@ -11,18 +11,18 @@ import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 
+from traineta.monitor.command.descriptors import close_all_but, reserve_standard_descriptors
+from traineta.monitor.command.execution import UNUSABLE_PROGRAM, become, given_environment
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.foreground import CommandAsTenant, ControllingTerminal
+from traineta.monitor.command.mailbox import Mailbox
+from traineta.monitor.command.monitor_process import MonitorProcess
+from traineta.monitor.command.outputs import Output, is_pipe, open_outputs
+from traineta.monitor.command.plain_python import is_plain_python
+from traineta.monitor.command.signals import SignalRelay
+from traineta.monitor.node_role import ROLE, NodeRole
 from traineta.portable.background import start_thread
 from traineta.portable.guard import Guard
-from traineta.process.descriptors import close_all_but, reserve_standard_descriptors
-from traineta.process.feed import ChildFeed
-from traineta.process.launch import UNUSABLE_PROGRAM, become, given_environment
-from traineta.process.mailbox import Mailbox
-from traineta.process.monitor_process import MonitorProcess
-from traineta.process.node_role import ROLE, NodeRole
-from traineta.process.outputs import Output, is_pipe, open_outputs
-from traineta.process.plain_python import is_plain_python
-from traineta.process.signals import SignalRelay
-from traineta.process.terminal import CommandAsTenant, ControllingTerminal
 from traineta.views.footer import Footer
 
 

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
+from traineta.monitor.command.descriptors import close_all_but
+from traineta.monitor.command.feed import ChildFeed, exit_frame, output_frame
 from traineta.portable.background import BackgroundWriter, start_thread
 from traineta.portable.guard import Guard
-from traineta.process.descriptors import close_all_but
-from traineta.process.feed import ChildFeed, exit_frame, output_frame
 
 LONGEST_MONITOR_WAIT_S = 8.0  # after the job has ended
 # Slurm and `pkill` send these to every process, and the monitor has yet to record the job's end.

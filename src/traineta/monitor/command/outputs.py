@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.hooks.wire import destination
-from traineta.process.relays import Relay, TerminalRelay, pipe_relay
-from traineta.process.terminal import ControllingTerminal
+from traineta.monitor.command.foreground import ControllingTerminal
+from traineta.monitor.command.relays import Relay, TerminalRelay, pipe_relay
 
 MOST_READ_BYTES = 2**22  # of what a file has gained between two looks, the last so many
 

@@ -1,0 +1,1 @@
+"""The command's processes: their start, signals, output and end."""
