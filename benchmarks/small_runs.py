@@ -1,6 +1,6 @@
 """Trains small, real runs on one core, and writes them as a corpus (see docs/model.md).
 
-    python benchmarks/small_runs.py tests/fitting/runs.jsonl.gz --boosting 9 --networks 8
+    python benchmarks/small_runs.py tests/forecast/fitting/runs.jsonl.gz --boosting 9 --networks 8
 
 That is the test corpus, which no shipped model may be fitted on: for runs to fit on, pass another
 --seed. Each run has its own data and settings, which follow from the seed and its number. No run

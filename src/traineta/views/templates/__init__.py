@@ -43,6 +43,6 @@ TEMPLATES.filters |= {
 }
 TEMPLATES.globals |= {
     "content_policy": CONTENT_POLICY,
-    "listing": listing,
+    "listing": list_wording,
     "local_times": Markup(_LOCAL_TIMES),
 }

@@ -214,8 +214,12 @@ def test_every_module_of_the_hooks_loads_in_python_3_9():
         from unittest.mock import MagicMock
         for name in "lightgbm", "xgboost", "transformers", "transformers.trainer_callback":
             sys.modules[name] = MagicMock()
-        import _traineta.portable as ours
-        names = [it.name for it in pkgutil.walk_packages(ours.__path__, "_traineta.portable.")]
+        import _traineta.hooks, _traineta.portable
+        names = [
+            module.name
+            for package in (_traineta.hooks, _traineta.portable)
+            for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+        ]
         print(len([__import__(name) for name in names]))
     """
     assert int(run(command=[other_python("3.9"), "-c", code]).stdout) > 25

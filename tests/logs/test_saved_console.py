@@ -9,8 +9,8 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from loops.outputs import OUTPUTS, VALUES, in_spanish, nanogpt, spacy
 from rig import printed, watched
-from sources.outputs import OUTPUTS, VALUES, in_spanish, nanogpt, spacy
 
 from traineta import TrainetaError
 from traineta.logs.readers.inference import Overrides
