@@ -19,9 +19,9 @@ import time
 from pathlib import Path
 
 from traineta import TrainetaError
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.text import read_start
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 
 
 def watched(path, flags=()):

@@ -22,9 +22,9 @@ from traineta.forecast.state.events import Checked
 from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
 from traineta.loops.console.parser import ConsoleParser
+from traineta.loops.overrides import Overrides
 
 
 class Clock:

@@ -15,8 +15,8 @@ from traineta.hooks.clock import now
 from traineta.hooks.listener import Listener, has_open_job
 from traineta.hooks.reported_run import ReportedRun
 from traineta.hooks.streams import PassThrough
-from traineta.logs.readers.inference import Overrides
 from traineta.loops.console.lines import LONGEST_READ
+from traineta.loops.overrides import Overrides
 from traineta.loops.plain_loop import Item, Printed, TentativeLoop
 from traineta.loops.script import ScriptProgress
 from traineta.portable.events import ending

@@ -8,9 +8,9 @@ import struct
 import pytest
 
 from traineta.logs import find
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.sources.table import TableSource
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 
 # Each function gives a whole log, from the epoch, value and time of each check.
 

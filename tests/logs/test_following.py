@@ -6,8 +6,8 @@ import pytest
 from rig import Clock, journal_paths, reports, tracker, watched
 
 from traineta import Patience
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 
 BEGAN = 1.8e9
 

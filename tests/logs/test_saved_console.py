@@ -13,8 +13,8 @@ from loops.outputs import OUTPUTS, VALUES, in_spanish, nanogpt, spacy
 from rig import printed, watched
 
 from traineta import TrainetaError
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 
 each_output = pytest.mark.parametrize("output", OUTPUTS, ids=lambda it: it.__name__)
 

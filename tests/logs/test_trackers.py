@@ -12,8 +12,8 @@ import wandb
 from rig import answer, python, refusal, watched
 
 from traineta.logs.readers import mlflow_stores
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 
 VALUES = [0.9, 0.7, 0.6, 0.65, 0.62]
 SETTINGS = {"max_epochs": 40, "early_stopping_patience": 6, "token": "hunter2"}

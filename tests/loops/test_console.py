@@ -12,8 +12,8 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.timing import timeline
-from traineta.logs.readers.inference import Overrides
 from traineta.loops.console.parser import ConsoleParser
+from traineta.loops.overrides import Overrides
 
 START_S, EPOCH_S, EPOCHS, BATCHES = 4, 10, 10, 20
 BAR = "{percent}%|██  | {batch}/20 [00:01<00:01, 2.0it/s]"

@@ -27,8 +27,8 @@ from traineta.forecast.methods import recorded_method
 from traineta.forecast.replay import replay
 from traineta.forecast.state import events
 from traineta.history import journal
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.watching import latest_run
+from traineta.loops.overrides import Overrides
 from traineta.session.sinks.event_list import EventList
 
 pytestmark = pytest.mark.slow

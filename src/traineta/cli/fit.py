@@ -30,9 +30,11 @@ def fit(
     """Fit a forecaster of the early stop, and score it."""
     from rich.console import Console
 
-    from traineta.forecast.fitting.validation import fit_and_score, read_runs
+    from traineta.forecast.fitting.validation import fit_and_score, require_enough
+    from traineta.history.own_corpus import read_runs
 
-    runs = read_runs(corpus)
+    runs, origin = read_runs(corpus)
+    require_enough(runs, origin)
     _require_writable(output, folds, corpus)
     with Console(stderr=True).status(f"Fitting on {len(runs):,} runs"):
         fitted = fit_and_score(runs, are_own=corpus is None)

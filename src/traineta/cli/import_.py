@@ -25,8 +25,8 @@ def import_(
     from traineta.history import database, index
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
-    from traineta.logs.readers.inference import Overrides
     from traineta.logs.watching import WatchedRun
+    from traineta.loops.overrides import Overrides
     from traineta.session.environment import project_name
     from traineta.session.sinks.event_list import EventList
     from traineta.views.wording import printable

@@ -25,9 +25,9 @@ def report(
     as_json: options.AsJson = False,
 ) -> None:
     """Write one HTML page on a run, to share."""
-    from traineta.logs.readers.inference import Overrides
     from traineta.logs.reporting import report_data
     from traineta.logs.watching import latest_run
+    from traineta.loops.overrides import Overrides
     from traineta.session.sinks.event_list import EventList
     from traineta.views.report.page import render_report
 

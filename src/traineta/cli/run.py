@@ -77,7 +77,7 @@ def run(
         """This runs in the monitor's own process, which alone loads NumPy and the rest."""
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
-        from traineta.logs.readers.inference import Overrides
+        from traineta.loops.overrides import Overrides
         from traineta.monitor.monitor import Monitor
         from traineta.portable.background import BackgroundTask
         from traineta.session.options import checked_options

@@ -27,9 +27,10 @@ def score(
     from rich.console import Console
 
     from traineta.forecast.fitting.comparison import compare
+    from traineta.history.own_corpus import read_runs
 
     with Console(stderr=True).status("Scoring"):
-        found = compare(corpus, method or ["auto"])
+        found = compare(*read_runs(corpus), method or ["auto"])
     if as_json:
         print(json.dumps(asdict(found)))
         return

@@ -45,8 +45,8 @@ def watch(
     """Forecast a run from the logs that it writes anyway."""
     from traineta.cli import times
     from traineta.cluster.arrays import query_array
-    from traineta.logs.readers.inference import Overrides
     from traineta.logs.watching import latest_run
+    from traineta.loops.overrides import Overrides
     from traineta.views.notify.receivers import or_the_environments, receivers_in
 
     given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)

@@ -17,10 +17,10 @@ from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history import database, index
 from traineta.history.entry import Entry
 from traineta.logs.find import Log
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.reporting import report_data
 from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.watching import WatchedRun
+from traineta.loops.overrides import Overrides
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
 from traineta.session.sinks.event_list import EventList

@@ -12,7 +12,7 @@ from traineta.forecast.state.run_state import RunState
 from traineta.forecast.timing.io_etem import THRESHOLD_EPOCHS
 from traineta.forecast.timing.shifts import settled_marks
 from traineta.forecast.timing.timeline import Timeline
-from traineta.logs.readers.inference import Overrides
+from traineta.loops.overrides import Overrides
 from traineta.monitor.command import apart
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.monitor import Monitor, describe_exit

@@ -2,15 +2,24 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, Series
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, Series, read_corpus
 from traineta.history import database, index
+from traineta.history.home import home
 from traineta.history.summary import Summary
 
 MOST_RUNS = 5000
+
+
+def read_runs(corpus: Path | None) -> tuple[list[Run], str]:
+    """The runs of a corpus, or else of the history, and in words where they are from."""
+    if corpus:
+        return read_corpus(corpus), str(corpus)
+    return read_history(), f"the history in {home()}"
 
 
 def read_history() -> list[Run]:

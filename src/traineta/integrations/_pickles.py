@@ -20,6 +20,7 @@ _GONE = {
     "traineta.live.checkpoint": ["Checks"],
     "traineta.run.events": ["Resumed"],
     "traineta.forecast.monitored": ["by_laps"],
+    "traineta.stopping.counters": ["AnchorCount", "RatchetCount", "WindowCount"],
 }
 _RENAMED = {
     "traineta.forecast.time_left": ["by_legs"],

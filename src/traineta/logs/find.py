@@ -22,7 +22,6 @@ from traineta.logs.readers import (
     wandb,
     yolo,
 )
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.reader import (
     Candidate,
     Certainty,
@@ -36,6 +35,7 @@ from traineta.logs.sources import recorded_run, saved_console
 from traineta.logs.sources.base import LogSource
 from traineta.logs.sources.optuna_study import OptunaStudy
 from traineta.logs.sources.table import TableSource
+from traineta.loops.overrides import Overrides
 
 SNIFFED_BYTES = 2**20
 DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder

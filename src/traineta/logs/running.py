@@ -17,9 +17,9 @@ from traineta.history.home import journals
 from traineta.history.journal import JournalReader
 from traineta.logs.find import Log, logs_at, logs_under, recognise
 from traineta.logs.owners import Owner, ProcessOwner, SlurmOwner
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.reader import Certainty, NothingYetError
 from traineta.logs.watching import WatchedRun
+from traineta.loops.overrides import Overrides
 
 DEEPEST, MOST_TRIED = 5, 8
 _TRAINS = re.compile(

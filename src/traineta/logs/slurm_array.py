@@ -13,12 +13,12 @@ from traineta.history.liveness import Liveness
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.logs.find import Log
 from traineta.logs.owners import ASKED_EVERY_S, SlurmOwner
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.reader import NothingYetError
 from traineta.logs.running import run_of
 from traineta.logs.sources.base import header_for
 from traineta.logs.sources.part_table import PartTableSource
 from traineta.logs.watching import WatchedRun
+from traineta.loops.overrides import Overrides
 
 MOST_WATCHED = 8
 

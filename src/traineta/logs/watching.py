@@ -16,12 +16,12 @@ from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.optuna_storage import without_login
 from traineta.logs.readers.reader import LogError
 from traineta.logs.sources.part_table import PartTableSource
 from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.sources.table import TableSource
+from traineta.loops.overrides import Overrides
 from traineta.portable.guard import Guard
 from traineta.session import environment
 from traineta.session.pipeline import Session, Sink

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from traineta.logs.readers import reader
+from traineta.loops import columns
 from traineta.redaction import HIDDEN
 
 _HELD_OUT = (
@@ -105,19 +105,19 @@ def epoch_column(names: list[str]) -> str | None:
         r"((train|trainer|current) )?(epochs?|ep|round|epoche|[eé]poca)( (no|num|number|idx|id))?"
     )
     index = names[0] if names and re.fullmatch(r"|unnamed 0|index", _plain(names[0])) else None
-    if reader.STEP in names or reader.EPOCH in names:
-        return reader.EPOCH if reader.EPOCH in names else None
+    if columns.STEP in names or columns.EPOCH in names:
+        return columns.EPOCH if columns.EPOCH in names else None
     return _first(names, pattern) or (None if step_column(names) else index)
 
 
 def step_column(names: list[str]) -> str | None:
     pattern = r"((trainer|train|total) )?(global )?(step|iter|iteration|update|batch|num updates)s?"
-    return reader.STEP if reader.STEP in names else _first(names, pattern)
+    return columns.STEP if columns.STEP in names else _first(names, pattern)
 
 
 def time_column(names: list[str]) -> str | None:
     """The column of times: a clock before a duration, since it misses nothing."""
-    own = [name for name in names if name in (reader.CLOCK, reader.DURATION)]
+    own = [name for name in names if name in (columns.CLOCK, columns.DURATION)]
     found = [name for name in names if _is_time(name)]
     found.sort(
         key=lambda name: (_has(split_words(name), "train(ing)?|date"), "epoch" in name.lower())

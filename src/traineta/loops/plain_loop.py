@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.logs.readers.inference import Overrides
 from traineta.loops import names
 from traineta.loops.console.lines import Count, Line, parse_line
 from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.console.remarks import Remarks
+from traineta.loops.overrides import Overrides
 from traineta.portable.observations import (
     PLATEAU,
     BarSeen,

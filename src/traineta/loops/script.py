@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.logs.readers.inference import Overrides, overridden
 from traineta.loops.console.part_signs import part_sign
+from traineta.loops.overrides import Overrides, overridden
 from traineta.loops.plain_loop import Item, Loop, Printed, TentativeLoop
 from traineta.loops.shown_parts import BarsOfParts, PrintedParts
 from traineta.portable.events import part_state

@@ -10,7 +10,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.parts import SLACK_S
 from traineta.forecast.state.run_state import RunState
 from traineta.hooks.wire import OBSERVATIONS
-from traineta.logs.readers.inference import Overrides
+from traineta.loops.overrides import Overrides
 from traineta.loops.plain_loop import Loop, Printed, TentativeLoop
 from traineta.loops.script import ScriptProgress
 from traineta.monitor.command.feed import ChildFeed, Voice

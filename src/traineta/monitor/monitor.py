@@ -10,7 +10,7 @@ from traineta.forecast.profiling import build_profile, fell_short
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
-from traineta.logs.readers.inference import Overrides
+from traineta.loops.overrides import Overrides
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command_progress import CommandProgress

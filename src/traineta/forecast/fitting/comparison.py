@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from traineta.errors import TrainetaError
 from traineta.forecast.fitting import scoring
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, read_corpus
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run
 from traineta.forecast.fitting.scoring import FinishedCase, Scores
 from traineta.forecast.methods import Method, method_named
-from traineta.history.home import home
-from traineta.history.own_corpus import read_history
 
 
 @dataclass(frozen=True)
@@ -25,8 +22,8 @@ class Comparison:
     with_history: dict[str, Scores]  # of the methods that use earlier runs, if there are any
 
 
-def compare(corpus: Path | None, names: Sequence[str]) -> Comparison:
-    """Scores the methods on a corpus, or else on the user's history.
+def compare(runs: list[Run], origin: str, names: Sequence[str]) -> Comparison:
+    """Scores the methods on runs. `origin` says where those are from.
 
     `{fold}` in a name stands for the fold of the run that is scored.
     """
@@ -34,12 +31,11 @@ def compare(corpus: Path | None, names: Sequence[str]) -> Comparison:
         name: [method_named(name.replace("{fold}", str(fold))) for fold in range(FOLDS)]
         for name in names
     }
-    runs = read_corpus(corpus) if corpus else read_history()
     recorded = scoring.recorded_cases(runs)
     cases = recorded or scoring.drawn_cases(runs)
     if not cases:
         raise TrainetaError(
-            f"{corpus or f'the history in {home()}'} has no run of {SHORTEST_CURVE} checks or more "
+            f"{origin} has no run of {SHORTEST_CURVE} checks or more "
             "that reaches a stop or its cap; record one, or pass a corpus that has one"
         )
     informed = scoring.with_earlier_runs(cases, runs)

@@ -1,15 +1,12 @@
 """Fits a model for `traineta fit`, and scores it by cross-validation."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from traineta.errors import TrainetaError
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, read_corpus
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run
 from traineta.forecast.fitting.fitter import Fitter
 from traineta.forecast.fitting.scoring import Scores, drawn_cases, score
 from traineta.forecast.model import Model, shipped
-from traineta.history.home import home
-from traineta.history.own_corpus import read_history
 
 LEAST_RUNS = 6
 LEAST_RUNS_FROM_SCRATCH = 200
@@ -26,10 +23,8 @@ class ScoredModel:
     scores: dict[str, Scores | None]  # None where no run has ended
 
 
-def read_runs(corpus: Path | None) -> list[Run]:
-    """The runs of a corpus, or else of the user's history, if there are enough to fit on."""
-    runs = read_corpus(corpus) if corpus else read_history()
-    origin = corpus or f"the history in {home()}"
+def require_enough(runs: list[Run], origin: str) -> None:
+    """Refuses runs that are too few to fit on. `origin` says where they are from."""
     if len(runs) < LEAST_RUNS:
         found = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
         raise TrainetaError(
@@ -39,7 +34,6 @@ def read_runs(corpus: Path | None) -> list[Run]:
         raise TrainetaError(
             f"{origin} has too few sources to hold any out; add runs of other owners"
         )
-    return runs
 
 
 def fit_and_score(runs: list[Run], are_own: bool) -> ScoredModel:

@@ -8,8 +8,6 @@ from typing import Any
 from traineta.history.tail import FileTail
 from traineta.hooks.adapters.catboost import ENTRY, LOG
 from traineta.logs.readers.reader import (
-    CLOCK,
-    EPOCH,
     Candidate,
     Certainty,
     Claim,
@@ -19,6 +17,7 @@ from traineta.logs.readers.reader import (
     Record,
     as_count,
 )
+from traineta.loops.columns import CLOCK, EPOCH
 
 
 def claim(candidate: Candidate) -> Claim | None:

@@ -5,7 +5,8 @@ from array import array
 
 from traineta.logs.readers import cells
 from traineta.logs.readers.layout import Layout
-from traineta.logs.readers.reader import WAIT, LogError, Record
+from traineta.logs.readers.reader import LogError, Record
+from traineta.loops.columns import WAIT
 from traineta.loops.names import shown_name
 
 WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out

@@ -3,8 +3,8 @@
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.logs.readers.reader import CLOCK, DURATION
 from traineta.loops import names
+from traineta.loops.columns import CLOCK, DURATION
 
 CALENDAR = 1e9  # a time beyond this is a date
 

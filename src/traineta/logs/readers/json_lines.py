@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 
 from traineta.logs.readers.csv_table import SPLITS, prefix_with_split
-from traineta.logs.readers.reader import CLOCK, Candidate, Certainty, Claim, LineReader, Record
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, LineReader, Record
+from traineta.loops.columns import CLOCK
 from traineta.loops.names import speaks_of_validation
 
 _OBJECT = re.compile(r"""\{ ?["'].*\},?\s*$""")

@@ -6,17 +6,8 @@ from pathlib import Path
 
 from traineta.forecast.state.events import Outcome
 from traineta.logs.readers import mlflow_stores as stores
-from traineta.logs.readers.reader import (
-    CLOCK,
-    EPOCH,
-    STEP,
-    Candidate,
-    Certainty,
-    Claim,
-    LogError,
-    LogReader,
-    Record,
-)
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.loops.columns import CLOCK, EPOCH, STEP
 
 OUTCOMES: dict[str, Outcome] = {"FINISHED": "finished", "FAILED": "failed", "KILLED": "interrupted"}
 _URL = re.compile(

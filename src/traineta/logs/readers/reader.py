@@ -17,9 +17,6 @@ from traineta.portable.settings import flattened, known_settings
 
 Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 
-# Where a format has its own place for these, and no column.
-EPOCH, STEP, CLOCK, DURATION = "@epoch", "@step", "@clock", "@duration"
-WAIT = "@wait"  # the patience that the framework's own stopper had used up after this check
 LARGEST_SETTINGS = 2**20
 _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 

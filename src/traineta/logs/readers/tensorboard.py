@@ -7,17 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.logs.readers.reader import (
-    CLOCK,
-    STEP,
-    Candidate,
-    Certainty,
-    Claim,
-    LogError,
-    LogReader,
-    Record,
-)
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
 from traineta.logs.readers.yolo import is_yolo
+from traineta.loops.columns import CLOCK, STEP
 
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph

@@ -5,7 +5,8 @@ from typing import Any
 
 from traineta.logs.readers.cells import or_nan
 from traineta.logs.readers.json_table import JsonTable, is_written
-from traineta.logs.readers.reader import STEP, WAIT, Candidate, Certainty, Claim, Record, as_count
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, Record, as_count
+from traineta.loops.columns import STEP, WAIT
 
 STATE = "trainer_state.json"
 

@@ -6,17 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from traineta.logs.readers.reader import (
-    CLOCK,
-    EPOCH,
-    STEP,
-    Candidate,
-    Certainty,
-    Claim,
-    LogError,
-    LogReader,
-    Record,
-)
+from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.loops.columns import CLOCK, EPOCH, STEP
 
 PATTERN = "run-*.wandb"
 # After a header, it is framed as LevelDB's log is: in blocks, across which a message is cut.

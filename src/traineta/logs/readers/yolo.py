@@ -9,7 +9,6 @@ from typing import Any
 from traineta.logs.readers.cells import or_nan
 from traineta.logs.readers.csv_table import CsvTable
 from traineta.logs.readers.reader import (
-    WAIT,
     Candidate,
     Certainty,
     Claim,
@@ -17,6 +16,7 @@ from traineta.logs.readers.reader import (
     as_count,
     read_settings,
 )
+from traineta.loops.columns import WAIT
 
 SETTINGS = ("args.yaml", "opt.yaml")
 FITNESS = "fitness"

@@ -6,7 +6,7 @@ from pathlib import Path
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
-from traineta.logs.readers.inference import Overrides
+from traineta.loops.overrides import Overrides
 from traineta.portable.plan import Plan
 from traineta.session.pipeline import Source
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from traineta.forecast.state import events
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.logs.readers import optuna_storage
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.optuna_storage import Trial
 from traineta.logs.readers.reader import NothingYetError
 from traineta.logs.sources.base import header_for
 from traineta.logs.sources.part_table import PartTableSource
+from traineta.loops.overrides import Overrides
 from traineta.portable.part_counter import plain_value
 
 # A trial that has run so many times the longest was left behind by a worker that was killed.

@@ -9,8 +9,8 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness, longest_part_s
 from traineta.history.part_rows import PartRows
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.sources.base import LogSource
+from traineta.loops.overrides import Overrides
 
 SHORTEST_GAP_S, BUSY_SHARE = 1.0, 0.05
 

@@ -9,9 +9,9 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history import stored
 from traineta.history.journal import JournalReader
 from traineta.history.liveness import Liveness, read_liveness
-from traineta.logs.readers.inference import Overrides, overridden
 from traineta.logs.readers.reader import Candidate, Certainty, Claim
 from traineta.logs.sources.base import LogSource
+from traineta.loops.overrides import Overrides, overridden
 
 
 def claim(candidate: Candidate) -> Claim | None:

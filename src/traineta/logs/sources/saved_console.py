@@ -11,7 +11,6 @@ from traineta.forecast.state import events
 from traineta.forecast.state.parts_ahead import parts_ahead
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness, longest_part_s
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, NothingYetError
 from traineta.logs.readers.text import TextLines
 from traineta.logs.sources.base import LogSource, header_for
@@ -21,6 +20,7 @@ from traineta.loops.console.lines import parse_line
 from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.console.part_signs import PartSign, part_sign
 from traineta.loops.console.redraws import without_redraws
+from traineta.loops.overrides import Overrides
 from traineta.loops.shown_parts import PrintedParts
 
 BUFFERED_S = 20.0  # output to a file comes late

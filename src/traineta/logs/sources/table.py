@@ -13,11 +13,11 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.logs.readers import cells, check_times, inference
 from traineta.logs.readers.check_table import CheckTable
-from traineta.logs.readers.inference import Overrides
 from traineta.logs.readers.layout import find_layout
 from traineta.logs.readers.reader import LogError, LogMetadata, LogReader
 from traineta.logs.sources.base import LogSource, header_for
 from traineta.loops.names import shown_name
+from traineta.loops.overrides import Overrides
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
 

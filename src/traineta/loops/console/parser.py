@@ -8,7 +8,6 @@ from dataclasses import replace
 from traineta.errors import logger
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState, known
-from traineta.logs.readers.inference import Overrides
 from traineta.loops import names
 from traineta.loops.console.context import LineReader
 from traineta.loops.console.line_clock import LogClock
@@ -16,6 +15,7 @@ from traineta.loops.console.lines import NOTHING, EpochMatch, Line
 from traineta.loops.console.positions import Position, PositionReader
 from traineta.loops.console.prefix import split_prefix
 from traineta.loops.console.series import Series, SeriesTable
+from traineta.loops.overrides import Overrides
 from traineta.portable.cadence import interval_at
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
