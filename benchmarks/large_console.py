@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from traineta.loops.console.context import LineReader
+from traineta.loops.console.context import ContextReader
 
 BATCHES = 2000
 AWKWARD = (
@@ -83,7 +83,7 @@ def seconds_to_read(text):
     times = []
     for _ in range(3):
         began = time.perf_counter()
-        list(LineReader().read(text))
+        list(ContextReader().read(text))
         times.append(time.perf_counter() - began)
     return min(times)
 

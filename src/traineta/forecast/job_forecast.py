@@ -10,7 +10,7 @@ import numpy as np
 
 from traineta.distribution import Distribution, certain, mapped, mean, points, spread_around, summed
 from traineta.forecast.state.events import GroupRecord
-from traineta.forecast.state.parts import PART, Group, JobState, Part
+from traineta.forecast.state.parts import PART, Group, JobState, PartRecord
 from traineta.forecast.state.parts_ahead import LaterGroup, parts_ahead, planned_count, worked
 from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.forecast.timing.alike_parts import AlikeParts, PartsModel
@@ -158,7 +158,7 @@ class JobForecast:
         varies = any(it.params or it.state == "pruned" for it in self._parts[-20:])
         return varies or self._group.label == "trial"
 
-    def _seconds(self, parts: list[Part]) -> list[float]:
+    def _seconds(self, parts: list[PartRecord]) -> list[float]:
         return [it.seconds(self._now) for it in parts]
 
     def _seconds_elsewhere(self, label: str, record: GroupRecord | None) -> list[float]:

@@ -7,7 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run, Series, read_corpus
+from traineta.forecast.fitting.corpus import (
+    FOLDS,
+    SHORTEST_CURVE,
+    CorpusRun,
+    MetricSeries,
+    read_corpus,
+)
 from traineta.history import database, index
 from traineta.history.home import home
 from traineta.history.summary import Summary
@@ -15,14 +21,14 @@ from traineta.history.summary import Summary
 MOST_RUNS = 5000
 
 
-def read_runs(corpus: Path | None) -> tuple[list[Run], str]:
+def read_runs(corpus: Path | None) -> tuple[list[CorpusRun], str]:
     """The runs of a corpus, or else of the history, and in words where they are from."""
     if corpus:
         return read_corpus(corpus), str(corpus)
     return read_history(), f"the history in {home()}"
 
 
-def read_history() -> list[Run]:
+def read_history() -> list[CorpusRun]:
     """The recorded runs, the earliest first.
 
     Folds keep a workload together, unless there are too few workloads to fill them.
@@ -38,14 +44,14 @@ def read_history() -> list[Run]:
     ][::-1]
 
 
-def _run(summary: Summary, fold: int) -> Run:
+def _run(summary: Summary, fold: int) -> CorpusRun:
     values = _floats(summary.values)
     finite = values[np.isfinite(values)]
     mode = summary.mode or ("min" if finite[1:].mean() <= finite[0] else "max")
-    return Run(
+    return CorpusRun(
         source=summary.name,
         fold=fold,
-        series=(Series("value", mode, values),),
+        series=(MetricSeries("value", mode, values),),
         cap=summary.max_checks and max(summary.max_checks, len(values)),
         lrs=_floats(summary.lrs),
         train_losses=_floats(summary.train_losses),

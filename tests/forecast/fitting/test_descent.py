@@ -3,7 +3,7 @@ import pytest
 
 from traineta import Patience
 from traineta.forecast.fitting.cases import Case, draw_moments
-from traineta.forecast.fitting.corpus import Run, Series
+from traineta.forecast.fitting.corpus import CorpusRun, MetricSeries
 from traineta.forecast.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
 from traineta.forecast.stopping.hazard import HazardBins
 
@@ -24,8 +24,13 @@ def test_a_known_hazard_is_recovered_from_censored_runs():
 
 
 def moments(values):
-    nothing, series = np.full(len(values), np.nan), Series("loss", "min", np.array(values, float))
-    case = Case(Run("a", 0, (series,), None, nothing, nothing, nothing), series, Patience(5), None)
+    nothing, series = (
+        np.full(len(values), np.nan),
+        MetricSeries("loss", "min", np.array(values, float)),
+    )
+    case = Case(
+        CorpusRun("a", 0, (series,), None, nothing, nothing, nothing), series, Patience(5), None
+    )
     return draw_moments(case, np.random.default_rng(0))
 
 

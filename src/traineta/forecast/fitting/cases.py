@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import SHORTEST_CURVE, Run, Series
+from traineta.forecast.fitting.corpus import SHORTEST_CURVE, CorpusRun, MetricSeries
 from traineta.forecast.fitting.simulated import log_uniform
 from traineta.forecast.stopping.curve import Curve
 from traineta.forecast.stopping.hazard import BINS, HazardBins
@@ -23,8 +23,8 @@ MOMENTS_PER_CASE = 6
 class Case:
     """One series of a logged run, under a stop rule and a cap."""
 
-    run: Run
-    series: Series
+    run: CorpusRun
+    series: MetricSeries
     rule: Patience
     cap: int | None
     stride: int = 1  # 2 takes every second check, as if validation were half as frequent
@@ -60,14 +60,14 @@ class Case:
             yield curve
 
 
-def draw_runs(runs: Sequence[Run], count: int, random: Generator) -> list[Run]:
+def draw_runs(runs: Sequence[CorpusRun], count: int, random: Generator) -> list[CorpusRun]:
     """Runs at random. A source's runs are alike, so a large source gets little more weight."""
     sizes = Counter(run.source for run in runs)
     weights = np.array([sizes[run.source] ** -0.7 for run in runs])
     return [runs[index] for index in random.choice(len(runs), count, p=weights / weights.sum())]
 
 
-def draw_case(run: Run, random: Generator) -> Case:
+def draw_case(run: CorpusRun, random: Generator) -> Case:
     """One of the run's series, under a random rule, cap and frequency of checks."""
     series = run.series[random.integers(len(run.series))]
     most_stride = min(max(len(run) // (2 * SHORTEST_CURVE), 1), 6)
@@ -86,7 +86,7 @@ def draw_case(run: Run, random: Generator) -> Case:
     )
 
 
-def _draw_rule(series: Series, checks: int, random: Generator) -> Patience:
+def _draw_rule(series: MetricSeries, checks: int, random: Generator) -> Patience:
     """A rule such as people use, with a patience that the log is long enough to test."""
     most = max(checks / 2.5, 4)
     low, high = (2.5, min(most, 55)) if random.random() < 0.85 else (0.6, most)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from traineta.errors import TrainetaError
 from traineta.forecast.fitting import scoring
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, CorpusRun
 from traineta.forecast.fitting.scoring import FinishedCase, Scores
 from traineta.forecast.methods import Method, method_named
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ScoreTable:
     """How well baselines and methods forecast the stops of the same runs."""
 
     runs: int
@@ -22,7 +22,7 @@ class Comparison:
     with_history: dict[str, Scores]  # of the methods that use earlier runs, if there are any
 
 
-def compare(runs: list[Run], origin: str, names: Sequence[str]) -> Comparison:
+def compare(runs: list[CorpusRun], origin: str, names: Sequence[str]) -> ScoreTable:
     """Scores the methods on runs. `origin` says where those are from.
 
     `{fold}` in a name stands for the fold of the run that is scored.
@@ -40,7 +40,7 @@ def compare(runs: list[Run], origin: str, names: Sequence[str]) -> Comparison:
         )
     informed = scoring.with_earlier_runs(cases, runs)
     has_history = any(it.earlier for it in informed)
-    return Comparison(
+    return ScoreTable(
         runs=len({id(it.case.run) for it in cases}),
         cases=len(cases),
         own_rules=bool(recorded),

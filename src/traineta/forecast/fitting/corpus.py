@@ -20,7 +20,7 @@ LONGEST_LINE = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Series:
+class MetricSeries:
     """The values of one validation metric of a run."""
 
     metric: str
@@ -29,12 +29,12 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Run:
+class CorpusRun:
     """A logged run. Each array has an entry for every check, which is NaN where none was logged."""
 
     source: str  # the runs of a source may serve as each other's history
     fold: int
-    series: tuple[Series, ...]
+    series: tuple[MetricSeries, ...]
     cap: int | None
     lrs: Floats
     train_losses: Floats
@@ -50,7 +50,7 @@ def _assign_fold(owner: str) -> int:
     return int(hashlib.sha256(owner.encode()).hexdigest(), 16) % FOLDS
 
 
-def read_corpus(path: Path) -> list[Run]:
+def read_corpus(path: Path) -> list[CorpusRun]:
     """The runs in a file of JSON Lines, gzipped if its name says so, but for the shortest."""
     runs, number = [], 0
     try:
@@ -80,7 +80,7 @@ def _cause_of(error: Exception) -> str:
     return "a value in it is of the wrong kind"
 
 
-def _run(record: dict[str, Any]) -> Run:
+def _run(record: dict[str, Any]) -> CorpusRun:
     checks = max(map(len, record["metrics"].values()))
 
     def column(values: list[float | None] | None) -> Floats:
@@ -92,10 +92,10 @@ def _run(record: dict[str, Any]) -> Run:
         mode: Any = str(record["modes"][metric]).strip().lower()
         if mode not in ("min", "max"):
             raise TrainetaError("each mode must be one of 'min', 'max'")
-        series.append(Series(metric, mode, column(values)))
+        series.append(MetricSeries(metric, mode, column(values)))
     ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap
     cap = record.get("max_points") or (checks if ends_round else None)
-    return Run(
+    return CorpusRun(
         source=record["repo"],
         fold=_assign_fold(record["repo"].split("/")[0].lower()),
         series=tuple(series),

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from traineta.distribution import Floats
 from traineta.forecast.fitting.cases import Case, Moment, draw_case, draw_moments, draw_runs
-from traineta.forecast.fitting.corpus import Run
+from traineta.forecast.fitting.corpus import CorpusRun
 from traineta.forecast.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
 from traineta.forecast.fitting.variations import reseeded
 from traineta.forecast.stopping.features import curve_features
@@ -37,7 +37,7 @@ class Sample:
     folds: frozenset[int]  # of the run and of its prior runs
 
 
-def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> list[Sample]:
+def draw_samples(runs: Sequence[CorpusRun], cases: int, random: Generator) -> list[Sample]:
     """Samples whose history is the same run reseeded, its source's runs, or another source's."""
     by_source = defaultdict(list)
     for run in runs:
@@ -67,7 +67,7 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> list[Sam
     return samples
 
 
-def _prior_runs(case: Case, runs: list[Run], is_same_source: bool) -> Iterator[PriorRun]:
+def _prior_runs(case: Case, runs: list[CorpusRun], is_same_source: bool) -> Iterator[PriorRun]:
     """The runs, replayed under the case's rule."""
     for run in runs:
         same = [series for series in run.series if series.metric == case.series.metric]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from traineta.forecast.fitting import corrections, hazards
-from traineta.forecast.fitting.corpus import Run
+from traineta.forecast.fitting.corpus import CorpusRun
 from traineta.forecast.fitting.descent import Hyperparameters
 from traineta.forecast.fitting.late_stops import fit_tail_exponents
 from traineta.forecast.fitting.pace_ranges import fit_range_model
@@ -27,7 +27,7 @@ CORRECTION = Hyperparameters(
 class Fitter:
     """Fits models to a corpus, repeatably. With `start`, only that model's hazard is refined."""
 
-    def __init__(self, runs: Sequence[Run], start: Model | None = None) -> None:
+    def __init__(self, runs: Sequence[CorpusRun], start: Model | None = None) -> None:
         self._runs, self._start = runs, start
         cases = min(CASES_PER_RUN * len(runs), MOST_CASES)
         self._effort = (cases / MOST_CASES) ** 0.5

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from traineta.forecast.fitting import simulated, variations
 from traineta.forecast.fitting.cases import draw_case, draw_moments, draw_runs
-from traineta.forecast.fitting.corpus import Run
+from traineta.forecast.fitting.corpus import CorpusRun
 from traineta.forecast.fitting.descent import Hyperparameters, TrainingRows, fit_ensemble
 from traineta.forecast.stopping.features import curve_features
 from traineta.forecast.stopping.network import Ensemble, Weights
@@ -27,7 +27,7 @@ class Samples:
     folds: NDArray[np.intp]
 
 
-def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
+def draw_samples(runs: Sequence[CorpusRun], cases: int, random: Generator) -> Samples:
     """Moments of real, varied and simulated runs.
 
     Varied runs keep the networks from knowing a source by its noise. They are marked as such, so
@@ -37,7 +37,7 @@ def draw_samples(runs: Sequence[Run], cases: int, random: Generator) -> Samples:
     varied = (variations.varied(run, random) for run in draw_runs(runs, cases, random))
     made_up = (make(random) for make, share in SIMULATED.items() for _ in range(int(cases * share)))
     rows, outcomes, folds = [], [], []
-    groups: list[Iterable[Run]] = [real, varied, made_up]
+    groups: list[Iterable[CorpusRun]] = [real, varied, made_up]
     for group in groups:
         for run in group:
             case = draw_case(run, random)

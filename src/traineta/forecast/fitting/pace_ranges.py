@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import Run
+from traineta.forecast.fitting.corpus import CorpusRun
 from traineta.forecast.timing.durations import Durations
 from traineta.forecast.timing.pace import RangeModel, estimate_pace
 
@@ -15,7 +15,7 @@ LEAST_RUNS = 10
 ROUNDS = 3000
 
 
-def fit_range_model(runs: Sequence[Run]) -> RangeModel | None:
+def fit_range_model(runs: Sequence[CorpusRun]) -> RangeModel | None:
     """The quantile regression of the pace's log error on its features. None with few timed runs."""
     timed = [run for run in runs if (np.diff(run.seconds, prepend=0) > 0).all()]
     if len(timed) < LEAST_RUNS:
@@ -50,7 +50,7 @@ def fit_quantile(features: Floats, targets: Floats, weights: Floats, level: floa
     return scales
 
 
-def _misses(run: Run) -> Iterator[tuple[float, Floats]]:
+def _misses(run: CorpusRun) -> Iterator[tuple[float, Floats]]:
     """At moments through a run, the log error of the estimated pace, and that pace's features."""
     each, durations = np.diff(run.seconds, prepend=0), Durations()
     asked = set(np.linspace(1, len(run), MOMENTS_PER_RUN, endpoint=False).astype(int))

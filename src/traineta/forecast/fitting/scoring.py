@@ -8,7 +8,7 @@ import numpy as np
 
 from traineta.distribution import Distribution, Floats, certain
 from traineta.forecast.fitting.cases import Case, draw_case
-from traineta.forecast.fitting.corpus import Run
+from traineta.forecast.fitting.corpus import CorpusRun
 from traineta.forecast.stopping.censored import completed_run
 from traineta.forecast.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
 from traineta.forecast.stopping.query import StopForecaster, StopQuery
@@ -25,7 +25,7 @@ class FinishedCase:
 
     case: Case
     last: int
-    earlier: Sequence[Run] = ()
+    earlier: Sequence[CorpusRun] = ()
 
     def queries(self, prior_runs: Sequence[PriorRun] = ()) -> Iterator[StopQuery]:
         """The question of its stop, at even moments up to its last check."""
@@ -35,13 +35,13 @@ class FinishedCase:
             yield StopQuery(curve, min(curve.floor, cap or curve.floor), cap, None, prior_runs)
 
 
-def drawn_cases(runs: Sequence[Run]) -> list[FinishedCase]:
+def drawn_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     """The runs under rules drawn at random, the same ones every time."""
     random, repeats = np.random.default_rng(1), LEAST_CASES // max(len(runs), 1) + 1
     return _finished([draw_case(run, random) for run in list(runs) * repeats])
 
 
-def recorded_cases(runs: Sequence[Run]) -> list[FinishedCase]:
+def recorded_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     """The runs that had a rule, each under its own."""
     return _finished(
         [
@@ -60,9 +60,11 @@ def _finished(cases: Sequence[Case]) -> list[FinishedCase]:
     ]
 
 
-def with_earlier_runs(cases: Sequence[FinishedCase], runs: Sequence[Run]) -> list[FinishedCase]:
+def with_earlier_runs(
+    cases: Sequence[FinishedCase], runs: Sequence[CorpusRun]
+) -> list[FinishedCase]:
     """The cases, each with the latest runs of its source that come before its own in `runs`."""
-    by_source: dict[str, list[Run]] = defaultdict(list)
+    by_source: dict[str, list[CorpusRun]] = defaultdict(list)
     before = {}
     for run in runs:
         before[id(run)] = by_source[run.source][-MOST_PRIOR_RUNS:]
@@ -80,7 +82,9 @@ def at_floor(query: StopQuery) -> Distribution:
     return certain(query.floor)
 
 
-def score(cases: Sequence[FinishedCase], forecaster_for: Callable[[Run], StopForecaster]) -> Scores:
+def score(
+    cases: Sequence[FinishedCase], forecaster_for: Callable[[CorpusRun], StopForecaster]
+) -> Scores:
     """The `FIGURES`, averaged over each case, then over each source, then over all."""
     by_source = defaultdict(list)
     for it in cases:

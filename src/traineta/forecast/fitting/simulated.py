@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import Run, Series
+from traineta.forecast.fitting.corpus import CorpusRun, MetricSeries
 
 BOOSTING_CAPS = (100, 200, 300, 500, 1000, 1000, 1000, 2000, 5000)
 MOST_ROUNDS = 2000
@@ -19,7 +19,7 @@ def log_uniform(random: Generator, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
 
 
-def boosted(random: Generator) -> Run:
+def boosted(random: Generator) -> CorpusRun:
     """A made-up run of gradient boosting.
 
     Each tree adds a shrinking gain, some overfitting, and noise that stays in the model.
@@ -39,7 +39,7 @@ def boosted(random: Generator) -> Run:
     return _boosting_run(values, train, cap, random)
 
 
-def boosted_by_patterns(random: Generator) -> Run:
+def boosted_by_patterns(random: Generator) -> CorpusRun:
     """A made-up run of gradient boosting, which learns each pattern in its data at its own speed.
 
     The quick patterns are mostly signal, and the slow ones mostly the training set's noise.
@@ -70,14 +70,14 @@ def boosted_by_patterns(random: Generator) -> Run:
     return _boosting_run(values * scale, train * scale, cap, random)
 
 
-def _boosting_run(losses: Floats, train_losses: Floats, cap: int, random: Generator) -> Run:
-    series, nothing = Series("loss", "min", losses), np.full(len(losses), np.nan)
+def _boosting_run(losses: Floats, train_losses: Floats, cap: int, random: Generator) -> CorpusRun:
+    series, nothing = MetricSeries("loss", "min", losses), np.full(len(losses), np.nan)
     if random.random() < 0.2:
-        series = Series("score", "max", 1 - losses / losses.max() * random.uniform(0.05, 0.5))
-    return Run("simulated", -1, (series,), cap, nothing, train_losses, nothing)
+        series = MetricSeries("score", "max", 1 - losses / losses.max() * random.uniform(0.05, 0.5))
+    return CorpusRun("simulated", -1, (series,), cap, nothing, train_losses, nothing)
 
 
-def network(random: Generator) -> Run:
+def network(random: Generator) -> CorpusRun:
     """A made-up run of a network, whose speed and noise both follow the learning rate."""
     cap, schedule = int(random.choice(NETWORK_CAPS)), str(random.choice(SCHEDULES))
     factor, patience = float(random.choice([0.1, 0.2, 0.5])), int(random.choice([2, 3, 5, 10]))
@@ -107,12 +107,14 @@ def network(random: Generator) -> Run:
             cut, wait = max(cut * factor, 1e-3), 0
     losses, lrs, train_losses = np.array(rows).T
     scale = log_uniform(random, 0.1, 2.5) / (floor + 1)
-    series = Series("loss", "min", losses * scale)
+    series = MetricSeries("loss", "min", losses * scale)
     if random.random() < 0.4:
         examples = log_uniform(random, 100, 20_000)
         right = np.rint((1 - losses / losses.max() * random.uniform(0.1, 0.95)) * examples)
-        series = Series("accuracy", "max", right / examples)
-    return Run("simulated", -1, (series,), cap, lrs, train_losses * scale, np.full(cap, np.nan))
+        series = MetricSeries("accuracy", "max", right / examples)
+    return CorpusRun(
+        "simulated", -1, (series,), cap, lrs, train_losses * scale, np.full(cap, np.nan)
+    )
 
 
 def _rates(schedule: str, cap: int) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from traineta.errors import TrainetaError
-from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, Run
+from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, CorpusRun
 from traineta.forecast.fitting.fitter import Fitter
 from traineta.forecast.fitting.scoring import Scores, drawn_cases, score
 from traineta.forecast.model import Model, shipped
@@ -23,7 +23,7 @@ class ScoredModel:
     scores: dict[str, Scores | None]  # None where no run has ended
 
 
-def require_enough(runs: list[Run], origin: str) -> None:
+def require_enough(runs: list[CorpusRun], origin: str) -> None:
     """Refuses runs that are too few to fit on. `origin` says where they are from."""
     if len(runs) < LEAST_RUNS:
         found = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
@@ -36,7 +36,7 @@ def require_enough(runs: list[Run], origin: str) -> None:
         )
 
 
-def fit_and_score(runs: list[Run], are_own: bool) -> ScoredModel:
+def fit_and_score(runs: list[CorpusRun], are_own: bool) -> ScoredModel:
     """Fits from scratch on a large corpus. Few runs, or one user's, refine the shipped model."""
     refines = are_own or len(runs) < LEAST_RUNS_FROM_SCRATCH
     fitter = Fitter(runs, shipped() if refines else None)

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from traineta.distribution import Floats
-from traineta.forecast.fitting.corpus import Run, Series
+from traineta.forecast.fitting.corpus import CorpusRun, MetricSeries
 from traineta.forecast.fitting.simulated import log_uniform
 
 
-def varied(run: Run, random: Generator) -> Run:
+def varied(run: CorpusRun, random: Generator) -> CorpusRun:
     """The run's trend, stretched and bent, under its own noise shuffled and rescaled."""
     series = run.series[random.integers(len(run.series))]
     if not np.isfinite(series.values).all():
@@ -34,7 +34,7 @@ def varied(run: Run, random: Generator) -> Run:
     )
 
 
-def reseeded(run: Run, series: Series, random: Generator) -> Run:
+def reseeded(run: CorpusRun, series: MetricSeries, random: Generator) -> CorpusRun:
     """The same training with another seed, of which a corpus has few: the noise is shuffled."""
     trend = _trend(series.values, 2)
     values = trend + _near(series.values - trend, np.arange(len(run), dtype=float), random)

@@ -31,7 +31,7 @@ class RunTrace:
 
 
 @dataclass(eq=False)
-class Part:
+class PartRecord:
     """A fold, stage, trial or task. It holds runs, or is only timed."""
 
     began_at: float
@@ -65,7 +65,7 @@ class Group:
 
     label: str
     loop: events.PartsPlanned | None = None
-    parts: list[Part] = field(default_factory=list)
+    parts: list[PartRecord] = field(default_factory=list)
 
     @property
     def to_come(self) -> int | None:
@@ -121,18 +121,18 @@ class JobState:
         self.plan: events.JobPlanned | None = None
         self.recalled: events.JobRecalled | None = None
         self.groups: list[Group] = []
-        self.running: dict[int, Part] = {}  # but for an implied one
+        self.running: dict[int, PartRecord] = {}  # but for an implied one
         self.names_left: list[str] = []
         self.begun = self.ended = 0
         self.names_skipped = 0  # stages before the first that began, as after a restart
         self.splits_listed: int | None = None  # by a splitter, before any of them was used
         self.announced_at = 0.0  # of the latest loop or part, which shows that start-up was over
-        self.run_part: Part | None = None  # that the latest run is in
+        self.run_part: PartRecord | None = None  # that the latest run is in
         self.latest_value: float | None = None
         self._inner_loops: set[int] = set()  # within a part, so that their own parts are none
 
     @property
-    def latest(self) -> Part | None:
+    def latest(self) -> PartRecord | None:
         """The part that began last."""
         return next((group.parts[-1] for group in reversed(self.groups) if group.parts), None)
 
@@ -167,7 +167,7 @@ class JobState:
         elif loop and (loop.count or loop.source != "headings"):
             self.run_part = None
         else:
-            self.run_part = self._add(Part(at, self._next_name(None), is_implied=True), FIT)
+            self.run_part = self._add(PartRecord(at, self._next_name(None), is_implied=True), FIT)
         if self.run_part:
             self.run_part.runs += 1
 
@@ -246,7 +246,10 @@ class JobState:
         self.ended -= sum(it.ended_at is not None for it in group.parts)
 
     def _begin(self, event: events.PartBegan) -> None:
-        part, group = Part(event.at, params=event.params), self.groups[-1] if self.groups else None
+        part, group = (
+            PartRecord(event.at, params=event.params),
+            self.groups[-1] if self.groups else None,
+        )
         if self.run_part and self.run_part.is_implied:
             self._adopt_implied(part, self.run_part)
             group = self.groups[-1] if self.groups else None
@@ -269,13 +272,13 @@ class JobState:
         for place in reversed(range(count)):
             step_s = passed.seconds / count
             ended_at = passed.at - place * step_s
-            part = Part(ended_at - workers * step_s, is_implied=group.loop is None)
+            part = PartRecord(ended_at - workers * step_s, is_implied=group.loop is None)
             part.params = group.next_params()
             group.parts.append(part)
             self.begun += 1
             self._end(part, ended_at, "finished", None)
 
-    def _adopt_implied(self, part: Part, latest: Part) -> None:
+    def _adopt_implied(self, part: PartRecord, latest: PartRecord) -> None:
         """Runs that began within the part, but were told of first, are its own."""
         since = part.began_at - SLACK_S
         if latest.ended_at is None and latest.run and not latest.run.has_worked:
@@ -295,7 +298,7 @@ class JobState:
             del self.names_left[place - skipped : place + 1]
         return given
 
-    def _add(self, part: Part, unnamed: str) -> Part:
+    def _add(self, part: PartRecord, unnamed: str) -> PartRecord:
         plan, group = self.plan, self.groups[-1] if self.groups else None
         is_stage = bool(plan and plan.names) or not (part.params or (plan and plan.workers > 1))
         label = label_for(part.name) if part.name and is_stage else None
@@ -308,7 +311,7 @@ class JobState:
         self.begun += 1
         return part
 
-    def _drop_implied(self, since: float) -> list[Part]:
+    def _drop_implied(self, since: float) -> list[PartRecord]:
         """Takes back the fits since then, the latest first: they were within a part after all."""
         dropped = []
         while self.groups and (parts := self.groups[-1].parts):
@@ -322,7 +325,9 @@ class JobState:
                 self.groups.pop()
         return dropped
 
-    def _end(self, part: Part, at: float, state: events.PartState, value: float | None) -> None:
+    def _end(
+        self, part: PartRecord, at: float, state: events.PartState, value: float | None
+    ) -> None:
         part.ended_at, part.state, part.value = at, state, value
         self.ended += 1
         self.latest_value = self.latest_value if value is None else value

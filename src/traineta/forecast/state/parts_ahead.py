@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from traineta.forecast.state.events import GroupRecord, JobRecord
-from traineta.forecast.state.parts import FIT, PART, Group, JobState, Part, label_for
+from traineta.forecast.state.parts import FIT, PART, Group, JobState, PartRecord, label_for
 
 SKIPPED_SHARE, LONGEST_SKIP_S = 0.02, 2.0
 MOST_RECORDED, CURVES_RECORDED = 2000, 10
@@ -65,11 +65,11 @@ def matched_records(job: JobState) -> tuple[list[GroupRecord | None], list[Group
     return found, left if not found or any(found) else []  # with no match, it is another job
 
 
-def worked(group: Group, now: float) -> list[Part]:
+def worked(group: Group, now: float) -> list[PartRecord]:
     """Its parts, but for the first ones if they were passed over, as a restarted script does."""
     limit_s = SKIPPED_SHARE * max((it.seconds(now) for it in group.parts[-20:]), default=0.0)
 
-    def was_skipped(part: Part) -> bool:
+    def was_skipped(part: PartRecord) -> bool:
         is_idle = part.ended_at is not None and not (part.runs or part.params)
         return is_idle and part.seconds(now) < min(limit_s, LONGEST_SKIP_S)
 

@@ -15,7 +15,7 @@ from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, 
 from traineta.logs.readers.text import TextLines
 from traineta.logs.sources.base import LogSource, header_for
 from traineta.loops import names
-from traineta.loops.console.context import LineReader
+from traineta.loops.console.context import ContextReader
 from traineta.loops.console.lines import parse_line
 from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.console.part_signs import PartSign, part_sign
@@ -62,7 +62,7 @@ def claim(candidate: Candidate) -> Claim | None:
 
 
 def _certainty(start: str) -> Certainty | None:
-    reader, certainty, values, positions = LineReader(), None, 0, 0
+    reader, certainty, values, positions = ContextReader(), None, 0, 0
     has_bars, headings = "%|" in start, 0
     texts = without_redraws((text, True) for text in _LINE_END.split(start))
     telling = (

@@ -37,7 +37,7 @@ _OF_WANDB = re.compile(r"wandb: (?!\t)")  # after a tab comes a setting of a swe
 _BOXED = re.compile(rf"\| {{4}}(total_timesteps|time_elapsed) {{1,30}}\| ({NUMBER})")
 
 
-class LineReader:
+class ContextReader:
     """Turns the texts of one output into what they say, and keeps the latest time stamp."""
 
     def __init__(self) -> None:

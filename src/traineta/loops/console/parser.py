@@ -9,10 +9,10 @@ from traineta.errors import logger
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState, known
 from traineta.loops import names
-from traineta.loops.console.context import LineReader
+from traineta.loops.console.context import ContextReader
 from traineta.loops.console.line_clock import LogClock
 from traineta.loops.console.lines import NOTHING, EpochMatch, Line
-from traineta.loops.console.positions import Position, PositionReader
+from traineta.loops.console.positions import LoopPosition, PositionReader
 from traineta.loops.console.prefix import split_prefix
 from traineta.loops.console.series import Series, SeriesTable
 from traineta.loops.overrides import Overrides
@@ -37,11 +37,11 @@ class ConsoleParser:
     def __init__(self, given: Overrides, epochs: int | None = None, began_at: float = 0.0) -> None:
         """`epochs` is the cap where none is printed. What is `given` overrides what is."""
         self._given, self._epochs = given, epochs
-        self._reader, self._positions = LineReader(), PositionReader(epochs, began_at)
+        self._reader, self._positions = ContextReader(), PositionReader(epochs, began_at)
         self._settings: dict[str, float] = {}
         self._named_metric: str | None = None  # by a setting
-        self._position: Position | None = None
-        self._sent: Position | None = None
+        self._position: LoopPosition | None = None
+        self._sent: LoopPosition | None = None
         self._skips_round = False
         self._lr = self._train_loss = math.nan
         self._moves = 0  # of the position
@@ -111,7 +111,7 @@ class ConsoleParser:
     @property
     def plan(self) -> Plan:
         """All that is known of the fit under way."""
-        position, given = self._position or Position(0, 0, "epochs"), self._given
+        position, given = self._position or LoopPosition(0, 0, "epochs"), self._given
         followed, in_steps = self.series.followed, position.unit == "step"
         mode = given.mode or self.series.mode
         stated = self._caps["steps"] if in_steps else self._epochs or self._caps["epochs"]
@@ -347,7 +347,7 @@ class ConsoleParser:
         self._epochs_by_values = count + len(moments)
 
     def _follow(
-        self, positions: Iterator[Position], state: RunState, line: Line | None = None
+        self, positions: Iterator[LoopPosition], state: RunState, line: Line | None = None
     ) -> Iterator[events.Event]:
         for position in positions:
             before = self._position
@@ -369,7 +369,7 @@ class ConsoleParser:
             if position.ends_interval and self._sent_checks < SINGLE_CHECKS:
                 yield from self._send(state)
 
-    def _begin_fit(self, position: Position, state: RunState) -> Iterator[events.Event]:
+    def _begin_fit(self, position: LoopPosition, state: RunState) -> Iterator[events.Event]:
         """A run that resumes keeps its checks up to there."""
         yield from self.flush(state, is_all=True)
         earlier, start = self.series, self._start
@@ -470,7 +470,7 @@ class ConsoleParser:
             self._train_loss = math.nan
             yield from self._heed_outlasting(state)
 
-    def _new_checks(self, series: Series | None, position: Position) -> events.Event | None:
+    def _new_checks(self, series: Series | None, position: LoopPosition) -> events.Event | None:
         """The checks that are yet to be sent; all of them, if another series is followed now."""
         now, first, before = self.clock.now, self._sent_checks, self._sent_series
         self._sent_series, self._sent_checks = series, len(series.values) if series else 0

@@ -14,7 +14,7 @@ MOST_OF_AN_EPOCH = 0.85
 
 
 @dataclass(frozen=True)
-class Position:
+class LoopPosition:
     """What the output shows to be done. Another source, or a step back, starts the count anew."""
 
     at: float
@@ -64,7 +64,7 @@ class PositionReader:
     def state_cap(self, epochs: int) -> None:
         self._epochs.stated = self._bars.stated = epochs
 
-    def see(self, at: float, line: Line, timeline: Timeline) -> Iterator[Position]:
+    def see(self, at: float, line: Line, timeline: Timeline) -> Iterator[LoopPosition]:
         line = self._epochs.heeded(line)
         self.is_stale = bool(line.epoch and self._epochs.is_stale(line.epoch))
         if self.is_stale:
@@ -81,7 +81,7 @@ class PositionReader:
         elif line.has_metric:
             self._epochs.has_metric_lines = True
 
-    def end_epoch(self, at: float) -> Iterator[Position]:
+    def end_epoch(self, at: float) -> Iterator[LoopPosition]:
         """A validation, or the end of the output, shows that the epoch under way is over."""
         self._counts = None
         if self._epochs.has_begun and (self._epochs.counts or not self._steps.has_begun):
@@ -98,7 +98,7 @@ class PositionReader:
         if line.step is not None and line.step != self.step:
             self.step, self.work = line.step, self.work + 1
 
-    def _bar(self, at: float, count: Count, counts_epochs: bool) -> Iterator[Position]:
+    def _bar(self, at: float, count: Count, counts_epochs: bool) -> Iterator[LoopPosition]:
         by_bar = list(self._bars.see(at, count, counts_epochs))
         if self._epochs.has_begun and self._bars.is_of_epochs(count):
             self._epochs.take_cap(count.total)
@@ -109,11 +109,11 @@ class PositionReader:
         elif self._rounds_done is None:
             yield from by_bar
 
-    def _round(self, at: float, done: int) -> Iterator[Position]:
+    def _round(self, at: float, done: int) -> Iterator[LoopPosition]:
         if self._rounds_done is not None and done <= self._rounds_done:
-            yield Position(at, 0, "rounds", unit="round")
+            yield LoopPosition(at, 0, "rounds", unit="round")
         self._rounds_done = done
-        yield Position(at, done, "rounds", True, "round")
+        yield LoopPosition(at, done, "rounds", True, "round")
 
 
 class _Steps:
@@ -127,11 +127,11 @@ class _Steps:
     def has_begun(self) -> bool:
         return self._latest is not None
 
-    def see(self, at: float, step: int, cap: int | None) -> Iterator[Position]:
+    def see(self, at: float, step: int, cap: int | None) -> Iterator[LoopPosition]:
         if self._latest and 0.9 * self._latest < step < self._latest:
             return  # a slower rank, or a validation that counts in its own way
         self._latest, self._cap = step, cap or self._cap
-        yield Position(at, step, "steps", unit="step", cap=self._cap)
+        yield LoopPosition(at, step, "steps", unit="step", cap=self._cap)
 
     def take_cap(self, bar: Count) -> None:
         """A bar that stands at the step that was just printed is the whole run's."""
@@ -216,7 +216,7 @@ class _Epochs:
     def begin_after(self, at: float) -> None:
         self._ended_at = max(self._ended_at, at)
 
-    def mentioned(self, at: float, epoch: EpochMatch, timeline: Timeline) -> Iterator[Position]:
+    def mentioned(self, at: float, epoch: EpochMatch, timeline: Timeline) -> Iterator[LoopPosition]:
         heard_at, self._heard_at = self._heard_at, at
         if epoch.is_exact:
             yield from self._exactly(at, epoch)
@@ -243,13 +243,13 @@ class _Epochs:
             elif epoch.cue == "ends" and (self._bar or self._latest.cue == "begins"):
                 yield from self.end(at)
 
-    def within(self, at: float, count: Count) -> Iterator[Position]:
+    def within(self, at: float, count: Count) -> Iterator[LoopPosition]:
         """A count of batches. After an epoch that was printed at its end, it is of the next."""
         if self._latest.is_exact:
             cap = self._cap
             self._learn_cap(count)
             if self._cap != cap:
-                yield Position(at, self._done, "epochs", cap=self._cap)
+                yield LoopPosition(at, self._done, "epochs", cap=self._cap)
             return
         if self._at_end is None:
             yield from self._begin(False)
@@ -259,9 +259,9 @@ class _Epochs:
         done = self._ordinal(self._latest) - (0 if self._at_end else 1) + min(count.share, ALMOST)
         if done > self._done:
             self._done = done
-            yield Position(at, done, "epochs", cap=self._cap)
+            yield LoopPosition(at, done, "epochs", cap=self._cap)
 
-    def end(self, at: float) -> Iterator[Position]:
+    def end(self, at: float) -> Iterator[LoopPosition]:
         if self._latest.is_exact:
             return
         if self._at_end is None:
@@ -269,7 +269,7 @@ class _Epochs:
         self._is_settled = True
         if self._done < self._ordinal(self._latest):
             self._done = self._ordinal(self._latest)
-            yield Position(at, self._done, "epochs", True, cap=self._cap)
+            yield LoopPosition(at, self._done, "epochs", True, cap=self._cap)
 
     def _ordinal(self, epoch: EpochMatch) -> float:
         return epoch.number + 1 if self._from_zero else epoch.number
@@ -292,7 +292,7 @@ class _Epochs:
             return True
         return epoch.number < first.number or self._latest.is_exact
 
-    def _begin(self, at_end: bool) -> Iterator[Position]:
+    def _begin(self, at_end: bool) -> Iterator[LoopPosition]:
         assert self._first
         if at_end != self._at_end:
             self._at_end = at_end
@@ -311,7 +311,7 @@ class _Epochs:
             is_one_short = self._from_zero and names_last and total != self.stated
             self._cap = total + 1 if is_one_short else total
 
-    def _reach(self, at: float, epoch: EpochMatch) -> Position:
+    def _reach(self, at: float, epoch: EpochMatch) -> LoopPosition:
         self._take_total(epoch)
         before, self._bar, done_before = self._bar, epoch.within, self._done
         self._done = self._ordinal(epoch) - (0 if self._at_end else 1)
@@ -320,7 +320,7 @@ class _Epochs:
             self._whole_run, self._cap = bar.total, self._cap or round(self._done / bar.share)
         if bar and bar.total != self._whole_run and not self._at_end:
             self._done += min(bar.share, ALMOST)
-        return Position(at, self._done, "epochs", not was_ended, cap=self._cap)
+        return LoopPosition(at, self._done, "epochs", not was_ended, cap=self._cap)
 
     def _were_printed_at_end(self, at: float, second: EpochMatch, timeline: Timeline) -> bool:
         assert self._first
@@ -340,14 +340,14 @@ class _Epochs:
             return bool((before[reads] > MOST_OF_AN_EPOCH * after[reads]).all())
         return since_s < epoch_s + max(0.3, epoch_s / 4)
 
-    def _exactly(self, at: float, epoch: EpochMatch) -> Iterator[Position]:
+    def _exactly(self, at: float, epoch: EpochMatch) -> Iterator[LoopPosition]:
         is_anew = not self._latest.is_exact or epoch.number < self._done
         ends_interval = epoch.number // 1 > self._done // 1
         self._first, self._latest, self._awaits_bar = (at, epoch), epoch, True
         self._validation_total = None
         if is_anew or epoch.number > self._done:
             self._done = epoch.number
-            yield Position(at, self._done, "epochs", ends_interval, cap=self._cap)
+            yield LoopPosition(at, self._done, "epochs", ends_interval, cap=self._cap)
 
     def _learn_cap(self, bar: Count) -> None:
         """A trainer that prints exact epochs has one bar for the whole run, and draws it next.
@@ -404,7 +404,7 @@ class _Bars:
     def is_of_epochs(self, count: Count) -> bool:
         return self._of_epochs is count
 
-    def see(self, at: float, count: Count, counts_epochs: bool) -> Iterator[Position]:
+    def see(self, at: float, count: Count, counts_epochs: bool) -> Iterator[LoopPosition]:
         before, outer = self._latest, self._of_epochs
         is_outer = (
             count.total == (outer.total if outer else self.stated)
@@ -423,37 +423,39 @@ class _Bars:
             self._passes = 1
             if not self._has_ended and count.done >= self._reached:
                 self._reached = count.done
-                yield Position(at, outer.done + min(count.share, ALMOST), "epochs", cap=outer.total)
+                yield LoopPosition(
+                    at, outer.done + min(count.share, ALMOST), "epochs", cap=outer.total
+                )
             return
         if is_again:
             yield from self.end_pass(at, is_sure=True)
             self._has_ended = False
         if self._passes and not self._has_ended:
-            yield Position(at, self._passes + min(count.share, ALMOST), "passes")
+            yield LoopPosition(at, self._passes + min(count.share, ALMOST), "passes")
         elif self.stated and not self._passes:
             epochs = self.stated if count.total % self.stated == 0 else 1
-            yield Position(at, count.share * epochs, "bar")
+            yield LoopPosition(at, count.share * epochs, "bar")
         elif not self._passes:
-            yield Position(at, count.done, "bar", unit="step", cap=count.total)
+            yield LoopPosition(at, count.done, "bar", unit="step", cap=count.total)
 
-    def end_pass(self, at: float, is_sure: bool = False) -> Iterator[Position]:
+    def end_pass(self, at: float, is_sure: bool = False) -> Iterator[LoopPosition]:
         """Unless it `is_sure`, a lone bar that is yet to fill may be the whole run, and goes on."""
         latest, outer = self._latest, self._of_epochs
         if self._has_ended or (outer and outer.done >= outer.total):
             return
         if outer:
             self._has_ended = True
-            yield Position(at, outer.done + 1, "epochs", True, cap=outer.total)
+            yield LoopPosition(at, outer.done + 1, "epochs", True, cap=outer.total)
         elif latest and (is_sure or self._passes or latest.share >= MOST_OF_AN_EPOCH):
             if not self._passes:
-                yield Position(*self._began, "passes")
+                yield LoopPosition(*self._began, "passes")
             self._passes, self._has_ended = self._passes + 1, True
-            yield Position(at, self._passes, "passes", True)
+            yield LoopPosition(at, self._passes, "passes", True)
 
-    def _see_epochs(self, at: float, count: Count) -> Iterator[Position]:
+    def _see_epochs(self, at: float, count: Count) -> Iterator[LoopPosition]:
         before, self._of_epochs = self._of_epochs, count
         if before is None:
             self._latest, self._passes = None, 0
         if before is None or count.done != before.done:
             self._has_ended, self._reached = False, 0
-            yield Position(at, count.done, "epochs", True, cap=count.total)
+            yield LoopPosition(at, count.done, "epochs", True, cap=count.total)

@@ -18,7 +18,7 @@ RIGHT, BOTTOM, LEGEND_ROW, DIGIT = 12, 38, 17, 7  # margins, and the width of a 
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChartMark:
     """Something drawn: a "line", a "dashed" line, "dots", or an "area" within its points."""
 
     kind: str
@@ -56,7 +56,7 @@ class Chart:
 
     def __init__(self, x_title: str, y_title: str = "", height: int = 230) -> None:
         self._x_title, self._y_title, self._height = x_title, y_title, height
-        self._marks: list[Mark] = []
+        self._marks: list[ChartMark] = []
         self.y_limits: tuple[float, float] | None = None  # by default, all is in view
 
     def draw(self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
@@ -65,7 +65,9 @@ class Chart:
         if known := np.isfinite(y).sum():
             kept = slice(None, None, math.ceil(len(x) / MOST_POINTS))
             y = np.where(np.isfinite(y), y, np.nan)
-            self._marks.append(Mark(kind if known > 1 else "dots", x[kept], y[kept], colour, label))
+            self._marks.append(
+                ChartMark(kind if known > 1 else "dots", x[kept], y[kept], colour, label)
+            )
 
     def band(self, x: Floats, low: Floats, high: Floats, label: str) -> None:
         """Adds the area between two lines."""
@@ -76,8 +78,8 @@ class Chart:
     def upright(self, x: float, low: float, high: float, label: str) -> None:
         """Adds a dashed line from the bottom to the top, in a band from `low` to `high`."""
         ends = np.array([-np.inf, np.inf, np.inf, -np.inf])
-        self._marks.append(Mark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
-        self._marks.append(Mark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
+        self._marks.append(ChartMark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
+        self._marks.append(ChartMark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
 
     def to_dict(self) -> dict[str, Any]:
         """For live.js. A gap is None, and an upright mark ends at the edges."""
