@@ -128,7 +128,7 @@ def test_a_commands_positions_and_estimate_as_6880d76_stored_them():
     assert summary(from_values(estimated.seconds)) == pytest.approx(
         {"estimate": 45, "low": 40, "high": 50}, abs=0.02
     )
-    assert (plan.max_epochs, plan.source) == (4, "epochs")
+    assert (plan.max_epochs, plan.read_from) == (4, "epochs")
     assert reached == [(5, 0), (15, 1), (25, 2), (35, 3), (45, 4)]
 
 

@@ -12,7 +12,7 @@ from traineta.errors import TrainetaError
 
 Floats = NDArray[np.float64]
 
-# A Fibonacci number, so that two distributions can be paired off evenly (see `forecast.timing.pace`).
+# A Fibonacci number, so that the pace can pair two distributions off evenly.
 POINTS = 610
 LEVELS = (np.arange(POINTS) + 0.5) / POINTS
 _STRIDES = (1, 377, 253, 167, 281, 109)  # through the levels, which pair off as if independent

@@ -29,7 +29,7 @@ def _memory_and_no_time_to_exit(monkeypatch):
 
 def profiled(epochs, load=None, stopping=None, is_whole=False, start_up_cpu_s=0.0):
     """Each epoch is its seconds, and its bytes from the device. It computes for 10 s of them."""
-    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(JOB.epochs, source="epochs")))
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(JOB.epochs, read_from="epochs")))
     at, totals = 5.0, [0, 0, 0]
     state.apply(events.IoSampled(at, *totals, start_up_cpu_s))
     state.apply(events.Reached(at, 0))

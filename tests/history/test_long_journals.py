@@ -102,14 +102,14 @@ def test_of_rounds_of_boosting(tmp_path):
 def test_of_a_command_with_several_fits_and_a_late_rule(tmp_path):
     record, at = [events.Launched(0.0)], 0.0
     for _ in range(3):
-        record.append(events.FitBegan(at, Plan(500, source="epoch")))
+        record.append(events.FitBegan(at, Plan(500, read_from="epoch")))
         for epoch in range(1, 150):
             at += 3
             record += [events.IoSampled(at, 0, 0, 0.0), events.Reached(at, epoch, True)]
             record.append(events.Checked(at, 1 / epoch))
             if epoch == 70:
                 rule = traineta.Patience(9)
-                record.append(events.Replanned(at, Plan(500, source="epoch", stop=rule)))
+                record.append(events.Replanned(at, Plan(500, read_from="epoch", stop=rule)))
     assert_skimmed_alike(written(tmp_path, record))
 
 

@@ -13,7 +13,7 @@ from traineta.session.sources.earlier_runs import HistorySource
 
 class QuickFit(Source):
     def poll(self, state):
-        yield events.FitBegan(0.0, Plan(max_epochs=60, stop=Patience(3), source="epochs"))
+        yield events.FitBegan(0.0, Plan(max_epochs=60, stop=Patience(3), read_from="epochs"))
         yield events.Checked(0.1, 0.5)
 
 

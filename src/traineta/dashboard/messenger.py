@@ -28,7 +28,7 @@ class Messenger:
         for entry in listing.runs:
             key, liveness = job_key(entry), entry.snapshot.liveness
             is_new = not is_first and liveness.heard >= self._began
-            if entry.snapshot.source or not (entry.is_live or is_new or key in told):
+            if entry.snapshot.imported_from or not (entry.is_live or is_new or key in told):
                 continue
             now = _outlook(entry)
             told[key] = told.get(key) or (with_end_told(Told(), now) if is_first else Told())

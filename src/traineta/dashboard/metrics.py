@@ -30,7 +30,11 @@ def prometheus_metrics(listing: Listing) -> bytes:
     for state in ("running", "stalled", "died"):
         gauges["runs"].labels(state).set(states[state])
     for entry in (entry for entry in listing.runs if entry.is_live):
-        run = entry.snapshot.run_id, entry.snapshot.name, entry.snapshot.liveness.place.job or ""
+        run = (
+            entry.snapshot.run_id,
+            entry.snapshot.name,
+            entry.snapshot.liveness.place.slurm_job or "",
+        )
         for name, labels, value in _figures(entry):
             if value is not None:
                 gauges[name].labels(*map(_label, run), *labels).set(value)

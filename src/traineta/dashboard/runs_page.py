@@ -69,6 +69,11 @@ def runs_page(listing: Listing, search: Search, query: dict[str, str]) -> str:
 def _details(entry: Entry) -> str:
     """What tells runs of one name apart."""
     place = entry.snapshot.liveness.place
-    job = place.job and f"Slurm job {place.job}"
-    facts = entry.snapshot.source or words.short_id(entry), job, words.hosts(entry), place.user
+    job = place.slurm_job and f"Slurm job {place.slurm_job}"
+    facts = (
+        entry.snapshot.imported_from or words.short_id(entry),
+        job,
+        words.hosts(entry),
+        place.user,
+    )
     return " · ".join(filter(None, facts))

@@ -77,7 +77,7 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     marks, cap, job = state.timeline.marks, state.unit.cap, state.job
     if job.groups and job.groups[-1].label in ("trial", "fit") and job.groups[-1].loop:
         return job.ended >= max(ENOUGH_TRIALS, 3 * job.groups[-1].loop.workers)  # they differ
-    if len(marks) < 3 or marks[-1].at < LEAST_S.get(state.plan.source or "", 0):
+    if len(marks) < 3 or marks[-1].at < LEAST_S.get(state.plan.read_from or "", 0):
         return False
     if cap and marks[-1].done >= cap:
         return False  # it is about to end by itself
@@ -117,7 +117,7 @@ def _profile(monitor: Monitor, feed: ChildFeed) -> Profile:
             _require_progress(state, age_s, 2, 1.0)
         latest = state.timeline.latest
         is_timed = state.timeline.intervals() or (latest and age_s - latest.at < age_s / 4)
-        is_guess = state.plan.source == "bytes" and not _has_seen_enough(state, False)
+        is_guess = state.plan.read_from == "bytes" and not _has_seen_enough(state, False)
         profile = (
             monitor.profile(is_whole=False)
             if (is_timed or state.job.ended) and not is_guess

@@ -41,7 +41,7 @@ class RunAnalysis:
         state, every = RunState(started), math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(statuses_of(state, record, method, every))
         self.job, self.seconds_by_use = state.job, state.time_use.seconds
-        if state.plan.source:
+        if state.plan.read_from:
             stalled_s = state.io.stalled_s if state.io else 0.0
             self.seconds_by_use = {
                 WAITING_FOR_STORAGE: stalled_s,

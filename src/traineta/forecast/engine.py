@@ -56,7 +56,7 @@ class Engine:
             position=_as_numbered(_position(unit, work), plan.numbering),
             speed_unit=_speed_unit(state),
             early_stop_chance=early_stop_chance,
-            assumes_no_stop=bool(state.launched and plan.source and not plan.stop),
+            assumes_no_stop=bool(state.launched and plan.read_from and not plan.stop),
             nodes=_nodes(state),
             shift=state.shift,
             data_wait_share=state.phases.data_wait_share,
@@ -75,7 +75,7 @@ class Engine:
         if ended_at is None and state.job.run_part and state.has_run_its_course:
             ended_at = state.time_use.worked_at
         has_rule, model = bool(state.plan.stop), self._parts_model
-        is_lone_bar = state.plan.source in ("bar", "bytes") and not state.progress.validates
+        is_lone_bar = state.plan.read_from in ("bar", "bytes") and not state.progress.validates
         own = None if is_lone_bar and state.job.running else run.remaining  # it may span all parts
         left, job = JobForecast(state.job, now, own, ended_at, has_rule, model).status()
         fraction = _job_fraction(job, left, now)
@@ -166,7 +166,7 @@ def _as_expected(status: Status, state: RunState) -> Forecast:
     A command or a job may go on after what is known of it, so it is not shown as complete.
     """
     forecast, now, job = status.forecast, status.elapsed_s, status.job
-    is_settled = not state.plan.source or len(state.timeline.marks) >= SETTLED_MARKS
+    is_settled = not state.plan.read_from or len(state.timeline.marks) >= SETTLED_MARKS
     if job:
         is_settled = not job.is_partial and (is_settled or job.position.done > 0)
     if state.estimated and not (forecast.remaining and is_settled):
@@ -219,7 +219,7 @@ def _as_numbered(position: Position, own: Numbering | None) -> Position:
 
 
 def _speed(state: RunState) -> float | None:
-    if not state.plan.source:
+    if not state.plan.read_from:
         return state.speed_window.speed()
     latest = state.timeline.intervals(state.timeline.marks[-2:])
     return latest[0].work / latest[0].seconds if latest else None
@@ -229,7 +229,7 @@ def _speed_unit(state: RunState) -> str:
     if unit_costs(state.plan, state.progress).in_samples:
         return "sample"
     counts_steps = state.progress.counts_batches or state.plan.validate_every
-    return "step" if counts_steps and not state.plan.source else state.plan.epoch_name
+    return "step" if counts_steps and not state.plan.read_from else state.plan.epoch_name
 
 
 def _nodes(state: RunState) -> Nodes | None:

@@ -65,7 +65,7 @@ class JobForecast:
                 parts[-1] = replace(of_run, ended_at=max(run_ended_at, of_run.began_at))
             is_single = all(it.runs <= 1 for it in parts[-2:]) and not (loop and loop.runs_each)
             self._done += of_run.is_implied or bool(
-                loop and loop.source == "headings" and is_single
+                loop and loop.told_by == "headings" and is_single
             )
         self._parts = parts
         self._running = [it for it in parts if it.ended_at is None]
@@ -227,7 +227,7 @@ class JobForecast:
     @property
     def _has_unseen_begins(self) -> bool:
         """Whether the next part may be under way, since parts are told of only as they end."""
-        return bool(self._group.loop and self._group.loop.source == "count")
+        return bool(self._group.loop and self._group.loop.told_by == "count")
 
     @property
     def _is_as_recorded(self) -> bool:

@@ -24,7 +24,7 @@ MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
 
 def units_done(state: RunState) -> float | None:
     """The epochs or steps of a run that has ended; None if they do not account for its time."""
-    timeline, source, cap = state.timeline, state.plan.source, state.unit.cap
+    timeline, source, cap = state.timeline, state.plan.read_from, state.unit.cap
     if timeline.latest is None or source == "bytes" or state.fits > 1 or state.job.begun > 1:
         return None
     if source is None:
@@ -59,7 +59,7 @@ def build_profile(
     """
     if not whole_s and (by_parts := _by_ended_parts(state, conditions, load)):
         return by_parts
-    timeline, cap, source = state.timeline, state.unit.cap, state.plan.source or "tracker"
+    timeline, cap, source = state.timeline, state.unit.cap, state.plan.read_from or "tracker"
     unit = "step" if state.unit.name == "step" else "epoch"
     intervals, pace = steady_pace(timeline, state.shift, cap or 0)
     done = units_done(state) if whole_s else timeline.latest and timeline.latest.done

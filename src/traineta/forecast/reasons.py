@@ -81,14 +81,14 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
 def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution | None) -> str:
     """Why there is no time left to give, and which keyword or flag would tell it."""
     plan = state.plan
-    if plan.source and state.timeline.latest is None:
+    if plan.read_from and state.timeline.latest is None:
         hint = "; --data and --epochs let it be told from the reads"
         return f"No progress was printed yet{hint if state.at > USUAL_START_UP_S else ''}."
     if work is not None:
         return "Nothing has been timed yet."
     if state.curve and state.curve.has_fired:
         return f"The run has no known end, since {_UNHEEDED}."
-    if plan.source:
+    if plan.read_from:
         return "The end is not known: pass --epochs, --patience, or both."
     if plan.max_epochs is None and plan.max_steps is None and stop is None:
         return "The run has no known end: pass max_epochs or max_steps."
@@ -108,7 +108,7 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
 def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     """Where the run's end comes from, and where its pace does."""
     end = _end(state, schedule, stop)
-    if source := state.plan.source:
+    if source := state.plan.read_from:
         return f"{end}, at the pace of {_SOURCES.get(source, source)}."
     timed = state.phases.durations.keys() | state.earlier_seconds_per_phase.keys()
     if state.validates and Phase.VALIDATION not in timed:
@@ -120,7 +120,7 @@ def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | N
 
 def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     curve, plan = state.curve, state.plan
-    if curve is None and plan.source:
+    if curve is None and plan.read_from:
         return f"The run goes to its cap, since {_NO_RULE[plan.rule_dropped]}"
     if curve is None:
         return "The run goes to its cap"

@@ -23,7 +23,7 @@ def by_phases(
     range_model: RangeModel, state: RunState, schedule: Schedule, work: WorkLeft, now: float
 ) -> Distribution | None:
     """The default: each phase at its own pace, times how many of it are left."""
-    if state.plan.source:
+    if state.plan.read_from:
         return _without_phases(range_model, state, work, now)
     counts = _phases_left(state, schedule, work)
     ahead, by_profile = {phase: float(count[-1]) for phase, count in counts.items()}, None

@@ -19,21 +19,21 @@ BETWEEN_TASKS_S = 120.0  # with none running, after which those that are left ha
 def array_of(entry: Entry) -> tuple[str, str] | None:
     """The id of the array that a run is a task of, with its user."""
     place = entry.snapshot.liveness.place
-    array, is_task, _ = (place.job or "").partition("_")
+    array, is_task, _ = (place.slurm_job or "").partition("_")
     return (array, place.user) if is_task and (place.array_tasks or 0) > 1 else None
 
 
 def job_key(entry: Entry) -> str:
     """What stays the same for a line of a listing. An array has the id of one task or another."""
     place = entry.snapshot.liveness.place
-    return f"{place.user}-{place.job}" if entry.tasks else entry.snapshot.run_id
+    return f"{place.user}-{place.slurm_job}" if entry.tasks else entry.snapshot.run_id
 
 
 def array_entry(runs: Sequence[Entry]) -> Entry:
     """`runs` are all those of one array, the latest first. A task may have several."""
     by_task: dict[str | None, list[Entry]] = defaultdict(list)
     for run in runs:
-        by_task[run.snapshot.liveness.place.job].append(run)
+        by_task[run.snapshot.liveness.place.slurm_job].append(run)
     tasks, now = [it[0] for it in by_task.values()], runs[0].now
     speaker = min(tasks, key=lambda it: (not it.is_live, it.fit_chance is None, it.fit_chance))
     place = speaker.snapshot.liveness.place
@@ -50,7 +50,7 @@ def array_entry(runs: Sequence[Entry]) -> Entry:
         )  # all its tasks have ended, one way or other
     heard = now if life == "running" else table.heard
     status = Engine(recorded_method("auto")).status(state, heard - table.began)
-    place = replace(place, job=(place.job or "").partition("_")[0])
+    place = replace(place, slurm_job=(place.slurm_job or "").partition("_")[0])
     liveness = replace(
         speaker.snapshot.liveness, began=table.began, heard=heard, place=place, killed=None
     )

@@ -51,7 +51,7 @@ class Entry:
         liveness = self.snapshot.liveness
         limits: list[tuple[float, LimitKind]] = []
         if liveness.killed:
-            kind: LimitKind = "Slurm limit" if liveness.place.job else "time limit"
+            kind: LimitKind = "Slurm limit" if liveness.place.slurm_job else "time limit"
             limits.append((liveness.killed - liveness.signal_lead_s, kind))
         if self.snapshot.deadline:
             limits.append((self.snapshot.deadline, "deadline"))
@@ -100,7 +100,7 @@ class Entry:
             "name": snapshot.name,
             "state": self.state,
             "user": place.user or None,
-            "job": place.job,
+            "job": place.slurm_job,
             "nodes": snapshot.hosts,
             "slowest_node": snapshot.slowest,
             "started": _iso(snapshot.liveness.began, 0),

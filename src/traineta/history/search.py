@@ -36,7 +36,14 @@ def may_be_over(snapshot: RunSnapshot, now: float) -> bool:
 
 def _columns(entry: Entry) -> dict[str, Any]:
     snapshot, place = entry.snapshot, entry.snapshot.liveness.place
-    texts = snapshot.name, snapshot.source, snapshot.run_id, place.job, place.user, *snapshot.hosts
+    texts = (
+        snapshot.name,
+        snapshot.imported_from,
+        snapshot.run_id,
+        place.slurm_job,
+        place.user,
+        *snapshot.hosts,
+    )
     return {
         "ended": snapshot.liveness.heard,
         "ending": entry.state,

@@ -56,7 +56,7 @@ class RunSnapshot:
     has_stopped_early: bool = False
     value: float | None = None  # the latest that was reported
     earlier_s: list[float] = field(default_factory=list)  # of each run that this one resumes
-    source: str | None = None  # the log of a run that was imported
+    imported_from: str | None = None  # the log of a run that was imported
     is_timed: bool = True
 
     def remaining_at(self, now: float) -> Distribution | None:
@@ -96,7 +96,7 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         error=state.ended.error if state.ended else None,
         has_stopped_early=status.has_stopped_early,
         value=value if value is not None and math.isfinite(value) else None,
-        source=(state.imported.source or "a log") if state.imported else None,
+        imported_from=(state.imported.path or "a log") if state.imported else None,
         is_timed=state.imported.is_timed if state.imported else True,
     )
 

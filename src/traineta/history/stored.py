@@ -114,7 +114,7 @@ KEYS: dict[type, dict[str, str]] = {
         seconds_per_phase="seconds_per_leg",
     ),
     events.Allocated: _keys("at began_at ends_at hosts signal_lead_s"),
-    events.Imported: _keys("at metric mode is_timed source"),
+    events.Imported: _keys("at metric mode is_timed", path="source"),
     events.Launched: _keys("at epochs data_bytes"),
     events.Estimated: _keys("at seconds"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
@@ -125,7 +125,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartEstimated: _keys("at part seconds"),
     events.JobRecalled: _keys("at record cut_short_at is_requeued"),
     events.PartsPlanned: _keys(
-        "at loop unit count source workers done_before params runs_each ends_at is_over"
+        "at loop unit count workers done_before params runs_each ends_at is_over", told_by="source"
     ),
     events.PartsPassed: _keys("at seconds count loop"),
     events.PartBegan: _keys("at part name params"),
@@ -142,14 +142,17 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from is_rule_learnt hook source metric mode rule_dropped numbering"
+        "validate_from is_rule_learnt hook metric mode rule_dropped numbering",
+        read_from="source",
     ),
     Numbering: _keys("unit start spacing cap"),
     events.JobRecord: _keys("groups tail_s is_whole cut_short_at"),
     events.GroupRecord: _keys("label planned seconds spans stops_early rule prior_runs"),
     events.Score: _keys("error range_held"),
     Patience: _keys("patience min_delta mode kind warmup"),
-    Place: _keys("host user pid job restarts is_monitored pid_namespace array_tasks notifies"),
+    Place: _keys(
+        "host user pid restarts is_monitored pid_namespace array_tasks notifies", slurm_job="job"
+    ),
     Progress: _keys(
         "batches epochs checks epoch_began last_check counts_batches marks_epochs validates "
         "epoch_batches announced_batches usual_epoch_batches expects_batches batch_size "
@@ -179,8 +182,9 @@ KEYS: dict[type, dict[str, str]] = {
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
         "remaining_s slowest reason is_damaged is_pruned parts deadline is_partial error "
-        "has_stopped_early earlier_s source is_timed value latest_parts",
+        "has_stopped_early earlier_s is_timed value latest_parts",
         liveness="vitals",
+        imported_from="source",
     ),
     PartLine: _keys("name state seconds value"),
     PartsPosition: _keys("done total unit running part_name has_run"),
@@ -219,9 +223,11 @@ class EventDecoder:
                 yield events.Estimated(event.at, [*outcomes.tolist(), float(expected[1])])
 
     def _as_position(self, now: Advanced) -> Iterator[events.Event]:
-        plan = Plan(now.cap or self._epochs, source=now.source)
+        plan = Plan(now.cap or self._epochs, read_from=now.source)
         if now.unit == "step":
-            plan = Plan(max_steps=round(now.cap or 0) or None, epoch_name="step", source=now.source)
+            plan = Plan(
+                max_steps=round(now.cap or 0) or None, epoch_name="step", read_from=now.source
+            )
         if not self._last or now.source != self._last[0].source or now.done < self._last[0].done:
             yield events.FitBegan(now.at, plan)
         elif plan != self._last[1]:

@@ -57,7 +57,7 @@ def summarise(state: RunState) -> Summary:
         rule=state.stated_plan.stop,
         mode=state.mode,
         max_checks=schedule_ahead(state.plan, state.progress).max_checks,
-        epoch_batches=None if state.plan.source else state.progress.epoch_batches,
+        epoch_batches=None if state.plan.read_from else state.progress.epoch_batches,
         seconds_per_phase={phase.value: seconds for phase, seconds in paces.items()},
         settling={
             phase.value: min(seconds / warm_up, 1)
@@ -68,7 +68,7 @@ def summarise(state: RunState) -> Summary:
         lrs=lrs,
         train_losses=train_losses,
         profile=state.profile,
-        job=started.place.job,
+        job=started.place.slurm_job,
         process=started.process,
         parts=record_job(state.job, state.at, has_finished),
     )
@@ -79,7 +79,7 @@ def _whole_curve(state: RunState) -> tuple[Figures, Figures, Figures]:
     checks = state.checks
     unseen = max(state.progress.checks - len(checks.values), 0) if state.has_a_past else 0
     earlier = state.earlier_values[:unseen]
-    if len(earlier) < unseen or (state.has_a_past and state.plan.source):
+    if len(earlier) < unseen or (state.has_a_past and state.plan.read_from):
         return [], [], []
     gap: Figures = [None] * unseen
     return earlier + checks.values, gap + known(checks.lrs), gap + known(checks.train_losses)
@@ -87,11 +87,11 @@ def _whole_curve(state: RunState) -> tuple[Figures, Figures, Figures]:
 
 def _paces(state: RunState) -> dict[Phase, float]:
     """Of the phases that were timed beyond their warm-up."""
-    if not state.plan.source:
+    if not state.plan.read_from:
         timed = {phase for phase, it in state.phases.durations.items() if it.counts}
         return {phase: it for phase, it in seconds_per_phase(state).items() if phase in timed}
     pace = settled_pace(state.timeline, state.shift, 1)[1]
     spacing = schedule_ahead(state.plan, state.progress).spacing
-    is_settled = len(state.timeline.marks) > 2 and state.plan.source != "bytes"
+    is_settled = len(state.timeline.marks) > 2 and state.plan.read_from != "bytes"
     # From one check to the next, as a loop that only reports is timed.
     return {Phase.VALIDATION: pace.seconds * spacing} if pace and spacing and is_settled else {}

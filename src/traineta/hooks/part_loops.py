@@ -65,7 +65,7 @@ def _turns(hook: Hook, splits: Iterator[Any], count: int | None) -> Iterator[Any
         if not is_loop:
             yield from splits
             if _listings.spend():
-                hook.attempt(loop.take, replace(plan, source="listed", is_over=True))
+                hook.attempt(loop.take, replace(plan, told_by="listed", is_over=True))
             return
         hook.attempt(loop.take, plan)
         for number, split in enumerate(splits, plan.loop):

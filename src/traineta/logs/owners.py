@@ -135,7 +135,7 @@ class SlurmOwner:
         return [Path(self._facts["WorkDir"])] if self.began else []
 
     def owns(self, place: Place) -> bool:
-        return place.job == self._id
+        return place.slurm_job == self._id
 
     def ending(self) -> Ending | None:
         self._refresh()

@@ -52,5 +52,5 @@ def _entry(run: WatchedRun, result: WatchResult, now: float) -> Entry:
 
 def _source(run: WatchedRun) -> str:
     if run.state.imported:
-        return f"imported from {run.state.imported.source or 'a log'}"
+        return f"imported from {run.state.imported.path or 'a log'}"
     return "traineta's own record" if run.has_journal else str(without_login(run.path))

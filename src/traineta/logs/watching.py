@@ -139,7 +139,7 @@ class WatchedRun:
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
         notes = [f"Assumed: {text}." for text in (self.choice, *self.source.notes) if text]
         is_read = plan.metric or (
-            plan.source and (self.state.progress.batches or not self.state.job.groups)
+            plan.read_from and (self.state.progress.batches or not self.state.job.groups)
         )
         assumed = wording.assumed(plan, "--max-epochs") if is_read else None
         return [*filter(None, (assumed, self.source.example)), *notes]
@@ -149,7 +149,7 @@ class WatchedRun:
         state, status, last = self.state, result.status, self.source.last_value(self.state)
         schedule = schedule_ahead(state.plan, state.progress)
         checks, max_checks = schedule.checks, schedule.max_checks
-        if state.plan.source and not state.progress.validates:
+        if state.plan.read_from and not state.progress.validates:
             checks, max_checks = math.floor(status.position.done), status.position.cap
         if status.job and not self.source.has_fit:
             checks, max_checks = 0, None

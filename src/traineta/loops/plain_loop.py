@@ -104,7 +104,7 @@ class TentativeLoop(Loop):
                 yield event
             else:
                 self._held.append(event)
-        is_lone_bar = self._state.plan.source == "bar" and self._state.progress.checks < 2
+        is_lone_bar = self._state.plan.read_from == "bar" and self._state.progress.checks < 2
         age_s = self.parser.clock.now - self._began_at
         is_sure = self.parser.is_training and age_s >= LEAST_AGE_S
         if self._held and is_sure and not is_lone_bar:  # which may be a test's

@@ -185,11 +185,11 @@ class CommandProgress(Source):
         done = max(io.logical_bytes, io.device_bytes) / launched.data_bytes
         (then, before), self._read_by = self._read_by, (io.at, done)
         if done > MOST_READ * launched.epochs + 1:  # the data is small beside the rest
-            if state.plan.source == "bytes":
+            if state.plan.read_from == "bytes":
                 yield events.FitBegan(io.at, self.first_plan)
             return
-        if state.plan.source != "bytes":
-            plan = Plan(launched.epochs, source="bytes", rule_dropped="no values")
+        if state.plan.read_from != "bytes":
+            plan = Plan(launched.epochs, read_from="bytes", rule_dropped="no values")
             yield events.FitBegan(0.0, plan)
             yield events.Reached(0.0, 0.0)
         if done // 1 > before // 1:

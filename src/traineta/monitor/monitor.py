@@ -71,8 +71,8 @@ class Monitor:
             )
             history.wait(timeout_s=0.5)
             self.session.sources.append(history)
-        if context.speaks_for_job and started.place.job:
-            self.session.sources.append(AllocationSource(started.place.job, guard))
+        if context.speaks_for_job and started.place.slurm_job:
+            self.session.sources.append(AllocationSource(started.place.slurm_job, guard))
         self.session.sources.append(self.progress)
         self._load: Callable[[], Load] | None = None
         self._published_at = 0.0
@@ -108,7 +108,7 @@ class Monitor:
         """Whether a command that has exited stopped before its cap, and gave no reason."""
         if is_a_job(self.state.job):
             return False  # a part may well be pruned, or left early
-        if (outcome := self.progress.training_outcome) and not self.state.plan.source:
+        if (outcome := self.progress.training_outcome) and not self.state.plan.read_from:
             return outcome != "finished" or fell_short(self.state)
         return fell_short(self.state) and not (outcome == "finished" or self._stated_rule)
 

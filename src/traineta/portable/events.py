@@ -12,7 +12,7 @@ PartState = Literal["finished", "pruned", "failed"]
 Params = dict[str, Union[float, str]]  # numbers, and hashes of all else
 # What tells of a loop over parts: the loop itself, a splitter that is looped over or only listed,
 # an outer bar, or the output, by a heading for each part or by a count of those that have ended.
-LoopSource = Literal["loop", "splitter", "listed", "bar", "headings", "count"]
+LoopTeller = Literal["loop", "splitter", "listed", "bar", "headings", "count"]
 PRUNED = "TrialPruned"  # the exception by which Optuna ends a trial
 
 # The work of training.
@@ -155,7 +155,7 @@ class PartsPlanned:
     loop: int  # a number of its own
     unit: str = "part"  # as the user calls one
     count: int | None = None
-    source: LoopSource = "loop"
+    told_by: LoopTeller = "loop"
     workers: int = 1
     done_before: int = 0  # of the count, by an earlier process
     params: list[Params] = field(default_factory=list)  # each for an equal stretch of the parts

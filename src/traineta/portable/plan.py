@@ -43,7 +43,7 @@ class Plan:
     is_rule_learnt: bool = False  # from earlier runs, since nothing states one
     hook: str | None = None  # the framework whose attached hook tells of the run
     # The rest is for a run that is read from its output or its log.
-    source: str | None = None  # what shows its position, if no batches or rows are counted
+    read_from: str | None = None  # what shows its position, if no batches or rows are counted
     metric: str | None = None
     mode: Mode | None = None
     rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used

@@ -18,13 +18,15 @@ def run_row(entry: Entry) -> dict[str, str]:
     snapshot = entry.snapshot
     return {
         "id": short_id(entry),
-        "name": f"{snapshot.name} ({snapshot.source})" if snapshot.source else snapshot.name,
+        "name": f"{snapshot.name} ({snapshot.imported_from})"
+        if snapshot.imported_from
+        else snapshot.name,
         "state": state(entry),
         "done": progress(entry),
         "ends": _end(entry),
         "limit": _clock_time(entry.limit[0], entry.now) if entry.limit else "",
         "fits limit": "" if entry.fit_chance is None else wording.chance(entry.fit_chance),
-        "job": snapshot.liveness.place.job or "",
+        "job": snapshot.liveness.place.slurm_job or "",
         "nodes": hosts(entry),
     }
 
@@ -44,7 +46,7 @@ def state(entry: Entry) -> str:
     snapshot, text = entry.snapshot, entry.trouble or entry.state
     if snapshot.has_stopped_early and not snapshot.parts:
         text = "stopped early"
-    if snapshot.source:  # most logs do not say how their run ended
+    if snapshot.imported_from:  # most logs do not say how their run ended
         return "imported" if entry.state == "abandoned" else f"{text}, imported"
     return f"{text}, damaged" if entry.is_live and snapshot.is_damaged else text
 

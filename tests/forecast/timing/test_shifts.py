@@ -18,7 +18,7 @@ SIZE, EPOCHS = 100e6, 20
 
 def watched(speed, until, size=SIZE, gap=0.5):
     """`speed` gives epochs a second at each time. Returns the state, and the shifts on the way."""
-    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(EPOCHS, source="epochs")))
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(EPOCHS, read_from="epochs")))
     state.apply(events.Launched(0.0, EPOCHS, int(SIZE)))
     state.apply(events.Reached(0.0, 0))
     done, shifts = 0.0, []

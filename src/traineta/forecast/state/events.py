@@ -118,7 +118,7 @@ class Imported:
     metric: str | None
     mode: Mode
     is_timed: bool
-    source: str | None = None  # the log's path within what was imported
+    path: str | None = None  # the log's path within what was imported
 
 
 # A command that traineta has started.

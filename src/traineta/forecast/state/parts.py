@@ -107,9 +107,9 @@ def _loop_of(part: int) -> int:
 def _gives_way(outer: Group, loop: events.PartsPlanned) -> bool:
     """A printed loop gives way to a surer one if it has no count, or to one that it lay within."""
     assert outer.loop
-    if outer.loop.source not in ("headings", "count"):
+    if outer.loop.told_by not in ("headings", "count"):
         return False
-    if loop.source in ("headings", "count"):
+    if loop.told_by in ("headings", "count"):
         return loop.at <= outer.loop.at and loop.unit == "trial" and len(outer.parts) > 1
     return outer.loop.count is None or (loop.unit == outer.label and len(outer.parts) < 2)
 
@@ -164,7 +164,7 @@ class JobState:
         loop = group.loop if group and group.is_open else None
         if self.running or (is_late and latest and at >= latest.began_at - SLACK_S):
             self.run_part = next(reversed(self.running.values()), latest)
-        elif loop and (loop.count or loop.source != "headings"):
+        elif loop and (loop.count or loop.told_by != "headings"):
             self.run_part = None
         else:
             self.run_part = self._add(PartRecord(at, self._next_name(None), is_implied=True), FIT)
@@ -204,13 +204,13 @@ class JobState:
 
     def _plan_loop(self, loop: events.PartsPlanned) -> None:
         group = next((it for it in self.groups[-3:] if it.loop and it.loop.loop == loop.loop), None)
-        if loop.source == "listed":
+        if loop.told_by == "listed":
             self.splits_listed = loop.count
         elif group and group.loop:
             group.loop = replace(loop, runs_each=loop.runs_each or group.loop.runs_each)
             has_worked = any(it.runs or it.seconds(loop.at) > LISTED_WITHIN_S for it in group.parts)
             has_worked |= sum(it.seconds(loop.at) for it in group.parts) > ALL_LISTED_WITHIN_S
-            if loop.is_over and loop.source in ("splitter", "headings") and not has_worked:
+            if loop.is_over and loop.told_by in ("splitter", "headings") and not has_worked:
                 self._drop(group)
                 self.splits_listed = len(group.parts) if len(group.parts) == loop.count else None
         elif loop.is_over:
@@ -221,7 +221,7 @@ class JobState:
     def _open_loop(self, loop: events.PartsPlanned) -> None:
         """The outermost loop is the job's. One within it tells only how many runs a part has."""
         outer = self.groups[-1] if self.groups else None
-        if self.plan and self.plan.is_explicit and loop.source != "loop":
+        if self.plan and self.plan.is_explicit and loop.told_by != "loop":
             self._inner_loops.add(loop.loop)
             return
         if outer and outer.loop and not outer.loop.is_over and (self.running or outer.is_open):

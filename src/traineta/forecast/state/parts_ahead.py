@@ -110,7 +110,7 @@ def record_job(job: JobState, now: float, has_finished: bool) -> JobRecord | Non
 
 def _to_come(job: JobState, group: Group, record: GroupRecord | None, now: float) -> int | None:
     loop = group.loop
-    may_leave_early = loop is None or (loop.source in ("splitter", "headings") and group.is_open)
+    may_leave_early = loop is None or (loop.told_by in ("splitter", "headings") and group.is_open)
     if loop and loop.count is None and loop.ends_at is None:
         may_leave_early = group.is_open
     if record and may_leave_early and record.planned == planned_count(job, group):

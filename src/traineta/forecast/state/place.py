@@ -10,7 +10,7 @@ class Place:
     host: str = ""
     user: str = ""
     pid: int | None = None
-    job: str | None = None  # Slurm's id, such as "1234", or "1234_7" in an array
+    slurm_job: str | None = None  # Slurm's id, such as "1234", or "1234_7" in an array
     restarts: int = 0  # of a job that was requeued
     is_monitored: bool = False  # a traineta command runs this process, and stands for it
     pid_namespace: str | None = None  # within which `pid` names the process; known on Linux

@@ -84,10 +84,10 @@ class RunState:
 
     def _begin_fit(self, plan: Plan, at: float) -> None:
         self.fits_begun += 1
-        is_alike = (plan.source, plan.hook) == (self.plan.source, self.plan.hook)
+        is_alike = (plan.read_from, plan.hook) == (self.plan.read_from, self.plan.hook)
         if is_alike and len(self.timeline.marks) > 2:
             self.fits += 1
-        if plan.stop != self.plan.stop or bool(plan.source) != bool(self.plan.source):
+        if plan.stop != self.plan.stop or bool(plan.read_from) != bool(self.plan.read_from):
             self.found_runs = []
         self.plan = self.stated_plan = plan  # the first also has a rule that was learnt
         self._learnt_rule: Patience | None = None
@@ -131,7 +131,7 @@ class RunState:
     @property
     def is_told_by_a_tracker(self) -> bool:
         """Whether it is a command or a job whose Tracker has a journal and history of its own."""
-        is_of_a_tracker = not (self.plan.source or self.plan.hook)
+        is_of_a_tracker = not (self.plan.read_from or self.plan.hook)
         return self.started.is_job or (is_of_a_tracker and bool(self.launched or self.job.begun))
 
     @property
@@ -259,11 +259,13 @@ class RunState:
 
     def _enter_part(self, began: events.FitBegan) -> None:
         """What was read from the output may have been no training, or the start of this one."""
-        if not (began.is_new or (began.plan.source and self.job.running and not self.job.run_part)):
+        if not (
+            began.is_new or (began.plan.read_from and self.job.running and not self.job.run_part)
+        ):
             return
         self._trace_run()
-        if self.plan.source and began.plan.source != self.plan.source:
-            self.job.drop_false_start(began.at if began.plan.source is None else math.inf)
+        if self.plan.read_from and began.plan.read_from != self.plan.read_from:
+            self.job.drop_false_start(began.at if began.plan.read_from is None else math.inf)
         self.job.begin_run(began.at)
 
     def _trace_run(self) -> None:
@@ -275,7 +277,7 @@ class RunState:
         is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
         part.run = RunTrace(
             ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
-            has_worked=bool(values or (unit.done and self.plan.source != "bar")),
+            has_worked=bool(values or (unit.done and self.plan.read_from != "bar")),
             is_short=unit.cap is None or unit.done < unit.cap - 1,
             rule=rule,
             prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,
@@ -287,12 +289,12 @@ class RunState:
             self.fit_ended_at = None  # its output has misled
         self.time_use.add(event, self.progress, self.phases)
         moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
-        is_counted = moves and not self.plan.source
+        is_counted = moves and not self.plan.read_from
         if is_counted and self.timeline.latest is None:
             self._mark(self.phases.began_at, self.unit, False)
         self._count_work(event)
         self.progress.apply(event, self.plan)
-        if not self.plan.source:
+        if not self.plan.read_from:
             self.phases.apply(event, self.progress)
         if isinstance(event, events.Checking):
             self._add_checks(event, worked_at)
@@ -310,7 +312,7 @@ class RunState:
             case events.FitEnded():
                 self.fit_ended_at = event.at
                 self._trace_run()
-                if not self.plan.source:
+                if not self.plan.read_from:
                     self.job.end_implied(event.at, event.state)
             case events.Replanned():
                 self._replan(event.plan)
@@ -368,7 +370,7 @@ class RunState:
             self.curve.recount(event.wait)
 
     def _mark(self, at: float, unit: Unit, ends_interval: bool) -> None:
-        has_epochs = self.progress.marks_epochs and self.plan.source != "bar"
+        has_epochs = self.progress.marks_epochs and self.plan.read_from != "bar"
         if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
             last = self.timeline.marks[-1]
             is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap
@@ -389,7 +391,7 @@ class RunState:
                 work = event.batches * costs.validation_batch
             case events.Checked() if not self.progress.counts_batches:
                 work = (self.plan.validate_every or 1) * self.plan.accumulate * costs.batch
-            case events.CheckedMany() if event.is_timed and not self.plan.source:
+            case events.CheckedMany() if event.is_timed and not self.plan.read_from:
                 work = len(event.values) * costs.batch
             case _:
                 return

@@ -188,7 +188,7 @@ class SavedConsole(LogSource):
                 f"{self._path} has no value {wanted!r}; it has {found}; name one with --metric"
             )
         has_parts = state.job.ended > 1 or any(
-            it.loop and it.loop.source == "count" for it in state.job.groups
+            it.loop and it.loop.told_by == "count" for it in state.job.groups
         )
         self.has_fit = parser.is_training or parser.series.followed is not None
         if not (self.has_fit or has_parts or parser.outcome == "failed"):

@@ -121,7 +121,7 @@ class ConsoleParser:
             max_steps=round(cap or 0) or None if in_steps else None,
             start_step=self._start,
             epoch_name=position.unit,
-            source=position.source,
+            read_from=position.source,
             metric=followed.name if followed else None,
             mode=mode,
         )

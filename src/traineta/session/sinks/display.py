@@ -35,7 +35,7 @@ class DisplaySink(Sink):
         assumed = plan.metric, plan.stop, plan.rule_dropped
         if (
             state.launched
-            and plan.source
+            and plan.read_from
             and state.job.begun < 2  # each fold would say it again
             and assumed != self._assumed
             and _is_settled(event, state)

@@ -71,7 +71,7 @@ class SlurmSink(Sink):
 
 
 def open_slurm(context: RunContext) -> Sink | None:
-    job = context.started.place.job
+    job = context.started.place.slurm_job
     comments, tightens = map(slurm.is_switched_on, (environment.COMMENT, environment.TIGHTEN))
     if job and context.speaks_for_job and (comments or tightens):
         return SlurmSink(job, context.guard, comments, tightens)

@@ -117,12 +117,12 @@ def _last_job(runs: list[Summary], state: RunState) -> Iterator[events.JobRecall
     if not records:
         return
     last = next(run for run in runs if run.parts)
-    is_sibling = last.job != place.job and "_" in (place.job or "")
+    is_sibling = last.job != place.slurm_job and "_" in (place.slurm_job or "")
     yield events.JobRecalled(
         at=state.at,
         record=next((it for it in records if it.is_whole), records[0]),
         cut_short_at=0 if is_sibling else records[0].cut_short_at,
-        is_requeued=bool(place.restarts and last.job == place.job),
+        is_requeued=bool(place.restarts and last.job == place.slurm_job),
     )
 
 
@@ -134,7 +134,7 @@ def _not_resumed(runs: list[Summary]) -> list[Summary]:
 
 def _cut_short(runs: list[Summary], started: events.Started) -> Summary | None:
     """The run that a requeued job was in."""
-    job = started.place.job if started.place.restarts else None
+    job = started.place.slurm_job if started.place.restarts else None
     return next((run for run in _not_resumed(runs) if job and run.job == job and run.values), None)
 
 

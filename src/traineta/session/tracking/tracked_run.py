@@ -196,8 +196,8 @@ class TrackedRun:
         context = RunContext(started, self._options, self._guard, monitor, self.metrics)
         records = early.take() if early else open_sinks(context, RECORDS)
         self._session.add_sinks(records + open_sinks(context, OUTPUTS), past=self._notes.events)
-        if started.place.job and context.speaks_for_job:
-            self._session.sources.append(AllocationSource(started.place.job, self._guard))
+        if started.place.slurm_job and context.speaks_for_job:
+            self._session.sources.append(AllocationSource(started.place.slurm_job, self._guard))
         atexit.register(self.at_exit or self.end_unclosed)
         if (shell := notebook_shell()) and not self.at_exit:
             shell.events.register("post_run_cell", self._end_if_complete)

@@ -38,7 +38,7 @@ def _summary(report: ReportData) -> str:
     entry, now = report.entry, report.now
     attempts = len(entry.snapshot.earlier_s)
     resumed = f" It was {wording.resumes(attempts)}." if attempts else ""
-    if now.ended and not (entry.snapshot.source and now.ended.outcome == "abandoned"):
+    if now.ended and not (entry.snapshot.imported_from and now.ended.outcome == "abandoned"):
         return wording.ending(replace(now, elapsed_s=entry.whole_s), report.is_timed) + resumed
     verb = "is running," if entry.state == "running" else "was last heard from"
     return f"{verb} at {list_wording.position(entry)}.{resumed}"
