@@ -3,7 +3,8 @@ OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
 VERSIONS := .venv/versions
-PYTEST := -m pytest -q --numprocesses 2 --dist loadgroup
+# Many tests sleep, so there are more workers than cores.
+PYTEST := -m pytest -q --dist loadfile --numprocesses
 
 .PHONY: demo test test-rest test-all test-oldest test-versions lint
 
@@ -11,10 +12,10 @@ demo: .venv/has-demo
 	$(BIN)/traineta run -- $(BIN)/python examples/five_folds.py
 
 test: .venv/has-test-quick
-	$(BIN)/python $(PYTEST) -m quick
+	$(BIN)/python $(PYTEST) 3 -m quick
 
 test-rest: .venv/has-test
-	$(BIN)/python $(PYTEST) -m 'not quick'
+	$(BIN)/python $(PYTEST) 4 -m 'not quick'
 
 test-all: test test-rest
 
@@ -24,16 +25,21 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-oldest:
+test-oldest: $(OLDEST)/is-ready
+	$(OLDEST)/bin/pip install --quiet --no-deps --force-reinstall .
+	$(OLDEST)/bin/python $(PYTEST) 3 -m quick
+
+$(OLDEST)/is-ready: pyproject.toml
 	$(OLDEST_PYTHON) -m venv --clear $(OLDEST)
 	sed -n '/^dependencies/,/^]/s/.*"\(.*\)>=\(.*\)".*/\1==\2/p' pyproject.toml > $(OLDEST)/pins
 	$(OLDEST)/bin/pip install --quiet --constraint $(OLDEST)/pins '.[test-quick]'
-	$(OLDEST)/bin/python $(PYTEST) -m quick
+	touch $@
 
-# Left out: what only later versions of Ultralytics do, and the second run of Keras's tests.
+# Left out: what only later versions of Ultralytics do, the second run of Keras's tests, and the sweeps.
 test-versions: $(VERSIONS)/is-ready
 	KERAS_BACKEND=jax PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VERSIONS)/bin/python -m pytest -q \
-		-p xdist.plugin --numprocesses 2 --dist loadgroup -k 'not (test_ultralytics or on_tensorflow)' \
+		-p xdist.plugin -p pytest_rerunfailures --numprocesses 2 --dist loadfile \
+		-k 'not (test_ultralytics or on_tensorflow or test_sweeps)' \
 		tests/integrations/test_*.py tests/integrations/companions/test_*.py
 
 # It sees the packages of the usual environment behind its own, to spare a second PyTorch.

@@ -1,6 +1,8 @@
 """What many tests share."""
 
 import contextlib
+import gc
+import io
 import itertools
 import json
 import os
@@ -8,13 +10,17 @@ import subprocess
 import sys
 import textwrap
 import time
+from unittest import mock
 
 import numpy as np
 import psutil
+import pytest
 import tiers
 from hypothesis import strategies
 
 from traineta import Tracker
+from traineta.cli.main import main
+from traineta.cluster.job_spec import read_job
 from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.forecast.state import events
@@ -25,6 +31,14 @@ from traineta.history.home import journals
 from traineta.logs.watching import latest_run
 from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.overrides import Overrides
+from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.outputs import Output
+from traineta.monitor.monitor import Monitor
+from traineta.portable.background import BackgroundTask
+from traineta.portable.guard import Guard
+from traineta.session.options import checked_options
+from traineta.session.workload.conditions import job_conditions
+from traineta.session.workload.identity import workload_hash, workload_name_for
 
 
 class Clock:
@@ -140,6 +154,7 @@ def scalars(folder):
     return {*tags["scalars"], *tags["tensors"]}
 
 
+NO_PROCESS = 2**31 - 1
 TRAINETA = [sys.executable, "-m", "traineta"]
 
 
@@ -150,19 +165,41 @@ def other_python(version):
 
 
 def traineta(*words, **keywords):
+    """Runs a command in a process of its own."""
     settings = {"capture_output": True, "text": True, "timeout": 120, "stdin": subprocess.DEVNULL}
     return subprocess.run([*TRAINETA, *map(str, words)], **settings | keywords)
 
 
+def call(*words):
+    """Runs a command in this process, which spares it a second of imports."""
+    words = [str(word) for word in words]
+    if words[0] in ("run", "serve") or "--yes" in words:  # these take over the signals
+        return traineta(*words)
+    output = io.StringIO()
+    errors = io.StringIO()
+    thresholds = gc.get_threshold()
+    streams = {"stdin": io.StringIO(), "stdout": output, "stderr": errors}
+    with (
+        mock.patch.multiple(sys, argv=["traineta", *words], **streams),
+        mock.patch.dict(os.environ),
+        mock.patch("traineta.portable.guard.STRICT", False),
+        pytest.raises(SystemExit) as exit_,
+    ):
+        main()
+    gc.set_threshold(*thresholds)
+    status = exit_.value.code or 0
+    return subprocess.CompletedProcess(words, status, output.getvalue(), errors.getvalue())
+
+
 def answer(*words):
     """The JSON of a command that succeeds."""
-    done = traineta(words[0], "--json", *words[1:])
+    done = call(words[0], "--json", *words[1:])
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
 
 def refusal(*words):
-    done = traineta(*words)
+    done = call(*words)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1), done.stderr
     return done.stderr
 
@@ -236,3 +273,26 @@ def served(*flags):
             yield json.loads(server.stdout.readline())["url"]
         finally:
             server.terminate()
+
+
+def monitored(recording, exits_at, *flags, **given):
+    """The journal of a command whose monitor is fed these times and lines, on a clock of ours."""
+    clock = Clock()
+    clock.now = began = time.time()
+    feed = ChildFeed(NO_PROCESS, os.getpid(), began, None, [Output("recorded", [1, 2])], clock)
+    job = read_job([sys.executable, "train.py", *map(str, flags)])
+    guard = Guard()
+    conditions = BackgroundTask(
+        "size its data", guard, lambda: job_conditions(job, workload_hash(job), on_slurm=False)
+    )
+    conditions.join()
+    options = checked_options(name=workload_name_for(job))
+    monitor = Monitor(feed, job, Overrides(**given), conditions, options, guard)
+    for at, line in recording:
+        clock.now = began + at
+        feed.add_output(at, 0, f"{line}\n".encode())
+        monitor.look(at)
+    clock.now = began + exits_at
+    feed.add_exit(exits_at, 0)
+    monitor.follow()
+    return journal_paths()[-1]

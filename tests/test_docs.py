@@ -42,6 +42,7 @@ def what_a_reader_has(code):
     }
 
 
+@pytest.mark.framework
 @pytest.mark.parametrize(("page", "code"), found(r"^```python\n(.*?)^```"))
 def test_an_example_runs_to_its_early_stop(page, code):
     exec(code, what_a_reader_has(code))

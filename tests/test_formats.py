@@ -178,6 +178,7 @@ def test_a_released_state_dict_is_loaded_whole_and_saved_as_it_was(clock):
     assert eta.should_stop
 
 
+@pytest.mark.framework
 def test_a_released_lightning_checkpoint():
     import lightning
     import torch
@@ -208,6 +209,7 @@ def test_a_released_lightning_checkpoint():
     assert eta.forecast().stop.estimate == 6
 
 
+@pytest.mark.framework
 @pytest.mark.filterwarnings("ignore:traineta forecasts with its own model")
 @pytest.mark.parametrize("framework", ["xgboost", "lightgbm"])
 def test_a_released_pickled_callback_follows_another_fit(framework):

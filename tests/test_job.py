@@ -8,13 +8,13 @@ import time
 import pytest
 from rig import (
     answer,
+    call,
     journal_paths,
     learning_curve,
     python,
     reports,
     stop_check,
     tracker,
-    traineta,
 )
 
 from traineta import Job, Patience, Tracker, TrainetaError
@@ -266,7 +266,7 @@ def test_it_is_one_line_in_ls_and_replays_as_it_was_shown(clock, tmp_path):
     assert "hunter2" not in path.read_text()
     replayed = [it.forecast.remaining for it in replay(*journal.read(path), method_named("auto"))]
     assert all(it.remaining in replayed for it in seen)
-    traineta("report", listed["id"], "--output", tmp_path / "report.html")
+    call("report", listed["id"], "--output", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page.count('class="finished"') == 4
     assert "&lt;b&gt;upload" in page

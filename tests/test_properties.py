@@ -1,6 +1,5 @@
 """Whatever comes in, a parser gives an answer or our own error, and a forecast keeps its order."""
 
-import contextlib
 import json
 import math
 import resource
@@ -68,6 +67,14 @@ def mutated(data, whole):
 
 def json_lines(values):
     return "".join(f"{json.dumps(value)}\n" for value in values)
+
+
+def read_or_refused(read, given):
+    """The reading and None, or None and the words of our refusal."""
+    try:
+        return read(given), None
+    except TrainetaError as error:
+        return None, str(error)
 
 
 def assert_answers_or_refuses(path, text, most_checks):
@@ -176,13 +183,14 @@ def test_a_corpus(tmp_path, data):
         "modes": {"m": "min"},
         "max_points": 20,
     }
-    (tmp_path / "runs.jsonl").write_text(json.dumps(mutated(data, run | {"lr": [1] * 12})))
-    with contextlib.suppress(TrainetaError):
-        assert all(
-            len(series.values)
-            for run in read_corpus(tmp_path / "runs.jsonl")
-            for series in run.series
-        )
+    run["lr"] = [1] * 12
+    path = tmp_path / "runs.jsonl"
+    path.write_text(json.dumps(run))
+    assert len(read_corpus(path)) == 1
+    path.write_text(json.dumps(mutated(data, run)))
+    runs, refusal = read_or_refused(read_corpus, path)
+    assert refusal is None or "runs.jsonl" in refusal
+    assert all(len(series.values) for run in runs or () for series in run.series)
 
 
 @settings(max_examples=500)
@@ -214,9 +222,15 @@ def test_a_corpus(tmp_path, data):
     )
 )
 def test_job_scripts(text):
-    with contextlib.suppress(TrainetaError):
-        assert read_request(text).nodes >= 1
-        assert all(command.words for command in read_commands(text))
+    """Only a directive can be refused, and no command before the text is lost to it."""
+    request, refusal = read_or_refused(read_request, text)
+    if refusal is None:
+        assert request.nodes >= 1
+    else:
+        assert "#SBATCH" in text
+    commands = read_commands(f"python train.py\ntrue\n{text}")
+    assert all(command.words for command in commands)
+    assert commands[0].words == ("python", "train.py")
 
 
 @pytest.mark.parametrize("start", ["{", "{1..", "'{", '"{'])
@@ -257,9 +271,22 @@ def test_printed_progress(text, has_times):
 
 @given(texts("h", "m", ":", "-", "pm", "tomorrow", "mon", "+", "T"))
 def test_deadlines_and_budgets(text):
-    for parse in (budget_s, lambda it: deadline_s(it, datetime(2027, 1, 8))):
-        with contextlib.suppress(TrainetaError):
-            assert 0 < parse(text) < math.inf
+    for parse, flag in ((budget_s, "--budget"), (seconds_until, "--deadline")):
+        seconds, refusal = read_or_refused(parse, text)
+        if refusal is None:
+            assert 0 < seconds < math.inf
+        else:
+            assert flag in refusal
+
+
+@given(st.integers(0, 99), st.integers(1, 59))
+def test_any_hours_and_minutes_are_a_deadline_and_a_budget(hours, minutes):
+    text = f"{hours}h{minutes}m"
+    assert budget_s(text) == seconds_until(text) == 3600 * hours + 60 * minutes
+
+
+def seconds_until(deadline):
+    return deadline_s(deadline, datetime(2027, 1, 8))
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -309,6 +336,7 @@ PAST_THE_LIMITS = {
 }
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("name", PAST_THE_LIMITS)
 def test_past_a_limit_the_refusal_is_quick_and_takes_little_memory(tmp_path, name):
     text, cause = PAST_THE_LIMITS[name]

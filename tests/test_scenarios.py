@@ -124,6 +124,7 @@ def test_batches_are_not_updates(clock):
     assert eta.forecast().fraction == pytest.approx(0.2)
 
 
+@pytest.mark.framework
 def test_one_of_four_ranks_speaks_and_all_stop(tmp_path, home):
     script = tmp_path / "ranks.py"
     script.write_text(

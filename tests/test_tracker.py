@@ -87,6 +87,7 @@ def test_a_rule_with_no_cap_has_a_forecast(clock):
     assert forecast.remaining.estimate == pytest.approx(60 * (forecast.stop.estimate - 10))
 
 
+@pytest.mark.framework
 def test_cost_is_in_samples_and_validation_counts_a_third(clock):
     from torch.utils.data import DataLoader
 
@@ -153,6 +154,7 @@ def test_start_epoch_counts_as_done(clock):
     assert eta.forecast().fraction == pytest.approx(0.7)
 
 
+@pytest.mark.framework
 def test_a_resumed_run_stops_and_forecasts_as_an_unbroken_one(clock, tmp_path):
     import torch
 
@@ -181,6 +183,7 @@ def test_a_wrapped_loader_gives_the_same_batches_and_length():
     assert list(eta.train(iter("abc"))) == ["a", "b", "c"]
 
 
+@pytest.mark.framework
 def test_a_wrapped_loader_has_the_loaders_attributes():
     from torch.utils.data import DataLoader
 
@@ -241,6 +244,7 @@ def test_an_empty_loader_does_no_harm(clock):
     assert eta.forecast().fraction == 1
 
 
+@pytest.mark.framework
 def test_tensors_are_read_as_numbers():
     import torch
 
@@ -250,6 +254,7 @@ def test_tensors_are_read_as_numbers():
     assert (state["values"], state["lrs"], state["train_losses"]) == ([2.0], [0.5], [1.0])
 
 
+@pytest.mark.framework
 def test_a_device_is_not_waited_for_where_no_rule_needs_the_value():
     import torch
 

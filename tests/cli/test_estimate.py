@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from rig import TRAINETA, answer, processes_in, refusal, traineta, wait_for
+from rig import TRAINETA, answer, call, processes_in, refusal, wait_for
+
+pytestmark = pytest.mark.slow
+
 
 JOB = "--", sys.executable, "train.py"
 SLACK = 0.15  # sleeps run long on a busy machine; the benchmark holds the true figures
@@ -20,6 +23,7 @@ def has_no_profile(*job):
     return answer("estimate", "--dry-run", *job)["basis"] is None
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("style", ["begin", "end"])
 def test_a_partial_run_then_history_then_scaling(script, tmp_path, home, style):
     job = *JOB, "--style", style, "--epochs", 100
@@ -46,6 +50,7 @@ def test_a_partial_run_then_history_then_scaling(script, tmp_path, home, style):
     assert "--yes" in refusal("estimate", *job, "--data", "./small")
 
 
+@pytest.mark.timed
 def test_a_tracker_in_the_child_tells_the_cap_and_the_stopper(script):
     script("""
         import traineta
@@ -59,6 +64,7 @@ def test_a_tracker_in_the_child_tells_the_cap_and_the_stopper(script):
     assert 8 * 0.4 < found["seconds"]["estimate"] < 80
 
 
+@pytest.mark.timed
 def test_a_silent_job_is_followed_by_its_reads(script):
     found = answer("estimate", "--yes", *JOB, "--style", "no", "--epochs", 200, "--data", "./large")
     assert found["seconds"]["estimate"] == pytest.approx(200, SLACK)
@@ -69,7 +75,7 @@ def test_a_job_script_is_run_and_its_secrets_are_kept(script, home):
         "#!/bin/bash\n#SBATCH -t 30 --gres=gpu:2\nexport TOKEN=hunter2\nN=90\n"
         f"{sys.executable} train.py --epochs $N --password hunter2\n"
     )
-    shown = traineta("estimate", "job.sbatch", "--yes")
+    shown = call("estimate", "job.sbatch", "--yes")
     assert "--time=00:0" in shown.stdout
     assert "fits its own limit: >99%" in shown.stdout
     found = answer("estimate", "job.sbatch", "--nodes", 2)
@@ -94,17 +100,20 @@ def test_a_terminal_is_asked_for_consent(script, reply, status):
     assert len(starts()) == (status == 0)
 
 
+@pytest.mark.timed
 def test_a_partial_run_goes_on_past_a_pause(script):
     script("train(lambda epoch: time.sleep(1.5 * (epoch == 2)))")
     found = answer("estimate", "--yes", *JOB, "--epochs", 100)
     assert found["seconds"]["estimate"] == pytest.approx(41.5, SLACK)
 
 
+@pytest.mark.timed
 def test_a_short_job_is_timed_whole(script):
     found = answer("estimate", "--yes", *JOB, "--epochs", 2)
     assert found["seconds"]["estimate"] == pytest.approx(0.9, abs=0.3)
 
 
+@pytest.mark.timed
 def test_the_default_of_a_scripts_own_flag_is_its_cap(script):
     script(
         "for epoch in range(arguments.epochs):\n    work()\n    print('epoch', epoch, 'loss', 1)"
@@ -112,6 +121,7 @@ def test_the_default_of_a_scripts_own_flag_is_its_cap(script):
     assert answer("estimate", "--yes", *JOB)["seconds"]["estimate"] == pytest.approx(4.8, SLACK)
 
 
+@pytest.mark.timed
 def test_a_job_that_does_not_state_its_epochs_is_run_only_once(script):
     script("for epoch in range(99):\n    work()\n    print('epoch', epoch, 'loss', 1)")
     Path("train.py").write_text(Path("train.py").read_text().replace(", default=12", ""))

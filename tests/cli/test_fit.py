@@ -1,11 +1,9 @@
 import gzip
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from rig import learning_curve, reports, tracker
+from rig import call, learning_curve, reports, tracker
 
 from traineta import Patience
 from traineta.forecast import model
@@ -13,10 +11,7 @@ from traineta.forecast.fitting import scoring
 from traineta.forecast.fitting.corpus import read_corpus
 from traineta.forecast.fitting.fitter import Fitter
 
-
-def traineta(*arguments):
-    command = [sys.executable, "-m", "traineta", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+pytestmark = pytest.mark.slow
 
 
 def cliff(seed):
@@ -44,7 +39,7 @@ def test_a_model_of_ones_own_history_beats_the_shipped_one_on_it(clock, tmp_path
     for seed in range(12):
         with tracker(clock, max_epochs=100, stop=Patience(99), record=True, name="cliff") as eta:
             reports(eta, clock, cliff(seed))
-    done = traineta("fit", "--output", tmp_path / "mine", "--folds", tmp_path / "folds", "--json")
+    done = call("fit", "--output", tmp_path / "mine", "--folds", tmp_path / "folds", "--json")
     answer = json.loads(done.stdout)
     assert answer["runs"] == 12
     assert answer["held_out"]["log_error"] < 0.8 * answer["shipped"]["log_error"]
@@ -54,7 +49,7 @@ def test_a_model_of_ones_own_history_beats_the_shipped_one_on_it(clock, tmp_path
 
 def test_a_corpus_gives_a_table_and_the_same_model_every_time(tmp_path):
     for name in ("runs.jsonl", "runs.jsonl.gz"):
-        done = traineta(
+        done = call(
             "fit", write_corpus(tmp_path / name, cliff), "--output", tmp_path / f"{name}.npz"
         )
         assert "held out" in done.stdout
@@ -94,7 +89,7 @@ def test_a_folds_model_has_seen_nothing_of_that_fold(tmp_path, monkeypatch):
 def test_a_bad_corpus_exits_2_with_one_line(tmp_path, content, cause):
     if content is not None:
         (tmp_path / "runs.jsonl").write_text(content)
-    done = traineta("fit", tmp_path / "runs.jsonl", "--output", tmp_path / "model.npz")
+    done = call("fit", tmp_path / "runs.jsonl", "--output", tmp_path / "model.npz")
     [line] = done.stderr.splitlines()
     assert (done.returncode, done.stdout) == (2, "")
     assert "runs.jsonl" in line
@@ -103,5 +98,5 @@ def test_a_bad_corpus_exits_2_with_one_line(tmp_path, content, cause):
 
 def test_the_corpus_is_never_overwritten(tmp_path):
     corpus = write_corpus(tmp_path / "runs.jsonl", cliff)
-    assert traineta("fit", corpus, "--output", corpus).returncode == 2
+    assert call("fit", corpus, "--output", corpus).returncode == 2
     assert len(read_corpus(corpus)) == 12

@@ -8,13 +8,13 @@ import sqlalchemy as sa
 from rig import (
     Clock,
     answer,
+    call,
     journal_paths,
     live_run,
     python,
     refusal,
     reports,
     tracker,
-    traineta,
     wait_for,
     watched,
 )
@@ -44,7 +44,7 @@ def test_it_tells_when_each_ends_which_will_miss_and_which_has_died(clock):
     ):
         dead.send_signal(signal.SIGKILL)
         os.waitid(os.P_PID, dead.pid, os.WEXITED | os.WNOWAIT)
-        found, shown = answer("ls"), traineta("ls").stdout
+        found, shown = answer("ls"), call("ls").stdout
     long, short, *others = found["runs"]
     assert (short["name"], short["fit_chance"], long["fit_chance"]) == ("short", 1, 0)
     assert long["remaining"]["estimate"] == pytest.approx(9000, 0.3)
@@ -72,7 +72,7 @@ def test_rm_forgets_a_run_for_good(clock):
         finished(clock, name)
     assert "a" in states()
     assert len(answer("rm", "--name", "a")["removed"]) == 2
-    short_id = traineta("ls").stdout.splitlines()[1].split()[0]
+    short_id = call("ls").stdout.splitlines()[1].split()[0]
     assert answer("watch", short_id, "--once")["last"] == 1
     answer("rm", short_id)
     assert (states(), len(journal_paths())) == ({"b": "finished"}, 1)
@@ -141,7 +141,7 @@ def test_a_resumed_run_has_its_whole_time(clock):
     with tracker(clock, max_epochs=78, record=True) as eta:
         eta.load_state_dict(saved)
         reports(eta, clock, range(38))
-    [_, row] = traineta("ls").stdout.splitlines()
+    [_, row] = call("ls").stdout.splitlines()
     assert "after 1 h 18 min, resumed once" in row
 
 
@@ -151,7 +151,7 @@ def test_imported_logs_are_told_apart_and_get_no_made_up_time(tmp_path):
         log.write_text(header + "".join(f"\n{number + 1 / it},{60 * it}" for it in range(1, 9)))
         os.utime(log, (1.7e9, 1.7e9))
     assert answer("import", tmp_path / "logs")["imported"] == 4
-    rows = sorted(traineta("ls").stdout.splitlines()[1:], key=lambda row: row.split("try")[1])
+    rows = sorted(call("ls").stdout.splitlines()[1:], key=lambda row: row.split("try")[1])
     for number, row in enumerate(rows):
         assert f"(logs/try{number}/log.csv)" in row
         assert "imported" in row

@@ -2,7 +2,7 @@ import sys
 from datetime import datetime
 
 import pytest
-from rig import answer, refusal, traineta
+from rig import answer, call, refusal
 
 from traineta.cli.times import deadline_s
 
@@ -20,7 +20,7 @@ def test_the_cheapest_choice_in_time_is_named(script):
     assert "traineta storage --measure" in found["notes"][0]
 
     answer("storage", "/dev", "--peak", 500)
-    shown = traineta("plan", "--deadline", "1m", "--storage", "/dev", "--nodes", 8, *JOB).stdout
+    shown = call("plan", "--deadline", "1m", "--storage", "/dev", "--nodes", 8, *JOB).stdout
     assert (shown.count("scaled"), "None of these ends by" in shown) == (3, True)
     assert "--nodes" in refusal("plan", "--deadline", "1h", "--nodes", "0", *JOB)
 

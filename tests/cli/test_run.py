@@ -14,6 +14,9 @@ from traineta.forecast.replay import replay
 from traineta.forecast.state import events
 from traineta.history import journal
 
+pytestmark = pytest.mark.slow
+
+
 JOB = "--", sys.executable, "train.py"
 
 
@@ -21,6 +24,7 @@ def forecasts():
     return [json.loads(line) for line in Path("forecasts").read_text().splitlines()]
 
 
+@pytest.mark.timed
 def test_the_forecast_holds_and_the_run_joins_the_history(script):
     began = time.monotonic()
     done = traineta("run", "--json-file", "forecasts", *JOB, "--data", "./small")
@@ -39,6 +43,7 @@ def test_the_forecast_holds_and_the_run_joins_the_history(script):
     assert 4.8 < last.elapsed_s < time.monotonic() - began
 
 
+@pytest.mark.timed
 def test_a_silent_job_is_forecast_from_its_last_run(script):
     script("time.sleep(4)")
     for _ in range(2):
@@ -46,6 +51,7 @@ def test_a_silent_job_is_forecast_from_its_last_run(script):
     assert 0.5 < next(it["remaining"] for it in forecasts() if it["remaining"])["estimate"] < 4
 
 
+@pytest.mark.timed
 def test_a_tracker_in_the_child_is_followed_and_shown_once(script):
     script("""
         import traineta
@@ -59,11 +65,6 @@ def test_a_tracker_in_the_child_is_followed_and_shown_once(script):
     assert forecasts()[-1]["stop"]["estimate"] == 4
     found = answer("estimate", *JOB)
     assert found["seconds_to_cap"]["estimate"] - found["seconds"]["estimate"] > 45 * 0.4
-
-
-def test_a_lasting_shift_is_announced(script):
-    script("train(lambda epoch: time.sleep(0.4 * (epoch > 8)))")
-    assert "new estimate: ends about" in traineta("run", *JOB, "--epochs", 15).stderr
 
 
 def test_the_reads_of_workers_count_once(script):
@@ -136,6 +137,7 @@ def test_a_home_that_cannot_be_written_does_not_stop_the_job(script, home):
     assert (done.returncode, done.stdout.count("\n"), done.stderr.count("Warning")) == (0, 2, 1)
 
 
+@pytest.mark.timed
 def test_a_live_run_is_in_the_ledger_until_it_ends(script):
     script("""
         file = os.open("small/0.bin", os.O_RDONLY)

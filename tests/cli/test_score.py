@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rig import answer, learning_curve, refusal, reports, stop_check, tracker, traineta
+from rig import answer, call, learning_curve, refusal, reports, stop_check, tracker
 
 from traineta import Patience
 from traineta.forecast import model
@@ -59,7 +59,7 @@ def test_it_scores_the_forecasts_that_the_runs_were_given(clock):
 def test_the_table_has_a_row_to_each_method(clock):
     for seed in range(2):
         record(clock, learning_curve(100, seed, best_at=15), Patience(5))
-    done = traineta("score", "--method", "dong-luo", "--method", "auto")
+    done = call("score", "--method", "dong-luo", "--method", "auto")
     heading, table, _ = done.stdout.split("\n\n")
     assert "2 runs, under the rules they had" in heading
     names = [line.rsplit(maxsplit=5)[0] for line in table.splitlines()[1:]]

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from rig import TRAINETA, answer, journal_paths, python, refusal, traineta, wait_for, watched
+from rig import TRAINETA, answer, call, journal_paths, python, refusal, wait_for, watched
 
 from traineta.cluster import slurm as commands
 from traineta.history import database, index
@@ -51,12 +51,13 @@ def test_a_job_that_fits_says_so_in_its_log_and_its_comment(slurm, script):
     assert (slurm.field(job, "k"), slurm.field(job, "l")) == ("mine traineta: finished", "5:00")
 
 
+@pytest.mark.timed
 def test_a_job_that_does_not_fit_is_warned_once_before_it_is_killed(slurm, script):
     script(TRACKED)
     job = slurm.ask("sbatch", "--parsable", job_script(f"{PYTHON} --epochs 1000", "--time=1"))
     wait_for(lambda: "probably miss the Slurm limit" in output(), 30)
     assert runs()[0]["fit_chance"] == 0
-    assert "will miss" in traineta("ls").stdout
+    assert "will miss" in call("ls").stdout
     wait_for(slurm.is_empty, 150)
     [(epochs, minutes)] = re.findall(r"About (\d+) epochs will fit.*--time=00:(\d\d):00", output())
     assert 120 < int(epochs) <= 150
@@ -76,6 +77,7 @@ def test_each_task_of_an_array_speaks_for_itself(slurm, script):
     assert {run["job"] for run in runs()[0]["tasks"]} == {f"{job}_0", f"{job}_1"}
 
 
+@pytest.mark.timed
 def test_an_array_with_a_throttle_is_one_job(slurm, script):
     """Six tasks of 6 s, two at a time. Slurm starts a task a second or two after another ends."""
     script()
@@ -89,7 +91,7 @@ def test_an_array_with_a_throttle_is_one_job(slurm, script):
     assert seen["remaining"]["estimate"] == pytest.approx(time.time() - seen_at, rel=0.5)
     assert listed["remaining"]["estimate"] > 7
     assert [(it["state"], it["parts"]) for it in runs()] == [("finished", {"done": 6, "total": 6})]
-    assert "6 of 6 tasks done" in traineta("ls").stdout
+    assert "6 of 6 tasks done" in call("ls").stdout
     assert answer("watch", "--slurm-job", job, "--once")["state"] == "finished"
     found = answer("estimate", "--dry-run", path)
     assert found["seconds"]["estimate"] == pytest.approx(3 * found["task_seconds"]["estimate"])
@@ -120,6 +122,7 @@ def test_a_requeued_run_continues_its_record(slurm, script):
         assert index.summary(connection, run["id"]).values == [1 / n for n in range(1, 13)]
 
 
+@pytest.mark.timed
 def test_submit_estimates_in_a_short_job_and_asks_for_what_fits(slurm, script):
     job = job_script(f"{sys.executable} -u train.py --epochs $1", "--time=2:00:00", "--array=3-4")
     assert "as a short Slurm job" in refusal("submit", job, 400)
@@ -142,6 +145,8 @@ def test_a_limit_is_lowered_only_on_request(slurm, script):
     assert (slurm.field(job, "T"), slurm.field(job, "l")) == ("COMPLETED", "2:00")
 
 
+@pytest.mark.timed
+@pytest.mark.framework
 def test_two_ranks_on_two_nodes_give_one_forecast_and_name_the_slower(slurm, script):
     script("""
         import torch.distributed as ranks
@@ -202,7 +207,7 @@ def test_a_partial_job_has_a_scratch_layer_and_one_with_srun_has_copies(slurm, s
 
     job = job_script(f"srun {PYTHON} --epochs 2 --tasks")
     assert "first copied" in refusal("estimate", job)
-    assert kept_checkpoint(traineta("estimate", "--yes", job).stderr) == "trained"
+    assert kept_checkpoint(call("estimate", "--yes", job).stderr) == "trained"
 
 
 def test_a_partial_job_that_is_interrupted_still_names_what_changed(slurm, script):
@@ -216,6 +221,7 @@ def test_a_partial_job_that_is_interrupted_still_names_what_changed(slurm, scrip
     wait_for(slurm.is_empty)
 
 
+@pytest.mark.timed
 def test_a_controller_that_hangs_holds_up_no_training(slurm, script, monkeypatch):
     script(TRACKED)
     monkeypatch.setattr(commands, "TIMEOUT_S", 1)

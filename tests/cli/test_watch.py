@@ -27,6 +27,7 @@ with open("log.csv", "w", buffering=1) as log:
 """
 
 
+@pytest.mark.framework
 def test_a_real_training_is_watched_from_its_start_to_its_end(tmp_path):
     flags = "--json", "--patience=12", "--min-delta=0.01", "--max-epochs=500"
     with subprocess.Popen([sys.executable, "-c", TRAINING], cwd=tmp_path):

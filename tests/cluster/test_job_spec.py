@@ -116,18 +116,19 @@ def test_reading_executes_nothing(read, tmp_path):
         "f() { f; f; }\nf",
         "A=aaaaaaaa\n" + "A=$A$A$A\n" * 200 + "python t.py $A",
         "A=(a b)\n" + 'A=("${A[@]}" "${A[@]}")\n' * 200,
-        "(" * 5000 + "x" + ")" * 5000,
         "A=9\n" + "A=$((A * A))\n" * 200,
     ],
-    ids=["recursion", "text", "array", "nesting", "number"],
+    ids=["recursion", "text", "array", "number"],
 )
-def test_a_script_that_explodes_is_read_or_refused_quickly(read, body):
+def test_a_script_that_explodes_is_read_quickly(read, body):
     began = time.process_time()
-    try:
-        assert read(body).epochs is None
-    except ValueError as error:
-        assert "job.sbatch" in str(error)  # noqa: PT017
+    assert read(f"{body}\npython train.py --epochs 7").epochs == 7
     assert time.process_time() - began < 10
+
+
+def test_a_script_that_nests_too_deeply_is_refused(read):
+    with pytest.raises(ValueError, match=r"job\.sbatch .* nests too deeply"):
+        read("(" * 5000 + "x" + ")" * 5000)
 
 
 @pytest.mark.parametrize(

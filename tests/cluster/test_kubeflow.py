@@ -151,6 +151,7 @@ def test_a_monitor_reports_once_in_five_seconds_for_its_child(server):
     assert [percent == 100 for percent, _ in progress(server)] == [False, True]
 
 
+@pytest.mark.framework
 @pytest.mark.usefixtures("often")
 def test_transformers_does_not_overwrite_the_reports(server, tmp_path):
     import torch
@@ -177,6 +178,7 @@ def test_transformers_does_not_overwrite_the_reports(server, tmp_path):
     assert {"loss", "eta_low_s"} <= names[-1]
 
 
+@pytest.mark.framework
 def test_under_run_transformers_keeps_its_callback_and_sends_nothing(server, tmp_path, monkeypatch):
     monkeypatch.setenv("DISABLE_KUBEFLOW_INTEGRATION", "FALSE")
     code = """if True:

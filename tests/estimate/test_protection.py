@@ -17,7 +17,7 @@ import pytest
 import servers
 from rig import TRAINETA, recorded_values, refusal, wait_for
 
-pytestmark = pytest.mark.usefixtures("layers")
+pytestmark = [pytest.mark.usefixtures("layers"), pytest.mark.slow]
 
 AS_WE_ARE = ()
 UNPRIVILEGED = "unshare", "--map-user=1234", "--map-group=1234"
@@ -123,6 +123,7 @@ def assert_all_can_be_had(before, now, notices):
     assert set(map(Path, re.findall("appeared: (.*)", notices))) >= appeared
 
 
+@pytest.mark.framework
 @pytest.mark.parametrize(
     ("code", "checkpoint"),
     [
@@ -301,6 +302,7 @@ def mlflow_server(tmp_path):
             os.killpg(server.pid, signal.SIGKILL)
 
 
+@pytest.mark.framework
 def test_trackers_stay_offline_whatever_the_script_says(project, monkeypatch, mlflow_server):
     monkeypatch.setenv("WANDB_BASE_URL", mlflow_server)  # a fault must reach no other machine
     write_job(

@@ -1,7 +1,7 @@
 """A journal with a line in its middle that cannot be read."""
 
 import pytest
-from rig import answer, journal_paths, live_run, reports, tracker, traineta, wait_for
+from rig import answer, call, journal_paths, live_run, reports, tracker, wait_for
 
 from traineta import Patience
 from traineta.dashboard.run_page import run_page
@@ -40,7 +40,7 @@ def test_one_that_was_listed_whole_is_marked_has_a_page_and_can_be_removed():
         wait_for(lambda: len(journal_paths()[0].read_bytes().splitlines()) > 3)
     [path], [run] = journal_paths(), answer("ls")["runs"]
     damage(path, b"x")
-    assert "damaged" in traineta("ls").stdout
+    assert "damaged" in call("ls").stdout
     with database.connect() as connection:
         [entry] = list_runs(connection, 0, None).runs
     assert "Its journal is damaged" in run_page(entry)
@@ -55,4 +55,4 @@ def test_a_live_run_is_still_running():
         with path.open("r+b") as file:
             file.seek(len(file.readline()))
             file.write(b"\0\0")
-        assert "running, damaged" in traineta("ls").stdout
+        assert "running, damaged" in call("ls").stdout

@@ -13,6 +13,9 @@ from traineta.forecast.state.place import Place
 from traineta.history import database, ledger
 from traineta.history.listing import list_runs
 
+pytestmark = pytest.mark.slow
+
+
 SWEEP = """
 import os, sys, time, warnings, traineta.history.shared
 from traineta import Tracker
@@ -58,6 +61,7 @@ def test_nor_when_postgresql_is_restarted_half_way(shared):
     sweep_loses_nothing(lambda: (time.sleep(1), shared.stop(), time.sleep(1), shared.start()))
 
 
+@pytest.mark.timed
 def test_a_live_run_is_seen_from_another_home_until_its_word_runs_out(shared, tmp_path):
     with live_run("theirs", 9000, TRAINETA_HOME=str(tmp_path / "theirs")):
         [run] = wait_for(lambda: answer("ls")["runs"])

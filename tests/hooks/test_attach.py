@@ -22,6 +22,9 @@ from traineta import Patience
 from traineta.forecast.state import events
 from traineta.history import journal
 
+pytestmark = pytest.mark.slow
+
+
 VALUES = learning_curve(60, best_at=5)
 STOP = stop_check(Patience(3), VALUES)
 PREAMBLE = f"""
@@ -167,6 +170,7 @@ def test_a_patience_that_nothing_states_is_learnt_by_the_second_run():
     assert "no early stop (--patience)" in run("--patience", 0).stderr
 
 
+@pytest.mark.framework
 def test_the_patience_of_a_scheduler_is_not_taken_for_the_stoppers():
     setup = "import torch; updates = torch.optim.SGD([torch.zeros(1)]); "
     setup += "torch.optim.lr_scheduler.ReduceLROnPlateau(updates, patience=args.patience)"
@@ -271,6 +275,7 @@ y = x[:, 0] + random.normal(size=600)
 """
 
 
+@pytest.mark.framework
 def test_catboost_is_followed_through_its_log_and_its_model_is_the_same():
     Path("train.py").write_text(DATA + textwrap.dedent("""
         import catboost, json
@@ -289,6 +294,7 @@ def test_catboost_is_followed_through_its_log_and_its_model_is_the_same():
     assert stops[len(values)].quantile(1) == len(values) < 5000
 
 
+@pytest.mark.framework
 def test_a_loop_that_follows_a_fit_is_followed_in_its_turn():
     first = (
         DATA
@@ -303,6 +309,7 @@ def test_a_loop_that_follows_a_fit_is_followed_in_its_turn():
     assert [plan.hook for plan in plans] == ["XGBoost", None]
 
 
+@pytest.mark.framework
 def test_a_bar_that_follows_a_fit_is_not_taken_for_another():
     bar = f"{TQDM}\nfor _ in (bar := tqdm(range(30))): time.sleep(0.03); bar.set_postfix(loss=1)"
     fit = "import time, xgboost; xgboost.train({}, xgboost.DMatrix(x, y), 5)"
@@ -311,6 +318,7 @@ def test_a_bar_that_follows_a_fit_is_not_taken_for_another():
     assert watched(journal_paths()[0])["checks"] == 5
 
 
+@pytest.mark.framework
 def test_a_fit_for_each_epoch_is_one_training():
     first = DATA + "import xgboost; data = xgboost.DMatrix(x, y)"
     write_script(first, tell=f"xgboost.train({{}}, data, 1); time.sleep(0.3); {PRINTED}")
@@ -318,6 +326,7 @@ def test_a_fit_for_each_epoch_is_one_training():
     assert_the_stop_was_foreseen(journal_paths()[0])
 
 
+@pytest.mark.framework
 def test_the_hooks_stand_aside_for_a_callback_and_not_for_the_fit_after_it():
     Path("train.py").write_text(DATA + textwrap.dedent("""
         import time, lightgbm
@@ -343,6 +352,7 @@ def test_attach_follows_a_plain_loop_in_its_own_process(style):
     assert done.stderr.count(f"at epoch {STOP} of 60.") == 1
 
 
+@pytest.mark.framework
 def test_in_a_notebook_each_fit_has_one_output_that_is_named_for_the_notebook(monkeypatch):
     import nbclient
     import nbformat

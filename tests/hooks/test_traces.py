@@ -194,6 +194,7 @@ def test_the_scripts_modules_that_are_named_like_the_librarys_stay_its_own():
     assert watched(journal_paths()[0])["max_checks"] == 7
 
 
+@pytest.mark.framework
 def test_torch_compile_breaks_its_graph_as_often_as_bare():
     assert_as_bare("""
         import torch, tqdm
@@ -227,6 +228,7 @@ def test_epochs_are_followed_among_a_flood_of_hidden_bars(name):
     assert (facts["checks"], facts["max_checks"], facts["last"]) == (5, 5, 0.2)
 
 
+@pytest.mark.framework
 def test_flags_values_and_a_scheduler_in_a_tight_loop_give_few_reports():
     assert (
         reports_of("""
@@ -244,6 +246,8 @@ def test_flags_values_and_a_scheduler_in_a_tight_loop_give_few_reports():
     )
 
 
+@pytest.mark.timed
+@pytest.mark.framework
 def test_thousands_of_splits_are_counted_and_forecast_from_few_reports():
     assert (
         reports_of("""
@@ -261,6 +265,7 @@ def test_thousands_of_splits_are_counted_and_forecast_from_few_reports():
     assert left_s / 3 < half_way.forecast.remaining.estimate < left_s * 3
 
 
+@pytest.mark.framework
 def test_tiny_fits_are_counted_and_a_long_one_after_them_is_followed():
     code = """
         import time, lightgbm, numpy
@@ -278,6 +283,7 @@ def test_tiny_fits_are_counted_and_a_long_one_after_them_is_followed():
     assert 7 in [plan.max_epochs for plan in plans]
 
 
+@pytest.mark.framework
 def test_very_fast_trials_are_all_counted():
     assert (
         reports_of("""
@@ -291,6 +297,7 @@ def test_very_fast_trials_are_all_counted():
     assert answer("ls")["runs"][0]["parts"] == {"done": 3000, "total": 3000}
 
 
+@pytest.mark.framework
 def test_lightnings_spawned_workers_are_followed_and_its_tuner_is_not():
     run("""
         import lightning, torch

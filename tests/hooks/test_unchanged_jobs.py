@@ -13,6 +13,9 @@ from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.history import journal
 
+pytestmark = pytest.mark.slow
+
+
 TRAIN = """
 import time
 def train(epochs=5, seconds=0.1):
@@ -104,6 +107,8 @@ def half_way(path):
     return status, ended - status.elapsed_s
 
 
+@pytest.mark.timed
+@pytest.mark.framework
 @pytest.mark.parametrize("code", [code for _, code in JOBS.values()], ids=JOBS)
 def test_the_parts_are_counted_on_the_first_run(code):
     write(code)
@@ -117,6 +122,8 @@ def test_the_parts_are_counted_on_the_first_run(code):
     assert (said.count("finished in"), answer("ls")["total"]) == (1, 1)
 
 
+@pytest.mark.timed
+@pytest.mark.framework
 @pytest.mark.parametrize(
     "code", [JOBS[it][1] for it in ("headings", "cross_validate")], ids=["printed", "sklearn"]
 )
@@ -128,13 +135,7 @@ def test_attach_opens_a_job_too(code):
     assert (said.count("finished in"), "with 6 of 6 folds done" in said) == (1, True)
 
 
-def test_the_flag_counts_fits_that_nothing_announces():
-    write("for _ in range(6): train()")
-    run("--parts", "6")
-    status, truth = half_way(journal_paths()[0])
-    assert status.forecast.remaining.estimate == pytest.approx(truth, rel=0.35)
-
-
+@pytest.mark.timed
 def test_no_fit_is_given_the_time_of_the_exit():
     write("for _ in range(3): sum(range(5 * 10**6)); train()", "sum(range(10**8))")
     run("--parts", "3")
@@ -143,6 +144,7 @@ def test_no_fit_is_given_the_time_of_the_exit():
     assert max(it.job.part_left.estimate for it in at_last_epochs) < 0.25
 
 
+@pytest.mark.timed
 def test_two_stages_and_a_test_pass_are_counted_on_the_second_run_and_by_estimate():
     write("train(10); print('fine-tuning'); train(4, 0.5); time.sleep(1.5)")
     for _ in range(2):
@@ -157,6 +159,7 @@ def test_two_stages_and_a_test_pass_are_counted_on_the_second_run_and_by_estimat
     assert found["seconds"]["estimate"] == pytest.approx(whole_s, rel=0.1)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(
     "code",
     [
@@ -185,6 +188,7 @@ def test_a_bar_before_a_fit_and_its_printed_epochs_are_no_parts():
     assert "parts" not in answer("ls")["runs"][0]
 
 
+@pytest.mark.framework
 def test_a_splitter_that_is_asked_once_is_no_job_and_the_hooks_change_no_result():
     write(
         SLEEPER

@@ -27,6 +27,8 @@ from traineta import TrainetaError
 from traineta.integrations import lightgbm as for_lightgbm
 from traineta.integrations import xgboost as for_xgboost
 
+pytestmark = pytest.mark.framework
+
 
 @pytest.fixture
 def forecasts():

@@ -24,7 +24,10 @@ from traineta.history import journal
 from traineta.hooks.adapters import internals
 from traineta.integrations._base import BaseCallback
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.framework,
+]
 
 FRAMEWORKS = "keras", "lightning", "transformers", "xgboost", "lightgbm", "ultralytics"
 CAP = 2

@@ -26,6 +26,9 @@ from traineta import Patience
 from traineta.forecast.state.events import Trained, Validated
 from traineta.integrations.keras import ETA
 
+pytestmark = pytest.mark.framework
+
+
 EarlyStopping = keras.callbacks.EarlyStopping
 
 

@@ -24,7 +24,10 @@ from rig import (
 from traineta import Patience
 from traineta.integrations.lightning import ETA
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.framework,
+]
 
 EarlyStopping = lightning.pytorch.callbacks.EarlyStopping
 

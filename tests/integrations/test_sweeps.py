@@ -12,6 +12,8 @@ from traineta.forecast.state import events
 from traineta.history import journal
 from traineta.integrations.optuna import ETA
 
+pytestmark = pytest.mark.framework
+
 
 def objective(trial):
     value = trial.suggest_float("x", 0, 1) + trial.suggest_categorical("kind", [0, 1])
@@ -95,6 +97,7 @@ def storage(request, tmp_path, monkeypatch):
     time.tzset()
 
 
+@pytest.mark.timed
 def test_a_storage_is_watched(storage):
     optuna.create_study(storage=storage[0]).optimize(objective, n_trials=1)
     study = optuna.create_study(storage=storage[0], study_name="shared")

@@ -23,7 +23,7 @@ from transformers import (
 from traineta import Patience
 from traineta.integrations.transformers import ETA
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning"), pytest.mark.framework]
 
 
 @pytest.fixture

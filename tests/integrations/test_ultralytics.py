@@ -12,6 +12,8 @@ from traineta.forecast.state.events import Trained
 from traineta.history import journal
 from traineta.session import environment
 
+pytestmark = pytest.mark.framework
+
 
 @pytest.fixture
 def train(tmp_path):

@@ -61,6 +61,7 @@ def test_a_process_is_followed_by_its_own_flags_until_it_dies(start, rest):
     assert (last["state"], last["reason"][:20]) == ("failed", "The process has gone")
 
 
+@pytest.mark.timed
 def test_a_process_with_a_tracker_is_followed_by_its_journal():
     with live_run("a", 600) as process:
         assert answer("watch", "--once", "--pid", process.pid)["remaining"]["estimate"] > 30

@@ -6,6 +6,9 @@ import pytest
 import torch
 from rig import digits, gist, watched
 
+pytestmark = pytest.mark.framework
+
+
 IMAGES, LABELS = digits()
 TRAINING, HELD_OUT = (IMAGES[:200], LABELS[:200] % 2), (IMAGES[200:], LABELS[200:] % 2)
 

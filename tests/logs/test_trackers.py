@@ -15,6 +15,9 @@ from traineta.logs.readers import mlflow_stores
 from traineta.logs.watching import latest_run
 from traineta.loops.overrides import Overrides
 
+pytestmark = pytest.mark.framework
+
+
 VALUES = [0.9, 0.7, 0.6, 0.65, 0.62]
 SETTINGS = {"max_epochs": 40, "early_stopping_patience": 6, "token": "hunter2"}
 KEYS = "state", "checks", "max_checks", "patience", "metric", "last"

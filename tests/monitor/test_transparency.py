@@ -90,6 +90,7 @@ def monitor_of(process):
     return forks[0]
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSEGV, signal.SIGSTOP])
 def test_a_monitor_that_is_killed_crashes_or_hangs(tmp_path, bare_training, blow):
     struck, began = [], time.monotonic()
@@ -122,6 +123,7 @@ def test_no_temporary_folder(tmp_path, bare_training):
     assert without_warnings(outcome(tmp_path / "wrapped", command)) == (bare_training, 1)
 
 
+@pytest.mark.timed
 def test_a_locked_database_delays_neither_the_start_nor_the_end(tmp_path, home, bare_training):
     answer("ls")
     with closing(sqlite3.connect(home / "history.sqlite")) as connection:

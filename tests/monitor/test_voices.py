@@ -67,6 +67,7 @@ def run(command, place):
     return journal_paths()[-1]
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("place", ["file", "pipe"])
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_epoch_counts_once_at_its_own_time(name, place):

@@ -14,6 +14,9 @@ from rig import answer, journal_paths, refusal, reports, tracker, watched
 
 from traineta.history import journal
 
+pytestmark = [pytest.mark.framework, pytest.mark.slow]
+
+
 TRAINING = """
 import hashlib, os, random, time, numpy, torch
 
@@ -23,14 +26,14 @@ random.seed(0), numpy.random.seed(0), torch.manual_seed(0)
 inputs = torch.randn(64, 8)
 loader = torch.utils.data.DataLoader(inputs, 8, shuffle=True, num_workers=workers)
 model = torch.nn.Sequential(torch.nn.Dropout(0.1), torch.nn.Linear(8, 1))
-updates = torch.optim.SGD(model.parameters(), 0.05)
 
 def train(batches):
     for batch in batches:
-        updates.zero_grad()
+        model.zero_grad()
         noise = (random.random() + numpy.random.random()) / 100
         (model(batch + noise) - batch[:, :1]).square().mean().backward()
-        updates.step()
+        for weight in model.parameters():  # an optimiser would take seconds to import
+            weight.data -= 0.05 * weight.grad
     return (model(inputs) - inputs[:, :1]).square().mean()
 
 if keywords is None:
@@ -57,7 +60,6 @@ FAULTS = {
     "a read-only home": "os.environ['TRAINETA_HOME'] = '/proc/traineta'",
     "a missing home": "os.environ.update(TRAINETA_HOME='', HOME='/dev/null', XDG_DATA_HOME='')",
     "a working folder that is gone": """
-        import torch._dynamo
         os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
     """,
     "a closed pipe": "reader, writer = os.pipe(); os.close(reader); os.dup2(writer, 2)",

@@ -131,6 +131,7 @@ def test_run_applies_the_events_of_a_tracker_as_they_are(train, clock):
     assert watched(ours)["last"] == watched(its_own)["last"] == VALUES[STOP - 1]
 
 
+@pytest.mark.timed
 def test_a_partial_run_replays_with_the_values_that_its_profile_holds(train):
     train(PRINTING)
     assert answer("estimate", "--yes", *JOB, "--patience", 5)["seconds"]["estimate"] < 200 * 0.15
@@ -168,6 +169,7 @@ def test_the_import_of_a_log_replays_as_watch_showed_it(train, header, line):
     assert is_within(shown, [status.forecast.to_dict()["remaining"] for status in statuses])
 
 
+@pytest.mark.timed
 def test_a_tracked_run_serves_estimate(train):
     train(TRACKED)
     began = time.monotonic()
@@ -185,6 +187,7 @@ def test_a_process_knows_when_it_began_to_a_fraction_of_a_second():
     assert began == pytest.approx(before, abs=0.15)
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize(("ending", "basis"), [("pass", "history"), ("os._exit(1)", None)])
 def test_of_several_fits_in_a_process_only_the_whole_serves_estimate(train, ending, basis):
     train(f"""if True:

@@ -1,5 +1,9 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
+
+pytestmark = pytest.mark.framework
+
 
 TRAINING = """
 import time, traineta

@@ -9,7 +9,8 @@ from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
 from traineta.session.pipeline import Sink
 
-FIRST_GAP_S, LONGEST_GAP_S = 2.0, 20.0
+FIRST_GAP_S = 2.0
+LONGEST_GAP_S = 20.0
 GAPS_TO_EXPIRY = 3
 
 
@@ -19,7 +20,9 @@ class BandwidthReporter(Sink):
     doing = "use its history"
 
     def __init__(self, run_id: str, storage: str, timeline: Timeline, guard: Guard) -> None:
-        self._run_id, self._storage, self._timeline = run_id, storage, timeline
+        self._run_id = run_id
+        self._storage = storage
+        self._timeline = timeline
         self._loads: list[Load] = []
         self._task = PeriodicTask(self.doing, guard, self._renew, FIRST_GAP_S, self._end)
 
@@ -27,7 +30,8 @@ class BandwidthReporter(Sink):
     def load(self) -> Load:
         """What others took meanwhile, on average."""
         loads = self._loads or [Load()]
-        taken, other_runs = fmean(it.taken for it in loads), max(it.other_runs for it in loads)
+        taken = fmean(load.taken for load in loads)
+        other_runs = max(load.other_runs for load in loads)
         return Load(loads[-1].peak, taken, other_runs)
 
     def close(self) -> None:

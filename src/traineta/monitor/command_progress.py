@@ -24,11 +24,15 @@ from traineta.views.wording import without_escapes
 
 KEPT_BYTES = 4000
 MOST_READ = 1.5  # times what its epochs account for
-LONGEST_POLL_S, LAST_LINES = 1.5, 1000  # of a flood that takes longer to read, only these are
+LONGEST_POLL_S = 1.5
+LAST_LINES = 1000  # of a flood that takes longer to read, only these are
 
 
 class CommandProgress(Source):
-    """A Tracker or a hooked fit; else a plain loop, on any node; else the bytes that are read."""
+    """The source of a command's progress.
+
+    It follows a Tracker or a hooked fit; else a plain loop, on any node; else the bytes read.
+    """
 
     def __init__(
         self,
@@ -42,8 +46,10 @@ class CommandProgress(Source):
 
         Only the leading monitor has `nodes`, and follows Trackers and hooks.
         """
-        self._feed, self._nodes = feed, nodes
-        loop, is_one_task = Loop(stated, epochs), "_" in (slurm.own_job() or "")
+        self._feed = feed
+        self._nodes = nodes
+        loop = Loop(stated, epochs)
+        is_one_task = "_" in (slurm.own_job() or "")
         self._script = ScriptProgress(given, stated, epochs, loop, LATEST_S, is_one_task)
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
         self._voices = Voices()
@@ -52,7 +58,8 @@ class CommandProgress(Source):
         self._jobs: list[ForwardedJournal] = []
         self._trackers: list[ForwardedJournal] = []  # that are yet to be followed
         self._is_told_by_a_node = False
-        self._read_by = (0.0, 0.0)  # a time, and the epochs' worth that was read by then
+        self._sampled_at = 0.0
+        self._epochs_read = 0.0  # by then, going by the bytes
 
     @property
     def _loop(self) -> Loop:
@@ -65,7 +72,7 @@ class CommandProgress(Source):
 
     @property
     def last_line(self) -> str:
-        """The last that the command printed, to say why it failed."""
+        """The last line that the command printed, to say why it failed."""
         text = without_escapes(self._last_output.decode(errors="replace"))
         lines = [line.strip() for line in text.splitlines()]
         return next(filter(None, reversed(lines)), "")[:300]
@@ -100,59 +107,69 @@ class CommandProgress(Source):
     def last_events(self, state: RunState) -> Iterator[events.Event]:
         """What a command that has exited well leaves to tell."""
         yield from self.poll(state)
-        for voice, line in () if self._script.fitting else self._voices.last_lines():
-            if self._voices.is_news(self._feed.age_s, voice, line.text):
-                yield from self._loop.take(self._loop.parser.clock.now, line, state)
+        if not self._script.fitting:
+            for voice, line in self._voices.last_lines():
+                if self._voices.is_news(self._feed.age_s, voice, line.text):
+                    yield from self._loop.take(self._loop.parser.clock.now, line, state)
         yield from self._loop.finish(state, self._feed.age_s)
 
     def _from_journals(self, state: RunState) -> Iterator[events.Event]:
         """The events of the script's `Job` and of its Trackers, one Tracker at a time, in order."""
         self._find_journals()
-        news = [*self._of_jobs(state)]
+        of_jobs = list(self._of_jobs(state))
         for event in self._of_trackers(state):
-            while news and news[0].at <= event.at + SLACK_S * isinstance(event, events.FitBegan):
-                yield news.pop(0)
+            slack_s = SLACK_S if isinstance(event, events.FitBegan) else 0.0
+            while of_jobs and of_jobs[0].at <= event.at + slack_s:
+                yield of_jobs.pop(0)
             yield event
-        yield from news
+        yield from of_jobs
 
     def _of_jobs(self, state: RunState) -> Iterator[events.Event]:
-        """Its runs report by themselves. A later `Job` adds its parts to those so far."""
-        for event in self._jobs[0].new_events() if self._jobs else ():
+        """The parts of the script's `Job`. A later `Job` adds its parts to those so far."""
+        if not self._jobs:
+            return
+        for event in self._jobs[0].new_events():
             if isinstance(event, events.JobPlanned):
                 yield replace(event, total=event.total and event.total + state.job.begun)
             elif isinstance(event, events.OfParts):
                 yield event
             elif isinstance(event, events.Ended):  # and so have those that began within it
-                ended_at = event.at
-                self._jobs = [it for it in self._jobs if it.offset_s > ended_at]
+                self._jobs = [job for job in self._jobs if job.offset_s > event.at]
 
     def _of_trackers(self, state: RunState) -> Iterator[events.Event]:
-        script, trackers = self._script, self._trackers
+        """The events of the Tracker that is followed, and then of each that is next."""
+        script = self._script
         while True:
-            if isinstance(tracker := script.fitting, ForwardedJournal):
-                for event in tracker.new_events():
+            if isinstance(script.fitting, ForwardedJournal):
+                for event in script.fitting.new_events():
                     yield from script.take_of_fit(event, state)
-            is_taken = isinstance(script.fitting, ForwardedJournal)
-            if not trackers or (is_taken and not self._feed.is_over.is_set()):
+            is_still_at_work = isinstance(script.fitting, ForwardedJournal)
+            if not self._trackers or (is_still_at_work and not self._feed.is_over.is_set()):
                 return
-            later = trackers.pop(0)
-            if not trackers or later.offset_s + SLACK_S >= (state.fit_ended_at or 0.0):
+            later = self._trackers.pop(0)
+            began_after_the_last = later.offset_s + SLACK_S >= (state.fit_ended_at or 0.0)
+            if began_after_the_last or not self._trackers:
                 yield from script.begin_fit(later, later.plan)
                 yield events.FitBegan(later.offset_s, later.plan, is_new=True)
 
     def _find_journals(self) -> None:
-        folder, began = self._feed.folder, self._feed.began
-        for path in folder.glob("*.jsonl") if folder and self._nodes else ():
-            is_new = path.name not in self._opened and path.stat().st_mtime >= began - 1
-            if is_new and (journal := ForwardedJournal.open(path, began)):
-                self._opened.add(path.name)
-                waiting = self._jobs if journal.started.is_job else self._trackers
-                bisect.insort(waiting, journal, key=lambda it: it.offset_s)
+        if not (self._feed.folder and self._nodes):
+            return
+        began = self._feed.began
+        for path in self._feed.folder.glob("*.jsonl"):
+            if path.name in self._opened or path.stat().st_mtime < began - 1:
+                continue
+            journal = ForwardedJournal.open(path, began)
+            if journal is None:
+                continue
+            self._opened.add(path.name)
+            waiting = self._jobs if journal.started.is_job else self._trackers
+            bisect.insort(waiting, journal, key=lambda other: other.offset_s)
 
     def _is_late(self, deadline: float) -> bool:
-        """Once the command has exited, its user is waiting."""
+        """Whether reading has taken too long. Once the command has exited, its user waits."""
         if self._feed.is_over.is_set():
-            return time.time() > self._feed.began + self._feed.age_s + LONGEST_POLL_S
+            return self._feed.since_exit_s > LONGEST_POLL_S
         return time.monotonic() > deadline
 
     def _read_chunks(self) -> None:
@@ -178,12 +195,16 @@ class CommandProgress(Source):
                     self._voices.note_training(teller, self._feed.age_s)
 
     def _from_bytes(self, state: RunState) -> Iterator[events.Event]:
-        """Imports and read-ahead count too, which is why this is the last resort."""
-        launched, io = state.launched, state.io
+        """Progress by the bytes read. It is the last resort: imports and read-ahead count too."""
+        launched = state.launched
+        io = state.io
         if not (launched and launched.data_bytes and launched.epochs and io):
             return
         done = max(io.logical_bytes, io.device_bytes) / launched.data_bytes
-        (then, before), self._read_by = self._read_by, (io.at, done)
+        then = self._sampled_at
+        before = self._epochs_read
+        self._sampled_at = io.at
+        self._epochs_read = done
         if done > MOST_READ * launched.epochs + 1:  # the data is small beside the rest
             if state.plan.read_from == "bytes":
                 yield events.FitBegan(io.at, self.first_plan)

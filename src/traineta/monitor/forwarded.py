@@ -10,16 +10,17 @@ from traineta.history.journal import JournalError, JournalReader
 
 
 class ForwardedJournal:
-    """Its events as they are, on the monitor's clock."""
+    """A reader of such a journal, which gives its events on the monitor's clock."""
 
     def __init__(self, reader: JournalReader, began: float) -> None:
-        self._reader, self.started = reader, reader.started
+        self._reader = reader
+        self.started = reader.started
         self.offset_s = reader.started.time - began
         self.plan = shifted_plan(reader.started.plan, self.offset_s)
 
     @classmethod
     def open(cls, path: Path, began: float) -> "ForwardedJournal | None":
-        """None while its header is yet to be written."""
+        """The journal at that path, or None while its header is yet to be written."""
         try:
             return cls(JournalReader(path), began)
         except (JournalError, OSError):

@@ -27,7 +27,8 @@ from traineta.session.sinks.standard import open_sinks
 from traineta.session.sources.allocation import AllocationSource
 from traineta.session.sources.earlier_runs import HistorySource
 
-SHORTEST_TICK_S, LONGEST_TICK_S = 0.1, 2.0
+SHORTEST_TICK_S = 0.1
+LONGEST_TICK_S = 2.0
 CORE_SHARE = 0.005  # the ticks space out so as to stay within it
 
 
@@ -79,42 +80,51 @@ class Monitor:
 
     def ticks(self) -> Iterator[float]:
         """Looks at the child until it has exited, and gives its age each time."""
-        pause_s, is_last = SHORTEST_TICK_S, False
+        pause_s = SHORTEST_TICK_S
+        is_last = False
         while not is_last:
-            is_last, cpu_s = self._feed.is_over.wait(pause_s), time.thread_time()
+            is_last = self._feed.is_over.wait(pause_s)
+            cpu_before_s = time.thread_time()
             self.look(self._feed.age_s, is_last)
             yield self._feed.age_s
-            needed_s = min((time.thread_time() - cpu_s) / CORE_SHARE, 4 * pause_s)
-            pause_s = min(max(pause_s + (needed_s - pause_s) / 5, SHORTEST_TICK_S), LONGEST_TICK_S)
+            pause_s = _next_pause(pause_s, time.thread_time() - cpu_before_s)
 
     @guarded
     def look(self, now: float, is_last: bool = False) -> None:
         """Takes in the child's progress and I/O, and shows a forecast if one is due."""
-        session, state, last_mark = self.session, self.state, self.state.timeline.marks[-1:]
+        last_mark = self.state.timeline.marks[-1:]
         self._tree.sample(now)
         self._use_conditions(now)
-        session.poll()
+        self.session.poll()
         if is_last and self._feed.status == 0:
-            session.apply_all(self.progress.last_events(state))
-        is_stale = now - state.timeline.last_sampled_at >= interval_at(now) / 2
-        if is_stale or is_last or state.timeline.marks[-1:] != last_mark:
-            session.apply(self._io_sample(now))
-            if now - self._published_at >= max(interval_at(now), 1.0) and not is_last:
-                self._published_at = now
-                session.publish()
+            self.session.apply_all(self.progress.last_events(self.state))
+        timeline = self.state.timeline
+        is_stale = now - timeline.last_sampled_at >= interval_at(now) / 2
+        has_moved = timeline.marks[-1:] != last_mark
+        if not (is_stale or has_moved or is_last):
+            return
+        self.session.apply(self._io_sample(now))
+        is_due = now - self._published_at >= max(interval_at(now), 1.0)
+        if is_due and not is_last:
+            self._published_at = now
+            self.session.publish()
 
     @property
     def fell_short(self) -> bool:
         """Whether a command that has exited stopped before its cap, and gave no reason."""
         if is_a_job(self.state.job):
             return False  # a part may well be pruned, or left early
-        if (outcome := self.progress.training_outcome) and not self.state.plan.read_from:
+        outcome = self.progress.training_outcome
+        if outcome and not self.state.plan.read_from:
             return outcome != "finished" or fell_short(self.state)
-        return fell_short(self.state) and not (outcome == "finished" or self._stated_rule)
+        if outcome == "finished" or self._stated_rule:
+            return False
+        return fell_short(self.state)
 
     def profile(self, is_whole: bool) -> Profile | None:
-        """That of the command so far, or of all of it."""
-        if not (self._conditions and (conditions := self._conditions.wait())):
+        """The profile of the command so far, or of all of it."""
+        conditions = self._conditions.wait() if self._conditions else None
+        if not conditions:
             return None
         load = self._load() if self._load else Load()
         whole_s = self._feed.age_s if is_whole else None
@@ -122,6 +132,7 @@ class Monitor:
 
     @guarded
     def end(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:
+        """Records the profile, if there is one, and the end."""
         if profile:
             self.session.apply(events.Profiled(self._feed.age_s, profile))
         self.session.end(events.Ended(self._feed.age_s, outcome, error))
@@ -131,32 +142,43 @@ class Monitor:
         for _ in self.ticks():
             pass
         status = self._feed.status
-        if status is None:  # the relay was killed, which the journal shows by having no end
+        if status is None:  # its parent was killed, which the journal shows by having no end
             self.session.close()
-        elif status:
-            self.end("interrupted" if status < 0 else "failed", describe_exit(status), None)
+        elif status < 0:
+            self.end("interrupted", describe_exit(status), None)
+        elif status > 0:
+            self.end("failed", describe_exit(status), None)
+        elif self.fell_short:
+            self.end("finished", None, None)
         else:
-            self.end("finished", None, None if self.fell_short else self.profile(is_whole=True))
+            self.end("finished", None, self.profile(is_whole=True))
 
     def _use_conditions(self, now: float) -> None:
-        """Once they are known: a large dataset takes a while to size."""
+        """Joins the bandwidth ledger once the conditions are known, which may take a while."""
         conditions = self._conditions.result if self._conditions else None
         if conditions is None or not conditions.storage or self._load:
             return
         from traineta.monitor.bandwidth import BandwidthReporter  # it loads SQLAlchemy
 
-        run_id, timeline = self.state.started.run_id, self.state.timeline
-        reporter = BandwidthReporter(run_id, conditions.storage, timeline, self._guard)
+        run_id = self.state.started.run_id
+        reporter = BandwidthReporter(run_id, conditions.storage, self.state.timeline, self._guard)
         self._load = lambda: reporter.load
         self.session.add_sinks([reporter])
         self.session.apply(events.Launched(now, conditions.epochs, conditions.data_bytes))
 
     def _io_sample(self, now: float) -> events.IoSampled:
         tree = self._tree
-        own = events.IoSampled(
+        sample = events.IoSampled(
             now, tree.logical_bytes, tree.device_bytes, tree.stalled_s, tree.cpu_s
         )
-        return self._nodes.total(own) if self._nodes else own
+        return self._nodes.total(sample) if self._nodes else sample
+
+
+def _next_pause(pause_s: float, look_cpu_s: float) -> float:
+    """A pause that has moved a fifth of the way to the one at which looks keep to their share."""
+    needed_s = min(look_cpu_s / CORE_SHARE, 4 * pause_s)
+    moved_s = pause_s + (needed_s - pause_s) / 5
+    return min(max(moved_s, SHORTEST_TICK_S), LONGEST_TICK_S)
 
 
 def _with_flags(given: Overrides, job: JobSpec) -> Overrides:

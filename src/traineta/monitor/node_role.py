@@ -8,6 +8,7 @@ import shutil
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from traineta.cluster import flags, slurm
 from traineta.cluster.job_spec import JobSpec
@@ -16,10 +17,18 @@ from traineta.portable import ranks
 from traineta.session import environment
 
 ROLE = "TRAINETA_SEAT"
-STALE_S, ABANDONED_S = 60.0, 30 * 86400  # a leader touches its folder far more often
+STALE_S = 60.0  # a leader touches its folder far more often
+ABANDONED_S = 30 * 86400
 _RENDEZVOUS = (r"master_(addr|port)|rdzv_(endpoint|id)",)
 
-_Found = tuple[str, str, int, int | None]  # the job's key, this node, the nodes, and our rank
+
+class _Seat(NamedTuple):
+    """Where a launcher has put this monitor."""
+
+    job_key: str
+    node: str
+    nodes: int
+    rank: int | None
 
 
 @dataclass(frozen=True)
@@ -36,41 +45,54 @@ class NodeRole:
 def find_node_role(job: JobSpec) -> NodeRole | None:
     """This monitor's role. None where it is alone, or is within a monitor that sees it anyway."""
     outer = environment.monitor_folder()
-    if not (found := _in_slurm_step(outer) or (None if outer else _under_torchrun(job))):
+    seat = _seat_in_slurm_step(outer)
+    if seat is None and outer is None:
+        seat = _seat_under_torchrun(job)
+    if seat is None or os.environ.get(ROLE) == seat.job_key:
         return None
-    key, node, nodes, rank = found
-    if os.environ.get(ROLE) == key:
-        return None
-    folder = outer or live_reports() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+    digest = hashlib.sha256(seat.job_key.encode(errors="replace")).hexdigest()
+    folder = outer or live_reports() / digest[:16]
     _clear_up()
-    leads = not outer and (_is_first_at(folder) if rank is None else rank == 0)
+    if outer:
+        leads = False
+    elif seat.rank is None:
+        leads = _is_first_at(folder)
+    else:
+        leads = seat.rank == 0
     make_folder(folder / "nodes")
-    return NodeRole(key, folder, node, nodes, leads)
+    return NodeRole(seat.job_key, folder, seat.node, seat.nodes, leads)
 
 
-def _in_slurm_step(outer: Path | None) -> _Found | None:
-    """Tasks are children of slurmstepd, so a monitor of the script does not see them."""
-    job, step = slurm.own_job(), os.environ.get("SLURM_STEP_ID")
-    if not (job and step and (outer or (ranks.count_in("SLURM_STEP_NUM_TASKS") or 1) > 1)):
+def _seat_in_slurm_step(outer: Path | None) -> _Seat | None:
+    """That of a task of `srun`, which is slurmstepd's child, and so unseen by an outer monitor."""
+    slurm_job = slurm.own_job()
+    step = os.environ.get("SLURM_STEP_ID")
+    tasks = ranks.count_in("SLURM_STEP_NUM_TASKS") or 1
+    if not (slurm_job and step) or (tasks == 1 and not outer):
         return None
-    key = f"{job}.{step}.{ranks.count_in('SLURM_RESTART_COUNT')}"
+    key = f"{slurm_job}.{step}.{ranks.count_in('SLURM_RESTART_COUNT')}"
     node = os.environ.get("SLURMD_NODENAME") or platform.node()
-    return key, node, environment.node_count(), ranks.count_in("SLURM_PROCID") or 0
+    return _Seat(key, node, environment.node_count(), ranks.count_in("SLURM_PROCID") or 0)
 
 
-def _under_torchrun(job: JobSpec) -> _Found | None:
-    """Either around torchrun on each node, or as each of its ranks."""
-    words, host = job.training.words, platform.node()
-    if (size := ranks.count_in("WORLD_SIZE") or 1) > 1 and "RANK" in os.environ:
-        key = [os.environ.get(name, "") for name in ("MASTER_ADDR", "MASTER_PORT")]
-        nodes = size // (ranks.count_in("LOCAL_WORLD_SIZE") or 1)
-        return str(key), host, nodes, ranks.count_in("RANK")
-    if (nodes := flags.count_in(words, ["nnodes"]) or 1) > 1:
-        key = sorted(flag.value for flag in flags.matching(words, _RENDEZVOUS))
-        given = [flag.value for flag in flags.matching(words, ["node_rank"])]
-        rank = int(given[0]) if given and given[0].isdecimal() else None
-        return str(key), host if rank is None else f"{host}#{rank}", nodes, rank
-    return None
+def _seat_under_torchrun(job: JobSpec) -> _Seat | None:
+    """That of one of torchrun's ranks, or of a monitor around torchrun on each node."""
+    host = platform.node()
+    world_size = ranks.count_in("WORLD_SIZE") or 1
+    if world_size > 1 and "RANK" in os.environ:
+        address = [os.environ.get(name, "") for name in ("MASTER_ADDR", "MASTER_PORT")]
+        nodes = world_size // (ranks.count_in("LOCAL_WORLD_SIZE") or 1)
+        return _Seat(str(address), host, nodes, ranks.count_in("RANK"))
+    words = job.training.words
+    nodes = flags.count_in(words, ["nnodes"]) or 1
+    if nodes == 1:
+        return None
+    address = sorted(flag.value for flag in flags.matching(words, _RENDEZVOUS))
+    node_ranks = [flag.value for flag in flags.matching(words, ["node_rank"])]
+    if not (node_ranks and node_ranks[0].isdecimal()):
+        return _Seat(str(address), host, nodes, None)
+    rank = int(node_ranks[0])
+    return _Seat(str(address), f"{host}#{rank}", nodes, rank)
 
 
 def _clear_up() -> None:

@@ -39,7 +39,7 @@ class Voices:
         self._echoes_until = -math.inf
 
     def lines_in(self, chunk: Chunk) -> Iterator[Printed]:
-        """A bar ends its line only when it is redrawn, so it is given before that too."""
+        """The lines that a chunk ends, and a bar's line, which ends only when it is redrawn."""
         decoder, start = self._unfinished.pop(chunk.voice, (_new_decoder(), ""))
         *lines, rest = _LINE_END.split(start + decoder.decode(chunk.content))
         self._unfinished[chunk.voice] = decoder, rest[:LONGEST_SETTINGS]
@@ -53,7 +53,7 @@ class Voices:
             yield Printed(rest, is_whole=False)
 
     def last_lines(self) -> Iterator[tuple[Voice, Printed]]:
-        """Those that were left with no end."""
+        """The lines that were left with no end."""
         for voice, (_, rest) in self._unfinished.items():
             if rest:
                 yield voice, Printed(rest)

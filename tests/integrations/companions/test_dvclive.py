@@ -2,9 +2,12 @@
 
 import csv
 
+import pytest
 from dvclive import Live
 from integrations.rigs.transformers import ETA, fit
 from transformers.integrations import DVCLiveCallback
+
+pytestmark = pytest.mark.framework
 
 
 def logged(folder, name):

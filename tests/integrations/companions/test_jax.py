@@ -1,7 +1,10 @@
 """Keras on JAX, which keeps the model's state outside it during an epoch."""
 
 import keras
+import pytest
 from integrations.rigs.keras import ETA, fit, network
+
+pytestmark = pytest.mark.framework
 
 
 def syncs(callbacks):

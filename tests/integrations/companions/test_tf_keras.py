@@ -7,6 +7,9 @@ from rig import assert_named_the_stop, digits, recorded_events
 from traineta.forecast.state.events import Checked, Trained
 from traineta.integrations.keras import ETA
 
+pytestmark = pytest.mark.framework
+
+
 IMAGES, LABELS = digits()
 
 

@@ -9,7 +9,10 @@ from integrations.rigs.transformers import checks_of
 
 from traineta.integrations.transformers import ETA
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
+    pytest.mark.framework,
+]
 
 WORDS = ["<pad>", "<eos>", "a", "b", "c"]
 QUIET = {"report_to": [], "use_cpu": True, "bf16": False, "save_strategy": "no"}

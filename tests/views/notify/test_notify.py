@@ -25,6 +25,9 @@ from rig import (
 from traineta import Job, TrainetaError
 from traineta.history import liveness
 
+pytestmark = pytest.mark.slow
+
+
 EPOCHS = """import sys, time
 for epoch in range(1, int(sys.argv[1]) + 1):
     time.sleep(0.2)

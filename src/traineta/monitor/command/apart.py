@@ -37,7 +37,7 @@ def require_program(name: str) -> None:
 
 @contextlib.contextmanager
 def started_apart(launch: Sequence[str], variables: Mapping[str, str]) -> Iterator[ChildFeed]:
-    """Its output is kept from the user, and all its processes end with it."""
+    """Starts a command whose output is kept from the user, and ends all its processes after."""
     defaults = {"SLURM_SUBMIT_DIR": str(Path.cwd()), "TERM": "xterm"}
     with contextlib.ExitStack() as undo:
         mailbox = Mailbox(has_hooks=True)

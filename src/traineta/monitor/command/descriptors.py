@@ -13,7 +13,7 @@ def reserve_standard_descriptors() -> None:
 
 
 def open_descriptors() -> set[int]:
-    """Those beyond the standard three."""
+    """The descriptors that are open, beyond the standard three."""
     descriptors = set()
     with contextlib.suppress(OSError):
         for entry in list(Path("/dev/fd").iterdir()):
@@ -23,7 +23,7 @@ def open_descriptors() -> set[int]:
 
 
 def close_all_but(needed: set[int]) -> None:
-    """Standard error stays too, for what traineta has to say."""
+    """Closes all other descriptors. Standard error stays, for what traineta has to say."""
     for descriptor in open_descriptors() - needed:
         os.close(descriptor)
     nothing = os.open(os.devnull, os.O_RDWR)

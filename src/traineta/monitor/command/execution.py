@@ -9,11 +9,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-MISSING_PROGRAM, UNUSABLE_PROGRAM = 127, 126  # as a shell exits
+# The statuses with which a shell exits.
+MISSING_PROGRAM = 127
+UNUSABLE_PROGRAM = 126
 
 
 def given_environment() -> dict[str, str]:
-    """Ours, without the LC_CTYPE that Python sets for itself in the C locale."""
+    """Our environment, without the LC_CTYPE that Python sets for itself in the C locale."""
     environment = dict(os.environ)
     with contextlib.suppress(OSError):
         entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")

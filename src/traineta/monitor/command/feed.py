@@ -6,7 +6,7 @@ import select
 import struct
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple
 
 from traineta.hooks.wire import OBSERVATIONS
@@ -15,7 +15,8 @@ from traineta.monitor.command.outputs import Output
 from traineta.portable.background import start_thread
 
 LARGEST_BACKLOG = 4 * 2**20  # a flood is passed on whole, and read only in part
-SHORTEST_GAP_S, LONGEST_GAP_S = 0.01, 0.2  # between two looks at a file
+SHORTEST_GAP_S = 0.01  # between two looks at a file
+LONGEST_GAP_S = 0.2
 _HEAD = struct.Struct("<dii")  # a time; an output's number, or _EXIT; a length, or the exit status
 _EXIT = -1
 
@@ -67,7 +68,10 @@ class ChildFeed:
         began: float,
         mailbox: Mailbox | None,
         outputs: Sequence[Output],
+        clock: Callable[[], float] = time.time,
     ) -> None:
+        """`began` is a reading of the `clock`, by which the whole monitor goes."""
+        self._clock = clock
         self.pid = pid
         self.parent = parent
         self.began = began
@@ -85,7 +89,14 @@ class ChildFeed:
     @property
     def age_s(self) -> float:
         """Until now, or until its exit."""
-        return time.time() - self.began if self._exited_at is None else self._exited_at
+        if self._exited_at is None:
+            return self._clock() - self.began
+        return self._exited_at
+
+    @property
+    def since_exit_s(self) -> float:
+        """0 while it runs."""
+        return self._clock() - self.began - self.age_s if self.is_over.is_set() else 0.0
 
     def listen(self) -> None:
         """From now on, a thread reads the hooks' wire and the child's files."""
@@ -104,7 +115,7 @@ class ChildFeed:
         self.is_over.set()
 
     def take_chunks(self) -> list[Chunk]:
-        """Those since the last call."""
+        """The chunks that have come since the last call."""
         return [*self._of_outputs.take(), *self._of_hooks.take()]
 
     def read_frames(self, pipe: BinaryIO) -> None:

@@ -43,7 +43,7 @@ class Output:
 
 
 def open_outputs(hooks_tell_all: Callable[[], bool], terminal: ControllingTerminal) -> list[Output]:
-    """Ours, as the command's. Two that lead to one place stay one, which keeps their order."""
+    """The command's outputs. Two streams that lead to one place stay one, to keep their order."""
     outputs: dict[str, Output] = {}
     for descriptor in (1, 2):
         if os.get_inheritable(descriptor):  # else the command is to find it closed

@@ -30,7 +30,7 @@ sys.exit(sys.version_info < (3, 9) or not os.path.exists(os.environ["{WIRE}"]))"
 
 
 def is_plain_python(launch: Sequence[str], environment: Mapping[str, str]) -> bool:
-    """In doubt it is not, and its output is relayed."""
+    """Whether the hooks will tell of all its text. In doubt they will not."""
     try:
         words = _without_launchers(launch)
         if words and not _is_python(words[0]):

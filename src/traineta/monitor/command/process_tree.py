@@ -17,11 +17,13 @@ class ProcessTree:
     """A child process and its descendants, with running totals of their reads and CPU time."""
 
     def __init__(self, pid: int, parent: int) -> None:
-        self._pid, self._parent = pid, parent
+        self._pid = pid
+        self._parent = parent
         self._members: list[psutil.Process] = []
         self._scanned_at = -RESCAN_S
         self._at = 0.0
-        self.logical_bytes = self.device_bytes = 0
+        self.logical_bytes = 0
+        self.device_bytes = 0
         self.cpu_s = 0.0
         self.stalled_s = 0.0  # for which none computed, and one waited for storage
 
@@ -34,22 +36,28 @@ class ProcessTree:
         if at - self._scanned_at >= min(RESCAN_S, at / 8):
             self._scanned_at = at
             self._rescan()
-        logical = device = 0
-        states, cpu_s = set(), 0.0
-        for process in self._members if counts_reads else ():
+        if not counts_reads:
+            return
+        logical = 0
+        device = 0
+        cpu_s = 0.0
+        states = set()
+        for process in self._members:
             with contextlib.suppress(psutil.Error, OSError), process.oneshot():
                 counters = process.io_counters()
-                logical, device = logical + counters.read_chars, device + counters.read_bytes
+                logical += counters.read_chars
+                device += counters.read_bytes
                 states.add(process.status())
                 cpu_s += sum(process.cpu_times()[:4])
         # Not every network file system counts its reads as a device's: Lustre's readahead does not.
         has_read = device > self.device_bytes or logical > self.logical_bytes + LEAST_READ_BYTES
-        if has_read and psutil.STATUS_RUNNING not in states:
-            is_stalled = psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()
-            self.stalled_s += at - self._at if is_stalled else 0.0
+        only_reads = has_read and psutil.STATUS_RUNNING not in states
+        if only_reads and (psutil.STATUS_DISK_SLEEP in states or self._a_thread_waits()):
+            self.stalled_s += at - self._at
         self.logical_bytes = max(self.logical_bytes, logical)
         self.device_bytes = max(self.device_bytes, device)
-        self.cpu_s, self._at = max(self.cpu_s, cpu_s), at
+        self.cpu_s = max(self.cpu_s, cpu_s)
+        self._at = at
 
     def end(self, mark: tuple[str, str]) -> None:
         """Ends them all, by SIGTERM and then SIGKILL. `mark` is a variable that strays inherit."""
@@ -64,12 +72,13 @@ class ProcessTree:
                 time.sleep(0.02)
 
     def _rescan(self) -> None:
-        found: list[psutil.Process] = []
+        family: list[psutil.Process] = []
         with contextlib.suppress(psutil.Error):
             root = psutil.Process(self._pid)
-            found = [root, *root.children(recursive=True)] if root.ppid() == self._parent else []
-        orphans = [it for it in self._members if it not in found and _is_alive(it)]
-        self._members = found + orphans
+            if root.ppid() == self._parent:  # else the pid is another process's by now
+                family = [root, *root.children(recursive=True)]
+        former = [member for member in self._members if member not in family]
+        self._members = family + list(filter(_is_alive, former))
 
     def _a_thread_waits(self) -> bool:
         for process in self._members:
@@ -82,7 +91,7 @@ class ProcessTree:
 
 def _marked(name: str, value: str) -> list[psutil.Process]:
     processes = psutil.process_iter(["environ"])
-    return [it for it in processes if (it.info["environ"] or {}).get(name) == value]
+    return [process for process in processes if (process.info["environ"] or {}).get(name) == value]
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -127,7 +127,7 @@ class SignalRelay:
             self._its_witness.dismiss()
 
     def mirror_stops(self) -> None:
-        """Does for good what a stopped process cannot, and so runs in the monitor's.
+        """Keeps us and the child stopped or running alike. It runs in the monitor, which never stops.
 
         SIGSTOP to us stops the child too. If the child goes on by itself, so do we.
         """

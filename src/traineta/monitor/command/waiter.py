@@ -62,7 +62,9 @@ class Waiter:
         feed = ChildFeed(child, os.getpid(), began, self._mailbox, outputs)
         relayed = {number: output.relay for number, output in enumerate(outputs) if output.relay}
         for_monitor = self._descriptors_of_monitor(outputs)
-        for_us = {self._terminal.descriptor}.union(*(it.descriptors for it in relayed.values()))
+        for_us = {self._terminal.descriptor}
+        for relay in relayed.values():
+            for_us |= relay.descriptors
         close_all_but(for_monitor | for_us)
         signals = SignalRelay(child, group, self._terminal, self._gives_terminal)
         Footer.tenant = CommandAsTenant({os.getpgrp(), group})
