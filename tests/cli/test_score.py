@@ -10,6 +10,7 @@ from traineta import Patience
 from traineta.forecast import model
 from traineta.forecast.fitting.comparison import compare
 from traineta.forecast.stopping.network import Ensemble
+from traineta.history.own_corpus import read_runs
 
 
 def record(clock, values, rule, cap=100, name="net"):
@@ -52,7 +53,7 @@ def test_it_scores_the_forecasts_that_the_runs_were_given(clock):
                 misses.append(abs(math.log(left / (len(values) - done))))
                 reports(eta, clock, [value])
         means.append(np.mean(misses))
-    found = compare(None, ["auto"])
+    found = compare(*read_runs(None), ["auto"])
     assert found.with_history["auto"]["log_error"] == pytest.approx(np.mean(means))
 
 
@@ -69,7 +70,7 @@ def test_the_table_has_a_row_to_each_method(clock):
 def test_runs_with_no_rule_stand_under_random_ones(clock, monkeypatch):
     monkeypatch.setattr("traineta.forecast.fitting.scoring.LEAST_CASES", 10)
     record(clock, learning_curve(30), None, cap=30)
-    found = compare(None, ["auto"])
+    found = compare(*read_runs(None), ["auto"])
     assert (found.runs, found.own_rules, found.cases > 1) == (1, False, True)
 
 
@@ -81,7 +82,7 @@ def test_each_run_is_scored_by_the_model_of_its_fold(tmp_path, monkeypatch):
     for fold in range(3):
         model.save(shipped if fold else replace(shipped, stop=hasty), tmp_path / f"{fold}.npz")
     name = str(tmp_path / "{fold}.npz")
-    found = compare(write_corpus(tmp_path / "runs.jsonl", ["own"]), [name, "auto"])
+    found = compare(*read_runs(write_corpus(tmp_path / "runs.jsonl", ["own"])), [name, "auto"])
     assert found.methods[name] == found.baselines["countdown"] != found.methods["auto"]
 
 

@@ -127,7 +127,7 @@ class SignalRelay:
             self._its_witness.dismiss()
 
     def mirror_stops(self) -> None:
-        """Keeps us and the child stopped or running alike. It runs in the monitor, which never stops.
+        """Keeps us and the child in one state. The monitor runs this, as it never stops.
 
         SIGSTOP to us stops the child too. If the child goes on by itself, so do we.
         """
