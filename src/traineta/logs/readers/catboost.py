@@ -21,10 +21,12 @@ from traineta.loops.columns import CLOCK, EPOCH
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """CatBoost's file, or the folder that holds it."""
+    """Claims CatBoost's file under any name, or the folder that holds it."""
     path = candidate.path / LOG if candidate.is_folder else candidate.path
-    is_own = (path.name == LOG and path.is_file()) or '"learn_sets":' in candidate.start[:5000]
-    return Claim(Certainty.CERTAIN, path) if is_own else None
+    has_usual_name = path.name == LOG and path.is_file()
+    if has_usual_name or '"learn_sets":' in candidate.start[:5000]:
+        return Claim(Certainty.CERTAIN, path)
+    return None
 
 
 class CatBoost(LogReader):
@@ -34,17 +36,18 @@ class CatBoost(LogReader):
         super().__init__(path)
         self.metadata = LogMetadata(unit="round", first_epoch=0)
         self._tail = FileTail(path)
-        self._names: dict[str, list[str]] = {}  # of the figures of each set
+        self._columns_by_set: dict[str, list[str]] = {}
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        for text in self._tail.matches(ENTRY):  # its closing brackets are rewritten each round
+        # The file is read by entries, since its closing brackets are rewritten each round.
+        for text in self._tail.matches(ENTRY):
             try:
                 entry = json.loads(text)
             except (ValueError, RecursionError):
                 continue
             try:
                 if "iteration_count" in entry:
-                    self._note(entry)
+                    self._read_header(entry)
                 else:
                     yield self._record(entry)
             except (LookupError, TypeError) as error:
@@ -54,22 +57,25 @@ class CatBoost(LogReader):
     def was_replaced(self) -> bool:
         return self._tail.was_replaced
 
-    def _note(self, meta: dict[str, Any]) -> None:
+    def _read_header(self, header: dict[str, Any]) -> None:
         """Notes the cap and the names. CatBoost's stopper follows the last set's first metric."""
         for kind in ("learn", "test"):
-            sets, metrics = meta[f"{kind}_sets"], meta[f"{kind}_metrics"]
-            for name in sets:
-                prefix = "" if kind == "test" and name == sets[-1] else f"{name}/"
-                self._names[name] = [prefix + metric["name"] for metric in metrics]
-        self.metadata.cap = as_count(meta["iteration_count"])
-        self.metadata.names = [name for names in self._names.values() for name in names]
-        if meta["test_sets"] and meta["test_metrics"]:
-            first = meta["test_metrics"][0]
-            self.metadata.metric = first["name"]
-            self.metadata.mode = "max" if first["best_value"] == "Max" else "min"
+            sets = header[f"{kind}_sets"]
+            metrics = header[f"{kind}_metrics"]
+            for set_name in sets:
+                is_followed = kind == "test" and set_name == sets[-1]
+                prefix = "" if is_followed else f"{set_name}/"
+                self._columns_by_set[set_name] = [prefix + metric["name"] for metric in metrics]
+        metadata = self.metadata
+        metadata.cap = as_count(header["iteration_count"])
+        metadata.names = [name for columns in self._columns_by_set.values() for name in columns]
+        if header["test_sets"] and header["test_metrics"]:
+            followed = header["test_metrics"][0]
+            metadata.metric = followed["name"]
+            metadata.mode = "max" if followed["best_value"] == "Max" else "min"
 
     def _record(self, entry: dict[str, Any]) -> Record:
         record = {EPOCH: entry["iteration"], CLOCK: entry.get("passed_time")}
-        for name, names in self._names.items():
-            record |= zip(names, entry.get(name, ()), strict=False)
+        for set_name, columns in self._columns_by_set.items():
+            record.update(zip(columns, entry.get(set_name, ()), strict=False))
         return record

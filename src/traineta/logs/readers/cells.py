@@ -6,12 +6,25 @@ import unicodedata
 from datetime import datetime
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "none", "null", "-", "--"])
-_AROUND_A_NUMBER = re.compile(r"^tensor\(|^\[|(, ?device.*)?\)$|\]$|/\d+$|[\s'%]")
+# Matches all but the number in "tensor(0.41, device='cuda:0')", "[0.41]", "3/50" and "91 %".
+_AROUND_A_NUMBER = re.compile(
+    r"""
+      ^tensor\(
+    | ^\[
+    | (,[ ]?device.*)? \)$  # the end of a printed tensor
+    | \]$
+    | /\d+$                 # the total after a count
+    | [\s'%]                # marks between thousands, and a per cent sign
+    """,
+    re.VERBOSE,
+)
 
 
 def is_missing(cell: object) -> bool:
     """Whether a cell is absent, blank, or one of the words for no value. NaN is a value."""
-    return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
+    if cell is None:
+        return True
+    return isinstance(cell, str) and cell.strip().lower() in MISSING
 
 
 def number(cell: object) -> float | None:
@@ -27,12 +40,14 @@ def number(cell: object) -> float | None:
     if text in MISSING:
         return None
     text = _AROUND_A_NUMBER.sub("", text).replace("\u2212", "-")
-    if text.count(",") == 1 and text.rfind(",") > text.rfind("."):  # a decimal comma
+    has_decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
+    if has_decimal_comma:
         return float(text.replace(".", "").replace(",", "."))
     return float(text.replace(",", ""))
 
 
 def is_number(cell: str) -> bool:
+    """Whether a cell holds a number, in any of the ways that `number` reads."""
     try:
         return number(cell) is not None
     except ValueError:
@@ -42,29 +57,37 @@ def is_number(cell: str) -> bool:
 def or_nan(cell: object) -> float:
     """A cell's number, or else NaN: for what a forecast can do without."""
     try:
-        found = number(cell)
+        value = number(cell)
     except ValueError:
         return math.nan
-    return math.nan if found is None else found
+    return math.nan if value is None else value
 
 
 def seconds(cell: object) -> float:
     """The seconds in a number, a duration or a date. NaN where it is none of them."""
-    if not (math.isnan(found := or_nan(cell)) and isinstance(cell, str) and cell.strip()):
-        return found
+    value = or_nan(cell)
+    if not math.isnan(value) or not isinstance(cell, str):
+        return value
+    text = cell.strip()
+    if not text:
+        return math.nan
     try:
-        return datetime.fromisoformat(cell.strip()).timestamp()
+        return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
-        return _parse_time(cell.strip()[:60])
+        return _parse_time(text[:60])
 
 
 def _parse_time(text: str) -> float:
+    """The seconds in a duration such as "1m 30s", or in a date that is not ISO's. Else NaN."""
     from dateutil import parser
     from pytimeparse2 import parse
 
-    if isinstance(duration := parse(text), int | float):
+    duration = parse(text)
+    if isinstance(duration, int | float):
         return duration
+    # A date with dots, such as 03.04.2025, has its day first.
+    is_day_first = "." in text[:3]
     try:
-        return float(parser.parse(text, ignoretz=True, dayfirst="." in text[:3]).timestamp())
+        return float(parser.parse(text, ignoretz=True, dayfirst=is_day_first).timestamp())
     except (ValueError, OverflowError):
         return math.nan

@@ -24,17 +24,29 @@ SPLITS = ("phase", "split", "mode", "set", "stage", "subset")  # names a row's p
 MOST_COLUMNS = 50_000
 LINES_SNIFFED = 50
 
+# Matches a whole number with commas between its thousands, such as "1,250".
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-_STATES_A_VALUE = re.compile(r"([:=]\s?-?\d|\s-?\d{1,9}[./]\d)[\d.e/+-]{0,30}\s?[a-z%]{0,2}$")
+# Matches the end of "loss: 0.41", "Epoch 8/100" and "took 1.5 s".
+_STATES_A_VALUE = re.compile(
+    r"""
+    (
+        [:=] \s? -?\d           # a number after a name
+      | \s -?\d{1,9} [./] \d    # or a decimal or a fraction after a space
+    )
+    [\d.e/+-]{0,30}             # the rest of the number
+    \s? [a-z%]{0,2} $           # its unit
+    """,
+    re.VERBOSE,
+)
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """Any text may be a table. It is likely to be a log if a column speaks of validation."""
-    path, start = candidate.path, candidate.start
+    """Claims any text as a possible table, and as likely if a column speaks of validation."""
+    path = candidate.path
     if not candidate.is_text:
         return None
     parser = _Parser(path)
-    for line in start[: 2**16].splitlines()[:LINES_SNIFFED]:
+    for line in candidate.start[: 2**16].splitlines()[:LINES_SNIFFED]:
         parser.row_in(line, is_whole=True)
     is_likely = path.suffix != ".json" and speaks_of_validation(" ".join(parser.names))
     return Claim(Certainty.LIKELY if is_likely else Certainty.POSSIBLE, path)
@@ -55,8 +67,11 @@ class CsvTable(LineReader):
         for line, is_whole in self._lines.read(to_the_end):
             row = parser.row_in(line, is_whole)
             self.metadata.names = [] if parser.split else parser.names
-            if row:
-                yield prefix_with_split(row, parser.split) if parser.split else row
+            if not row:
+                continue
+            if parser.split:
+                row = prefix_with_split(row, parser.split)
+            yield row
 
 
 class _Parser:
@@ -77,43 +92,55 @@ class _Parser:
 
     @property
     def names(self) -> list[str]:
-        """Of the columns, once there is known to be a table."""
-        return self._named if self._last_cells or self._is_named_a_table else []
+        """The names of the columns, once there is known to be a table."""
+        if self._last_cells or self._is_named_a_table:
+            return self._named
+        return []
 
     def row_in(self, line: str, is_whole: bool) -> Record | None:
-        """None for a line that is no row, or that may be cut short."""
+        """The row that a line holds. None for a line that is no row, or that may be cut short."""
         cells = _split(line, self._separator)
-        if any(map(is_number, cells[:MOST_COLUMNS])) and self._fits(cells):
-            if not (is_whole or self._looks_whole(cells)):
-                return None
-            self._last_cells = cells
-            return dict(zip(self._header, cells, strict=False))
-        self._consider_as_header(line)
-        return None
+        has_number = any(map(is_number, cells[:MOST_COLUMNS]))
+        if not has_number or not self._fits(cells):
+            self._consider_as_header(line)
+            return None
+        if not is_whole and not self._looks_whole(cells):
+            return None
+        self._last_cells = cells
+        return dict(zip(self._header, cells, strict=False))
 
     def _fits(self, cells: list[str]) -> bool:
         """Whether cells with a number among them can be a row under the header."""
-        if not self._header or (len(cells) == 1 and len(self._header) > 1):
+        width = len(self._header)
+        if width == 0 or (len(cells) == 1 and width > 1):
             return False
-        if self._separator is None:  # any sentence with a number in it would pass otherwise
-            return len(cells) == len(self._header) and 2 * sum(map(is_number, cells)) > len(cells)
-        return bool(self.names) or len(self._named) <= len(cells) <= len(self._header) + 1
+        if self._separator is None:
+            # Most cells must be numbers, or any sentence with a number in it would pass.
+            return len(cells) == width and 2 * sum(map(is_number, cells)) > len(cells)
+        if self.names:
+            return True
+        return len(self._named) <= len(cells) <= width + 1
 
     def _looks_whole(self, cells: list[str]) -> bool:
-        """A last cell that is shorter than the one above it may be cut in the middle."""
+        """Whether a row has every cell, and its last is about as long as the one above it."""
+        if len(cells) < len(self._header):
+            return False
         above = self._last_cells[-1].strip() if self._last_cells else ""
-        return len(cells) >= len(self._header) and len(cells[-1].strip()) >= min(len(above) - 1, 6)
+        return len(cells[-1].strip()) >= min(len(above) - 1, 6)
 
     def _consider_as_header(self, line: str) -> None:
+        """Makes a line the header, unless it is prose or a note."""
         if max(map(line.count, SEPARATORS + " ")) > MOST_COLUMNS:
             raise LogError(f"{self._path} has over {MOST_COLUMNS:,} columns, so is no training log")
-        likeliest = max(SEPARATORS, key=lambda it: len(_split(line, it)))
-        separator = likeliest if likeliest in line else None
+        separator = _separator_of(line)
         header = [cell.strip() for cell in _split(line.lstrip("#"), separator)]
         named = [name for name in header if not is_missing(name)]
-        if named and not _is_prose(named) and not self._is_a_note(named, separator):
-            self._separator, self._header, self._named = separator, header, named
-            self.split = next((name for name in named if name.lower() in SPLITS), None)
+        if not named or _is_prose(named) or self._is_a_note(named, separator):
+            return
+        self._separator = separator
+        self._header = header
+        self._named = named
+        self.split = next((name for name in named if name.lower() in SPLITS), None)
 
     def _is_a_note(self, named: list[str], separator: str | None) -> bool:
         """Whether a line with these cells is a lesser one than the header at hand."""
@@ -125,18 +152,31 @@ class _Parser:
 
 
 def prefix_with_split(row: Record, split: str) -> Record:
-    """Where training and validation have a row each, their figures get names of their own."""
+    """The row with its figures also under the name of its part of the data, as in val/loss.
+
+    This tells training from validation where they have a row each. `split` is the part's column.
+    """
     part = str(row.get(split, "")).strip()
-    return {**row, **{f"{part}/{name}": cell for name, cell in row.items() if name != split}}
+    prefixed = {f"{part}/{name}": cell for name, cell in row.items() if name != split}
+    return {**row, **prefixed}
 
 
 def _is_prose(cells: list[str]) -> bool:
-    """Whether they give values, as "Epoch 8/100" and "loss: 0.41" do, and so name no columns."""
-    stating = sum(bool(_STATES_A_VALUE.search(cell[-50:])) for cell in cells)
-    return any(map(is_number, cells)) or 2 * stating > len(cells)
+    """Whether cells give values, as "Epoch 8/100" and "loss: 0.41" do, and so name no columns."""
+    if any(map(is_number, cells)):
+        return True
+    value_count = sum(bool(_STATES_A_VALUE.search(cell[-50:])) for cell in cells)
+    return 2 * value_count > len(cells)
+
+
+def _separator_of(line: str) -> str | None:
+    """The separator that parts a line into the most cells, or None if the line has none."""
+    likeliest = max(SEPARATORS, key=lambda separator: len(_split(line, separator)))
+    return likeliest if likeliest in line else None
 
 
 def _split(line: str, separator: str | None) -> list[str]:
+    """A line's cells, without their quotes. With no separator, runs of spaces part them."""
     if separator is None or '"' not in line:
         return line.split(separator)
     try:
@@ -145,4 +185,6 @@ def _split(line: str, separator: str | None) -> list[str]:
         return [line]
     # Between commas, "1,250" is what an English spreadsheet makes of a whole number.
     is_english = separator == "," and any("." in cell for cell in cells)
-    return [it.replace(",", "") if is_english and _GROUPED.fullmatch(it) else it for it in cells]
+    if not is_english:
+        return cells
+    return [cell.replace(",", "") if _GROUPED.fullmatch(cell) else cell for cell in cells]

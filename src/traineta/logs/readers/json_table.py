@@ -1,6 +1,5 @@
 """A table as one JSON value: a list of rows, or a list for each column, as Keras's history is."""
 
-import contextlib
 import itertools
 import json
 import re
@@ -12,23 +11,40 @@ from traineta.logs.readers.json_lines import flatten
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
 from traineta.loops.names import speaks_of_validation
 
-_OPENING = re.compile(r'\s*(\[\s*\{\s*"|\{\s*"[^"]*"\s*:\s*\[)')
+# Matches the start of [{"loss": 0.41}] and of {"loss": [0.41]}.
+_OPENING = re.compile(
+    r"""
+    \s*
+    (
+        \[ \s* \{ \s* "                 # a list of rows
+      | \{ \s* "[^"]*" \s* : \s* \[     # or a list for each column
+    )
+    """,
+    re.VERBOSE,
+)
+# Matches a first line that closes an object, where the second line opens another.
+_SECOND_OBJECT = re.compile(r".*\}\s*\n\{")
 LARGEST_BYTES = 32 * 2**20
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A text that opens as a table does, and has no second object on its second line."""
-    path, start = candidate.path, candidate.start
-    if not _OPENING.match(start) or re.match(r".*\}\s*\n\{", start):
+    """Claims a text that opens as a table does, and has no second object on its second line."""
+    start = candidate.start
+    if not _OPENING.match(start) or _SECOND_OBJECT.match(start):
         return None
-    return Claim(Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE, path)
+    certainty = Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE
+    return Claim(certainty, candidate.path)
 
 
 def is_written(path: Path) -> bool:
     """Whether a JSON file is whole, and its writer not part of the way through it."""
-    with contextlib.suppress(ValueError, RecursionError):
-        return path.stat().st_size > LARGEST_BYTES or json.loads(path.read_bytes()) is not None
-    return False
+    if path.stat().st_size > LARGEST_BYTES:
+        # Its reader will refuse it, and say why.
+        return True
+    try:
+        return json.loads(path.read_bytes()) is not None
+    except (ValueError, RecursionError):
+        return False
 
 
 class JsonTable(LogReader):
@@ -54,6 +70,7 @@ class JsonTable(LogReader):
         return self.modified_at != self._read_at and is_written(self.path)
 
     def _rows(self, table: Any) -> list[Record]:
+        """The records in the file's decoded value."""
         if isinstance(table, list):
             return [flatten(row) for row in table]
         columns = {name: cells for name, cells in table.items() if isinstance(cells, list)}

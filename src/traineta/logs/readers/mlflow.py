@@ -10,40 +10,64 @@ from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, 
 from traineta.loops.columns import CLOCK, EPOCH, STEP
 
 OUTCOMES: dict[str, Outcome] = {"FINISHED": "finished", "FAILED": "failed", "KILLED": "interrupted"}
+# Matches "http:/host:5000/#/experiments/3/runs/<id>". A path has one slash after its scheme.
 _URL = re.compile(
-    r"(https?):/([^#]+?)(?:/?#/(?:experiments/(\d+))?.*?)?(?:/([0-9a-f]{32})(?:[/?].*)?)?"
+    r"""
+    (?P<scheme> https?) :/
+    (?P<address> [^#]+?)
+    (?: /?\#/ (?: experiments/ (?P<experiment> \d+) )? .*? )?   # the page that a browser shows
+    (?: / (?P<run_id> [0-9a-f]{32}) (?: [/?].* )? )?            # one run, and any page of it
+    """,
+    re.VERBOSE,
 )
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A run's folder within `mlruns`, or an SQLite store."""
+    """Claims a run's folder within `mlruns`, or an SQLite store."""
     path = candidate.path
     if candidate.is_folder:
-        is_own = (path / "meta.yaml").is_file() and (path / "metrics").is_dir()
-        files = [path / "meta.yaml", *(path / "metrics").rglob("*")] if is_own else []
-        return Claim(Certainty.CERTAIN, path, files) if is_own else None
+        return _claim_folder(path)
     if candidate.start.startswith("SQLite format 3") and "latest_metrics" in candidate.start:
         return Claim(Certainty.CERTAIN, path, runs=stores.runs_in_database(path))
     return None
 
 
+def _claim_folder(folder: Path) -> Claim | None:
+    meta = folder / "meta.yaml"
+    metrics = folder / "metrics"
+    if meta.is_file() and metrics.is_dir():
+        return Claim(Certainty.CERTAIN, folder, [meta, *metrics.rglob("*")])
+    return None
+
+
 def claim_elsewhere(path: Path) -> Claim | None:
-    """What is no file: a server's URL, as a browser shows it, or one run within a database."""
-    if found := _URL.fullmatch(path.as_posix()):
-        scheme, address, experiment, run_id = found.groups()
-        has_login = "@" in path.as_posix().partition("?")[0]
-        if has_login or re.search("[?;]", address):  # it would be shown wherever the run is named
-            raise LogError(
-                "give the login in MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
-                "or MLFLOW_TRACKING_TOKEN, and not in the URL"
-            )
-        runs = (
-            {run_id: 0.0} if run_id else stores.runs_on_server(f"{scheme}://{address}", experiment)
-        )
-        return Claim(Certainty.CERTAIN, Path(f"{scheme}:", address), runs=runs)
+    """Claims what is no file: a server's URL, as a browser shows it, or one run in a database."""
+    url = _URL.fullmatch(path.as_posix())
+    if url:
+        return _claim_server(url)
     if stores.RUN_ID.fullmatch(path.name) and path.parent.is_file():
         return Claim(Certainty.CERTAIN, path.parent, runs={path.name: 0.0})
     return None
+
+
+def _claim_server(url: re.Match[str]) -> Claim:
+    # A login in the URL would be shown wherever the run is named.
+    has_login = "@" in url.string.partition("?")[0]
+    has_parameters = "?" in url["address"] or ";" in url["address"]
+    if has_login or has_parameters:
+        raise LogError(
+            "give the login in MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
+            "or MLFLOW_TRACKING_TOKEN, and not in the URL"
+        )
+    if url["run_id"]:
+        runs = {url["run_id"]: 0.0}
+    else:
+        runs = stores.runs_on_server(_server_of(url), url["experiment"])
+    return Claim(Certainty.CERTAIN, Path(f"{url['scheme']}:", url["address"]), runs=runs)
+
+
+def _server_of(url: re.Match[str]) -> str:
+    return f"{url['scheme']}://{url['address']}"
 
 
 class Mlflow(LogReader):
@@ -54,35 +78,52 @@ class Mlflow(LogReader):
         self._run = _stored_run(path)
         self._epoch: float | None = None
         self._logged_at = 0.0
-        self._without_steps: dict[str, bool] = {}  # by name, whether all so far were at step 0
+        self._was_at_step_zero: dict[str, bool] = {}  # by metric, for its last point
         self.metadata.longest_delay_s = 3 * stores.ASKED_EVERY_S
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        points, facts = self._run.new_points(), self._run.facts()
-        self.metadata.take_settings(facts.parameters, counts_steps=True)
+        points = self._run.new_points()
+        facts = self._run.facts()
+        self.metadata.adopt_settings(facts.parameters, counts_steps=True)
         self.metadata.outcome = OUTCOMES.get(facts.status)
-        for point in sorted(points, key=lambda it: (it.at_ms, it.name != "epoch", it.step)):
-            self._logged_at = point.at_ms / 1000
-            self._epoch = point.value if point.name == "epoch" else self._epoch
-            is_repeat = self._without_steps.get(point.name, False) and not point.step
-            self._without_steps[point.name] = not point.step
-            record = {
-                point.name: point.value,
-                CLOCK: self._logged_at,
-                STEP: None if is_repeat else point.step,
-            }
-            yield record if self._epoch is None or is_repeat else record | {EPOCH: self._epoch}
+        yield from map(self._record, sorted(points, key=_logging_order))
 
     @property
     def was_replaced(self) -> bool:
-        return False  # a run is only ever added to
+        # A run is only ever added to.
+        return False
 
     @property
     def modified_at(self) -> float:
         return self._logged_at
 
+    def _record(self, point: stores.Point) -> Record:
+        """One point as a record, with its time and the position at which it was logged."""
+        self._logged_at = point.at_ms / 1000
+        if point.name == "epoch":
+            self._epoch = point.value
+        # MLflow puts a value that is logged with no step at step 0, each time.
+        has_no_step = not point.step and self._was_at_step_zero.get(point.name, False)
+        self._was_at_step_zero[point.name] = not point.step
+        record: dict[str, float | None] = {point.name: point.value, CLOCK: self._logged_at}
+        if has_no_step:
+            record[STEP] = None
+            return record
+        record[STEP] = point.step
+        if self._epoch is not None:
+            record[EPOCH] = self._epoch
+        return record
+
+
+def _logging_order(point: stores.Point) -> tuple[int, bool, int]:
+    """A sort key by time, in which an epoch's number comes before the values logged with it."""
+    return point.at_ms, point.name != "epoch", point.step
+
 
 def _stored_run(path: Path) -> stores.StoredRun:
-    if found := _URL.fullmatch(path.as_posix()):
-        return stores.ServerRun(f"{found[1]}://{found[2]}", path.name)
-    return stores.FolderRun(path) if path.is_dir() else stores.DatabaseRun(path.parent, path.name)
+    url = _URL.fullmatch(path.as_posix())
+    if url:
+        return stores.ServerRun(_server_of(url), path.name)
+    if path.is_dir():
+        return stores.FolderRun(path)
+    return stores.DatabaseRun(path.parent, path.name)

@@ -19,7 +19,9 @@ from traineta.logs.readers.reader import LogError, read_settings
 from traineta.logs.readers.text import read_start
 
 FOLDER_STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
-MOST_RUNS, ASKED_EVERY_S, LONGEST_PARAMETER = 1000, 5.0, 1000
+MOST_RUNS = 1000
+ASKED_EVERY_S = 5.0
+LONGEST_PARAMETER = 1000  # bytes
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -44,10 +46,11 @@ class RunFacts:
 class StoredRun(Protocol):
     """One run in a store."""
 
-    def facts(self) -> RunFacts: ...
+    def facts(self) -> RunFacts:
+        """The run's status and parameters. Call it after `new_points`."""
 
     def new_points(self) -> list[Point]:
-        """Those that were logged since the last call, in any order."""
+        """The points that were logged since the last call, in any order."""
 
 
 class FolderRun:
@@ -66,51 +69,60 @@ class FolderRun:
     def new_points(self) -> list[Point]:
         points = []
         for name, file in _files_by_name(self._folder / "metrics").items():
-            for line in self._tails.setdefault(file, FileTail(file)).lines():
+            tail = self._tails.setdefault(file, FileTail(file))
+            for line in tail.lines():
                 try:
-                    at_ms, value, step = [*line.split(), b"0"][:3]
-                    points.append(Point(int(at_ms), int(step), name, float(value)))
+                    points.append(_point_in(line, name))
                 except ValueError:
                     raise LogError(f"{file} is not as MLflow writes it") from None
         return points
 
 
+def _point_in(line: bytes, name: str) -> Point:
+    """The point in a line such as "1700000000000 0.41 3". With no third field its step is 0."""
+    at_ms, value, *rest = line.split()
+    step = int(rest[0]) if rest else 0
+    return Point(int(at_ms), step, name, float(value))
+
+
 def _files_by_name(folder: Path) -> dict[str, Path]:
-    return {it.relative_to(folder).as_posix(): it for it in folder.rglob("*") if it.is_file()}
+    """The files under a folder, by their paths within it, since a name may have slashes."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {file.relative_to(folder).as_posix(): file for file in files}
 
 
 class DatabaseRun:
     """A run in an SQLite store."""
 
     def __init__(self, database: Path, run_id: str) -> None:
-        self._database, self._run_id = database, run_id
+        self._database = database
+        self._run_id = run_id
         self._last_row = 0
 
     def facts(self) -> RunFacts:
-        found = self._ask("select status from runs where run_uuid = ?")
-        if not found:
+        statuses = self._select("select status from runs where run_uuid = ?")
+        if not statuses:
             raise LogError(f"{self._database} has no run {self._run_id}")
-        return RunFacts(
-            found[0][0], dict(self._ask("select key, value from params where run_uuid = ?"))
-        )
+        parameters = self._select("select key, value from params where run_uuid = ?")
+        return RunFacts(statuses[0][0], dict(parameters))
 
     def new_points(self) -> list[Point]:
-        columns = "rowid, timestamp, step, key, value, is_nan"
-        rows = self._ask(
-            f"select {columns} from metrics where run_uuid = ? and rowid > ?", self._last_row
-        )
+        query = """select rowid, timestamp, step, key, value, is_nan
+            from metrics where run_uuid = ? and rowid > ?"""
+        rows = self._select(query, self._last_row)
         self._last_row = max((row[0] for row in rows), default=self._last_row)
         return [
-            Point(at, step, name, math.nan if is_nan else it)
-            for _, at, step, name, it, is_nan in rows
+            Point(at_ms, step, name, math.nan if is_nan else value)
+            for _, at_ms, step, name, value, is_nan in rows
         ]
 
-    def _ask(self, query: str, *values: object) -> list[Any]:
+    def _select(self, query: str, *values: object) -> list[Any]:
+        """The rows of a query whose first parameter is this run's id."""
         return _query(self._database, query, self._run_id, *values)
 
 
 def runs_in_database(database: Path) -> dict[str, float]:
-    """Those that have logged a value, each with when it last did, in POSIX seconds."""
+    """The runs that have logged a value, each with when it last did, in POSIX seconds."""
     query = """select run_uuid, max(timestamp) / 1000.0
         from latest_metrics join runs using (run_uuid)
         where lifecycle_stage = 'active' group by run_uuid"""
@@ -118,10 +130,9 @@ def runs_in_database(database: Path) -> dict[str, float]:
 
 
 def _query(database: Path, query: str, *values: object) -> list[Any]:
+    read_only = f"{database.absolute().as_uri()}?mode=ro"
     try:
-        with contextlib.closing(
-            sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)
-        ) as connection:
+        with contextlib.closing(sqlite3.connect(read_only, uri=True)) as connection:
             return connection.execute(query, values).fetchall()
     except sqlite3.Error as error:
         raise LogError(f"{database} cannot be read as MLflow's store ({error})") from error
@@ -131,7 +142,8 @@ class ServerRun:
     """A run on a tracking server, which is asked only now and then."""
 
     def __init__(self, url: str, run_id: str) -> None:
-        self._client, self._run_id = _client(url), run_id
+        self._client = _client(url)
+        self._run_id = run_id
         self._counts: dict[str, int] = {}  # of the points that were given, by name
         self._asked_at = -math.inf
         self._run: Any = None
@@ -143,29 +155,38 @@ class ServerRun:
         if time.monotonic() - self._asked_at < ASKED_EVERY_S:
             return []
         points = []
-        with _asking():
-            self._run, self._asked_at = self._client.get_run(self._run_id), time.monotonic()
-            for name in (it for it in self._run.data.metrics if not it.startswith("system/")):
-                history = self._client.get_metric_history(self._run_id, name)
-                found = sorted(Point(it.timestamp, it.step, name, it.value) for it in history)
-                points += found[self._counts.get(name, 0) :]
-                self._counts[name] = len(found)
+        with _server_errors_as_log_errors():
+            self._run = self._client.get_run(self._run_id)
+            self._asked_at = time.monotonic()
+            for name in self._run.data.metrics:
+                if not name.startswith("system/"):
+                    points += self._new_points_of(name)
         return points
+
+    def _new_points_of(self, name: str) -> list[Point]:
+        """One metric's points since the last call. The server gives its whole history each time."""
+        history = self._client.get_metric_history(self._run_id, name)
+        points = sorted(Point(entry.timestamp, entry.step, name, entry.value) for entry in history)
+        given_count = self._counts.get(name, 0)
+        self._counts[name] = len(points)
+        return points[given_count:]
 
 
 def runs_on_server(url: str, experiment: str | None) -> dict[str, float]:
     """The latest runs that have logged a value, each with when it began, in POSIX seconds."""
     client = _client(url)
-    with _asking():
-        experiments = (
-            [experiment] if experiment else [it.experiment_id for it in client.search_experiments()]
-        )
+    with _server_errors_as_log_errors():
+        if experiment:
+            experiments = [experiment]
+        else:
+            experiments = [listed.experiment_id for listed in client.search_experiments()]
         runs = client.search_runs(experiments, max_results=MOST_RUNS)
     return {run.info.run_id: (run.info.start_time or 0) / 1000 for run in runs if run.data.metrics}
 
 
 def _client(url: str) -> Any:
-    """MLflow's own, which knows the user's token or password. By default it retries for minutes."""
+    """MLflow's own client, which knows the user's token or password."""
+    # By default it retries for minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     try:
@@ -178,12 +199,13 @@ def _client(url: str) -> Any:
 
 
 @contextlib.contextmanager
-def _asking() -> Iterator[None]:
+def _server_errors_as_log_errors() -> Iterator[None]:
     from mlflow.exceptions import MlflowException
 
     try:
         yield
-    except MlflowException as error:  # its message may be a whole page, and shows the URL
+    except MlflowException as error:
+        # Its message is left out, since it may be a whole page, and shows the URL.
         raise LogError(
             f"the MLflow server gave no run ({error.error_code}); check the URL and the login"
         ) from None

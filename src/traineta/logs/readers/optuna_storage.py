@@ -6,11 +6,10 @@ Both are read directly, and only read: Optuna's client would create tables, and 
 import json
 import os
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from traineta.history.tail import FileTail
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError
@@ -18,10 +17,39 @@ from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError
 MOST_TRIALS = 5000  # the latest; older ones are only counted
 STATES = ("RUNNING", "COMPLETE", "PRUNED", "FAIL", "WAITING")  # in the order of their codes
 FIRST_IN_UTC = 5  # earlier versions stamp a database in local time
-CREATE_STUDY, DELETE_STUDY, CREATE_TRIAL, SET_PARAM, SET_STATE = 0, 1, 4, 5, 6
-_URL = re.compile(r"(sqlite|postgres(?:ql)?|mysql|mariadb)(\+\w+)?:/+(.*)", re.DOTALL)
-# The "host:5432/db" of "user:password@host:5432/db?query", where nothing else could be meant.
-_PLACE = re.compile(r"(?:[^?;]*@)?([\w.-]+(?::\d{1,5})?(?:/[\w./ -]*)?)(?:\?[^@]*)?")
+
+# The codes of the operations in a journal.
+CREATE_STUDY = 0
+DELETE_STUDY = 1
+CREATE_TRIAL = 4
+SET_PARAM = 5
+SET_STATE = 6
+
+# Matches the start of a journal: {"op_code": 0, "worker_id": ...
+_JOURNAL_START = re.compile(r'\{"op_code": ?0, ?"worker_id"')
+# Matches "mysql+pymysql://user:password@host/db", also with its slashes run together.
+_URL = re.compile(
+    r"""
+    (?P<dialect> sqlite | postgres(?:ql)? | mysql | mariadb)
+    (?P<driver> \+\w+)?
+    :/+
+    (?P<rest> .*)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# Matches "user:password@host:5432/db?query", where nothing else could be meant by the place.
+_PLACE = re.compile(
+    r"""
+    (?: [^?;]* @ )?           # the login
+    (?P<place>
+        [\w.-]+               # the host
+        (?: :\d{1,5} )?       # the port
+        (?: /[\w./ -]* )?     # the database
+    )
+    (?: \? [^@]* )?           # the query
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass
@@ -45,13 +73,16 @@ class Study:
 
 
 def claim(candidate: Candidate) -> Claim | None:
+    """Claims an SQLite file with Optuna's tables, or the file of a `JournalStorage`."""
     start = candidate.start
     is_database = start.startswith("SQLite format 3") and "trial_params" in start
-    is_journal = re.match(r'\{"op_code": ?0, ?"worker_id"', start)
-    return Claim(Certainty.CERTAIN, candidate.path) if is_database or is_journal else None
+    if is_database or _JOURNAL_START.match(start):
+        return Claim(Certainty.CERTAIN, candidate.path)
+    return None
 
 
 def is_url(path: Path) -> bool:
+    """Whether a path is in fact the URL of a database."""
     return bool(_URL.fullmatch(path.as_posix()))
 
 
@@ -60,8 +91,10 @@ def without_login(path: Path) -> str:
     url = _URL.fullmatch(path.as_posix())
     if url is None:
         return str(path)
-    place = _PLACE.fullmatch(url[3])
-    return place[1] if place else f"the {url[1]} storage"
+    parts = _PLACE.fullmatch(url["rest"])
+    if parts is None:
+        return f"the {url['dialect']} storage"
+    return parts["place"]
 
 
 def latest_study(path: Path) -> tuple[Study | None, int]:
@@ -69,123 +102,195 @@ def latest_study(path: Path) -> tuple[Study | None, int]:
     if is_url(path):
         return _from_database(path)
     with path.open("rb") as file:
-        return _from_journal(path) if file.read(1) == b"{" else _from_database(path)
+        is_journal = file.read(1) == b"{"
+    if is_journal:
+        return _from_journal(path)
+    return _from_database(path)
+
+
+class _Select(Protocol):
+    """Runs a query with named parameters, and returns its rows."""
+
+    def __call__(self, query: str, **values: int) -> list[Any]: ...
 
 
 def _from_database(path: Path) -> tuple[Study | None, int]:
-    import sqlalchemy as sa  # slow to load
+    # It is imported here because it is slow to load.
+    import sqlalchemy as sa
 
-    shown = without_login(path)
+    storage = without_login(path)
     try:
-        with sa.create_engine(_url(path), poolclass=sa.NullPool).connect() as connection:
+        with sa.create_engine(_engine_url(path), poolclass=sa.NullPool).connect() as connection:
 
-            def ask(query: str, **values: int) -> list[Any]:
+            def select(query: str, **values: int) -> list[Any]:
                 return list(connection.execute(sa.text(query), values))
 
-            return _study_by(ask), len(ask("select study_id from studies"))
+            study = _select_latest_study(select)
+            return study, len(select("select study_id from studies"))
     except ImportError as error:
         raise LogError(
-            f"{shown} needs the driver {error.name}; install it beside traineta"
+            f"{storage} needs the driver {error.name}; install it beside traineta"
         ) from None
-    except (sa.exc.SQLAlchemyError, ValueError) as error:  # its message may show the login
+    except (sa.exc.SQLAlchemyError, ValueError) as error:
+        # Only the kind of error is named, since its message may show the login.
         cause = type(getattr(error, "orig", error)).__name__
-        raise LogError(f"{shown} cannot be read as Optuna's storage ({cause})") from None
+        raise LogError(f"{storage} cannot be read as Optuna's storage ({cause})") from None
 
 
-def _url(path: Path) -> str:
-    """A path holds a URL with its slashes run together."""
-    if not (found := _URL.fullmatch(path.as_posix())):
+def _engine_url(path: Path) -> str:
+    """SQLAlchemy's URL for a file, or for a URL whose slashes a path has run together."""
+    url = _URL.fullmatch(path.as_posix())
+    if url is None:
         return f"sqlite:///{path.absolute().as_uri()}?mode=ro&uri=true"
-    kind, driver, rest = found.groups()
-    if kind == "sqlite":
-        return _url(Path(rest if os.path.exists(rest) else f"/{rest}"))  # noqa: PTH110
-    is_postgres = kind.startswith("postgres")
-    return f"postgresql+psycopg://{rest}" if is_postgres else f"{kind}{driver or ''}://{rest}"
+    dialect, driver, rest = url.groups(default="")
+    if dialect == "sqlite":
+        # The slashes no longer show whether the file's path was relative or absolute.
+        is_relative = os.path.exists(rest)  # noqa: PTH110
+        return _engine_url(Path(rest if is_relative else f"/{rest}"))
+    if dialect.startswith("postgres"):
+        return f"postgresql+psycopg://{rest}"
+    return f"{dialect}{driver}://{rest}"
 
 
-def _study_by(ask: Any) -> Study | None:
-    latest = ask(
+def _select_latest_study(select: _Select) -> Study | None:
+    latest = select(
         "select study_id, study_name from trials join studies using (study_id) "
         "where datetime_start is not null order by trial_id desc limit 1"
     )
     if not latest:
         return None
-    (study_id, name), [(version,)] = latest[0], ask("select library_version from version_info")
-    is_utc = int(version.partition(".")[0]) >= FIRST_IN_UTC
-    rows = ask(
+    study_id, name = latest[0]
+    trials = _select_trials(select, study_id)
+    _add_values_and_params(select, study_id, trials)
+    [(ended_before,)] = select(
+        "select count(*) from trials where study_id = :study and trial_id < :first "
+        "and datetime_complete is not null",
+        study=study_id,
+        first=min(trials),
+    )
+    return Study(name, list(trials.values()), ended_before)
+
+
+def _select_trials(select: _Select, study_id: int) -> dict[int, Trial]:
+    """A study's latest trials by their ids, the oldest first, with their states and times."""
+    [(version,)] = select("select library_version from version_info")
+    major_version = int(version.partition(".")[0])
+    is_utc = major_version >= FIRST_IN_UTC
+    newest_first = select(
         "select trial_id, state, datetime_start, datetime_complete from trials "
         "where study_id = :study order by trial_id desc limit :most",
         study=study_id,
         most=MOST_TRIALS,
-    )[::-1]
-    trials = {
-        key: Trial(state, _time(began, is_utc), _time(ended, is_utc))
-        for key, state, began, ended in rows
-    }
-    ours = {"study": study_id, "first": rows[0][0]}
-    of_ours = "join trials using (trial_id) where study_id = :study and trial_id >= :first"
-    for key, value in ask(
-        f"select trial_id, value from trial_values {of_ours} and objective = 0", **ours
-    ):
-        if key in trials:
-            trials[key].value = value
-    columns = "trial_id, param_name, param_value, distribution_json"
-    for key, param, value, distribution in ask(
-        f"select {columns} from trial_params {of_ours}", **ours
-    ):
-        if key in trials:
-            trials[key].params[param] = _param(value, distribution)
-    [(before,)] = ask(
-        "select count(*) from trials where study_id = :study and trial_id < :first "
-        "and datetime_complete is not null",
-        **ours,
     )
-    return Study(name, list(trials.values()), before)
+    return {
+        trial_id: Trial(state, _time(began, is_utc), _time(ended, is_utc))
+        for trial_id, state, began, ended in reversed(newest_first)
+    }
+
+
+def _add_values_and_params(select: _Select, study_id: int, trials: dict[int, Trial]) -> None:
+    """Fills in each trial's first objective and its parameters. Newer trials are passed over."""
+    bounds = {"study": study_id, "first": min(trials)}
+    in_bounds = "join trials using (trial_id) where study_id = :study and trial_id >= :first"
+    values_query = f"select trial_id, value from trial_values {in_bounds} and objective = 0"
+    for trial_id, value in select(values_query, **bounds):
+        if trial_id in trials:
+            trials[trial_id].value = value
+    params_query = (
+        f"select trial_id, param_name, param_value, distribution_json from trial_params {in_bounds}"
+    )
+    for trial_id, name, value, distribution in select(params_query, **bounds):
+        if trial_id in trials:
+            trials[trial_id].params[name] = _param(value, distribution)
 
 
 def _from_journal(path: Path) -> tuple[Study | None, int]:
-    """Studies and trials are numbered in the order of the lines that create them."""
-    names: dict[int, str] = {}
-    trials: list[Trial] = []
-    by_study: dict[int, list[Trial]] = defaultdict(list)
-    created, latest, tail = 0, None, FileTail(path)
+    replay = _JournalReplay()
+    tail = FileTail(path)
     for line in tail.lines():
         try:
-            entry = json.loads(line)
-            if (code := entry["op_code"]) == CREATE_STUDY and entry[
-                "study_name"
-            ] not in names.values():
-                names[created], created = entry["study_name"], created + 1
-            elif code == DELETE_STUDY:
-                names.pop(entry["study_id"], None)
-            elif code == CREATE_TRIAL and entry["study_id"] in names:
-                trials.append(Trial("RUNNING", None))
-                by_study[latest := entry["study_id"]].append(trials[-1])
-                _update(trials[-1], entry)
-            elif code == SET_STATE and trials[entry["trial_id"]].ended is None:
-                _update(trials[entry["trial_id"]], entry)
-            elif code == SET_PARAM:
-                value = _param(entry["param_value_internal"], entry["distribution"])
-                trials[entry["trial_id"]].params[entry["param_name"]] = value
+            replay.apply(json.loads(line))
         except (ValueError, LookupError, TypeError):
             raise LogError(f"{path} is damaged at line {tail.number}") from None
-    return Study(names[latest], by_study[latest]) if latest in names else None, len(names)
+    return replay.latest_study(), len(replay.studies)
 
 
-def _update(trial: Trial, entry: dict[str, Any]) -> None:
-    trial.state = STATES[entry.get("state", 0)]
-    trial.began = _time(entry.get("datetime_start"), False) or trial.began
-    trial.ended = _time(entry.get("datetime_complete"), False)
-    trial.value = (entry.get("values") or [entry.get("value")])[0]
+class _JournalReplay:
+    """The studies that a journal's operations have built so far.
+
+    Studies and trials are numbered in the order of the lines that create them.
+    """
+
+    def __init__(self) -> None:
+        self.studies: dict[int, Study] = {}  # by id, without those that were deleted
+        self._trials: list[Trial] = []  # of all studies, by id
+        self._next_study_id = 0
+        self._latest_study_id: int | None = None
+
+    def apply(self, operation: dict[str, Any]) -> None:
+        """Carries out one line's operation, unless Optuna would have refused it."""
+        code = operation["op_code"]
+        if code == CREATE_STUDY:
+            self._create_study(operation["study_name"])
+        elif code == DELETE_STUDY:
+            self.studies.pop(operation["study_id"], None)
+        elif code == CREATE_TRIAL:
+            self._create_trial(operation)
+        elif code == SET_STATE:
+            trial = self._trials[operation["trial_id"]]
+            if trial.ended is None:
+                _update(trial, operation)
+        elif code == SET_PARAM:
+            trial = self._trials[operation["trial_id"]]
+            value = _param(operation["param_value_internal"], operation["distribution"])
+            trial.params[operation["param_name"]] = value
+
+    def latest_study(self) -> Study | None:
+        """The study in which a trial was created last, unless it has been deleted."""
+        if self._latest_study_id is None:
+            return None
+        return self.studies.get(self._latest_study_id)
+
+    def _create_study(self, name: str) -> None:
+        if any(study.name == name for study in self.studies.values()):
+            return
+        self.studies[self._next_study_id] = Study(name)
+        self._next_study_id += 1
+
+    def _create_trial(self, operation: dict[str, Any]) -> None:
+        study_id = operation["study_id"]
+        if study_id not in self.studies:
+            return
+        trial = Trial("RUNNING", None)
+        _update(trial, operation)
+        self._trials.append(trial)
+        self.studies[study_id].trials.append(trial)
+        self._latest_study_id = study_id
+
+
+def _update(trial: Trial, operation: dict[str, Any]) -> None:
+    """Gives a trial the state, times and first value that a journal's operation states."""
+    trial.state = STATES[operation.get("state", 0)]
+    began = _time(operation.get("datetime_start"), is_utc=False)
+    if began:
+        trial.began = began
+    trial.ended = _time(operation.get("datetime_complete"), is_utc=False)
+    values = operation.get("values")
+    trial.value = values[0] if values else operation.get("value")
 
 
 def _time(stamp: str | datetime | None, is_utc: bool) -> float | None:
+    """A stored time in POSIX seconds."""
     if stamp is None:
         return None
     moment = datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp
-    return (moment.replace(tzinfo=timezone.utc) if is_utc else moment).timestamp()
+    if is_utc:
+        moment = moment.replace(tzinfo=timezone.utc)
+    return moment.timestamp()
 
 
 def _param(value: float, distribution: str) -> float | str:
-    """A choice is stored as its place among the choices."""
-    return f"choice {value:g}" if "Categorical" in distribution[:50] else float(value)
+    """A parameter's number or, for a choice, a label made of its place among the choices."""
+    if "Categorical" in distribution[:50]:
+        return f"choice {value:g}"
+    return float(value)

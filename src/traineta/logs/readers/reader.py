@@ -18,6 +18,7 @@ from traineta.portable.settings import flattened, known_settings
 Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 
 LARGEST_SETTINGS = 2**20
+# Matches the control characters that neither text nor a terminal's codes use.
 _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 
 
@@ -50,17 +51,21 @@ class LogMetadata:
     longest_delay_s: float = 0.0  # before a check is written out
     notes: list[str] = field(default_factory=list)
 
-    def take_settings(self, settings: dict[Any, Any], counts_steps: bool) -> None:
+    def adopt_settings(self, settings: dict[Any, Any], counts_steps: bool) -> None:
         """Notes the cap and the stop rule among a run's logged settings, under their usual names.
 
         `counts_steps` is whether the log's steps are the training's, so that a cap in them holds.
         """
         known = known_settings(flattened(settings))
         steps = known.get("steps") if counts_steps else None
-        self.cap, self.cap_is_steps = round(steps or known.get("epochs", 0)) or None, bool(steps)
-        self.patience = round(known.get("patience", known.get("any_patience", 0))) or None
+        self.cap_is_steps = bool(steps)
+        cap = steps or known.get("epochs", 0)
+        self.cap = round(cap) or None
+        patience = known.get("patience", known.get("any_patience", 0))
+        self.patience = round(patience) or None
         self.min_delta = known.get("min_delta", 0.0)
-        self.metric = settings["monitor"] if isinstance(settings.get("monitor"), str) else None
+        monitor = settings.get("monitor")
+        self.metric = monitor if isinstance(monitor, str) else None
 
 
 class Certainty(IntEnum):
@@ -81,7 +86,8 @@ class Candidate:
 
     @property
     def is_text(self) -> bool:
-        return not (self.is_folder or _NOT_IN_TEXT.search(self.start, 0, 1000))
+        """Whether it is a file whose start holds no binary data."""
+        return not self.is_folder and not _NOT_IN_TEXT.search(self.start, 0, 1000)
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,7 @@ class LogReader(ABC):
     @property
     @abstractmethod
     def was_replaced(self) -> bool:
-        """Whether it has to be read again from its start."""
+        """Whether the log has changed so that it has to be read again from its start."""
 
     @property
     def modified_at(self) -> float:
@@ -134,12 +140,17 @@ def read_settings(path: Path) -> dict[str, Any]:
         return {}
     try:
         entries = yaml.load(read_start(path, LARGEST_SETTINGS), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):  # its message quotes the file
+    except (yaml.YAMLError, RecursionError):
+        # The parser's message is left out, since it quotes the file.
         raise LogError(f"{path} is not valid YAML; mend it or move it away") from None
     return entries if isinstance(entries, dict) else {}
 
 
 def as_count(setting: object) -> int | None:
     """A setting as a whole number above zero, or None."""
-    is_count = isinstance(setting, str | int) and str(setting).isdecimal()
-    return (int(str(setting)[:18]) or None) if is_count else None
+    if not isinstance(setting, str | int):
+        return None
+    digits = str(setting)
+    if not digits.isdecimal():
+        return None
+    return int(digits[:18]) or None

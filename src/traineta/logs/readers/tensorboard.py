@@ -13,37 +13,63 @@ from traineta.loops.columns import CLOCK, STEP
 
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph
-_HEAD, _CHECKSUM = struct.Struct("<QI"), 4
+_HEAD = struct.Struct("<QI")  # an event's length, and a checksum of that
+_CHECKSUM_BYTES = 4  # after the event
+# Matches the folder of one part of the data, such as "validation".
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
 
 # The few fields that a scalar needs, by their numbers in TensorBoard's schema. They are decoded
 # here, since installing protobuf can change the version that TensorFlow or W&B relies on.
-_WALL_TIME, _STEP, _SUMMARY = 1, 2, 5  # of an Event
-_VALUE = 1  # of a Summary
-_TAG, _SIMPLE_VALUE, _TENSOR = 1, 2, 8  # of a Summary.Value
-_DTYPE, _CONTENT = 1, 4  # of a TensorProto
-_FLOAT, _DOUBLE = struct.Struct("<f"), struct.Struct("<d")
-_FLOAT_TYPES = {1: (5, _FLOAT), 2: (6, _DOUBLE)}  # for each dtype, the field with its values
-_INTEGER, _SIZED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}  # protobuf's wire types
+_EVENT_WALL_TIME = 1
+_EVENT_STEP = 2
+_EVENT_SUMMARY = 5
+_SUMMARY_VALUE = 1
+_VALUE_TAG = 1
+_VALUE_SIMPLE = 2
+_VALUE_TENSOR = 8
+_TENSOR_DTYPE = 1
+_TENSOR_CONTENT = 4
+_TENSOR_FLOATS = 5
+_TENSOR_DOUBLES = 6
+
+_FLOAT = struct.Struct("<f")
+_DOUBLE = struct.Struct("<d")
+# For each dtype of floats, the field that holds its values, and their layout.
+_FLOAT_TYPES = {1: (_TENSOR_FLOATS, _FLOAT), 2: (_TENSOR_DOUBLES, _DOUBLE)}
+
+# Protobuf's wire types, and the bytes in those of a fixed size.
+_WIRE_INTEGER = 0
+_WIRE_SIZED = 2
+_WIRE_FIXED_BYTES = {1: 8, 5: 4}
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """An event file, or a folder with some in it or in its train/ and validation/.
+    """Claims an event file, or a folder with some in it or in its train/ and validation/.
 
     A framework that writes events beside its own log states more in that log.
     """
     path = candidate.path
     if not candidate.is_folder:
         return Claim(Certainty.CERTAIN, path) if path.match(PATTERN) else None
-    splits = [it for it in path.iterdir() if _SPLIT_FOLDER.fullmatch(it.name) and not is_yolo(it)]
-    if not any(next(folder.glob(PATTERN), None) for folder in (path, *splits)):
+    splits = [child for child in path.iterdir() if _is_split_folder(child)]
+    if not any(map(_has_event_file, (path, *splits))):
         return None
     return Claim(Certainty.LIKELY, path, _event_files(path))
 
 
+def _is_split_folder(path: Path) -> bool:
+    """Whether a folder is named for a part of the data. YOLO calls a whole run "train"."""
+    return bool(_SPLIT_FOLDER.fullmatch(path.name)) and not is_yolo(path)
+
+
+def _has_event_file(folder: Path) -> bool:
+    return any(folder.glob(PATTERN))
+
+
 def _event_files(path: Path) -> list[Path]:
-    found = [path, *path.glob(PATTERN), *path.glob(f"*/{PATTERN}")]
-    return sorted(file for file in found if file.is_file())
+    """The file at a path, or the event files in that folder and in those just below it."""
+    paths = [path, *path.glob(PATTERN), *path.glob(f"*/{PATTERN}")]
+    return sorted(file for file in paths if file.is_file())
 
 
 class TensorBoard(LogReader):
@@ -51,7 +77,8 @@ class TensorBoard(LogReader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.metadata.longest_delay_s, self.metadata.unit = 120, "check"
+        self.metadata.longest_delay_s = 120
+        self.metadata.unit = "check"
         self._offsets: dict[Path, int] = {}
         self._starts: dict[Path, bytes] = {}
 
@@ -61,17 +88,22 @@ class TensorBoard(LogReader):
 
     @property
     def was_replaced(self) -> bool:
-        return any(
-            not file.exists() or file.stat().st_size < offset or _start(file) != self._starts[file]
-            for file, offset in self._offsets.items()
-        )
+        return any(map(self._was_file_replaced, self._offsets))
 
     @property
     def modified_at(self) -> float:
-        return max(file.stat().st_mtime for file in _event_files(self.path) or [self.path])
+        files = _event_files(self.path) or [self.path]
+        return max(file.stat().st_mtime for file in files)
+
+    def _was_file_replaced(self, file: Path) -> bool:
+        if not file.exists() or file.stat().st_size < self._offsets[file]:
+            return True
+        return _start(file) != self._starts[file]
 
     def _scalars(self, file: Path) -> Iterator[Record]:
-        prefix = f"{file.parent.name}/" if self.path not in (file, file.parent) else ""
+        """A file's new scalars. Those of a folder below are named for it, as in validation/loss."""
+        is_below = self.path not in (file, file.parent)
+        prefix = f"{file.parent.name}/" if is_below else ""
         for event in self._messages(file):
             try:
                 yield from _records_in(event, prefix)
@@ -80,24 +112,25 @@ class TensorBoard(LogReader):
 
     def _messages(self, file: Path) -> Iterator[bytes]:
         """The new events of a file, which a length and two checksums frame. One may be torn."""
-        offset, size = self._offsets.get(file, 0), file.stat().st_size
+        offset = self._offsets.get(file, 0)
+        size = file.stat().st_size
         self._starts[file] = _start(file)
         with file.open("rb") as stream:
             stream.seek(offset)
             while offset + _HEAD.size <= size:
                 length = _HEAD.unpack(stream.read(_HEAD.size))[0]
-                offset += _HEAD.size + length + _CHECKSUM
+                offset += _HEAD.size + length + _CHECKSUM_BYTES
                 if offset > size:
                     return
                 self._offsets[file] = offset
                 if length <= LARGEST_READ:
-                    yield stream.read(length + _CHECKSUM)[:length]
+                    yield stream.read(length + _CHECKSUM_BYTES)[:length]
                 else:
                     stream.seek(offset)
 
 
 def _start(file: Path) -> bytes:
-    """Enough to tell one file from another, since the first event begins with its time."""
+    """A file's first bytes, which tell it from another since they hold its first event's time."""
     with file.open("rb") as stream:
         return stream.read(_HEAD.size + 1 + _DOUBLE.size)
 
@@ -105,27 +138,35 @@ def _start(file: Path) -> bytes:
 def _records_in(message: bytes, prefix: str) -> Iterator[Record]:
     """A record for each scalar in an event."""
     event = dict(_fields(message))
-    for number, encoded in _fields(event.get(_SUMMARY, b"")):
-        value = dict(_fields(encoded)) if number == _VALUE else {}
-        if (scalar := _scalar(value)) is not None:
-            step = event.get(_STEP, 0)
-            yield {
-                STEP: step - 2**64 if step >= 2**63 else step,
-                CLOCK: _DOUBLE.unpack(event.get(_WALL_TIME, bytes(8)))[0],
-                prefix + value.get(_TAG, b"").decode(errors="replace"): scalar,
-            }
+    for number, encoded in _fields(event.get(_EVENT_SUMMARY, b"")):
+        if number != _SUMMARY_VALUE:
+            continue
+        value = dict(_fields(encoded))
+        scalar = _scalar(value)
+        if scalar is None:
+            continue
+        step = event.get(_EVENT_STEP, 0)
+        # A step below zero is stored in two's complement.
+        if step >= 2**63:
+            step -= 2**64
+        wall_time = _DOUBLE.unpack(event.get(_EVENT_WALL_TIME, bytes(8)))[0]
+        tag = value.get(_VALUE_TAG, b"").decode(errors="replace")
+        yield {STEP: step, CLOCK: wall_time, prefix + tag: scalar}
 
 
 def _scalar(value: dict[int, Any]) -> float | None:
     """A summary's plain value, or its tensor if that holds one float."""
-    if _SIMPLE_VALUE in value:
-        return float(_FLOAT.unpack(value[_SIMPLE_VALUE])[0])
-    tensor = dict(_fields(value.get(_TENSOR, b"")))
-    if tensor.get(_DTYPE) not in _FLOAT_TYPES:
+    if _VALUE_SIMPLE in value:
+        return float(_FLOAT.unpack(value[_VALUE_SIMPLE])[0])
+    tensor = dict(_fields(value.get(_VALUE_TENSOR, b"")))
+    dtype = tensor.get(_TENSOR_DTYPE)
+    if dtype not in _FLOAT_TYPES:
         return None
-    field, layout = _FLOAT_TYPES[tensor[_DTYPE]]
-    content = tensor.get(_CONTENT) or tensor.get(field, b"")
-    return float(layout.unpack(content)[0]) if len(content) == layout.size else None
+    field, layout = _FLOAT_TYPES[dtype]
+    content = tensor.get(_TENSOR_CONTENT) or tensor.get(field, b"")
+    if len(content) != layout.size:
+        return None
+    return float(layout.unpack(content)[0])
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
@@ -133,12 +174,16 @@ def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
     at = 0
     while at < len(message):
         key, at = _varint(message, at)
-        number, wire_type = key >> 3, key & 7
-        if wire_type == _INTEGER:
+        number = key >> 3
+        wire_type = key & 7
+        if wire_type == _WIRE_INTEGER:
             integer, at = _varint(message, at)
             yield number, integer
             continue
-        size, at = _varint(message, at) if wire_type == _SIZED else (_FIXED_SIZES[wire_type], at)
+        if wire_type == _WIRE_SIZED:
+            size, at = _varint(message, at)
+        else:
+            size = _WIRE_FIXED_BYTES[wire_type]
         if at + size > len(message):
             raise ValueError("a field runs past the end of its message")
         yield number, message[at : at + size]
@@ -147,7 +192,14 @@ def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
     """The integer that begins there, seven bits to a byte, and where the next thing begins."""
-    integer = shift = 0
-    while (byte := message[at]) > 127 and shift < 63:
-        integer, shift, at = integer | (byte & 127) << shift, shift + 7, at + 1
-    return integer | byte << shift, at + 1
+    integer = 0
+    shift = 0
+    byte = message[at]
+    # A byte's top bit says that another follows.
+    while byte > 127 and shift < 63:
+        integer |= (byte & 127) << shift
+        shift += 7
+        at += 1
+        byte = message[at]
+    integer |= byte << shift
+    return integer, at + 1

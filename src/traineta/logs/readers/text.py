@@ -10,6 +10,7 @@ from traineta.errors import TrainetaError
 from traineta.history.tail import LONGEST_LINE, FileTail
 
 _MARK_BYTES = 4  # enough to hold any byte-order mark
+# Matches a run of line ends and NULs, such as "\r\n", and captures the first of them.
 _BREAK = re.compile(r"([\r\n\0])[\r\n\0]*")
 
 
@@ -32,18 +33,25 @@ class TextLines:
 
         A last line with no end is kept for the next time, unless `to_the_end` is set.
         """
-        for chunk in self._tail.chunks(least=0 if self._decoder else _MARK_BYTES):
-            self._decoder = self._decoder or _decoder_for(chunk)
+        least_bytes = _MARK_BYTES if self._decoder is None else 0
+        for chunk in self._tail.chunks(least=least_bytes):
+            if self._decoder is None:
+                self._decoder = _decoder_for(chunk)
+            # The parts are lines and their ends by turns, and then what follows the last end.
             parts = _BREAK.split(self._decoder.decode(chunk))
             parts[0] = self._unfinished + parts[0]
             self._unfinished = parts.pop()
             if len(self._unfinished) > LONGEST_LINE:
                 raise TrainetaError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
             for text, end in zip(parts[::2], parts[1::2], strict=True):
-                if line := text.lstrip("\ufeff"):  # files that were joined have a mark each
+                # Files that were joined have a byte-order mark each.
+                line = text.lstrip("\ufeff")
+                if line:
                     yield line, end != "\0"
         if to_the_end and self._unfinished:
-            line, self._unfinished, self._gave_unfinished = self._unfinished, "", True
+            line = self._unfinished
+            self._unfinished = ""
+            self._gave_unfinished = True
             yield line, False
 
     @property
@@ -60,5 +68,6 @@ def read_start(path: Path, size: int) -> str:
 
 
 def _decoder_for(start: bytes) -> codecs.IncrementalDecoder:
-    """For UTF-8, or for the UTF-16 that PowerShell writes."""
-    return codecs.getincrementaldecoder(json.detect_encoding(start.lstrip(b"\0")))("replace")
+    """The decoder of a file that starts so: for UTF-8, or for the UTF-16 of PowerShell."""
+    encoding = json.detect_encoding(start.lstrip(b"\0"))
+    return codecs.getincrementaldecoder(encoding)(errors="replace")

@@ -9,22 +9,34 @@ from traineta.logs.readers.reader import Candidate, Certainty, Claim, Record, as
 from traineta.loops.columns import STEP, WAIT
 
 STATE = "trainer_state.json"
+CHECKPOINT_PREFIX = "checkpoint-"
+SAME_SAVE_S = 60  # files that were written this close together are not ordered by their times
 
 
 def _state_files(folder: Path) -> list[Path]:
-    return [
-        path for path in (folder / STATE, *folder.glob(f"checkpoint-*/{STATE}")) if path.is_file()
-    ]
+    """The state files in an output folder: its own first, and then its checkpoints'."""
+    paths = [folder / STATE, *folder.glob(f"{CHECKPOINT_PREFIX}*/{STATE}")]
+    return [path for path in paths if path.is_file()]
+
+
+def _checkpoint_step(state_file: Path) -> int:
+    """The number in the name of a state file's checkpoint, or 0 if it has none."""
+    return as_count(state_file.parent.name[len(CHECKPOINT_PREFIX) :]) or 0
+
+
+def _modified_at(file: Path) -> float:
+    return file.stat().st_mtime
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    """A Trainer's output folder, or one state file under any name."""
+    """Claims a Trainer's output folder, or one state file under any name."""
     path = candidate.path
     if candidate.is_folder:
         states = _state_files(path)
         return Claim(Certainty.CERTAIN, path, states) if states else None
-    is_own = path.name == STATE or '"log_history":' in candidate.start
-    return Claim(Certainty.CERTAIN, path) if is_own else None
+    if path.name == STATE or '"log_history":' in candidate.start:
+        return Claim(Certainty.CERTAIN, path)
+    return None
 
 
 class Transformers(JsonTable):
@@ -37,34 +49,30 @@ class Transformers(JsonTable):
     @property
     def was_replaced(self) -> bool:
         newest = self._newest()
-        return super().was_replaced if newest == self.path else is_written(newest)
+        if newest == self.path:
+            return super().was_replaced
+        return is_written(newest)
 
     def _newest(self) -> Path:
         """The state to read: the final one in the folder itself, unless a later run has begun."""
         states = _state_files(self._place) or [self._place]
-        numbered = [path for path in states if path.parent != self._place] or states
-        furthest = max(numbered, key=lambda path: as_count(path.parent.name[11:]) or 0)
-        latest = max(states, key=lambda path: path.stat().st_mtime)
-        if latest.stat().st_mtime > furthest.stat().st_mtime + 60:
+        checkpoints = [path for path in states if path.parent != self._place]
+        furthest = max(checkpoints or states, key=_checkpoint_step)
+        latest = max(states, key=_modified_at)
+        if _modified_at(latest) > _modified_at(furthest) + SAME_SAVE_S:
             return latest
-        is_final = states[0].stat().st_mtime > furthest.stat().st_mtime - 60
-        return states[0] if states[0].parent == self._place and is_final else furthest
+        final = self._place / STATE
+        if final in states and _modified_at(final) > _modified_at(furthest) - SAME_SAVE_S:
+            return final
+        return furthest
 
     def _rows(self, state: dict[str, Any]) -> list[Record]:
-        """The entries, but for an evaluation before the first step or after the end of training."""
-        entries: list[Record] = []
-        ended_at = None
-        for entry in state["log_history"]:
-            if "train_runtime" in entry:
-                ended_at = entry.get("step")
-            elif entry.get("step") not in (0, None, ended_at):
-                ended_at = None
-                figures = {name: it for name, it in entry.items() if name not in ("step", "epoch")}
-                entries.append({STEP: entry["step"], **figures})
+        """The records of the state's history. What else it states goes into the metadata."""
+        entries, has_ended = _training_entries(state["log_history"])
         callbacks = state.get("stateful_callbacks", {})
         control = callbacks.get("TrainerControl", {}).get("args", {})
         is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
-        if ended_at is not None or is_at_cap or control.get("should_training_stop"):
+        if has_ended or is_at_cap or control.get("should_training_stop"):
             self.metadata.outcome = "finished"
         self._note_schedule(state)
         self._note_metric(state.get("best_metric"), entries)
@@ -72,22 +80,30 @@ class Transformers(JsonTable):
         return entries
 
     def _note_schedule(self, state: dict[str, Any]) -> None:
-        self.metadata.cap, self.metadata.cap_is_steps = as_count(state.get("max_steps")), True
-        self.metadata.unit = "check"
-        save_steps, eval_steps = state.get("save_steps") or 1, state.get("eval_steps") or 1
-        self.metadata.checks_per_write = max(save_steps / eval_steps, 1)
+        """Notes the cap, and how many checks pass between two checkpoints."""
+        metadata = self.metadata
+        metadata.cap = as_count(state.get("max_steps"))
+        metadata.cap_is_steps = True
+        metadata.unit = "check"
+        save_steps = state.get("save_steps") or 1
+        eval_steps = state.get("eval_steps") or 1
+        metadata.checks_per_write = max(save_steps / eval_steps, 1)
 
     def _note_metric(self, best: float | None, entries: list[Record]) -> None:
-        """The file does not name the stopper's metric, so it is found by its best value."""
+        """Notes the stopper's metric. The file does not name it, so its best value shows it."""
         if best is None:
             return
-        for name in dict.fromkeys(it for entry in entries for it in entry if it.startswith("eval")):
+        eval_names = (name for entry in entries for name in entry if name.startswith("eval"))
+        for name in dict.fromkeys(eval_names):
             values = [or_nan(entry[name]) for entry in entries if name in entry]
-            if best in values:
-                self.metadata.metric = name
-                if (best == min(values)) != (best == max(values)):
-                    self.metadata.mode = "min" if best == min(values) else "max"
-                return
+            if best not in values:
+                continue
+            self.metadata.metric = name
+            is_lowest = best == min(values)
+            is_highest = best == max(values)
+            if is_lowest != is_highest:
+                self.metadata.mode = "min" if is_lowest else "max"
+            return
 
     def _note_stopper(self, stoppers: Any, entries: list[Record]) -> None:
         """Notes the rule, and gives the last check the stopper's counter, which a resume restarts.
@@ -95,12 +111,32 @@ class Transformers(JsonTable):
         A counter of zero is not passed on: the values tell of a gain by themselves, and the first
         versions that saved the counter never moved it.
         """
-        stopper, metadata = stoppers[0] if isinstance(stoppers, list) else stoppers, self.metadata
+        stopper = stoppers[0] if isinstance(stoppers, list) else stoppers
+        metadata = self.metadata
         settings = stopper.get("args", {})
         metadata.patience = as_count(settings.get("early_stopping_patience"))
         metadata.min_delta = float(settings.get("early_stopping_threshold") or 0)
         metadata.kind = "ratchet"
         wait = as_count(stopper.get("attributes", {}).get("early_stopping_patience_counter"))
-        checks = [index for index, entry in enumerate(entries) if metadata.metric in entry]
-        if wait and checks:
-            entries[checks[-1]] = {**entries[checks[-1]], WAIT: wait}
+        check_indices = [index for index, entry in enumerate(entries) if metadata.metric in entry]
+        if wait and check_indices:
+            last = check_indices[-1]
+            entries[last] = {**entries[last], WAIT: wait}
+
+
+def _training_entries(history: list[dict[str, Any]]) -> tuple[list[Record], bool]:
+    """The entries that were logged in training, and whether the training has ended since.
+
+    An evaluation before the first step, or after the end, is left out.
+    """
+    entries: list[Record] = []
+    final_step = None
+    for entry in history:
+        if "train_runtime" in entry:
+            final_step = entry.get("step")
+        elif entry.get("step") not in (0, None, final_step):
+            # A step after an end shows that the run was resumed.
+            final_step = None
+            figures = {name: cell for name, cell in entry.items() if name not in ("step", "epoch")}
+            entries.append({STEP: entry["step"], **figures})
+    return entries, final_step is not None

@@ -1,4 +1,4 @@
-"""What the sources have in common that read another process's files."""
+"""The base of the sources that read another process's files."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -15,7 +15,8 @@ class LogSource(Source, ABC):
     """The events of a run that traineta is no part of. Its attributes are as of the last poll."""
 
     def __init__(self, started: events.Started, given: Overrides) -> None:
-        self.started, self._given = started, given
+        self.started = started
+        self._given = given
         self.to_the_end = True  # whether a last line with no end is read, if it looks whole
         self.patience: int | None = None  # as it is stated, which may be in rounds
         self.outcome: events.Outcome | None = None
@@ -29,13 +30,16 @@ class LogSource(Source, ABC):
         """When the run began and last wrote. `state` has its zero at that beginning."""
 
     def last_value(self, state: RunState) -> float | None:
+        """The latest value of the followed metric, or None before the first."""
         return state.checks.values[-1] if state.checks.values else None
 
     def has_run_its_course(self, state: RunState) -> bool:
         """Whether the run is at its cap, or its patience has run out."""
-        curve, unit = state.curve, state.unit
-        has_fired = curve is not None and curve.has_fired and curve.rule.patience == self.patience
-        return has_fired or (unit.cap is not None and unit.done >= unit.cap)
+        curve = state.curve
+        if curve is not None and curve.has_fired and curve.rule.patience == self.patience:
+            return True
+        unit = state.unit
+        return unit.cap is not None and unit.done >= unit.cap
 
 
 def header_for(path: Path) -> events.Started:

@@ -16,8 +16,11 @@ from traineta.loops.overrides import Overrides
 from traineta.portable.part_counter import plain_value
 
 # A trial that has run so many times the longest was left behind by a worker that was killed.
-STALE_FACTOR, LEAST_STALE_S = 5, 60.0
-PAUSE_FACTOR, LEAST_PAUSE_S = 3, 60.0  # with no trial at work, after which a new sitting begins
+STALE_FACTOR = 5
+LEAST_STALE_S = 60.0
+# After so many times the usual trial with none at work, a new sitting begins.
+PAUSE_FACTOR = 3
+LEAST_PAUSE_S = 60.0
 _STATES: dict[str, events.PartState] = {"PRUNED": "pruned", "FAIL": "failed"}
 
 
@@ -30,40 +33,55 @@ class OptunaStudy(PartTableSource):
         self._read()
 
     def _read(self) -> PartRows:
-        study, studies = optuna_storage.latest_study(self._path)
-        rows = _without_stale([_row(it) for it in study.trials if it.began] if study else [])
+        study, study_count = optuna_storage.latest_study(self._path)
+        trials = study.trials if study else []
+        rows = _without_stale([_row(trial) for trial in trials if trial.began])
         if study is None or not rows:
-            shown = optuna_storage.without_login(self._path)
-            raise NothingYetError(f"{shown} has no study with a trial that has begun")
+            storage = optuna_storage.without_login(self._path)
+            raise NothingYetError(f"{storage} has no study with a trial that has begun")
         self.started = replace(self.started, name=study.name)
-        self.notes = [f"of {studies} studies, {study.name} is the latest"] if studies > 1 else []
+        self.notes = []
+        if study_count > 1:
+            self.notes.append(f"of {study_count} studies, {study.name} is the latest")
         sitting = _last_sitting(rows)
-        earlier = study.ended_before + len(rows) - len(sitting)
-        return PartRows("trial", sitting, self._given.parts, earlier)
+        done_before = study.ended_before + len(rows) - len(sitting)
+        return PartRows("trial", sitting, self._given.parts, done_before)
 
 
 def _row(trial: Trial) -> PartRow:
     assert trial.began
-    state, value = _STATES.get(trial.state, "finished"), plain_value(trial.value)
-    return PartRow(trial.began, trial.ended, state, value, trial.params)
+    state = _STATES.get(trial.state, "finished")
+    return PartRow(trial.began, trial.ended, state, plain_value(trial.value), trial.params)
+
+
+def _durations_s(rows: list[PartRow]) -> list[float]:
+    return [row.ended - row.began for row in rows if row.ended]
 
 
 def _without_stale(rows: list[PartRow]) -> list[PartRow]:
-    """Of a study that has stopped, the last trials stay, so that it shows as stalled."""
-    longest_s = max((it.ended - it.began for it in rows if it.ended), default=None)
-    if longest_s is None:
+    """The trials, but for those that a killed worker left running.
+
+    Of a study that has stopped, the last trials stay, so that it shows as stalled.
+    """
+    durations_s = _durations_s(rows)
+    if not durations_s:
         return rows
-    heard = min(max(it.ended or it.began for it in rows), time.time())
-    since = heard - max(STALE_FACTOR * longest_s, LEAST_STALE_S)
-    return [it for it in rows if it.ended or it.began >= since]
+    last_change_at = max(row.ended or row.began for row in rows)
+    heard_at = min(last_change_at, time.time())
+    stale_before = heard_at - max(STALE_FACTOR * max(durations_s), LEAST_STALE_S)
+    return [row for row in rows if row.ended or row.began >= stale_before]
 
 
 def _last_sitting(rows: list[PartRow]) -> list[PartRow]:
-    rows, first = sorted(rows, key=lambda it: it.began), 0
-    usual_s = statistics.median([it.ended - it.began for it in rows if it.ended] or [0.0])
+    """The trials since the study's last long pause, in the order in which they began."""
+    rows = sorted(rows, key=lambda row: row.began)
+    usual_s = statistics.median(_durations_s(rows) or [0.0])
+    long_pause_s = max(PAUSE_FACTOR * usual_s, LEAST_PAUSE_S)
+    first = 0
     busy_until = rows[0].began
-    for place, row in enumerate(rows):
-        if row.began - busy_until > max(PAUSE_FACTOR * usual_s, LEAST_PAUSE_S):
-            first = place
-        busy_until = max(busy_until, row.ended or row.began + usual_s)
+    for index, row in enumerate(rows):
+        if row.began - busy_until > long_pause_s:
+            first = index
+        ended = row.ended or row.began + usual_s
+        busy_until = max(busy_until, ended)
     return rows[first:]

@@ -12,29 +12,34 @@ from traineta.history.part_rows import PartRows
 from traineta.logs.sources.base import LogSource
 from traineta.loops.overrides import Overrides
 
-SHORTEST_GAP_S, BUSY_SHARE = 1.0, 0.05
+SHORTEST_GAP_S = 1.0  # between two readings
+BUSY_SHARE = 0.05  # the most of its time that a watcher spends on reading the table
 
 
 class PartTableSource(LogSource):
-    """Reads the whole table again now and then, and tells it anew when it has changed."""
+    """Reads the whole table again now and then, and gives its events when it has changed."""
 
     _table: PartRows
 
     def __init__(self, started: events.Started, given: Overrides) -> None:
         super().__init__(started, given)
-        self._due, self._told = -math.inf, False
+        self._next_read_at = -math.inf
+        self._has_table = False
 
     @abstractmethod
     def _read(self) -> PartRows:
-        """With at least one row."""
+        """Reads the table as it stands. It has at least one row."""
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
-        if (asked_at := time.monotonic()) < self._due:
+        asked_at = time.monotonic()
+        if asked_at < self._next_read_at:
             return
         table = self._read()
-        self._due = asked_at + max((time.monotonic() - asked_at) / BUSY_SHARE, self._gap_s)
-        if not (self._told and table == self._table):
-            self._table, self._told = table, True
+        reading_s = time.monotonic() - asked_at
+        self._next_read_at = asked_at + max(reading_s / BUSY_SHARE, self._gap_s)
+        if not self._has_table or table != self._table:
+            self._table = table
+            self._has_table = True
             yield from table.events(time.time())
         is_over = not table.running and table.total is not None and table.done >= table.total
         self.outcome = "finished" if is_over else None
@@ -47,4 +52,5 @@ class PartTableSource(LogSource):
 
     @property
     def _gap_s(self) -> float:
+        """The shortest time between two readings."""
         return SHORTEST_GAP_S

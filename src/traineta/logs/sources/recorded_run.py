@@ -15,8 +15,10 @@ from traineta.loops.overrides import Overrides, overridden
 
 
 def claim(candidate: Candidate) -> Claim | None:
-    is_own = f'"{stored.JOURNAL_VERSION_KEY}":' in candidate.start
-    return Claim(Certainty.CERTAIN, candidate.path) if is_own else None
+    """Claims a file that starts as traineta's journals do."""
+    if f'"{stored.JOURNAL_VERSION_KEY}":' in candidate.start:
+        return Claim(Certainty.CERTAIN, candidate.path)
+    return None
 
 
 class JournalSource(LogSource):
@@ -28,7 +30,7 @@ class JournalSource(LogSource):
         self.started = replace(self.started, plan=overridden(self.started.plan, given))
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
-        yield from map(self._adapted, self._reader.new_events())
+        yield from map(self._with_overrides, self._reader.new_events())
         self.patience = state.plan.stop.patience if state.plan.stop else None
         self.outcome = state.ended.outcome if state.ended else None
         self.is_timed = state.imported.is_timed if state.imported else True
@@ -36,14 +38,13 @@ class JournalSource(LogSource):
     def liveness(self, state: RunState) -> Liveness:
         return read_liveness(state, self._reader.path.stat().st_mtime)
 
-    def _adapted(self, event: events.Event) -> events.Event:
-        """The framework's own counter is of its own rule, and so is the score."""
+    def _with_overrides(self, event: events.Event) -> events.Event:
+        """The event as it would have been under the user's overrides."""
         if isinstance(event, events.Replanned | events.FitBegan):
             return replace(event, plan=overridden(event.plan, self._given))
-        if (
-            isinstance(event, events.Checked | events.Summarised)
-            and self._given.min_delta is not None
-        ):
+        # The framework's counter holds only under the recorded rule, and so does the score.
+        has_other_min_delta = self._given.min_delta is not None
+        if has_other_min_delta and isinstance(event, events.Checked | events.Summarised):
             return replace(event, wait=None)
         if isinstance(event, events.Ended) and self._given != Overrides():
             return replace(event, score=None)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.logs.readers import cells, check_times, inference
-from traineta.logs.readers.check_table import CheckTable
+from traineta.logs.readers.check_table import RECENT_CHECKS, CheckTable
 from traineta.logs.readers.layout import find_layout
 from traineta.logs.readers.reader import LogError, LogMetadata, LogReader
 from traineta.logs.sources.base import LogSource, header_for
@@ -29,30 +30,25 @@ class TableSource(LogSource):
 
     def __init__(self, format: Callable[[Path], LogReader], path: Path, given: Overrides) -> None:
         super().__init__(header_for(path), given)
-        self._path, self._format = path, format
+        self._path = path
+        self._format = format
         self._reader: LogReader | None = None
-        self._arrivals: list[tuple[int, float]] = []
-        self._applied = -1  # how many checks the state has
+        self._arrivals: list[tuple[int, float]] = []  # how many checks there were, and when
+        self._applied_count = -1  # how many checks the state has
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
         if self._reader is None or self._reader.was_replaced:
-            self._layout = find_layout(
-                self._format(self._path), self._given.metric, self.to_the_end
-            )
-            self._reader, self._checks = self._format(self._path), CheckTable(self._layout)
-            self._applied = -1
-        reader, checks = self._reader, self._checks
-        checks.unchanged = len(checks)
-        for record in reader.records(self.to_the_end):
-            try:
-                checks.see(record)
-            except LogError as error:
-                raise LogError(f"{reader.path} {error}") from None
-        modified_at, stamp = reader.modified_at, cells.or_nan(checks.latest_time)
-        self._heard = min(modified_at, stamp) if stamp > check_times.CALENDAR else modified_at
-        if checks.unchanged < len(checks) or self._applied != len(checks) or not len(checks):
-            yield from self._take_in(reader.metadata, checks, state)
-        self.outcome = "finished" if self.has_run_its_course(state) else reader.metadata.outcome
+            self._reader = self._start_over()
+        reader = self._reader
+        checks = self._checks
+        self._read_new_records(reader)
+        has_changed = checks.unchanged < len(checks) or self._applied_count != len(checks)
+        if has_changed or len(checks) == 0:
+            yield from self._update(reader.metadata, state)
+        if self.has_run_its_course(state):
+            self.outcome = "finished"
+        else:
+            self.outcome = reader.metadata.outcome
 
     def liveness(self, state: RunState) -> Liveness:
         return Liveness(self._began, self._heard, self._usual_silence_s)
@@ -60,95 +56,182 @@ class TableSource(LogSource):
     def last_value(self, state: RunState) -> float | None:
         return self._checks.values[-1] if len(self._checks) else None
 
-    def _take_in(
-        self, metadata: LogMetadata, checks: CheckTable, state: RunState
-    ) -> Iterator[events.Event]:
-        count, given = len(checks), self._given.patience
-        self._arrivals = [it for it in self._arrivals if it[0] < count] + [(count, self._heard)]
-        self.patience = (metadata.patience if given is None else given) or None
-        self.notes = metadata.notes if self._layout.metric == metadata.metric else []
-        self._durations = self._timed(checks)
-        recent = self._durations[-20:][self._durations[-20:] > 0]
-        self.is_timed, self._usual_silence_s = bool(len(recent)), None
-        if self.is_timed:
-            usual_s = float(np.quantile(recent, 0.8)) * metadata.checks_per_write
-            self._usual_silence_s = usual_s + metadata.longest_delay_s / 3
-        yield from self._fit(self._plan(metadata, checks), state)
-        if state.curve is not None and state.curve.wait > state.curve.rule.patience:
-            yield from self._fit(replace(state.plan, stop=None, rule_dropped="outlasted"), state)
-        since_check_s = cells.or_nan(checks.latest_time) - checks.times[-1] if count else 0
-        self._began = self._heard - self._checked_at - (since_check_s if since_check_s > 0 else 0)
+    def _start_over(self) -> LogReader:
+        """Finds the log's layout, forgets its checks, and returns a reader at its start."""
+        # Finding the layout uses up a reader of its own.
+        self._layout = find_layout(self._format(self._path), self._given.metric, self.to_the_end)
+        reader = self._format(self._path)
+        self._checks = CheckTable(self._layout)
+        self._applied_count = -1
+        return reader
 
-    def _timed(self, checks: CheckTable) -> Floats:
+    def _read_new_records(self, reader: LogReader) -> None:
+        """Adds the new records to the checks, and notes when the run last wrote."""
+        checks = self._checks
+        checks.unchanged = len(checks)
+        for record in reader.records(self.to_the_end):
+            try:
+                checks.add(record)
+            except LogError as error:
+                raise LogError(f"{reader.path} {error}") from None
+        self._heard = reader.modified_at
+        # A file that was copied is newer than its last row.
+        stamp = cells.or_nan(checks.latest_time)
+        if stamp > check_times.CALENDAR:
+            self._heard = min(self._heard, stamp)
+
+    def _update(self, metadata: LogMetadata, state: RunState) -> Iterator[events.Event]:
+        """The events that bring the state up to date with the checks."""
+        stated_patience = self._given.patience
+        if stated_patience is None:
+            stated_patience = metadata.patience
+        self.patience = stated_patience or None
+        self.notes = metadata.notes if self._layout.metric == metadata.metric else []
+        self._update_pace(metadata)
+        yield from self._fit_events(self._plan(metadata), metadata, state)
+        if state.curve is not None and state.curve.wait > state.curve.rule.patience:
+            # The run has gone on past the rule's stop, so that cannot be its rule.
+            without_rule = replace(state.plan, stop=None, rule_dropped="outlasted")
+            yield from self._fit_events(without_rule, metadata, state)
+        self._began = self._heard - self._checked_at - self._seconds_since_check()
+
+    def _seconds_since_check(self) -> float:
+        """The time from the last check to the last record, or 0 where the log does not show it."""
+        if len(self._checks) == 0:
+            return 0
+        seconds = cells.or_nan(self._checks.latest_time) - self._checks.times[-1]
+        return seconds if seconds > 0 else 0
+
+    def _update_pace(self, metadata: LogMetadata) -> None:
+        """Works out how long each check took, and how long the log is usually silent."""
+        count = len(self._checks)
+        self._arrivals = [(earlier, at) for earlier, at in self._arrivals if earlier < count]
+        self._arrivals.append((count, self._heard))
+        self._durations = self._check_durations()
+        recent = self._durations[-RECENT_CHECKS:]
+        recent_timed = recent[recent > 0]
+        self.is_timed = len(recent_timed) > 0
+        self._usual_silence_s: float | None = None
+        if self.is_timed:
+            between_writes_s = float(np.quantile(recent_timed, 0.8)) * metadata.checks_per_write
+            self._usual_silence_s = between_writes_s + metadata.longest_delay_s / 3
+
+    def _check_durations(self) -> Floats:
+        """Each check's seconds, or NaN: by the log's times if it has recent ones, or by arrival."""
+        checks = self._checks
         if self._layout.time and len(checks):
             logged = check_times.by_column(self._layout.time, np.array(checks.times))
-            if (logged[-20:] > 0).any():
+            if (logged[-RECENT_CHECKS:] > 0).any():
                 return logged
         return check_times.by_arrival(len(checks), self._arrivals)
 
-    def _plan(self, metadata: LogMetadata, checks: CheckTable) -> Plan:
-        given, metric, rule = self._given, self._layout.metric, None
+    def _plan(self, metadata: LogMetadata) -> Plan:
+        """The run's plan, in which each check counts as one epoch."""
+        given = self._given
+        checks = self._checks
+        metric = self._layout.metric
         mode = given.mode or inference.metric_mode(metric, metadata, checks)
-        spacing = inference.usual_spacing(checks.epochs[-20:]) or 1
-        if self.patience:
-            patience = self.patience / spacing if metadata.unit == "round" else self.patience
-            min_delta = metadata.min_delta if given.min_delta is None else given.min_delta
-            rule = Patience(math.ceil(patience), min_delta, mode, metadata.kind)
+        spacing = inference.usual_spacing(checks.epochs[-RECENT_CHECKS:]) or 1
         count = len(checks)
-        counts_up = spacing == 1 and (not count or checks.epochs[-1] in (count - 1, count))
-        is_one_to_one = counts_up and metadata.unit != "check"
+        # A log may count its epochs from 0 or from 1.
+        checks_each_epoch = spacing == 1 and (count == 0 or checks.epochs[-1] in (count - 1, count))
+        numbering = None
+        if not checks_each_epoch or metadata.unit == "check":
+            numbering = inference.own_numbering(metadata, given, checks)
         return Plan(
             max_epochs=inference.cap_in_checks(metadata, given, checks),
-            stop=rule,
+            stop=self._rule(metadata, mode, spacing),
             max_time_s=metadata.max_time_s if self._layout.time else None,
-            epoch_name=metadata.unit if counts_up else "check",
+            epoch_name=metadata.unit if checks_each_epoch else "check",
             metric=shown_name(metric),
             mode=mode,
-            numbering=None if is_one_to_one else inference.own_numbering(metadata, given, checks),
+            numbering=numbering,
         )
 
-    def _fit(self, plan: Plan, state: RunState) -> Iterator[events.Event]:
-        """Only what is new, unless the past has changed or is short enough to be read anew."""
-        first, self._applied = self._applied, len(self._checks)
-        if not (MOST_EVENTS < first <= self._checks.unchanged and plan == state.plan):
-            first, self._checked_at = 0, 0.0
+    def _rule(
+        self, metadata: LogMetadata, mode: Literal["min", "max"], spacing: float
+    ) -> Patience | None:
+        """The stop rule, with its patience in checks that lie `spacing` epochs or rounds apart."""
+        if not self.patience:
+            return None
+        patience: float = self.patience
+        if metadata.unit == "round":
+            patience /= spacing
+        min_delta = self._given.min_delta
+        if min_delta is None:
+            min_delta = metadata.min_delta
+        return Patience(math.ceil(patience), min_delta, mode, metadata.kind)
+
+    def _fit_events(
+        self, plan: Plan, metadata: LogMetadata, state: RunState
+    ) -> Iterator[events.Event]:
+        """The events of the new checks, or of the whole fit if its past has changed or is short."""
+        first = self._applied_count
+        self._applied_count = len(self._checks)
+        can_continue = MOST_EVENTS < first <= self._checks.unchanged and plan == state.plan
+        if not can_continue:
+            first = 0
+            self._checked_at = 0.0
             yield events.FitBegan(0.0, plan)
-        for event in self._events(first, self._checked_at):
+        for event in self._check_events(metadata, first, self._checked_at):
             self._checked_at = event.at
             yield event
 
-    def _events(self, first: int, at: float) -> Iterator[events.Event]:
-        """Untimed checks at the start count as done before. Later ones take the usual time."""
-        checks, seconds, is_known = self._checks, self._durations, np.isfinite(self._durations)
-        values = np.array(checks.values)
-        assert self._reader
-        metadata, given = self._reader.metadata, self._given
-        follows_the_stopper = (  # so that its own counter holds
-            self._layout.metric == metadata.metric
-            and given.mode in (None, metadata.mode)
-            and given.min_delta in (None, metadata.min_delta)
-        )
-        zeros_at_start = int(np.cumprod(values == 0).sum())
-        unproven = zeros_at_start if metadata.zero_is_a_gain else 0
-        timed_from = int(is_known.argmax()) if (seconds > 0).any() else len(checks)
-        seconds = np.where(
-            is_known, seconds, np.median(seconds[is_known][-50:]) if is_known.any() else 0
-        )
-        size = math.ceil(len(checks) / MOST_EVENTS)
-        while first < len(checks):
+    def _check_events(self, metadata: LogMetadata, first: int, at: float) -> Iterator[events.Event]:
+        """The events of the checks from the index `first` on, which follow the moment `at`.
+
+        Untimed checks at the start count as done before. Later ones take the usual time.
+        """
+        checks = self._checks
+        count = len(checks)
+        uses_logged_wait = self._follows_the_stopper(metadata)
+        # While the value is still zero, such a stopper uses up no patience.
+        valued_from = _leading_zeros(np.array(checks.values)) if metadata.zero_is_a_gain else 0
+        timed_from = _first_timed(self._durations)
+        seconds = _with_gaps_filled(self._durations)
+        batch_size = math.ceil(count / MOST_EVENTS)
+        while first < count:
             is_timed = first >= timed_from
-            batched_until = len(checks) - MOST_EVENTS // 4 if is_timed else timed_from
-            until = max(min(first + size, batched_until), first + 1)
-            at += float(seconds[first:until].sum()) if is_timed else 0.0
+            batched_until = count - MOST_EVENTS // 4 if is_timed else timed_from
+            until = max(min(first + batch_size, batched_until), first + 1)
+            if is_timed:
+                at += float(seconds[first:until].sum())
+            values = [
+                value if index >= valued_from else None
+                for index, value in enumerate(checks.values[first:until], first)
+            ]
             yield events.CheckedMany(
                 at,
-                [
-                    None if n < unproven else value
-                    for n, value in enumerate(checks.values[first:until], first)
-                ],
-                [*checks.lrs[first:until]],
-                [*checks.train_losses[first:until]],
-                wait=checks.wait_at(until - 1) if follows_the_stopper else None,
+                values,
+                list(checks.lrs[first:until]),
+                list(checks.train_losses[first:until]),
+                wait=checks.wait_at(until - 1) if uses_logged_wait else None,
                 is_timed=is_timed,
             )
             first = until
+
+    def _follows_the_stopper(self, metadata: LogMetadata) -> bool:
+        """Whether gains are judged as the framework judges them, so that its counter holds."""
+        return (
+            self._layout.metric == metadata.metric
+            and self._given.mode in (None, metadata.mode)
+            and self._given.min_delta in (None, metadata.min_delta)
+        )
+
+
+def _leading_zeros(values: Floats) -> int:
+    return int(np.cumprod(values == 0).sum())
+
+
+def _first_timed(durations: Floats) -> int:
+    """The index of the first known duration, or the number of checks if none took any time."""
+    if not (durations > 0).any():
+        return len(durations)
+    return int(np.isfinite(durations).argmax())
+
+
+def _with_gaps_filled(durations: Floats) -> Floats:
+    """The durations, with the median of the last 50 known ones in place of each unknown one."""
+    is_known = np.isfinite(durations)
+    usual_s = np.median(durations[is_known][-50:]) if is_known.any() else 0
+    return np.where(is_known, durations, usual_s)
