@@ -38,7 +38,8 @@ from traineta.logs.sources.table import TableSource
 from traineta.loops.overrides import Overrides
 
 SNIFFED_BYTES = 2**20
-DEEPEST, MOST_FILES_SNIFFED = 8, 200  # the second is for each folder
+DEEPEST = 8
+MOST_FILES_SNIFFED = 200  # in each folder
 TEXT_SUFFIXES = (
     ".csv",
     ".tsv",
@@ -53,13 +54,16 @@ TEXT_SUFFIXES = (
     ".sqlite",
     ".sqlite3",
 )
-_NO_LOGS = re.compile(r"\..*|site-packages|node_modules|__pycache__", re.DOTALL)
+# Matches the names that a search passes over, such as ".git".
+_SKIPPED_NAME = re.compile(r"\..*|site-packages|node_modules|__pycache__", re.DOTALL)
+# Matches a run's id or its end, such as "20260101-120000-3fa2b1c4".
 _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
 
 Opener = Callable[[Path, Overrides], LogSource]
 
 
 def _table(reader: Callable[[Path], LogReader]) -> Opener:
+    """The opener of a format whose log is a table."""
     return functools.partial(TableSource, reader)
 
 
@@ -95,65 +99,91 @@ def logs_at(path: Path) -> list[Log]:
     """The log that a file or a run's id names, or all those under a folder, the oldest first."""
     if optuna_storage.is_url(path):
         return [Log(path, OptunaStudy, 0.0)]
-    if elsewhere := mlflow.claim_elsewhere(path):
-        return _oldest_first(_logs_in(elsewhere, _MLFLOW), Path("the MLflow store"))
+    mlflow_claim = mlflow.claim_elsewhere(path)
+    if mlflow_claim:
+        return _oldest_first(_claimed_logs(mlflow_claim, _MLFLOW), Path("the MLflow store"))
     if not path.exists():
-        by_id = journals().glob(f"*/*{path}.jsonl") if _RUN_ID.fullmatch(str(path)) else iter(())
-        if named := next(by_id, None):
-            return logs_at(named)
-        raise LogError(f"{path} does not exist; name a log, a run's folder, or an id from ls")
+        journal = _journal_with_id(str(path))
+        if journal is None:
+            raise LogError(f"{path} does not exist; name a log, a run's folder, or an id from ls")
+        return logs_at(journal)
     if path.is_dir():
         return _oldest_first(list(logs_under(path, DEEPEST)), path)
     if not path.is_file():
         raise LogError(f"{path} is no plain file; save the log to one")
-    if (found := recognise(path, Certainty.POSSIBLE)) is not None:
-        return _oldest_first(found, path)
-    raise LogError(f"{path} is not UTF-8 or UTF-16 text, so no log that can be read")
+    logs = recognise(path, Certainty.POSSIBLE)
+    if logs is None:
+        raise LogError(f"{path} is not UTF-8 or UTF-16 text, so no log that can be read")
+    return _oldest_first(logs, path)
+
+
+def _journal_with_id(run_id: str) -> Path | None:
+    if not _RUN_ID.fullmatch(run_id):
+        return None
+    return next(journals().glob(f"*/*{run_id}.jsonl"), None)
 
 
 def _oldest_first(logs: list[Log], path: Path) -> list[Log]:
+    """The logs by age, and by name within the same two seconds. Raises if there is none."""
     if not logs:
         raise NothingYetError(
             f"{path} holds no training log with a validation metric; name the file"
         )
-    return sorted(logs, key=lambda log: (log.modified_at // 2, _naturally(log.path)))
+    return sorted(logs, key=lambda log: (log.modified_at // 2, _natural_key(log.path)))
 
 
 def recognise(path: Path, least: Certainty) -> list[Log] | None:
-    """The logs at a path, in the format that is surest of it, if that is sure enough."""
+    """The logs at a path, in the format that is surest of it. None if none is sure enough."""
     is_folder = path.is_dir()
-    candidate = Candidate(path, is_folder, "" if is_folder else read_start(path, SNIFFED_BYTES))
-    claims = [(claim, opener) for ask, opener in FORMATS if (claim := ask(candidate))]
-    sure = [(claim, opener) for claim, opener in claims if claim.certainty >= least]
-    if not sure:
+    start = "" if is_folder else read_start(path, SNIFFED_BYTES)
+    candidate = Candidate(path, is_folder, start)
+    claims = []
+    for claim_of, opener in FORMATS:
+        claim = claim_of(candidate)
+        if claim and claim.certainty >= least:
+            claims.append((claim, opener))
+    if not claims:
         return None
-    return _logs_in(*max(sure, key=lambda pair: pair[0].certainty))
+    surest, opener = max(claims, key=lambda pair: pair[0].certainty)
+    return _claimed_logs(surest, opener)
 
 
-def _logs_in(claim: Claim, opener: Opener) -> list[Log]:
+def _claimed_logs(claim: Claim, opener: Opener) -> list[Log]:
+    """A log for each run of a claimed store, or the one log of any other claim."""
     if claim.runs is not None:
-        return [Log(claim.path / run, opener, at) for run, at in claim.runs.items()]
-    return [Log(claim.path, opener, max(it.stat().st_mtime for it in claim.files or [claim.path]))]
+        return [
+            Log(claim.path / run_id, opener, modified_at)
+            for run_id, modified_at in claim.runs.items()
+        ]
+    files = claim.files or [claim.path]
+    modified_at = max(file.stat().st_mtime for file in files)
+    return [Log(claim.path, opener, modified_at)]
 
 
 def logs_under(folder: Path, depth: int, since: float = -math.inf) -> Iterator[Log]:
-    """Those that were written since then. A folder that a format claims stands for all in it."""
-    if logs := recognise(folder, Certainty.LIKELY):
+    """The logs in a folder, and down to `depth` below it, that were written since a time.
+
+    A folder that a format claims stands for all that is in it.
+    """
+    logs = recognise(folder, Certainty.LIKELY)
+    if logs:
         yield from (log for log in logs if log.modified_at >= since)
         return
     with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if not _NO_LOGS.fullmatch(entry.name)]
-    folders = [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
-    texts = [Path(entry) for entry in entries if entry.name.lower().endswith(TEXT_SUFFIXES)]
-    for file in sorted(texts)[-MOST_FILES_SNIFFED:]:
+        entries = [entry for entry in listing if not _SKIPPED_NAME.fullmatch(entry.name)]
+    subfolders = [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    text_files = [Path(entry) for entry in entries if entry.name.lower().endswith(TEXT_SUFFIXES)]
+    for file in sorted(text_files)[-MOST_FILES_SNIFFED:]:
         with contextlib.suppress(OSError, LogError):
             if file.is_file() and file.stat().st_mtime >= since:
                 yield from recognise(file, Certainty.LIKELY) or ()
-    for inner in folders if depth else ():
+    if depth == 0:
+        return
+    for subfolder in subfolders:
         with contextlib.suppress(OSError, LogError):
-            yield from logs_under(inner, depth - 1, since)
+            yield from logs_under(subfolder, depth - 1, since)
 
 
-def _naturally(path: Path) -> str:
+def _natural_key(path: Path) -> str:
     """A sort key by which train10 comes after train9."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

@@ -1,4 +1,4 @@
-"""A finished log, as a journal in the history."""
+"""Adds a finished log to the history, as a journal."""
 
 import hashlib
 import os
@@ -13,17 +13,37 @@ from traineta.logs.watching import WatchedRun
 
 
 def import_run(run: WatchedRun, record: list[events.Event], name: str, tree: Path) -> Path | None:
-    """Its journal; None if it has one. A run is known by its values, so a moved log is the same."""
-    state, values = run.state, [value and f"{value:.4g}" for value in run.state.checks.values]
-    digest = hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+    """Writes the journal of a run that lies under `tree`, and returns its path.
+
+    Returns None if the run was imported before. It is known by its values, so a log that has
+    been moved is the same run.
+    """
+    state = run.state
+    digest = _digest_of_values(run)
     if any(journal_folder(name).glob(f"*-{digest}.jsonl")):
         return None
     began = datetime.fromtimestamp(max(state.started.time, 0), timezone.utc)
     started = replace(state.started, run_id=f"{began:%Y%m%d-%H%M%S}-{digest}", name=name)
-    top = tree.absolute().parent if tree.is_dir() else tree.absolute().parent.parent
-    source = os.path.relpath(run.path, top) if run.path.exists() else run.source.started.name
-    opening = events.Imported(0.0, state.metric, state.mode or "min", run.source.is_timed, source)
-    ending = events.Ended(state.at, run.source.outcome or "abandoned")
+    origin = _origin(run, tree)
+    imported = events.Imported(0.0, state.metric, state.mode or "min", run.source.is_timed, origin)
+    ended = events.Ended(state.at, run.source.outcome or "abandoned")
     journal = journal_path(started)
-    write_file(journal, b"".join(map(encode, (started, opening, *record, ending))))
+    write_file(journal, b"".join(map(encode, (started, imported, *record, ended))))
     return journal
+
+
+def _digest_of_values(run: WatchedRun) -> str:
+    """A hash of the run's checks, to four figures. The names of stored journals end with it."""
+    # Zeros and missing values are hashed as they are, and not as text.
+    rounded = [f"{value:.4g}" if value else value for value in run.state.checks.values]
+    return hashlib.sha256(repr(rounded).encode()).hexdigest()[:16]
+
+
+def _origin(run: WatchedRun, tree: Path) -> str:
+    """The log's path from the imported folder on, or the run's name if it is no file."""
+    if not run.path.exists():
+        return run.source.started.name
+    folder = tree.absolute()
+    if not tree.is_dir():
+        folder = folder.parent
+    return os.path.relpath(run.path, folder.parent)

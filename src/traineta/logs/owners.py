@@ -16,7 +16,7 @@ from traineta.forecast.state.events import Outcome
 from traineta.forecast.state.place import Place
 
 ASKED_EVERY_S = 5.0
-_SLURM_LIVES = {
+_LIVE_SLURM_STATES = {
     "PENDING",
     "CONFIGURING",
     "RUNNING",
@@ -25,12 +25,18 @@ _SLURM_LIVES = {
     "REQUEUED",
     "RESIZING",
 }
+# Matches "1234", and "1234_7" for a task of an array.
+_JOB_ID = re.compile(r"\d{1,12}(_\d{1,12})?")
+_STDIN = "0"
+_STDOUT = "1"
+_STDERR = "2"
 
-Ending = tuple[Outcome, str]  # with a sentence on it
+# How a run ended, and a sentence that says so.
+Ending = tuple[Outcome, str]
 
 
 class Owner(Protocol):
-    """What a watched log is written by."""
+    """The process or job that writes a watched log."""
 
     name: str  # for messages
     flag: str  # that names it to `traineta watch`
@@ -39,27 +45,29 @@ class Owner(Protocol):
     command: list[str]  # which may state the cap and the patience; never shown
 
     def files(self) -> list[Path]:
-        """Its output, and what else it is known to write."""
+        """Its output files, and any others that it is known to write."""
 
     def folders(self) -> list[Path]:
-        """Where it may have made logs."""
+        """The folders in which it may have made logs."""
 
     def owns(self, place: Place) -> bool:
-        """Whether a journal of that place is of it."""
+        """Whether a journal that was written at that place belongs to it."""
 
     def ending(self) -> Ending | None:
-        """None while it lives."""
+        """How it ended, or None while it lives."""
 
 
 class ProcessOwner:
     """A process of this machine, with its descendants."""
 
     def __init__(self, pid: int) -> None:
-        self.name, self.flag = f"process {pid}", f"--pid {pid}"
+        self.name = f"process {pid}"
+        self.flag = f"--pid {pid}"
         try:
-            self._process = process = psutil.Process(pid)
-            self.began, self.command = process.create_time(), process.cmdline()
-            self.job = slurm.job_in(process.environ())
+            self._process = psutil.Process(pid)
+            self.began = self._process.create_time()
+            self.command = self._process.cmdline()
+            self.job = slurm.job_in(self._process.environ())
         except psutil.AccessDenied:
             raise TrainetaError(f"{self.name} is another user's; name its log") from None
         except psutil.Error:
@@ -67,21 +75,11 @@ class ProcessOwner:
 
     def files(self) -> list[Path]:
         family = self._family()
-        pipes = {
-            it for process in family for it in _links(process, "1", "2") if it.startswith("pipe:")
-        }
-        readers = (
-            [it for it in psutil.process_iter() if pipes.intersection(_links(it, "0"))]
-            if pipes
-            else []
-        )
-        files = []
-        for process in (*family, *readers):  # a reader may be `tee`
+        paths = []
+        for process in (*family, *_readers_of_output(family)):
             with contextlib.suppress(psutil.Error, OSError):
-                files += [
-                    Path(it.path) for it in process.open_files() if getattr(it, "mode", "w") != "r"
-                ]
-        return list(dict.fromkeys(files))
+                paths += _files_open_for_writing(process)
+        return list(dict.fromkeys(paths))
 
     def folders(self) -> list[Path]:
         folders = []
@@ -91,7 +89,9 @@ class ProcessOwner:
         return list(dict.fromkeys(folders))
 
     def owns(self, place: Place) -> bool:
-        pids = {it.pid for it in self._family()} | {self._process.ppid()}  # `traineta run`
+        pids = {process.pid for process in self._family()}
+        # Under `traineta run` it is the parent that writes the journal.
+        pids.add(self._process.ppid())
         return place.host == platform.node() and place.pid in pids
 
     def ending(self) -> Ending | None:
@@ -107,8 +107,30 @@ class ProcessOwner:
             return []
 
 
-def _links(process: psutil.Process, *descriptors: str) -> Iterator[str]:
-    """What those file descriptors of a process are open on, where Linux tells."""
+def _readers_of_output(writers: list[psutil.Process]) -> list[psutil.Process]:
+    """The processes into which the output of these is piped, such as `tee`."""
+    pipes = {
+        target
+        for writer in writers
+        for target in _descriptor_targets(writer, _STDOUT, _STDERR)
+        if target.startswith("pipe:")
+    }
+    if not pipes:
+        return []
+    return [
+        process
+        for process in psutil.process_iter()
+        if pipes.intersection(_descriptor_targets(process, _STDIN))
+    ]
+
+
+def _files_open_for_writing(process: psutil.Process) -> list[Path]:
+    """The files that a process may write. Where the system gives no modes, all that it has open."""
+    return [Path(file.path) for file in process.open_files() if getattr(file, "mode", "w") != "r"]
+
+
+def _descriptor_targets(process: psutil.Process, *descriptors: str) -> Iterator[str]:
+    """What those file descriptors of a process are open on. Only Linux shows this."""
     for descriptor in descriptors:
         with contextlib.suppress(OSError):
             yield str(Path(f"/proc/{process.pid}/fd/{descriptor}").readlink())
@@ -118,44 +140,52 @@ class SlurmOwner:
     """A Slurm job, or one task of an array."""
 
     def __init__(self, job: str) -> None:
-        if not re.fullmatch(r"\d{1,12}(_\d{1,12})?", job):
+        if not _JOB_ID.fullmatch(job):
             raise TrainetaError(f"--slurm-job takes an id such as 1234 or 1234_7; got {job!r}")
-        self.name, self.flag = f"job {job}", f"--slurm-job {job}"
+        self.name = f"job {job}"
+        self.flag = f"--slurm-job {job}"
         self.job: str | None = job
         self.command: list[str] = []
+        self.began = 0.0  # while the job waits in the queue
         self._id = job
-        self._ask()
+        self._ask_slurm()
 
     def files(self) -> list[Path]:
         self._refresh()
-        named = (self._facts.get(stream) for stream in ("StdOut", "StdErr"))
-        return [Path(it) for it in dict.fromkeys(named) if it] if self.began else []
+        if not self.began:
+            return []
+        paths = [self._facts.get("StdOut"), self._facts.get("StdErr")]
+        return [Path(path) for path in dict.fromkeys(paths) if path]
 
     def folders(self) -> list[Path]:
-        return [Path(self._facts["WorkDir"])] if self.began else []
+        if not self.began:
+            return []
+        return [Path(self._facts["WorkDir"])]
 
     def owns(self, place: Place) -> bool:
         return place.slurm_job == self._id
 
     def ending(self) -> Ending | None:
         self._refresh()
-        if (state := self._facts["JobState"]) in _SLURM_LIVES:
+        state = self._facts["JobState"]
+        if state in _LIVE_SLURM_STATES:
             return None
-        return (
-            "finished" if state == "COMPLETED" else "failed",
-            f"Slurm has ended the job as {state}.",
-        )
+        outcome: Outcome = "finished" if state == "COMPLETED" else "failed"
+        return outcome, f"Slurm has ended the job as {state}."
 
     def _refresh(self) -> None:
+        """Asks Slurm again if its last answer is old. On a failure that answer stands."""
+        if time.monotonic() - self._asked_at < ASKED_EVERY_S:
+            return
         try:
-            if time.monotonic() - self._asked_at >= ASKED_EVERY_S:
-                self._ask()
+            self._ask_slurm()
         except slurm.SlurmError as error:
             logger.debug("assumed that the job is as it was, since %s", error)
 
-    def _ask(self) -> None:
+    def _ask_slurm(self) -> None:
         self._asked_at = time.monotonic()
-        self._facts = slurm.job_facts(self._id)
-        has_begun = self._facts["JobState"] != "PENDING" and self._facts["StartTime"].isdecimal()
-        self.began = float(self._facts["StartTime"]) if has_begun else 0.0
-        self.command = [self._facts["Command"]] if "Command" in self._facts else []
+        facts = slurm.job_facts(self._id)
+        self._facts = facts
+        has_begun = facts["JobState"] != "PENDING" and facts["StartTime"].isdecimal()
+        self.began = float(facts["StartTime"]) if has_begun else 0.0
+        self.command = [facts["Command"]] if "Command" in facts else []

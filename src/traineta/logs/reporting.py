@@ -1,4 +1,4 @@
-"""A logged run, as a report tells of it."""
+"""Gathers what a report shows of a logged run."""
 
 from dataclasses import replace
 
@@ -18,14 +18,16 @@ from traineta.views.report.data import ReportData
 def report_data(
     run: WatchedRun, record: list[events.Event], now: float, min_delta: float | None = None
 ) -> ReportData:
-    """`min_delta` is for trying out patience values on a run that has no rule."""
-    started, state, result = run.source.started, run.state, run.result(now)
+    """The data of a run's report. `min_delta` is for trying patience on a run with no rule."""
+    started = run.source.started
+    state = run.state
+    result = run.result(now)
     mode = state.mode or improving_mode(state.checks.values)
     return ReportData(
         past=RunAnalysis(started, record, recorded_method(started.method)),
         now=result.status,
         entry=_entry(run, result, now),
-        source=_source(run),
+        source=_origin(run),
         metric=state.metric,
         rule=state.plan.stop or Patience(1, min_delta or 0, mode),
         has_rule=state.plan.stop is not None,
@@ -36,21 +38,39 @@ def report_data(
 
 
 def _entry(run: WatchedRun, result: WatchResult, now: float) -> Entry:
-    status, ended = result.status, result.status.ended
+    """The run as the history would list it."""
+    status = result.status
+    ended = status.ended
     snapshot = replace(
         take_snapshot(str(run.path), run.state, status, run.liveness),
         outcome=ended.outcome if ended else None,
         is_timed=run.source.is_timed,
         earlier_s=earlier_attempts_s(run.path, run.state) if run.has_journal else [],
     )
-    state = ended.outcome if ended else "died" if result.state == "failed" else result.state
-    if state == "running":  # its forecast is as of now
+    state = _listed_state(result)
+    remaining = None
+    if state == "running":
+        # An entry counts down from when the run was last heard, and this forecast is as of now.
         snapshot = replace(snapshot, liveness=replace(snapshot.liveness, heard=now))
-    remaining = status.forecast.remaining if state == "running" else None
-    return Entry(snapshot, "pruned" if snapshot.is_pruned else state, remaining, now)
+        remaining = status.forecast.remaining
+    if snapshot.is_pruned:
+        state = "pruned"
+    return Entry(snapshot, state, remaining, now)
 
 
-def _source(run: WatchedRun) -> str:
+def _listed_state(result: WatchResult) -> str:
+    """A watched run's state in the history's words, where a failure with no end is a death."""
+    if result.status.ended:
+        return result.status.ended.outcome
+    if result.state == "failed":
+        return "died"
+    return result.state
+
+
+def _origin(run: WatchedRun) -> str:
+    """A phrase for where the report's figures come from."""
     if run.state.imported:
         return f"imported from {run.state.imported.path or 'a log'}"
-    return "traineta's own record" if run.has_journal else str(without_login(run.path))
+    if run.has_journal:
+        return "traineta's own record"
+    return without_login(run.path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from traineta.cluster.arrays import ArrayState, Task, query_array
 from traineta.distribution import Distribution
 from traineta.errors import TrainetaError
+from traineta.forecast.state.events import PartState
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
 from traineta.history.part_rows import PartRow, PartRows
@@ -20,7 +21,7 @@ from traineta.logs.sources.part_table import PartTableSource
 from traineta.logs.watching import WatchedRun
 from traineta.loops.overrides import Overrides
 
-MOST_WATCHED = 8
+MOST_WATCHED = 8  # running tasks whose logs are read
 
 
 class SlurmArray(PartTableSource):
@@ -32,7 +33,7 @@ class SlurmArray(PartTableSource):
         self._runs: dict[str, WatchedRun] = {}
 
     def liveness(self, state: RunState) -> Liveness:
-        """Slurm has just said that it lives."""
+        """The array counts as heard just now, since Slurm has answered for it."""
         return Liveness(self._table.began, time.time(), None)
 
     @property
@@ -43,31 +44,35 @@ class SlurmArray(PartTableSource):
         array = query_array(self._job)
         if array is None or not array.tasks:
             raise NothingYetError(f"no task of the array {self._job} has begun")
-        running = [it.job for it in array.tasks if it.ended is None][:MOST_WATCHED]
-        left = {task: self._time_left(task) for task in running}
-        self._runs = {task: run for task, run in self._runs.items() if task in running}
-        rows = [_row(it, left.get(it.job)) for it in array.tasks]
+        running = [task.job for task in array.tasks if task.ended is None]
+        watched = running[:MOST_WATCHED]
+        time_left = {job: self._time_left(job) for job in watched}
+        self._runs = {job: run for job, run in self._runs.items() if job in watched}
+        rows = [_row(task, time_left.get(task.job)) for task in array.tasks]
         return PartRows("task", rows, len(rows) + array.waiting, most_workers=array.throttle)
 
-    def _time_left(self, task: str) -> Distribution | None:
-        """By its own output or journal. A log in the array's folder may be another task's."""
+    def _time_left(self, job: str) -> Distribution | None:
+        """The time that one task has left, by its own output or journal, or None."""
         with contextlib.suppress(OSError, TrainetaError):
-            if task not in self._runs:
+            if job not in self._runs:
                 given = replace(self._given, parts=None)
-                self._runs[task] = run_of(SlurmOwner(task), given, False, searches_folders=False)
-            self._runs[task].poll(to_the_end=False)
-            return self._runs[task].result(time.time()).status.forecast.remaining
+                # A log in the array's folder may be another task's.
+                self._runs[job] = run_of(
+                    SlurmOwner(job), given, to_the_end=False, searches_folders=False
+                )
+            run = self._runs[job]
+            run.poll(to_the_end=False)
+            return run.result(time.time()).status.forecast.remaining
         return None
 
 
 def _row(task: Task, left: Distribution | None) -> PartRow:
-    return PartRow(
-        task.began, task.ended, "finished" if task.has_completed else "failed", left=left
-    )
+    state: PartState = "finished" if task.has_completed else "failed"
+    return PartRow(task.began, task.ended, state, left=left)
 
 
 def array_run(job: str, array: ArrayState, given: Overrides) -> WatchedRun:
-    """The whole array, as far as it has come."""
+    """The whole array as one watched run, as far as it has come."""
     log = Log(Path(f"job {job}"), lambda _, given: SlurmArray(job, array, given), time.time())
     run = WatchedRun(log, given)
     run.poll(to_the_end=True)
