@@ -74,7 +74,7 @@ class Reached:
 
 @dataclass(frozen=True)
 class Rechecked:
-    """Another series is followed from now on. These are all its checks, in place of the others."""
+    """All checks of another series, which is followed from now on in place of the last."""
 
     at: float
     values: list[float | None] = field(default_factory=list)
@@ -96,7 +96,7 @@ class HistoryFound:
     epoch_batches: int | None = None
     continues: str | None = None  # the run that a requeued job was in, and then its values
     values: list[float | None] = field(default_factory=list)
-    rule: Patience | None = None  # by which they ended, where nothing states one
+    rule: Patience | None = None  # the rule that they ended by, where nothing states one
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ class IoSampled:
     device_bytes: int
     stalled_s: float
     cpu_s: float = 0.0
-    nodes: int = 1  # that have a monitor
+    nodes: int = 1  # those that have a monitor
     slowest: str | None = None
 
 
@@ -182,7 +182,7 @@ class PartEstimated:
 
 @dataclass(frozen=True)
 class Waited:
-    """The job lives, and has had no news for a while."""
+    """The job is alive, and nothing has happened in it for a while."""
 
     at: float
 
@@ -216,8 +216,8 @@ class JobRecalled:
 
     at: float
     record: JobRecord
-    cut_short_at: int = 0  # that of the very last job
-    is_requeued: bool = False  # and this is that Slurm job again
+    cut_short_at: int = 0  # the parts that the very last job had done, if it did not finish
+    is_requeued: bool = False  # this is the Slurm job of that one, started again
 
 
 # A long journal.

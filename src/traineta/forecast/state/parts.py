@@ -12,11 +12,26 @@ from traineta.forecast.stopping.prior_runs import PriorRun
 from traineta.portable.part_counter import PARTS_TO_A_LOOP
 from traineta.portable.patience import Patience
 
-FIT, PART = "fit", "part"  # the labels of parts that have no name and are in no loop
+# The labels of parts that have no name and are in no loop.
+FIT = "fit"
+PART = "part"
+
 SLACK_S = 0.05  # between the clocks of two reports
 LISTED_WITHIN_S = 0.05  # a turn of a loop that only lists its splits
 ALL_LISTED_WITHIN_S = 1.0  # all turns of such a loop
-_STAGE = re.compile(r"(?i)stage|phase|step")
+
+_PRINTED = ("headings", "count")  # the loops that are known only from the output
+_STAGE = re.compile("stage|phase|step", re.IGNORECASE)
+# The end of "fold_2", "seed 1.3" or "fold 2 of 5".
+_NUMBERING = re.compile(
+    r"""
+    [\W_]*        # what sets it apart from the name
+    \d [\d\W_]*   # numbers, and what lies between them
+    (of\ \d+)?    # a total
+    $
+    """,
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -47,16 +62,16 @@ class PartRecord:
     estimated: events.PartEstimated | None = None
 
     def left_at(self, now: float) -> Distribution | None:
-        """By a forecast of its own, counted down since that was made."""
+        """The time left by the part's own forecast, counted down since that was made."""
         if self.estimated is None:
             return None
-        return from_values(
-            np.maximum(np.array(self.estimated.seconds) - now + self.estimated.at, 0)
-        )
+        seconds = np.array(self.estimated.seconds) - now + self.estimated.at
+        return from_values(np.maximum(seconds, 0))
 
     def seconds(self, now: float) -> float:
         """How long it took, or has taken by now."""
-        return max((now if self.ended_at is None else self.ended_at) - self.began_at, 0.0)
+        until = now if self.ended_at is None else self.ended_at
+        return max(until - self.began_at, 0.0)
 
 
 @dataclass
@@ -69,19 +84,28 @@ class Group:
 
     @property
     def to_come(self) -> int | None:
-        """By its loop's own count."""
+        """How many parts are yet to begin, by its loop's own count; None if there is none."""
         loop = self.loop
-        if loop is None or (loop.count is None and not loop.is_over):
+        if loop is None:
             return None
-        return 0 if loop.is_over else max((loop.count or 0) - loop.done_before - len(self.parts), 0)
+        if loop.is_over:
+            return 0
+        if loop.count is None:
+            return None
+        return max(loop.count - loop.done_before - len(self.parts), 0)
+
+    @property
+    def done_before(self) -> int:
+        """How many turns of its loop an earlier process has done."""
+        return self.loop.done_before if self.loop else 0
 
     def name_at(self, place: int) -> str:
         """What the user calls one of its parts."""
-        number = place + 1 + (self.loop.done_before if self.loop else 0)
+        number = place + 1 + self.done_before
         return self.parts[place].name or f"{self.label} {number:,}"
 
     def next_params(self) -> events.Params:
-        """Those that its loop has planned for the next part."""
+        """The parameters that its loop has planned for the next part."""
         loop = self.loop
         if not (loop and loop.params and loop.count):
             return {}
@@ -96,22 +120,43 @@ class Group:
 
 def label_for(name: str) -> str:
     """What alike parts share of their names, as "fold 1" and "fold 2" do. Stages are not alike."""
-    stem = re.sub(r"[\W_]*\d[\d\W_]*(of \d+)?$", "", name)
-    return stem if stem and not _STAGE.search(stem) else name
+    stem = _NUMBERING.sub("", name)
+    if not stem or _STAGE.search(stem):
+        return name
+    return stem
 
 
 def _loop_of(part: int) -> int:
+    """The number of the loop that a part is in, by the part's number."""
     return part - part % PARTS_TO_A_LOOP
 
 
 def _gives_way(outer: Group, loop: events.PartsPlanned) -> bool:
-    """A printed loop gives way to a surer one if it has no count, or to one that it lay within."""
+    """Whether a new loop takes the place of the outer one, rather than lying within it.
+
+    A printed loop gives way to a surer one if it has no count, or to one that it lay within.
+    """
     assert outer.loop
-    if outer.loop.told_by not in ("headings", "count"):
+    if outer.loop.told_by not in _PRINTED:
         return False
-    if loop.told_by in ("headings", "count"):
+    if loop.told_by in _PRINTED:
         return loop.at <= outer.loop.at and loop.unit == "trial" and len(outer.parts) > 1
-    return outer.loop.count is None or (loop.unit == outer.label and len(outer.parts) < 2)
+    is_same_loop = loop.unit == outer.label and len(outer.parts) < 2
+    return outer.loop.count is None or is_same_loop
+
+
+def _has_worked(group: Group, now: float) -> bool:
+    """Whether its parts held runs, or took longer than it takes to list splits."""
+    if any(part.runs or part.seconds(now) > LISTED_WITHIN_S for part in group.parts):
+        return True
+    return sum(part.seconds(now) for part in group.parts) > ALL_LISTED_WITHIN_S
+
+
+def _began_within(part: PartRecord | None, at: float) -> bool:
+    """Whether a run that began at that time lay in a part whose end was reported before it."""
+    if part is None or part.is_implied:
+        return False
+    return at >= part.began_at - SLACK_S and at + SLACK_S < (part.ended_at or 0)
 
 
 class JobState:
@@ -123,113 +168,170 @@ class JobState:
         self.groups: list[Group] = []
         self.running: dict[int, PartRecord] = {}  # but for an implied one
         self.names_left: list[str] = []
-        self.begun = self.ended = 0
+        self.begun = 0
+        self.ended = 0
         self.names_skipped = 0  # stages before the first that began, as after a restart
         self.splits_listed: int | None = None  # by a splitter, before any of them was used
         self.announced_at = 0.0  # of the latest loop or part, which shows that start-up was over
-        self.run_part: PartRecord | None = None  # that the latest run is in
+        self.run_part: PartRecord | None = None  # the part that the latest run is in
         self.latest_value: float | None = None
-        self._inner_loops: set[int] = set()  # within a part, so that their own parts are none
+        self._inner_loops: set[int] = set()  # loops within a part, whose turns are no parts
 
     @property
     def latest(self) -> PartRecord | None:
         """The part that began last."""
-        return next((group.parts[-1] for group in reversed(self.groups) if group.parts), None)
+        for group in reversed(self.groups):
+            if group.parts:
+                return group.parts[-1]
+        return None
+
+    @property
+    def present_group(self) -> Group | None:
+        """The group that began last."""
+        return self.groups[-1] if self.groups else None
+
+    @property
+    def whole_record(self) -> events.JobRecord | None:
+        """The record of the last job, if that ran from its start to its end."""
+        if self.recalled and self.recalled.record.is_whole:
+            return self.recalled.record
+        return None
+
+    @property
+    def planned_total(self) -> int | None:
+        """The number of parts that the user has stated."""
+        return self.plan.total if self.plan else None
+
+    @property
+    def planned_workers(self) -> int:
+        """How many parts may run at once, by the present loop or by the user's word."""
+        group = self.present_group
+        by_loop = group.loop.workers if group and group.loop else 1
+        by_plan = self.plan.workers if self.plan else 1
+        return max(by_loop, by_plan)
 
     def apply(self, event: events.OfJob) -> None:
+        """Folds an event into the parts. One about a part that does not run is passed over."""
         if isinstance(event, events.PartsPlanned | events.PartBegan):
             self.announced_at = event.at
         match event:
             case events.PartBegan() if _loop_of(event.part) not in self._inner_loops:
                 self._begin(event)
-            case events.PartEnded() if part := self.running.pop(event.part, None):
-                part.params, part.was_left = event.params or part.params, event.was_left
+            case events.PartEnded() if event.part in self.running:
+                part = self.running.pop(event.part)
+                part.params = event.params or part.params
+                part.was_left = event.was_left
                 self._end(part, event.at, event.state, event.value)
             case events.PartsPassed():
                 self._fill_in(event)
             case events.JobPlanned():
-                self.plan, self.names_left = event, list(event.names)
+                self.plan = event
+                self.names_left = list(event.names)
             case events.JobRecalled():
                 self.recalled = event
             case events.PartsPlanned():
                 self._plan_loop(event)
-            case events.PartEstimated() if part := self.running.get(event.part):
-                part.estimated = event
+            case events.PartEstimated() if event.part in self.running:
+                self.running[event.part].estimated = event
 
     def begin_run(self, at: float) -> None:
-        """A run is of the part that it begins in. Outside all parts and loops, it is a part."""
+        """Counts a run in the part that it begins in. Outside all parts and loops, it is a part."""
         self.end_implied(at)
-        latest, group = self.latest, self.groups[-1] if self.groups else None
-        is_late = latest and not latest.is_implied and at + SLACK_S < (latest.ended_at or 0)
-        loop = group.loop if group and group.is_open else None
-        if self.running or (is_late and latest and at >= latest.began_at - SLACK_S):
-            self.run_part = next(reversed(self.running.values()), latest)
-        elif loop and (loop.count or loop.told_by != "headings"):
-            self.run_part = None
-        else:
-            self.run_part = self._add(PartRecord(at, self._next_name(None), is_implied=True), FIT)
+        self.run_part = self._part_for_run(at)
         if self.run_part:
             self.run_part.runs += 1
 
     def drop_false_start(self, next_began_at: float = math.inf) -> None:
         """Takes back an implied part whose run did no work, or was at work after the next began."""
-        part = self.run_part
-        is_open = part and part.is_implied and part.ended_at is None
-        if (
-            part
-            and is_open
-            and part.run
-            and (not part.run.has_worked or next_began_at < part.run.ended_at)
-        ):
+        part = self._open_implied_part()
+        if part is None or part.run is None:
+            return
+        if not part.run.has_worked or next_began_at < part.run.ended_at:
             self._drop_implied(part.began_at)
 
     def end_implied(self, at: float, state: events.PartState = "finished") -> None:
         """Ends the part that a run alone stands for: when that run ended, or else now."""
-        part = self.run_part
-        if part and part.is_implied and part.ended_at is None:
-            self._end(part, max(part.run.ended_at if part.run else at, part.began_at), state, None)
+        part = self._open_implied_part()
+        if part is None:
+            return
+        ended_at = part.run.ended_at if part.run else at
+        self._end(part, max(ended_at, part.began_at), state, None)
 
     def end_all(self, ended: events.Ended) -> None:
-        """A part that the job's failure has cut short is not done."""
+        """Ends the parts with the job. One that the job's failure has cut short is not done."""
         if ended.outcome == "finished":
             self.end_implied(ended.at)
             for number in list(self.running):
                 self._end(self.running.pop(number), ended.at, "finished", None)
-        elif (last := self.latest) and (last.was_left or last.state == "failed"):
-            group, last.state, last.ended_at = self.groups[-1], "failed", None
-            group.loop, self.ended = (
-                group.loop and replace(group.loop, is_over=False),
-                self.ended - 1,
-            )
+            return
+        last = self.latest
+        if last and (last.was_left or last.state == "failed"):
+            last.state = "failed"
+            last.ended_at = None
+            self.ended -= 1
+            group = self.groups[-1]
+            if group.loop:
+                group.loop = replace(group.loop, is_over=False)
+
+    def _open_group(self) -> Group | None:
+        """The present group, if its loop may begin another part."""
+        group = self.present_group
+        return group if group and group.is_open else None
+
+    def _open_implied_part(self) -> PartRecord | None:
+        """The part that the latest run alone stands for, if that part has not ended."""
+        part = self.run_part
+        if part and part.is_implied and part.ended_at is None:
+            return part
+        return None
+
+    def _part_for_run(self, at: float) -> PartRecord | None:
+        """The part of a run that begins, which may be a new one; None between a loop's parts."""
+        if self.running:
+            return next(reversed(self.running.values()))
+        if _began_within(self.latest, at):
+            return self.latest
+        group = self._open_group()
+        loop = group.loop if group else None
+        if loop and (loop.count or loop.told_by != "headings"):
+            return None
+        return self._add(PartRecord(at, self._next_name(None), is_implied=True), FIT)
 
     def _plan_loop(self, loop: events.PartsPlanned) -> None:
-        group = next((it for it in self.groups[-3:] if it.loop and it.loop.loop == loop.loop), None)
+        group = self._recent_group_of(loop)
         if loop.told_by == "listed":
             self.splits_listed = loop.count
-        elif group and group.loop:
-            group.loop = replace(loop, runs_each=loop.runs_each or group.loop.runs_each)
-            has_worked = any(it.runs or it.seconds(loop.at) > LISTED_WITHIN_S for it in group.parts)
-            has_worked |= sum(it.seconds(loop.at) for it in group.parts) > ALL_LISTED_WITHIN_S
-            if loop.is_over and loop.told_by in ("splitter", "headings") and not has_worked:
-                self._drop(group)
-                self.splits_listed = len(group.parts) if len(group.parts) == loop.count else None
+        elif group:
+            self._update_loop(group, loop)
         elif loop.is_over:
             self._inner_loops.discard(loop.loop)
         elif loop.loop not in self._inner_loops:
             self._open_loop(loop)
 
+    def _recent_group_of(self, loop: events.PartsPlanned) -> Group | None:
+        for group in self.groups[-3:]:
+            if group.loop and group.loop.loop == loop.loop:
+                return group
+        return None
+
+    def _update_loop(self, group: Group, loop: events.PartsPlanned) -> None:
+        """Keeps the latest plan of a group's loop. One that only listed its splits is dropped."""
+        assert group.loop
+        group.loop = replace(loop, runs_each=loop.runs_each or group.loop.runs_each)
+        may_have_listed = loop.is_over and loop.told_by in ("splitter", "headings")
+        if may_have_listed and not _has_worked(group, loop.at):
+            self._drop(group)
+            self.splits_listed = len(group.parts) if len(group.parts) == loop.count else None
+
     def _open_loop(self, loop: events.PartsPlanned) -> None:
-        """The outermost loop is the job's. One within it tells only how many runs a part has."""
-        outer = self.groups[-1] if self.groups else None
+        """Begins a group for the outermost loop. An inner one tells how many runs a part has."""
         if self.plan and self.plan.is_explicit and loop.told_by != "loop":
             self._inner_loops.add(loop.loop)
             return
+        outer = self.present_group
         if outer and outer.loop and not outer.loop.is_over and (self.running or outer.is_open):
             if not _gives_way(outer, loop):
-                self._inner_loops.add(loop.loop)
-                is_same = loop.unit == outer.label or loop.count == outer.loop.count
-                if not (is_same or outer.loop.runs_each):
-                    outer.loop = replace(outer.loop, runs_each=loop.count)
+                self._nest(loop, outer)
                 return
             self._inner_loops.add(outer.loop.loop)
             self._drop(outer)
@@ -238,33 +340,44 @@ class JobState:
         self.end_implied(loop.at)
         self.groups.append(Group(loop.unit, loop))
 
+    def _nest(self, loop: events.PartsPlanned, outer: Group) -> None:
+        """Notes a loop within a part. Unless it is the outer one seen twice, it counts the runs."""
+        assert outer.loop
+        self._inner_loops.add(loop.loop)
+        is_same = loop.unit == outer.label or loop.count == outer.loop.count
+        if not (is_same or outer.loop.runs_each):
+            outer.loop = replace(outer.loop, runs_each=loop.count)
+
     def _drop(self, group: Group) -> None:
         """Takes back parts that turned out to be none."""
-        self.groups = [it for it in self.groups if it is not group]
-        self.running = {key: it for key, it in self.running.items() if it not in group.parts}
+        self.groups = [other for other in self.groups if other is not group]
+        self.running = {
+            number: part for number, part in self.running.items() if part not in group.parts
+        }
         self.begun -= len(group.parts)
-        self.ended -= sum(it.ended_at is not None for it in group.parts)
+        self.ended -= sum(part.ended_at is not None for part in group.parts)
 
     def _begin(self, event: events.PartBegan) -> None:
-        part, group = (
-            PartRecord(event.at, params=event.params),
-            self.groups[-1] if self.groups else None,
-        )
+        part = PartRecord(event.at, params=event.params)
         if self.run_part and self.run_part.is_implied:
             self._adopt_implied(part, self.run_part)
-            group = self.groups[-1] if self.groups else None
-        loop = group.loop if group and group.is_open else None
-        fits_the_names = not (group and loop and (group.to_come or 0) > len(self.names_left))
-        part.name = self._next_name(event.name) if event.name or fits_the_names else None
-        if group and loop:
+        group = self._open_group()
+        outnumbers_names = group is not None and (group.to_come or 0) > len(self.names_left)
+        if event.name or not outnumbers_names:
+            part.name = self._next_name(event.name)
+        if group:
             part.params = group.next_params() or part.params
         self.running[event.part] = self._add(part, PART)
 
     def _fill_in(self, passed: events.PartsPassed) -> None:
         """Adds parts that were only counted. They are taken to have ended evenly."""
-        group = self.groups[-1] if self.groups else None
-        if group is None or passed.loop != (group.loop and group.loop.loop):
-            return  # they were within a part
+        group = self.present_group
+        if group is None:
+            return
+        # Those of any loop but the group's were within a part.
+        loop_number = group.loop.loop if group.loop else None
+        if passed.loop != loop_number:
+            return
         if passed.loop is None and (self.running or group.label != FIT):
             return
         count = min(passed.count, PARTS_TO_A_LOOP)
@@ -279,47 +392,76 @@ class JobState:
             self._end(part, ended_at, "finished", None)
 
     def _adopt_implied(self, part: PartRecord, latest: PartRecord) -> None:
-        """Runs that began within the part, but were told of first, are its own."""
+        """Gives a new part the runs that began within it, but were reported first."""
         since = part.began_at - SLACK_S
         if latest.ended_at is None and latest.run and not latest.run.has_worked:
-            since = min(since, latest.began_at)  # a Tracker that was made before its part began
-        if adopted := self._drop_implied(since):
-            part.runs, part.run, self.run_part = len(adopted), adopted[0].run, part
+            # A Tracker may be made before its part begins.
+            since = min(since, latest.began_at)
+        adopted = self._drop_implied(since)
+        if adopted:
+            part.runs = len(adopted)
+            part.run = adopted[0].run
+            self.run_part = part
         self.end_implied(part.began_at)
 
     def _next_name(self, given: str | None) -> str | None:
-        """A part with no name is the next stage. A later stage shows that those before are done."""
+        """The name of a part that begins, which is struck off the stages that are left.
+
+        A part with no name is the next stage. If the first part is a later stage, those before
+        it are done.
+        """
         if given is None:
             return self.names_left.pop(0) if self.names_left else None
         if given in self.names_left:
             place = self.names_left.index(given)
-            skipped = 0 if self.running or self.begun else place
+            is_first = not (self.running or self.begun)
+            skipped = place if is_first else 0
             self.names_skipped += skipped
             del self.names_left[place - skipped : place + 1]
         return given
 
-    def _add(self, part: PartRecord, unnamed: str) -> PartRecord:
-        plan, group = self.plan, self.groups[-1] if self.groups else None
-        is_stage = bool(plan and plan.names) or not (part.params or (plan and plan.workers > 1))
-        label = label_for(part.name) if part.name and is_stage else None
-        is_in_loop = group and group.loop and not group.loop.is_over and not part.is_implied
-        if not (group and is_in_loop and label in (None, group.label)):
-            label = label or unnamed
-            if group is None or group.loop or group.label != label:
-                self.groups.append(group := Group(label))
-        group.parts.append(part)
+    def _add(self, part: PartRecord, default_label: str) -> PartRecord:
+        self._group_for(part, default_label).parts.append(part)
         self.begun += 1
         return part
+
+    def _group_for(self, part: PartRecord, default_label: str) -> Group:
+        """The present group if the part is like its others, and otherwise a new one."""
+        group = self.present_group
+        label = self._label_by_name(part)
+        if group and group.loop:
+            is_in_loop = not (group.loop.is_over or part.is_implied)
+            if is_in_loop and label in (None, group.label):
+                return group
+        elif group and group.label == (label or default_label):
+            return group
+        self.groups.append(Group(label or default_label))
+        return self.groups[-1]
+
+    def _label_by_name(self, part: PartRecord) -> str | None:
+        """The label that a part's name gives. Trials and parallel tasks are alike by any name."""
+        if not part.name:
+            return None
+        has_stages = self.plan and self.plan.names
+        is_parallel = self.plan and self.plan.workers > 1
+        if not has_stages and (part.params or is_parallel):
+            return None
+        return label_for(part.name)
 
     def _drop_implied(self, since: float) -> list[PartRecord]:
         """Takes back the fits since then, the latest first: they were within a part after all."""
         dropped = []
-        while self.groups and (parts := self.groups[-1].parts):
+        while self.groups and self.groups[-1].parts:
+            parts = self.groups[-1].parts
             if not (parts[-1].is_implied and parts[-1].began_at >= since):
                 break
-            dropped.append(part := parts.pop())
-            self.begun, self.ended = self.begun - 1, self.ended - (part.ended_at is not None)
-            self.names_left[:0] = [part.name] if part.name else []
+            part = parts.pop()
+            dropped.append(part)
+            self.begun -= 1
+            if part.ended_at is not None:
+                self.ended -= 1
+            if part.name:
+                self.names_left.insert(0, part.name)
             self.run_part = None
             if not parts:
                 self.groups.pop()
@@ -328,6 +470,9 @@ class JobState:
     def _end(
         self, part: PartRecord, at: float, state: events.PartState, value: float | None
     ) -> None:
-        part.ended_at, part.state, part.value = at, state, value
+        part.ended_at = at
+        part.state = state
+        part.value = value
         self.ended += 1
-        self.latest_value = self.latest_value if value is None else value
+        if value is not None:
+            self.latest_value = value

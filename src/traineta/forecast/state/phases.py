@@ -39,22 +39,28 @@ class PhaseTimes:
 
     @property
     def data_wait_share(self) -> float | None:
-        return min(self.data_wait_s / self.loading_span_s, 1.0) if self.loading_span_s else None
+        """The share of recent training time that went on waiting for data, if that was timed."""
+        if not self.loading_span_s:
+            return None
+        return min(self.data_wait_s / self.loading_span_s, 1.0)
 
     def apply(self, event: events.Event, progress: Progress) -> None:
-        """`progress` has taken the event in already."""
+        """Times the phase that the event ends. `progress` has applied the event already."""
         has_trained = Phase.BATCH in self.durations
         match event:
             case events.Trained():
                 if has_trained and self.current is Phase.BATCH:
-                    self._stretch(event, progress)
+                    self._add_stretch(event, progress)
                 self._train(event, has_trained)
             case events.Resumed() | events.EpochBegan() if not has_trained:
-                self.began_at = event.at  # what came before was set-up
+                # What came before was set-up.
+                self.began_at = event.at
             case events.EpochEnded() if self.current is Phase.BATCH:
                 self.current = Phase.TURNOVER
             case events.EpochRepeated():
-                self.current, self.began_at, self.validated_at = Phase.BATCH, event.at, None
+                self.current = Phase.BATCH
+                self.began_at = event.at
+                self.validated_at = None
             case events.ValidationBegan():
                 self.current = Phase.VALIDATION
             case events.Validated():
@@ -68,7 +74,8 @@ class PhaseTimes:
 
     def _train(self, event: events.Trained, has_trained: bool) -> None:
         if not has_trained:
-            self.durations = {}  # a check before any training timed the set-up too
+            # A check before any training has timed the set-up too.
+            self.durations = {}
         elif event.data_wait_s is not None:
             span = max(event.at - self.began_at, 0.0)
             fade = math.exp(-span / DATA_WAIT_MEMORY_S)
@@ -82,13 +89,18 @@ class PhaseTimes:
         self.current = Phase.BATCH
         self.validated_at = None
 
-    def _stretch(self, event: events.Trained, progress: Progress) -> None:
-        if (length := progress.epoch_batches) and event.at >= self.began_at:
+    def _add_stretch(self, event: events.Trained, progress: Progress) -> None:
+        """Notes the pace of these batches at their place within the epoch."""
+        length = progress.epoch_batches
+        if length and event.at >= self.began_at:
             epochs = progress.epochs + (progress.batches - progress.epoch_began) / length
-            self.stretches = self.stretches.plus(epochs, (event.at - self.began_at) / event.batches)
+            batch_s = (event.at - self.began_at) / event.batches
+            self.stretches = self.stretches.plus(epochs, batch_s)
 
     def _close(self, phase: Phase, count: int, at: float) -> None:
-        if at >= self.began_at:  # else the clock was set back
+        """Ends `count` of a phase. They are not timed if the clock was set back meanwhile."""
+        if at >= self.began_at:
             durations = self.durations.get(phase, Durations()).plus(count, at - self.began_at)
-            self.durations = self.durations | {phase: durations}  # new, so copies stay apart
+            # A shallow copy shares the dict, so it is replaced and never changed.
+            self.durations = self.durations | {phase: durations}
         self.began_at = at

@@ -27,7 +27,8 @@ from traineta.portable.patience import Patience
 from traineta.portable.plan import Mode, Plan
 
 # Where no epoch or check ends an interval, a time does, or a share of the cap.
-LONGEST_INTERVAL_S, LARGEST_INTERVAL = 20.0, 0.03
+LONGEST_INTERVAL_S = 20.0
+LARGEST_INTERVAL = 0.03
 SETTLED_DURATIONS = 8  # from then on, a stretch of steps is timed only once it is whole
 
 
@@ -36,7 +37,8 @@ class CheckHistory:
 
     def __init__(self) -> None:
         self.values: list[float | None] = []
-        self.lrs, self.train_losses = array("d"), array("d")  # NaN where missing
+        self.lrs = array("d")  # NaN where missing
+        self.train_losses = array("d")  # NaN where missing
         self.times = array("d")
 
     def add(self, event: events.WithChecks, since: float) -> None:
@@ -66,11 +68,15 @@ class RunState:
     """All that is known of a run. A command may hold several fits, and this is of its latest."""
 
     def __init__(self, started: events.Started) -> None:
-        self.started, self.plan = started, started.plan
-        self.at = self.longest_silence_s = 0.0
-        self.fits, self.fits_begun = 1, 0  # the second also counts false starts
+        self.started = started
+        self.plan = started.plan
+        self.at = 0.0
+        self.longest_silence_s = 0.0
+        self.fits = 1
+        self.fits_begun = 0  # with the false starts
         self.job = JobState()
-        self.timeline, self.time_use = Timeline(), TimeUse()
+        self.timeline = Timeline()
+        self.time_use = TimeUse()
         self.found_runs: list[PriorRun] = []  # in the history
         # The latest of each of these events.
         self.allocation: events.Allocated | None = None
@@ -83,13 +89,15 @@ class RunState:
         self._begin_fit(started.plan, 0.0)
 
     def _begin_fit(self, plan: Plan, at: float) -> None:
+        """Starts afresh all that is of one fit."""
         self.fits_begun += 1
         is_alike = (plan.read_from, plan.hook) == (self.plan.read_from, self.plan.hook)
         if is_alike and len(self.timeline.marks) > 2:
             self.fits += 1
         if plan.stop != self.plan.stop or bool(plan.read_from) != bool(self.plan.read_from):
             self.found_runs = []
-        self.plan = self.stated_plan = plan  # the first also has a rule that was learnt
+        self.plan = plan
+        self.stated_plan = plan  # without a rule that was learnt
         self._learnt_rule: Patience | None = None
         self.progress = Progress.at_start(plan)
         self.checks = CheckHistory()
@@ -104,56 +112,66 @@ class RunState:
         self.has_a_past = bool(plan.start_epoch or plan.start_step)
         self.earlier_values: list[float | None] = []  # from before a requeue
         self.fit_ended_at: float | None = None
-        self._job_runs: tuple[object, list[PriorRun]] = None, []
+        self._job_runs: list[PriorRun] = []  # a cache, which holds while its key does
+        self._job_runs_key: object = None
 
     @property
     def prior_runs(self) -> list[PriorRun]:
-        """The runs of the job's alike parts, today and last time; and else the history's."""
-        news = self.plan.stop, self.job.recalled is None, self.job.begun
-        if news != self._job_runs[0]:
-            self._job_runs = news, _runs_of_alike_parts(self.job, self.plan.stop)
-        own = self._job_runs[1]
-        others = [it for it in self.found_runs if it not in own]
-        return [*own, *others][:MOST_PRIOR_RUNS]
+        """The runs of the job's alike parts, today and last time; and then the history's."""
+        key = (self.plan.stop, self.job.recalled is None, self.job.begun)
+        if key != self._job_runs_key:
+            self._job_runs = _runs_of_alike_parts(self.job, self.plan.stop)
+            self._job_runs_key = key
+        others = [run for run in self.found_runs if run not in self._job_runs]
+        return [*self._job_runs, *others][:MOST_PRIOR_RUNS]
 
     @property
     def has_run_its_course(self) -> bool:
         """Whether the fit is at its cap, or its patience has run out."""
-        unit = self.unit
         curve = self.curve
-        has_fired = curve is not None and 0 <= curve.wait - curve.rule.patience <= 1
-        return has_fired or (unit.cap is not None and unit.done >= unit.cap)
+        if curve is not None and 0 <= curve.wait - curve.rule.patience <= 1:
+            return True
+        unit = self.unit
+        return unit.cap is not None and unit.done >= unit.cap
 
     @property
     def validates(self) -> bool:
+        """Whether the fit has made checks, or its plan calls for them."""
         return bool(self.progress.validates or self.plan.stop or self.plan.validate_every)
 
     @property
     def is_told_by_a_tracker(self) -> bool:
         """Whether it is a command or a job whose Tracker has a journal and history of its own."""
-        is_of_a_tracker = not (self.plan.read_from or self.plan.hook)
-        return self.started.is_job or (is_of_a_tracker and bool(self.launched or self.job.begun))
+        if self.started.is_job:
+            return True
+        if self.plan.read_from or self.plan.hook:
+            return False
+        return bool(self.launched or self.job.begun)
 
     @property
     def killed_at(self) -> float | None:
         """When the nearest time limit falls."""
-        limits = self.plan.time_limit_s, self.allocation.ends_at if self.allocation else None
+        slurm_limit = self.allocation.ends_at if self.allocation else None
+        limits = (self.plan.time_limit_s, slurm_limit)
         return min((limit for limit in limits if limit is not None), default=None)
 
     @property
     def signal_lead_s(self) -> float:
         """How long before `killed_at` Slurm's --signal may arrive, which ends most jobs."""
-        job = self.allocation
-        if job is None or job.ends_at is None or self.killed_at is None:
+        allocation = self.allocation
+        if allocation is None or allocation.ends_at is None or self.killed_at is None:
             return 0.0
-        return max(self.killed_at - (job.ends_at - job.signal_lead_s), 0.0)
+        signalled_at = allocation.ends_at - allocation.signal_lead_s
+        return max(self.killed_at - signalled_at, 0.0)
 
     @property
     def unit(self) -> Unit:
+        """The fit's position and cap, in the unit of that cap."""
         return position_unit(self.plan, schedule_ahead(self.plan, self.progress))
 
     @property
     def metric(self) -> str | None:
+        """The name of the value that is checked, if anything tells."""
         return self.imported.metric if self.imported else self.plan.metric
 
     @property
@@ -170,6 +188,7 @@ class RunState:
         return self.curve is None or self.curve.wait == event.wait
 
     def apply(self, event: events.Event) -> None:
+        """Folds the next event into the state."""
         if isinstance(event, events.OfJob):
             self._apply_to_job(event)
             return
@@ -179,28 +198,30 @@ class RunState:
         self.at = event.at
         if isinstance(event, events.Training):
             self._train(event)
-        else:
+        elif isinstance(event, events.Note):
             self._note(event)
-        if self.plan.is_rule_learnt and self.curve and self.curve.wait > self.curve.rule.patience:
-            self._learnt_rule = None  # the run has gone on past it
-            self._replan(self.stated_plan)
-        if self.curve is not None and self.earlier_values:
-            unseen = self.progress.checks - len(self.curve)
-            if 0 < unseen <= len(self.earlier_values):
-                self.curve = self.curve.after(self.earlier_values[:unseen])
+        else:
+            self._apply_to_whole_run(event)
+        if self.plan.is_rule_learnt:
+            self._drop_outlasted_rule()
+        if self.earlier_values:
+            self._prepend_earlier_values()
 
     def after(self, event: events.Work | events.Ended) -> "RunState":
         """The state with an event that is not on record yet; this one stays as it is."""
         ahead = copy.copy(self)
-        ahead.progress, ahead.phases = copy.copy(self.progress), copy.copy(self.phases)
+        ahead.progress = copy.copy(self.progress)
+        ahead.phases = copy.copy(self.phases)
         ahead.timeline = copy.copy(self.timeline)
         if isinstance(event, events.Ended):
             ahead.job = copy.deepcopy(self.job)
         ahead.time_use = TimeUse(dict(self.time_use.seconds), self.time_use.worked_at)
         ahead.apply(event)
         timed = self.phases.durations.get(Phase.BATCH)
-        if timed and len(timed.counts) >= SETTLED_DURATIONS and self.phases.current is Phase.BATCH:
-            ahead.phases.durations = self.phases.durations  # a stretch may end on a slow step
+        is_settled = timed is not None and len(timed.counts) >= SETTLED_DURATIONS
+        if is_settled and self.phases.current is Phase.BATCH:
+            # A stretch may end on a slow step, so an unfinished one would look too fast.
+            ahead.phases.durations = self.phases.durations
         return ahead
 
     def summarised(self, known_checks: int) -> events.Summarised:
@@ -250,7 +271,8 @@ class RunState:
 
     def _apply_to_job(self, event: events.OfJob) -> None:
         if isinstance(event, events.JobPlanned) and event.is_anew:
-            self.job, self.at = JobState(), event.at
+            self.job = JobState()
+            self.at = event.at
         self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = max(self.at, event.at)
         if self.job.run_part:
@@ -258,22 +280,27 @@ class RunState:
         self.job.apply(event)
 
     def _enter_part(self, began: events.FitBegan) -> None:
-        """What was read from the output may have been no training, or the start of this one."""
-        if not (
-            began.is_new or (began.plan.read_from and self.job.running and not self.job.run_part)
-        ):
+        """Places a fit in its part of the job, if the fit is new or its part has no run yet."""
+        part_lacks_a_run = self.job.running and not self.job.run_part
+        if not (began.is_new or (began.plan.read_from and part_lacks_a_run)):
             return
         self._trace_run()
         if self.plan.read_from and began.plan.read_from != self.plan.read_from:
-            self.job.drop_false_start(began.at if began.plan.read_from is None else math.inf)
+            # What was read from the output may have been no training, or the start of this one.
+            next_began_at = began.at if began.plan.read_from is None else math.inf
+            self.job.drop_false_start(next_began_at)
         self.job.begin_run(began.at)
 
     def _trace_run(self) -> None:
         """Leaves what is known of the fit with its part, until that part has ended."""
-        part, rule = self.job.run_part, self.plan.stop
-        if part is None or (part.ended_at is not None and part.run and self.fit_ended_at is None):
+        part = self.job.run_part
+        if part is None:
             return
-        unit, values = self.unit, self.checks.values
+        if part.ended_at is not None and part.run and self.fit_ended_at is None:
+            return
+        rule = self.plan.stop
+        unit = self.unit
+        values = self.checks.values
         is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
         part.run = RunTrace(
             ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
@@ -284,14 +311,16 @@ class RunState:
         )
 
     def _train(self, event: events.Training) -> None:
+        """Applies work or a check: to the position, the times and the curve."""
         worked_at = self.time_use.worked_at
         if isinstance(event, events.Reached) and event.done > self.progress.batches:
-            self.fit_ended_at = None  # its output has misled
+            # The fit goes on, so any end that was read from its output was none.
+            self.fit_ended_at = None
         self.time_use.add(event, self.progress, self.phases)
         moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
         is_counted = moves and not self.plan.read_from
         if is_counted and self.timeline.latest is None:
-            self._mark(self.phases.began_at, self.unit, False)
+            self._mark(self.phases.began_at, ends_interval=False)
         self._count_work(event)
         self.progress.apply(event, self.plan)
         if not self.plan.read_from:
@@ -299,21 +328,19 @@ class RunState:
         if isinstance(event, events.Checking):
             self._add_checks(event, worked_at)
         if isinstance(event, events.Reached):
-            self._mark(event.at, self.unit, event.ends_interval)
+            self._mark(event.at, event.ends_interval)
         elif is_counted:
-            ends = events.Checking if self.validates else events.EpochEnded
-            self._mark(event.at, self.unit, isinstance(event, ends))
+            interval_end = events.Checking if self.validates else events.EpochEnded
+            self._mark(event.at, isinstance(event, interval_end))
 
-    def _note(self, event: events.Event) -> None:
+    def _note(self, event: events.Note) -> None:
+        """Applies what is learnt of the fit or of its setting, and takes no time."""
         match event:
             case events.FitBegan():
                 self._enter_part(event)
                 self._begin_fit(event.plan, event.at)
             case events.FitEnded():
-                self.fit_ended_at = event.at
-                self._trace_run()
-                if not self.plan.read_from:
-                    self.job.end_implied(event.at, event.state)
+                self._end_fit(event)
             case events.Replanned():
                 self._replan(event.plan)
             case events.Recounted() if self.curve is not None:
@@ -331,6 +358,10 @@ class RunState:
                 self.allocation = event
             case events.Imported():
                 self.imported = event
+
+    def _apply_to_whole_run(self, event: events.Event) -> None:
+        """Applies what spans all fits: the facts of a command, a summary, and the end."""
+        match event:
             case events.Launched():
                 self.launched = event
             case events.Estimated():
@@ -348,12 +379,35 @@ class RunState:
                 self.time_use.add(event, self.progress, self.phases)
                 self.ended = event
 
+    def _end_fit(self, event: events.FitEnded) -> None:
+        self.fit_ended_at = event.at
+        self._trace_run()
+        if not self.plan.read_from:
+            self.job.end_implied(event.at, event.state)
+
+    def _drop_outlasted_rule(self) -> None:
+        """Forgets the rule that was learnt from earlier runs, once this run has gone on past it."""
+        if self.curve and self.curve.wait > self.curve.rule.patience:
+            self._learnt_rule = None
+            self._replan(self.stated_plan)
+
+    def _prepend_earlier_values(self) -> None:
+        """Fills in the checks that the curve lacks, from the run before a requeue."""
+        if self.curve is None:
+            return
+        unseen = self.progress.checks - len(self.curve)
+        if 0 < unseen <= len(self.earlier_values):
+            self.curve = self.curve.after(self.earlier_values[:unseen])
+
     def _sample(self, io: events.IoSampled) -> None:
         self.io = io
         self.timeline.sample(io.at, io.logical_bytes, io.device_bytes, io.stalled_s, io.cpu_s)
 
     def _left_validation_unreported(self, event: events.Event) -> bool:
-        """Such a validation counts as a check with no value, unless no training came before it."""
+        """Whether the event goes on training after a validation that reported no value.
+
+        Such a validation counts as a check, unless no training came before it.
+        """
         trains_on = isinstance(event, events.Trained | events.EpochBegan)
         was_validating = self.phases.current is Phase.VALIDATION
         return trains_on and was_validating and Phase.BATCH in self.phases.durations
@@ -369,20 +423,26 @@ class RunState:
         if event.wait is not None:
             self.curve.recount(event.wait)
 
-    def _mark(self, at: float, unit: Unit, ends_interval: bool) -> None:
+    def _mark(self, at: float, ends_interval: bool) -> None:
+        """Puts the present position on the timeline."""
+        unit = self.unit
         has_epochs = self.progress.marks_epochs and self.plan.read_from != "bar"
         if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
             last = self.timeline.marks[-1]
             is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap
-            ends_interval = at - last.at >= (1.0 if is_large else LONGEST_INTERVAL_S)
+            least_s = 1.0 if is_large else LONGEST_INTERVAL_S
+            ends_interval = at - last.at >= least_s
         self.timeline.advance(Mark(at, unit.done), ends_interval)
-        part, marks = self.job.run_part, self.timeline.marks
+        part = self.job.run_part
+        marks = self.timeline.marks
         if part and part.is_implied and len(marks) == 3 and marks[0].at == 0:
             # An epoch that is printed as it ends does not show where start-up ended and it began.
-            each_s = (marks[2].at - marks[1].at) / (marks[2].done - marks[1].done)
-            part.began_at = max(marks[1].at - each_s * (marks[1].done - marks[0].done), 0.0)
+            start, first, second = marks
+            each_s = (second.at - first.at) / (second.done - first.done)
+            part.began_at = max(first.at - each_s * (first.done - start.done), 0.0)
 
     def _count_work(self, event: events.Training) -> None:
+        """Adds the cost of an event's work to the recent speed."""
         costs = unit_costs(self.plan, self.progress)
         match event:
             case events.Trained():
@@ -397,14 +457,16 @@ class RunState:
                 return
         self.speed_window = self.speed_window.plus(event.at, work)
 
-    def _learn_from(self, found: events.HistoryFound) -> None:
-        self.progress.apply(found, self.plan)
-        self._learnt_rule = found.rule
+    def _learn_from(self, history: events.HistoryFound) -> None:
+        self.progress.apply(history, self.plan)
+        self._learnt_rule = history.rule
         self._replan(self.stated_plan)
-        self.found_runs, self.settling = found.prior_runs, _by_phase(found.settling)
-        paces = _by_phase(found.seconds_per_phase)
+        self.found_runs = history.prior_runs
+        self.settling = _by_phase(history.settling)
+        paces = _by_phase(history.seconds_per_phase)
         self.earlier_seconds_per_phase = paces | self.earlier_seconds_per_phase
-        self.resumes, self.earlier_values = self.resumes or found.continues, found.values
+        self.resumes = self.resumes or history.continues
+        self.earlier_values = history.values
 
     def _resume(self, event: events.Resumed) -> None:
         self.phases.apply(event, self.progress)
@@ -432,6 +494,7 @@ class RunState:
             self.curve.recount(event.wait)
 
     def _replan(self, plan: Plan) -> None:
+        """Follows a new plan, with the rule that was learnt if it states none."""
         self.stated_plan = plan
         if self._learnt_rule and not plan.stop and plan.rule_dropped != "no values":
             plan = replace(plan, stop=self._learnt_rule, is_rule_learnt=True)
@@ -440,6 +503,7 @@ class RunState:
         self.plan = plan
 
     def _curve_under(self, plan: Plan) -> Curve | None:
+        """The checks so far, as the plan's rule sees them."""
         if plan.stop is None:
             return None
         curve = Curve(plan.stop)
@@ -448,27 +512,30 @@ class RunState:
 
 
 def _runs_of_alike_parts(job: JobState, rule: Patience | None) -> list[PriorRun]:
-    """Those that ran under this rule to their own end, the latest first.
+    """The runs of the group's parts that finished under this rule, the latest first.
 
     The same part of the last job comes before all, since a seeded job repeats it.
     """
     if not (rule and job.groups and job.run_part):
         return []
-    ended = (it for it in job.groups[-1].parts[-50:] if it.state == "finished")
-    runs = [it.run.prior_run for it in ended if it.run and it.run.rule == rule]
-    record = matched_records(job)[0][-1]
+    parts = job.groups[-1].parts
+    finished = (part for part in parts[-50:] if part.state == "finished")
+    runs = [part.run.prior_run for part in finished if part.run and part.run.rule == rule]
+    records, _ = matched_records(job)
+    record = records[-1]
     recorded = record.prior_runs if record and record.rule == rule else []
-    place = len(job.groups[-1].parts) - 1
+    place = len(parts) - 1
     same = recorded[place : place + 1]
-    others = (it for it in (*reversed(runs), *recorded) if it and it not in same)
+    others = (run for run in (*reversed(runs), *recorded) if run and run not in same)
     return [*same, *others]
 
 
 def known(figures: Sequence[float]) -> list[float | None]:
-    """With None for NaN."""
-    if np.isnan(figures).all():  # as in boosting, with its many rounds
+    """The figures with None for NaN."""
+    # Boosting has many rounds and none of these figures, so that case is made quick.
+    if np.isnan(figures).all():
         return [None] * len(figures)
-    return [None if math.isnan(it) else it for it in figures]
+    return [None if math.isnan(figure) else figure for figure in figures]
 
 
 def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:

@@ -37,6 +37,7 @@ class Schedule:
 
     @property
     def check_is_due(self) -> bool:
+        """Whether the batches before the next check are all done."""
         return self.next_check is not None and self.next_check <= self.batches
 
     def batches_at(self, stops: Floats | None) -> Floats | None:
@@ -63,7 +64,7 @@ class Schedule:
         return WorkLeft(batches, checks, bare_epochs)
 
     def _share_checked(self) -> float:
-        """How many of the epochs end on a check."""
+        """The share of the epochs that end on a check."""
         if not (self.spacing and self.epoch_length):
             return 0.0
         spacing = max(round(self.spacing), 1)
@@ -72,7 +73,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Unit:
-    """What a run's position is told in: that in which its cap was given."""
+    """The unit in which a run's cap was given, with its position and cap in that unit."""
 
     name: str
     batches: float | None  # in one of them
@@ -81,7 +82,7 @@ class Unit:
 
 
 def position_unit(plan: Plan, schedule: Schedule) -> Unit:
-    """Epochs (or rounds), unless the run is planned in steps."""
+    """The run's unit: epochs (or rounds), unless it is planned in steps."""
     in_epochs = plan.max_epochs is not None or not plan.validate_every
     if plan.max_steps is None and in_epochs and plan.epoch_name != "step":
         return Unit(plan.epoch_name, schedule.epoch_length, schedule.epochs, plan.max_epochs)
@@ -94,31 +95,30 @@ def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
         progress = _as_if_counted(plan, progress)
     into_epoch = progress.batches - progress.epoch_began
     length: float | None = progress.epoch_batches or progress.usual_epoch_batches
-    length = length and max(length, into_epoch)
+    if length:
+        length = max(length, into_epoch)
+    end = _batches_at_cap(plan, progress, length)
 
-    def after_epochs(epochs: float | None) -> float | None:
-        if epochs is None or not length:
-            return None
-        return progress.epoch_began + (epochs - progress.epochs) * length
+    if progress.validates or plan.stop or plan.validate_every:
+        checks = progress.checks
+        last_check = progress.last_check
+        spacing = _spacing(plan, progress, length)
+    else:
+        # In a run that never validates, the end of each epoch stands for a check.
+        checks = progress.epochs
+        last_check = progress.epoch_began
+        spacing = length
 
-    ends = [after_epochs(plan.max_epochs), plan.max_steps and plan.max_steps * plan.accumulate]
-    end = min((max(end, progress.batches) for end in ends if end is not None), default=None)
-
-    checks, last_check = progress.checks, progress.last_check
-    spacing = _spacing(plan, progress, length)
-    if not (progress.validates or plan.stop or plan.validate_every):
-        checks, last_check, spacing = progress.epochs, progress.epoch_began, length
-
-    next_check = max_checks = None
+    next_check = None
+    max_checks = None
     min_checks = 0
     if spacing:
         left_out = math.ceil((plan.validate_from * plan.accumulate - last_check) / spacing - _SLACK)
         next_check = max(last_check + max(left_out, 1) * spacing, progress.batches)
         if end is not None:
-            further = (end - next_check) / spacing
-            further = math.ceil(further - _SLACK) if plan.checks_at_cap else further
-            max_checks = checks + max(math.floor(further + _SLACK) + 1, 0)
-        least = max(after_epochs(plan.min_epochs) or 0, plan.min_steps * plan.accumulate)
+            max_checks = checks + _checks_within(end - next_check, spacing, plan)
+        at_min_epochs = _batches_after(plan.min_epochs, progress, length) or 0
+        least = max(at_min_epochs, plan.min_steps * plan.accumulate)
         min_checks = checks + math.ceil((least - next_check) / spacing - _SLACK) + 1
     elif plan.max_epochs is not None:
         max_checks = checks + max(math.ceil(plan.max_epochs) - progress.epochs, 0)
@@ -135,16 +135,56 @@ def schedule_ahead(plan: Plan, progress: Progress) -> Schedule:
     )
 
 
+def _batches_after(
+    epochs: float | None, progress: Progress, epoch_length: float | None
+) -> float | None:
+    """The position after so many epochs in all, if their length is known."""
+    if epochs is None or not epoch_length:
+        return None
+    return progress.epoch_began + (epochs - progress.epochs) * epoch_length
+
+
+def _batches_at_cap(plan: Plan, progress: Progress, epoch_length: float | None) -> float | None:
+    """The position at the nearer of the two caps, or the present one if that is past it."""
+    caps = []
+    at_max_epochs = _batches_after(plan.max_epochs, progress, epoch_length)
+    if at_max_epochs is not None:
+        caps.append(at_max_epochs)
+    if plan.max_steps is not None:
+        caps.append(plan.max_steps * plan.accumulate)
+    if not caps:
+        return None
+    return max(min(caps), progress.batches)
+
+
+def _checks_within(batches: float, spacing: float, plan: Plan) -> int:
+    """How many checks fall in the batches from the next check to the cap, with that next one."""
+    further = batches / spacing
+    if plan.checks_at_cap:
+        further = math.ceil(further - _SLACK)
+    return max(math.floor(further + _SLACK) + 1, 0)
+
+
 def _as_if_counted(plan: Plan, progress: Progress) -> Progress:
-    """Where a loop only reports, a check is `validate_every` steps or a one-step epoch."""
+    """The progress of a loop that only reports, as if it had counted its batches.
+
+    A check stands for `validate_every` steps, or else for an epoch of one step.
+    """
     checks = progress.checks
     checked = round(checks * (plan.validate_every or 1) * plan.accumulate)
     if plan.validate_every:
-        return Progress(max(checked, progress.batches), 0, checks, 0, checked)
+        return Progress(batches=max(checked, progress.batches), checks=checks, last_check=checked)
     if plan.max_steps is not None:
         return progress
-    length = math.ceil(plan.accumulate)
-    return Progress(checked, checks, checks, checked, checked, validates=True, epoch_batches=length)
+    return Progress(
+        batches=checked,
+        epochs=checks,
+        checks=checks,
+        epoch_began=checked,
+        last_check=checked,
+        validates=True,
+        epoch_batches=math.ceil(plan.accumulate),
+    )
 
 
 def _spacing(plan: Plan, progress: Progress, epoch_length: float | None) -> float | None:

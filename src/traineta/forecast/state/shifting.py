@@ -18,6 +18,7 @@ def shifted(event: events.Event, offset_s: float) -> events.Event:
 
 
 def shifted_plan(plan: Plan, offset_s: float) -> Plan:
+    """The plan with its time limits on a clock that began so much earlier."""
     limits = {"time_limit_s": plan.time_limit_s, "max_time_s": plan.max_time_s}
-    later = {name: it + offset_s for name, it in limits.items() if it is not None}
+    later = {name: limit + offset_s for name, limit in limits.items() if limit is not None}
     return replace(plan, **later)  # type: ignore[arg-type]

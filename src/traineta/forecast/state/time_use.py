@@ -29,14 +29,21 @@ class TimeUse:
     def add(
         self, event: events.Training | events.Ended, progress: Progress, phases: PhaseTimes
     ) -> None:
-        """Counts the time that leads up to an event, which the others have yet to apply."""
-        span, self.worked_at = max(event.at - self.worked_at, 0.0), event.at
-        waited = min((event.data_wait_s or 0) if isinstance(event, events.Trained) else 0, span)
-        for use, seconds in (Use.WAITING, waited), (_use(event, progress, phases), span - waited):
-            self.seconds[use.value] = self.seconds.get(use.value, 0.0) + seconds
+        """Counts the time up to an event that `progress` and `phases` have yet to apply."""
+        span_s = max(event.at - self.worked_at, 0.0)
+        self.worked_at = event.at
+        waited_s = 0.0
+        if isinstance(event, events.Trained):
+            waited_s = min(event.data_wait_s or 0.0, span_s)
+        self._spend(Use.WAITING, waited_s)
+        self._spend(_use_before(event, progress, phases), span_s - waited_s)
+
+    def _spend(self, use: Use, seconds: float) -> None:
+        self.seconds[use.value] = self.seconds.get(use.value, 0.0) + seconds
 
 
-def _use(event: events.Event, progress: Progress, phases: PhaseTimes) -> Use:
+def _use_before(event: events.Event, progress: Progress, phases: PhaseTimes) -> Use:
+    """What the time that leads up to the event was spent on."""
     if isinstance(event, events.Checking):
         return Use.VALIDATION if progress.counts_batches else Use.EPOCHS
     if isinstance(event, events.Validated):
