@@ -15,14 +15,15 @@ Floats = NDArray[np.float64]
 # A Fibonacci number, so that the pace can pair two distributions off evenly.
 POINTS = 610
 LEVELS = (np.arange(POINTS) + 0.5) / POINTS
-_STRIDES = (1, 377, 253, 167, 281, 109)  # through the levels, which pair off as if independent
+# Levels that are gone through in these strides pair off as if they were independent.
+_STRIDES = (1, 377, 253, 167, 281, 109)
 
 
 class Distribution:
     """An uncertain number. Its `estimate` is the best single value."""
 
     def __init__(self, outcomes: ArrayLike, estimate: float) -> None:
-        """`outcomes` are equally likely."""
+        """Makes one from `outcomes` that are equally likely."""
         self._outcomes = np.sort(np.asarray(outcomes, dtype=float))
         self.estimate = float(estimate)
 
@@ -30,7 +31,8 @@ class Distribution:
         """The value that is not exceeded with probability `q`, from 0 to 1."""
         if not 0 <= q <= 1:
             raise TrainetaError(f"q must be from 0 to 1, such as 0.9; got {q!r}")
-        return float(self._outcomes[max(math.ceil(q * len(self._outcomes)) - 1, 0)])
+        place = max(math.ceil(q * len(self._outcomes)) - 1, 0)
+        return float(self._outcomes[place])
 
     def __add__(self, amount: float) -> Distribution:
         return Distribution(self._outcomes + amount, self.estimate + amount)
@@ -62,19 +64,20 @@ def points(distribution: Distribution) -> Floats:
 
 
 def to_values(distribution: Distribution) -> Floats:
-    """Its `points`, and then its estimate: the form in which it is computed with."""
+    """The form that is computed with: the `points`, and then the estimate."""
     return np.append(points(distribution), distribution.estimate)
 
 
 def to_stored(distribution: Distribution) -> list[float]:
-    """The same form with every tenth point, in which it is stored."""
+    """The form that is stored: every tenth of the `points`, and then the estimate."""
     return [*points(distribution)[5::10].tolist(), distribution.estimate]
 
 
 def from_values(values: ArrayLike) -> Distribution:
-    """From equally likely outcomes, and then the estimate."""
+    """The distribution of equally likely outcomes, and then the estimate. One alone is both."""
     numbers = np.asarray(values, dtype=float)
-    return Distribution(numbers[:-1] if len(numbers) > 1 else numbers, numbers[-1])
+    outcomes = numbers[:-1] if len(numbers) > 1 else numbers
+    return Distribution(outcomes, numbers[-1])
 
 
 def mapped(distribution: Distribution, function: Callable[[Floats], Floats]) -> Distribution:
@@ -83,31 +86,34 @@ def mapped(distribution: Distribution, function: Callable[[Floats], Floats]) -> 
 
 
 def scaled(distribution: Distribution, factors: Floats) -> Distribution:
-    """Times an independent factor, of which `factors` are `POINTS` outcomes in shuffled order."""
+    """The number times an independent factor, given as `POINTS` outcomes in shuffled order."""
     return Distribution(points(distribution) * factors, distribution.estimate)
 
 
 def mean(distribution: Distribution) -> float:
-    """Without the last hundredth, whose long tail may be very long."""
+    """The mean without the top hundredth, since the tail may be very long."""
     return float(points(distribution)[: -POINTS // 100].mean())
 
 
 def summed(distributions: Sequence[Distribution]) -> Distribution:
     """The sum of independent numbers."""
     outcomes = np.zeros(POINTS)
-    for place, it in enumerate(distributions):
-        outcomes += points(it)[np.arange(POINTS) * _STRIDES[place % len(_STRIDES)] % POINTS]
-    return Distribution(outcomes, sum(it.estimate for it in distributions))
+    for place, distribution in enumerate(distributions):
+        stride = _STRIDES[place % len(_STRIDES)]
+        outcomes += points(distribution)[np.arange(POINTS) * stride % POINTS]
+    return Distribution(outcomes, sum(distribution.estimate for distribution in distributions))
 
 
 def spread_around(estimate: float, width: float) -> Distribution:
-    """Log-logistic, with the 10th and the 90th percentile that far from the estimate, in logs."""
-    return Distribution(estimate * (LEVELS / (1 - LEVELS)) ** (width / math.log(9)), estimate)
+    """A log-logistic whose 10th and 90th percentiles are `width` from the estimate, in logs."""
+    odds = LEVELS / (1 - LEVELS)
+    return Distribution(estimate * odds ** (width / math.log(9)), estimate)
 
 
 def chance_within(distribution: Distribution, limit: float) -> float:
     """The chance that the number is at most `limit`."""
-    return int(distribution._outcomes.searchsorted(limit, "right")) / len(distribution._outcomes)
+    outcomes = distribution._outcomes
+    return int(outcomes.searchsorted(limit, "right")) / len(outcomes)
 
 
 def summary(distribution: Distribution) -> dict[str, float]:

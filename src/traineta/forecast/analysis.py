@@ -25,7 +25,10 @@ PATIENCE_FACTORS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 
 @dataclass(frozen=True)
 class Alternative:
-    """Another patience. `stop` is None where the rule outlasts the record."""
+    """Where the run would have stopped under another patience, and its best value by then.
+
+    `stop` is None where the rule outlasts the record.
+    """
 
     patience: int
     stop: int | None
@@ -38,45 +41,58 @@ class RunAnalysis:
     def __init__(
         self, started: events.Started, record: Sequence[events.Event], method: Method
     ) -> None:
-        state, every = RunState(started), math.ceil(len(record) / MOST_FORECASTS)
+        state = RunState(started)
+        every = math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(statuses_of(state, record, method, every))
-        self.job, self.seconds_by_use = state.job, state.time_use.seconds
+        self.job = state.job
+        self.seconds_by_use = state.time_use.seconds
         if state.plan.read_from:
             stalled_s = state.io.stalled_s if state.io else 0.0
             self.seconds_by_use = {
                 WAITING_FOR_STORAGE: stalled_s,
                 "other work": state.at - stalled_s,
             }
-        values = state.checks.values
-        self.values, self.times = np.array(values, dtype=float), np.array(state.checks.times)
+        self.values = np.array(state.checks.values, dtype=float)
+        self.times = np.array(state.checks.times)
         self.positions = _positions_of_checks(state)
 
     def best_check(self, rule: Patience, checks: int | None = None) -> int | None:
         """The place of the best among the first so many values."""
         losses = self.values[:checks] * sign(rule)
         finite = np.isfinite(losses)
-        return int(np.where(finite, losses, np.inf).argmin()) if finite.any() else None
+        if not finite.any():
+            return None
+        return int(np.where(finite, losses, np.inf).argmin())
 
-    def alternatives(self, rule: Patience, is_own: bool) -> list[Alternative]:
-        """Under other patience values, up to the first that outlasts the record."""
-        around = {math.ceil(rule.patience * factor) for factor in PATIENCE_FACTORS}
-        stopper, stop = Stopper(rule), 0
-        found: list[Alternative] = []
-        for patience in sorted(around) if is_own else USUAL_PATIENCES:
-            if rule.kind == "window" or not found:  # the other kinds count alike for any patience
-                stopper, stop = Stopper(replace(rule, patience=patience)), 0
-            while stop < len(self.values) and stopper.wait < patience:
-                stopper.see(float(self.values[stop]))
-                stop += 1
-            has_fired, best = stopper.wait >= patience, self.best_check(rule, stop)
+    def alternatives(self, rule: Patience, is_runs_rule: bool) -> list[Alternative]:
+        """The stops under other patience values, up to the first that outlasts the record.
+
+        The values lie around the rule's if the run had that rule, and are otherwise the usual ones.
+        """
+        patiences: Sequence[int] = USUAL_PATIENCES
+        if is_runs_rule:
+            patiences = sorted({math.ceil(rule.patience * factor) for factor in PATIENCE_FACTORS})
+        stopper = Stopper(rule)
+        checks = 0
+        alternatives: list[Alternative] = []
+        for patience in patiences:
+            # The other kinds count alike for any patience, so each goes on from the last.
+            if rule.kind == "window" or not alternatives:
+                stopper = Stopper(replace(rule, patience=patience))
+                checks = 0
+            while checks < len(self.values) and stopper.wait < patience:
+                stopper.see(float(self.values[checks]))
+                checks += 1
+            has_fired = stopper.wait >= patience
+            best = self.best_check(rule, checks)
             value = math.nan if best is None else float(self.values[best])
-            found.append(Alternative(patience, stop if has_fired else None, value))
+            alternatives.append(Alternative(patience, checks if has_fired else None, value))
             if not has_fired:
                 break
-        return found
+        return alternatives
 
     def score(self, ended_at: float) -> events.Score | None:
-        """Of the replayed forecasts."""
+        """The score of the replayed forecasts against that end."""
         scorecard = Scorecard()
         for status in self.statuses:
             if status.forecast.remaining:
@@ -85,38 +101,40 @@ class RunAnalysis:
 
 
 def _positions_of_checks(state: RunState) -> Floats:
-    """In the run's own unit, such as epochs, as if they were evenly spaced."""
-    schedule, unit, count = (
-        schedule_ahead(state.plan, state.progress),
-        state.unit,
-        len(state.checks.values),
-    )
-    positions = np.arange(count) + 1.0 + max(schedule.checks - count, 0)  # a resume may hide some
-    if schedule.spacing and unit.batches and not state.progress.only_reports(state.plan):
-        back = (
-            schedule.batches - state.progress.last_check + np.arange(count)[::-1] * schedule.spacing
-        )
-        positions = np.round(unit.done - back / unit.batches, 2)
-    elif schedule.spacing and unit.batches:
-        positions = positions * schedule.spacing / unit.batches
-    own = state.plan.numbering
-    return own.start + positions * own.spacing if own else positions
+    """Where the checks fell in the run's own unit, such as epochs, as if evenly spaced."""
+    schedule = schedule_ahead(state.plan, state.progress)
+    unit = state.unit
+    count = len(state.checks.values)
+    before_resume = max(schedule.checks - count, 0)
+    positions = np.arange(count) + 1.0 + before_resume
+    if schedule.spacing and unit.batches:
+        if state.progress.only_reports(state.plan):
+            positions = positions * schedule.spacing / unit.batches
+        else:
+            since_last_check = schedule.batches - state.progress.last_check
+            batches_ago = since_last_check + np.arange(count)[::-1] * schedule.spacing
+            positions = np.round(unit.done - batches_ago / unit.batches, 2)
+    numbering = state.plan.numbering
+    if numbering is None:
+        return positions
+    return numbering.start + positions * numbering.spacing
 
 
 def _done_and_cap(status: Status, in_parts: bool) -> tuple[float, int | None]:
     if not in_parts:
         return status.position.done, status.position.cap
-    return (status.job.position.done, status.job.position.total) if status.job else (0, None)
+    if status.job is None:
+        return 0, None
+    return status.job.position.done, status.job.position.total
 
 
 def plain_bar(statuses: list[Status]) -> Floats:
     """The seconds left by a bar that counts to the cap, at the mean pace so far."""
     is_job = statuses[-1].job is not None
-    rows = [(it.elapsed_s, *_done_and_cap(it, is_job)) for it in statuses]
+    rows = [(status.elapsed_s, *_done_and_cap(status, is_job)) for status in statuses]
     at, done, cap = np.array(rows, dtype=float).T
-    before = done[at <= at[0]].max()
+    done_at_start = done[at <= at[0]].max()
     with np.errstate(all="ignore"):
-        seconds: Floats = np.where(
-            done > before, (cap - done) * (at - at[0]) / (done - before), np.nan
-        )
+        by_mean_pace = (cap - done) * (at - at[0]) / (done - done_at_start)
+    seconds: Floats = np.where(done > done_at_start, by_mean_pace, np.nan)
     return seconds

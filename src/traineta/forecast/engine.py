@@ -36,20 +36,36 @@ class Engine:
     """Forecasts the last check, turns that into the work that is left, and that into seconds."""
 
     def __init__(self, method: Method) -> None:
-        self._timer, self._stops = method.timer, StopCache(method.stop)
+        self._timer = method.timer
+        self._stops = StopCache(method.stop)
         self._parts_model = method.parts
 
     def status(self, state: RunState, now: float) -> Status:
         """The forecast at `now`, in seconds since the start, with what displays show beside it."""
-        now = state.ended.at if state.ended else now
-        plan, schedule = state.plan, schedule_ahead(state.plan, state.progress)
+        if state.ended:
+            now = state.ended.at
+        schedule = schedule_ahead(state.plan, state.progress)
+        status = self._status_of_run(state, schedule, now)
+        if is_a_job(state.job) or has_a_tail(state.job):
+            status = self._status_of_job(status, state)
+        forecast = _by_earlier_runs(status, state)
+        if forecast.fraction and (status.job or state.launched):
+            # A command or a job may go on after what is known of it, so it is never complete.
+            forecast = replace(forecast, fraction=min(forecast.fraction, MOST_BEFORE_THE_END))
+        status = replace(status, forecast=_as_ended(forecast, state, schedule))
+        return replace(status, limit=check_limit(state, status))
+
+    def _status_of_run(self, state: RunState, schedule: Schedule, now: float) -> Status:
+        """The status of the latest fit alone."""
+        plan = state.plan
         stop = self._stops.forecast_stop(state, schedule)
         work = schedule.work_until(to_values(stop) if stop else None)
         forecast = self._forecast(state, schedule, stop, work, now)
-        unit, early_stop_chance = position_unit(plan, schedule), None
+        unit = position_unit(plan, schedule)
+        early_stop_chance = None
         if plan.stop and stop and schedule.max_checks:
             early_stop_chance = chance_within(stop, schedule.max_checks - 1)
-        status = Status(
+        return Status(
             name=state.started.name,
             elapsed_s=now,
             forecast=forecast,
@@ -63,29 +79,25 @@ class Engine:
             ended=state.ended,
             has_stopped_early=_has_stopped_early(state, unit),
         )
-        if is_a_job(state.job) or has_a_tail(state.job):
-            status = self._of_job(status, state)
-        forecast = _as_ended(_as_expected(status, state), state, schedule)
-        status = replace(status, forecast=forecast)
-        return replace(status, limit=check_limit(state, status))
 
-    def _of_job(self, status: Status, state: RunState) -> Status:
+    def _status_of_job(self, status: Status, state: RunState) -> Status:
         """The status of the latest run, with the time left of all that follows it."""
-        run, now, ended_at = status.forecast, status.elapsed_s, state.fit_ended_at
-        if ended_at is None and state.job.run_part and state.has_run_its_course:
-            ended_at = state.time_use.worked_at
-        has_rule, model = bool(state.plan.stop), self._parts_model
-        is_lone_bar = state.plan.read_from in ("bar", "bytes") and not state.progress.validates
-        own = None if is_lone_bar and state.job.running else run.remaining  # it may span all parts
-        left, job = JobForecast(state.job, now, own, ended_at, has_rule, model).status()
+        run = status.forecast
+        now = status.elapsed_s
+        left, job = self._job_forecast(state, run, now).status()
         fraction = _job_fraction(job, left, now)
-        if not is_a_job(state.job):  # one fit, and what followed it last time
+        if not is_a_job(state.job):
+            # There is one fit, and what followed it last time.
+            if left is None:
+                return status
             whole = replace(run, remaining=left, fraction=fraction, reason=reasons.with_tail(run))
-            return replace(status, forecast=whole) if left else status
+            return replace(status, forecast=whole)
         has_fit = state.fits_begun > 1
-        speed, unit = run.speed, status.speed_unit
+        speed = run.speed
+        speed_unit = status.speed_unit
         if speed is None and job.pace_s:
-            speed, unit = 1 / job.pace_s, job.position.unit
+            speed = 1 / job.pace_s
+            speed_unit = job.position.unit
         forecast = ForecastOfJob(
             made_at=run.made_at,
             reason=reasons.of_job(job, left is not None, run.reason, state.started.is_job),
@@ -99,10 +111,28 @@ class Engine:
         return replace(
             status,
             forecast=forecast,
-            speed_unit=unit,
+            speed_unit=speed_unit,
             job=job,
             early_stop_chance=None,
             assumes_no_stop=status.assumes_no_stop and job.position.has_run and bool(job.part_left),
+        )
+
+    def _job_forecast(self, state: RunState, run: Forecast, now: float) -> JobForecast:
+        run_ended_at = state.fit_ended_at
+        if run_ended_at is None and state.job.run_part and state.has_run_its_course:
+            run_ended_at = state.time_use.worked_at
+        run_left = run.remaining
+        is_lone_bar = state.plan.read_from in ("bar", "bytes") and not state.progress.validates
+        if is_lone_bar and state.job.running:
+            # Such a bar may span all parts, so it tells nothing of the present one.
+            run_left = None
+        return JobForecast(
+            state.job,
+            now,
+            run_left,
+            run_ended_at,
+            foresees_stop=bool(state.plan.stop),
+            model=self._parts_model,
         )
 
     def _forecast(
@@ -113,36 +143,62 @@ class Engine:
         work: WorkLeft | None,
         now: float,
     ) -> Forecast:
-        remaining = self._timer(state, schedule, work, now) if work else None
-        cost = fraction = None
+        """The forecast of the latest fit, by its work left and by any time at which it must end."""
+        remaining = None
+        cost = None
+        fraction = None
         if work:
+            remaining = self._timer(state, schedule, work, now)
             done = _cost_done(state, schedule)
             left = unit_costs(state.plan, state.progress).left(work, state.progress)
             cost = done + float(left[-1])
             fraction = done / cost if cost else 1.0
-            remaining = remaining if left.any() or work.checks.any() else certain(0.0)
+            if not (left.any() or work.checks.any()):
+                remaining = certain(0.0)
         if remaining:
             reason = reasons.what_it_rests_on(state, schedule, stop)
         else:
             reason = reasons.what_is_missing(state, work, stop)
-        ends_at = state.plan.max_time_s if state.fit_ended_at is None else state.fit_ended_at
-        if ends_at is not None and (remaining or not work or state.fit_ended_at is not None):
-            allowed = max(ends_at - now, self._least_s(state, schedule, now))
-            if remaining is None or remaining.estimate > allowed:
-                reason = reasons.TIME_IS_UP if allowed else reasons.TRAINING_IS_OVER
-                fraction = now / (now + allowed) if allowed else 1.0
-            remaining = mapped(remaining or certain(allowed), lambda it: np.minimum(it, allowed))
         made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
-        return Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
+        forecast = Forecast(made_at, reason, stop, remaining, fraction, cost, _speed(state))
+
+        if state.fit_ended_at is not None:
+            return _within(forecast, max(state.fit_ended_at - now, 0.0), now)
+        # Work that has not been timed yet may well end before the time is up.
+        is_untimed = work and not remaining
+        if state.plan.max_time_s is None or is_untimed:
+            return forecast
+        allowed_s = max(state.plan.max_time_s - now, self._least_s(state, schedule, now))
+        return _within(forecast, allowed_s, now)
 
     def _least_s(self, state: RunState, schedule: Schedule, now: float) -> float:
         """The time until `min_epochs` or `min_steps`, which outlast a time that is up."""
-        is_held = state.plan.min_epochs or state.plan.min_steps
-        if not (is_held and state.fit_ended_at is None and schedule.min_checks > schedule.checks):
+        has_minimum = state.plan.min_epochs or state.plan.min_steps
+        if not has_minimum or schedule.min_checks <= schedule.checks:
             return 0.0
         work = schedule.work_until(np.array([schedule.min_checks], dtype=float))
-        least = self._timer(state, schedule, work, now) if work else None
+        if work is None:
+            return 0.0
+        least = self._timer(state, schedule, work, now)
         return least.estimate if least else 0.0
+
+
+def _within(forecast: Forecast, allowed_s: float, now: float) -> Forecast:
+    """The forecast of a run that goes on for so long at most."""
+    remaining = forecast.remaining
+    reason = forecast.reason
+    fraction = forecast.fraction
+    if remaining is None or remaining.estimate > allowed_s:
+        if allowed_s:
+            reason = reasons.TIME_IS_UP
+            fraction = now / (now + allowed_s)
+        else:
+            reason = reasons.TRAINING_IS_OVER
+            fraction = 1.0
+    if remaining is None:
+        remaining = certain(allowed_s)
+    remaining = mapped(remaining, lambda seconds: np.minimum(seconds, allowed_s))
+    return replace(forecast, remaining=remaining, reason=reason, fraction=fraction)
 
 
 def _has_stopped_early(state: RunState, unit: Unit) -> bool:
@@ -152,33 +208,38 @@ def _has_stopped_early(state: RunState, unit: Unit) -> bool:
 
 
 def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:
-    """The share of its time, or of its parts where some of that time is not known."""
+    """The share of a job's time that is over, or of its parts where some time is not known."""
     total = job.position.total
     if left is None or job.is_partial:
         return job.position.done / total if total else None
     before = job.done_before / total if total else 0.0
-    return before + (1 - before) * now / (now + left.estimate) if now > 0 else before
+    if now <= 0:
+        return before
+    return before + (1 - before) * now / (now + left.estimate)
 
 
-def _as_expected(status: Status, state: RunState) -> Forecast:
-    """A command's time by its earlier runs, until it has settled or has outlasted that.
+def _by_earlier_runs(status: Status, state: RunState) -> Forecast:
+    """A command's forecast by its earlier runs, until it has settled or has outlasted them."""
+    forecast = status.forecast
+    if state.estimated is None or (forecast.remaining and _is_settled(state, status.job)):
+        return forecast
+    now = status.elapsed_s
+    left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
+    if not left.estimate > 0:
+        return forecast
+    fraction = forecast.fraction
+    if fraction is None:
+        fraction = now / (now + left.estimate)
+    return replace(forecast, remaining=left, fraction=fraction, reason=reasons.FROM_EARLIER_RUNS)
 
-    A command or a job may go on after what is known of it, so it is not shown as complete.
-    """
-    forecast, now, job = status.forecast, status.elapsed_s, status.job
-    is_settled = not state.plan.read_from or len(state.timeline.marks) >= SETTLED_MARKS
-    if job:
-        is_settled = not job.is_partial and (is_settled or job.position.done > 0)
-    if state.estimated and not (forecast.remaining and is_settled):
-        left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
-        if left.estimate > 0:
-            by_time = now / (now + left.estimate)
-            fraction = by_time if forecast.fraction is None else forecast.fraction
-            reason = reasons.FROM_EARLIER_RUNS
-            forecast = replace(forecast, remaining=left, fraction=fraction, reason=reason)
-    if forecast.fraction and (job or state.launched):
-        return replace(forecast, fraction=min(forecast.fraction, MOST_BEFORE_THE_END))
-    return forecast
+
+def _is_settled(state: RunState, job: JobStatus | None) -> bool:
+    """Whether a command has shown enough of its own pace to be forecast by that."""
+    if job and job.is_partial:
+        return False
+    if job and job.position.done > 0:
+        return True
+    return not state.plan.read_from or len(state.timeline.marks) >= SETTLED_MARKS
 
 
 def _cost_done(state: RunState, schedule: Schedule) -> float:
@@ -186,16 +247,22 @@ def _cost_done(state: RunState, schedule: Schedule) -> float:
 
 
 def _as_ended(forecast: Forecast, state: RunState, schedule: Schedule) -> Forecast:
+    """The forecast with the facts of the run's end, if it has ended."""
     if not state.ended:
         return forecast
     is_of_job = isinstance(forecast, ForecastOfJob)
     forecast = replace(forecast, reason=reasons.ending(state.ended, is_of_job), remaining=None)
     if state.ended.outcome != "finished":
         return forecast
+    has_fit = not is_of_job or state.fits_begun > 1
     has_checks = state.plan.epoch_name != "step" or state.progress.validates
-    has_checks &= not is_of_job or state.fits_begun > 1
-    stop, cost = certain(schedule.checks) if has_checks else None, _cost_done(state, schedule)
-    return replace(forecast, stop=stop, remaining=certain(0.0), fraction=1.0, cost=cost)
+    return replace(
+        forecast,
+        stop=certain(schedule.checks) if has_fit and has_checks else None,
+        remaining=certain(0.0),
+        fraction=1.0,
+        cost=_cost_done(state, schedule),
+    )
 
 
 def _position(unit: Unit, work: WorkLeft | None) -> Position:
@@ -206,33 +273,45 @@ def _position(unit: Unit, work: WorkLeft | None) -> Position:
     return Position(unit.name, unit.done, from_values(ends), cap)
 
 
-def _as_numbered(position: Position, own: Numbering | None) -> Position:
+def _as_numbered(position: Position, numbering: Numbering | None) -> Position:
     """A position in checks, in the numbers of the run's own log."""
-    if own is None:
+    if numbering is None:
         return position
-    cap = own.cap or (position.cap and round(own.start + position.cap * own.spacing))
-    end = position.end and mapped(
-        position.end, lambda it: np.clip(own.start + it * own.spacing, 0, cap)
-    )
-    done = min(own.start + position.done * own.spacing, cap or math.inf)
-    return Position(own.unit, done, end, cap)
+    start = numbering.start
+    spacing = numbering.spacing
+    cap = position.cap
+    if numbering.cap:
+        cap = numbering.cap
+    elif cap:
+        cap = round(start + cap * spacing)
+    end = None
+    if position.end:
+        end = mapped(position.end, lambda checks: np.clip(start + checks * spacing, 0, cap))
+    done = min(start + position.done * spacing, cap or math.inf)
+    return Position(numbering.unit, done, end, cap)
 
 
 def _speed(state: RunState) -> float | None:
+    """The recent speed: of the last seconds, or of the last interval that the run has shown."""
     if not state.plan.read_from:
         return state.speed_window.speed()
-    latest = state.timeline.intervals(state.timeline.marks[-2:])
-    return latest[0].work / latest[0].seconds if latest else None
+    intervals = state.timeline.intervals(state.timeline.marks[-2:])
+    if not intervals:
+        return None
+    return intervals[0].work / intervals[0].seconds
 
 
 def _speed_unit(state: RunState) -> str:
     if unit_costs(state.plan, state.progress).in_samples:
         return "sample"
     counts_steps = state.progress.counts_batches or state.plan.validate_every
-    return "step" if counts_steps and not state.plan.read_from else state.plan.epoch_name
+    if counts_steps and not state.plan.read_from:
+        return "step"
+    return state.plan.epoch_name
 
 
 def _nodes(state: RunState) -> Nodes | None:
+    """The nodes and their recent bandwidth, if there are several."""
     if state.io is None or state.io.nodes == 1:
         return None
     since = max(state.io.at - BANDWIDTH_WINDOW_S, state.io.at / 2)

@@ -37,7 +37,9 @@ class Forecast:
     @property
     def finish(self) -> datetime | None:
         """The estimated end, as a `datetime` in the local time zone."""
-        return None if self.remaining is None else later(self.made_at, self.remaining.estimate)
+        if self.remaining is None:
+            return None
+        return later(self.made_at, self.remaining.estimate)
 
     def chance_by(self, when: datetime | timedelta) -> float | None:
         """The chance of ending within a `timedelta`, or by a `datetime` (local time if naive)."""
@@ -49,13 +51,13 @@ class Forecast:
         return chance_within(self.remaining, wait.total_seconds())
 
     def to_dict(self) -> dict[str, Any]:
-        """For JSON. A distribution becomes `estimate`, and the range from `low` to `high`."""
+        """The forecast for JSON. A distribution becomes `estimate`, `low` and `high`."""
         finish = self.finish
         return {
             "made_at": self.made_at.isoformat(timespec="seconds"),
-            "stop": self.stop and summary(self.stop),
-            "remaining": self.remaining and summary(self.remaining),
-            "finish": finish and finish.isoformat(timespec="seconds"),
+            "stop": summary(self.stop) if self.stop else None,
+            "remaining": summary(self.remaining) if self.remaining else None,
+            "finish": finish.isoformat(timespec="seconds") if finish else None,
             "fraction": self.fraction,
             "cost": self.cost,
             "speed": self.speed,
@@ -65,7 +67,9 @@ class Forecast:
 
 @dataclass(frozen=True)
 class ForecastOfJob(Forecast):
-    """The time left and the fraction are of the whole job, and the rest of its latest run.
+    """When a job will end.
+
+    The time left and the fraction are of the whole job, and the rest of its latest run.
 
     Attributes:
         parts: How many are `done`, and their `total`, which is None where nothing tells it.
@@ -78,6 +82,7 @@ class ForecastOfJob(Forecast):
 
 
 def later(moment: datetime, seconds: float) -> datetime:
-    """In the local time of that day, which may lie across a change to summer time."""
+    """So many seconds after a moment, in that day's local time, which may be summer time."""
     longest_s = LONGEST.total_seconds()
-    return (moment + timedelta(seconds=min(max(seconds, -longest_s), longest_s))).astimezone()
+    bounded_s = min(max(seconds, -longest_s), longest_s)
+    return (moment + timedelta(seconds=bounded_s)).astimezone()

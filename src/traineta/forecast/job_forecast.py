@@ -9,39 +9,49 @@ from dataclasses import replace
 import numpy as np
 
 from traineta.distribution import Distribution, certain, mapped, mean, points, spread_around, summed
-from traineta.forecast.state.events import GroupRecord
+from traineta.forecast.state.events import GroupRecord, Params
 from traineta.forecast.state.parts import PART, Group, JobState, PartRecord
 from traineta.forecast.state.parts_ahead import LaterGroup, parts_ahead, planned_count, worked
 from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.forecast.timing.alike_parts import AlikeParts, PartsModel
 
-RECENT_PARTS, MOST_PLANNED = 300, 200
+RECENT_PARTS = 300  # the ended parts that a group is timed by
+MOST_PLANNED = 200  # the planned parts whose parameters stand for all that are to come
+
 # From the median to a tenth, in logs, of a time that is taken from the last job: a judgement.
-RECALLED_WIDTH, EARLY_STOP_WIDTH = 0.15, 0.35
-NOTABLE_TAIL_S, NOTABLE_TAIL = 2.0, 0.05
+RECALLED_WIDTH = 0.15
+EARLY_STOP_WIDTH = 0.35
+
+# What follows a lone fit is counted if it took more than this time, and this share of the fit's.
+NOTABLE_TAIL_S = 2.0
+NOTABLE_TAIL = 0.05
 
 
 def is_a_job(job: JobState) -> bool:
     """Whether there are several parts, or were last time. One fit is forecast as a run."""
-    record = job.recalled.record if job.recalled else None
-    recalled = sum(len(it.seconds) for it in record.groups) if record and record.is_whole else 0
     plan = job.plan
-    if plan and (plan.is_explicit or plan.total):
-        return plan.is_explicit or plan.total != 1  # `--parts 1` overrules what a loop announces
-    return bool(job.begun > 1 or recalled > 1 or any(it.loop for it in job.groups))
+    if plan and plan.is_explicit:
+        return True
+    if plan and plan.total:
+        # `--parts 1` overrules what a loop announces.
+        return plan.total != 1
+    if job.begun > 1 or any(group.loop for group in job.groups):
+        return True
+    record = job.whole_record
+    return record is not None and sum(len(group.seconds) for group in record.groups) > 1
 
 
 def has_a_tail(job: JobState) -> bool:
     """Whether the last job went on for long after its last part."""
-    record = job.recalled.record if job.recalled else None
-    if not (record and record.is_whole):
+    record = job.whole_record
+    if record is None:
         return False
-    whole_s = sum(sum(it.spans) for it in record.groups)
+    whole_s = sum(sum(group.spans) for group in record.groups)
     return record.tail_s > max(NOTABLE_TAIL_S, NOTABLE_TAIL * whole_s)
 
 
 class JobForecast:
-    """A job as of one moment."""
+    """The forecast of a job as of one moment."""
 
     def __init__(
         self,
@@ -52,255 +62,415 @@ class JobForecast:
         foresees_stop: bool,
         model: PartsModel,
     ) -> None:
-        """The latest run has `run_left`, or is over. With no rule, that is to its cap."""
-        self._job, self._now, self._model = job, now, model
-        self._ahead = parts_ahead(job, now)
-        self._group = job.groups[-1] if job.groups else Group(PART)
-        self._record = self._ahead.records[-1] if job.groups else None
-        self._run_ended_at, self._uncounted = run_ended_at, list[str]()
-        parts, self._done = worked(self._group, now), self._ahead.done_before + job.ended
-        loop, of_run = self._group.loop, job.run_part
-        if of_run and of_run.ended_at is None and run_ended_at is not None:
-            if of_run.is_implied and parts and parts[-1] is of_run:
-                parts[-1] = replace(of_run, ended_at=max(run_ended_at, of_run.began_at))
-            is_single = all(it.runs <= 1 for it in parts[-2:]) and not (loop and loop.runs_each)
-            self._done += of_run.is_implied or bool(
-                loop and loop.told_by == "headings" and is_single
-            )
-        self._parts = parts
-        self._running = [it for it in parts if it.ended_at is None]
-        self._ended = [it for it in parts if it.ended_at is not None and it.ended_at > it.began_at]
-        ends = (it.ended_at for it in (*parts, job.latest) if it and it.ended_at is not None)
-        before = (it.ended_at or 0.0 for group in job.groups[-2:-1] for it in group.parts[-64:])
-        self._idle_s = 0.0 if self._running else now - max((*ends, *before), default=0.0)
-        self._workers = max(loop.workers if loop else 1, job.plan.workers if job.plan else 1)
-        self._workers = max(self._workers, len(self._running))
+        """Sorts the present group's parts into those that run and those that have ended.
+
+        The latest run has `run_left` to go, or ended at `run_ended_at`. Unless it
+        `foresees_stop`, that is the time to its cap.
+        """
+        self._job = job
+        self._now = now
+        self._run_ended_at = run_ended_at
         self._foresees_stop = foresees_stop
+        self._model = model
+        self._ahead = parts_ahead(job, now)
+        self._group = job.present_group or Group(PART)
+        self._record = self._ahead.records[-1] if job.groups else None
+        self._parts = worked(self._group, now)
+        self._done = self._ahead.done_before + job.ended
+        self._end_part_with_its_run()
+        self._running = [part for part in self._parts if part.ended_at is None]
+        self._ended = [
+            part
+            for part in self._parts
+            if part.ended_at is not None and part.ended_at > part.began_at
+        ]
+        self._idle_s = 0.0 if self._running else now - self._last_end()
+        self._workers = max(job.planned_workers, len(self._running))
         self._by_run = self._left_by_its_run(run_left)
+        self._uncounted: list[str] = []
 
     def status(self) -> tuple[Distribution | None, JobStatus]:
         """The time left of all that can be counted, and the facts to show beside it."""
-        ahead, job, loop = self._ahead, self._job, self._group.loop
-        present = self._present_group()
-        if loop and loop.ends_at is not None and self._group.is_open:
-            present = self._until(loop.ends_at, present, ahead.total is not None)
-        left = present and summed([present, *self._what_follows()])
-        is_open_ended = ahead.total is None and not (loop and loop.ends_at is not None)
-        if is_open_ended and not self._running:
-            left = None  # whatever it does now has never been seen
-        if job.plan and job.plan.max_time_s is not None:
-            is_whole = not (is_open_ended or self._uncounted)
-            left, is_open_ended = self._until(job.plan.max_time_s, left, is_whole), False
-            self._uncounted = []
-        latest, announced = (
-            self._running[-1] if self._running else None,
-            job.plan and job.plan.total,
-        )
-        labels = {it.label for it in job.groups} | {it.label for it in ahead.later}
-        position = PartsPosition(
-            done=self._done,
-            total=ahead.total,
-            unit=self._group.label if len(labels) == 1 and not (latest and latest.name) else PART,
-            running=len(self._running),
-            part_name=(latest.name or self._numbered(len(labels) > 1)) if latest else None,
-            has_run=bool(latest and latest is job.run_part and self._run_ended_at is None),
-        )
+        left, is_open_ended = self._time_left()
+        ahead = self._ahead
+        loop_count = self._group.loop.count if self._group.loop else None
         return left, JobStatus(
-            position=position,
+            position=self._position(),
             part_left=self._by_run,
             done_before=ahead.done_before,
             uncounted=self._uncounted,
             is_open_ended=is_open_ended,
-            announced=announced or (loop and loop.count) or None,
-            has_record=any(ahead.records) or any(it.record for it in ahead.later),
-            pace_s=statistics.fmean(self._seconds(self._ended[-RECENT_PARTS:])) / self._workers
-            if self._ended
-            else None,
+            announced=self._job.planned_total or loop_count or None,
+            has_record=any(ahead.records) or any(later.record for later in ahead.later),
+            pace_s=self._pace_s(),
         )
 
     def alike_parts(self) -> AlikeParts | None:
         """The present group, timed by its own parts, by earlier ones, or by the last job's."""
-        ended, running, now = self._ended[-RECENT_PARTS:], self._running, self._now
-        loop, planned = self._group.loop, []
-        has_warmed_up = loop and (loop.params or (self._workers > 1 and loop.unit == "fold"))
-        if has_warmed_up and len(ended) > self._workers:  # a pool's start is in its first fits
-            ended = ended[self._workers :]
-        if loop and loop.params and loop.count:
-            places = range(loop.count - (self._group.to_come or 0), loop.count)
-            sample = places[:: math.ceil(len(places) / MOST_PLANNED) or 1]
-            planned = [loop.params[it * len(loop.params) // loop.count] for it in sample]
-        seconds = self._seconds(ended) or self._seconds_elsewhere(self._group.label, self._record)
-        left = [it.left_at(now) for it in running]
-        seconds = seconds or [
-            part.seconds(now) + it.estimate for part, it in zip(running, left, strict=True) if it
-        ]
+        ended = self._warmed_up_parts()
+        running = self._running
+        left = [part.left_at(self._now) for part in running]
+        seconds = self._seconds(ended)
+        if not seconds:
+            seconds = self._seconds_elsewhere(self._group.label, self._record)
+        if not seconds:
+            seconds = [
+                part.seconds(self._now) + part_left.estimate
+                for part, part_left in zip(running, left, strict=True)
+                if part_left
+            ]
         if not seconds:
             return None
-        has_params = bool(ended) and all(it.params for it in (ended[-1], *running))
-        busy_share, first = 1.0, ended[0].began_at if ended else now
-        if self._workers > 1 and (span_s := now - self._idle_s - first) > 0:
-            busy_s = sum(self._seconds([*ended, *running]))
-            busy_share = min(busy_s / span_s / self._workers, 1.0)
+        has_params = bool(ended) and all(part.params for part in (ended[-1], *running))
         return AlikeParts(
             seconds=np.array(seconds),
             ages=np.array(self._seconds(running)),
             left=left,
             to_come=self._ahead.in_group,
             workers=self._workers,
-            busy_share=busy_share if self._ahead.in_group else 1.0,
+            busy_share=self._busy_share(ended),
             is_sweep=self._is_sweep,
-            params=[it.params for it in (*ended, *running)] if has_params else (),
-            planned=planned if has_params else (),
+            params=[part.params for part in (*ended, *running)] if has_params else (),
+            planned=self._planned_params() if has_params else (),
         )
+
+    # Where the job stands.
+
+    def _end_part_with_its_run(self) -> None:
+        """Counts a part as done once its run is over, where nothing will tell of its end sooner."""
+        part = self._job.run_part
+        if part is None or part.ended_at is not None or self._run_ended_at is None:
+            return
+        parts = self._parts
+        loop = self._group.loop
+        if part.is_implied:
+            self._done += 1
+            if parts and parts[-1] is part:
+                parts[-1] = replace(part, ended_at=max(self._run_ended_at, part.began_at))
+        elif loop and loop.told_by == "headings" and not loop.runs_each:
+            has_one_run_each = all(recent.runs <= 1 for recent in parts[-2:])
+            if has_one_run_each:
+                self._done += 1
+
+    def _last_end(self) -> float:
+        """When a part last ended, in this group or the one before."""
+        parts = (*self._parts, self._job.latest)
+        ends = [part.ended_at for part in parts if part and part.ended_at is not None]
+        if len(self._job.groups) > 1:
+            ends += [part.ended_at or 0.0 for part in self._job.groups[-2].parts[-64:]]
+        return max(ends, default=0.0)
+
+    def _position(self) -> PartsPosition:
+        labels = {group.label for group in self._job.groups}
+        labels |= {later.label for later in self._ahead.later}
+        unit = self._group.label if len(labels) == 1 else PART
+        part_name = None
+        has_run = False
+        if self._running:
+            latest = self._running[-1]
+            has_run = latest is self._job.run_part and self._run_ended_at is None
+            if latest.name:
+                unit = PART
+                part_name = latest.name
+            elif len(labels) > 1:
+                part_name = self._name_by_number()
+        return PartsPosition(
+            done=self._done,
+            total=self._ahead.total,
+            unit=unit,
+            running=len(self._running),
+            part_name=part_name,
+            has_run=has_run,
+        )
+
+    def _name_by_number(self) -> str | None:
+        """A name for the present part by its place in its loop, such as "fold 2 of 5"."""
+        loop = self._group.loop
+        if loop is None:
+            return None
+        name = f"{loop.unit} {loop.done_before + len(self._group.parts):,}"
+        return f"{name} of {loop.count:,}" if loop.count else name
 
     @property
     def _is_sweep(self) -> bool:
-        varies = any(it.params or it.state == "pruned" for it in self._parts[-20:])
+        varies = any(part.params or part.state == "pruned" for part in self._parts[-20:])
         return varies or self._group.label == "trial"
-
-    def _seconds(self, parts: list[PartRecord]) -> list[float]:
-        return [it.seconds(self._now) for it in parts]
-
-    def _seconds_elsewhere(self, label: str, record: GroupRecord | None) -> list[float]:
-        """Of the last job's parts of that label, or else of earlier ones of this job."""
-        if record and any(record.seconds):
-            return [it for it in record.seconds if it][-RECENT_PARTS:]
-        earlier = (it for group in self._job.groups if group.label == label for it in group.parts)
-        seconds = self._seconds([it for it in earlier if it.ended_at is not None])
-        return [it for it in seconds if it][-RECENT_PARTS:]
-
-    def _numbered(self, is_wanted: bool) -> str | None:
-        """The present part by its place in its loop, where the job has other parts too."""
-        loop = self._group.loop
-        if not (is_wanted and loop):
-            return None
-        place = loop.done_before + len(self._group.parts)
-        return f"{loop.unit} {place:,}" + (f" of {loop.count:,}" if loop.count else "")
-
-    def _left_by_its_run(self, run_left: Distribution | None) -> Distribution | None:
-        """The time of the one part that runs, if its run tells that better than its age does."""
-        part, loop = self._job.run_part, self._group.loop
-        if part is None or len(self._running) != 1 or self._running[0] is not part:
-            return None
-        is_over, ended = self._run_ended_at is not None, self._ended[-20:]
-        if (left := certain(0.0) if is_over else run_left) is None:
-            return None
-        if not ended:
-            more = max(((loop and loop.runs_each) or 1) - part.runs, 0) / part.runs
-            return mapped(left, lambda it: it + (part.seconds(self._now) + it) * more)
-        is_alike = loop or not self._record  # else they are stages, in the last job's order
-        has_several = statistics.median(it.runs for it in ended) > 1
-        is_cut_short = any(it.state == "pruned" for it in ended) or (
-            not self._foresees_stop and any(it.run and it.run.is_short for it in ended)
-        )
-        if has_several or (is_alike and is_cut_short and not is_over):
-            return None
-        after = [max((it.ended_at or 0) - it.run.ended_at, 0) for it in ended if it.run]
-        since_s = self._now - self._run_ended_at if self._run_ended_at is not None else 0.0
-        return left + max(statistics.median(after or [0.0]) - since_s, 0.0)
-
-    def _present_group(self) -> Distribution | None:
-        """The parts of this group that run or are to come."""
-        record, to_come, by_run = self._record, self._ahead.in_group, self._by_run
-        if self._is_as_recorded and record:
-            return self._as_recorded(record)
-        if not (self._running or to_come):
-            return certain(0.0) if self._job.groups or self._ahead.later else None
-        alike, gap_s = self.alike_parts(), self._usual_gap_s()
-        gaps_s = max(gap_s * to_come - min(self._idle_s, gap_s), 0.0)
-        if by_run is None:
-            if alike and to_come and self._idle_s > 2 * gap_s and self._has_unseen_begins:
-                alike = replace(alike, ages=np.array([self._idle_s]), to_come=to_come - 1)
-            return self._model.time_left(alike) + gaps_s if alike else None
-        if not to_come:
-            return by_run
-        if self._foresees_stop:  # that has a long tail, and the middle of a sum is near its mean
-            by_run = Distribution(points(by_run), mean(by_run))
-        whole = by_run + self._running[0].seconds(self._now)
-        seconds = np.append(alike.seconds if alike else [], whole.estimate)
-        width = math.log((whole.quantile(0.9) + 1e-9) / (whole.quantile(0.1) + 1e-9)) / 2
-        others = AlikeParts(
-            seconds, to_come=to_come, workers=self._workers, is_sweep=self._is_sweep
-        )
-        return summed([by_run, self._model.time_left(others, width / len(seconds))]) + gaps_s
 
     @property
     def _has_unseen_begins(self) -> bool:
         """Whether the next part may be under way, since parts are told of only as they end."""
         return bool(self._group.loop and self._group.loop.told_by == "count")
 
-    @property
-    def _is_as_recorded(self) -> bool:
-        """Whether its parts are in no loop, and come in the number that they had last time."""
-        record, group = self._record, self._group
-        count = len(self._parts) + self._ahead.in_group
-        is_in_order = not (group.loop or self._is_sweep) and self._workers == 1
-        return bool(record and is_in_order and count == len(record.seconds) and any(record.seconds))
+    # What its parts have taken.
+
+    def _seconds(self, parts: list[PartRecord]) -> list[float]:
+        return [part.seconds(self._now) for part in parts]
+
+    def _pace_s(self) -> float | None:
+        """The usual time from the end of one part to that of the next."""
+        if not self._ended:
+            return None
+        return statistics.fmean(self._seconds(self._ended[-RECENT_PARTS:])) / self._workers
 
     def _usual_gap_s(self) -> float:
-        """From the end of one part to the begin of the next, on one worker."""
-        parts = self._parts[-20:] if self._workers == 1 else []
-        pairs = itertools.pairwise(parts)
-        gaps = [max(one.began_at - it.ended_at, 0) for it, one in pairs if it.ended_at is not None]
+        """The usual time from the end of one part to the begin of the next, on one worker."""
+        if self._workers != 1:
+            return 0.0
+        gaps = [
+            max(following.began_at - part.ended_at, 0)
+            for part, following in itertools.pairwise(self._parts[-20:])
+            if part.ended_at is not None
+        ]
         return statistics.median_low(gaps or [0.0])
 
-    def _as_recorded(self, record: GroupRecord) -> Distribution:
-        """Each part as its counterpart in the last job."""
-        place, pieces = len(self._parts), []
-        if self._running:
-            age_s, seconds = self._running[-1].seconds(self._now), record.seconds[place - 1]
-            pieces.append(self._by_run or self._like_one(seconds * self._ratio(), age_s))
-        if spans := record.spans[place:]:
-            pieces.append(self._recalled(spans, record.stops_early))
-        return summed(pieces)
+    def _warmed_up_parts(self) -> list[PartRecord]:
+        """The recent ended parts, less the first of each worker if a pool's start is in those."""
+        ended = self._ended[-RECENT_PARTS:]
+        loop = self._group.loop
+        if loop is None:
+            return ended
+        has_a_pool = loop.params or (self._workers > 1 and loop.unit == "fold")
+        if has_a_pool and len(ended) > self._workers:
+            return ended[self._workers :]
+        return ended
 
-    def _what_follows(self) -> Iterator[Distribution]:
-        """The later groups, and the time after the last part. Those never seen are noted."""
-        spans, stops_early = list[float](), False
-        for later in self._ahead.later:
-            record = later.record
-            if record and len(record.spans) == later.count:
-                spans, stops_early = [*spans, *record.spans], stops_early or record.stops_early
-            elif seconds := self._seconds_of(later):
-                alike = AlikeParts(np.array(seconds), to_come=later.count, workers=self._workers)
-                yield self._model.time_left(alike)
-            else:
-                is_named = later.label != PART
-                self._uncounted.append(later.label if is_named else f"{later.count:,} more")
-        recalled = self._job.recalled
-        if recalled and recalled.record.is_whole and (any(self._ahead.records) or spans):
-            is_in_tail = not (self._running or self._ahead.in_group or self._ahead.later)
-            if is_in_tail and (tail_s := recalled.record.tail_s):
-                yield self._like_one(tail_s * self._ratio(), self._idle_s)
-                return
-            spans.append(recalled.record.tail_s)
-        if spans:
-            yield self._recalled(spans, stops_early, is_next=not self._ahead.in_group)
+    def _planned_params(self) -> list[Params]:
+        """The parameters of the parts to come, or of an even sample of them."""
+        loop = self._group.loop
+        if not (loop and loop.params and loop.count):
+            return []
+        places = range(loop.count - (self._group.to_come or 0), loop.count)
+        stride = max(math.ceil(len(places) / MOST_PLANNED), 1)
+        return [loop.params[place * len(loop.params) // loop.count] for place in places[::stride]]
+
+    def _busy_share(self, ended: list[PartRecord]) -> float:
+        """The share of their time that several workers have spent on parts, if more are to come."""
+        if not (self._workers > 1 and self._ahead.in_group):
+            return 1.0
+        since = ended[0].began_at if ended else self._now
+        span_s = self._now - self._idle_s - since
+        if span_s <= 0:
+            return 1.0
+        busy_s = sum(self._seconds([*ended, *self._running]))
+        return min(busy_s / span_s / self._workers, 1.0)
+
+    def _seconds_elsewhere(self, label: str, record: GroupRecord | None) -> list[float]:
+        """The durations of the last job's parts of that label, or else of this job's."""
+        if record and any(record.seconds):
+            durations = record.seconds
+        else:
+            groups = (group for group in self._job.groups if group.label == label)
+            ended = [part for group in groups for part in group.parts if part.ended_at is not None]
+            durations = self._seconds(ended)
+        return [seconds for seconds in durations if seconds][-RECENT_PARTS:]
 
     def _seconds_of(self, later: LaterGroup) -> list[float]:
         """The durations to time a later group by. Parts with no name may be like named ones."""
-        if seconds := self._seconds_elsewhere(later.label, later.record):
+        seconds = self._seconds_elsewhere(later.label, later.record)
+        if seconds:
             return seconds
-        named = [it for group in self._job.groups for it in group.parts if it.name]
-        is_alike = later.label == PART and len(named) > 1
-        return self._seconds([it for it in named if it.ended_at is not None]) if is_alike else []
+        named = [part for group in self._job.groups for part in group.parts if part.name]
+        if later.label == PART and len(named) > 1:
+            return self._seconds([part for part in named if part.ended_at is not None])
+        return []
+
+    # The time that is left.
+
+    def _time_left(self) -> tuple[Distribution | None, bool]:
+        """The time of all that can be counted, and whether more may follow it."""
+        loop = self._group.loop
+        loop_ends_at = loop.ends_at if loop else None
+        has_total = self._ahead.total is not None
+        present = self._left_of_group()
+        if loop_ends_at is not None and self._group.is_open:
+            present = self._until(loop_ends_at, present, is_whole=has_total)
+        left = summed([present, *self._what_follows()]) if present else None
+        is_open_ended = not has_total and loop_ends_at is None
+        if is_open_ended and not self._running:
+            # Whatever the job does now has never been seen.
+            left = None
+        plan = self._job.plan
+        if plan is None or plan.max_time_s is None:
+            return left, is_open_ended
+        # A limit on the job's time bounds even what could not be counted.
+        is_whole = not (is_open_ended or self._uncounted)
+        self._uncounted = []
+        return self._until(plan.max_time_s, left, is_whole), False
+
+    def _left_by_its_run(self, run_left: Distribution | None) -> Distribution | None:
+        """The time of the one part that runs, if its run tells that better than its age does."""
+        part = self._job.run_part
+        if part is None or len(self._running) != 1 or self._running[0] is not part:
+            return None
+        left = run_left if self._run_ended_at is None else certain(0.0)
+        if left is None:
+            return None
+        ended = self._ended[-20:]
+        if not ended:
+            return self._with_further_runs(part, left)
+        if self._run_misleads(ended):
+            return None
+        return left + self._left_after_run_s(ended)
+
+    def _with_further_runs(self, part: PartRecord, run_left: Distribution) -> Distribution:
+        """The time of a part's present run, and of those that its inner loop has yet to begin."""
+        runs_each = self._group.loop.runs_each if self._group.loop else None
+        further_share = max((runs_each or 1) - part.runs, 0) / part.runs
+        age_s = part.seconds(self._now)
+        return mapped(run_left, lambda left_s: left_s + (age_s + left_s) * further_share)
+
+    def _run_misleads(self, ended: list[PartRecord]) -> bool:
+        """Whether the ended parts show that one run's forecast is not that of its part.
+
+        That is so if they had several runs, or were cut short in a way that it cannot foresee.
+        """
+        if statistics.median(part.runs for part in ended) > 1:
+            return True
+        # Stages that come in the last job's order tell nothing of one another.
+        are_stages = self._record and not self._group.loop
+        if are_stages or self._run_ended_at is not None:
+            return False
+        if any(part.state == "pruned" for part in ended):
+            return True
+        return not self._foresees_stop and any(part.run and part.run.is_short for part in ended)
+
+    def _left_after_run_s(self, ended: list[PartRecord]) -> float:
+        """What is left of the time for which a part usually goes on after its run."""
+        after = [max((part.ended_at or 0) - part.run.ended_at, 0) for part in ended if part.run]
+        since_s = 0.0 if self._run_ended_at is None else self._now - self._run_ended_at
+        return max(statistics.median(after or [0.0]) - since_s, 0.0)
+
+    def _left_of_group(self) -> Distribution | None:
+        """The time of the present group's parts that run or are to come."""
+        if self._record and self._is_as_recorded(self._record):
+            return self._as_recorded(self._record)
+        to_come = self._ahead.in_group
+        if not (self._running or to_come):
+            has_parts = self._job.groups or self._ahead.later
+            return certain(0.0) if has_parts else None
+        if self._by_run and not to_come:
+            return self._by_run
+        alike = self.alike_parts()
+        gap_s = self._usual_gap_s()
+        gaps_s = max(gap_s * to_come - min(self._idle_s, gap_s), 0.0)
+        if self._by_run:
+            return self._with_parts_to_come(self._by_run, alike) + gaps_s
+        if alike is None:
+            return None
+        if to_come and self._idle_s > 2 * gap_s and self._has_unseen_begins:
+            alike = replace(alike, ages=np.array([self._idle_s]), to_come=to_come - 1)
+        return self._model.time_left(alike) + gaps_s
+
+    def _with_parts_to_come(
+        self, part_left: Distribution, alike: AlikeParts | None
+    ) -> Distribution:
+        """The time of the part that runs, and of those to come, which are timed by it too."""
+        if self._foresees_stop:
+            # A stop's forecast has a long tail, and the middle of a sum is near its mean.
+            part_left = Distribution(points(part_left), mean(part_left))
+        whole = part_left + self._running[0].seconds(self._now)
+        seconds = np.append(alike.seconds if alike else [], whole.estimate)
+        width = math.log((whole.quantile(0.9) + 1e-9) / (whole.quantile(0.1) + 1e-9)) / 2
+        others = AlikeParts(
+            seconds, to_come=self._ahead.in_group, workers=self._workers, is_sweep=self._is_sweep
+        )
+        return summed([part_left, self._model.time_left(others, width / len(seconds))])
+
+    def _what_follows(self) -> Iterator[Distribution]:
+        """The times of the later groups, and after the last part. Those never seen are noted."""
+        spans: list[float] = []
+        stops_early = False
+        for later in self._ahead.later:
+            record = later.record
+            if record and len(record.spans) == later.count:
+                spans += record.spans
+                stops_early |= record.stops_early
+                continue
+            seconds = self._seconds_of(later)
+            if seconds:
+                alike = AlikeParts(np.array(seconds), to_come=later.count, workers=self._workers)
+                yield self._model.time_left(alike)
+            elif later.label == PART:
+                self._uncounted.append(f"{later.count:,} more")
+            else:
+                self._uncounted.append(later.label)
+        last_job = self._job.whole_record
+        if last_job and (any(self._ahead.records) or spans):
+            is_in_tail = not (self._running or self._ahead.in_group or self._ahead.later)
+            if is_in_tail and last_job.tail_s:
+                yield self._like_one(last_job.tail_s * self._pace_ratio(), self._idle_s)
+                return
+            spans.append(last_job.tail_s)
+        if spans:
+            yield self._recalled(spans, stops_early, is_next=not self._ahead.in_group)
+
+    def _until(self, ends_at: float, left: Distribution | None, is_whole: bool) -> Distribution:
+        """The time left under a limit. Unless `left` is whole, the limit alone gives it."""
+        by_limit = self._left_by_limit(ends_at)
+        if left is None or not is_whole:
+            return by_limit
+        return mapped(left, lambda left_s: np.minimum(left_s, by_limit.estimate))
+
+    def _left_by_limit(self, ends_at: float) -> Distribution:
+        """The time until a limit has ended the job.
+
+        No part begins after a loop's limit, and those that run by then come to their end.
+        The job's own limit may cut a part short.
+        """
+        allowed_s = max(ends_at - self._now, 0.0)
+        loop = self._group.loop
+        if loop is None or loop.ends_at != ends_at:
+            return certain(allowed_s)
+        if not allowed_s:
+            alike = self.alike_parts()
+            if alike:
+                return self._model.time_left(replace(alike, to_come=0))
+        # A long part is the more likely to run at the limit, so each is weighted by its time.
+        seconds = np.array(self._seconds(self._ended))
+        usual_s = float(seconds @ seconds / seconds.sum()) if len(seconds) else 0.0
+        return spread_around(usual_s * self._workers / (self._workers + 1), 1.0) + allowed_s
+
+    # Times by the last job.
+
+    def _is_as_recorded(self, record: GroupRecord) -> bool:
+        """Whether the parts are in no loop, and come in the number that they had last time."""
+        if self._group.loop or self._is_sweep or self._workers != 1:
+            return False
+        count = len(self._parts) + self._ahead.in_group
+        return count == len(record.seconds) and any(record.seconds)
+
+    def _as_recorded(self, record: GroupRecord) -> Distribution:
+        """The time left of the group, with each part like its counterpart in the last job."""
+        place = len(self._parts)
+        pieces = []
+        if self._by_run:
+            pieces.append(self._by_run)
+        elif self._running:
+            seconds = record.seconds[place - 1] * self._pace_ratio()
+            pieces.append(self._like_one(seconds, self._running[-1].seconds(self._now)))
+        spans = record.spans[place:]
+        if spans:
+            pieces.append(self._recalled(spans, record.stops_early))
+        return summed(pieces)
 
     def _like_one(self, seconds: float, age_s: float) -> Distribution:
+        """The time left of something of that age, whose one counterpart took `seconds`."""
         return self._model.time_left(AlikeParts(np.array([seconds]), np.array([age_s])))
 
     def _recalled(
         self, spans: list[float], stops_early: bool, is_next: bool = True
     ) -> Distribution:
-        """Stretches of the last job, at today's pace. The first may be under way."""
-        ratio = self._ratio()
+        """The time of stretches of the last job, at today's pace. The first may be under way."""
+        ratio = self._pace_ratio()
         spent_s = min(self._idle_s, spans[0] * ratio) if is_next else 0.0
-        by_stops = stops_early * EARLY_STOP_WIDTH / math.sqrt(len(spans))
+        by_stops = EARLY_STOP_WIDTH / math.sqrt(len(spans)) if stops_early else 0.0
         width = math.hypot(RECALLED_WIDTH, by_stops, math.log(ratio) / 2)
         return spread_around(sum(spans) * ratio - spent_s, width)
 
-    def _ratio(self) -> float:
+    def _pace_ratio(self) -> float:
         """Today's times over the last job's. It counts for less while little has been compared."""
-        now_s = then_s = 0.0
+        today_s = 0.0
+        recorded_s = 0.0
         stops_early = False
         for group, record in zip(self._job.groups, self._ahead.records, strict=True):
             if record is None or record.planned != planned_count(self._job, group):
@@ -308,24 +478,20 @@ class JobForecast:
             stops_early |= record.stops_early
             parts = self._parts if group is self._group else worked(group, self._now)
             for part, seconds in zip(parts, record.seconds, strict=False):
-                left = self._by_run if part is self._job.run_part else None
-                if part.ended_at is not None or (left and part.seconds(self._now) > left.estimate):
-                    now_s += part.seconds(self._now) + (left.estimate if left else 0.0)
-                    then_s += seconds
-        if not (now_s and then_s and self._job.recalled):
+                whole_s = self._comparable_s(part)
+                if whole_s is not None:
+                    today_s += whole_s
+                    recorded_s += seconds
+        if not (today_s and recorded_s and self._job.recalled):
             return 1.0
-        share = then_s / sum(sum(it.seconds) for it in self._job.recalled.record.groups)
-        return float((now_s / then_s) ** (share / (0.95 * share + 0.05) * (1 - 0.3 * stops_early)))
+        share = recorded_s / sum(sum(record.seconds) for record in self._job.recalled.record.groups)
+        weight = share / (0.95 * share + 0.05) * (1 - 0.3 * stops_early)
+        return float((today_s / recorded_s) ** weight)
 
-    def _until(self, ends_at: float, left: Distribution | None, is_whole: bool) -> Distribution:
-        """No part begins after that time, and those that run by then come to their end."""
-        allowed_s, seconds = max(ends_at - self._now, 0.0), np.array(self._seconds(self._ended))
-        usual_s = float(seconds @ seconds / seconds.sum()) if len(seconds) else 0.0
-        over = spread_around(usual_s * self._workers / (self._workers + 1), 1.0) + allowed_s
-        if self._group.loop is None or self._group.loop.ends_at != ends_at:
-            over = certain(allowed_s)  # the job's own limit may cut a part short
-        elif not allowed_s and (alike := self.alike_parts()):
-            over = self._model.time_left(replace(alike, to_come=0))
-        if left is None or not is_whole:
-            return over
-        return mapped(left, lambda it: np.minimum(it, over.estimate))
+    def _comparable_s(self, part: PartRecord) -> float | None:
+        """A part's whole time, once it has ended or its run says that it is half done."""
+        age_s = part.seconds(self._now)
+        left = self._by_run if part is self._job.run_part else None
+        if left and (part.ended_at is not None or age_s > left.estimate):
+            return age_s + left.estimate
+        return None if part.ended_at is None else age_s

@@ -6,7 +6,10 @@ from traineta.distribution import chance_within
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Limit, LimitKind, Status
 
-CONFIDENCE, MARGIN, MARGIN_S = 0.98, 1.05, 60
+# A limit that would do is this quantile of the time, times a factor, and plus some seconds.
+CONFIDENCE = 0.98
+MARGIN = 1.05
+MARGIN_S = 60
 
 
 def time_to_ask(seconds: float, signal_lead_s: float = 0.0) -> int:
@@ -17,9 +20,11 @@ def time_to_ask(seconds: float, signal_lead_s: float = 0.0) -> int:
 def nearest_limit(state: RunState) -> tuple[float, LimitKind] | None:
     """When the run should have ended, in seconds since its start, and what sets that."""
     limits: list[tuple[float, LimitKind]] = []
-    if (killed_at := state.killed_at) is not None:
-        job, lead_s = state.allocation, state.signal_lead_s
-        is_slurms = job is not None and (job.ends_at == killed_at or lead_s > 0)
+    killed_at = state.killed_at
+    if killed_at is not None:
+        allocation = state.allocation
+        lead_s = state.signal_lead_s
+        is_slurms = allocation is not None and (allocation.ends_at == killed_at or lead_s > 0)
         limits.append((killed_at - lead_s, "Slurm limit" if is_slurms else "time limit"))
     if state.started.deadline is not None:
         limits.append((state.started.deadline - state.started.time, "deadline"))
@@ -27,22 +32,40 @@ def nearest_limit(state: RunState) -> tuple[float, LimitKind] | None:
 
 
 def check_limit(state: RunState, status: Status) -> Limit | None:
-    remaining, now, position = status.forecast.remaining, status.elapsed_s, status.position
-    if remaining is None or status.ended or (limit := nearest_limit(state)) is None:
+    """How the run stands to its nearest limit; None if it has none, no forecast, or has ended."""
+    remaining = status.forecast.remaining
+    if remaining is None or status.ended:
         return None
-    left_s, job = max(limit[0] - now, 0.0), state.allocation if limit[1] == "Slurm limit" else None
-    end, reach = position.end.estimate if position.end else position.cap, None
-    done = position.done
-    if status.job:
-        done, end = status.job.position.done, status.job.position.total
-    if end is not None and remaining.estimate > 0:
-        reach = done + (end - done) * min(left_s / remaining.estimate, 1)
-    used_s = now - job.began_at if job else now
-    lead_s = job.signal_lead_s if job else 0.0
+    nearest = nearest_limit(state)
+    if nearest is None:
+        return None
+    ends_at, kind = nearest
+    left_s = max(ends_at - status.elapsed_s, 0.0)
+    used_s = status.elapsed_s
+    lead_s = 0.0
+    if kind == "Slurm limit" and state.allocation:
+        used_s -= state.allocation.began_at
+        lead_s = state.allocation.signal_lead_s
     return Limit(
         left_s=left_s,
         chance=chance_within(remaining, left_s),
-        reach=reach,
+        reach=_reach(status, left_s, remaining.estimate),
         needed_s=time_to_ask(used_s + remaining.quantile(CONFIDENCE), lead_s),
-        kind=limit[1],
+        kind=kind,
     )
+
+
+def _reach(status: Status, left_s: float, remaining_s: float) -> float | None:
+    """The position that the run will have come to in `left_s`; for a job, in parts."""
+    done: float
+    end: float | None
+    if status.job:
+        done = status.job.position.done
+        end = status.job.position.total
+    else:
+        position = status.position
+        done = position.done
+        end = position.end.estimate if position.end else position.cap
+    if end is not None and remaining_s > 0:
+        return done + (end - done) * min(left_s / remaining_s, 1)
+    return None

@@ -31,7 +31,8 @@ def _learned(name: str, fitted: model.Model) -> Method:
 
 
 def _dong_luo() -> Method:
-    return Method("dong-luo", DongLuo(), by_recent_speed, False, model.shipped().parts)
+    parts = model.shipped().parts
+    return Method("dong-luo", DongLuo(), by_recent_speed, uses_history=False, parts=parts)
 
 
 METHODS: dict[str, Callable[[], Method]] = {
@@ -41,7 +42,7 @@ METHODS: dict[str, Callable[[], Method]] = {
 
 
 def method_named(name: str | os.PathLike[str]) -> Method:
-    """What `method=` names: one of `METHODS`, or the file of a fitted model."""
+    """The method that `method=` names: one of `METHODS`, or the file of a fitted model."""
     wanted = f"method must be {', '.join(map(repr, METHODS))} or the path of a fitted model"
     if not isinstance(name, str | os.PathLike):
         raise WrongTypeError(f"{wanted}; got {name!r}")
@@ -55,8 +56,9 @@ def method_named(name: str | os.PathLike[str]) -> Method:
 
 @functools.lru_cache(maxsize=8)
 def recorded_method(name: str) -> Method:
-    """What a command or a journal names, or the default if that model's file is gone."""
-    if name == "io-etem":  # it needs the reads of a command, so `method=` does not offer it
+    """The method that a command or a journal names, or the default if that model's file is gone."""
+    # I/O-ETEM needs the reads of a command, so `method=` does not offer it.
+    if name == "io-etem":
         return replace(METHODS["auto"](), name=name, timer=by_io_etem)
     try:
         return method_named(name)

@@ -18,9 +18,21 @@ from traineta.forecast.timing.alike_parts import RANGE_FEATURES, SHIFT_FEATURES,
 from traineta.forecast.timing.pace import PACE_FEATURES, RangeModel
 
 VERSION = 2  # of the file, and of the features and bins that it was fitted on
-VERSION_1_FEATURES, VERSION_1_TAIL_EXPONENTS = 119, (0.45, 0.0)
+VERSION_1_FEATURES = 119
+VERSION_1_TAIL_EXPONENTS = (0.45, 0.0)
 LARGEST_BYTES = 64 * 2**20
 SHIPPED = Path(__file__).with_name("model.npz")
+
+_DAMAGE = (
+    OSError,
+    EOFError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 @dataclass(frozen=True)
@@ -34,10 +46,12 @@ class Model:
 
 @functools.cache
 def shipped() -> Model:
+    """The model that comes with traineta."""
     return load(SHIPPED)
 
 
 def save(model: Model, path: Path) -> None:
+    """Writes a model file of the present version, at exactly that path."""
     arrays = {
         "traineta_model": np.array(VERSION),
         "tail_exponents": np.array(model.stop.tail_exponents),
@@ -45,37 +59,31 @@ def save(model: Model, path: Path) -> None:
         "parts_shift": model.parts.shift,
         "parts_spread": [model.parts.range_model.below, model.parts.range_model.above],
     }
-    for name, ensemble in {
-        "hazard": model.stop.hazard,
-        "correction": model.stop.correction,
-    }.items():
+    ensembles = {"hazard": model.stop.hazard, "correction": model.stop.correction}
+    for name, ensemble in ensembles.items():
         arrays |= {f"{name}_{depth}": layer for depth, layer in enumerate(ensemble.layers)}
-    with path.open("wb") as file:  # given a name, NumPy would add its own suffix
+    # Given a name in place of a file, NumPy would add its own suffix.
+    with path.open("wb") as file:
         np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
 
 
 def load(path: Path) -> Model:
+    """Reads a model file of this version or an earlier one, or raises `TrainetaError`."""
     try:
         arrays = _arrays(path)
         version = int(arrays["traineta_model"])
+        if version == 1:
+            arrays = _from_version_1(arrays)
         if version <= VERSION:
-            return _model(_from_version_1(arrays) if version == 1 else arrays)
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+            return _model(arrays)
+    except _DAMAGE as error:
         cause = f"{path} is damaged, or is no traineta model"
         raise TrainetaError(f"{cause} ({error}); make one with `traineta fit`") from error
     raise TrainetaError(f"{path} was fitted by a newer traineta; upgrade, or fit it again")
 
 
 def _arrays(path: Path) -> dict[str, Weights]:
+    """The arrays of a file, which is refused if they are too large or not finite."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
             raise TrainetaError(f"it holds more than {LARGEST_BYTES // 2**20} MB")
@@ -92,26 +100,29 @@ def _from_version_1(arrays: dict[str, Weights]) -> dict[str, Weights]:
     return arrays | {"hazard_0": weights, "tail_exponents": np.array(VERSION_1_TAIL_EXPONENTS)}
 
 
-def _model(arrays: dict[str, Weights]) -> Model:
-    def ensemble(name: str, inputs: int, outputs: int) -> Ensemble:
-        depths = range(sum(key.startswith(f"{name}_") for key in arrays))
-        layers = tuple(arrays[f"{name}_{depth}"] for depth in depths)
-        if len(layers) % 2 or Ensemble(layers)(np.zeros((1, inputs))).shape != (1, outputs):
-            raise TrainetaError(f"its {name} networks have the wrong shape")
-        return Ensemble(layers)
+def _ensemble(arrays: dict[str, Weights], name: str, inputs: int, outputs: int) -> Ensemble:
+    """The networks of that name, which must have so many inputs and outputs."""
+    count = sum(key.startswith(f"{name}_") for key in arrays)
+    layers = tuple(arrays[f"{name}_{depth}"] for depth in range(count))
+    if count % 2 or Ensemble(layers)(np.zeros((1, inputs))).shape != (1, outputs):
+        raise TrainetaError(f"its {name} networks have the wrong shape")
+    return Ensemble(layers)
 
+
+def _model(arrays: dict[str, Weights]) -> Model:
     below, above = arrays["spread"].reshape(2, PACE_FEATURES).astype(float)
     exponent, later_exponent = arrays["tail_exponents"].reshape(2).tolist()
     stop = LearnedForecaster(
-        ensemble("hazard", FEATURES, BINS),
-        ensemble("correction", PRIOR_RUN_FEATURES, 1),
+        _ensemble(arrays, "hazard", FEATURES, BINS),
+        _ensemble(arrays, "correction", PRIOR_RUN_FEATURES, 1),
         (exponent, later_exponent),
     )
     return Model(stop, RangeModel(below, above), _parts_model(arrays))
 
 
 def _parts_model(arrays: dict[str, Weights]) -> PartsModel:
-    if "parts_shift" not in arrays:  # as in a file of 6880d76
+    """The file's model of parts, or the shipped one for a file from before there were jobs."""
+    if "parts_shift" not in arrays:
         return shipped().parts
     below, above = arrays["parts_spread"].reshape(2, RANGE_FEATURES).astype(float)
     shift = arrays["parts_shift"].reshape(SHIFT_FEATURES).astype(float)

@@ -24,24 +24,36 @@ MOST_OF_THE_DATA = 0.95  # the rest is slack, since other files are read too
 
 def units_done(state: RunState) -> float | None:
     """The epochs or steps of a run that has ended; None if they do not account for its time."""
-    timeline, source, cap = state.timeline, state.plan.read_from, state.unit.cap
-    if timeline.latest is None or source == "bytes" or state.fits > 1 or state.job.begun > 1:
+    timeline = state.timeline
+    source = state.plan.read_from
+    has_several_fits = state.fits > 1 or state.job.begun > 1
+    if timeline.latest is None or source == "bytes" or has_several_fits:
         return None
+    done = timeline.latest.done
     if source is None:
-        return timeline.latest.done
-    last = timeline.intervals(timeline.marks[-2:])
-    if cap and timeline.latest.done + (last[0].work if last else 1) >= cap - 1e-6:
-        return cap  # the last stretch was not printed
-    return None if source == "bar" else float(math.ceil(timeline.latest.done))
+        return done
+    cap = state.unit.cap
+    intervals = timeline.intervals(timeline.marks[-2:])
+    last_work = intervals[0].work if intervals else 1
+    if cap and done + last_work >= cap - 1e-6:
+        # The last stretch was not printed.
+        return cap
+    if source == "bar":
+        return None
+    return float(math.ceil(done))
 
 
 def fell_short(state: RunState) -> bool:
     """Whether a run that has ended stopped before its cap, with no sign of an early stop."""
-    done, cap = units_done(state), state.unit.cap
-    if state.plan.stop or not (cap and done is not None and done < cap):
+    done = units_done(state)
+    cap = state.unit.cap
+    is_short = cap and done is not None and done < cap
+    if state.plan.stop or not is_short:
         return False
     values = np.array(state.checks.values, dtype=float)
-    values *= -1 if (state.mode or improving_mode(state.checks.values)) == "max" else 1
+    mode = state.mode or improving_mode(state.checks.values)
+    if mode == "max":
+        values = -values
     has_stalled = len(values) > 2 and not values[-1] < np.fmin.reduce(values[:-1])
     return not has_stalled
 
@@ -57,34 +69,45 @@ def build_profile(
 
     `stated_rule` stands in where no values were seen for the plan to have a rule.
     """
-    if not whole_s and (by_parts := _by_ended_parts(state, conditions, load)):
-        return by_parts
-    timeline, cap, source = state.timeline, state.unit.cap, state.plan.read_from or "tracker"
-    unit = "step" if state.unit.name == "step" else "epoch"
-    intervals, pace = steady_pace(timeline, state.shift, cap or 0)
-    done = units_done(state) if whole_s else timeline.latest and timeline.latest.done
+    if not whole_s:
+        by_parts = _by_ended_parts(state, conditions, load)
+        if by_parts:
+            return by_parts
+    timeline = state.timeline
+    unit = state.unit
+    intervals, pace = steady_pace(timeline, state.shift, unit.cap or 0)
+    done = timeline.latest.done if timeline.latest else None
+    if whole_s:
+        done = units_done(state)
     if not (pace and done and timeline.latest):
         return profile_as_a_whole(state, conditions, load, whole_s) if whole_s else None
-    end = timeline.marks[-1] if intervals[0] in timeline.intervals() else timeline.latest
-    end = Mark(whole_s, done) if whole_s else end
+    if whole_s:
+        end = Mark(whole_s, done)
+    elif intervals[0] in timeline.intervals():
+        end = timeline.marks[-1]
+    else:
+        end = timeline.latest
     steady = total(intervals).each()
     lead_s = end.at - (end.done - timeline.marks[0].done // 1) * steady.seconds
     loading_s, cold_bandwidth = _loading(timeline, steady, conditions.data_bytes)
-    loading_s, nodes = min(loading_s, max(lead_s, 0)), state.io.nodes if state.io else 1
+    loading_s = min(loading_s, max(lead_s, 0))
+    nodes = _node_count(state)
+    if cold_bandwidth:
+        cold_bandwidth /= nodes
     return Profile(
         conditions=conditions,
-        source=source,
-        unit=unit,
-        cap=cap,
+        source=state.plan.read_from or "tracker",
+        unit="step" if unit.name == "step" else "epoch",
+        cap=unit.cap,
         done=done,
         is_whole=whole_s is not None,
         lead_s=lead_s,
         loading_s=loading_s,
-        cold_bandwidth=cold_bandwidth and cold_bandwidth / nodes,
+        cold_bandwidth=cold_bandwidth,
         steady=_on_one_node(steady, nodes),
         intervals_timed=len(intervals),
         pace_features=pace.pace_features.tolist(),
-        io_bandwidth=io_etem.io_bandwidth(timeline.intervals() or intervals) / nodes or None,
+        io_bandwidth=_bandwidth_of_a_node(timeline.intervals() or intervals, nodes),
         load=load,
         stopping=_stop_record(state, stated_rule, whole_s is not None),
         parts=1 if whole_s else _parts_in_turn(state),
@@ -94,25 +117,28 @@ def build_profile(
 
 def _parts_in_turn(state: RunState) -> float:
     """How many runs like the present one a worker has before it, with that one."""
-    job, ahead = state.job, parts_ahead(state.job, state.at)
-    loop = job.groups[-1].loop if job.groups else None
-    workers = max(loop.workers if loop else 1, job.plan.workers if job.plan else 1)
-    return math.ceil((1 + ahead.in_group) / workers) * ((loop and loop.runs_each) or 1)
+    job = state.job
+    parts = 1 + parts_ahead(job, state.at).in_group
+    group = job.present_group
+    runs_each = group.loop.runs_each if group and group.loop else None
+    return math.ceil(parts / job.planned_workers) * (runs_each or 1)
 
 
 def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Profile | None:
     """The profile of a job whose partial run has seen whole parts, by the forecast of the rest."""
     if not (state.job.ended and parts_ahead(state.job, state.at).total):
         return None
-    left = Engine(recorded_method("auto")).status(state, state.at).forecast.remaining
+    status = Engine(recorded_method("auto")).status(state, state.at)
+    left = status.forecast.remaining
     if left is None:
         return None
     whole = left + state.at
     width = math.log(whole.quantile(0.9) / whole.quantile(0.1)) / 2
     profile = profile_as_a_whole(state, conditions, load, whole.estimate)
-    seen = state.timeline.intervals([Mark(0, 0), Mark(state.at, state.at / profile.steady.seconds)])
+    done = state.at / profile.steady.seconds
+    so_far = state.timeline.intervals([Mark(0, 0), Mark(state.at, done)])[0]
     features = np.array(profile.pace_features) + width * np.array([1, 1, 1, 1, 0, 0, 0])
-    steady = _on_one_node(seen[0].each(), state.io.nodes if state.io else 1)
+    steady = _on_one_node(so_far.each(), _node_count(state))
     return replace(profile, steady=steady, is_whole=False, pace_features=features.tolist())
 
 
@@ -120,7 +146,8 @@ def profile_as_a_whole(
     state: RunState, conditions: Conditions, load: Load, whole_s: float
 ) -> Profile:
     """The profile of a run that showed no progress, or several fits."""
-    done, nodes = conditions.epochs or 1, state.io.nodes if state.io else 1
+    done = conditions.epochs or 1
+    nodes = _node_count(state)
     steady = state.timeline.intervals([Mark(0, 0), Mark(whole_s, done)])[0].each()
     return Profile(
         conditions=conditions,
@@ -135,28 +162,48 @@ def profile_as_a_whole(
         steady=_on_one_node(steady, nodes),
         intervals_timed=0,
         pace_features=(remembered(whole_s).pace_features / 4).tolist(),
-        io_bandwidth=io_etem.io_bandwidth([steady]) / nodes or None,
+        io_bandwidth=_bandwidth_of_a_node([steady], nodes),
         load=load,
         stopping=None,
     )
 
 
+def _node_count(state: RunState) -> int:
+    return state.io.nodes if state.io else 1
+
+
+def _bandwidth_of_a_node(intervals: list[Interval], nodes: int) -> float | None:
+    """I/O-ETEM's bandwidth over these intervals; None if nothing was read."""
+    bandwidth = io_etem.io_bandwidth(intervals) / nodes
+    return bandwidth or None
+
+
 def _on_one_node(interval: Interval, nodes: int) -> Interval:
-    logical, device = interval.logical_bytes / nodes, interval.device_bytes / nodes
-    return replace(interval, logical_bytes=logical, device_bytes=device)
+    return replace(
+        interval,
+        logical_bytes=interval.logical_bytes / nodes,
+        device_bytes=interval.device_bytes / nodes,
+    )
 
 
 def _stop_record(
     state: RunState, stated_rule: Patience | None, is_whole: bool
 ) -> StopRecord | None:
-    schedule, rule = schedule_ahead(state.plan, state.progress), state.plan.stop
-    if is_whole and rule is None and len(state.checks.values) > 2:
-        rule = infer_rule([FinishedRun(state.checks.values, schedule.max_checks, state.mode)])
+    """The run's rule with its curve. A whole run that states none may show one by its end."""
+    schedule = schedule_ahead(state.plan, state.progress)
+    rule = state.plan.stop
+    values = state.checks.values
+    if is_whole and rule is None and len(values) > 2:
+        rule = infer_rule([FinishedRun(values, schedule.max_checks, state.mode)])
     if rule is None:
-        has_no_values = stated_rule and state.plan.rule_dropped == "no values"
-        return StopRecord(stated_rule, 1.0, []) if stated_rule and has_no_values else None
-    spacing, each = schedule.spacing, state.unit.batches
-    return StopRecord(rule, spacing / each if spacing and each else 1.0, [*state.checks.values])
+        if stated_rule and state.plan.rule_dropped == "no values":
+            return StopRecord(stated_rule, 1.0, [])
+        return None
+    unit_batches = state.unit.batches
+    work_per_check = 1.0
+    if schedule.spacing and unit_batches:
+        work_per_check = schedule.spacing / unit_batches
+    return StopRecord(rule, work_per_check, list(values))
 
 
 def _loading(
@@ -166,18 +213,23 @@ def _loading(
 
     It ended with the first epoch, so it began that many bytes earlier.
     """
-    ends = [mark for mark in timeline.marks if mark.done >= timeline.marks[0].done // 1 + 1]
-    size = MOST_OF_THE_DATA * (steady.bytes if steady.bytes > LEAST_BYTES else data_bytes or 0)
-    if not (ends and size):
+    first_epoch = timeline.marks[0].done // 1 + 1
+    ended_at = next((mark.at for mark in timeline.marks if mark.done >= first_epoch), None)
+    reads_each_epoch = steady.bytes > LEAST_BYTES
+    whole_size = steady.bytes if reads_each_epoch else data_bytes
+    if ended_at is None or not whole_size:
         return 0.0, None
-    read = timeline.counts[:, :STALLED].max(axis=1)
-    by_then = float(np.interp(ends[0].at, timeline.sampled_at, read))
-    began = float(np.interp(by_then - size, read, timeline.sampled_at))
-    if by_then < size or began >= ends[0].at:
+    size = MOST_OF_THE_DATA * whole_size
+    bytes_read = timeline.counts[:, :STALLED].max(axis=1)
+    bytes_by_end = float(np.interp(ended_at, timeline.sampled_at, bytes_read))
+    began_at = float(np.interp(bytes_by_end - size, bytes_read, timeline.sampled_at))
+    if bytes_by_end < size or began_at >= ended_at:
         return 0.0, None
-    [first] = timeline.intervals([Mark(began, 0), Mark(ends[0].at, MOST_OF_THE_DATA)])
-    is_cold = first.device_bytes > size / 2
-    if not is_cold and steady.bytes > LEAST_BYTES:
-        return 0.0, None  # what else slows a first epoch does not grow with the data
-    extra_s = max(first.each().seconds - steady.seconds, 0.0)
-    return extra_s, first.device_bytes / first.seconds if is_cold else None
+    [reading] = timeline.intervals([Mark(began_at, 0), Mark(ended_at, MOST_OF_THE_DATA)])
+    is_cold = reading.device_bytes > size / 2
+    if reads_each_epoch and not is_cold:
+        # What else slows a first epoch does not grow with the data.
+        return 0.0, None
+    extra_s = max(reading.each().seconds - steady.seconds, 0.0)
+    cold_bandwidth = reading.device_bytes / reading.seconds if is_cold else None
+    return extra_s, cold_bandwidth

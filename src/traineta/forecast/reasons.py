@@ -6,7 +6,7 @@ from traineta.forecast.state.events import Ended
 from traineta.forecast.state.phases import Phase
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.schedule import Schedule, WorkLeft
-from traineta.forecast.status import JobStatus
+from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.forecast.stop import is_unheeded
 from traineta.portable.events import PRUNED
 
@@ -40,50 +40,76 @@ _NO_RULE = {
 
 
 def ending(ended: Ended, is_job: bool) -> str:
+    """How the run or the job has ended."""
     reason = "The run was pruned." if ended.error == PRUNED else ENDINGS[ended.outcome]
     return reason.replace("run", "job", 1) if is_job else reason
 
 
 def with_tail(run: Forecast) -> str:
+    """The reason of a lone fit whose time left includes what comes after it."""
     return f"{run.reason} What followed the training last time is counted too."
 
 
 def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str:
     """How many parts are done, what times the others, and what is left out."""
-    done, total, unit = job.position.done, job.position.total, job.position.unit
-    counted = _count(done, unit) if total is None else f"{done:,} of {_count(total, unit)}"
-    bases = {"those that have ended": job.pace_s, "the last job": job.has_record}
-    basis = " and ".join(words for words, is_used in bases.items() if is_used)
-    if not has_time:
-        timing = "what comes next is not known" if job.pace_s else "none has been timed yet"
-    elif done == total:
-        timing = f"what follows is {'timed by the last job' if job.has_record else 'not known'}"
-    elif job.is_open_ended:
-        timing = "the time is that of the present one"
+    position = job.position
+    # Where nothing has been timed, the reason of the run says so.
+    is_left_to_run = position.has_run and not (has_time or job.pace_s)
+    if is_left_to_run:
+        sentences = [f"{_parts_done(position)}."]
     else:
-        timing = f"the others are timed by {basis or 'the one that runs'}"
-    is_said_by_run = job.position.has_run and not (has_time or job.pace_s)
-    counted += " is done" if done == 1 else " are done"
-    sentences = [f"{counted}." if is_said_by_run else f"{counted}; {timing}."]
+        sentences = [f"{_parts_done(position)}; {_timing_of_parts(job, has_time)}."]
     if job.is_open_ended:
         flag = "parts=" if is_in_code else "--parts"
         sentences.append(f"How many follow is not known, so they are not counted ({flag}).")
+    total = position.total
     if job.uncounted:
         sentences.append(f"Never seen, and so not counted: {', '.join(job.uncounted)}.")
-    elif has_time and not (job.has_record or job.is_open_ended or done == total):
-        sentences.append(f"What follows the last {unit} is not counted.")
+    elif has_time and not (job.has_record or job.is_open_ended or position.done == total):
+        sentences.append(f"What follows the last {position.unit} is not counted.")
     if job.announced and total and total != job.announced and not job.has_record:
-        more = "more" if total > job.announced else "fewer"
-        sentences.append(f"That is {more} than the {job.announced:,} that were announced.")
-    return " ".join([*sentences, of_run] if job.position.has_run else sentences)
+        comparison = "more" if total > job.announced else "fewer"
+        sentences.append(f"That is {comparison} than the {job.announced:,} that were announced.")
+    if position.has_run:
+        sentences.append(of_run)
+    return " ".join(sentences)
+
+
+def _parts_done(position: PartsPosition) -> str:
+    """A clause such as "2 of 5 folds are done"."""
+    verb = "is" if position.done == 1 else "are"
+    if position.total is None:
+        return f"{_count(position.done, position.unit)} {verb} done"
+    return f"{position.done:,} of {_count(position.total, position.unit)} {verb} done"
+
+
+def _timing_of_parts(job: JobStatus, has_time: bool) -> str:
+    """A clause that says what the rest of the job is timed by."""
+    if not has_time:
+        return "what comes next is not known" if job.pace_s else "none has been timed yet"
+    if job.position.done == job.position.total:
+        if job.has_record:
+            return "what follows is timed by the last job"
+        return "what follows is not known"
+    if job.is_open_ended:
+        return "the time is that of the present one"
+    bases = []
+    if job.pace_s:
+        bases.append("those that have ended")
+    if job.has_record:
+        bases.append("the last job")
+    if not bases:
+        bases.append("the one that runs")
+    return f"the others are timed by {' and '.join(bases)}"
 
 
 def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution | None) -> str:
     """Why there is no time left to give, and which keyword or flag would tell it."""
     plan = state.plan
     if plan.read_from and state.timeline.latest is None:
-        hint = "; --data and --epochs let it be told from the reads"
-        return f"No progress was printed yet{hint if state.at > USUAL_START_UP_S else ''}."
+        if state.at > USUAL_START_UP_S:
+            return "No progress was printed yet; --data and --epochs let it be told from the reads."
+        return "No progress was printed yet."
     if work is not None:
         return "Nothing has been timed yet."
     if state.curve and state.curve.has_fired:
@@ -108,7 +134,8 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
 def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     """Where the run's end comes from, and where its pace does."""
     end = _end(state, schedule, stop)
-    if source := state.plan.read_from:
+    source = state.plan.read_from
+    if source:
         return f"{end}, at the pace of {_SOURCES.get(source, source)}."
     timed = state.phases.durations.keys() | state.earlier_seconds_per_phase.keys()
     if state.validates and Phase.VALIDATION not in timed:
@@ -119,7 +146,9 @@ def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | N
 
 
 def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
-    curve, plan = state.curve, state.plan
+    """A clause that says where the run's end comes from."""
+    curve = state.curve
+    plan = state.plan
     if curve is None and plan.read_from:
         return f"The run goes to its cap, since {_NO_RULE[plan.rule_dropped]}"
     if curve is None:
@@ -131,11 +160,15 @@ def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     if stop is None or schedule.spacing is None:
         return "The time is that to the cap until a check shows how often they come"
     unit = state.unit
-    checks = _count(len(curve), unit.name if schedule.spacing == unit.batches else "check")
-    end = f"The stop is forecast from {checks}, with {curve.wait} of {curve.rule.patience} "
-    earlier = f", and from {_count(len(state.prior_runs), 'earlier run')}"
-    learnt = "; that patience was learnt from where they ended" if plan.is_rule_learnt else ""
-    return f"{end}patience used{earlier if state.prior_runs else ''}{learnt}"
+    noun = unit.name if schedule.spacing == unit.batches else "check"
+    clause = f"The stop is forecast from {_count(len(curve), noun)}"
+    clause += f", with {curve.wait} of {curve.rule.patience} patience used"
+    prior_runs = state.prior_runs
+    if prior_runs:
+        clause += f", and from {_count(len(prior_runs), 'earlier run')}"
+    if plan.is_rule_learnt:
+        clause += "; that patience was learnt from where they ended"
+    return clause
 
 
 def _count(count: int, noun: str) -> str:

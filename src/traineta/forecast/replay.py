@@ -19,11 +19,12 @@ def replay(
 def statuses_of(
     state: RunState, record: Iterable[events.Event], method: Method, every: int
 ) -> Iterator[Status]:
-    """As `replay`, which leaves `state` at the end of the record."""
-    engine, due = Engine(method), 0
+    """The statuses of `replay`, from a state that is left at the end of the record."""
+    engine = Engine(method)
+    due = 0
     for number, event in enumerate(record):
         state.apply(event)
-        is_news = isinstance(event, events.Forecastable)
-        if (is_news and number >= due) or isinstance(event, events.Summarised | events.Ended):
+        is_due = number >= due and isinstance(event, events.Forecastable)
+        if is_due or isinstance(event, events.Summarised | events.Ended):
             due = number + every
             yield engine.status(state, state.at)

@@ -16,22 +16,27 @@ class Scorecard:
         self._least_gap_s = 0.0
 
     def add(self, at: float, remaining: Distribution) -> None:
+        """Keeps a forecast. Once there are too many, every other one goes, and fewer are kept."""
         if self._rows and at - self._rows[-1][0] < self._least_gap_s:
             return
-        low, high = remaining.quantile(0.1), remaining.quantile(0.9)
+        low = remaining.quantile(0.1)
+        high = remaining.quantile(0.9)
         self._rows.append((at, low, remaining.estimate, high))
         if len(self._rows) > MOST_FORECASTS:
             self._rows = self._rows[::2]
             self._least_gap_s = (at - self._rows[0][0]) / len(self._rows)
 
     def score(self, ended_at: float) -> Score | None:
-        """Their score against the true end, where each stands until the next."""
+        """The score of the forecasts against the true end, where each stands until the next."""
         if not self._rows:
             return None
         at, low, estimate, high = np.array(self._rows).T
-        stood, truth = np.diff(at, append=ended_at), ended_at - at
-        area = stood @ truth
+        stood_s = np.diff(at, append=ended_at)
+        truth = ended_at - at
+        area = stood_s @ truth
         if area <= 0:
             return None
-        held = (low <= truth) & (truth <= high)
-        return Score(float(stood @ abs(estimate - truth) / area), float(stood @ held / stood.sum()))
+        error = stood_s @ abs(estimate - truth) / area
+        is_in_range = (low <= truth) & (truth <= high)
+        coverage = stood_s @ is_in_range / stood_s.sum()
+        return Score(float(error), float(coverage))

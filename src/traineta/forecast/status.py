@@ -63,7 +63,7 @@ class JobStatus:
     uncounted: list[str]  # later parts, of whose time nothing tells
     is_open_ended: bool  # more may follow
     announced: int | None
-    has_record: bool  # of the last job
+    has_record: bool  # the last job has left times to go by
     pace_s: float | None  # from the end of one part to that of the next
 
     @property

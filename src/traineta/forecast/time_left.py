@@ -22,22 +22,25 @@ Timer = Callable[[RunState, Schedule, WorkLeft, float], Distribution | None]
 def by_phases(
     range_model: RangeModel, state: RunState, schedule: Schedule, work: WorkLeft, now: float
 ) -> Distribution | None:
-    """The default: each phase at its own pace, times how many of it are left."""
+    """The default time left: each phase at its own pace, times how many of it are left."""
     if state.plan.read_from:
         return _without_phases(range_model, state, work, now)
     counts = _phases_left(state, schedule, work)
-    ahead, by_profile = {phase: float(count[-1]) for phase, count in counts.items()}, None
-    if length := schedule.epoch_length:
-        until = schedule.epochs + work.batches[-1] / length
-        by_profile = state.phases.stretches.pace(until, ahead[Phase.BATCH] / length)
+    ahead = {phase: float(count[-1]) for phase, count in counts.items()}
+    by_profile = None
+    length = schedule.epoch_length
+    if length:
+        last_epoch = schedule.epochs + work.batches[-1] / length
+        by_profile = state.phases.stretches.pace(last_epoch, ahead[Phase.BATCH] / length)
     paces = _paces(state, ahead, by_profile)
     if paces is None:
         return None
     under_way = paces[_phase_under_way(state, schedule)]
-    spent = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
-    parts = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
-    seconds = from_values(np.maximum(parts.sum(axis=0) - spent, 0.0))
-    shares = parts[:, -1] + 1e-12
+    spent_s = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
+    by_phase = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
+    seconds = from_values(np.maximum(by_phase.sum(axis=0) - spent_s, 0.0))
+    # Each phase counts for the range by its share of the time that is left.
+    shares = by_phase[:, -1] + 1e-12
     features = shares @ np.array([paces[phase].pace_features for phase in Phase]) / shares.sum()
     return scaled(seconds, range_model.factors(features))
 
@@ -49,19 +52,22 @@ def by_recent_speed(
     speed = state.speed_window.speed()
     if speed is None:
         return None
-    return from_values(unit_costs(state.plan, state.progress).left(work, state.progress) / speed)
+    cost_left = unit_costs(state.plan, state.progress).left(work, state.progress)
+    return from_values(cost_left / speed)
 
 
 def by_io_etem(
     state: RunState, schedule: Schedule, work: WorkLeft, now: float
 ) -> Distribution | None:
     """I/O-ETEM: Formula 1 on the data left to the cap, with the bandwidth since the last shift."""
-    timeline, shift, epochs = state.timeline, state.shift, state.plan.max_epochs
-    data_bytes = state.launched and state.launched.data_bytes
+    timeline = state.timeline
+    shift = state.shift
+    epochs = state.plan.max_epochs
+    data_bytes = state.launched.data_bytes if state.launched else None
     intervals = timeline.intervals(settled_marks(timeline, shift) if shift else None)
     bandwidth = io_etem.io_bandwidth(intervals) if intervals else None
-    if shift and shift.of == "bandwidth":
-        bandwidth = bandwidth or shift.after
+    if not bandwidth and shift and shift.of == "bandwidth":
+        bandwidth = shift.after
     if not (bandwidth and data_bytes and epochs and timeline.latest):
         return None
     left = io_etem.execution_time(data_bytes, epochs - schedule.epochs, [bandwidth])
@@ -71,40 +77,58 @@ def by_io_etem(
 def _without_phases(
     range_model: RangeModel, state: RunState, work: WorkLeft, now: float
 ) -> Distribution | None:
-    """A run that only shows its position is timed in whole epochs, validation included."""
-    timeline, shift = state.timeline, state.shift
+    """The time left of a run that only shows its position: in whole epochs, with validation."""
+    timeline = state.timeline
     if timeline.latest is None:
         return None
     last = timeline.marks[-1]
     ahead = work.batches + timeline.latest.done - last.done
+    shift = state.shift
+    pace: Pace | None
     if shift and shift.of == "bandwidth" and len(settled_marks(timeline, shift)) < 2:
-        pace, spent = _by_new_bandwidth(timeline, shift, now)
-    elif found := settled_pace(timeline, shift, float(ahead[-1]))[1]:
-        pace, spent = found, now - last.at
+        pace, spent_s = _by_new_bandwidth(timeline, shift, now)
     else:
+        _, pace = settled_pace(timeline, shift, float(ahead[-1]))
+        spent_s = now - last.at
+    if pace is None:
         return None
-    usual = last.done - timeline.marks[-2].done if len(timeline.marks) > 1 else ahead[-1]
-    seconds = np.maximum(ahead * pace.seconds - min(spent, usual * pace.seconds), 0.0)
-    if state.launched and not (is_a_job(state.job) or has_a_tail(state.job)):  # the exit follows
-        first, second = timeline.marks[0], timeline.marks[:2][-1]
-        start_up_s = first.at or second.at - (second.done - first.done) * pace.seconds
-        seconds += exit_after(start_up_s, timeline.computed_by(start_up_s))
+    # The time since the last mark counts for no more than one interval's work.
+    usual_work = ahead[-1]
+    if len(timeline.marks) > 1:
+        usual_work = last.done - timeline.marks[-2].done
+    spent_s = min(spent_s, usual_work * pace.seconds)
+    seconds = np.maximum(ahead * pace.seconds - spent_s, 0.0)
+    exit_follows = state.launched and not (is_a_job(state.job) or has_a_tail(state.job))
+    if exit_follows:
+        seconds += _exit_s(timeline, pace)
     return scaled(from_values(seconds), range_model.factors(pace.pace_features))
+
+
+def _exit_s(timeline: Timeline, pace: Pace) -> float:
+    """How long a command will take to exit, by how long it took to start."""
+    first = timeline.marks[0]
+    start_up_s = first.at
+    if not start_up_s and len(timeline.marks) > 1:
+        # The start-up is hidden in the first interval.
+        second = timeline.marks[1]
+        start_up_s = second.at - (second.done - first.done) * pace.seconds
+    return exit_after(start_up_s, timeline.computed_by(start_up_s))
 
 
 def _by_new_bandwidth(timeline: Timeline, shift: Shift, now: float) -> tuple[Pace, float]:
     """The pace before a whole epoch has shown it, and the time that this one would have taken."""
-    until = timeline.last_sampled_at
-    moments = shift.since, timeline.marks[-1].at, until
-    at_shift, at_mark, latest = timeline.counts_at(*moments)[:, LOGICAL]
-    bandwidth = (latest - at_shift) / (until - shift.since)
-    spent = (latest - at_mark) / bandwidth + now - until
-    return guessed(shift.earlier.logical_bytes / bandwidth), spent
+    sampled_at = timeline.last_sampled_at
+    counts = timeline.counts_at(shift.since, timeline.marks[-1].at, sampled_at)
+    bytes_at_shift, bytes_at_mark, latest_bytes = counts[:, LOGICAL]
+    bandwidth = (latest_bytes - bytes_at_shift) / (sampled_at - shift.since)
+    spent_s = (latest_bytes - bytes_at_mark) / bandwidth + now - sampled_at
+    return guessed(shift.earlier.logical_bytes / bandwidth), spent_s
 
 
 def seconds_per_phase(state: RunState) -> dict[Phase, float]:
     """The pace of each phase that has been timed, for a later run to start from."""
-    return {phase: pace.seconds for phase in Phase if (pace := _timed(state, phase, 1))}
+    paces = {phase: _timed(state, phase, 1) for phase in Phase}
+    return {phase: pace.seconds for phase, pace in paces.items() if pace}
 
 
 def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
@@ -112,12 +136,14 @@ def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
     durations = state.phases.durations.get(phase, Durations())
     earlier = state.earlier_seconds_per_phase.get(phase)
     if state.progress.counts_batches and Phase.BATCH not in state.earlier_seconds_per_phase:
-        earlier = None  # those runs timed whole epochs, as a log does
+        # Those runs timed whole epochs, as a log does.
+        earlier = None
     if durations.counts or earlier is None:
         return estimate_pace(durations, ahead)
     if durations.warm_up is None:
         return remembered(earlier)
-    if phase in state.settling:  # this run may be a larger or smaller one than those
+    if phase in state.settling:
+        # This run may be larger or smaller than those, so it is scaled by its own warm-up.
         return remembered(durations.warm_up * state.settling[phase])
     return remembered(min(earlier, durations.warm_up))
 
@@ -129,29 +155,33 @@ def _paces(
 
     `batch` is the pace by a profile within the epochs, if they have one.
     """
-    timed = {it: _timed(state, it, ahead[it]) for it in Phase if it is not Phase.BATCH}
-    batch = batch or _timed(state, Phase.BATCH, ahead[Phase.BATCH])
-    restart, turnover = timed[Phase.RESTART], timed[Phase.TURNOVER]
+    if batch is None:
+        batch = _timed(state, Phase.BATCH, ahead[Phase.BATCH])
+    validation = _timed(state, Phase.VALIDATION, ahead[Phase.VALIDATION])
     if state.progress.only_reports(state.plan):
-        whole = (
-            timed[Phase.VALIDATION]
-            if batch is None or Phase.VALIDATION in state.phases.durations
-            else None
-        )
-        return dict.fromkeys(Phase, guessed(0.0)) | {Phase.VALIDATION: whole} if whole else None
+        # All of such a loop's time is in that phase. An earlier run's pace for it is of no use
+        # if that run timed its batches apart.
+        is_whole_epoch = batch is None or Phase.VALIDATION in state.phases.durations
+        if validation is None or not is_whole_epoch:
+            return None
+        return dict.fromkeys(Phase, guessed(0.0)) | {Phase.VALIDATION: validation}
     if batch is None:
         return None
+    restart = _timed(state, Phase.RESTART, ahead[Phase.RESTART])
+    turnover = _timed(state, Phase.TURNOVER, ahead[Phase.TURNOVER])
     lead = Pace(batch.seconds * state.phases.lead_batches, batch.pace_features)
     return {
         Phase.BATCH: batch,
-        Phase.VALIDATION: timed[Phase.VALIDATION] or _untimed_validation(state, batch),
+        Phase.VALIDATION: validation or _untimed_validation(state, batch),
         Phase.RESTART: restart or turnover or lead,
         Phase.TURNOVER: turnover or lead,
     }
 
 
 def _untimed_validation(state: RunState, batch: Pace) -> Pace:
-    batches, phases = state.progress.validation_batches or 0, state.phases
+    """A guess at the first validation: by as much of it as is done, or else by its batches."""
+    batches = state.progress.validation_batches or 0
+    phases = state.phases
     if state.progress.validated and phases.validated_at is not None:
         share = state.progress.validated / max(batches, state.progress.validated)
         return guessed((phases.validated_at - phases.began_at) / share)
@@ -174,5 +204,6 @@ def _phases_left(state: RunState, schedule: Schedule, work: WorkLeft) -> dict[Ph
 
 def _phase_under_way(state: RunState, schedule: Schedule) -> Phase:
     """The phase that the run is in. A loop need not say that it has begun to validate."""
-    unsaid = schedule.check_is_due or state.progress.only_reports(state.plan)
-    return Phase.VALIDATION if unsaid else state.phases.current
+    if schedule.check_is_due or state.progress.only_reports(state.plan):
+        return Phase.VALIDATION
+    return state.phases.current
