@@ -88,7 +88,7 @@ def blocks():
         yield description(node)
         if isinstance(node, ast.ClassDef):
             yield from (member(it) for it in methods(node) if not it.name.startswith("_"))
-    keywords = fields(definition("runtime/options", "Keywords"))
+    keywords = fields(definition("session/options", "Keywords"))
     yield CALLBACKS.format(", ".join(f"`{it.target.id}`" for it in keywords))
     for path in sorted(PACKAGE.glob("integrations/[!_]*.py")):
         node = definition(f"integrations/{path.stem}", "ETA")
