@@ -11,17 +11,17 @@ from traineta.portable.patience import Patience
 
 def completed_run(
     values: Values,
-    own: Patience | None,
+    original_rule: Patience | None,
     rule: Patience,
     cap: int | None,
     forecaster: StopForecaster,
 ) -> PriorRun:
-    """The run under `rule`. Where its `own` rule ended it first, its stop is forecast.
+    """Replays a run under `rule`, and forecasts its stop if its `original_rule` ended it first.
 
     Left as it is, it would pass for a long run, when it had all but stopped gaining.
     """
     run = PriorRun.replay(values, rule)
-    if run.fired or own is None or not Stopper(own, values).has_fired:
+    if run.fired or original_rule is None or not Stopper(original_rule, values).has_fired:
         return run
     curve = Curve(rule)
     curve.extend(values)

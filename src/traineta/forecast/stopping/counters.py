@@ -23,7 +23,8 @@ class Counter(Protocol):
     def bar(self) -> Numbers:
         """The threshold: the next value is a gain if it is below this."""
 
-    def see(self, value: Numbers) -> None: ...
+    def see(self, value: Numbers) -> None:
+        """Counts one check."""
 
 
 class Anchor(AnchorCount):
@@ -37,7 +38,8 @@ class Anchor(AnchorCount):
 
     def see(self, value: Numbers) -> None:
         gain = value < self.bar
-        if isinstance(gain, bool):  # NumPy would take ten times as long
+        # For one number, NumPy would take ten times as long.
+        if isinstance(gain, bool):
             self.see_each([value])
             return
         self.bar = np.where(gain, value - self.min_delta, self.bar)
@@ -49,7 +51,8 @@ class Anchor(AnchorCount):
         places = np.arange(len(values))
         last_gains = np.where(values < bars[:-1], places, -1 - self.wait)
         waits = places - np.maximum.accumulate(last_gains)
-        self.bar, self.wait = float(bars[-1]), int(waits[-1])
+        self.bar = float(bars[-1])
+        self.wait = int(waits[-1])
         return waits
 
 
@@ -65,7 +68,8 @@ class Window:
     """A counter of how long the oldest unbeaten value has stood, as in Dong & Luo."""
 
     def __init__(self, patience: int, min_delta: float) -> None:
-        self.patience, self.min_delta = patience, min_delta
+        self.patience = patience
+        self.min_delta = min_delta
         self._bars: Numbers = np.array([np.inf])  # one per recent check; NaN once beaten
 
     @property

@@ -14,13 +14,16 @@ from traineta.portable.patience import Patience, sign
 Check = tuple[float | None, float | None, float | None]  # value, learning rate, training loss
 Values = Sequence[float | None]
 
+# These are the rows of a curve's table.
+_LOSSES, _WAITS, _LRS, _TRAIN_LOSSES, _BESTS = range(5)
+
 
 class Curve(Stopper):
     """A stopper that also keeps every check. Adding one costs the same at any length."""
 
     def __init__(self, rule: Patience, checks: Iterable[Check] = ()) -> None:
         super().__init__(rule)
-        self._rows = np.empty((5, 64))  # losses, waits, lrs, train_losses and bests, with room
+        self._rows = np.empty((5, 64))  # a column for each check, with room for more
         self._length = 0
         self._best = math.nan
         for check in checks:
@@ -48,17 +51,19 @@ class Curve(Stopper):
         """Appends many checks, far faster than `add` would."""
         numbers = np.array(values, dtype=float)
         waits = self.see_all(values, numbers)
-        self._make_room(count := len(values))
+        count = len(values)
+        self._make_room(count)
         rows = self._rows[:, self._length : self._length + count]
         rows[:] = np.nan
-        rows[0], rows[1] = numbers, waits
-        for row, figures in (rows[2], lrs), (rows[3], train_losses):
-            row[: len(figures)] = np.array(figures[:count], dtype=float)
-        rows[0] *= sign(self.rule)
-        bests = np.fmin.accumulate(
-            np.append(self._best, np.where(np.isinf(rows[0]), np.nan, rows[0]))
-        )
-        rows[4], self._best, self._length = bests[1:], float(bests[-1]), self._length + count
+        rows[_LOSSES] = numbers * sign(self.rule)
+        rows[_WAITS] = waits
+        rows[_LRS, : len(lrs)] = np.array(lrs[:count], dtype=float)
+        rows[_TRAIN_LOSSES, : len(train_losses)] = np.array(train_losses[:count], dtype=float)
+        finite_losses = np.where(np.isinf(rows[_LOSSES]), np.nan, rows[_LOSSES])
+        bests = np.fmin.accumulate(np.append(self._best, finite_losses))
+        rows[_BESTS] = bests[1:]
+        self._best = float(bests[-1])
+        self._length += count
 
     def _make_room(self, count: int) -> None:
         while self._length + count > self._rows.shape[1]:
@@ -73,7 +78,8 @@ class Curve(Stopper):
 
     def after(self, earlier: Iterable[float | None]) -> "Curve":
         """A copy that begins with values from before a restart, which the rule has not seen."""
-        whole = Curve(self.rule, [*((value, None, None) for value in earlier), *self.checks()])
+        earlier_checks = [(value, None, None) for value in earlier]
+        whole = Curve(self.rule, [*earlier_checks, *self.checks()])
         whole.counter = copy.copy(self.counter)
         whole.recount(self.wait)
         return whole
@@ -90,30 +96,32 @@ class Curve(Stopper):
         """The first check at which the rule can fire. The very first value uses no patience."""
         is_first_to_come = self.wait == 0 and math.isnan(self._best)
         floor = self._length + max(self.rule.patience - self.wait, 1) + is_first_to_come
-        return max(floor, self.rule.warmup + self.rule.patience + 1 if self.rule.warmup else 0)
+        if self.rule.warmup:
+            return max(floor, self.rule.warmup + self.rule.patience + 1)
+        return floor
 
     @property
     def losses(self) -> Floats:
         """The metric, negated where higher is better."""
-        return self._rows[0, : self._length]
+        return self._rows[_LOSSES, : self._length]
 
     @property
     def waits(self) -> Floats:
         """The patience used up at each check."""
-        return self._rows[1, : self._length]
+        return self._rows[_WAITS, : self._length]
 
     @property
     def lrs(self) -> Floats:
-        return self._rows[2, : self._length]
+        return self._rows[_LRS, : self._length]
 
     @property
     def train_losses(self) -> Floats:
-        return self._rows[3, : self._length]
+        return self._rows[_TRAIN_LOSSES, : self._length]
 
     @property
     def bests(self) -> Floats:
         """The lowest finite loss up to each check."""
-        return self._rows[4, : self._length]
+        return self._rows[_BESTS, : self._length]
 
 
 def _or_nan(value: float | None) -> float:

@@ -51,10 +51,11 @@ class DongLuo:
         checks = len(curve)
         begin, end = self._segment(rates, checks, cap)
         if begin:
-            carried = self._stops(Curve(curve.rule, islice(curve.checks(), begin)), cap, rates)
-            earlier_estimate = self._estimate(carried, begin, cap)
-            patience = min(end - begin - 1, self.settling_checks, earlier_estimate - begin)
-            if checks - begin <= patience:
+            # Just after a drop in the learning rate, the estimate from before it still stands.
+            before_drop = Curve(curve.rule, islice(curve.checks(), begin))
+            earlier_estimate = self._estimate(self._stops(before_drop, cap, rates), begin, cap)
+            settling = min(end - begin - 1, self.settling_checks, earlier_estimate - begin)
+            if checks - begin <= settling:
                 return np.array([earlier_estimate])
         fitted = np.arange(max(begin, checks - self.window), checks)
         fitted = fitted[np.isfinite(curve.losses[fitted])]
@@ -63,18 +64,25 @@ class DongLuo:
 
         offset = _error_offset(curve, fitted)
         ahead = np.arange(checks, min(cap, checks + self.horizon))
-        law = fit_power_law(fitted + 1.0 - begin, curve.losses[fitted] + offset)
-        residuals = curve.losses[fitted] + offset - law(fitted + 1.0 - begin)
+        errors = curve.losses[fitted] + offset
+        checks_at_rate = fitted + 1.0 - begin
+        law = fit_power_law(checks_at_rate, errors)
+        residuals = errors - law(checks_at_rate)
         noise = np.sqrt(np.mean((residuals / _rate_at(rates, fitted)) ** 2))
         trend = law(ahead + 1.0 - begin) - offset
         return self._simulate(curve, trend, noise * _rate_at(rates, ahead), cap)
 
     def _segment(self, rates: Floats, checks: int, cap: int) -> tuple[int, int]:
-        """Under step decay, the checks before the current rate's and up to its last."""
+        """The checks before the current learning rate began, and those up to its last.
+
+        Only step decay has segments. Under continuous decay the whole run is one.
+        """
         drops = np.flatnonzero(np.diff(rates)) + 1
         if len(drops) > self.most_drops:
             return 0, cap
-        return int(max(drops[drops < checks], default=0)), int(min([cap, *drops[drops >= checks]]))
+        begin = max(drops[drops < checks], default=0)
+        end = min([cap, *drops[drops >= checks]])
+        return int(begin), int(end)
 
     def _simulate(self, curve: Curve, trend: Floats, noise: Floats, cap: int) -> Floats:
         """The check at which the rule fires in each future, which is the trend plus noise."""
@@ -93,7 +101,9 @@ class DongLuo:
         width = max(cap - checks - 1, 1) / self.bins
         bin_of = np.clip((stops - checks - 1) // width, 0, self.bins - 1).astype(int)
         in_mode = np.bincount(bin_of)[bin_of] > self.mode_share * len(stops)
-        return float(np.mean(stops[in_mode] if in_mode.any() else stops))
+        if in_mode.any():
+            return float(np.mean(stops[in_mode]))
+        return float(np.mean(stops))
 
 
 @dataclass(frozen=True)
@@ -110,13 +120,17 @@ class PowerLaw:
 
 def fit_power_law(checks: Floats, errors: Floats) -> PowerLaw:
     """Least squares with a, b, c >= 0, by a search over b on ever finer grids."""
-    unit = float(np.max(np.abs(errors))) or 1.0  # so that no square overflows
-    errors, low, high = errors / unit, 1e-4, LARGEST_EXPONENT
+    # The errors are scaled to at most 1, so that no square overflows.
+    unit = float(np.max(np.abs(errors))) or 1.0
+    errors = errors / unit
+    low = 1e-4
+    high = LARGEST_EXPONENT
     for _ in range(3):
         exponents = np.geomspace(low, high, 40)
         decays = checks ** -exponents[:, None]
         a, c = _fit_lines(decays, errors)
-        best = int(((a[:, None] * decays + c[:, None] - errors) ** 2).sum(axis=1).argmin())
+        residuals = a[:, None] * decays + c[:, None] - errors
+        best = int((residuals**2).sum(axis=1).argmin())
         low, high = exponents.take([best - 1, best + 1], mode="clip")
     return PowerLaw(a[best] * unit, exponents[best], c[best] * unit)
 
@@ -135,7 +149,8 @@ def _error_offset(curve: Curve, fitted: NDArray[np.intp]) -> float:
     """What to add to a loss to make it the paper's error, which falls toward zero."""
     if curve.rule.mode == "min":
         return 0.0
-    return 100.0 if -curve.losses[fitted].min() > 1 else 1.0
+    is_percentage = -curve.losses[fitted].min() > 1
+    return 100.0 if is_percentage else 1.0
 
 
 def _rate_at(rates: Floats, indices: NDArray[np.intp]) -> Floats:

@@ -18,11 +18,14 @@ FEATURES = 180
 
 _AGES = 1 - np.linspace(0.0, 1.0, WINDOW_POINTS)
 # NumPy takes a third as long for a product as for a sum or a mean.
-_ONES, _MEAN = np.ones(WINDOW_POINTS), np.full(WINDOW_POINTS, 1 / WINDOW_POINTS)
+_ONES = np.ones(WINDOW_POINTS)
+_MEAN = np.full(WINDOW_POINTS, 1 / WINDOW_POINTS)
 _LATEST = -1 - np.arange(6)  # values that are features one by one
 _SIDE_WINDOWS = slice(2, 6, 3)  # over which the learning rate and the training loss are compared
 _TREND_WINDOWS = np.array([1, 4, 5, 6])
-_NEARER, _FARTHER = np.array([[0, 1, 2, 4, 5, 6], [1, 5, 3, 5, 6, 7]])  # pairs of windows
+# The slope in each of the nearer windows is compared with that in the farther one below it.
+_NEARER = np.array([0, 1, 2, 4, 5, 6])
+_FARTHER = np.array([1, 5, 3, 5, 6, 7])
 
 
 def curve_features(curve: Curve, cap: int | None) -> Floats:
@@ -37,8 +40,8 @@ def curve_features(curve: Curve, cap: int | None) -> Floats:
     if len(curve) < 2:
         return np.append(counts, np.zeros(FEATURES - len(counts))).clip(-LIMIT, LIMIT)
     with np.errstate(all="ignore"):
-        it = _Windows(curve)
-        parts = counts, _shape(it), _headroom(it), _bend(it), _single_steps(it)
+        windows = _Windows(curve)
+        parts = counts, _shape(windows), _headroom(windows), _bend(windows), _single_steps(windows)
     figures = np.concatenate(parts)
     figures[np.isnan(figures)] = 0.0
     return figures.clip(-LIMIT, LIMIT)
@@ -56,8 +59,11 @@ def _as_if_counted(curve: Curve) -> Curve:
 
 def _counts(curve: Curve, cap: int | None) -> list[float]:
     """The features of the rule, the cap and the counter, which need no values."""
-    checks, wait, rule = len(curve), curve.wait, curve.rule
-    patience, has_delta = rule.patience, rule.min_delta > 0
+    checks = len(curve)
+    wait = curve.wait
+    rule = curve.rule
+    patience = rule.patience
+    has_delta = rule.min_delta > 0
     span = checks + patience
     room = max(min(cap or math.inf, 300 * span) - checks, 1)
     return [
@@ -87,9 +93,10 @@ class _Windows:
 
     def __init__(self, curve: Curve) -> None:
         self.curve = curve
-        checks, patience = len(curve), curve.rule.patience
+        checks = len(curve)
+        patience = curve.rule.patience
         wanted = 4, 12, patience + 1, 3 * patience, checks / 8, checks / 3, checks * 0.7, checks
-        self.lengths = np.array([min(max(it, 3), checks) for it in wanted], dtype=float)
+        self.lengths = np.array([min(max(length, 3), checks) for length in wanted], dtype=float)
         self.at = np.rint(checks - 1 - (self.lengths[:, None] - 1) * _AGES).astype(np.intp)
         self.centred = self.at - (self.at @ _MEAN)[:, None]
         self.squares = self.centred * self.centred
@@ -98,8 +105,10 @@ class _Windows:
         self.best = curve.bests[-1]
         self.above = _finite(curve.losses[self.at] - self.best)
         self.recent = _finite(curve.losses[-WINDOW_POINTS:] - self.best)
-        self.steps = steps = self.recent[1:] - self.recent[:-1]
+        steps = self.recent[1:] - self.recent[:-1]
+        self.steps = steps
         self.drop = np.fmax.reduce(curve.bests[self.at[-1]]) - self.best
+        # This is added to each scale, so that none is zero.
         self.least = 1e-9 * (abs(self.best) + self.drop) + 1e-300
         self.noise = np.abs(steps - steps.sum() / len(steps)).sum() / len(steps) + self.least
         self.slope = self.slope_of(self.above)
@@ -111,16 +120,27 @@ class _Windows:
         return slopes
 
 
-def _shape(it: _Windows) -> Floats:
+def _shape(windows: _Windows) -> Floats:
     """The features of the values: their level, slope, noise and gains in each window."""
-    curve, lengths, at, slope, steps = it.curve, it.lengths, it.at, it.slope, it.steps
-    checks, patience, min_delta = len(curve), curve.rule.patience, curve.rule.min_delta
-    noise, drop, sizes = it.noise, it.drop + it.least, np.abs(steps)
-    step = sizes.sum() / len(steps) + it.least
-    mean = it.above @ _MEAN
-    scatter = np.abs(it.above - mean[:, None] - slope[:, None] * it.centred) @ _MEAN + it.least
-    gained, waits = curve.bests[at[:, 0]] - it.best, curve.waits[at]
-    bar, lrs = float(curve.counter.bar) - it.best, _or_nan(curve.lrs[at])
+    curve = windows.curve
+    lengths = windows.lengths
+    at = windows.at
+    slope = windows.slope
+    steps = windows.steps
+    checks = len(curve)
+    patience = curve.rule.patience
+    min_delta = curve.rule.min_delta
+    noise = windows.noise
+    drop = windows.drop + windows.least
+    sizes = np.abs(steps)
+    step = sizes.sum() / len(steps) + windows.least
+    mean = windows.above @ _MEAN
+    residuals = windows.above - mean[:, None] - slope[:, None] * windows.centred
+    scatter = np.abs(residuals) @ _MEAN + windows.least
+    gained = curve.bests[at[:, 0]] - windows.best
+    waits = curve.waits[at]
+    bar = float(curve.counter.bar) - windows.best
+    lrs = _or_nan(curve.lrs[at])
     unbounded = [
         slope * lengths / scatter,
         slope * (patience / noise),
@@ -128,7 +148,7 @@ def _shape(it: _Windows) -> Floats:
         (mean - bar) / noise,
         gained / noise,
         gained / lengths * (patience / (min_delta + noise / 10)),
-        (it.recent.take(_LATEST, mode="wrap") - bar) / step,
+        (windows.recent.take(_LATEST, mode="wrap") - bar) / step,
         [
             min_delta / noise * 5,
             min_delta / drop * 300,
@@ -136,7 +156,7 @@ def _shape(it: _Windows) -> Floats:
             np.log(lrs[-1, -1] / np.fmax.reduce(lrs[-1])) * 2,
         ],
         _change(lrs) * 2,
-        _change(it.train_losses) * 5,
+        _change(windows.train_losses) * 5,
     ]
     bounded = [
         np.log(scatter / noise + 0.01),
@@ -145,7 +165,7 @@ def _shape(it: _Windows) -> Floats:
         waits @ _MEAN / patience,
         [
             np.log(noise / step),
-            np.log(noise / (it.drop + noise)) / 2,
+            np.log(noise / (windows.drop + noise)) / 2,
             np.count_nonzero(steps < 0) / len(steps),
             np.count_nonzero(steps == 0) / len(steps),
             steps[1:] @ steps[:-1] / (steps @ steps),
@@ -156,52 +176,67 @@ def _shape(it: _Windows) -> Floats:
     return np.concatenate([np.arcsinh(np.concatenate(unbounded)), *bounded])
 
 
-def _headroom(it: _Windows) -> Floats:
-    """How fast the metric and the training loss still fall, for their size and beside each other.
+def _headroom(windows: _Windows) -> Floats:
+    """The features of how fast the metric and the training loss still fall.
 
-    A metric that gains little of what the training loss gains is about to overfit.
+    Each is measured for its size, and beside the other: a metric that gains little of what the
+    training loss gains is about to overfit.
     """
-    checks, train_losses = len(it.curve), it.train_losses
-    size, train_size = abs(it.best) + it.drop / 100 + it.least, abs(train_losses[-1, -1]) + 1e-300
+    checks = len(windows.curve)
+    train_losses = windows.train_losses
+    size = abs(windows.best) + windows.drop / 100 + windows.least
+    train_size = abs(train_losses[-1, -1]) + 1e-300
     train_drop = np.fmax.reduce(train_losses[-1]) - train_losses[-1, -1]
-    slope, train_slope = it.slope[_TREND_WINDOWS], it.slope_of(train_losses)[_TREND_WINDOWS]
+    slope = windows.slope[_TREND_WINDOWS]
+    train_slope = windows.slope_of(train_losses)[_TREND_WINDOWS]
     train_speed = np.abs(train_slope)
     unbounded = [
         slope * (checks / size * 30),
         train_slope * (checks / train_size * 10),
         slope * (3 / size) / (train_speed / train_size + 1e-9),
-        slope * (3 / (it.drop + it.least)) / (train_speed / train_drop + 1e-9),
+        slope * (3 / (windows.drop + windows.least)) / (train_speed / train_drop + 1e-9),
         [train_slope[1] / train_speed[3] * 3],
     ]
-    ratios = [it.noise / size + 1e-6, it.drop / size + 1e-3, train_drop / train_size + 1e-3]
+    ratios = [
+        windows.noise / size + 1e-6,
+        windows.drop / size + 1e-3,
+        train_drop / train_size + 1e-3,
+    ]
     return np.concatenate(
         [np.arcsinh(np.concatenate(unbounded)), np.log(ratios), [math.isfinite(train_size)]]
     )
 
 
-def _bend(it: _Windows) -> Floats:
-    """How the slope is dying away, and how it will stand against the rule's least gain."""
-    patience, min_delta = it.curve.rule.patience, it.curve.rule.min_delta
-    parabola = it.squares - (it.squares @ _MEAN)[:, None]
-    bend = (it.above * parabola) @ _ONES / ((parabola * parabola) @ _ONES)
-    last_slope, speed = it.slope + 2 * bend * it.centred[:, -1], np.abs(it.slope) + it.least
+def _bend(windows: _Windows) -> Floats:
+    """The features of how the slope dies away, and will stand against the rule's least gain."""
+    patience = windows.curve.rule.patience
+    min_delta = windows.curve.rule.min_delta
+    parabola = windows.squares - (windows.squares @ _MEAN)[:, None]
+    bend = (windows.above * parabola) @ _ONES / ((parabola * parabola) @ _ONES)
+    last_slope = windows.slope + 2 * bend * windows.centred[:, -1]
+    speed = np.abs(windows.slope) + windows.least
+    checks_per_delta = patience / min_delta if min_delta else 0.0
     figures = [
-        (2 * bend * it.lengths / (speed + it.noise / 3 / it.lengths))[1:-1],
-        ((last_slope * patience + min_delta) / (it.noise * patience**0.5))[1:-1],
-        it.slope[_NEARER] / speed[_FARTHER] * 3,
-        it.slope[_TREND_WINDOWS] * (patience / min_delta if min_delta else 0.0),
+        (2 * bend * windows.lengths / (speed + windows.noise / 3 / windows.lengths))[1:-1],
+        ((last_slope * patience + min_delta) / (windows.noise * patience**0.5))[1:-1],
+        windows.slope[_NEARER] / speed[_FARTHER] * 3,
+        windows.slope[_TREND_WINDOWS] * checks_per_delta,
     ]
     bent: Floats = np.arcsinh(np.concatenate(figures))
     return bent
 
 
-def _single_steps(it: _Windows) -> Floats:
-    """The steps from one check to the next, within each window."""
-    at, rule = it.at[1:-1], it.curve.rule
-    steps = it.above[1:-1] - _finite(it.curve.losses.take(at - 1, mode="clip") - it.best)
-    noise = np.abs(steps - (steps @ _MEAN)[:, None]) @ _MEAN + it.least
-    drift = (it.slope[1:-1] * rule.patience + rule.min_delta) / (noise * rule.patience**0.5)
-    return np.concatenate([np.arcsinh(drift), np.log(noise / it.noise + 0.01), (steps < 0) @ _MEAN])
+def _single_steps(windows: _Windows) -> Floats:
+    """The features of the steps from one check to the next, within each window."""
+    at = windows.at[1:-1]
+    rule = windows.curve.rule
+    previous = _finite(windows.curve.losses.take(at - 1, mode="clip") - windows.best)
+    steps = windows.above[1:-1] - previous
+    noise = np.abs(steps - (steps @ _MEAN)[:, None]) @ _MEAN + windows.least
+    drift = (windows.slope[1:-1] * rule.patience + rule.min_delta) / (noise * rule.patience**0.5)
+    return np.concatenate(
+        [np.arcsinh(drift), np.log(noise / windows.noise + 0.01), (steps < 0) @ _MEAN]
+    )
 
 
 def _change(windows: Floats) -> Floats:
@@ -219,4 +254,7 @@ def _or_nan(values: Floats) -> Floats:
 def _finite(excess: Floats) -> Floats:
     """The values, with each one that is not finite taken for the worst that is."""
     finite = np.isfinite(excess)
-    return excess if finite.all() else np.where(finite, excess, excess[finite].max(initial=0.0))
+    if finite.all():
+        return excess
+    worst = excess[finite].max(initial=0.0)
+    return np.where(finite, excess, worst)

@@ -26,9 +26,12 @@ class HazardBins:
 
     @classmethod
     def for_curve(cls, curve: Curve) -> "HazardBins":
-        rule, floor = curve.rule, curve.floor
+        """The bins as they lie after the curve's latest check."""
+        rule = curve.rule
+        floor = curve.floor
         # Under the window rule a gain may free no more than one check of patience.
-        freed = 0 if rule.kind == "window" and rule.min_delta else curve.wait
+        frees_one_check = rule.kind == "window" and rule.min_delta
+        freed = 0 if frees_one_check else curve.wait
         return cls(floor, floor + freed, len(curve) + rule.patience)
 
     def passed(self, check: float) -> Floats:

@@ -15,7 +15,8 @@ from traineta.forecast.stopping.prior_runs import (
 )
 from traineta.forecast.stopping.query import StopQuery
 
-EXPONENT_WITH_PRIOR_RUNS, LATER_EXPONENT_WITH_PRIOR_RUNS = 0.12, 1.2
+EXPONENT_WITH_PRIOR_RUNS = 0.12
+LATER_EXPONENT_WITH_PRIOR_RUNS = 1.2
 REPEAT_SHARE = 0.85
 
 
@@ -23,7 +24,7 @@ REPEAT_SHARE = 0.85
 class LearnedForecaster:
     """Forecasts the stop with one ensemble for the hazard, and one that corrects it.
 
-    On sources that they have not seen, the networks give late stops too much weight. The two
+    On projects that they have not seen, the networks give late stops too much weight. The two
     `tail_exponents` even that out where there are no prior runs (see `with_lighter_tail`).
     """
 
@@ -32,7 +33,8 @@ class LearnedForecaster:
     tail_exponents: tuple[float, float]
 
     def __call__(self, query: StopQuery) -> Distribution:
-        curve, prior_runs = query.curve, query.prior_runs
+        curve = query.curve
+        prior_runs = query.prior_runs
         logits = self.hazard(curve_features(curve, query.cap)[None])[0]
         distances = curve_distances(curve, prior_runs)
         exponents = self.tail_exponents
@@ -43,16 +45,19 @@ class LearnedForecaster:
             logits += self.correction(rows)[:, 0]
         stops = HazardBins.for_curve(curve).stops_at(LEVELS, logits).clip(max=query.cap or np.inf)
         stops = with_lighter_tail(stops, *exponents)
-        if repeated_stop := repeated_run_stop(curve, prior_runs, distances):
-            others = np.arange(len(stops)) % round(1 / (1 - REPEAT_SHARE)) == 0
-            stops = np.sort(np.where(others, stops, repeated_stop))
+        repeated_stop = repeated_run_stop(curve, prior_runs, distances)
+        if repeated_stop:
+            # A run that repeats another may yet part from it, so some of the stops are kept.
+            is_kept = np.arange(len(stops)) % round(1 / (1 - REPEAT_SHARE)) == 0
+            stops = np.sort(np.where(is_kept, stops, repeated_stop))
         possible = np.append(stops, query.floor)  # the floor is never ruled out
         return query.answer(possible, stops[len(stops) // 2])
 
 
 def with_lighter_tail(stops: Floats, exponent: float, later_exponent: float) -> Floats:
     """The sorted stops, all reweighed by one exponent, and then the later half by the other."""
-    stops, half = _reweighed(stops, exponent), len(stops) // 2
+    stops = _reweighed(stops, exponent)
+    half = len(stops) // 2
     stops[half:] = _reweighed(stops[half:], later_exponent)
     return stops
 

@@ -22,7 +22,8 @@ class Ensemble:
     def __call__(self, rows: Floats) -> Floats:
         signal = rows.astype(np.float32)
         for depth in range(0, len(self.layers), 2):
-            signal = np.maximum(signal, 0) if depth else signal
+            if depth:
+                signal = np.maximum(signal, 0)
             signal = signal @ self.layers[depth] + self.layers[depth + 1]
         mean: Floats = signal.sum(axis=0, dtype=np.float64) / len(signal)
         return mean

@@ -33,26 +33,32 @@ class PriorRun:
         curve = Curve(rule)
         curve.extend(values)
         stops = np.flatnonzero(curve.waits >= rule.patience)
-        checks = int(stops[0]) + 1 if len(stops) else len(curve)
+        fired = len(stops) > 0
+        checks = int(stops[0]) + 1 if fired else len(curve)
         bests = curve.bests[COMPARED_CHECKS[checks >= COMPARED_CHECKS] - 1]
-        return cls(checks, bool(len(stops)), bests.tolist() if np.isfinite(bests).all() else [])
+        if not np.isfinite(bests).all():
+            return cls(checks, fired, [])
+        return cls(checks, fired, bests.tolist())
 
 
 def curve_distances(curve: Curve, prior_runs: Sequence[PriorRun]) -> Floats:
-    """How far each one's best values lay from this curve's, as a share of the way they fell."""
+    """How far each prior run's best values lay from this curve's, as a share of their fall."""
     if not prior_runs:
         return np.zeros(0)
     reached = COMPARED_CHECKS[: np.searchsorted(COMPARED_CHECKS, len(curve), "right")]
-    ours = curve.bests[reached - 1].tolist()
+    bests = curve.bests[reached - 1].tolist()
+    return np.array([_distance(bests, prior_run.bests) for prior_run in prior_runs])
 
-    def distance(theirs: list[float]) -> float:
-        shared = list(zip(ours, theirs, strict=False))[-POINTS_COMPARED:]
-        if not shared or np.isnan(ours[0]):
-            return DEFAULT_DISTANCE
-        gap = sum(abs(one - other) for one, other in shared) / len(shared)
-        return gap and float(gap / max(theirs[0] - theirs[-1], ours[0] - ours[-1], gap / 100))
 
-    return np.array([distance(prior_run.bests) for prior_run in prior_runs])
+def _distance(bests: list[float], prior_bests: list[float]) -> float:
+    pairs = list(zip(bests, prior_bests, strict=False))[-POINTS_COMPARED:]
+    if not pairs or np.isnan(bests[0]):
+        return DEFAULT_DISTANCE
+    gap = sum(abs(best - prior_best) for best, prior_best in pairs) / len(pairs)
+    if not gap:
+        return 0.0
+    fall = max(prior_bests[0] - prior_bests[-1], bests[0] - bests[-1], gap / 100)
+    return float(gap / fall)
 
 
 def repeated_run_stop(
@@ -75,7 +81,7 @@ def prior_run_features(
     lasted = np.log([[max(prior_run.checks, 1)] for prior_run in prior_runs])
     fired = np.array([[prior_run.fired] for prior_run in prior_runs])
     beyond = (begins + ends) / 2 - lasted
-    did = np.array(
+    outcomes = np.array(
         [
             fired * np.exp(-0.5 * (beyond / 0.08) ** 2),
             fired * np.exp(-0.5 * (beyond / 0.3) ** 2),
@@ -86,10 +92,10 @@ def prior_run_features(
             lasted > ends,
         ]
     )
-    alike = np.array(
+    likenesses = np.array(
         [1 / (1 + distances), np.exp(-distances / 0.15), 1 / (1 + (distances / 0.02) ** 2)]
     )
-    weighed = alike / (alike.sum(axis=1, keepdims=True) + 0.1) @ did
+    weighed = likenesses / (likenesses.sum(axis=1, keepdims=True) + 0.1) @ outcomes
     context = [
         np.log(distances.min() + 1e-3),
         np.log(np.median(distances) + 1e-3),
@@ -98,12 +104,12 @@ def prior_run_features(
         len(curve) / bins.unit,
         np.log(bins.unit),
     ]
-    own = [
+    of_bins = [
         logits,
         np.log(np.cumsum(np.logaddexp(0, logits)) + 1e-4),
         np.log(ends - begins),
         ends == ends[0],
     ]
     return np.vstack(
-        [weighed.reshape(-1, BINS), *own, np.outer(np.array(context), np.ones(BINS))]
+        [weighed.reshape(-1, BINS), *of_bins, np.outer(np.array(context), np.ones(BINS))]
     ).T

@@ -25,9 +25,8 @@ class StopQuery:
 
     def answer(self, stops: Floats, estimate: float) -> Distribution:
         """A distribution over whole checks, clipped to those that the rule and the cap allow."""
-        allowed = np.minimum(
-            np.maximum(np.rint(np.append(stops, estimate)), self.floor), self.cap or np.inf
-        )
+        whole_checks = np.rint(np.append(stops, estimate))
+        allowed = np.minimum(np.maximum(whole_checks, self.floor), self.cap or np.inf)
         return Distribution(allowed[:-1], allowed[-1])
 
 

@@ -13,9 +13,11 @@ class Stopper:
     """A rule at work on one run."""
 
     def __init__(self, rule: Patience, values: Iterable[float | None] = ()) -> None:
-        self.rule, self._sign = rule, sign(rule)
+        self.rule = rule
+        self._sign = sign(rule)
         self.counter: Counter = KINDS[rule.kind](rule.patience, rule.min_delta)
-        self.wait, self._warmup_left = 0, rule.warmup
+        self.wait = 0
+        self._warmup_left = rule.warmup
         for value in values:
             self.see(value)
 
@@ -28,16 +30,15 @@ class Stopper:
             self.wait = int(self.counter.wait)
 
     def see_all(self, values: Sequence[float | None], numbers: Floats) -> Floats:
-        """The wait after each of many checks. `numbers` are the same values, with NaN for None."""
-        counter, waits = self.counter, np.empty(len(values))
+        """Counts many checks, and gives the wait after each.
+
+        `numbers` are the same values, with NaN for None.
+        """
+        counter = self.counter
+        waits = np.empty(len(values))
         is_ratchet = isinstance(counter, Ratchet) or not self.rule.min_delta
-        if (
-            isinstance(counter, Anchor)
-            and is_ratchet
-            and not self._warmup_left
-            and len(values)
-            and np.isfinite(numbers).all()
-        ):
+        is_all_counted = not self._warmup_left and len(values) > 0 and np.isfinite(numbers).all()
+        if isinstance(counter, Anchor) and is_ratchet and is_all_counted:
             waits[:] = counter.see_as_ratchet(self._sign * numbers)
             self.wait = counter.wait
             return waits

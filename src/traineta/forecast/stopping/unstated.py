@@ -24,6 +24,7 @@ class FinishedRun:
 
     @property
     def is_short(self) -> bool:
+        """Whether it may have ended before its cap."""
         return self.max_checks is None or len(self.values) < self.max_checks
 
 
@@ -33,22 +34,33 @@ def infer_rule(runs: Sequence[FinishedRun]) -> Patience | None:
     One run is enough if it is known to have ended short of its cap. A `min_delta` takes two.
     """
     short = [run for run in runs if run.is_short][:RUNS_COMPARED]
-    lengths = {len(run.values) for run in short}
-    if not short or (short[0].max_checks is None and len(lengths) < RUNS_COMPARED):
+    if not short:
         return None
-    since = runs[: max(runs.index(short[-1]) + 1, RUNS_COMPARED)]
+    # With no cap known, runs of one length may all have run to it.
+    lengths = {len(run.values) for run in short}
+    if short[0].max_checks is None and len(lengths) < RUNS_COMPARED:
+        return None
+    compared = runs[: max(runs.index(short[-1]) + 1, RUNS_COMPARED)]
     mode = short[0].mode or improving_mode(short[0].values)
-    for min_delta in (0.0, *(USUAL_MIN_DELTAS if len(short) > 1 else ())):
-        waits = _waits(short[0], Patience(1, min_delta, mode))
-        rule = Patience(int(waits[-1]), min_delta, mode) if waits[-1] else None
-        if rule and all(_explains(rule, run) for run in since):
+    min_deltas = [0.0]
+    if len(short) > 1:
+        min_deltas += USUAL_MIN_DELTAS
+    for min_delta in min_deltas:
+        last_wait = _waits(short[0], Patience(1, min_delta, mode))[-1]
+        if not last_wait:
+            continue
+        rule = Patience(int(last_wait), min_delta, mode)
+        if all(_explains(rule, run) for run in compared):
             return rule
     return None
 
 
 def _explains(rule: Patience, run: FinishedRun) -> bool:
+    """Whether the rule lets the run come to its last check, and ends it there if no cap did."""
     has_fired = _waits(run, rule) >= rule.patience
-    return not has_fired[:-1].any() and (has_fired[-1] or not run.is_short)
+    if has_fired[:-1].any():
+        return False
+    return bool(has_fired[-1]) or not run.is_short
 
 
 def _waits(run: FinishedRun, rule: Patience) -> Floats:
@@ -61,4 +73,5 @@ def improving_mode(values: Values) -> Literal["min", "max"]:
     """The direction in which the values have gone since the first."""
     numbers = np.array(values, dtype=float)
     numbers = numbers[np.isfinite(numbers)]
-    return "max" if len(numbers) > 1 and np.median(numbers[1:]) > numbers[0] else "min"
+    has_risen = len(numbers) > 1 and np.median(numbers[1:]) > numbers[0]
+    return "max" if has_risen else "min"
