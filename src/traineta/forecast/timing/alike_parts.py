@@ -16,14 +16,21 @@ from traineta.forecast.timing.pace import RangeModel
 from traineta.forecast.timing.parameters import MOST_FITTED, planned_seconds, running_offsets
 from traineta.portable.events import Params
 
-SHIFT_FEATURES, RANGE_FEATURES = 5, 7
+SHIFT_FEATURES = 5
+RANGE_FEATURES = 7
 RANDOM_TRIALS = 10  # with which a sampler begins, before it favours any settings
-DRAWS, MOST_SIMULATED = 121, 64  # more parts than that are spread evenly over the workers
+DRAWS = 121
+MOST_SIMULATED = 64  # more parts than that are spread evenly over the workers
 HALF_LIFE = 0.6  # of a duration's weight, as a share of the ended parts
-HALF_LIFE_OF_TRIALS, HALF_LIFE_OF_FOLDS = 3, 20  # the least, in parts
+# A half-life is at least this many parts.
+HALF_LIFE_OF_TRIALS = 3
+HALF_LIFE_OF_FOLDS = 20
 # The spread of log durations that is assumed before any is seen.
-SPREAD_OF_TRIALS, SPREAD_OF_FOLDS = 0.4, 0.2
-SMOOTHING, OVERRUN, WIDEST = 0.15, 0.4, 2.0
+SPREAD_OF_TRIALS = 0.4
+SPREAD_OF_FOLDS = 0.2
+SMOOTHING = 0.15
+OVERRUN = 0.4
+WIDEST = 2.0
 
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 _SHUFFLED = np.random.default_rng(0).permuted(np.tile(_LEVELS, (MOST_SIMULATED, 1)), axis=1)
@@ -62,37 +69,39 @@ class PartsModel:
     range_model: RangeModel
 
     def time_left(self, parts: AlikeParts, further_width: float = 0.0) -> Distribution:
-        """`further_width` is that of another cause of error, from the median to a tenth."""
-        found = simulate(parts)
-        estimate = found.seconds * math.exp(self.shift @ found.shift_features)
-        factors = self.range_model.factors(found.range_features, [(further_width,) * 2])
+        """The seconds until the last part ends.
+
+        `further_width` is that of another cause of error, from the median to a tenth.
+        """
+        simulation = simulate(parts)
+        estimate = simulation.seconds * math.exp(self.shift @ simulation.shift_features)
+        factors = self.range_model.factors(simulation.range_features, [(further_width,) * 2])
         return Distribution(estimate * factors.clip(max=math.exp(2 * WIDEST)), estimate)
 
 
 def simulate(parts: AlikeParts) -> Simulation:
     """Draws the durations, and hands each part to the worker that comes free first."""
-    seconds, ended = np.maximum(parts.seconds, 1e-9), len(parts.seconds)
-    least = HALF_LIFE_OF_TRIALS if parts.is_sweep else HALF_LIFE_OF_FOLDS
-    weights = _recency(ended, max(HALF_LIFE * ended, least))
-    assumed = SPREAD_OF_TRIALS if parts.is_sweep else SPREAD_OF_FOLDS
-    running = _left_of_running(parts, np.log(seconds), weights, assumed)
-    for row, own in enumerate(parts.left):
-        if own:
-            running[row] = points(own)[(_SHUFFLED[row % MOST_SIMULATED] * POINTS).astype(int)]
+    seconds = np.maximum(parts.seconds, 1e-9)
+    ended = len(parts.seconds)
+    least_half_life = HALF_LIFE_OF_TRIALS if parts.is_sweep else HALF_LIFE_OF_FOLDS
+    weights = _recency(ended, max(HALF_LIFE * ended, least_half_life))
+    assumed_spread = SPREAD_OF_TRIALS if parts.is_sweep else SPREAD_OF_FOLDS
+    running = _left_of_running(parts, np.log(seconds), weights, assumed_spread)
+    for row, forecast in enumerate(parts.left):
+        if forecast:
+            places = (_SHUFFLED[row % MOST_SIMULATED] * POINTS).astype(int)
+            running[row] = points(forecast)[places]
 
-    # The short ones end first, so those that run count with the time that they will take.
-    pool = np.append(seconds, parts.ages + np.median(running, axis=1))
-    shares = np.append(weights, np.ones(len(parts.ages)))
-    if parts.planned:
-        pool = planned_seconds(seconds, parts.params[:ended], parts.planned)
-        shares = np.ones(len(pool))
-    shares /= shares.sum()
+    pool, shares = _durations_to_come(parts, seconds, weights, running)
     ends = _last_ends(running, _quantiles(pool, shares), parts.to_come, parts.workers)
-    mean, logs = shares @ pool, np.log(pool)
+    mean = shares @ pool
+    logs = np.log(pool)
     low, middle, high = np.quantile(np.maximum(ends, 1e-3 * mean), [0.1, 0.5, 0.9])
 
+    # This is the share of the work left that lies in parts which have not begun.
     ahead = parts.to_come * mean / (parts.to_come * mean + running.sum() / DRAWS + 1e-12)
-    spread = min(math.sqrt(shares @ (logs - shares @ logs) ** 2 + assumed**2 / ended**2), WIDEST)
+    variance = shares @ (logs - shares @ logs) ** 2
+    spread = min(math.sqrt(variance + assumed_spread**2 / ended**2), WIDEST)
     recent = _recency(ended, max(0.15 * ended, 1.5))
     drift = math.log(recent @ seconds / recent.sum() / seconds.mean())
     is_chosen = parts.is_sweep and not parts.planned
@@ -112,42 +121,65 @@ def simulate(parts: AlikeParts) -> Simulation:
         ahead * min(max(drift, 0), WIDEST),
         ahead * min(max(-drift, 0), WIDEST),
     ]
-    middle = (
-        middle if parts.is_sweep or len(parts.ages) else ends.mean()
-    )  # of a few, it is steadier
+    if not parts.is_sweep and not len(parts.ages):
+        # Of a few durations, the mean is steadier than the median.
+        middle = ends.mean()
     return Simulation(float(middle), np.array(shift_features), np.array(range_features))
+
+
+def _durations_to_come(
+    parts: AlikeParts, seconds: Floats, weights: Floats, running: Floats
+) -> tuple[Floats, Floats]:
+    """The durations that a part to come may have, and the chance of each."""
+    if parts.planned:
+        pool = planned_seconds(seconds, parts.params[: len(seconds)], parts.planned)
+        shares = np.ones(len(pool))
+    else:
+        # The short ones end first, so those that run count with the time that they will take.
+        pool = np.append(seconds, parts.ages + np.median(running, axis=1))
+        shares = np.append(weights, np.ones(len(parts.ages)))
+    return pool, shares / shares.sum()
 
 
 def _longer_since_favoured(seconds: Floats, weights: Floats) -> float:
     """How much longer the trials have been since the random ones, in logs; 0 if they have not."""
-    if (count := len(seconds) - RANDOM_TRIALS) < 1:
+    count = len(seconds) - RANDOM_TRIALS
+    if count < 1:
         return 0.0
     ratio = seconds[RANDOM_TRIALS:].mean() / (weights @ seconds / weights.sum())
     return max(math.log(ratio), 0.0) * count / (count + 2)
 
 
 def _recency(count: int, half_life: float) -> Floats:
+    """Weights that halve with each `half_life` back from the last, which weighs 1."""
     weights: Floats = 0.5 ** (np.arange(count)[::-1] / half_life)
     return weights
 
 
-def _left_of_running(parts: AlikeParts, logs: Floats, weights: Floats, assumed: float) -> Floats:
+def _left_of_running(
+    parts: AlikeParts, logs: Floats, weights: Floats, assumed_spread: float
+) -> Floats:
     """Draws of the seconds that each has left, given that it has lasted until now: a row each."""
     if not len(parts.ages):
         return np.zeros((0, DRAWS))
     skipped = max(len(logs) - MOST_FITTED, 0)
-    logs, weights = logs[skipped:], weights[skipped:] / weights[skipped:].sum()
+    logs = logs[skipped:]
+    weights = weights[skipped:] / weights[skipped:].sum()
     offsets, residuals = running_offsets(logs, parts.params[skipped:], len(parts.ages))
-    width = math.sqrt(weights @ residuals**2 + assumed**2 / len(logs))
+    width = math.sqrt(weights @ residuals**2 + assumed_spread**2 / len(logs))
+    # The residuals, smoothed, give the shape of every part's duration, but for its scale.
     smoothed = (residuals[:, None] + _KERNEL * SMOOTHING * width * (1 + 2 / len(logs))).ravel()
     order = smoothed.argsort()
     levels = np.cumsum(np.repeat(weights / len(_KERNEL), len(_KERNEL))[order])
     beyond = 0.5 / (len(logs) + 1)  # the chance of outlasting all so far
-    ages, scales = parts.ages[:, None], np.exp(logs.mean() + offsets)[:, None]
-    shape = np.exp(smoothed[order])  # of every part's duration, but for its scale
+    ages = parts.ages[:, None]
+    scales = np.exp(logs.mean() + offsets)[:, None]
+    shape = np.exp(smoothed[order])
+    # Each part draws from the levels that its age has not ruled out.
     passed = np.interp(ages / scales, shape, levels, left=0.0)
     drawn = passed + _SHUFFLED[np.arange(len(ages)) % MOST_SIMULATED] * (1 - passed + beyond)
     within = np.maximum(scales * np.interp(drawn, levels, shape), ages)
+    # A draw beyond all durations so far falls in an exponential tail.
     longest = np.maximum(ages, scales * shape[-1])
     overrun = OVERRUN * longest * np.minimum(width + np.log(longest / scales / shape[-1]), 1.5)
     left: Floats = within - ages - overrun * np.log1p(-((drawn - 1) / beyond).clip(0, 0.99))
@@ -158,24 +190,32 @@ def _quantiles(pool: Floats, shares: Floats) -> Floats:
     """`DRAWS` equally likely durations, with the pool's mean."""
     order = pool.argsort()
     places = np.cumsum(shares[order]).searchsorted(_LEVELS).clip(max=len(pool) - 1)
-    found = pool[order][places]
-    quantiles: Floats = found * (shares @ pool) / found.mean()
+    durations = pool[order][places]
+    quantiles: Floats = durations * (shares @ pool) / durations.mean()
     return quantiles
+
+
+def _after_even_shares(free_at: Floats, durations: Floats, count: int) -> Floats:
+    """When each worker is free, once the work of `count` parts is spread evenly over them."""
+    scatter = math.sqrt(3 * count) * durations.std() * (2 * _SHUFFLED[0, ::-1] - 1)
+    work = np.maximum(count * durations.mean() + scatter, count * durations[0])
+    sharing = np.arange(1, len(free_at) + 1)[:, None]
+    shared_end = ((np.sort(free_at, axis=0).cumsum(axis=0) + work) / sharing).min(axis=0)
+    later: Floats = np.maximum(free_at, shared_end)
+    return later
 
 
 def _last_ends(running: Floats, durations: Floats, to_come: int, workers: int) -> Floats:
     """For each draw, when the last worker is done."""
-    free = np.zeros((max(min(workers, len(running) + to_come), len(running), 1), DRAWS))
-    free[: len(running)] = running
-    simulated = min(to_come, len(free) + to_come % len(free) + 2 * (len(free) == 1), MOST_SIMULATED)
-    if many := to_come - simulated:
-        scatter = math.sqrt(3 * many) * durations.std() * (2 * _SHUFFLED[0, ::-1] - 1)
-        work = np.maximum(many * durations.mean() + scatter, many * durations[0])
-        sharing = np.arange(1, len(free) + 1)[:, None]
-        free = np.maximum(
-            free, ((np.sort(free, axis=0).cumsum(axis=0) + work) / sharing).min(axis=0)
-        )
+    workers = max(min(workers, len(running) + to_come), len(running), 1)
+    free_at = np.zeros((workers, DRAWS))
+    free_at[: len(running)] = running
+    last_rounds = workers + to_come % workers + 2 * (workers == 1)
+    simulated = min(to_come, last_rounds, MOST_SIMULATED)
+    if to_come > simulated:
+        free_at = _after_even_shares(free_at, durations, to_come - simulated)
     for levels in _SHUFFLED[::-1][:simulated]:
-        free[free.argmin(axis=0), np.arange(DRAWS)] += durations[(levels * DRAWS).astype(int)]
-    ends: Floats = free.max(axis=0)
+        first_free = free_at.argmin(axis=0)
+        free_at[first_free, np.arange(DRAWS)] += durations[(levels * DRAWS).astype(int)]
+    ends: Floats = free_at.max(axis=0)
     return ends

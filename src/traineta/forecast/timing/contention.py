@@ -7,7 +7,7 @@ SATURATED = 0.9  # of the peak
 
 @dataclass(frozen=True)
 class Load:
-    """Bandwidths are in bytes a second."""
+    """The load that other runs put on a storage. Bandwidths are in bytes a second."""
 
     peak: float | None = None
     taken: float = 0.0
@@ -26,8 +26,12 @@ class Load:
         """
         if self.peak is None:
             return None
-        return self.peak / (self.other_runs + 1) if self.is_saturated else self.peak - self.taken
+        if self.is_saturated:
+            return self.peak / (self.other_runs + 1)
+        return self.peak - self.taken
 
     def interference_factor(self, optimal: float) -> float | None:
-        """Below 1, a run that would read at `optimal` is held back."""
-        return self.remaining / optimal if self.remaining and optimal else None
+        """The remaining bandwidth over a run's `optimal` one. Below 1, the run is held back."""
+        if not self.remaining or not optimal:
+            return None
+        return self.remaining / optimal

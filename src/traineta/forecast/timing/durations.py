@@ -18,10 +18,12 @@ class Durations:
     seconds: tuple[float, ...] = ()
 
     def plus(self, count: float, seconds: float) -> "Durations":
+        """The record with one more duration. It joins the last, if that one is very short."""
         if self.warm_up is None:
             return Durations(seconds / count)
         kept = slice(1 - MOST_DURATIONS, None)
         if self.seconds and self.seconds[-1] < SHORTEST_DURATION_S:
-            count, seconds = count + self.counts[-1], seconds + self.seconds[-1]
+            count = count + self.counts[-1]
+            seconds = seconds + self.seconds[-1]
             kept = slice(-1)
         return Durations(self.warm_up, (*self.counts[kept], count), (*self.seconds[kept], seconds))

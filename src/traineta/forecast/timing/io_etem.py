@@ -18,5 +18,5 @@ def io_bandwidth(epochs: Sequence[Interval]) -> float:
 
 
 def execution_time(data_bytes: float, epochs: float, node_bandwidths: Sequence[float]) -> float:
-    """Formula 1."""
+    """Formula 1: the seconds to read the data once an epoch, at the nodes' summed bandwidth."""
     return data_bytes * epochs / sum(node_bandwidths)

@@ -17,7 +17,9 @@ from traineta.forecast.timing.patterns import drifted, without_cycle
 
 HALF_LIVES = np.array([1, 4, 16, math.inf])  # in durations
 DURATIONS_PER_PAUSE = 100  # slow durations that come more often than this are part of the pace
-LASTING_DURATIONS, LEAST_CHANGE, LEAST_SIGNIFICANCE = 3, 0.25, 4.0
+LASTING_DURATIONS = 3
+LEAST_CHANGE = 0.25
+LEAST_SIGNIFICANCE = 4.0
 PACE_FEATURES = 7
 
 _MEMORIES = 0.5 ** (np.arange(MOST_DURATIONS)[::-1] / HALF_LIVES[:, None])
@@ -46,7 +48,7 @@ class RangeModel:
     def factors(self, pace_features: Floats, further: Sequence[tuple[float, float]] = ()) -> Floats:
         """Equally likely factors on a time: log-logistic, with a scale for each side.
 
-        `further` holds the two scales of each other source of error.
+        `further` holds the two scales of each other cause of error.
         """
         causes = np.array([(self.below @ pace_features, self.above @ pace_features), *further])
         below, above = np.sqrt((causes**2).sum(axis=0))
@@ -55,12 +57,15 @@ class RangeModel:
 
 
 def estimate_pace(durations: Durations, ahead: float) -> Pace | None:
-    """`ahead` is how many units are still to come."""
+    """The pace of the `ahead` units that are still to come. None if nothing was timed."""
     if not durations.counts:
         return None if durations.warm_up is None else guessed(durations.warm_up)
     counts = np.array(durations.counts, dtype=float)
     each = np.maximum(np.array(durations.seconds) / counts, 1e-12)
-    each, factor = without_cycle(each, counts, ahead) or (each, 1.0)
+    factor = 1.0
+    cycle = without_cycle(each, counts, ahead)
+    if cycle:
+        each, factor = cycle
     return levelled(each, counts, ahead, factor, durations.warm_up)
 
 
@@ -68,11 +73,11 @@ def levelled(
     each: Floats, counts: Floats, ahead: float, factor: float, warm_up: float | None = None
 ) -> Pace:
     """The pace of durations that hold no cycle, times the `factor` of one that they held."""
-    witnesses = np.sort(each if len(each) > 2 else np.append(each, warm_up or each[0]))
-    each = np.minimum(
-        each, witnesses[-2 - len(each) // DURATIONS_PER_PAUSE] if len(each) > 1 else each
-    )
-    each, drift = drifted(each, counts, ahead) or (each, 1.0)
+    each = _with_pauses_cut(each, warm_up)
+    drift = 1.0
+    trend = drifted(each, counts, ahead)
+    if trend:
+        each, drift = trend
     logs = np.log(each)
     kept = _count_since_change(logs)
     weights = _MEMORIES[:, -kept:] * counts[-kept:]
@@ -84,25 +89,42 @@ def levelled(
 
 
 def guessed(seconds: float) -> Pace:
+    """A pace that rests on a warm-up alone, or on no timing at all, and so has a wide range."""
     return Pace(seconds, np.array([0, 0, 0, 0, 1, 1, 1.0]))
 
 
 def remembered(seconds: float) -> Pace:
-    """From an earlier process, on what may have been another machine."""
+    """A pace from an earlier process, on what may have been another machine."""
     return Pace(seconds, np.array([0.1, 0.1, 0.1, 0.1, 1, 0, 1.0]))
 
 
+def _with_pauses_cut(each: Floats, warm_up: float | None) -> Floats:
+    """The durations, with the longest few cut back to the next longest."""
+    if len(each) <= 1:
+        return each
+    witnesses = each
+    if len(each) == 2:
+        # Two cannot say which of them is usual, so the warm-up has a say.
+        witnesses = np.append(each, warm_up or each[0])
+    ceiling = np.sort(witnesses)[-2 - len(each) // DURATIONS_PER_PAUSE]
+    cut: Floats = np.minimum(each, ceiling)
+    return cut
+
+
 def _count_since_change(logs: Floats) -> int:
-    """Splits the durations where their level differs most, while that is beyond their noise."""
+    """How many durations have come since the last lasting change.
+
+    It splits them where their level differs most, while that is beyond their noise.
+    """
     steps = logs[1:] - logs[:-1]
     noise = math.sqrt(steps @ steps / max(2 * len(steps), 1)) + 1e-3
     while len(logs) > LASTING_DURATIONS:
         before = np.arange(1, len(logs) - LASTING_DURATIONS + 1)
-        after, sums = len(logs) - before, np.cumsum(logs)
+        after = len(logs) - before
+        sums = np.cumsum(logs)
         change = np.abs((sums[-1] - sums[before - 1]) / after - sums[before - 1] / before)
-        significance = (
-            (change > LEAST_CHANGE) * change * np.sqrt(before * after / len(logs)) / noise
-        )
+        large_change = (change > LEAST_CHANGE) * change
+        significance = large_change * np.sqrt(before * after / len(logs)) / noise
         if significance.max() <= LEAST_SIGNIFICANCE:
             break
         logs = logs[before[significance.argmax()] :]
@@ -112,7 +134,9 @@ def _count_since_change(logs: Floats) -> int:
 def _pace_features(
     logs: Floats, kept: int, means: Floats, share_ahead: float, drift: float
 ) -> Floats:
-    faster, slower = np.minimum(logs - means[2], 0), np.maximum(logs - means[2], 0)
+    """The `PACE_FEATURES` reasons to doubt a pace, each of which widens its range."""
+    faster = np.minimum(logs - means[2], 0)
+    slower = np.maximum(logs - means[2], 0)
     latest = logs[-min(kept, 12) :]
     scatter = latest - latest.sum() / len(latest)
     return np.array(

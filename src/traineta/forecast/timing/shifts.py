@@ -54,25 +54,30 @@ def settled_pace(
     timeline: Timeline, shift: Shift | None, ahead: float
 ) -> tuple[list[Interval], Pace | None]:
     """The pace since the last shift, with its intervals. Until one has settled, any has to do."""
-    if intervals := timeline.intervals(settled_marks(timeline, shift)):
-        work, seconds = zip(*((it.work, it.seconds) for it in intervals), strict=True)
-        slowest = max(it.each().seconds for it in intervals)
+    intervals = timeline.intervals(settled_marks(timeline, shift))
+    if intervals:
+        work = tuple(interval.work for interval in intervals)
+        seconds = tuple(interval.seconds for interval in intervals)
+        slowest = max(interval.each().seconds for interval in intervals)
         return intervals, estimate_pace(Durations(slowest, work, seconds), ahead)
     intervals = _unsettled(timeline)
-    return intervals, guessed(intervals[0].each().seconds) if intervals else None
+    if not intervals:
+        return intervals, None
+    return intervals, guessed(intervals[0].each().seconds)
 
 
 def steady_pace(
     timeline: Timeline, shift: Shift | None, ahead: float
 ) -> tuple[list[Interval], Pace | None]:
-    """The same for another run to go by, which cannot correct itself as a live forecast does.
+    """The settled pace for another run to go by, which cannot correct it as a live one does.
 
     So a shift counts only once it has lasted, and an interval that held a pause is left out.
     """
     has_lasted = len(settled_marks(timeline, shift)) > LASTING_DURATIONS
     intervals, pace = settled_pace(timeline, shift if has_lasted else None, ahead)
-    if len(intervals) > LASTING_DURATIONS:  # among fewer, it may come every other time
-        *_, second, slowest = sorted(intervals, key=lambda it: it.each().seconds)
+    # Among fewer intervals, a slow one may be one that comes every other time.
+    if len(intervals) > LASTING_DURATIONS:
+        *_, second, slowest = sorted(intervals, key=lambda interval: interval.each().seconds)
         if slowest.each().seconds > (1 + LEAST_SHIFT) * second.each().seconds:
             intervals.remove(slowest)
     return intervals, pace
@@ -81,48 +86,59 @@ def steady_pace(
 def _unsettled(timeline: Timeline) -> list[Interval]:
     """The interval under way, which is warmer than the first, once it is a fair part of one."""
     whole = timeline.intervals(timeline.marks[-2:])
-    part = timeline.intervals([timeline.marks[-1], timeline.latest]) if timeline.latest else []
-    least = whole[0].work / 4 if whole else 0.0
-    return part if part and part[0].work > least and part[0].seconds >= LEAST_PART_S else whole
+    if not timeline.latest:
+        return whole
+    (part,) = timeline.intervals([timeline.marks[-1], timeline.latest])
+    least_work = whole[0].work / 4 if whole else 0.0
+    if part.work > least_work and part.seconds >= LEAST_PART_S:
+        return [part]
+    return whole
 
 
 def _is_colder(interval: Interval, other: Interval) -> bool:
-    from_device = interval.device_bytes - other.device_bytes > LEAST_SHIFT * max(
-        interval.bytes, LEAST_BYTES
-    )
-    return from_device and interval.seconds > other.seconds
+    """Whether the interval read clearly more from the device than the other, and took longer."""
+    extra_bytes = interval.device_bytes - other.device_bytes
+    missed_cache = extra_bytes > LEAST_SHIFT * max(interval.bytes, LEAST_BYTES)
+    return missed_cache and interval.seconds > other.seconds
 
 
 def _of_bandwidth(timeline: Timeline, marks: list[Mark]) -> Shift | None:
-    """A shift on which each third of the window agrees, as for no validation or checkpoint."""
+    """A shift in bandwidth on which each third of the window agrees.
+
+    They would not agree on a validation or a checkpoint.
+    """
     if len(marks) < 2:
         return None
     now = timeline.last_sampled_at
-    window = max((marks[-1].at - marks[0].at) / (len(marks) - 1), SHORTEST_WINDOW_S)
-    intervals = timeline.intervals(
-        [marks[0], *(mark for mark in marks[1:] if mark.at <= now - window / 2)]
-    )
-    if not intervals or total(intervals).logical_bytes < LEAST_BYTES * len(intervals):
+    mean_interval_s = (marks[-1].at - marks[0].at) / (len(marks) - 1)
+    window = max(mean_interval_s, SHORTEST_WINDOW_S)
+    earlier_marks = [mark for mark in marks[1:] if mark.at <= now - window / 2]
+    intervals = timeline.intervals([marks[0], *earlier_marks])
+    if not intervals:
         return None
-    usual = total(intervals).logical_bytes / total(intervals).seconds
-    noise = float(
-        np.std([interval.logical_bytes / interval.seconds / usual for interval in intervals])
-    )
+    earlier = total(intervals)
+    if earlier.logical_bytes < LEAST_BYTES * len(intervals):
+        return None
+    usual = earlier.logical_bytes / earlier.seconds
+    ratios = [interval.logical_bytes / interval.seconds / usual for interval in intervals]
+    noise = float(np.std(ratios))
     moments = np.linspace(now - window, now, 4)
     rates = np.diff(timeline.counts_at(*moments)[:, LOGICAL]) / (window / 3)
     has_moved = (timeline.latest or marks[-1]).at > moments[1]
     goes_on_without = has_moved and rates[1:].max() < IDLE_SHARE * usual
-    if usual < LEAST_BYTES or goes_on_without:  # so the data is in memory
+    # A run that reads so little has its data in memory.
+    if usual < LEAST_BYTES or goes_on_without:
         return None
     if not (rates.min() > 0 and _all_beyond(rates / usual, noise)):
         return None
     # Between two samples the old bandwidth is smeared into the new, so it dates from a sample.
     since = float(timeline.sampled_at[timeline.sampled_at.searchsorted(moments[1])])
-    since = since if since < now else float(moments[1])
+    if since >= now:
+        since = float(moments[1])
     after = float(np.diff(timeline.counts_at(since, now)[:, LOGICAL])[0]) / (now - since)
     if after < IDLE_SHARE * rates.min():  # the reads had ended by that sample
         return None
-    return Shift(since, "bandwidth", usual, after, total(intervals).each())
+    return Shift(since, "bandwidth", usual, after, earlier.each())
 
 
 def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
@@ -131,7 +147,8 @@ def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
     intervals = timeline.intervals(marks)
     if len(intervals) <= recent:
         return None
-    before, after = total(intervals[:-recent]).each(), total(intervals[-recent:]).each()
+    before = total(intervals[:-recent]).each()
+    after = total(intervals[-recent:]).each()
     ratios = np.array([interval.each().seconds for interval in intervals]) / before.seconds
     if not _all_beyond(ratios[-recent:], float(ratios[:-recent].std())):
         return None
@@ -139,5 +156,6 @@ def _of_pace(timeline: Timeline, marks: list[Mark]) -> Shift | None:
 
 
 def _all_beyond(ratios: np.ndarray, noise: float) -> bool:
+    """Whether the ratios all lie clearly on one side of 1."""
     least = max(LEAST_SHIFT, NOISE_FACTOR * noise)
     return bool(ratios.min() >= 1 + least or ratios.max() <= 1 - least)

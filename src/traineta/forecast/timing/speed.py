@@ -16,17 +16,24 @@ class WindowedSpeed:
     readings: tuple[float, ...] = (0.0,)
 
     def plus(self, at: float, work: float) -> "WindowedSpeed":
-        times, readings, reading = self.times, self.readings, self.readings[-1] + work
+        """The record with `work` more done by the time `at`."""
+        times = self.times
+        readings = self.readings
+        reading = readings[-1] + work
         if at < times[-1]:  # the clock was set back
             return WindowedSpeed((at,), (reading,))
         if len(times) > 1 and at - times[-2] < WINDOW_S / _MARKS_PER_WINDOW:
-            times, readings = times[:-1], readings[:-1]
+            times = times[:-1]
+            readings = readings[:-1]
         while len(times) > 1 and times[1] <= at - WINDOW_S:
-            times, readings = times[1:], readings[1:]
+            times = times[1:]
+            readings = readings[1:]
         return WindowedSpeed((*times, at), (*readings, reading))
 
     def speed(self) -> float | None:
         """Work a second, over the window that ends with the last work done."""
         since = max(self.times[-1] - WINDOW_S, self.times[0])
         work = self.readings[-1] - float(np.interp(since, self.times, self.readings))
-        return work / (self.times[-1] - since) if work > 0 and self.times[-1] > since else None
+        if work > 0 and self.times[-1] > since:
+            return work / (self.times[-1] - since)
+        return None

@@ -8,10 +8,13 @@ import numpy as np
 
 from traineta.distribution import Floats
 
-MOST_READINGS, MOST_MARKS, FIRST_MARKS_KEPT = 1600, 256, 8
+MOST_READINGS = 1600
+MOST_MARKS = 256
+FIRST_MARKS_KEPT = 8
 SHORTEST_INTERVAL_S = 0.05
 # Python takes 0.24 (boosting) to 0.38 (PyTorch) of a framework's import time to unload it.
-EXIT_SHARE, LONGEST_EXIT_S = 0.3, 2.0
+EXIT_SHARE = 0.3
+LONGEST_EXIT_S = 2.0
 LOGICAL, DEVICE, STALLED, CPU = range(4)  # the columns of `Timeline.counts`
 
 
@@ -34,7 +37,7 @@ class Interval:
     stalled_s: float  # spent waiting for storage, with nothing else to do
 
     def each(self) -> "Interval":
-        """The same for one epoch or step."""
+        """The interval, scaled to one epoch or step."""
         return Interval(*(amount / self.work for amount in vars(self).values()))
 
     @property
@@ -58,10 +61,13 @@ class Timeline:
 
     def sample(self, at: float, *totals: float) -> None:
         """Adds a row. It thins out the middle, and keeps the start and the present in detail."""
-        times, counts, edge = self.sampled_at, self.counts, MOST_READINGS // 4
+        times = self.sampled_at
+        counts = self.counts
+        edge = MOST_READINGS // 4
         if len(times) >= MOST_READINGS:
             kept = np.r_[:edge, edge : len(times) - edge : 2, len(times) - edge : len(times)]
-            times, counts = times[kept], counts[kept]
+            times = times[kept]
+            counts = counts[kept]
         self.counts = np.concatenate([counts, [totals]])
         self.sampled_at = np.append(times, at)
 
@@ -80,20 +86,23 @@ class Timeline:
         self.latest = mark
 
     def forget_positions(self) -> None:
-        self.marks, self.latest = (), None
+        self.marks = ()
+        self.latest = None
 
     def counts_at(self, *moments: float) -> Floats:
         """The totals at each moment, a row for each."""
-        times, counts = self.sampled_at, self.counts  # another thread may add a sample meanwhile
+        # Another thread may add a sample meanwhile, so the two may differ in length.
+        times = self.sampled_at
+        counts = self.counts
         size = min(len(times), len(counts))
-        return np.array([np.interp(moments, times[:size], it) for it in counts[:size].T]).T
+        return np.array([np.interp(moments, times[:size], column) for column in counts[:size].T]).T
 
     def computed_by(self, moment: float) -> float | None:
         """The CPU seconds until then, if any were sampled."""
         return float(self.counts_at(moment)[0, CPU]) or None
 
     def intervals(self, marks: Sequence[Mark] | None = None) -> list[Interval]:
-        """Those between the given marks, or between all."""
+        """The intervals between the given marks, or between all."""
         marks = self.marks if marks is None else marks
         counts = np.diff(self.counts_at(*(mark.at for mark in marks))[:, :CPU], axis=0).tolist()
         return [
@@ -104,7 +113,8 @@ class Timeline:
 
 def total(intervals: list[Interval]) -> Interval:
     """Several intervals as one."""
-    return Interval(*map(sum, zip(*(vars(it).values() for it in intervals), strict=True)))
+    amounts = [vars(interval).values() for interval in intervals]
+    return Interval(*map(sum, zip(*amounts, strict=True)))
 
 
 def exit_after(start_up_s: float, computing_s: float | None = None) -> float:
@@ -112,4 +122,5 @@ def exit_after(start_up_s: float, computing_s: float | None = None) -> float:
 
     `computing_s` is the start-up's CPU time: what was spent waiting leaves nothing to unload.
     """
-    return min(EXIT_SHARE * max(min(start_up_s, computing_s or start_up_s), 0.0), LONGEST_EXIT_S)
+    loading_s = min(start_up_s, computing_s or start_up_s)
+    return min(EXIT_SHARE * max(loading_s, 0.0), LONGEST_EXIT_S)
