@@ -49,7 +49,7 @@ def _run(summary: Summary, fold: int) -> CorpusRun:
     finite = values[np.isfinite(values)]
     mode = summary.mode or ("min" if finite[1:].mean() <= finite[0] else "max")
     return CorpusRun(
-        source=summary.name,
+        project=summary.name,
         fold=fold,
         series=(MetricSeries("value", mode, values),),
         cap=summary.max_checks and max(summary.max_checks, len(values)),

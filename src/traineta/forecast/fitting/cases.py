@@ -54,16 +54,17 @@ class Case:
 
     def curve_after(self, moments: Sequence[int]) -> Iterator[Curve]:
         """The one curve, as it stands after each of these rising numbers of checks."""
-        curve, columns = Curve(self.rule), self.columns()
+        curve = Curve(self.rule)
+        columns = self.columns()
         for moment in moments:
             curve.extend(*(column[len(curve) : moment] for column in columns))
             yield curve
 
 
 def draw_runs(runs: Sequence[CorpusRun], count: int, random: Generator) -> list[CorpusRun]:
-    """Runs at random. A source's runs are alike, so a large source gets little more weight."""
-    sizes = Counter(run.source for run in runs)
-    weights = np.array([sizes[run.source] ** -0.7 for run in runs])
+    """Draws runs at random. A project's runs are alike, so a large one gets little more weight."""
+    sizes = Counter(run.project for run in runs)
+    weights = np.array([sizes[run.project] ** -0.7 for run in runs])
     return [runs[index] for index in random.choice(len(runs), count, p=weights / weights.sum())]
 
 
@@ -71,33 +72,57 @@ def draw_case(run: CorpusRun, random: Generator) -> Case:
     """One of the run's series, under a random rule, cap and frequency of checks."""
     series = run.series[random.integers(len(run.series))]
     most_stride = min(max(len(run) // (2 * SHORTEST_CURVE), 1), 6)
-    stride = 1 if random.random() < 0.65 else int(random.integers(1, most_stride + 1))
+    stride = 1
+    if random.random() >= 0.65:
+        stride = int(random.integers(1, most_stride + 1))
     checks = len(run) // stride
-    cap = run.cap // stride if run.cap else math.ceil(checks * log_uniform(random, 1.1, 4))
-    loose_cap = cap * round(log_uniform(random, 3, 1000)) if random.random() < 0.7 else None
+    cap = _draw_cap(run, stride, random)
+    loose_cap = None
+    if random.random() < 0.7:
+        loose_cap = cap * round(log_uniform(random, 3, 1000))
+    rule = _draw_rule(series, checks, random)
+    has_loose_cap = random.random() < 0.1
     return Case(
         run,
         series,
-        _draw_rule(series, checks, random),
-        loose_cap if random.random() < 0.1 else cap,
+        rule,
+        loose_cap if has_loose_cap else cap,
         stride,
         hides_lr=random.random() < 0.25,
         hides_train_loss=random.random() < 0.25,
     )
 
 
+def _draw_cap(run: CorpusRun, stride: int, random: Generator) -> int:
+    """The run's own cap, or else one somewhat beyond the end of its log."""
+    if run.cap:
+        return run.cap // stride
+    return math.ceil(len(run) // stride * log_uniform(random, 1.1, 4))
+
+
 def _draw_rule(series: MetricSeries, checks: int, random: Generator) -> Patience:
     """A rule such as people use, with a patience that the log is long enough to test."""
     most = max(checks / 2.5, 4)
-    low, high = (2.5, min(most, 55)) if random.random() < 0.85 else (0.6, most)
-    patience, min_delta = round(log_uniform(random, low, high)), 0.0
-    finite = series.values[np.isfinite(series.values)]
-    if random.random() < 0.55 and len(finite):
-        size = float(np.median(np.abs(finite))) if random.random() < 0.4 else 1.0
-        percent = 100 if series.mode == "max" and size == 1 and finite.max() > 1 else 1
-        min_delta = log_uniform(random, 5e-5, 8e-3) * size * percent
+    if random.random() < 0.85:
+        patience = round(log_uniform(random, 2.5, min(most, 55)))
+    else:
+        patience = round(log_uniform(random, 0.6, most))
+    min_delta = _draw_min_delta(series, random)
     kind = random.choice(["anchor", "ratchet", "window"], p=[0.7, 0.15, 0.15])
     return Patience(patience, min_delta, series.mode, kind.item())
+
+
+def _draw_min_delta(series: MetricSeries, random: Generator) -> float:
+    """A `min_delta` that is zero, a plain small number, or a small share of the metric's size."""
+    finite = series.values[np.isfinite(series.values)]
+    if random.random() >= 0.55 or not len(finite):
+        return 0.0
+    size = 1.0
+    if random.random() < 0.4:
+        size = float(np.median(np.abs(finite)))
+    is_percentage = series.mode == "max" and size == 1 and finite.max() > 1
+    unit = 100 if is_percentage else 1
+    return log_uniform(random, 5e-5, 8e-3) * size * unit
 
 
 @dataclass(frozen=True)
@@ -110,16 +135,23 @@ class Moment:
 
 def draw_moments(case: Case, random: Generator) -> Iterator[Moment]:
     """Moments that are spread evenly from a case's start to its stop, or to its log's end."""
-    stop, logged = case.stop(), len(case.run) // case.stride
+    stop = case.stop()
+    logged = len(case.run) // case.stride
     spread = (np.arange(MOMENTS_PER_CASE) + random.random(MOMENTS_PER_CASE)) / MOMENTS_PER_CASE
     for curve in case.curve_after((spread * (stop or logged)).astype(int).tolist()):
         bins = HazardBins.for_curve(curve)
         outcome = bins.passed(logged)
         if stop is not None:
-            # Early on a bin is narrower than a check, so the stop is spread over its check.
-            within = max(stop - random.random(), bins.origin + 1e-6) if stop > bins.floor else stop
-            stop_bin = min(int(np.searchsorted(bins.bin_ends(), within)), BINS - 1)
+            stop_bin = _draw_stop_bin(bins, stop, random)
             outcome[stop_bin] *= -1
             outcome[stop_bin + 1 :] = 0
         if outcome.any():
             yield Moment(curve, outcome)
+
+
+def _draw_stop_bin(bins: HazardBins, stop: int, random: Generator) -> int:
+    """The stop's bin. Early on a bin is narrower than a check, so it is drawn within its check."""
+    moment: float = stop
+    if stop > bins.floor:
+        moment = max(stop - random.random(), bins.origin + 1e-6)
+    return min(int(np.searchsorted(bins.bin_ends(), moment)), BINS - 1)

@@ -39,9 +39,9 @@ def compare(runs: list[CorpusRun], origin: str, names: Sequence[str]) -> ScoreTa
             "that reaches a stop or its cap; record one, or pass a corpus that has one"
         )
     informed = scoring.with_earlier_runs(cases, runs)
-    has_history = any(it.earlier for it in informed)
+    has_history = any(finished.earlier for finished in informed)
     return ScoreTable(
-        runs=len({id(it.case.run) for it in cases}),
+        runs=len({id(finished.case.run) for finished in cases}),
         cases=len(cases),
         own_rules=bool(recorded),
         baselines={

@@ -32,7 +32,7 @@ class MetricSeries:
 class CorpusRun:
     """A logged run. Each array has an entry for every check, which is NaN where none was logged."""
 
-    source: str  # the runs of a source may serve as each other's history
+    project: str  # the runs of a project may serve as each other's history
     fold: int
     series: tuple[MetricSeries, ...]
     cap: int | None
@@ -52,10 +52,13 @@ def _assign_fold(owner: str) -> int:
 
 def read_corpus(path: Path) -> list[CorpusRun]:
     """The runs in a file of JSON Lines, gzipped if its name says so, but for the shortest."""
-    runs, number = [], 0
+    runs = []
+    open_file = gzip.open if path.suffix.lower() == ".gz" else open
+    number = 0
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), start=1):  # noqa: B007
+        with open_file(path, "rb") as file:
+            while line := file.readline(LONGEST_LINE):
+                number += 1
                 if line.strip():
                     runs.append(_run(json.loads(line)))
     except (OSError, EOFError, zlib.error) as error:
@@ -80,6 +83,15 @@ def _cause_of(error: Exception) -> str:
     return "a value in it is of the wrong kind"
 
 
+def _cap(record: dict[str, Any], checks: int) -> int | None:
+    """The cap that a record states, or else its length if that is a round number."""
+    if record.get("max_points"):
+        return max(int(record["max_points"]), checks)
+    if checks % 5 == 0 and not record.get("stopped_early"):
+        return checks
+    return None
+
+
 def _run(record: dict[str, Any]) -> CorpusRun:
     checks = max(map(len, record["metrics"].values()))
 
@@ -88,18 +100,18 @@ def _run(record: dict[str, Any]) -> CorpusRun:
         return np.pad(logged, (0, checks - len(logged)), constant_values=np.nan)
 
     series = []
-    for metric, values in sorted(record["metrics"].items()):  # cases are drawn by position
+    # Cases are drawn by position, so the order of the keys must not matter.
+    for metric, values in sorted(record["metrics"].items()):
         mode: Any = str(record["modes"][metric]).strip().lower()
         if mode not in ("min", "max"):
             raise TrainetaError("each mode must be one of 'min', 'max'")
         series.append(MetricSeries(metric, mode, column(values)))
-    ends_round = checks % 5 == 0 and not record.get("stopped_early")  # so it ran to its cap
-    cap = record.get("max_points") or (checks if ends_round else None)
+    cap = _cap(record, checks)
     return CorpusRun(
-        source=record["repo"],
+        project=record["repo"],
         fold=_assign_fold(record["repo"].split("/")[0].lower()),
         series=tuple(series),
-        cap=cap and max(int(cap), checks),
+        cap=cap,
         lrs=column(record.get("lr")),
         train_losses=column(record.get("train_loss")),
         seconds=column(record.get("seconds")),

@@ -38,40 +38,53 @@ class Sample:
 
 
 def draw_samples(runs: Sequence[CorpusRun], cases: int, random: Generator) -> list[Sample]:
-    """Samples whose history is the same run reseeded, its source's runs, or another source's."""
-    by_source = defaultdict(list)
+    """Samples whose history is the same run reseeded, its project's runs, or another project's."""
+    by_project = defaultdict(list)
     for run in runs:
-        by_source[run.source].append(run)
-    repeated = [run for run in runs if len(by_source[run.source]) > 1]
-    samples = []
-    for run in draw_runs(repeated, cases, random) if repeated else ():
-        case, related, kind = draw_case(run, random), run, random.random()
+        by_project[run.project].append(run)
+    repeated = [run for run in runs if len(by_project[run.project]) > 1]
+    if not repeated:
+        return []
+    samples: list[Sample] = []
+    for run in draw_runs(repeated, cases, random):
+        case = draw_case(run, random)
+        kind = random.random()
         count = random.integers(1, MOST_PRIOR_RUNS + 1)
+        related = run
         if kind < RESEEDED_SHARE:
-            again, *chosen = (reseeded(run, case.series, random) for _ in range(count + 1))
+            again, *history = (reseeded(run, case.series, random) for _ in range(count + 1))
             case = replace(case, series=again.series[0])
         else:
-            related = (
-                repeated[random.integers(len(repeated))] if kind > 1 - UNRELATED_SHARE else run
-            )
-            others = [other for other in by_source[related.source] if other is not run]
-            chosen = [others[index] for index in random.permutation(len(others))[:count]]
-        if prior_runs := list(
-            _prior_runs(case, chosen, is_same_source=related.source == run.source)
-        ):
-            for moment in draw_moments(case, random):
-                frozen = replace(moment, curve=copy.copy(moment.curve))
-                features = curve_features(moment.curve, case.cap)
-                folds = frozenset({run.fold, related.fold})
-                samples.append(Sample(case, frozen, features, prior_runs, folds))
+            if kind > 1 - UNRELATED_SHARE:
+                related = repeated[random.integers(len(repeated))]
+            others = [other for other in by_project[related.project] if other is not run]
+            history = [others[index] for index in random.permutation(len(others))[:count]]
+        is_same_project = related.project == run.project
+        prior_runs = list(_prior_runs(case, history, is_same_project))
+        if prior_runs:
+            folds = frozenset({run.fold, related.fold})
+            samples += _samples_of(case, prior_runs, folds, random)
     return samples
 
 
-def _prior_runs(case: Case, runs: list[CorpusRun], is_same_source: bool) -> Iterator[PriorRun]:
-    """The runs, replayed under the case's rule."""
+def _samples_of(
+    case: Case, prior_runs: list[PriorRun], folds: frozenset[int], random: Generator
+) -> Iterator[Sample]:
+    for moment in draw_moments(case, random):
+        # The curve grows on with the next moment, so the sample keeps a copy.
+        frozen = replace(moment, curve=copy.copy(moment.curve))
+        features = curve_features(moment.curve, case.cap)
+        yield Sample(case, frozen, features, prior_runs, folds)
+
+
+def _prior_runs(case: Case, runs: list[CorpusRun], is_same_project: bool) -> Iterator[PriorRun]:
+    """The runs, replayed under the case's rule. Those of another project give any one metric."""
     for run in runs:
-        same = [series for series in run.series if series.metric == case.series.metric]
-        for series in same if is_same_source else run.series[:1]:
+        if is_same_project:
+            chosen = [series for series in run.series if series.metric == case.series.metric]
+        else:
+            chosen = list(run.series[:1])
+        for series in chosen:
             values = series.values[case.stride - 1 :: case.stride].tolist()
             yield PriorRun.replay(values, replace(case.rule, mode=series.mode))
 
@@ -86,9 +99,12 @@ def fit_correction(
 
     A hazard is overconfident on runs that it was fitted on, so each run gets one that was not.
     """
-    rows, outcomes, offsets = [], [], []
+    rows = []
+    outcomes = []
+    offsets = []
     for sample in samples:
-        curve, outcome = sample.moment.curve, sample.moment.outcome
+        curve = sample.moment.curve
+        outcome = sample.moment.outcome
         hazard = hazard_without(sample.case.run.fold)
         logits = hazard(sample.features[None])[0]
         distances = curve_distances(curve, sample.prior_runs)
@@ -97,6 +113,5 @@ def fit_correction(
         rows.append(features[reached].astype(np.float32))
         outcomes.append(outcome[reached, None].astype(np.float32))
         offsets.append(logits[reached, None].astype(np.float32))
-    return fit_ensemble(
-        TrainingRows(*map(np.concatenate, (rows, outcomes, offsets))), settings, random
-    )
+    table = TrainingRows(np.concatenate(rows), np.concatenate(outcomes), np.concatenate(offsets))
+    return fit_ensemble(table, settings, random)

@@ -41,7 +41,8 @@ def fit_ensemble(
 
     They are fitted on standardised rows, and the standardising is then folded into the first layer.
     """
-    centre, scale = table.rows.mean(axis=0), table.rows.std(axis=0) + np.float32(0.05)
+    centre = table.rows.mean(axis=0)
+    scale = table.rows.std(axis=0) + np.float32(0.05)
     standard = TrainingRows((table.rows - centre) / scale, table.outcomes, table.offsets)
     if start is None:
         sizes = (len(centre), *settings.hidden, table.outcomes.shape[1])
@@ -68,7 +69,8 @@ def _train(
     layers: list[Weights], table: TrainingRows, settings: Hyperparameters, random: Generator
 ) -> None:
     """Updates one network's layers in place, by AdamW with a warm-up and a linear decay."""
-    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
+    means = [np.zeros_like(layer) for layer in layers]
+    squares = [np.zeros_like(layer) for layer in layers]
     for update in range(1, settings.updates + 1):
         drawn = random.integers(len(table.rows), size=settings.batch)
         batch = TrainingRows(table.rows[drawn], table.outcomes[drawn], table.offsets[drawn])
@@ -77,7 +79,8 @@ def _train(
         for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
-            if len(layer) > 1:  # biases do not decay
+            # Biases, which have one row, do not decay.
+            if len(layer) > 1:
                 layer *= 1 - rate * settings.decay
             layer -= rate * mean / (np.sqrt(square) + 1e-7)
 
@@ -108,7 +111,10 @@ def loss_gradients(
 
 
 def _random_bytes(shape: tuple[int, ...], random: Generator) -> NDArray[np.uint8]:
-    """Far quicker to draw than floats. Their mean is 127.5, and their standard deviation 74."""
+    """Random bytes, which are far quicker to draw than floats.
+
+    Their mean is 127.5, and their standard deviation 74.
+    """
     size = math.prod(shape)
     return random.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size].reshape(shape)
 
@@ -118,7 +124,8 @@ def _loss_slope(logits: Weights, outcomes: Weights) -> Weights:
 
     The loss is share * hazard in a bin outlasted, and -log(1 - exp(-share * hazard)) at a stop.
     """
-    by_hazard, stopped = outcomes.copy(), outcomes < 0
+    by_hazard = outcomes.copy()
+    stopped = outcomes < 0
     share = -outcomes[stopped]
     by_hazard[stopped] = -share / (np.expm1(share * np.logaddexp(0, logits[stopped])) + 1e-12)
     slope: Weights = by_hazard / (1 + np.exp(np.minimum(-logits, 30)))  # times the logistic

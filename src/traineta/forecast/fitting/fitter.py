@@ -16,7 +16,8 @@ from traineta.forecast.model import Model, shipped
 from traineta.forecast.stopping.learned import LearnedForecaster
 from traineta.forecast.stopping.network import Ensemble
 
-CASES_PER_RUN, MOST_CASES = 50, 24_000
+CASES_PER_RUN = 50
+MOST_CASES = 24_000
 HAZARD = Hyperparameters((96, 96), members=3, updates=6000, decay=0.25, input_noise=0.2)
 REFINING = replace(HAZARD, updates=1000, rate=3e-4, decay=0.0, input_noise=0.12)
 CORRECTION = Hyperparameters(
@@ -28,7 +29,8 @@ class Fitter:
     """Fits models to a corpus, repeatably. With `start`, only that model's hazard is refined."""
 
     def __init__(self, runs: Sequence[CorpusRun], start: Model | None = None) -> None:
-        self._runs, self._start = runs, start
+        self._runs = runs
+        self._start = start
         cases = min(CASES_PER_RUN * len(runs), MOST_CASES)
         self._effort = (cases / MOST_CASES) ** 0.5
         self._samples = hazards.draw_samples(runs, cases, np.random.default_rng(0))
@@ -56,16 +58,17 @@ class Fitter:
             lambda fold: LearnedForecaster(self._hazard(left_out | {fold}), correction, (0, 0)),
         )
         stop = LearnedForecaster(hazard, correction, tail_exponents)
-        range_model = fit_range_model(kept)
-        return replace(shipped(), stop=stop, range_model=range_model or shipped().range_model)
+        range_model = fit_range_model(kept) or shipped().range_model
+        return replace(shipped(), stop=stop, range_model=range_model)
 
     def _fit_hazard(self, without: frozenset[int]) -> Ensemble:
         settings = self._scaled(REFINING if self._start else HAZARD)
-        if len(without) > 1:  # it only stands in for a hazard that has not seen a run
+        if len(without) > 1:
+            # It only stands in for a hazard that has not seen a run, so a cheap one will do.
             settings = replace(settings, members=1, updates=settings.updates // 2)
         start = self._start.stop.hazard if self._start else None
         return hazards.fit_hazard(self._samples, without, settings, np.random.default_rng(0), start)
 
     def _scaled(self, settings: Hyperparameters) -> Hyperparameters:
-        """The same, with fewer updates for a smaller corpus."""
+        """The settings, with fewer updates for a smaller corpus."""
         return replace(settings, updates=round(settings.updates * self._effort))

@@ -30,13 +30,15 @@ class Samples:
 def draw_samples(runs: Sequence[CorpusRun], cases: int, random: Generator) -> Samples:
     """Moments of real, varied and simulated runs.
 
-    Varied runs keep the networks from knowing a source by its noise. They are marked as such, so
+    Varied runs keep the networks from knowing a project by its noise. They are marked as such, so
     that real runs alone say how long runs last.
     """
     real = draw_runs(runs, cases, random)
     varied = (variations.varied(run, random) for run in draw_runs(runs, cases, random))
     made_up = (make(random) for make, share in SIMULATED.items() for _ in range(int(cases * share)))
-    rows, outcomes, folds = [], [], []
+    rows = []
+    outcomes = []
+    folds = []
     groups: list[Iterable[CorpusRun]] = [real, varied, made_up]
     for group in groups:
         for run in group:
@@ -62,6 +64,7 @@ def fit_hazard(
         samples.rows[kept], samples.outcomes[kept], np.zeros((kept.sum(), 1), np.float32)
     )
     if start is not None:
+        # The mark of a varied run is one more input, whose weights begin at zero.
         marked = np.pad(start.layers[0], ((0, 0), (0, 1), (0, 0)))
         start = replace(start, layers=(marked, *start.layers[1:]))
     weights, *later = fit_ensemble(table, settings, random, start).layers

@@ -22,25 +22,30 @@ def fit_tail_exponents(
 
     Each case is forecast by a model that has not seen its fold, and whose own exponents are zero.
     """
-    sizes, forecasts = Counter(it.case.run.source for it in cases), []
+    sizes = Counter(finished.case.run.project for finished in cases)
+    forecasts = []
     for finished in cases:
         run = finished.case.run
         forecaster = forecaster_without(run.fold)
-        asked = [
+        moments = [
             (len(query.curve), points(forecaster(query) or at_floor(query)))
             for query in finished.queries()
         ]
-        forecasts.append((1 / sizes[run.source], finished.last, asked))
+        forecasts.append((1 / sizes[run.project], finished.last, moments))
 
     def total(figure: str, *exponents: float) -> float:
+        """A figure's sum over the cases under these exponents, with each project weighed alike."""
         summed = 0.0
-        for weight, last, asked in forecasts:
-            rows = [
-                np.append(with_lighter_tail(stops, *exponents)[_LOW_MIDDLE_HIGH], last) - done
-                for done, stops in asked
-            ]
+        for weight, last, moments in forecasts:
+            rows = []
+            for done, stops in moments:
+                quantiles = with_lighter_tail(stops, *exponents)[_LOW_MIDDLE_HIGH]
+                rows.append(np.append(quantiles, last) - done)
             summed += weight * figures_of(*np.array(rows).T)[FIGURES.index(figure)]
         return summed
 
-    exponent = min(EXPONENTS, key=lambda it: total("log_error", it, 0))
-    return exponent, min(LATER_EXPONENTS, key=lambda it: total("range_loss", exponent, it))
+    exponent = min(EXPONENTS, key=lambda candidate: total("log_error", candidate, 0))
+    later_exponent = min(
+        LATER_EXPONENTS, key=lambda candidate: total("range_loss", exponent, candidate)
+    )
+    return exponent, later_exponent

@@ -20,16 +20,18 @@ def fit_range_model(runs: Sequence[CorpusRun]) -> RangeModel | None:
     timed = [run for run in runs if (np.diff(run.seconds, prepend=0) > 0).all()]
     if len(timed) < LEAST_RUNS:
         return None
-    sizes, rows = Counter(run.source for run in timed), []
+    sizes = Counter(run.project for run in timed)
+    rows = []
     for run in timed:
         moments = list(_misses(run))
-        rows += [
-            [1 / sizes[run.source] / len(moments), miss, *pace_features]
-            for miss, pace_features in moments
-        ]
+        weight = 1 / sizes[run.project] / len(moments)
+        rows += [[weight, miss, *pace_features] for miss, pace_features in moments]
     table = np.array(rows)
-    weights, misses, pace_features = table[:, 0] / len(sizes), table[:, 1], table[:, 2:]
-    below, above = (fit_quantile(pace_features, it, weights, 0.9) for it in (-misses, misses))
+    weights = table[:, 0] / len(sizes)
+    misses = table[:, 1]
+    pace_features = table[:, 2:]
+    below = fit_quantile(pace_features, -misses, weights, 0.9)
+    above = fit_quantile(pace_features, misses, weights, 0.9)
     return RangeModel(below, above)
 
 
@@ -52,9 +54,13 @@ def fit_quantile(features: Floats, targets: Floats, weights: Floats, level: floa
 
 def _misses(run: CorpusRun) -> Iterator[tuple[float, Floats]]:
     """At moments through a run, the log error of the estimated pace, and that pace's features."""
-    each, durations = np.diff(run.seconds, prepend=0), Durations()
-    asked = set(np.linspace(1, len(run), MOMENTS_PER_RUN, endpoint=False).astype(int))
+    each = np.diff(run.seconds, prepend=0)
+    durations = Durations()
+    moments = set(np.linspace(1, len(run), MOMENTS_PER_RUN, endpoint=False).astype(int))
     for done, seconds in enumerate(each[:-1], start=1):
         durations = durations.plus(1, seconds)
-        if done in asked and (pace := estimate_pace(durations, len(run) - done)):
+        if done not in moments:
+            continue
+        pace = estimate_pace(durations, len(run) - done)
+        if pace:
             yield np.log(each[done:].mean() / pace.seconds), pace.pace_features

@@ -14,7 +14,8 @@ from traineta.forecast.stopping.prior_runs import MOST_PRIOR_RUNS, PriorRun
 from traineta.forecast.stopping.query import StopForecaster, StopQuery
 
 FIGURES = ("error", "log_error", "below", "above", "range_loss")
-LEAST_CASES, MOMENTS_PER_CASE = 300, 12
+LEAST_CASES = 300
+MOMENTS_PER_CASE = 12
 
 Scores = dict[str, float]
 
@@ -32,12 +33,14 @@ class FinishedCase:
         spread = (np.arange(MOMENTS_PER_CASE) + 0.5) / MOMENTS_PER_CASE
         cap = self.case.cap
         for curve in self.case.curve_after(np.unique((spread * self.last).astype(int)).tolist()):
-            yield StopQuery(curve, min(curve.floor, cap or curve.floor), cap, None, prior_runs)
+            floor = min(curve.floor, cap) if cap else curve.floor
+            yield StopQuery(curve, floor, cap, None, prior_runs)
 
 
 def drawn_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     """The runs under rules drawn at random, the same ones every time."""
-    random, repeats = np.random.default_rng(1), LEAST_CASES // max(len(runs), 1) + 1
+    random = np.random.default_rng(1)
+    repeats = LEAST_CASES // max(len(runs), 1) + 1
     return _finished([draw_case(run, random) for run in list(runs) * repeats])
 
 
@@ -54,42 +57,47 @@ def recorded_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
 
 
 def _finished(cases: Sequence[Case]) -> list[FinishedCase]:
-    ends = ((case, case.stop() or case.cap) for case in cases)
-    return [
-        FinishedCase(it, last) for it, last in ends if last and last <= len(it.run) // it.stride
-    ]
+    """The cases whose log reaches the stop or the cap."""
+    finished = []
+    for case in cases:
+        last = case.stop() or case.cap
+        if last and last <= len(case.run) // case.stride:
+            finished.append(FinishedCase(case, last))
+    return finished
 
 
 def with_earlier_runs(
     cases: Sequence[FinishedCase], runs: Sequence[CorpusRun]
 ) -> list[FinishedCase]:
-    """The cases, each with the latest runs of its source that come before its own in `runs`."""
-    by_source: dict[str, list[CorpusRun]] = defaultdict(list)
+    """The cases, each with the latest runs of its project that come before its own in `runs`."""
+    by_project: dict[str, list[CorpusRun]] = defaultdict(list)
     before = {}
     for run in runs:
-        before[id(run)] = by_source[run.source][-MOST_PRIOR_RUNS:]
-        by_source[run.source].append(run)
-    return [replace(it, earlier=before[id(it.case.run)]) for it in cases]
+        before[id(run)] = by_project[run.project][-MOST_PRIOR_RUNS:]
+        by_project[run.project].append(run)
+    return [replace(finished, earlier=before[id(finished.case.run)]) for finished in cases]
 
 
 def at_cap(query: StopQuery) -> Distribution | None:
-    """What a progress bar assumes."""
+    """Forecasts the cap, as a progress bar does."""
     return None if query.cap is None else certain(query.cap)
 
 
 def at_floor(query: StopQuery) -> Distribution:
-    """What counting down the patience assumes: that no gain is to come."""
+    """Forecasts that no gain is to come, as counting down the patience does."""
     return certain(query.floor)
 
 
 def score(
     cases: Sequence[FinishedCase], forecaster_for: Callable[[CorpusRun], StopForecaster]
 ) -> Scores:
-    """The `FIGURES`, averaged over each case, then over each source, then over all."""
-    by_source = defaultdict(list)
-    for it in cases:
-        by_source[it.case.run.source].append(_figures(it, forecaster_for(it.case.run)))
-    means = np.mean([np.mean(rows, axis=0) for rows in by_source.values()], axis=0)
+    """The `FIGURES`, averaged over each case, then over each project, then over all."""
+    by_project = defaultdict(list)
+    for finished in cases:
+        by_project[finished.case.run.project].append(
+            _figures(finished, forecaster_for(finished.case.run))
+        )
+    means = np.mean([np.mean(rows, axis=0) for rows in by_project.values()], axis=0)
     return dict(zip(FIGURES, means.tolist(), strict=True))
 
 
@@ -122,5 +130,6 @@ def _prior_runs(finished: FinishedCase, forecaster: StopForecaster) -> Iterator[
         for series in run.series:
             if series.metric == case.series.metric:
                 values = series.values[case.stride - 1 :: case.stride].tolist()
-                rule, cap = replace(case.rule, mode=series.mode), run.cap and run.cap // case.stride
+                rule = replace(case.rule, mode=series.mode)
+                cap = run.cap // case.stride if run.cap else None
                 yield completed_run(values, run.rule, rule, cap, forecaster)

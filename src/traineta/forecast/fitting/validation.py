@@ -26,9 +26,9 @@ class ScoredModel:
 def require_enough(runs: list[CorpusRun], origin: str) -> None:
     """Refuses runs that are too few to fit on. `origin` says where they are from."""
     if len(runs) < LEAST_RUNS:
-        found = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
+        shortage = f"{origin} has {len(runs)} runs of {SHORTEST_CURVE} checks or more"
         raise TrainetaError(
-            f"{found}; record at least {LEAST_RUNS}, or pass a corpus that has them"
+            f"{shortage}; record at least {LEAST_RUNS}, or pass a corpus that has them"
         )
     if len({run.fold for run in runs}) == 1:
         raise TrainetaError(
@@ -42,8 +42,8 @@ def fit_and_score(runs: list[CorpusRun], are_own: bool) -> ScoredModel:
     fitter = Fitter(runs, shipped() if refines else None)
     without_fold = [fitter.model(without=fold) for fold in range(FOLDS)]
     cases = drawn_cases(runs)
-    scores = {
-        "held_out": score(cases, lambda run: without_fold[run.fold].stop) if cases else None,
-        "shipped": score(cases, lambda run: shipped().stop) if cases else None,
-    }
+    scores: dict[str, Scores | None] = {"held_out": None, "shipped": None}
+    if cases:
+        scores["held_out"] = score(cases, lambda run: without_fold[run.fold].stop)
+        scores["shipped"] = score(cases, lambda run: shipped().stop)
     return ScoredModel(fitter.model(), without_fold, refines, len(cases), scores)

@@ -15,22 +15,27 @@ def varied(run: CorpusRun, random: Generator) -> CorpusRun:
     series = run.series[random.integers(len(run.series))]
     if not np.isfinite(series.values).all():
         return run
-    old, new = len(run), int(np.clip(len(run) * log_uniform(random, 0.4, 2.5), 10, 1500))
-    along = np.linspace(0, 1, new)
-    at = along ** log_uniform(random, 0.75, 1.33) * (old - 1)
+    old_length = len(run)
+    new_length = int(np.clip(len(run) * log_uniform(random, 0.4, 2.5), 10, 1500))
+    along = np.linspace(0, 1, new_length)
+    at = along ** log_uniform(random, 0.75, 1.33) * (old_length - 1)
     trend = _trend(series.values, random.uniform(1, 3))
     noise = series.values - trend
     new_noise = _near(noise, at, random) * log_uniform(random, 0.4, 2)
-    values = np.interp(at, np.arange(old), trend) + new_noise
-    values += random.normal(0, 0.3) * (abs(trend[old // 4] - trend[-1]) + noise.std()) * along**2
-    train_losses = np.abs(np.interp(at, np.arange(old), run.train_losses))
+    values = np.interp(at, np.arange(old_length), trend) + new_noise
+    bend = random.normal(0, 0.3) * (abs(trend[old_length // 4] - trend[-1]) + noise.std())
+    values += bend * along**2
+    train_losses = np.abs(np.interp(at, np.arange(old_length), run.train_losses))
+    cap = None
+    if run.cap:
+        cap = max(new_length, round(run.cap * new_length / old_length))
     return replace(
         run,
         series=(replace(series, values=values * log_uniform(random, 0.4, 1.5)),),
-        cap=run.cap and max(new, round(run.cap * new / old)),
+        cap=cap,
         lrs=run.lrs[np.rint(at).astype(int)],
         train_losses=train_losses ** log_uniform(random, 0.5, 2),
-        seconds=np.full(new, np.nan),
+        seconds=np.full(new_length, np.nan),
     )
 
 
