@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from traineta.cluster import slurm
 from traineta.errors import TrainetaError
 
-_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9})(?::(\d{1,9}))?)?")
-_WAITS = ("PENDING", "REQUEUED", "REQUEUE_HOLD")
-_RUNS = ("RUNNING", "CONFIGURING", "SUSPENDED", "RESIZING")
+# One entry of an --array, such as "7", "0-9" or "10-20:5".
+_RANGE = re.compile(
+    r"(?P<first>\d{1,9}) (?: -(?P<last>\d{1,9}) (?: :(?P<step>\d{1,9}) )? )?", re.VERBOSE
+)
+_WAITING_STATES = ("PENDING", "REQUEUED", "REQUEUE_HOLD")
+_RUNNING_STATES = ("RUNNING", "CONFIGURING", "SUSPENDED", "RESIZING")
 
 
 @dataclass(frozen=True)
@@ -41,20 +44,44 @@ class ArrayState:
 
 
 def array_size(option: str) -> ArraySize:
-    """Of an --array such as "0-9%2" or "1,3,10-20:5"."""
+    """The size of an --array such as "0-9%2" or "1,3,10-20:5"."""
     listed, _, throttle = option.partition("%")
-    ranges = [found for it in listed.split(",") if (found := _RANGE.fullmatch(it))]
-    if len(ranges) <= listed.count(",") or not (throttle or "0").isdecimal():
-        raise TrainetaError("its --array is not in a form that Slurm takes; write it like 0-9%2")
-    tasks = (range(int(it[1]), int(it[2] or it[1]) + 1, int(it[3] or 1) or 1) for it in ranges)
-    return ArraySize(max(sum(map(len, tasks)), 1), int(throttle or 0) or None)
+    throttle = throttle or "0"
+    tasks = 0
+    for entry in listed.split(","):
+        match = _RANGE.fullmatch(entry)
+        if not match or not throttle.isdecimal():
+            raise TrainetaError(
+                "its --array is not in a form that Slurm takes; write it like 0-9%2"
+            )
+        first = int(match["first"])
+        last = int(match["last"] or first)
+        step = max(int(match["step"] or 1), 1)
+        tasks += len(range(first, last + 1, step))
+    return ArraySize(max(tasks, 1), int(throttle) or None)
 
 
 def query_array(job: str) -> ArrayState | None:
-    """None for a job that is no array. Tasks that ended long ago are known to accounting alone."""
-    lines = []
+    """Asks Slurm how an array's tasks stand. None for a job that is no array."""
+    accounted, queued = _listings(job)
+    rows = [line.split("|", 4) for line in (*accounted, *queued) if line.count("|") >= 4]
+    tasks = _begun_tasks(job, rows)
+    waiting = _waiting_tasks(job, queued)
+    if not tasks and not waiting:
+        return None
+    throttle = max((size.throttle for size in waiting if size.throttle), default=None)
+    name = rows[-1][4]
+    return ArrayState(name, tasks, sum(size.tasks for size in waiting), throttle)
+
+
+def _listings(job: str) -> tuple[list[str], list[str]]:
+    """The lines of accounting and of the queue, such as "1234_7|RUNNING|start|end|name".
+
+    Tasks that ended long ago are known to accounting alone. Either may fail, but not both.
+    """
+    accounted = []
     with contextlib.suppress(slurm.SlurmError):
-        lines += slurm.ask(
+        accounted = slurm.ask(
             "sacct", "-nPX", f"--jobs={job}", "--format=JobID,State,Start,End,JobName"
         ).splitlines()
     try:
@@ -62,26 +89,34 @@ def query_array(job: str) -> ArrayState | None:
             "squeue", "--noheader", "--states=all", "--jobs", job, "--format=%F_%K|%T|%S|%e|%j"
         )
     except slurm.SlurmError:
-        if not lines:
+        if not accounted:
             raise
-        queued = ""
-    rows = [it.split("|", 4) for it in (*lines, *queued.splitlines()) if it.count("|") >= 4]
+        return accounted, []
+    return accounted, queued.splitlines()
+
+
+def _begun_tasks(job: str, rows: list[list[str]]) -> list[Task]:
+    """The tasks that have begun, each by the last of its rows."""
     latest = {row[0]: row for row in rows if re.fullmatch(rf"{job}_\d+", row[0])}
-    tasks = [
+    return [
         Task(task, float(began), _end(state, ended), state == "COMPLETED")
         for task, state, began, ended, _ in latest.values()
-        if began.isdecimal() and state not in _WAITS
+        if began.isdecimal() and state not in _WAITING_STATES
     ]
-    waiting = [
-        array_size(found[1])
-        for line in queued.splitlines()
-        if (found := re.match(rf"{job}_\[?([\d,:%-]+)\]?\|({'|'.join(_WAITS)})\|", line))
-    ]
-    if not (tasks or waiting):
-        return None
-    throttle = max((it.throttle or 0 for it in waiting), default=0) or None
-    return ArrayState(rows[-1][4], tasks, sum(it.tasks for it in waiting), throttle)
+
+
+def _waiting_tasks(job: str, queued: list[str]) -> list[ArraySize]:
+    """The size of each group of tasks that waits, from such as "1234_[3-9%2]|PENDING|..."."""
+    sizes = []
+    for line in queued:
+        match = re.match(rf"{job}_\[?(?P<tasks>[\d,:%-]+)\]?\|(?P<state>\w+)\|", line)
+        if match and match["state"] in _WAITING_STATES:
+            sizes.append(array_size(match["tasks"]))
+    return sizes
 
 
 def _end(state: str, ended: str) -> float | None:
-    return float(ended) if ended.isdecimal() and state not in _RUNS else None
+    """When a task ended. For one that runs, Slurm shows the end of its limit."""
+    if ended.isdecimal() and state not in _RUNNING_STATES:
+        return float(ended)
+    return None

@@ -11,8 +11,36 @@ from traineta.errors import TrainetaError
 SIGNAL_EARLY_S = 60  # Slurm may send a --signal this much earlier than it was asked to
 _USUAL_SIGNAL_TIME_S = 60
 
-_SHORT = {"t": "time", "N": "nodes", "G": "gpus", "n": "ntasks", "c": "cpus-per-task"}
-_SHORT |= {"p": "partition", "C": "constraint", "a": "array", "q": "qos", "M": "clusters"}
+# A --signal, such as "B:USR1@600".
+_SIGNAL = re.compile(
+    r"""
+    (?: [BRbr]{1,2} : )?            # for the batch shell, or for a reservation's end
+    \w+                             # the signal's name or number
+    (?: @ (?P<seconds>\d{1,5}) )?   # how long before the limit
+    """,
+    re.VERBOSE,
+)
+# A --time, such as "90", "12:00:00" or "1-12".
+_TIME = re.compile(
+    r"""
+    (?: (?P<days>\d{1,9}) - )?
+    (?P<clock> \d{1,9} (?: :\d{1,9} ){0,2} )
+    """,
+    re.VERBOSE,
+)
+
+_SHORT = {
+    "t": "time",
+    "N": "nodes",
+    "G": "gpus",
+    "n": "ntasks",
+    "c": "cpus-per-task",
+    "p": "partition",
+    "C": "constraint",
+    "a": "array",
+    "q": "qos",
+    "M": "clusters",
+}
 _HARDWARE = (
     "partition",
     "constraint",
@@ -22,9 +50,18 @@ _HARDWARE = (
     "cpus-per-task",
     "clusters",
 )
-_READ = {*_SHORT.values(), *_HARDWARE, "ntasks-per-node", "tasks-per-node", "time-min", "signal"}
-_READ |= {"export", "export-file"}
-_VARIABLES = {  # each overrides the script, and a later one an earlier
+_READ = {
+    *_SHORT.values(),
+    *_HARDWARE,
+    "ntasks-per-node",
+    "tasks-per-node",
+    "time-min",
+    "signal",
+    "export",
+    "export-file",
+}
+# Each of these variables overrides the script, and a later one an earlier.
+_VARIABLES = {
     "SBATCH_ARRAY_INX": "array",
     "SBATCH_CLUSTERS": "clusters",
     "SLURM_CLUSTERS": "clusters",
@@ -60,16 +97,22 @@ class Request:
 def read_request(script: str) -> Request:
     """The script's request, with the variables of this process that sbatch would heed."""
     written = _parts(script)
-    overrides = {name: it for key, name in _VARIABLES.items() if (it := os.environ.get(key))}
+    overrides = {
+        option: os.environ[variable]
+        for variable, option in _VARIABLES.items()
+        if os.environ.get(variable)
+    }
     parts = [part | overrides for part in written]
     options = parts[0]
-    nodes = _count("nodes", re.split(r"[-,]", options.get("nodes", "1"))[0]) or 1
+    # A --nodes may be a range or a list, as in "2-4", and begins with the least.
+    least_nodes = re.split(r"[-,]", options.get("nodes", "1"))[0]
+    nodes = _count("nodes", least_nodes) or 1
     least_times = [time_limit_s(part["time-min"]) for part in parts if "time-min" in part]
     return Request(
         time_limit_s=time_limit_s(options["time"]) if "time" in options else None,
         nodes=nodes,
         gpus_per_node=_gpus_per_node(options, nodes),
-        hardware=tuple(f"{it}={written[0][it]}" for it in _HARDWARE if it in written[0]),
+        hardware=tuple(f"{name}={written[0][name]}" for name in _HARDWARE if name in written[0]),
         array=options.get("array"),
         time_min_s=max(filter(None, least_times), default=None),
         signal_lead_s=max(signal_lead_s(part.get("signal", "")) for part in parts),
@@ -83,12 +126,14 @@ def read_request(script: str) -> Request:
 
 def read_usable_request(script: str) -> Request:
     """The script's request, without the lines that sbatch would refuse."""
+    if not _is_usable(""):
+        return Request()
     lines = [line for line in _directives(script).values() if _is_usable(line)]
-    return read_request("\n".join(lines)) if _is_usable("") else Request()
+    return read_request("\n".join(lines))
 
 
 def _is_usable(line: str) -> bool:
-    """With an empty line, whether the variables that sbatch heeds are."""
+    """Whether sbatch would accept a line. An empty one tests the variables that it reads."""
     try:
         read_request(line)
     except TrainetaError:
@@ -98,42 +143,51 @@ def _is_usable(line: str) -> bool:
 
 def signal_lead_s(option: str) -> int:
     """How long before a job's limit a --signal such as "B:USR1@600" may arrive. 0 for none."""
-    if not (found := re.fullmatch(r"(?:[BRbr]{1,2}:)?\w+(?:@(\d{1,5}))?", option)):
+    match = _SIGNAL.fullmatch(option)
+    if not match:
         return 0
-    asked_s = int(found[1] or _USUAL_SIGNAL_TIME_S)
-    return asked_s + SIGNAL_EARLY_S if asked_s else 0  # Slurm never sends one at @0
+    asked_s = int(match["seconds"] or _USUAL_SIGNAL_TIME_S)
+    if asked_s == 0:
+        # Slurm never sends one at @0.
+        return 0
+    return asked_s + SIGNAL_EARLY_S
 
 
 def time_limit_s(text: str) -> int | None:
     """The seconds in a --time, or None for no limit. Slurm rounds up to whole minutes."""
     if text.lower() in ("unlimited", "infinite", "-1"):
         return None
-    found = re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", text)
-    if not found:
+    match = _TIME.fullmatch(text)
+    if not match:
         raise TrainetaError(
             "its --time is not in a form that Slurm takes; write it like 1-12:00:00"
         )
-    parts = [int(part) for part in found[2].split(":")]
-    units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
-    seconds = int(found[1] or 0) * 86400 + sum(a * b for a, b in zip(parts, units, strict=False))
-    return math.ceil(seconds / 60) * 60 or None
+    counts = [int(count) for count in match["clock"].split(":")]
+    begins_with_hours = match["days"] or len(counts) == 3
+    units_s = (3600, 60, 1) if begins_with_hours else (60, 1)
+    seconds = int(match["days"] or 0) * 86400
+    seconds += sum(count * unit_s for count, unit_s in zip(counts, units_s, strict=False))
+    if seconds == 0:
+        return None
+    return math.ceil(seconds / 60) * 60
 
 
 def time_option(seconds: float) -> str:
     """A time as --time takes it, rounded up to a minute."""
     days, minutes = divmod(math.ceil(seconds / 60), 24 * 60)
-    return f"{f'{days}-' if days else ''}{minutes // 60:02}:{minutes % 60:02}:00"
+    clock = f"{minutes // 60:02}:{minutes % 60:02}:00"
+    return f"{days}-{clock}" if days else clock
 
 
 def _directives(script: str) -> dict[int, str]:
     """The #SBATCH lines before the first command, by their number."""
-    found = {}
+    directives = {}
     for number, line in enumerate(script.split("\n"), start=1):
         if line.startswith("#SBATCH"):
-            found[number] = line
+            directives[number] = line
         elif line.strip() and not line.lstrip().startswith("#"):
             break
-    return found
+    return directives
 
 
 def _parts(script: str) -> list[dict[str, str]]:
@@ -152,37 +206,46 @@ def _parts(script: str) -> list[dict[str, str]]:
 
 def _options(words: list[str]) -> dict[str, str]:
     """The options that matter here, under their full names. The last one wins."""
-    options, rest = {}, iter(words)
+    options = {}
+    rest = iter(words)
     for word in rest:
         if word.startswith("--"):
             written, _, value = word[2:].partition("=")
             name = _full_name(written)
         else:
-            name, value = _SHORT.get(word[1:2], "") if word.startswith("-") else "", word[2:]
+            name = _SHORT.get(word[1:2], "") if word.startswith("-") else ""
+            value = word[2:]
         if name in _READ:
             options[name] = value or next(rest, "")
     return options
 
 
 def _full_name(written: str) -> str:
-    """sbatch takes any start of an option's name that no other option shares."""
+    """An option's whole name. sbatch takes any start of one that no other option shares."""
     names = [name for name in _READ if name.startswith(written)]
     return names[0] if len(names) == 1 else written
 
 
 def _gpus_per_node(options: dict[str, str], nodes: int) -> int | None:
+    """The GPUs on each node, from whichever of the four options asks for them."""
     entries = [entry.removeprefix("gres/") for entry in options.get("gres", "").split(",")]
-    if gres := [entry for entry in entries if entry.split(":")[0] == "gpu"]:
-        return _gpus(",".join(gres))
+    gpu_entries = [entry for entry in entries if entry.split(":")[0] == "gpu"]
+    if gpu_entries:
+        return _gpus(",".join(gpu_entries))
     if "gpus-per-node" in options:
         return _gpus(options["gpus-per-node"])
     if "gpus" in options:
         return math.ceil(_gpus(options["gpus"]) / nodes)
     if "gpus-per-task" in options:
-        each = options.get("ntasks-per-node") or options.get("tasks-per-node")
-        tasks = _count("ntasks", each or options.get("ntasks", "1")) / (1 if each else nodes)
-        return _gpus(options["gpus-per-task"]) * math.ceil(tasks)
+        return _gpus(options["gpus-per-task"]) * _tasks_per_node(options, nodes)
     return None
+
+
+def _tasks_per_node(options: dict[str, str], nodes: int) -> int:
+    per_node = options.get("ntasks-per-node") or options.get("tasks-per-node")
+    if per_node:
+        return _count("ntasks", per_node)
+    return math.ceil(_count("ntasks", options.get("ntasks", "1")) / nodes)
 
 
 def _gpus(listed: str) -> int:
@@ -194,4 +257,6 @@ def _gpus(listed: str) -> int:
 def _count(option: str, text: str) -> int:
     if not re.fullmatch(r"\d{1,9}k?", text):
         raise TrainetaError(f"its --{option} is not a whole number, so sbatch would refuse it")
-    return int(text.removesuffix("k")) * (1024 if text.endswith("k") else 1)
+    if text.endswith("k"):
+        return int(text[:-1]) * 1024
+    return int(text)

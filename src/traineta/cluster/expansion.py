@@ -12,7 +12,24 @@ _BREAK = "\ue001"  # between two words
 LONGEST_VALUE = 100_000
 
 # tree-sitter-bash may crash on a letter beyond Latin-1 after a brace (its issue 337).
-_AFTER_BRACE, _PADDING = re.compile(r"\{[0-9.]*(?=[^\x00-\xff])"), "\x7f"
+_AFTER_BRACE = re.compile(r"\{[0-9.]*(?=[^\x00-\xff])")  # the "{1.." of "{1..≤"
+_PADDING = "\x7f"
+
+# A parameter, such as "$1", "${RATES[$i]}" or "${EPOCHS:-90}".
+_PARAMETER = re.compile(
+    r"""
+    \$ \{?
+    (?P<name> \w+ | [@*] )
+    (?: \[ (?P<index> [@*] | \d+ | \$\{?\w+\}? ) \] )?
+    (?: (?P<fallback> :?[-=?] ) .* )?
+    \}?
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+# A backslash joins two lines, or else stands for the character after it. Within double quotes it
+# does so only for a few characters.
+_ESCAPE = re.compile(r"\\(?:\n|(.))")
+_QUOTED_ESCAPE = re.compile(r'\\(?:\n|([$`"\\]))')
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -32,16 +49,17 @@ def parse(script: str) -> Node:
 
 def words(node: Node, variables: Variables) -> list[str]:
     """The words that a node expands to, split as an unquoted argument is."""
-    return [word for word in _expanded(node, variables, False).split(_BREAK) if word]
+    return [word for word in _expanded(node, variables, quoted=False).split(_BREAK) if word]
 
 
 def value(node: Node, variables: Variables) -> str:
     """The one text that a node expands to, as on the right of an assignment."""
-    text = _expanded(node, variables, True).replace(_BREAK, " ")
+    text = _expanded(node, variables, quoted=True).replace(_BREAK, " ")
     return text if len(text) <= LONGEST_VALUE else UNKNOWN
 
 
-def source(node: Node) -> str:
+def text_of(node: Node) -> str:
+    """A node's text, as the script has it."""
     return _decoded(node.text or b"")
 
 
@@ -50,13 +68,14 @@ def _decoded(text: bytes) -> str:
 
 
 def _expanded(node: Node, variables: Variables, quoted: bool) -> str:
+    """The text that a node expands to, with a `_BREAK` wherever a word ends."""
     match node.type:
         case "word" | "number" | "variable_name":
-            return re.sub(r"\\(?:\n|(.))", r"\1", source(node))
+            return _ESCAPE.sub(r"\1", text_of(node))
         case "raw_string":
-            return source(node)[1:-1]
+            return text_of(node)[1:-1]
         case "string":
-            return _joined(node, variables, True)[1:-1]
+            return _joined(node, variables, quoted=True)[1:-1]
         case "concatenation" | "command_name":
             return _joined(node, variables, quoted)
         case "simple_expansion" | "expansion":
@@ -73,7 +92,9 @@ def _expanded(node: Node, variables: Variables, quoted: bool) -> str:
 
 def _joined(node: Node, variables: Variables, quoted: bool) -> str:
     """A node's children expanded, with the text between them that the parser leaves out."""
-    text, parts, done = node.text or b"", [], 0
+    text = node.text or b""
+    parts = []
+    done = 0
     for child in node.named_children:
         if child.type != "string_content":
             begins = child.end_byte - node.start_byte - len((child.text or b"").lstrip())
@@ -85,24 +106,17 @@ def _joined(node: Node, variables: Variables, quoted: bool) -> str:
 
 
 def _unescaped(text: bytes) -> str:
-    return re.sub(r'\\(?:\n|([$`"\\]))', r"\1", _decoded(text))
+    return _QUOTED_ESCAPE.sub(r"\1", _decoded(text))
 
 
 def _parameter(node: Node, variables: Variables) -> list[str]:
     """The elements of `$name`, `${name[index]}` or `${name:-default}`."""
-    found = re.fullmatch(
-        r"\$\{?(\w+|[@*])(?:\[([@*]|\d+|\$\{?\w+\}?)\])?(?:(:?[-=?]).*)?\}?",
-        source(node).strip(),
-        re.DOTALL,
-    )
-    if not found:
+    match = _PARAMETER.fullmatch(text_of(node).strip())
+    if not match:
         return [UNKNOWN]
-    name, index, fallback = found[1].replace("*", "@"), found[2] or "0", found[3] or ""
-    elements = variables.get(name)
-    if index.startswith("$"):
-        index = "".join(variables.get(index.strip("${}"), [UNKNOWN]))
-    if name != "@" and index not in ("@", "*") and elements is not None:
-        elements = elements[int(index) :][:1] if index.isdecimal() else [UNKNOWN]
+    name = match["name"].replace("*", "@")
+    fallback = match["fallback"] or ""
+    elements = _elements(name, match["index"] or "0", variables)
     is_unset = elements is None or (fallback.startswith(":") and not any(elements))
     # Slurm sets its own variables, so their defaults do not apply.
     if is_unset and fallback.endswith(("-", "=")) and not name.startswith("SLURM_"):
@@ -112,13 +126,32 @@ def _parameter(node: Node, variables: Variables) -> list[str]:
     return [UNKNOWN] if elements is None else elements
 
 
+def _elements(name: str, index: str, variables: Variables) -> list[str] | None:
+    """The elements of a variable that an index selects. None if the variable is not set."""
+    elements = variables.get(name)
+    if index.startswith("$"):
+        index = "".join(variables.get(index.strip("${}"), [UNKNOWN]))
+    if elements is None or name == "@" or index in ("@", "*"):
+        return elements
+    if not index.isdecimal():
+        return [UNKNOWN]
+    return elements[int(index) :][:1]
+
+
 def _arithmetic(node: Node, variables: Variables) -> int:
+    """The value of an expression within `$((...))`. It raises where that cannot be known."""
     if node.type == "binary_expression":
         left, sign, right = node.children
         return _OPERATORS[sign.type](_arithmetic(left, variables), _arithmetic(right, variables))
     if node.type == "parenthesized_expression":
         return _arithmetic(node.named_children[0], variables)
-    text = variables[source(node)][0] if node.type == "variable_name" else value(node, variables)
+    if node.type == "variable_name":
+        return _integer(variables[text_of(node)][0])
+    return _integer(value(node, variables))
+
+
+def _integer(text: str) -> int:
+    # The shell's own integers have 64 bits.
     if len(text) > 18:
         raise OverflowError
     return int(text)

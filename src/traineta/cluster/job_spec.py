@@ -24,6 +24,13 @@ from traineta.portable import settings
 
 LARGEST_SCRIPT = 4 * 2**20  # Slurm's own default limit
 
+# A word that may name a program or a module, such as "src/train.py" or "tools.train".
+_PROGRAM_NAME = re.compile(r"\.py$|^[\w.]+$")
+# What runs a training, such as "python3.11".
+_RUNNER = re.compile(
+    r"python[\d.]*|torchrun|accelerate|deepspeed|yolo|srun|mpirun|julia|Rscript|.*\.py"
+)
+
 
 @dataclass(frozen=True)
 class JobSpec:
@@ -44,14 +51,17 @@ class JobSpec:
     @property
     def dataset(self) -> Path | None:
         """The data's path, unless that is a description such as YOLO's data.yaml."""
-        is_description = self.data_path and self.data_path.suffix.lower() in (".yaml", ".yml")
-        return None if is_description else self.data_path
+        if self.data_path and self.data_path.suffix.lower() in (".yaml", ".yml"):
+            return None
+        return self.data_path
 
     @property
     def array(self) -> ArraySize | None:
         """The size of its array, if it has several tasks."""
-        size = array_size(self.request.array) if self.request.array else None
-        return size if size and size.tasks > 1 else None
+        if not self.request.array:
+            return None
+        size = array_size(self.request.array)
+        return size if size.tasks > 1 else None
 
     @property
     def batch_words(self) -> list[str]:
@@ -98,11 +108,9 @@ def script_in(words: Sequence[str]) -> Path | None:
 def job_of_command(words: Sequence[str]) -> JobSpec:
     """The job of words that run no job script."""
     if ASSIGNMENT.match(words[0]):
-        commands = _with_variables(words)
-    elif inner := inner_script(words):
-        commands = read_commands(inner)
-    else:
-        commands = []
+        return _job(words, [_with_variables(words)])
+    inner = inner_script(words)
+    commands = read_commands(inner) if inner else []
     return _job(words, commands or [Command(tuple(words))])
 
 
@@ -130,14 +138,18 @@ def _is_by_shell(words: Sequence[str]) -> bool:
     return Path(words[0]).name in SHELLS and len(words) > 1 and Path(words[1]).is_file()
 
 
-def _with_variables(words: Sequence[str]) -> list[Command]:
+def _with_variables(words: Sequence[str]) -> Command:
     """The command behind `NAME=value` words."""
-    named = list(itertools.takewhile(ASSIGNMENT.match, words))
-    variables = tuple((name, value) for name, _, value in (it.partition("=") for it in named))
-    return [Command(tuple(words[len(named) :]) or ("env",), environment=variables)]
+    variables = []
+    for assignment in itertools.takewhile(ASSIGNMENT.match, words):
+        name, _, value = assignment.partition("=")
+        variables.append((name, value))
+    rest = tuple(words[len(variables) :])
+    return Command(rest or ("env",), environment=tuple(variables))
 
 
 def _usable_text(script: Path) -> str:
+    """The text of a job script. It raises, with the cause, for a file that is none."""
     if script.stat().st_size > LARGEST_SCRIPT:
         raise TrainetaError(f"it is larger than {LARGEST_SCRIPT // 2**20} MB")
     if not script.is_file():
@@ -153,13 +165,11 @@ def _usable_text(script: Path) -> str:
 def _job(words: Sequence[str], commands: list[Command]) -> JobSpec:
     """The job of these commands. What its trainings disagree on, as in two branches, is unknown."""
     best = max(map(_likeness, commands))
-    trainings = [it for it in commands if _likeness(it) == best]
-    epochs = {flags.count_in(it.words, settings.EPOCHS) for it in trainings}
-    paths = {
-        flag.value if flag else None for flag in (flags.data_flag(it.words) for it in trainings)
-    }
-    training, data = trainings[0], paths.pop() if len(paths) == 1 else None
-    data = None if data is None or UNKNOWN in data else data
+    trainings = [command for command in commands if _likeness(command) == best]
+    training = trainings[0]
+    epochs = {flags.count_in(command.words, settings.EPOCHS) for command in trainings}
+    paths = {_written_data(command) for command in trainings}
+    data = paths.pop() if len(paths) == 1 else None
     monitored = _without_traineta_run(training)
     return JobSpec(
         launch=tuple(launch_words(words)),
@@ -173,18 +183,32 @@ def _job(words: Sequence[str], commands: list[Command]) -> JobSpec:
     )
 
 
+def _written_data(command: Command) -> str | None:
+    """The path of the command's data as it is written, if all of it is known."""
+    flag = flags.data_flag(command.words)
+    if flag is None or UNKNOWN in flag.value:
+        return None
+    return flag.value
+
+
 def _without_traineta_run(command: Command) -> Command | None:
     """The command as `traineta run` will see it, so that both count as one workload."""
     names = [Path(word).name for word in command.words]
     for at in range(len(names) - 2):
         if names[at : at + 2] == ["traineta", "run"]:
-            words = command.words[at + 2 :]
-            while words and words[0].startswith("--") and words[0] != "--":
-                is_alone = "=" in words[0] or words[0] in ("--quiet", "--no-attach")
-                words = words[1 if is_alone else 2 :]
-            words = words[1:] if words[:1] == ("--",) else words
+            words = _after_run_options(command.words[at + 2 :])
             return Command(words, command.folder) if words else None
     return None
+
+
+def _after_run_options(words: tuple[str, ...]) -> tuple[str, ...]:
+    """The words after the options of `traineta run`, and after the `--` that may end them."""
+    while words and words[0].startswith("--"):
+        if words[0] == "--":
+            return words[1:]
+        is_alone = "=" in words[0] or words[0] in ("--quiet", "--no-attach")
+        words = words[1:] if is_alone else words[2:]
+    return words
 
 
 def located(written: str, command: Command) -> Path | None:
@@ -197,13 +221,15 @@ def located(written: str, command: Command) -> Path | None:
 
 
 def _likeness(command: Command) -> tuple[bool, ...]:
-    """How much it looks like the training, and not like its set-up or its evaluation."""
-    programs = [word for word in command.words if re.search(r"\.py$|^[\w.]+$", word)]
-    runs = r"python[\d.]*|torchrun|accelerate|deepspeed|yolo|srun|mpirun|julia|Rscript|.*\.py"
-    is_program = any(re.fullmatch(runs, word.rpartition("/")[2]) for word in command.words)
-    return (
-        bool(flags.matching(command.words, settings.EPOCHS)),
-        is_program and any(re.search(r"train|fit|tune", Path(it).name) for it in programs),
-        is_program and flags.data_flag(command.words) is not None,
-        is_program,
-    )
+    """How much a command looks like the training, and not like its set-up or its evaluation.
+
+    The strongest sign is first.
+    """
+    has_epochs = bool(flags.matching(command.words, settings.EPOCHS))
+    is_program = any(_RUNNER.fullmatch(word.rpartition("/")[2]) for word in command.words)
+    if not is_program:
+        return has_epochs, False, False, False
+    names = [Path(word).name for word in command.words if _PROGRAM_NAME.search(word)]
+    is_named_for_training = any(re.search(r"train|fit|tune", name) for name in names)
+    has_data = flags.data_flag(command.words) is not None
+    return has_epochs, is_named_for_training, has_data, is_program

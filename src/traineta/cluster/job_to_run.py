@@ -39,7 +39,7 @@ def job_to_run(words: Sequence[str]) -> JobSpec:
 
 
 def _readings_apart(words: Sequence[str]) -> Iterator[JobSpec]:
-    """Those of `_readings` that a forked process gives before it ends."""
+    """The readings that a forked process gives before it ends."""
     outlet, inlet = os.pipe()
     with os.fdopen(outlet, "rb") as pipe:
         try:
@@ -52,15 +52,18 @@ def _readings_apart(words: Sequence[str]) -> Iterator[JobSpec]:
             while pipe.peek():
                 yield pickle.load(pipe)
         finally:
-            with contextlib.suppress(ChildProcessError):  # SIGCHLD is ignored
+            # Where SIGCHLD is ignored, there is no child to wait for.
+            with contextlib.suppress(ChildProcessError):
                 os.waitpid(reader, 0)
 
 
 def _send_readings(words: Sequence[str], inlet: int) -> NoReturn:
+    """Pickles each reading into the pipe, within `LONGEST_READING_S`, and ends this process."""
     try:
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core would land among the job's files
+        # A core would land among the job's files.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
         signal.setitimer(signal.ITIMER_REAL, LONGEST_READING_S)
@@ -82,6 +85,7 @@ def _readings(words: Sequence[str]) -> Iterator[JobSpec]:
         return
     text = _readable_text(script)
     request = read_usable_request(text)
+    # A reading of the first line alone saves the request, should the rest crash the parser.
     yield job_of_script(words, text.partition("\n")[0], request)
     yield job_of_script(words, text, request)
 

@@ -26,10 +26,11 @@ def launch_words(words: Sequence[str]) -> list[str]:
 
 
 def _interpreter_for(program: str) -> list[str]:
-    """The words that start a script. None for what runs by itself, or cannot run at all."""
+    """The words that start a script. Empty for what runs by itself, or cannot run at all."""
     runnable = shutil.which(program)
     path = Path(runnable or program)
-    if path.is_fifo():  # a look at its first line would take that away from the job
+    if path.is_fifo():
+        # A look at its first line would take that away from the job.
         return ["bash"]
     if not path.is_file():
         return []
@@ -38,9 +39,12 @@ def _interpreter_for(program: str) -> list[str]:
         return []
     if runnable and start.startswith(b"#!"):
         return []
-    if named := named_interpreter(os.fsdecode(start)):
-        return named
-    return [] if path.suffix == ".py" and not runnable else ["bash"]
+    interpreter = named_interpreter(os.fsdecode(start))
+    if interpreter:
+        return interpreter
+    if path.suffix == ".py" and not runnable:
+        return []
+    return ["bash"]
 
 
 def named_interpreter(script: str) -> list[str]:
@@ -62,7 +66,9 @@ def is_script(word: str) -> bool:
         return False
     if not path.is_file():
         return has_suffix
-    if has_suffix or not shutil.which(os.path.join(os.curdir, word)):  # noqa: PTH118  # Path drops "./"
+    # `Path` would drop the "./", and the word would be looked for on PATH.
+    is_executable = shutil.which(os.path.join(os.curdir, word))  # noqa: PTH118
+    if has_suffix or not is_executable:
         return True
     return b"\n#SBATCH" in read_start(path, SNIFFED_BYTES)
 
@@ -72,5 +78,6 @@ def read_start(path: Path, size: int) -> bytes:
     with path.open("rb", buffering=0) as file:
         offset = file.tell()
         start = file.read(size)
-        file.seek(offset)  # on macOS, /dev/stdin shares its offset with the job
+        # On macOS, /dev/stdin shares its offset with the job.
+        file.seek(offset)
     return start

@@ -42,12 +42,10 @@ class _Qos:
 def allowed_limit(request: Request, batch_words: Sequence[str], wanted_s: float) -> TimeLimit:
     """The limit for a job that wants `wanted_s`. A bound that cannot be read counts as none."""
     try:
-        routed = None if all(request.partitions) else _routed(request, batch_words, wanted_s)
-        found = {it: _on_cluster(it, request, routed) for it in slurm.clusters(request)}
+        bounds = _bounds_by_cluster(request, batch_words, wanted_s)
     except slurm.SlurmError:
         logger.debug("Slurm's limits could not be read", exc_info=True)
-        found = {}
-    bounds = {cluster: bound for cluster, bound in found.items() if bound}
+        bounds = {}
     longest = max(bounds.values(), default=MaxTime())
     seconds = math.ceil(min(wanted_s, longest.seconds))
     options = submission.time_options(request, seconds)
@@ -56,6 +54,21 @@ def allowed_limit(request: Request, batch_words: Sequence[str], wanted_s: float)
     if fitting and len(fitting) < len(bounds):
         options.append(f"--clusters={','.join(fitting)}")
     return TimeLimit(seconds, longest, options)
+
+
+def _bounds_by_cluster(
+    request: Request, batch_words: Sequence[str], wanted_s: float
+) -> dict[str | None, MaxTime]:
+    """The bound on each cluster that has the job's partitions."""
+    routed = None
+    if not all(request.partitions):
+        routed = _routed(request, batch_words, wanted_s)
+    bounds = {}
+    for cluster in slurm.clusters(request):
+        bound = _on_cluster(cluster, request, routed)
+        if bound:
+            bounds[cluster] = bound
+    return bounds
 
 
 def _routed(request: Request, batch_words: Sequence[str], wanted_s: float) -> str | None:
@@ -68,39 +81,58 @@ def _routed(request: Request, batch_words: Sequence[str], wanted_s: float) -> st
 
 
 def _on_cluster(cluster: str | None, request: Request, routed: str | None) -> MaxTime | None:
-    """None on a cluster that lacks the job's partitions."""
+    """The job's bound on one cluster. None on a cluster that lacks its partitions."""
     settings = slurm.ask("scontrol", "show", "config", on=cluster)
     enforces_qos = re.search(r"^AccountingStorageEnforce .*limits", settings, re.MULTILINE)
     qos = _read_qos() if enforces_qos else {}
     # A job that lists several partitions runs in any that it fits, unless the site wants all.
-    among_listed = min if re.search(r"^EnforcePartLimits .*ALL", settings, re.MULTILINE) else max
+    enforces_all = re.search(r"^EnforcePartLimits .*ALL", settings, re.MULTILINE)
+    among_listed = min if enforces_all else max
     listing = slurm.ask("scontrol", "--all", "--oneliner", "show", "partition", on=cluster)
     partitions = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in listing.splitlines()]
     bounds = []
     for listed in request.partitions:
-        if not (chosen := _chosen(partitions, listed or routed)):
+        chosen = _chosen(partitions, listed or routed)
+        if not chosen:
             return None
-        bounds.append(among_listed(_in_partition(it, qos, request.qos) for it in chosen))
+        bounds.append(
+            among_listed(_in_partition(partition, qos, request.qos) for partition in chosen)
+        )
     return min(bounds)
 
 
 def _chosen(partitions: list[dict[str, str]], listed: str | None) -> list[dict[str, str]]:
+    """The partitions that are listed, or the default one if none is."""
     if listed:
-        return [it for it in partitions if it.get("PartitionName") in listed.split(",")]
-    return [it for it in partitions if it.get("Default") == "YES"]
+        return [
+            partition
+            for partition in partitions
+            if partition.get("PartitionName") in listed.split(",")
+        ]
+    return [partition for partition in partitions if partition.get("Default") == "YES"]
 
 
 def _in_partition(partition: dict[str, str], qos: dict[str, _Qos], name: str | None) -> MaxTime:
-    """By Slurm's order: the partition's QOS, else the job's, and within the partition's own."""
-    theirs, ours = qos.get(partition.get("QoS", "")), qos.get((name or "").lower())
-    ranked = [ours, theirs] if ours and "OverPartQOS" in ours.flags else [theirs, ours]
-    by_qos = next((it.max_time for it in ranked if it and it.max_time != MaxTime()), MaxTime())
-    if ours and "PartitionTimeLimit" in ours.flags:
+    """The bound in one partition, for a job whose QOS has this name.
+
+    By Slurm's order it is that of the partition's QOS, else the job's, within the partition's own.
+    """
+    partition_qos = qos.get(partition.get("QoS", ""))
+    job_qos = qos.get((name or "").lower())
+    flags = job_qos.flags if job_qos else ""
+    ranked = [partition_qos, job_qos]
+    if "OverPartQOS" in flags:
+        ranked.reverse()
+    bounds = (quality.max_time for quality in ranked if quality)
+    by_qos = next((bound for bound in bounds if bound != MaxTime()), MaxTime())
+    if "PartitionTimeLimit" in flags:
         return by_qos
-    return min(by_qos, _bound(partition["MaxTime"], f"the partition {partition['PartitionName']}"))
+    by_partition = _bound(partition["MaxTime"], f"the partition {partition['PartitionName']}")
+    return min(by_qos, by_partition)
 
 
 def _read_qos() -> dict[str, _Qos]:
+    """Each quality of service by its name, from lines such as "long|7-00:00:00|OverPartQOS"."""
     try:
         listing = slurm.ask("sacctmgr", "-nP", "show", "qos", "format=name,maxwall,flags")
     except slurm.SlurmError:  # the partition's own limit still holds

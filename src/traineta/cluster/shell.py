@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from traineta.cluster.expansion import UNKNOWN, Variables, parse, source, value, words
+from traineta.cluster.expansion import UNKNOWN, Variables, parse, text_of, value, words
 from traineta.errors import TrainetaError
 
-MOST_STATEMENTS, MOST_TEXT = 50_000, 2**23
+MOST_STATEMENTS = 50_000
+MOST_TEXT = 2**23
 DEEPEST_RECURSION = 3  # both branches are walked, so a function that retries would never end
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 
-_BRANCHES = ("if_statement", "case_statement", "elif_clause", "else_clause", "case_item")
+_ALTERNATIVES = ("elif_clause", "else_clause", "case_item")
+_BRANCHES = ("if_statement", "case_statement", *_ALTERNATIVES)
 _LOOPS = ("for_statement", "c_style_for_statement", "while_statement")
 
 
@@ -48,45 +50,49 @@ class _Shell:
         self._functions: dict[str, Node] = {}
         self._calls: list[str] = []  # the functions that are being walked
         self._folder = "."
-        self._statements = self._text = 0
+        self._statements = 0
+        self._characters = 0
 
     def read(self, script: str) -> None:
         self._walk(parse(script))
 
     def _walk(self, node: Node) -> None:
         self._statements += 1
-        if self._statements > MOST_STATEMENTS or self._text > MOST_TEXT:
+        if self._statements > MOST_STATEMENTS or self._characters > MOST_TEXT:
             raise TrainetaError(f"it expands to more than {MOST_STATEMENTS:,} statements, or 8 MB")
         if node.type == "command":
-            self._command(node)
+            self._walk_command(node)
         elif node.type == "variable_assignment":
             self._assign(node)
         elif node.type == "function_definition":
-            self._functions[source(node.named_children[0])] = node.named_children[-1]
+            self._functions[text_of(node.named_children[0])] = node.named_children[-1]
         elif node.type in _BRANCHES or node.type in _LOOPS:
-            self._branch(node, node.named_children)
+            self._walk_branch(node, node.named_children)
         elif node.type == "list":
             self._walk(node.named_children[0])
-            self._branch(node, node.named_children[1:])
+            self._walk_branch(node, node.named_children[1:])
         elif node.type == "heredoc_body" and self.commands and _is_shell(self.commands[-1].words):
-            self.read(source(node))
+            self.read(text_of(node))
         else:
-            self._each(node.named_children)
-            if source(node).startswith("export "):
-                self._exported |= {source(it).partition("=")[0] for it in node.named_children}
+            self._walk_each(node.named_children)
+            if text_of(node).startswith("export "):
+                self._exported |= {
+                    text_of(child).partition("=")[0] for child in node.named_children
+                }
 
-    def _each(self, nodes: Iterable[Node]) -> None:
+    def _walk_each(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             self._walk(node)
 
-    def _branch(self, node: Node, parts: list[Node]) -> None:
+    def _walk_branch(self, node: Node, parts: list[Node]) -> None:
         """Walks a branch or a loop. The variables that it changes are not known afterwards."""
         before = dict(self._variables)
-        if counter := node.child_by_field_name("variable"):
-            self._variables[source(counter)] = [UNKNOWN]
+        counter = node.child_by_field_name("variable")
+        if counter:
+            self._variables[text_of(counter)] = [UNKNOWN]
         changed: set[str] = set()
         for part in parts:
-            if part.type in _BRANCHES[2:]:
+            if part.type in _ALTERNATIVES:
                 self._variables = dict(before)
             self._walk(part)
             changed |= {name for name, now in self._variables.items() if before.get(name) != now}
@@ -94,47 +100,62 @@ class _Shell:
 
     def _assign(self, node: Node) -> None:
         name, *given = node.named_children
-        known = self._variables.get(source(name), []) if node.children[1].type == "+=" else []
+        is_appended = node.children[1].type == "+="
+        known = self._variables.get(text_of(name), []) if is_appended else []
         if given and given[0].type == "array":
             elements = known + self._words(given[0].named_children)
         else:
             elements = ["".join(known[:1] + [value(part, self._variables) for part in given])]
-        self._text += sum(map(len, elements)) + len(elements)
-        self._variables[source(name)] = elements
+        self._characters += sum(map(len, elements)) + len(elements)
+        self._variables[text_of(name)] = elements
 
     def _words(self, nodes: Iterable[Node]) -> list[str]:
-        found: list[str] = []
+        expanded: list[str] = []
         for node in nodes:
-            if node.type != "comment" and self._text <= MOST_TEXT:
-                more = words(node, self._variables)
-                self._text += sum(map(len, more))
-                found += more
-        return found
+            if node.type != "comment" and self._characters <= MOST_TEXT:
+                node_words = words(node, self._variables)
+                self._characters += sum(map(len, node_words))
+                expanded += node_words
+        return expanded
 
-    def _command(self, node: Node) -> None:
-        own = [part for part in node.named_children if part.type == "variable_assignment"]
-        said = self._words(
+    def _walk_command(self, node: Node) -> None:
+        """Follows a command that changes what the script does next, and collects any other."""
+        command_words = self._words(
             part for part in node.named_children if not part.type.endswith(("assignment", "direct"))
         )
-        name, arguments = said[0] if said else ":", said[1:]
+        name, *arguments = command_words or [":"]
         if name == "cd":
-            target = arguments[0] if arguments else "~"
-            target = "." if "SLURM_SUBMIT_DIR" in source(node)[-19:] else target
-            self._folder = target if target[0] == "~" else posixpath.join(self._folder, target)
+            self._change_folder(node, arguments)
         elif name == "read":
             self._variables |= {argument: [UNKNOWN] for argument in arguments}
         elif name == "eval":
             self.read(" ".join(arguments))
         elif name in self._functions:
             self._call(name, arguments)
-        elif inner := inner_script(said):
+        elif inner := inner_script(command_words):
             self.read(inner)
         elif name not in (":", "echo", "printf"):
-            environment = {key: self._variables.get(key, [""])[0] for key in sorted(self._exported)}
-            for part in own:
-                key, *given = part.named_children
-                environment[source(key)] = "".join(value(it, self._variables) for it in given)
-            self.commands.append(Command(tuple(said), self._folder, tuple(environment.items())))
+            environment = tuple(self._environment(node).items())
+            self.commands.append(Command(tuple(command_words), self._folder, environment))
+
+    def _change_folder(self, command: Node, arguments: list[str]) -> None:
+        target = arguments[0] if arguments else "~"
+        # A job starts in the folder that it was submitted from.
+        if "SLURM_SUBMIT_DIR" in text_of(command)[-len('SLURM_SUBMIT_DIR}"/') :]:
+            target = "."
+        if target.startswith("~"):
+            self._folder = target
+        else:
+            self._folder = posixpath.join(self._folder, target)
+
+    def _environment(self, command: Node) -> dict[str, str]:
+        """The exported variables, with those that stand before the command's own words."""
+        environment = {name: self._variables.get(name, [""])[0] for name in sorted(self._exported)}
+        for child in command.named_children:
+            if child.type == "variable_assignment":
+                name, *parts = child.named_children
+                environment[text_of(name)] = "".join(value(part, self._variables) for part in parts)
+        return environment
 
     def _call(self, name: str, arguments: list[str]) -> None:
         if self._calls.count(name) >= DEEPEST_RECURSION:
@@ -147,19 +168,22 @@ class _Shell:
         self._set_arguments(outer)
 
     def _set_arguments(self, arguments: Sequence[str]) -> None:
-        named = {name: it for name, it in self._variables.items() if not name.isdecimal()}
+        named = {
+            name: elements for name, elements in self._variables.items() if not name.isdecimal()
+        }
         numbered = {str(number): [word] for number, word in enumerate(arguments, start=1)}
         self._variables = named | numbered | {"@": list(arguments)}
 
 
-def inner_script(said: Sequence[str]) -> str | None:
+def inner_script(command_words: Sequence[str]) -> str | None:
     """The text in `bash -c TEXT`, behind any launcher."""
-    for at in range(1, len(said) - 1):
-        if re.fullmatch(r"-[a-z]*c", said[at]) and _is_shell(said[:at]):
-            return said[at + 1]
+    for at in range(1, len(command_words) - 1):
+        if re.fullmatch(r"-[a-z]*c", command_words[at]) and _is_shell(command_words[:at]):
+            return command_words[at + 1]
     return None
 
 
-def _is_shell(said: Sequence[str]) -> bool:
-    names = [word for word in said if not word.startswith("-")]
+def _is_shell(command_words: Sequence[str]) -> bool:
+    """Whether the last of the words, but for options, names a shell."""
+    names = [word for word in command_words if not word.startswith("-")]
     return bool(names) and posixpath.basename(names[-1]) in SHELLS

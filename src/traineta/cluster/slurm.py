@@ -18,6 +18,13 @@ _ALWAYS_EXPORTED = "SLURM_"  # a variable that starts so reaches the job whateve
 # The user's defaults for these commands would change what they show, or the cluster that they ask.
 _USERS_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SCONTROL_", "SLURM_CLUSTERS")
 
+# A line of squeue for a running job, such as "1700000000 1700003600 1:00:00 gpu[01-02] (null)".
+_RUNNING_PART = re.compile(
+    r"^(?P<start>\d+) (?P<end>\S+) (?P<limit>\S+) (?P<nodes>\S+) (?P<comment>.*)", re.MULTILINE
+)
+# The option in a command line such as "sbatch --signal=B:USR1@600 job.sh".
+_SIGNAL_OPTION = re.compile(r" --sig\w*[= ](\S+)")
+
 
 class SlurmError(TrainetaError):
     """A Slurm command failed, or gave no answer."""
@@ -41,14 +48,18 @@ def own_job() -> str | None:
 
 def job_in(environment: Mapping[str, str]) -> str | None:
     """The id that a process's variables give. An array's bare number would name all its tasks."""
-    array, task = environment.get("SLURM_ARRAY_JOB_ID"), environment.get("SLURM_ARRAY_TASK_ID")
-    job = f"{array}_{task}" if array and task else environment.get("SLURM_JOB_ID", "")
+    array = environment.get("SLURM_ARRAY_JOB_ID")
+    task = environment.get("SLURM_ARRAY_TASK_ID")
+    job = environment.get("SLURM_JOB_ID", "")
+    if array and task:
+        job = f"{array}_{task}"
     return job if re.fullmatch(r"\d+(_\d+)?", job) else None
 
 
 def always_exported(variables: Mapping[str, str]) -> dict[str, str]:
     """These variables, each also under a name that passes even --export=NONE."""
-    return {**variables, **{_ALWAYS_EXPORTED + name: it for name, it in variables.items()}}
+    renamed = {_ALWAYS_EXPORTED + name: value for name, value in variables.items()}
+    return {**variables, **renamed}
 
 
 def is_switched_on(switch: str) -> bool:
@@ -78,6 +89,7 @@ def require_controller(request: Request | None = None) -> None:
 
 
 def is_up(request: Request) -> bool:
+    """Whether the controller of a cluster that the job may go to answers."""
     try:
         require_controller(request)
     except SlurmError:
@@ -90,21 +102,29 @@ def query_allocation(job: str) -> Allocation:
 
     In a container that has none of Slurm's commands, a recent Slurm's variables still tell.
     """
-    began, ends = (os.environ.get(f"SLURM_JOB_{end}_TIME", "") for end in ("START", "END"))
+    began = os.environ.get("SLURM_JOB_START_TIME", "")
+    ends = os.environ.get("SLURM_JOB_END_TIME", "")
     if began.isdecimal() and ends.isdecimal() and not shutil.which("squeue"):
         return Allocation(int(began), int(ends), [], "", _signal_lead_s(job, int(began)))
-    said = ask("squeue", "--noheader", "--jobs", job, "--sort=i", "--format=%S %e %l %N %k")
-    if not (parts := re.findall(r"^(\d+) (\S+) (\S+) (\S+) (.*)", said, re.MULTILINE)):
+    listing = ask("squeue", "--noheader", "--jobs", job, "--sort=i", "--format=%S %e %l %N %k")
+    parts = list(_RUNNING_PART.finditer(listing))
+    if not parts:
         raise SlurmError(f"Slurm does not list job {job} as running")
-    starts, finishes, limits, nodes, comments = zip(*parts, strict=True)
-    limited = zip(finishes, limits, strict=True)
-    deadlines = [int(end) for end, limit in limited if end.isdecimal() and limit != "UNLIMITED"]
+    start = int(parts[0]["start"])
+    comment = parts[0]["comment"]
+    deadlines = [
+        int(part["end"])
+        for part in parts
+        if part["end"].isdecimal() and part["limit"] != "UNLIMITED"
+    ]
+    nodes = ",".join(part["nodes"] for part in parts)
+    hosts = ask("scontrol", "show", "hostnames", nodes).split()
     return Allocation(
-        began=int(starts[0]),
+        began=start,
         ends=min(deadlines, default=None),
-        hosts=list(dict.fromkeys(ask("scontrol", "show", "hostnames", ",".join(nodes)).split())),
-        comment="" if comments[0] == "(null)" else comments[0],
-        signal_lead_s=_signal_lead_s(job, int(starts[0])) if deadlines else 0.0,
+        hosts=list(dict.fromkeys(hosts)),
+        comment="" if comment == "(null)" else comment,
+        signal_lead_s=_signal_lead_s(job, start) if deadlines else 0.0,
     )
 
 
@@ -113,10 +133,10 @@ def _signal_lead_s(job: str, began: float) -> float:
 
     It may be in the script, in a variable, or on the command line, which only accounting keeps.
     """
-    given = [os.environ.get(f"{prefix}SBATCH_SIGNAL", "") for prefix in ("", _ALWAYS_EXPORTED)]
+    options = [os.environ.get(f"{prefix}SBATCH_SIGNAL", "") for prefix in ("", _ALWAYS_EXPORTED)]
     with contextlib.suppress(SlurmError):
-        given += re.findall(r" --sig\w*[= ](\S+)", _submit_line(job, began))
-    leads = [signal_lead_s(option) for option in given]
+        options += _SIGNAL_OPTION.findall(_submit_line(job, began))
+    leads = [signal_lead_s(option) for option in options]
     with contextlib.suppress(TrainetaError):
         leads.append(read_request(batch_script(job)).signal_lead_s)
     return max(leads)
@@ -133,17 +153,20 @@ def _submit_line(job: str, began: float) -> str:
 
 def job_facts(job: str) -> dict[str, str]:
     """What `scontrol` shows of a job, by its own names. It does so until soon after the end."""
-    said = ask("scontrol", "show", "job", job)
-    paths = re.findall(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)", said, re.MULTILINE)
-    return dict([*paths, *re.findall(r"\b(JobState|StartTime)=(\S+)", said)][::-1])
+    listing = ask("scontrol", "show", "job", job)
+    paths = re.findall(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)", listing, re.MULTILINE)
+    states = re.findall(r"\b(JobState|StartTime)=(\S+)", listing)
+    # A name comes again for each further part of a job, and the first part's counts.
+    return dict(reversed([*paths, *states]))
 
 
 def running_jobs() -> list[str]:
-    """Those of this user."""
+    """The ids of this user's running jobs."""
     return ask("squeue", "--me", "--noheader", "--array", "--states=RUNNING", "--format=%i").split()
 
 
 def batch_script(job: str) -> str:
+    """The script that a job was submitted with."""
     return ask("scontrol", "write", "batch_script", job, "-", timeout_s=5)
 
 
@@ -166,10 +189,11 @@ def ask(
 ) -> str:
     """The output of one of Slurm's commands, on the cluster `on` or else the local one."""
     hidden = () if program == "sbatch" else _USERS_DEFAULTS
-    environment = {name: it for name, it in os.environ.items() if not name.startswith(hidden)}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    cluster_options = [f"--clusters={on}"] if on else []
     try:
-        done = subprocess.run(
-            [program, *([f"--clusters={on}"] if on else []), *arguments],
+        process = subprocess.run(
+            [program, *cluster_options, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -181,16 +205,20 @@ def ask(
         raise not_on_path(program) from None
     except subprocess.TimeoutExpired:  # its message would show the job's arguments
         raise SlurmError(f"Slurm gave {program} no answer; try again later") from None
-    if done.returncode:
-        cause = last_line(program, done.stderr.strip() or done.stdout)
+    if process.returncode:
+        cause = last_line(program, process.stderr.strip() or process.stdout)
         raise SlurmError(f"{program} failed: {cause}")
-    return done.stdout + done.stderr if with_errors else done.stdout
+    return process.stdout + process.stderr if with_errors else process.stdout
 
 
 def not_on_path(program: str) -> SlurmError:
+    """The error for a command of Slurm's that is not installed here."""
     return SlurmError(f"Slurm's {program} is not on PATH; use a login node")
 
 
 def last_line(program: str, output: str) -> str:
     """The cause that a failed command gives."""
-    return (output.strip() or "no reason given").splitlines()[-1].removeprefix(f"{program}: ")
+    lines = output.strip().splitlines()
+    if not lines:
+        return "no reason given"
+    return lines[-1].removeprefix(f"{program}: ")

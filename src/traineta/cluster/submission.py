@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from traineta.cluster import slurm
 from traineta.cluster.directives import Request, time_option
 
-_JOB_ID = re.compile(r"(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?")
+# sbatch's answer: "1234;alpha" under --parsable, or "Submitted batch job 1234 on cluster alpha".
+_JOB_ID = re.compile(
+    r"(?:Submitted batch job )?(?P<number>\d+)(?:(?:;| on cluster )(?P<cluster>\S+))?"
+)
 # The request may have arrived although its answer did not.
 _UNCONFIRMED = re.compile(r"timed out|zero bytes|receive|communication", re.IGNORECASE)
 
@@ -24,20 +27,26 @@ class QueuedJob:
     sbatch: "subprocess.Popen[str]" = field(repr=False)
 
     def __str__(self) -> str:
-        return f"Slurm job {self.number}" + (f" on {self.cluster}" if self.cluster else "")
+        if self.cluster:
+            return f"Slurm job {self.number} on {self.cluster}"
+        return f"Slurm job {self.number}"
 
     def state(self) -> str | None:
-        """Such as "running", or "pending (Priority)". None once it has left the queue."""
+        """Its state, such as "running" or "pending (Priority)". None once it has left the queue."""
         listing = slurm.ask("squeue", "--noheader", "--me", "--format=%F %T %r", on=self.cluster)
-        if not (found := re.search(rf"^{self.number} (\S+) (.*)", listing, re.MULTILINE)):
+        match = re.search(rf"^{self.number} (?P<state>\S+) (?P<reason>.*)", listing, re.MULTILINE)
+        if not match:
             return None
-        return found[1].lower() if found[2] == "None" else f"{found[1].lower()} ({found[2]})"
+        state = match["state"].lower()
+        if match["reason"] == "None":
+            return state
+        return f"{state} ({match['reason']})"
 
     def cancel(self) -> None:
         slurm.ask("scancel", self.number, on=self.cluster)
 
     def exit_status(self) -> int:
-        """That of sbatch. Under --wait it comes when the job ends, and is the job's own."""
+        """sbatch's exit status. Under --wait it comes when the job ends, and is the job's own."""
         assert self.sbatch.stdout
         self.sbatch.stdout.read()
         return self.sbatch.wait()
@@ -53,7 +62,9 @@ class Placement:
 
 def time_options(request: Request, seconds: float) -> list[str]:
     """The options that give a job this limit. Slurm refuses a --time-min above the limit."""
-    names = ["time", "time-min"] if (request.time_min_s or 0) > seconds else ["time"]
+    names = ["time"]
+    if (request.time_min_s or 0) > seconds:
+        names.append("time-min")
     return [f"--{name}={time_option(seconds)}" for name in names]
 
 
@@ -85,28 +96,31 @@ def submit(
         try:
             yield _read_job_id(sbatch, script)
         finally:
-            sbatch.kill()  # under --wait; the job goes on without it
+            # Under --wait it is still running. The job goes on without it.
+            sbatch.kill()
 
 
 def expected_placement(arguments: Sequence[str]) -> Placement:
     """Asks Slurm where the job would go, and submits nothing."""
-    said = slurm.ask("sbatch", "--test-only", *arguments, with_errors=True)
-    starts = re.search(r"to start at (\d+) ", said)
-    partition = re.search(r" in partition (\S+)", said)
+    output = slurm.ask("sbatch", "--test-only", *arguments, with_errors=True)
+    starts = re.search(r"to start at (\d+) ", output)
+    partition = re.search(r" in partition (\S+)", output)
     return Placement(int(starts[1]) if starts else None, partition[1] if partition else None)
 
 
 def _read_job_id(sbatch: "subprocess.Popen[str]", script: str) -> QueuedJob:
+    """Gives sbatch the script, and reads its output up to the job's id."""
     assert sbatch.stdin
     assert sbatch.stdout
     with contextlib.suppress(BrokenPipeError), sbatch.stdin:
         sbatch.stdin.write(script)
-    said = ""
+    output = ""
     for line in sbatch.stdout:
-        if found := _JOB_ID.fullmatch(line.strip()):
-            return QueuedJob(found[1], found[2], sbatch)
-        said += line
-    cause = slurm.last_line("sbatch", said)
+        match = _JOB_ID.fullmatch(line.strip())
+        if match:
+            return QueuedJob(match["number"], match["cluster"], sbatch)
+        output += line
+    cause = slurm.last_line("sbatch", output)
     if sbatch.wait() > 0 and not _UNCONFIRMED.search(cause):
         raise slurm.SlurmError(f"sbatch failed: {cause}")
     raise slurm.SlurmError(
