@@ -123,7 +123,7 @@ def test_the_routes():
     """
     assert has_keys(
         python(code).stdout.split(),
-        "/ /live.js /plotly.js /runs/{run} /api/runs /api/runs/{run} /metrics",
+        "/ /live.js /runs/{run} /api/runs /api/runs/{run} /metrics",
     )
 
 

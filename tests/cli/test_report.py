@@ -17,6 +17,7 @@ from rig import (
 
 from traineta import Patience
 from traineta.history.journal import read
+from traineta.views.report.chart import INK, Chart
 
 MARKUP = '<img src=x onerror="alert(1)"> $a_b$ {{ 7*7 }}'
 
@@ -75,6 +76,44 @@ def test_a_journal_gets_every_view(opened, journal):
     assert ["5", str(sooner), saved, f"{min(curve[:sooner]):.5g}"] in [
         it[:4] for it in cells(page, "patience")
     ]
+
+
+def test_a_chart_shows_its_values_under_the_pointer(opened, journal):
+    page = opened(journal)
+    curve = learning_curve(300)
+    best = stop_check(Patience(20), curve) - 20
+    readout = page.get_by_role("tooltip")
+    assert not readout.is_visible()
+
+    page.locator("#curve .hover").scroll_into_view_if_needed()
+    dot = page.locator('#curve svg svg path[stroke="var(--rival)"]').bounding_box()
+    page.mouse.move(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
+    value = f"{curve[best - 1]:.5g}"
+    assert readout.inner_text() == f"epoch: {best}\nvalue: {value}\nbest value: {value}"
+
+    page.hover("#forecasts .hover")
+    names = [line.partition(":")[0] for line in readout.inner_text().splitlines()]
+    assert names[1:] == ["forecast", "its range", "truth", "plain progress bar"]
+
+    page.hover("h1")
+    assert not readout.is_visible()
+
+
+def test_a_tap_shows_values_within_a_phones_screen(opened, journal):
+    page = opened(journal, has_touch=True, viewport={"width": 360, "height": 700})
+    page.tap("#forecasts .hover")
+    box = page.get_by_role("tooltip").bounding_box()
+    assert 0 <= box["x"] < box["x"] + box["width"] <= 360
+
+
+def test_markup_among_the_values_stays_text(opened, journal):
+    page = opened(journal)
+    chart = Chart(MARKUP)
+    chart.draw("line", [1], [2], INK, f"'>{MARKUP}")
+    page.locator("#curve figure").evaluate("(figure, svg) => figure.innerHTML = svg", chart.svg())
+    page.hover("#curve .hover")
+    assert page.get_by_role("tooltip").inner_text() == f"{MARKUP}: 1\n'>{MARKUP}: 2"
+    assert page.locator("img").count() == 0
 
 
 def test_it_is_dark_and_fits_on_a_phone(opened, journal):

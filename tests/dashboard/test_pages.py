@@ -74,7 +74,7 @@ def test_what_needs_attention_comes_first_and_names_stay_text(dashboard):
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.locator("#attention").get_by_text("died").wait_for()
         page.get_by_text(NAME.strip()).click()
-        page.locator("#forecasts .plot").get_by_text("truth").wait_for()
+        page.locator("#forecasts figure").get_by_text("truth").wait_for()
         assert page.inner_text("h1") == NAME.strip()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.get_by_text("All runs").click()
@@ -161,14 +161,17 @@ def test_a_runs_page_updates_in_place_and_agrees_with_the_list(dashboard):
         with dashboard() as page:
             listed = page.inner_text(".ends").partition(" left")[0].rpartition(", ")[2]
             page.get_by_role("link", name="live").click()
-            page.locator("#curve .plot").get_by_text("forecast stop").wait_for()
+            page.locator("#curve figure").get_by_text("forecast stop").wait_for()
             assert f", {listed} left" in page.inner_text("#end")
             page.evaluate("window.isTheSamePage = true")
+            # The pointer rests a little past the last point, and reads the next when that comes.
+            readout = page.get_by_role("tooltip")
+            last = page.locator('#curve svg svg path[stroke="var(--ink)"]').bounding_box()
+            page.mouse.move(last["x"] + last["width"] + 4, last["y"] + last["height"] / 2)
+            assert readout.inner_text().startswith(f"epoch: 20\nvalue: {curve[19]:.5g}")
             reports(eta, clock, curve[20:], 3600)
             page.get_by_text("at epoch 21 of").wait_for()
-            point = page.locator("#curve .plot .point").bounding_box()
-            page.mouse.move(point["x"] + point["width"] / 2, point["y"])
-            page.locator("#curve .hoverlayer").get_by_text(f"{min(curve):.5g}").first.wait_for()
+            assert readout.inner_text().startswith(f"epoch: 21\nvalue: {curve[20]:.5g}")
             assert page.evaluate("window.isTheSamePage")
 
 

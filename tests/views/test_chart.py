@@ -1,9 +1,10 @@
+import json
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from traineta.views.report.chart import INK, Chart, Scale
+from traineta.views.report.chart import INK, WIDTH, Chart, Scale
 
 
 def drawn(values, label=""):
@@ -34,3 +35,29 @@ def test_any_values_are_drawn_at_finite_places(values):
 
 def test_a_label_stays_text():
     assert "<b>" in [text.text for text in drawn([1, 2], "<b>").iter("text")]
+
+
+def readouts(svg):
+    return [lines for _, lines in json.loads(svg.find(".//rect").get("data-readouts"))]
+
+
+def test_each_finite_point_has_a_readout():
+    assert readouts(drawn([1_250_000, np.nan, 0.314159])) == [
+        ["check: 0", "value: 1,250,000"],
+        ["check: 2", "value: 0.31416"],
+    ]
+
+
+def test_a_band_is_read_out_by_its_ends():
+    chart = Chart("check")
+    chart.band(np.array([1.0, 2.0]), np.array([3.0, np.nan]), np.array([5.0, 6.0]), "range")
+    assert readouts(ElementTree.fromstring(chart.svg())) == [["check: 1", "range: 3 to 5"]]
+
+
+def test_a_long_curve_has_few_readouts_and_keeps_that_of_its_dot():
+    chart = Chart("step")
+    chart.draw("line", np.arange(100_000), np.ones(100_000), INK)
+    chart.draw("dots", [54_321], [0.5], INK, "best value")
+    shown = readouts(ElementTree.fromstring(chart.svg()))
+    assert len(shown) <= WIDTH
+    assert ["step: 54,321", "best value: 0.5"] in shown

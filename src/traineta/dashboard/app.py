@@ -12,13 +12,13 @@ from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.exception_handlers import http_exception_handler, request_validation_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
-from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from starlette.exceptions import HTTPException
 
 from traineta.dashboard.access import check_access
 from traineta.dashboard.messenger import Messenger
 from traineta.dashboard.metrics import prometheus_metrics
-from traineta.dashboard.run_page import plotly_script, run_page
+from traineta.dashboard.run_page import run_page
 from traineta.dashboard.runs_page import MOST_ENDED, runs_page
 from traineta.history import database, index
 from traineta.history.entry import Entry
@@ -73,12 +73,6 @@ def app_for(token: str | None, messenger: Messenger | None = None) -> FastAPI:
     @app.get("/live.js")
     def script() -> Response:
         return Response((files(__package__) / "live.js").read_text(), media_type="text/javascript")
-
-    @app.get("/plotly.js")
-    def chart_library() -> Response:
-        if not (path := plotly_script()):
-            raise HTTPException(404, "Plotly is not installed.")
-        return FileResponse(path, headers={"Cache-Control": "private, max-age=86400"})
 
     @app.get("/runs/{run}")
     def page(run: str) -> Response:

@@ -1,5 +1,5 @@
 // Keeps a page current by changing only what differs from the server's own, so that focus,
-// selection, open parts and a chart's zoom all stay.
+// selection and open parts all stay.
 const SHORTEST_GAP_MS = 2000, TIMEOUT_MS = 15000, TYPING_PAUSE_MS = 150;
 let timer, latestRequest = 0;
 
@@ -34,7 +34,7 @@ function show(page) {
   if (focused !== document.activeElement) {
     (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
   }
-  drawCharts();
+  showReadout();
 }
 
 function update(old, fresh) {
@@ -49,7 +49,7 @@ function update(old, fresh) {
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
     else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
   }
-  if (!old.querySelector(":scope > .plot")) updateChildren(old, fresh);
+  updateChildren(old, fresh);
 }
 
 // A child is known by its id, and else by its tag and its turn among such children.
@@ -74,43 +74,6 @@ function updateChildren(old, fresh) {
   }
 }
 
-function drawCharts() {
-  if (!window.Plotly) return;
-  const style = getComputedStyle(document.documentElement);
-  const colour = (name) => style.getPropertyValue(`--${name}`).trim();
-  for (const figure of document.querySelectorAll("figure[data-chart]")) {
-    const plot = figure.querySelector(".plot") ?? figure.appendChild(document.createElement("div"));
-    const content = figure.dataset.chart + colour("ink");
-    if (plot.content === content) continue;
-    plot.content = content;
-    plot.classList.add("plot");
-    const chart = JSON.parse(figure.dataset.chart);
-    const axis = (title, range) => ({
-      title: { text: title, standoff: 8 }, range, automargin: true, zeroline: false,
-      gridcolor: colour("grid"), hoverformat: ",.5~g",
-    });
-    const layout = {
-      xaxis: axis(chart.x_title), yaxis: axis(chart.y_title, chart.y_limits),
-      margin: { l: 10, r: 10, t: 10, b: 10 },
-      font: { family: "system-ui, sans-serif", color: colour("ink") },
-      paper_bgcolor: colour("paper"), plot_bgcolor: colour("paper"),
-      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-      hovermode: "x unified", dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      uirevision: chart.x_title,
-    };
-    const traces = chart.marks.map((mark) => trace(mark, colour(mark.colour)));
-    Plotly.react(plot, traces, layout, { displayModeBar: false, responsive: true, showTips: false });
-  }
-}
-
-function trace({ kind, x, y, label, is_upright }, color) {
-  const common = { x, y, name: label, showlegend: label !== "", hovertemplate: `%{y}<extra>${label}</extra>` };
-  if (kind === "area" || is_upright) Object.assign(common, { hoverinfo: "skip", hovertemplate: null });
-  if (kind === "area") return { ...common, mode: "none", fill: "toself", fillcolor: color, opacity: 0.18 };
-  if (kind === "dots") return { ...common, mode: "markers", marker: { color, size: 9 } };
-  return { ...common, mode: "lines", line: { color, width: 2, dash: kind === "dashed" ? "dash" : "solid" } };
-}
-
 function searchAsTyped(form) {
   const search = (event) => {
     event.preventDefault();
@@ -131,6 +94,4 @@ function searchAsTyped(form) {
 }
 
 document.querySelectorAll("#search").forEach(searchAsTyped);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
-drawCharts();
 if (isLive(document)) timer = setTimeout(refresh, SHORTEST_GAP_MS);

@@ -1,8 +1,6 @@
 """The report of a listed run."""
 
 import contextlib
-import functools
-import importlib.util
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -44,16 +42,7 @@ def run_page(entry: Entry) -> str:
             run = WatchedRun(Log(path, JournalSource, 0.0), Overrides(), (record,))
             run.poll(to_the_end=True)
             report = replace(report_data(run, record.events, entry.now), entry=entry)
-    report, is_interactive = report or _from_the_index(entry), plotly_script() is not None
-    return render_report(report, "dashboard/run.html", is_interactive=is_interactive)
-
-
-@functools.cache
-def plotly_script() -> Path | None:
-    """Plotly's own bundle, from its installed package. Without it, the charts are pictures."""
-    spec = importlib.util.find_spec("plotly")
-    path = Path(spec.origin).parent / "package_data/plotly.min.js" if spec and spec.origin else None
-    return path if path and path.is_file() else None
+    return render_report(report or _from_the_index(entry), "dashboard/run.html")
 
 
 def _from_the_index(entry: Entry) -> ReportData:

@@ -1,8 +1,8 @@
-"""A chart in the page's colours: as inline SVG, or as data that the dashboard makes interactive."""
+"""A chart as inline SVG, in the page's colours, with the values that a pointer over it shows."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -11,10 +11,19 @@ from numpy.typing import ArrayLike
 from traineta.distribution import Floats
 from traineta.views.templates import TEMPLATES
 
-INK, FORECAST, RIVAL = "ink", "forecast", "rival"  # CSS variables of the page
+# The colours are CSS variables of the page.
+INK = "ink"
+FORECAST = "forecast"
+RIVAL = "rival"
+
 MOST_POINTS = 1500
-WIDTH = 345  # in units of which the text is 11 high, so that it is legible on a phone
-RIGHT, BOTTOM, LEGEND_ROW, DIGIT = 12, 38, 17, 7  # margins, and the width of a digit
+
+# Sizes are in units of which the text is 11 high, so that a chart is legible on a phone.
+WIDTH = 345
+RIGHT_MARGIN = 12
+BOTTOM_MARGIN = 38
+LEGEND_ROW_HEIGHT = 17
+DIGIT_WIDTH = 7
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,8 @@ class Scale:
     """The range of an axis, which holds the finite `values` and a margin, and its round ticks."""
 
     def __init__(self, values: ArrayLike, margin: float = 0.05) -> None:
-        values = np.asarray(values, dtype=float)
-        finite = values[np.isfinite(values)].clip(-1e300, 1e300)
-        low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        is_spread = high - low > 1e-9 * abs(high) + 1e-300
-        room = margin * (high - low) if is_spread else 0.05 * max(abs(high), 1)
-        self.low, self.high = float(low - room), float(high + room)
-        rough = (self.high - self.low) / 6
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = min((power * it for it in (1, 2, 5) if power * it >= rough), default=power * 10)
-        multiples = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
-        self.ticks = [step * multiple for multiple in multiples]
+        self.low, self.high = _range_around(values, margin)
+        self.ticks = _round_ticks(self.low, self.high)
 
     def place(self, values: ArrayLike, size: float) -> Floats:
         """How far along an axis of that size each lies. What is far outside is brought nearer."""
@@ -55,56 +55,55 @@ class Chart:
     """Marks on two linear axes, with a legend of those that have a label."""
 
     def __init__(self, x_title: str, y_title: str = "", height: int = 230) -> None:
-        self._x_title, self._y_title, self._height = x_title, y_title, height
+        self._x_title = x_title
+        self._y_title = y_title
+        self._height = height
         self._marks: list[ChartMark] = []
+        self._values_at: dict[float, dict[str, str]] = {}  # by x, and then by label
         self.y_limits: tuple[float, float] | None = None  # by default, all is in view
 
     def draw(self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, label: str = "") -> None:
-        """Adds a `Mark`. A NaN leaves a gap, and a line of one point is a dot."""
-        x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-        if known := np.isfinite(y).sum():
-            kept = slice(None, None, math.ceil(len(x) / MOST_POINTS))
-            y = np.where(np.isfinite(y), y, np.nan)
-            self._marks.append(
-                ChartMark(kind if known > 1 else "dots", x[kept], y[kept], colour, label)
-            )
+        """Adds a line or dots. A NaN leaves a gap, and a line of one point is a dot."""
+        mark = self._add_mark(kind, x, y, colour, label)
+        if mark is None:
+            return
+        name = label or self._y_title or "value"
+        for point_x, point_y in zip(mark.x, mark.y, strict=True):
+            if math.isfinite(point_y):
+                self._add_value(point_x, name, _value_label(point_y))
 
     def band(self, x: Floats, low: Floats, high: Floats, label: str) -> None:
         """Adds the area between two lines."""
-        known = np.flatnonzero(np.isfinite(low + high))
-        there, back = known, known[::-1]
-        self.draw("area", [*x[there], *x[back]], [*low[there], *high[back]], FORECAST, label)
+        is_known = np.isfinite(low + high)
+        there = np.flatnonzero(is_known)
+        back = there[::-1]
+        self._add_mark("area", [*x[there], *x[back]], [*low[there], *high[back]], FORECAST, label)
+        for point in range(0, len(x), _stride(len(x))):
+            if is_known[point]:
+                ends = f"{_value_label(low[point])} to {_value_label(high[point])}"
+                self._add_value(x[point], label, ends)
 
     def upright(self, x: float, low: float, high: float, label: str) -> None:
         """Adds a dashed line from the bottom to the top, in a band from `low` to `high`."""
         ends = np.array([-np.inf, np.inf, np.inf, -np.inf])
         self._marks.append(ChartMark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
         self._marks.append(ChartMark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
-
-    def to_dict(self) -> dict[str, Any]:
-        """For live.js. A gap is None, and an upright mark ends at the edges."""
-        scale = self._y_scale()
-        marks = [
-            vars(mark)
-            | {"is_upright": bool(np.isinf(mark.y).any()), "x": _listed(mark.x)}
-            | {"y": _listed(np.nan_to_num(mark.y, nan=np.nan, posinf=scale.high, neginf=scale.low))}
-            for mark in self._marks
-        ]
-        titles = {"x_title": self._x_title, "y_title": self._y_title}
-        return titles | {"y_limits": [scale.low, scale.high], "marks": marks}
-
-    def _y_scale(self) -> Scale:
-        if self.y_limits:
-            return Scale(self.y_limits, margin=0)
-        return Scale([y for mark in self._marks for y in mark.y])
+        self._add_value(x, label, f"range {_value_label(low)} to {_value_label(high)}")
 
     def svg(self) -> Markup:
-        x_scale, y_scale = Scale([x for mark in self._marks for x in mark.x]), self._y_scale()
-        x_labels, y_labels = ([*map(_tick_label, it.ticks)] for it in (x_scale, y_scale))
+        """The chart as an element of a page. hover.js shows its `data-readouts`."""
+        x_scale = Scale([x for mark in self._marks for x in mark.x])
+        y_scale = self._y_scale()
+        x_labels = [_tick_label(tick) for tick in x_scale.ticks]
+        y_labels = [_tick_label(tick) for tick in y_scale.ticks]
         legend = [mark for mark in self._marks if mark.label]
-        left = DIGIT * max(map(len, y_labels)) + (26 if self._y_title else 10)
-        top = LEGEND_ROW * math.ceil(len(legend) / 2) + 8
-        width, height = WIDTH - left - RIGHT, self._height - top - BOTTOM
+
+        title_room = 26 if self._y_title else 10
+        left = DIGIT_WIDTH * max(map(len, y_labels)) + title_room
+        top = LEGEND_ROW_HEIGHT * math.ceil(len(legend) / 2) + 8
+        width = WIDTH - left - RIGHT_MARGIN
+        height = self._height - top - BOTTOM_MARGIN
+
         paths = [
             (mark, _path(x_scale.place(mark.x, width), height - y_scale.place(mark.y, height)))
             for mark in self._marks
@@ -117,27 +116,113 @@ class Chart:
             y_ticks=zip(height - y_scale.place(y_scale.ticks, height), y_labels, strict=True),
             paths=paths,
             legend=legend,
-            legend_row=LEGEND_ROW,
+            legend_row=LEGEND_ROW_HEIGHT,
+            readouts=self._readouts(x_scale, width),
         )
         return Markup(drawing)
 
+    def _add_mark(
+        self, kind: str, x: ArrayLike, y: ArrayLike, colour: str, label: str
+    ) -> ChartMark | None:
+        """Adds a mark of at most `MOST_POINTS`, and returns it. With no finite y there is none."""
+        x = np.asarray(x, dtype=float)
+        y = np.asarray(y, dtype=float)
+        is_known = np.isfinite(y)
+        if not is_known.any():
+            return None
+        if is_known.sum() == 1:
+            kind = "dots"
+        y = np.where(is_known, y, np.nan)
+        stride = _stride(len(x))
+        mark = ChartMark(kind, x[::stride], y[::stride], colour, label)
+        self._marks.append(mark)
+        return mark
 
-def _listed(numbers: Floats) -> list[float | None]:
-    return [float(f"{it:.7g}") if math.isfinite(it) else None for it in numbers.tolist()]
+    def _add_value(self, x: float, name: str, text: str) -> None:
+        if math.isfinite(x):
+            self._values_at.setdefault(float(x), {})[name] = text
+
+    def _y_scale(self) -> Scale:
+        if self.y_limits:
+            return Scale(self.y_limits, margin=0)
+        return Scale([y for mark in self._marks for y in mark.y])
+
+    def _readouts(self, x_scale: Scale, width: float) -> list[tuple[float, list[str]]]:
+        """Places along the x axis, each with the lines of text that a pointer near it shows.
+
+        A pointer cannot tell apart the points within one unit of width, so one stands for them
+        all: that with the rarest label, such as the best value, and else the last.
+        """
+        counts = Counter(name for values in self._values_at.values() for name in values)
+
+        def commonness(x: float) -> int:
+            return min(counts[name] for name in self._values_at[x])
+
+        xs = sorted(self._values_at)
+        places = dict(zip(xs, x_scale.place(xs, width).tolist(), strict=True))
+        x_by_column: dict[int, float] = {}
+        for x in sorted(xs, key=commonness, reverse=True):
+            x_by_column[round(places[x])] = x
+
+        readouts = []
+        for x in sorted(x_by_column.values()):
+            lines = [f"{self._x_title}: {_value_label(x)}"]
+            lines += [f"{name}: {text}" for name, text in self._values_at[x].items()]
+            readouts.append((round(places[x], 1), lines))
+        return readouts
+
+
+def _range_around(values: ArrayLike, margin: float) -> tuple[float, float]:
+    """The ends of a range that holds the finite values. It is never empty."""
+    values = np.asarray(values, dtype=float)
+    finite = values[np.isfinite(values)].clip(-1e300, 1e300)
+    low = finite.min() if len(finite) else 0
+    high = finite.max() if len(finite) else 0
+    is_spread = high - low > 1e-9 * abs(high) + 1e-300
+    room = margin * (high - low) if is_spread else 0.05 * max(abs(high), 1)
+    return float(low - room), float(high + room)
+
+
+def _round_ticks(low: float, high: float) -> list[float]:
+    """About six ticks, whose step is 1, 2 or 5 times a power of ten."""
+    least_step = (high - low) / 6
+    power = 10.0 ** math.floor(math.log10(least_step))
+    steps = [power * factor for factor in (1, 2, 5)]
+    step = min((step for step in steps if step >= least_step), default=power * 10)
+    multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
+    return [step * multiple for multiple in multiples]
+
+
+def _stride(point_count: int) -> int:
+    """The step through that many points which leaves at most `MOST_POINTS`."""
+    return max(math.ceil(point_count / MOST_POINTS), 1)
 
 
 def _path(xs: Floats, ys: Floats) -> str:
     """SVG's commands for a line through the points. Each piece begins with a dot."""
-    commands, is_drawing = [], False
+    commands = []
+    is_drawing = False
     for x, y in zip(xs, ys, strict=True):
-        if is_known := math.isfinite(x + y):
-            commands.append(f"L{x:.1f} {y:.1f}" if is_drawing else f"M{x:.1f} {y:.1f}h0")
-        is_drawing = is_known
+        if not math.isfinite(x + y):
+            is_drawing = False
+        elif is_drawing:
+            commands.append(f"L{x:.1f} {y:.1f}")
+        else:
+            commands.append(f"M{x:.1f} {y:.1f}h0")
+            is_drawing = True
     return "".join(commands)
 
 
 def _tick_label(value: float) -> str:
+    """Such as "0.35", "2000" or "1.5M"."""
     for least, unit, suffix in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
         if least <= abs(value) < 1e15:
             return f"{value / unit:.10g}{suffix}"
     return f"{value:.10g}"
+
+
+def _value_label(value: float) -> str:
+    """A number to five digits, or with all its whole ones: "0.31416", "1,250,000"."""
+    if 1e4 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:,.5g}"

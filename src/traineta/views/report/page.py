@@ -12,7 +12,7 @@ from traineta.views.report.parts_chart import best_part, timeline
 from traineta.views.templates import TEMPLATES
 
 
-def render_report(report: ReportData, template: str = "report.html", **more: object) -> str:
+def render_report(report: ReportData, template: str = "report.html") -> str:
     """The report as HTML. The dashboard has a `template` that extends it."""
     past, now = report.past, report.now
     has_finished = now.ended is not None and now.ended.outcome == "finished"
@@ -21,7 +21,7 @@ def render_report(report: ReportData, template: str = "report.html", **more: obj
         score = now.ended.score or past.score(now.elapsed_s)
     best = past.best_check(report.rule)
     return TEMPLATES.get_template(template).render(
-        vars(report) | _charts(report, best, has_finished) | more,
+        vars(report) | _charts(report, best, has_finished),
         summary=_summary(report),
         accuracy=score and wording.accuracy(score),
         advice=list(advice(report, best)),

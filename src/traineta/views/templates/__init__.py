@@ -12,11 +12,13 @@ from traineta.forecast.forecast import later
 from traineta.views import list_wording, wording
 
 _EPOCH = datetime.fromtimestamp(0, timezone.utc)
-_LOCAL_TIMES = (files(__package__) / "local_times.js").read_text()
-_ITS_HASH = base64.b64encode(hashlib.sha256(_LOCAL_TIMES.encode()).digest()).decode()
-# What a page may load or run: its own styles, and the one script that stands in it.
+_FOLDER = files(__package__)
+_SCRIPT = (_FOLDER / "local_times.js").read_text() + (_FOLDER / "hover.js").read_text()
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+# A page may use its own styles, and run the one script that stands in it.
 CONTENT_POLICY = (
-    f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{_ITS_HASH}'"
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    f"script-src 'sha256-{_SCRIPT_HASH}'"
 )
 
 
@@ -44,5 +46,5 @@ TEMPLATES.filters |= {
 TEMPLATES.globals |= {
     "content_policy": CONTENT_POLICY,
     "listing": list_wording,
-    "local_times": Markup(_LOCAL_TIMES),
+    "inline_script": Markup(_SCRIPT),
 }
