@@ -164,10 +164,12 @@ def test_a_runs_page_updates_in_place_and_agrees_with_the_list(dashboard):
             page.locator("#curve figure").get_by_text("forecast stop").wait_for()
             assert f", {listed} left" in page.inner_text("#end")
             page.evaluate("window.isTheSamePage = true")
-            # The pointer rests a little past the last point, and reads the next when that comes.
+            # The pointer rests between the last point and the forecast stop, nearer to the point.
             readout = page.get_by_role("tooltip")
             last = page.locator('#curve svg svg path[stroke="var(--ink)"]').bounding_box()
-            page.mouse.move(last["x"] + last["width"] + 4, last["y"] + last["height"] / 2)
+            stop = page.locator("#curve svg svg path[stroke-dasharray]").bounding_box()
+            right = last["x"] + last["width"]
+            page.mouse.move(right + (stop["x"] - right) / 4, last["y"] + last["height"] / 2)
             assert readout.inner_text().startswith(f"epoch: 20\nvalue: {curve[19]:.5g}")
             reports(eta, clock, curve[20:], 3600)
             page.get_by_text("at epoch 21 of").wait_for()

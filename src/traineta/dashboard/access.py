@@ -8,7 +8,14 @@ import secrets
 from fastapi import Request, Response
 from fastapi.responses import PlainTextResponse
 
-_LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+# A Host header such as "localhost:8642" or "[::1]".
+_LOOPBACK = re.compile(
+    r"""
+    ( localhost | 127 (\.\d{1,3}){3} | \[::1\] )
+    ( :\d{1,5} )?  # the port
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _ASK_FOR_THE_TOKEN = (
     "This dashboard needs the TRAINETA_TOKEN that its server was started with. "
     "Reload, and give it as the password, with any user name. A program sends it as a Bearer token."
@@ -21,8 +28,9 @@ def check_access(request: Request, token: str | None) -> Response | None:
     Without a token, the Host must be loopback: another site could point its own name here.
     """
     if token is None:
-        is_local = _LOOPBACK.fullmatch(request.headers.get("host", ""))
-        return None if is_local else PlainTextResponse("Open this as localhost.", 400)
+        if _LOOPBACK.fullmatch(request.headers.get("host", "")):
+            return None
+        return PlainTextResponse("Open this as localhost.", 400)
     if secrets.compare_digest(_credential(request), token.encode()):
         return None
     challenge = {"WWW-Authenticate": 'Basic realm="traineta"'}
@@ -30,8 +38,12 @@ def check_access(request: Request, token: str | None) -> Response | None:
 
 
 def _credential(request: Request) -> bytes:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    """The request's Bearer token or Basic password. It is empty if there is neither."""
+    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return credential.encode("latin-1")
     if scheme.lower() == "basic":
         with contextlib.suppress(ValueError):
-            return base64.b64decode(given).partition(b":")[2]
-    return given.encode("latin-1") if scheme.lower() == "bearer" else b""
+            _, _, password = base64.b64decode(credential).partition(b":")
+            return password
+    return b""

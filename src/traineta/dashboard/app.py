@@ -29,7 +29,10 @@ from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
 from traineta.views.templates import CONTENT_POLICY, TEMPLATES
 
-USUAL_COUNT, MOST_ENDED_BETWEEN_LOOKS, CATCH_UP_GAP_S = 50, 200, 2.0
+USUAL_ENDED_COUNT = 50
+MOST_ENDED_BETWEEN_LOOKS = 200
+CATCH_UP_GAP_S = 2.0
+LONGEST_CATCH_UP_GAP_S = 60
 _HEADERS = {
     "Content-Security-Policy": f"{CONTENT_POLICY} 'self'; connect-src 'self'; "
     "frame-ancestors 'none'",
@@ -46,8 +49,8 @@ def _search(
     return Search(q, state, sort, reverse)
 
 
-Count = Annotated[int, Query(ge=0, le=MOST_ENDED)]
-Asked = Annotated[Search, Depends(_search)]
+EndedCount = Annotated[int, Query(ge=0, le=MOST_ENDED)]
+SearchQuery = Annotated[Search, Depends(_search)]
 
 
 def app_for(token: str | None, messenger: Messenger | None = None) -> FastAPI:
@@ -61,67 +64,76 @@ def app_for(token: str | None, messenger: Messenger | None = None) -> FastAPI:
     async def guard(
         request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        response = check_access(request, token) or await proceed(request)
+        response = check_access(request, token)
+        if response is None:
+            response = await proceed(request)
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     @app.get("/")
-    def front(request: Request, search: Asked, ended: Count = USUAL_COUNT) -> Response:
+    def front_page(
+        request: Request, search: SearchQuery, ended: EndedCount = USUAL_ENDED_COUNT
+    ) -> Response:
         return _html(runs_page(_listing(ended, search), search, dict(request.query_params)))
 
     @app.get("/live.js")
-    def script() -> Response:
+    def live_script() -> Response:
         return Response((files(__package__) / "live.js").read_text(), media_type="text/javascript")
 
     @app.get("/runs/{run}")
-    def page(run: str) -> Response:
+    def page_of_run(run: str) -> Response:
         return _html(run_page(_entry(run)))
 
     @app.get("/api/runs")
-    def runs(search: Asked, ended: Count = USUAL_COUNT) -> Response:
-        found = _listing(ended, search).to_dict()
-        return Response(json.dumps(found), media_type="application/json")
+    def runs_as_json(search: SearchQuery, ended: EndedCount = USUAL_ENDED_COUNT) -> Response:
+        return _json(_listing(ended, search).to_dict())
 
     @app.get("/api/runs/{run}")
-    def one(run: str) -> Response:
-        return Response(json.dumps(_entry(run).to_dict()), media_type="application/json")
+    def run_as_json(run: str) -> Response:
+        return _json(_entry(run).to_dict())
 
     @app.get("/metrics")
     def metrics() -> Response:
-        return Response(
-            prometheus_metrics(_listing(USUAL_COUNT)), media_type="text/plain; version=0.0.4"
-        )
+        text = prometheus_metrics(_listing(USUAL_ENDED_COUNT))
+        return Response(text, media_type="text/plain; version=0.0.4")
 
     return app
 
 
 def _answer_problems_with_pages(app: FastAPI) -> None:
-    """A person gets a page with a way back. A program gets JSON, or plain text."""
-
-    def page(request: Request, title: str, cause: str, status: int) -> Response | None:
-        if request.url.path.startswith(("/api/", "/metrics")):
-            return None
-        root = "../" * (request.url.path.count("/") - 1)
-        template = TEMPLATES.get_template("dashboard/problem.html")
-        return _html(template.render(title=title, cause=cause, root=root), status)
+    """Answers a person's failed request with a page. A program gets JSON, or plain text."""
 
     @app.exception_handler(database.HistoryError)
     def no_history(request: Request, error: Exception) -> Response:
-        shown = page(request, "The history cannot be read", str(error), 503)
-        return shown or PlainTextResponse(str(error), 503)
+        if _is_from_a_program(request):
+            return PlainTextResponse(str(error), 503)
+        return _problem_page(request, "The history cannot be read", str(error), 503)
 
     @app.exception_handler(HTTPException)
     async def not_found(request: Request, error: HTTPException) -> Response:
+        if error.status_code != 404 or _is_from_a_program(request):
+            return await http_exception_handler(request, error)
         cause = "No run has this address. It may have been removed, or be in another history."
-        shown = page(request, "Not found", cause, 404) if error.status_code == 404 else None
-        return shown or await http_exception_handler(request, error)
+        return _problem_page(request, "Not found", cause, 404)
 
     @app.exception_handler(RequestValidationError)
     async def wrong_query(request: Request, error: RequestValidationError) -> Response:
-        cause = "; ".join(f"{it['loc'][-1]}: {it['msg']}" for it in error.errors())
-        shown = page(request, "This address is wrong", f"{cause}.", 422)
-        return shown or await request_validation_exception_handler(request, error)
+        if _is_from_a_program(request):
+            return await request_validation_exception_handler(request, error)
+        cause = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return _problem_page(request, "This address is wrong", f"{cause}.", 422)
+
+
+def _is_from_a_program(request: Request) -> bool:
+    return request.url.path.startswith(("/api/", "/metrics"))
+
+
+def _problem_page(request: Request, title: str, cause: str, status: int) -> Response:
+    """A page that names a problem, with a way back to the list of runs."""
+    root = "../" * (request.url.path.count("/") - 1)
+    template = TEMPLATES.get_template("dashboard/problem.html")
+    return _html(template.render(title=title, cause=cause, root=root), status)
 
 
 def _follow_the_journals(messenger: Messenger | None) -> None:
@@ -129,16 +141,18 @@ def _follow_the_journals(messenger: Messenger | None) -> None:
     followed: dict[Path, JournalIndexer] = {}
 
     def catch_up() -> float:
+        """Indexes what is new, and returns the seconds to rest: far more than that took."""
         began = time.monotonic()
         with database.connect() as connection:
             index.catch_up_on_all(connection, followed)
         if messenger:
-            messenger.see(_listing(MOST_ENDED_BETWEEN_LOOKS))
+            messenger.send_due_messages(_listing(MOST_ENDED_BETWEEN_LOOKS))
         return max(CATCH_UP_GAP_S, 20 * (time.monotonic() - began))
 
     def catch_up_if_it_can() -> float:
-        with contextlib.suppress(database.HistoryError):  # each page says so meanwhile
-            return min(catch_up(), 60)
+        # While the history cannot be read, each page says so.
+        with contextlib.suppress(database.HistoryError):
+            return min(catch_up(), LONGEST_CATCH_UP_GAP_S)
         return CATCH_UP_GAP_S
 
     catch_up()
@@ -152,9 +166,14 @@ def _listing(ended: int, search: Search = EVERY_RUN) -> Listing:
 
 def _entry(run: str) -> Entry:
     with database.connect() as connection:
-        if found := with_id(connection, run, time.time()):
-            return found[0]
-    raise HTTPException(404, "No run has this id.")
+        entries = with_id(connection, run, time.time())
+    if not entries:
+        raise HTTPException(404, "No run has this id.")
+    return entries[0]
+
+
+def _json(content: object) -> Response:
+    return Response(json.dumps(content), media_type="application/json")
 
 
 def _html(text: str, status: int = 200) -> Response:

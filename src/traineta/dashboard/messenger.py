@@ -1,5 +1,6 @@
 """Sends messages of all runs in the history, for `traineta serve --notify`."""
 
+from dataclasses import replace
 from datetime import datetime
 
 from traineta.forecast.forecast import Forecast, ForecastOfJob
@@ -9,59 +10,96 @@ from traineta.history.listing import Listing
 from traineta.views import list_wording as words
 from traineta.views import wording
 from traineta.views.notify.outbox import Outbox
-from traineta.views.notify.outlook import Outlook, killed, stalled
+from traineta.views.notify.outlook import Outlook, State, killed, stalled
 from traineta.views.notify.policy import Told, with_end_told
 
 
 class Messenger:
-    """Keeps what has been told of each run. What happened before it began is no news."""
+    """Sends the messages that are due for listed runs, from the moment of its first listing.
+
+    Of a run that sends its own it reports only the death, unless it `speaks_for_all`.
+    """
 
     def __init__(self, outbox: Outbox, speaks_for_all: bool) -> None:
-        """Unless it `speaks_for_all`, it tells only the death of a run that sends its own."""
-        self._outbox, self._speaks_for_all = outbox, speaks_for_all
-        self._told: dict[str, Told] = {}
+        self._outbox = outbox
+        self._speaks_for_all = speaks_for_all
+        self._records: dict[str, Told] = {}  # by `job_key`
         self._began: float | None = None
 
-    def see(self, listing: Listing) -> None:
-        is_first, self._began = self._began is None, self._began or listing.now
-        told = self._told
+    def send_due_messages(self, listing: Listing) -> None:
+        """Compares each run with what has been said of it, and sends what the policy asks for."""
+        is_first_listing = self._began is None
+        if self._began is None:
+            self._began = listing.now
         for entry in listing.runs:
-            key, liveness = job_key(entry), entry.snapshot.liveness
-            is_new = not is_first and liveness.heard >= self._began
-            if entry.snapshot.imported_from or not (entry.is_live or is_new or key in told):
+            if entry.snapshot.imported_from:
                 continue
-            now = _outlook(entry)
-            told[key] = told.get(key) or (with_end_told(Told(), now) if is_first else Told())
-            is_ours = self._speaks_for_all or not liveness.place.notifies or entry.state == "died"
-            if is_ours and entry.state != "pruned":
-                told[key] = self._outbox.tell_if_due(told[key], now)
+            is_recent = not is_first_listing and entry.snapshot.liveness.heard >= self._began
+            if entry.is_live or is_recent or job_key(entry) in self._records:
+                self._follow(entry, is_first_listing)
+
+    def _follow(self, entry: Entry, is_first_listing: bool) -> None:
+        key = job_key(entry)
+        outlook = _outlook(entry)
+        if key not in self._records:
+            # The forecast of a run that was already under way is not worth a message.
+            self._records[key] = with_end_told(Told(), outlook) if is_first_listing else Told()
+        if self._speaks_for(entry):
+            self._records[key] = self._outbox.tell_if_due(self._records[key], outlook)
+
+    def _speaks_for(self, entry: Entry) -> bool:
+        if entry.state == "pruned":
+            return False
+        if self._speaks_for_all or entry.state == "died":
+            return True
+        return not entry.snapshot.liveness.place.notifies
 
 
 def _outlook(entry: Entry) -> Outlook:
-    snapshot, limit = entry.snapshot, entry.limit
+    snapshot = entry.snapshot
     silence_s = entry.now - snapshot.liveness.heard
-    where, took = words.position(entry), words.time_taken(entry) or wording.duration(0)
-    cause = f" ({snapshot.error})" if snapshot.error else ""
-    now = Outlook(
+    elapsed_s = snapshot.elapsed_s
+    if entry.state == "running":
+        elapsed_s += silence_s
+    outlook = Outlook(
         name=snapshot.name,
-        state="running" if entry.is_live else "finished" if entry.state == "finished" else "failed",
-        elapsed_s=snapshot.elapsed_s + (silence_s if entry.state == "running" else 0),
+        state=_state(entry),
+        elapsed_s=elapsed_s,
         forecast=_forecast(entry),
-        position=where,
+        position=words.position(entry),
         is_partial=snapshot.is_partial,
-        limit=limit[1] if limit else "",
-        limit_left_s=max(limit[0] - entry.now, 0) if limit else 0.0,
         fit_chance=entry.fit_chance,
-        ending=f"{words.state(entry)}{cause} after {took}, at {where}.",
+        ending=_ending(entry),
     )
+    if entry.limit:
+        limit_at, limit_name = entry.limit
+        outlook = replace(outlook, limit=limit_name, limit_left_s=max(limit_at - entry.now, 0))
     if entry.state == "stalled":
-        return stalled(now, silence_s)
-    return killed(now) if entry.state == "died" else now
+        return stalled(outlook, silence_s)
+    if entry.state == "died":
+        return killed(outlook)
+    return outlook
+
+
+def _state(entry: Entry) -> State:
+    if entry.is_live:
+        return "running"
+    return "finished" if entry.state == "finished" else "failed"
+
+
+def _ending(entry: Entry) -> str:
+    error = entry.snapshot.error
+    cause = f" ({error})" if error else ""
+    time_taken = words.time_taken(entry) or wording.duration(0)
+    return f"{words.state(entry)}{cause} after {time_taken}, at {words.position(entry)}."
 
 
 def _forecast(entry: Entry) -> Forecast:
-    snapshot, made_at = entry.snapshot, datetime.fromtimestamp(entry.now).astimezone()
-    known = made_at, snapshot.reason, None, entry.remaining, snapshot.fraction
-    if parts := snapshot.parts:
-        return ForecastOfJob(*known, parts={"done": parts.done, "total": parts.total})
-    return Forecast(*known)
+    snapshot = entry.snapshot
+    made_at = datetime.fromtimestamp(entry.now).astimezone()
+    fields = (made_at, snapshot.reason, None, entry.remaining, snapshot.fraction)
+    if not snapshot.parts:
+        return Forecast(*fields)
+    return ForecastOfJob(
+        *fields, parts={"done": snapshot.parts.done, "total": snapshot.parts.total}
+    )

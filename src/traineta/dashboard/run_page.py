@@ -1,6 +1,5 @@
 """The report of a listed run."""
 
-import contextlib
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -32,38 +31,59 @@ _DAMAGED = "Its journal is damaged, so this page has neither its values nor its 
 
 
 def run_page(entry: Entry) -> str:
-    """From the run's journal, or from the database where that cannot be read.
+    """A run's report as HTML, from its journal, or from the database where that cannot be read.
 
     Its state and end are the entry's, so that they agree with the list of runs.
     """
-    path, record, report = Path(entry.snapshot.journal), EventList(), None
-    if path.is_file() and path.stem == entry.snapshot.run_id:
-        with contextlib.suppress(OSError, TrainetaError):
-            run = WatchedRun(Log(path, JournalSource, 0.0), Overrides(), (record,))
-            run.poll(to_the_end=True)
-            report = replace(report_data(run, record.events, entry.now), entry=entry)
-    return render_report(report or _from_the_index(entry), "dashboard/run.html")
+    report = _from_the_journal(entry)
+    if report is None:
+        report = _from_the_index(entry)
+    return render_report(report, "dashboard/run.html")
+
+
+def _from_the_journal(entry: Entry) -> ReportData | None:
+    """A whole report, or None if the journal is not here or cannot be read."""
+    path = Path(entry.snapshot.journal)
+    if not path.is_file() or path.stem != entry.snapshot.run_id:
+        return None
+    record = EventList()
+    try:
+        run = WatchedRun(Log(path, JournalSource, 0.0), Overrides(), (record,))
+        run.poll(to_the_end=True)
+        return replace(report_data(run, record.events, entry.now), entry=entry)
+    except (OSError, TrainetaError):
+        return None
 
 
 def _from_the_index(entry: Entry) -> ReportData:
-    """Its journal is on another machine, but its curve is in the database."""
+    """A report with no times, from the curve that the database holds."""
     snapshot = entry.snapshot
     with database.connect() as connection:
         run = index.summary(connection, snapshot.run_id)
-    unit = snapshot.unit if len(run.values) == math.floor(snapshot.done) else "validation"
-    plan, method = Plan(run.max_checks, stop=run.rule, epoch_name=unit), method_named("auto")
+    has_a_value_per_unit = len(run.values) == math.floor(snapshot.done)
+    unit = snapshot.unit if has_a_value_per_unit else "validation"
+    plan = Plan(run.max_checks, stop=run.rule, epoch_name=unit)
+    method = method_named("auto")
+
+    record: list[events.Event] = [
+        events.CheckedMany(0, [value], is_timed=False) for value in run.values
+    ]
+    if run.outcome:
+        record.append(events.Ended(0, run.outcome))
     state = RunState(events.Started(run.run_id, run.name, run.started, method.name, plan))
-    record: list[events.Event] = [events.CheckedMany(0, [it], is_timed=False) for it in run.values]
-    record += [events.Ended(0, run.outcome)] if run.outcome else []
     for event in record:
         state.apply(event)
+
+    rule = run.rule
+    if rule is None:
+        rule = Patience(1, mode=run.mode or improving_mode(run.values))
     return ReportData(
         past=RunAnalysis(state.started, record, method),
         now=Engine(method).status(state, 0),
         entry=entry,
         source="the history's database",
         metric=None,
-        rule=run.rule or Patience(1, mode=run.mode or improving_mode(run.values)),
+        rule=rule,
         has_rule=run.rule is not None,
         is_timed=False,
         notes=[_DAMAGED if snapshot.is_damaged else _ELSEWHERE],

@@ -10,28 +10,24 @@ from traineta.history.search import Search
 from traineta.views import list_wording as words
 from traineta.views.templates import TEMPLATES
 
-MOST_MISHAPS, MOST_TASKS, MOST_ENDED = 3, 50, 100_000
+MOST_MISHAPS = 3
+MOST_TASKS = 50
+MOST_ENDED = 100_000
 _TICKS = {"1 min": 60, "10 min": 600, "1 h": 3600, "6 h": 21600, "1 d": 86400, "7 d": 604800}
 LEAST_TICK_GAP = 0.17  # of the axis, so that labels do not touch
 
 
 class TimeAxis:
-    """From now to the last end. It is logarithmic, so that minutes and days both show."""
+    """The timeline's axis, from now to the last end.
+
+    It is logarithmic, so that minutes and days both show.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        ends = [it.remaining.quantile(0.9) for it in entries if it.remaining]
-        last_s = max(120.0, *ends) if ends else 3600.0
-        limits = [
-            left for it in entries if it.limit and (left := it.limit[0] - it.now) < 3 * last_s
-        ]
         # It grows in steps, so that it stands still from one refresh to the next.
-        self.longest_s = 1.5 ** math.ceil(math.log(1.05 * max([last_s, *limits]), 1.5))
+        self.longest_s = 1.5 ** math.ceil(math.log(1.05 * _furthest_mark_s(entries), 1.5))
         self._knee_s = self.longest_s / 60
-        self.ticks, previous = [("now", self.place(0))], 0.0
-        for label, seconds in _TICKS.items():
-            if previous + LEAST_TICK_GAP <= (share := self._share(seconds)) <= 1:
-                self.ticks.append((f"+{label}", self.place(seconds)))
-                previous = share
+        self.ticks = self._spaced_ticks()
 
     def place(self, seconds: float) -> str:
         """How far along it that time from now lies, for CSS."""
@@ -40,19 +36,41 @@ class TimeAxis:
     def _share(self, seconds: float) -> float:
         return math.log1p(max(seconds, 0) / self._knee_s) / math.log1p(60)
 
+    def _spaced_ticks(self) -> list[tuple[str, str]]:
+        """The label and the place of each tick that there is room for."""
+        ticks = [("now", self.place(0))]
+        previous_share = 0.0
+        for label, seconds in _TICKS.items():
+            share = self._share(seconds)
+            if previous_share + LEAST_TICK_GAP <= share <= 1:
+                ticks.append((f"+{label}", self.place(seconds)))
+                previous_share = share
+        return ticks
+
+
+def _furthest_mark_s(entries: Sequence[Entry]) -> float:
+    """The time until the last end, or until a limit that is not far beyond that."""
+    ends_s = [entry.remaining.quantile(0.9) for entry in entries if entry.remaining]
+    last_end_s = max(120.0, *ends_s) if ends_s else 3600.0
+    limits_s = [entry.limit[0] - entry.now for entry in entries if entry.limit]
+    near_limits_s = [limit_s for limit_s in limits_s if limit_s < 3 * last_end_s]
+    return max([last_end_s, *near_limits_s])
+
 
 def runs_page(listing: Listing, search: Search, query: dict[str, str]) -> str:
-    """`query` is the page's own, which the link to more runs keeps."""
-    live = [it for it in listing.runs if it.is_live]
-    over = [it for it in listing.runs if not it.is_live]
-    mishaps = [it for it in over if it.needs_attention][:MOST_MISHAPS] if search == Search() else []
-    ends = [listing.now + it.remaining.estimate for it in live if it.remaining]
+    """The list of runs as HTML. `query` is the page's own, which the link to more runs keeps."""
+    live = [entry for entry in listing.runs if entry.is_live]
+    ended = [entry for entry in listing.runs if not entry.is_live]
+    mishaps = []
+    if search == Search():
+        mishaps = [entry for entry in ended if entry.needs_attention][:MOST_MISHAPS]
+    ends = [listing.now + entry.remaining.estimate for entry in live if entry.remaining]
     return TEMPLATES.get_template("dashboard/runs.html").render(
-        attention=[it for it in live if it.trouble] + mishaps,
-        running=[it for it in live if not it.trouble],
-        ended=[it for it in over if not any(it is other for other in mishaps)],
+        attention=[entry for entry in live if entry.trouble] + mishaps,
+        running=[entry for entry in live if not entry.trouble],
+        ended=[entry for entry in ended if not any(entry is mishap for mishap in mishaps)],
         more=listing.total - len(listing.runs),
-        more_query=query | {"ended": min(4 * len(over) + 50, MOST_ENDED)},
+        more_query=query | {"ended": min(4 * len(ended) + 50, MOST_ENDED)},
         live_count=len(live),
         first_end=min(ends, default=None),
         last_end=max(ends, default=None) if len(ends) == len(live) else None,
@@ -67,13 +85,9 @@ def runs_page(listing: Listing, search: Search, query: dict[str, str]) -> str:
 
 
 def _details(entry: Entry) -> str:
-    """What tells runs of one name apart."""
+    """The facts that tell runs of one name apart, such as "9f3c2a71 · node3 · ada"."""
     place = entry.snapshot.liveness.place
-    job = place.slurm_job and f"Slurm job {place.slurm_job}"
-    facts = (
-        entry.snapshot.imported_from or words.short_id(entry),
-        job,
-        words.hosts(entry),
-        place.user,
-    )
-    return " · ".join(filter(None, facts))
+    origin = entry.snapshot.imported_from or words.short_id(entry)
+    slurm_job = f"Slurm job {place.slurm_job}" if place.slurm_job else ""
+    facts = (origin, slurm_job, words.hosts(entry), place.user)
+    return " · ".join(fact for fact in facts if fact)
