@@ -13,7 +13,8 @@ class View(Protocol):
 
     gap_s: float  # it has no use for forecasts that come more often
 
-    def show(self, status: Status) -> None: ...
+    def show(self, status: Status) -> None:
+        """Shows the latest forecast."""
 
     def finish(self, status: Status) -> None:
         """Says how the run ended."""
@@ -23,7 +24,7 @@ class View(Protocol):
 
 
 def view_for_here() -> View | None:
-    """A notebook's, a terminal's or a log's; None if there is no standard error."""
+    """The view for a notebook, a terminal or a log. With no standard error there is none."""
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         from traineta.views.notebook import Notebook
@@ -32,7 +33,8 @@ def view_for_here() -> View | None:
     if sys.stderr is None:
         return None
     if os.name == "posix" and sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb":
-        from traineta.views.terminal import Terminal  # rich is slow to load
+        # Only a terminal needs rich, which is slow to load.
+        from traineta.views.terminal import Terminal
 
         return Terminal(sys.stderr)
     return Lines(sys.stderr)

@@ -8,16 +8,21 @@ import os
 import subprocess
 from typing import ClassVar
 
-SAVE, RESTORE = "\x1b7", "\x1b8"
-WHOLE_SCREEN = f"{SAVE}\x1b[r{RESTORE}"
-RELEASE = f"{WHOLE_SCREEN}\x1b[J"
+SAVE_CURSOR = "\x1b7"
+RESTORE_CURSOR = "\x1b8"
+CURSOR_DOWN = "\x1bD"  # which scrolls at the last row
+ERASE_ROW = "\x1b[2K"
+ERASE_BELOW = "\x1b[J"
+WHOLE_SCREEN = f"{SAVE_CURSOR}\x1b[r{RESTORE_CURSOR}"  # which ends the scroll region
+RELEASE = f"{WHOLE_SCREEN}{ERASE_BELOW}"
+LEAST_SCROLLING_ROWS = 4
 
 
 class Tenant:
     """The program on whose terminal a footer is drawn. This one is our own process."""
 
     def is_foreground(self, terminal: int) -> bool:
-        """A job sent to the background must not paint over the shell.
+        """Whether it has the terminal. A job in the background must not paint over the shell.
 
         A launcher such as torchrun leaves its workers with no controlling terminal to ask.
         """
@@ -27,9 +32,11 @@ class Tenant:
             return True
 
     def has_group(self, group: int) -> bool:
+        """Whether that process group is the program's."""
         return group == os.getpgrp()
 
     def fills_the_screen(self, terminal: int) -> bool:
+        """Whether the program draws on the whole screen, as an editor does."""
         return False
 
 
@@ -50,26 +57,36 @@ class Footer:
         return os.get_terminal_size(self._descriptor)
 
     def draw(self, rows: list[str]) -> None:
-        size, Footer._holder = self.size, Footer._holder or self
+        """Paints the rows, or withdraws them while the terminal has no place for them."""
+        size = self.size
+        if Footer._holder is None:
+            Footer._holder = self
         if Footer._holder is not self:
             self._layout = None
             return
-        if size.lines < len(rows) + 4 or not self.tenant.is_foreground(self._descriptor):
+        top = size.lines - len(rows)
+        if top < LEAST_SCROLLING_ROWS or not self.tenant.is_foreground(self._descriptor):
             self._withdraw(RELEASE)
             return
         if self.tenant.fills_the_screen(self._descriptor):
             self._withdraw(WHOLE_SCREEN)
             return
-        top = size.lines - len(rows)
-        room = ""
+
+        codes = ""
         if self._layout != (size, len(rows)):
-            room = RELEASE + "\x1bD" * len(rows) + f"\x1b[{len(rows)}A"
+            # Moving down and up again scrolls the output out of the rows' way.
+            codes = RELEASE + CURSOR_DOWN * len(rows) + f"\x1b[{len(rows)}A"
             self._layout = (size, len(rows))
-            self._watchdog = self._watchdog or self._start_watchdog()
-        painted = "".join(f"\x1b[{top + 1 + i};1H\x1b[2K{row}" for i, row in enumerate(rows))
-        self._write(f"{room}{SAVE}\x1b[1;{top}r{painted}{RESTORE}")
+            if self._watchdog is None:
+                self._watchdog = self._start_watchdog()
+        scroll_region = f"\x1b[1;{top}r"
+        codes += SAVE_CURSOR + scroll_region
+        for number, row in enumerate(rows, start=top + 1):
+            codes += f"\x1b[{number};1H{ERASE_ROW}{row}"
+        self._write(codes + RESTORE_CURSOR)
 
     def close(self) -> None:
+        """Erases the rows, and lets the whole screen scroll again."""
         if self._watchdog:
             self._watchdog.kill()
             self._watchdog.communicate()
@@ -87,7 +104,7 @@ class Footer:
             self._write(codes)
 
     def _start_watchdog(self) -> "subprocess.Popen[bytes]":
-        """Releases the terminal when this process is killed, which closes the pipe."""
+        """Starts a shell that releases the terminal if this process is killed, closing its pipe."""
         return subprocess.Popen(
             ["/bin/sh", "-c", 'read -r _; printf %s "$0"', RELEASE],
             stdin=subprocess.PIPE,

@@ -14,13 +14,15 @@ class LimitWarning:
     """Decides when to warn: once the chance of fitting has been under a half for a while."""
 
     def __init__(self) -> None:
-        self._since: float | None = None
+        self._since_s: float | None = None
         self._was_given = False
 
     def is_due(self, status: Status) -> bool:
+        """Whether to warn now. It is true for one status at most."""
         if self._was_given or not will_miss(status):
-            self._since = None
+            self._since_s = None
             return False
-        self._since = status.elapsed_s if self._since is None else self._since
-        self._was_given = status.elapsed_s - self._since >= LASTING_S
+        if self._since_s is None:
+            self._since_s = status.elapsed_s
+        self._was_given = status.elapsed_s - self._since_s >= LASTING_S
         return self._was_given

@@ -16,11 +16,12 @@ if TYPE_CHECKING:  # a report needs no database
 def run_row(entry: Entry) -> dict[str, str]:
     """A run's row, by column."""
     snapshot = entry.snapshot
+    name = snapshot.name
+    if snapshot.imported_from:
+        name += f" ({snapshot.imported_from})"
     return {
         "id": short_id(entry),
-        "name": f"{snapshot.name} ({snapshot.imported_from})"
-        if snapshot.imported_from
-        else snapshot.name,
+        "name": name,
         "state": state(entry),
         "done": progress(entry),
         "ends": _end(entry),
@@ -39,30 +40,39 @@ def node_row(node: "Node", now: float) -> dict[str, str]:
 
 
 def short_id(entry: Entry) -> str:
+    """The last part of a run's id, such as "9f3c2a71"."""
     return entry.snapshot.run_id.rpartition("-")[2]
 
 
 def state(entry: Entry) -> str:
-    snapshot, text = entry.snapshot, entry.trouble or entry.state
+    """The state to show, such as "running", "will miss" or "finished, imported"."""
+    snapshot = entry.snapshot
+    text = entry.trouble or entry.state
     if snapshot.has_stopped_early and not snapshot.parts:
         text = "stopped early"
-    if snapshot.imported_from:  # most logs do not say how their run ended
+    if snapshot.imported_from:
+        # Most logs do not say how their run ended, so it only seems abandoned.
         return "imported" if entry.state == "abandoned" else f"{text}, imported"
-    return f"{text}, damaged" if entry.is_live and snapshot.is_damaged else text
+    if entry.is_live and snapshot.is_damaged:
+        return f"{text}, damaged"
+    return text
 
 
 def position(entry: Entry) -> str:
-    """Such as "fold 2 of 5, epoch 3 of ~30"."""
+    """Where a run stands, such as "fold 2 of 5, epoch 3 of ~30"."""
     snapshot = entry.snapshot
     text = f"{snapshot.unit} {math.ceil(snapshot.done):,}"
     if entry.is_live and snapshot.end and snapshot.end != snapshot.cap:
         text += f" of ~{snapshot.end:,.0f}"
     elif snapshot.cap:
         text += f" of {snapshot.cap:,}"
-    if parts := snapshot.parts:
-        job = wording.job_position(parts if entry.is_live else replace(parts, running=0))
-        return f"{job}, {text}" if entry.is_live and parts.has_run else job
-    return text
+    parts = snapshot.parts
+    if not parts:
+        return text
+    if not entry.is_live:
+        return wording.job_position(replace(parts, running=0))
+    job = wording.job_position(parts)
+    return f"{job}, {text}" if parts.has_run else job
 
 
 def progress(entry: Entry) -> str:
@@ -73,22 +83,28 @@ def progress(entry: Entry) -> str:
 
 
 def time_taken(entry: Entry) -> str:
-    """Such as "1 h 18 min, resumed once". It is empty for a log with no times."""
+    """The time so far, such as "1 h 18 min, resumed once". A log with no times has none."""
     snapshot = entry.snapshot
     if not snapshot.is_timed or (snapshot.outcome and not entry.whole_s):
         return ""
-    took = wording.duration(entry.whole_s)
-    return f"{took}, {wording.resumes(len(snapshot.earlier_s))}" if snapshot.earlier_s else took
+    text = wording.duration(entry.whole_s)
+    if snapshot.earlier_s:
+        text += f", {wording.resumes(len(snapshot.earlier_s))}"
+    return text
 
 
 def hosts(entry: Entry) -> str:
-    names, slowest = entry.snapshot.hosts, entry.snapshot.slowest
+    """A run's machines, such as "node1, 7 more (slowest node4)"."""
+    names = entry.snapshot.hosts
+    slowest = entry.snapshot.slowest
     text = ", ".join(names) if len(names) <= 3 else f"{names[0]}, {len(names) - 1} more"
     return f"{text} (slowest {slowest})" if slowest else text
 
 
 def _end(entry: Entry) -> str:
-    snapshot, now = entry.snapshot, datetime.fromtimestamp(entry.now).astimezone()
+    """When a run will end, or when it did."""
+    snapshot = entry.snapshot
+    now = datetime.fromtimestamp(entry.now).astimezone()
     if entry.is_overdue:
         return "overdue"
     if entry.remaining:
@@ -96,9 +112,10 @@ def _end(entry: Entry) -> str:
         return f"{text}, later parts not counted" if snapshot.is_partial else text
     if entry.state == "running":
         return "not known yet"
-    if not (took := time_taken(entry)):
+    duration = time_taken(entry)
+    if not duration:
         return "its log has no times"
-    text = f"{_clock_time(snapshot.liveness.heard, entry.now)}, after {took}"
+    text = f"{_clock_time(snapshot.liveness.heard, entry.now)}, after {duration}"
     return text if snapshot.outcome else f"last heard {text}"
 
 

@@ -18,13 +18,14 @@ class Notebook:
     def show(self, status: Status) -> None:
         fraction = status.forecast.fraction
         value = "" if fraction is None else f' value="{fraction:.4f}"'
+        progress = escape(" · ".join(wording.progress(status)))
+        outlook = escape(" · ".join(wording.outlook(status)))
         part = escape(" · ".join(wording.present_part(status)))
+        part_row = f"<br><small>{part}</small>" if part else ""
         html = (
             f"<div><b>{escape(status.name)}</b> "
             f'<progress{value} style="width:14em;vertical-align:middle"></progress> '
-            f"{escape(' · '.join(wording.progress(status)))}<br>"
-            f"{escape(' · '.join(wording.outlook(status)))}"
-            f"{part and f'<br><small>{part}</small>'}</div>"
+            f"{progress}<br>{outlook}{part_row}</div>"
         )
         self._display(html, wording.one_line(status))
 
@@ -33,7 +34,7 @@ class Notebook:
         self._display(f"<div>{escape(line)}</div>", line)
 
     def close(self) -> None:
-        """The output stays in its cell."""
+        """Does nothing, since the output stays in its cell."""
 
     def _display(self, html: str, text: str) -> None:
         from IPython.display import display

@@ -8,8 +8,9 @@ from traineta.forecast.status import Status
 from traineta.views import wording
 
 FIRST_LINE_AFTER_S = 3.0
-SHORTEST_GAP_S, LONGEST_GAP_S = 10.0, 900.0
-NEWS_FACTOR = 1.5
+SHORTEST_GAP_S = 10.0
+LONGEST_GAP_S = 900.0
+SURPRISE_FACTOR = 1.5  # a time left that is so far off the last line's is printed sooner
 
 
 class Lines:
@@ -30,19 +31,23 @@ class Lines:
         self._print(wording.closing(status))
 
     def close(self) -> None:
-        """The stream is not ours."""
+        """Does nothing, since the stream is not ours."""
 
     def _is_due(self, status: Status) -> bool:
         if self._printed is None:
             return status.elapsed_s >= FIRST_LINE_AFTER_S
-        gap = status.elapsed_s - self._printed.elapsed_s
-        usual = min(max(self._printed.elapsed_s / 2, SHORTEST_GAP_S), LONGEST_GAP_S)
-        before, now = self._printed.forecast.remaining, status.forecast.remaining
-        if before is None or now is None:
-            return gap >= usual or now is not None
-        expected = max(before.estimate - gap, 0)
-        is_news = not expected / NEWS_FACTOR <= now.estimate <= expected * NEWS_FACTOR
-        return gap >= (max(usual / 4, SHORTEST_GAP_S) if is_news else usual)
+        gap_s = status.elapsed_s - self._printed.elapsed_s
+        usual_gap_s = min(max(self._printed.elapsed_s / 2, SHORTEST_GAP_S), LONGEST_GAP_S)
+        before = self._printed.forecast.remaining
+        now = status.forecast.remaining
+        if now is None:
+            return gap_s >= usual_gap_s
+        if before is None:
+            return True
+        expected_s = max(before.estimate - gap_s, 0)
+        if expected_s / SURPRISE_FACTOR <= now.estimate <= expected_s * SURPRISE_FACTOR:
+            return gap_s >= usual_gap_s
+        return gap_s >= max(usual_gap_s / 4, SHORTEST_GAP_S)
 
     def _print(self, line: str) -> None:
         write_line(self._stream, f"{wording.OUR_PREFIX} {line}")
@@ -51,8 +56,10 @@ class Lines:
 def write_line(stream: TextIO, line: str) -> None:
     """Writes past Python's buffer, since what a closed pipe left there changes the exit status."""
     if stream is sys.__stderr__ and os.name == "posix":
-        if stream.isatty():  # a row of spaces wraps only if a progress bar has left its line open
-            line = f"{' ' * os.get_terminal_size(stream.fileno()).columns}\r{line}"
+        if stream.isatty():
+            # A row of spaces wraps only if a progress bar has left its line open.
+            spaces = " " * os.get_terminal_size(stream.fileno()).columns
+            line = f"{spaces}\r{line}"
         stream.flush()
         os.write(stream.fileno(), f"{line}\n".encode(stream.encoding, "replace"))
     else:

@@ -16,7 +16,10 @@ from traineta.views.footer import Footer
 from traineta.views.status_lines import write_line
 
 REDRAW_S = 0.25
-BAR_WIDTHS = (6, 30)
+LEAST_BAR_WIDTH = 6
+MOST_BAR_WIDTH = 30
+# The "14:05 " of "ends about 14:05 (13:50 to 14:30), 2 h left".
+_END_TIME = r"(?<=ends about )[^(,]+"
 
 
 class Terminal:
@@ -34,7 +37,8 @@ class Terminal:
         self._thread.start()
 
     def show(self, status: Status) -> None:
-        if self._latest is None:  # rich imports on first use, which the thread must not do
+        if self._latest is None:
+            # rich imports modules on first use, which the thread must not do.
             rows(self._console, replace(status, name="\N{HORIZONTAL ELLIPSIS}"), 0.0, 80)
         self._latest = status, time.time()
 
@@ -48,7 +52,8 @@ class Terminal:
         self._footer.close()
 
     def _redraw(self) -> None:
-        with contextlib.suppress(OSError):  # the terminal has gone
+        # An OSError means that the terminal has gone.
+        with contextlib.suppress(OSError):
             while not self._closing.wait(REDRAW_S):
                 if self._latest:
                     status, shown_at = self._latest
@@ -58,38 +63,45 @@ class Terminal:
 
 def rows(console: Console, status: Status, since_s: float, width: int) -> list[str]:
     """The rows, with their escape codes. A job has a third, for its present part."""
-    name = Text(wording.printable(status.name), style="bold")
-    name.truncate(max(width // 4, 8), overflow="ellipsis")
-    facts = _fitted(wording.progress(status), "  ", width - name.cell_len - BAR_WIDTHS[0] - 2)
-    bar_width = max(min(width - name.cell_len - facts.cell_len - 2, BAR_WIDTHS[1]), 1)
-    bar = ProgressBar(1.0, status.forecast.fraction or 0.0, bar_width, complete_style="cyan")
-    drawn = Text.assemble(*((part.text, part.style or "") for part in console.render(bar)))
-    drawn.pad_right(bar_width - drawn.cell_len)
-    separator = " · " if _is_unicode(console) else " | "
+    separator = " | " if console.options.ascii_only else " · "
     outlook = _fitted(wording.outlook(status, since_s), separator, width)
-    outlook.highlight_regex(r"(?<=ends about )[^(,]+", "bold cyan")
-    texts = [Text(" ").join([name, drawn, facts]), outlook]
+    outlook.highlight_regex(_END_TIME, "bold cyan")
+    texts = [_progress_row(console, status, width), outlook]
     if status.job:
         part = wording.present_part(status)
         label = f"this {status.job.position.unit}: " if part else ""
-        texts.append(
-            Text.assemble(label, _fitted(part, separator, width - len(label)), style="dim")
-        )
+        facts = _fitted(part, separator, width - len(label))
+        texts.append(Text.assemble(label, facts, style="dim"))
     return [_styled(console, row, width) for row in texts]
 
 
-def _is_unicode(console: Console) -> bool:
-    return not console.options.ascii_only
+def _progress_row(console: Console, status: Status, width: int) -> Text:
+    """The run's name, a bar, and as many facts as leave room for the bar."""
+    name = Text(wording.printable(status.name), style="bold")
+    name.truncate(max(width // 4, 8), overflow="ellipsis")
+    room = width - name.cell_len - 2
+    facts = _fitted(wording.progress(status), "  ", room - LEAST_BAR_WIDTH)
+    bar_width = max(min(room - facts.cell_len, MOST_BAR_WIDTH), 1)
+    bar = _bar(console, status.forecast.fraction or 0.0, bar_width)
+    return Text(" ").join([name, bar, facts])
+
+
+def _bar(console: Console, fraction: float, width: int) -> Text:
+    segments = console.render(ProgressBar(1.0, fraction, width, complete_style="cyan"))
+    bar = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+    bar.pad_right(width - bar.cell_len)
+    return bar
 
 
 def _fitted(parts: list[str], separator: str, width: int) -> Text:
-    """Leaves out the last parts, which matter least, on a narrow terminal."""
+    """The parts that fit in that width, joined. The last matter least, so they go first."""
     while len(parts) > 1 and len(separator.join(parts)) > width:
         parts = parts[:-1]
     return Text(separator.join(parts))
 
 
 def _styled(console: Console, row: Text, width: int) -> str:
+    """The row as a string with its escape codes, cut to that width."""
     row.truncate(width, overflow="ellipsis")
     with console.capture() as capture:
         console.print(row, end="", soft_wrap=True)

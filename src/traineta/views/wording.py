@@ -15,17 +15,31 @@ from traineta.portable.plan import Plan
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01
 OUR_PREFIX = "[traineta]"  # of each line that stands among a run's own
+_SIZE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
+# A terminal's control sequence, such as "\x1b[1;31m" for bold red.
+_ESCAPE = re.compile(
+    r"""
+    \x1b \[
+    [0-9;?]*  # its arguments
+    [A-Za-z]  # its command
+    """,
+    re.VERBOSE,
+)
 
 
 def duration(seconds: float) -> str:
-    """The two largest units: "45 s", "3 min 20 s", "18 min", "2 h 5 min", "2 d 15 h"."""
+    """A time in its two largest units: "45 s", "3 min 20 s", "18 min", "2 h 5 min", "2 d 15 h"."""
     if round(seconds) < SECONDS_MATTER_BELOW_S:
-        parts = zip(divmod(round(seconds), 60), ("min", "s"), strict=True)
+        counts = divmod(round(seconds), 60)
+        units = ("min", "s")
     elif round(seconds / 60) < 24 * 60:
-        parts = zip(divmod(round(seconds / 60), 60), ("h", "min"), strict=True)
+        counts = divmod(round(seconds / 60), 60)
+        units = ("h", "min")
     else:
-        parts = zip(divmod(round(seconds / 3600), 24), ("d", "h"), strict=True)
-    return " ".join(f"{count:,} {unit}" for count, unit in parts if count) or "0 s"
+        counts = divmod(round(seconds / 3600), 24)
+        units = ("d", "h")
+    parts = [f"{count:,} {unit}" for count, unit in zip(counts, units, strict=True) if count]
+    return " ".join(parts) if parts else "0 s"
 
 
 def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -> str:
@@ -39,16 +53,32 @@ def clock_time(moment: datetime, beside: datetime, with_seconds: bool = False) -
 
 def chance(share: float) -> str:
     """A chance in percent. No forecast is fine enough to be certain."""
-    return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
+    if share < 0.01:
+        return "<1%"
+    if share > 0.99:
+        return ">99%"
+    return f"{share:.0%}"
 
 
 def counted(count: float, noun: str) -> str:
-    """Such as "1 epoch" or "1,200 steps"."""
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+    """A count with its noun, such as "1 epoch" or "1,200 steps"."""
+    plural = "" if round(count) == 1 else "s"
+    return f"{count:,.0f} {noun}{plural}"
 
 
 def resumes(count: int) -> str:
-    return f"resumed {'once' if count == 1 else 'twice' if count == 2 else f'{count} times'}"
+    """How often a run was resumed, such as "resumed twice"."""
+    if count == 1:
+        return "resumed once"
+    if count == 2:
+        return "resumed twice"
+    return f"resumed {count} times"
+
+
+def size(count: float) -> str:
+    """A number of bytes, such as "1.5 GB"."""
+    power = min(int(math.log10(max(count, 1))) // 3, len(_SIZE_UNITS) - 1)
+    return f"{_rounded(count / 1000**power)} {_SIZE_UNITS[power]}"
 
 
 def printable(name: str) -> str:
@@ -58,47 +88,41 @@ def printable(name: str) -> str:
 
 def without_escapes(text: str) -> str:
     """The text without a terminal's colours and moves of the cursor."""
-    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
+    return _ESCAPE.sub("", text)
 
 
 def progress(status: Status) -> list[str]:
     """How far the run has come, in parts of which the first matter most."""
+    parts = []
     fraction = status.forecast.fraction
-    parts = [] if fraction is None else [f"{math.floor(fraction * 100 + 1e-9)}%"]
+    if fraction is not None:
+        parts.append(f"{math.floor(fraction * 100 + 1e-9)}%")
     if status.job:
         return [*parts, job_position(status.job.position)]
-    return [*parts, *_of_run(status)]
+    return [*parts, *_run_facts(status)]
 
 
 def present_part(status: Status) -> list[str]:
-    """How far the part of a job that runs has come, if a run in it tells."""
+    """How far a job's running part has come. It is empty unless a run in that part is followed."""
     if not (status.job and status.job.position.has_run):
         return []
-    position, *others = _of_run(status)
-    left = status.job.part_left
-    return [position, *([f"{duration(left.estimate)} left"] if left else []), *others]
+    parts = _run_facts(status)
+    if status.job.part_left:
+        parts.insert(1, f"{duration(status.job.part_left.estimate)} left")
+    return parts
 
 
 def job_position(job: PartsPosition) -> str:
-    """Such as "fold 3 of 5", or "12 of 100 trials done, 4 running"."""
+    """Where a job stands, such as "fold 3 of 5" or "12 of 100 trials done, 4 running"."""
     of_total = "" if job.total is None else f" of {job.total:,}"
     if job.running != 1:
         running = f", {job.running:,} running" if job.running else ""
         return f"{job.done:,}{of_total} {job.unit}s done{running}"
-    place = f"{job.unit} {min(job.done + 1, job.total or job.done + 1):,}{of_total}"
+    number = job.done + 1
+    if job.total:
+        number = min(number, job.total)
+    place = f"{job.unit} {number:,}{of_total}"
     return f"{place} ({printable(job.part_name)})" if job.part_name else place
-
-
-def _of_run(status: Status) -> list[str]:
-    parts, speed = [_position(status.position)], status.forecast.speed
-    if nodes := status.nodes:
-        slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
-        parts.append(f"{nodes.count} nodes read {size(nodes.bandwidth)}/s{slowest}")
-    if speed:
-        parts.append(_speed(speed, status.speed_unit))
-    if (status.data_wait_share or 0) >= NOTABLE_DATA_WAIT:
-        parts.append(f"data wait {status.data_wait_share:.0%}")
-    return parts
 
 
 def outlook(status: Status, since_s: float = 0.0) -> list[str]:
@@ -121,44 +145,67 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     return parts
 
 
+def finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
+    """The end as a time of day with its range, and the time left."""
+    estimate_s = remaining.estimate
+    with_seconds = estimate_s < SECONDS_MATTER_BELOW_S
+    now = later(made_at, since_s)
+    end = later(made_at, estimate_s)
+    low = later(made_at, remaining.quantile(0.1))
+    high = later(made_at, remaining.quantile(0.9))
+
+    # Within a range that leaves the day of the estimate, each end names its own day.
+    beside = end if low.date() == high.date() else now
+    earliest = clock_time(low, beside, with_seconds)
+    latest = clock_time(high, beside, with_seconds)
+    span = "" if earliest == latest else f" ({earliest} to {latest})"
+
+    time_left = "overdue"
+    if since_s < estimate_s + 5:
+        time_left = f"{duration(max(estimate_s - since_s, 0))} left"
+    return f"ends about {clock_time(end, now, with_seconds)}{span}, {time_left}"
+
+
 def one_line(status: Status) -> str:
+    """A live run's name, progress and end, as a line for a log."""
     parts = [*progress(status), *present_part(status)[:1], *outlook(status)]
     return f"{printable(status.name)}: {' | '.join(parts)}"
 
 
 def position_of(status: Status) -> str:
-    """Such as "epoch 12 of ~31 (cap 200)", or "fold 3 of 5"."""
-    return job_position(status.job.position) if status.job else _position(status.position)
+    """Where a run or a job stands, such as "epoch 12 of ~31 (cap 200)" or "fold 3 of 5"."""
+    if status.job:
+        return job_position(status.job.position)
+    return _run_position(status.position)
 
 
 def ending(status: Status, is_timed: bool = True) -> str:
     """How a run has ended, to follow its name."""
     assert status.ended
-    took, position, outcome = duration(status.elapsed_s), status.position, status.ended.outcome
-    where = f"at {position.unit} {math.ceil(position.done):,}"
-    where += f" of {position.cap:,}" if position.cap else ""
-    if status.job:
-        where = f"with {job_position(replace(status.job.position, running=0))}"
-    elif status.has_stopped_early:
-        where = f"by early stopping {where}"
+    outcome = status.ended.outcome
+    error = status.ended.error
+    where = _place_of_ending(status)
     if not is_timed:
         return f"{outcome} {where}."
-    if status.ended.error == PRUNED:
-        return f"pruned after {took}, {where}."
+    time_taken = duration(status.elapsed_s)
+    if error == PRUNED:
+        return f"pruned after {time_taken}, {where}."
     if outcome != "finished":
-        cause = f" ({status.ended.error})" if status.ended.error else ""
-        return f"{outcome}{cause} after {took}, {where}."
-    return f"finished in {took}, {where}."
+        cause = f" ({error})" if error else ""
+        return f"{outcome}{cause} after {time_taken}, {where}."
+    return f"finished in {time_taken}, {where}."
 
 
 def closing(status: Status, is_timed: bool = True) -> str:
     """How a run has ended, and how good its forecasts were."""
     line = f"{printable(status.name)}: {ending(status, is_timed)}"
-    score = status.ended.score if status.ended and is_timed else None
-    return f"{line} {accuracy(score)}" if score else line
+    if is_timed and status.ended and status.ended.score:
+        line += f" {accuracy(status.ended.score)}"
+    return line
 
 
 def accuracy(score: Score) -> str:
+    """A sentence on how good a run's forecasts were."""
     return (
         f"Forecasts of the time left were {score.error:.0%} off on average,"
         f" and their range held {score.range_held:.0%} of the time."
@@ -166,10 +213,11 @@ def accuracy(score: Score) -> str:
 
 
 def limit_warning(status: Status) -> str:
-    """That a run will probably miss its time limit, and what to do about it."""
+    """A warning that a run will probably miss its time limit, with what to do about it."""
     assert status.limit
     assert status.forecast.remaining
-    limit, needed = status.limit, duration(status.forecast.remaining.estimate)
+    limit = status.limit
+    needed = duration(status.forecast.remaining.estimate)
     line = f"{printable(status.name)} will probably miss the {limit.kind}: it needs about "
     line += f"{needed} more, and has {duration(limit.left_s)}."
     if limit.reach is not None:
@@ -177,83 +225,108 @@ def limit_warning(status: Status) -> str:
         line += f" About {counted(math.floor(limit.reach), unit)} will fit."
     if limit.kind == "deadline":
         return line
-    is_slurms = limit.kind == "Slurm limit"
-    ask = f"--time={time_option(limit.needed_s)}" if is_slurms else duration(limit.needed_s)
-    return f"{line} For the whole {'job' if status.job else 'run'}, ask for {ask}."
+    if limit.kind == "Slurm limit":
+        request = f"--time={time_option(limit.needed_s)}"
+    else:
+        request = duration(limit.needed_s)
+    whole = "job" if status.job else "run"
+    return f"{line} For the whole {whole}, ask for {request}."
 
 
 def comment(status: Status) -> str:
     """The line for squeue. It stands for minutes, so it holds no countdown."""
     if status.ended:
         return status.ended.outcome
-    when, *chances = outlook(status)
-    return ", ".join(
-        [*progress(status)[: 2 if status.job else 1], when.rpartition(", ")[0], *chances]
-    )
+    progress_count = 2 if status.job else 1
+    end_and_countdown, *remarks = outlook(status)
+    end, _, _ = end_and_countdown.rpartition(", ")
+    return ", ".join([*progress(status)[:progress_count], end, *remarks])
 
 
 def assumed(plan: Plan, cap_flag: str) -> str:
     """What is assumed of a run that is read from its output or log, with the flag for each."""
-    stop = "no early stop (--patience)"
-    if rule := plan.stop:
-        stop = f"patience {rule.patience} (--patience), min_delta {rule.min_delta:g} (--min-delta)"
-        if plan.is_rule_learnt:
-            stop = f"patience {rule.patience}, as learnt from where earlier runs ended (--patience)"
-    elif plan.rule_dropped == "outlasted":
-        stop = "no early stop, since it went on past its patience (--patience)"
     count = plan.max_epochs or plan.max_steps
     cap = f"a cap of {round(count):,} {plan.epoch_name}s" if count else "no cap"
+    assumptions = f"{_assumed_stop(plan)}, and {cap} ({cap_flag})"
     if plan.metric is None:
-        seen = "No validation value has been printed yet (--metric), so this assumes"
-        return f"{seen} {stop}, and {cap} ({cap_flag})."
+        return (
+            f"No validation value has been printed yet (--metric), so this assumes {assumptions}."
+        )
     better = "higher" if plan.mode == "max" else "lower"
     following = f"Following {printable(plan.metric)} (--metric), where {better} is better (--mode)"
-    return f"{following}, with {stop}, and {cap} ({cap_flag})."
+    return f"{following}, with {assumptions}."
 
 
 def shift(status: Status) -> str:
-    """Why there is a new estimate."""
+    """A line that says why there is a new estimate: the pace or the bandwidth has changed."""
     assert status.shift
-    before, after, unit = status.shift.before, status.shift.after, status.position.unit
-    verb = f"{'rose' if after > before else 'fell'} {abs(after / before - 1):.0%}"
-    cause = f"read bandwidth {verb}, from {size(before)}/s to {size(after)}/s"
+    before = status.shift.before
+    after = status.shift.after
+    verb = "rose" if after > before else "fell"
+    change = f"{verb} {abs(after / before - 1):.0%}"
     if status.shift.of == "pace":
-        cause = f"time per {unit} {verb}, from {_rounded(before)} s to {_rounded(after)} s"
+        unit = status.position.unit
+        cause = f"time per {unit} {change}, from {_rounded(before)} s to {_rounded(after)} s"
+    else:
+        cause = f"read bandwidth {change}, from {size(before)}/s to {size(after)}/s"
     return f"{printable(status.name)}: {cause}; new estimate: {outlook(status)[0]}"
 
 
-def size(count: float) -> str:
-    power = min(int(math.log10(max(count, 1))) // 3, 5)
-    return f"{_rounded(count / 1000**power)} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+def _run_facts(status: Status) -> list[str]:
+    """A single run's position, and then what is known of its nodes, speed and data wait."""
+    parts = [_run_position(status.position)]
+    nodes = status.nodes
+    if nodes:
+        slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
+        parts.append(f"{nodes.count} nodes read {size(nodes.bandwidth)}/s{slowest}")
+    if status.forecast.speed:
+        parts.append(_speed(status.forecast.speed, status.speed_unit))
+    if status.data_wait_share is not None and status.data_wait_share >= NOTABLE_DATA_WAIT:
+        parts.append(f"data wait {status.data_wait_share:.0%}")
+    return parts
 
 
-def _position(position: Position) -> str:
-    done, end, cap = math.ceil(position.done), position.end, position.cap
+def _run_position(position: Position) -> str:
+    done = math.ceil(position.done)
+    end = position.end
+    cap = position.cap
     text = f"{position.unit} {done:,}"
+    # A run that will surely reach its cap needs no forecast beside that.
     if end is None or end.quantile(0.1) == cap == end.estimate:
         return f"{text} of {cap:,}" if cap else text
     text += f" of ~{max(end.estimate, done):,.0f}"
     return f"{text} (cap {cap:,})" if cap else text
 
 
-def finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
-    """The end as a time of day with its range, and the time left."""
-    estimate = remaining.estimate
-    precise, now = estimate < SECONDS_MATTER_BELOW_S, later(made_at, since_s)
-    low, high = (later(made_at, remaining.quantile(q)) for q in (0.1, 0.9))
-    end = later(made_at, estimate)
-    # Within a range that leaves the day of the estimate, each end names its own day.
-    beside = end if low.date() == high.date() else now
-    earliest, latest = clock_time(low, beside, precise), clock_time(high, beside, precise)
-    span = "" if earliest == latest else f" ({earliest} to {latest})"
-    left = f"{duration(max(estimate - since_s, 0))} left" if since_s < estimate + 5 else "overdue"
-    return f"ends about {clock_time(end, now, precise)}{span}, {left}"
+def _place_of_ending(status: Status) -> str:
+    """Where a run has ended, such as "at epoch 3 of 50" or "with 5 of 5 folds done"."""
+    if status.job:
+        return f"with {job_position(replace(status.job.position, running=0))}"
+    position = status.position
+    where = f"at {position.unit} {math.ceil(position.done):,}"
+    if position.cap:
+        where += f" of {position.cap:,}"
+    return f"by early stopping {where}" if status.has_stopped_early else where
+
+
+def _assumed_stop(plan: Plan) -> str:
+    rule = plan.stop
+    if rule and plan.is_rule_learnt:
+        return f"patience {rule.patience}, as learnt from where earlier runs ended (--patience)"
+    if rule:
+        return f"patience {rule.patience} (--patience), min_delta {rule.min_delta:g} (--min-delta)"
+    if plan.rule_dropped == "outlasted":
+        return "no early stop, since it went on past its patience (--patience)"
+    return "no early stop (--patience)"
 
 
 def _speed(speed: float, unit: str) -> str:
+    """A speed the way round that gives a number over 1: "12 steps/s", or "4.5 s/step"."""
     if _rounded(speed) == "1":
         return f"1 {unit}/s"
-    return f"{_rounded(speed)} {unit}s/s" if speed > 1 else f"{_rounded(1 / speed)} s/{unit}"
+    if speed > 1:
+        return f"{_rounded(speed)} {unit}s/s"
+    return f"{_rounded(1 / speed)} s/{unit}"
 
 
 def _rounded(value: float) -> str:

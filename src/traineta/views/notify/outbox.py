@@ -21,7 +21,7 @@ class DeliveryError(Exception):
     """A receiver has not taken a message."""
 
 
-def _print(failure: Exception) -> None:
+def _print_failure(failure: Exception) -> None:
     print(f"traineta: {failure}", file=sys.stderr)
 
 
@@ -29,9 +29,9 @@ class Outbox:
     """The way to the receivers. `on_failure` is called in a thread."""
 
     def __init__(
-        self, receivers: Receivers, on_failure: Callable[[Exception], object] = _print
+        self, receivers: Receivers, on_failure: Callable[[Exception], object] = _print_failure
     ) -> None:
-        self._process = process = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, str(Path(__file__).with_name("sender.py")), str(os.getpid())],
             bufsize=0,
             stdin=subprocess.PIPE,
@@ -39,32 +39,37 @@ class Outbox:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        assert process.stdin
-        self._writer = BackgroundWriter(self._write, process.stdin.close)
-        self._failures = start_thread(lambda: self._pass_on_failures(on_failure))
+        assert self._process.stdin
+        self._writer = BackgroundWriter(self._write, self._process.stdin.close)
+        self._failure_thread = start_thread(lambda: self._pass_on_failures(on_failure))
         self._order(urls=receivers.urls)
 
-    def tell_if_due(self, told: Told, now: Outlook) -> Told:
+    def tell_if_due(self, record: Told, now: Outlook) -> Told:
         """Sends the message that the policy asks for, and gives what has then been told."""
-        told_then, event = decide(told, now)
+        updated, event = decide(record, now)
         if event:
-            self.send(message(event, now, told))
-        return told_then
+            self.send(message(event, now, record))
+        return updated
 
     def send(self, message: dict[str, Any]) -> None:
+        """Sends a message to every receiver, without waiting."""
         self._order(send=message)
 
     def send_if_killed(self, message: dict[str, Any] | None) -> None:
-        """It goes out if this process ends without `close`. It replaces the one before."""
+        """Sets the one message that goes out if this process ends without `close`."""
         self._order(if_killed=message)
 
     def close(self, wait_s: float = LAST_MESSAGE_WAIT_S) -> bool:
-        """Whether all was dealt with in that time. If not, the sender goes on by itself."""
+        """Ends the sender, and says whether all messages were dealt with in that time.
+
+        If not, the sender goes on by itself.
+        """
         self.send_if_killed(None)
-        self._order()  # a forked child may hold the pipe open, so its end would go unseen
+        # An empty order marks the end, since a forked child may hold the pipe open.
+        self._order()
         self._writer.close(wait_s)
-        self._failures.join(wait_s)
-        return not self._failures.is_alive()
+        self._failure_thread.join(wait_s)
+        return not self._failure_thread.is_alive()
 
     def _order(self, **order: object) -> None:
         self._writer.put(json.dumps(order).encode() + b"\n")
@@ -72,7 +77,8 @@ class Outbox:
     def _write(self, lines: bytes) -> None:
         assert self._process.stdin
         while lines:
-            lines = lines[self._process.stdin.write(lines) :]
+            written_count = self._process.stdin.write(lines)
+            lines = lines[written_count:]
 
     def _pass_on_failures(self, on_failure: Callable[[Exception], object]) -> None:
         assert self._process.stdout

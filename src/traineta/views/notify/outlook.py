@@ -29,33 +29,40 @@ class Outlook:
 
 
 def outlook_of(status: Status) -> Outlook:
-    job, limit, ended = status.job, status.limit, status.ended
+    """The outlook of a run that is being followed."""
+    limit = status.limit
     return Outlook(
         name=status.name,
-        state="running" if not ended else "finished" if ended.outcome == "finished" else "failed",
+        state=_state(status),
         elapsed_s=status.elapsed_s,
         forecast=status.forecast,
         position=wording.position_of(status),
-        is_partial=bool(job and job.is_partial),
+        is_partial=bool(status.job and status.job.is_partial),
         limit=limit.kind if limit else "",
         limit_left_s=limit.left_s if limit else 0.0,
         fit_chance=limit.chance if limit else None,
-        ending=wording.ending(status) if ended else "",
+        ending=wording.ending(status) if status.ended else "",
     )
 
 
 def stalled(last: Outlook, silence_s: float) -> Outlook:
+    """The outlook of a run that has been silent for that long since its `last`."""
     forecast = _with_no_end(last.forecast, "The run has made no progress for long.")
     return replace(last, state="stalled", silence_s=silence_s, forecast=forecast)
 
 
 def killed(last: Outlook) -> Outlook:
-    """A run that has gone with no word of its end."""
-    took = wording.duration(last.elapsed_s)
-    ending = f"has died or was killed, after about {took}, at {last.position}."
-    return replace(
-        last, state="failed", ending=ending, forecast=_with_no_end(last.forecast, KILLED)
-    )
+    """The outlook of a run that has gone with no word of its end."""
+    time_taken = wording.duration(last.elapsed_s)
+    ending = f"has died or was killed, after about {time_taken}, at {last.position}."
+    forecast = _with_no_end(last.forecast, KILLED)
+    return replace(last, state="failed", ending=ending, forecast=forecast)
+
+
+def _state(status: Status) -> State:
+    if not status.ended:
+        return "running"
+    return "finished" if status.ended.outcome == "finished" else "failed"
 
 
 def _with_no_end(forecast: Forecast, reason: str) -> Forecast:

@@ -8,16 +8,30 @@ from traineta.views.notify.outlook import Outlook
 
 Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished"]
 
-LEAST_LEFT_S = 60.0  # nobody plans around a nearer end
-NARROW, FAR_ENOUGH = 1.5, 0.2  # the range's high over its low end; else, the share that is done
-LEAST_MOVE_S, LEAST_MOVE = 120.0, 0.25  # the second is a share of the whole time, for each message
-LASTING_S, LASTING = 5.0, 0.1  # news must hold so long, and for this share of the time so far
-STALL_SHARE, LONGEST_STALL_WAIT_S, MOST_STALLS = 0.25, 600.0, 3
+# Nobody plans around a nearer end.
+LEAST_LEFT_S = 60.0
+
+# The first forecast waits for a narrow range (its high end over its low), or for a share done.
+NARROW_RATIO = 1.5
+FAR_ENOUGH_SHARE = 0.2
+
+# An end must move by this time, and by this share of the whole time for each message so far.
+LEAST_MOVE_S = 120.0
+LEAST_MOVE_SHARE = 0.25
+
+# An event must hold for this time, and for this share of the time so far.
+LASTING_S = 5.0
+LASTING_SHARE = 0.1
+
+# A silence must last for this share of the time so far, or for the longest wait.
+STALL_SHARE = 0.25
+LONGEST_STALL_WAIT_S = 600.0
+MOST_STALLS = 3
 
 
 @dataclass(frozen=True)
 class Told:
-    """What the user has been told of one run, and the news that is being waited out."""
+    """What the user has been told of one run, and the event that is being waited out."""
 
     end_s: Distribution | None = None  # as last told, from the run's start
     ends_told: int = 0
@@ -29,59 +43,72 @@ class Told:
     pending_since_s: float = 0.0
 
 
-def decide(told: Told, now: Outlook) -> tuple[Told, Event | None]:
+def decide(record: Told, now: Outlook) -> tuple[Told, Event | None]:
     """The message that is due, if any, and what will then have been told."""
-    if told.is_over:
-        return told, None
+    if record.is_over:
+        return record, None
     if now.state == "finished" or now.state == "failed":
-        return replace(told, is_over=True), now.state
+        return replace(record, is_over=True), now.state
     if now.state == "stalled":
-        return _on_silence(told, now)
-    told, news = replace(told, is_stalled=False), _news(told, now)
-    if news != told.pending:
-        return replace(told, pending=news, pending_since_s=now.elapsed_s), None
-    lasted_s = now.elapsed_s - told.pending_since_s
-    if news is None or lasted_s < max(LASTING_S, LASTING * told.pending_since_s):
-        return told, None
-    return replace(with_end_told(told, now), will_miss=told.will_miss or news == "will_miss"), news
+        return _on_silence(record, now)
+
+    record = replace(record, is_stalled=False)
+    event = _forecast_event(record, now)
+    if event != record.pending:
+        return replace(record, pending=event, pending_since_s=now.elapsed_s), None
+    lasted_s = now.elapsed_s - record.pending_since_s
+    if event is None or lasted_s < max(LASTING_S, LASTING_SHARE * record.pending_since_s):
+        return record, None
+    if event == "will_miss":
+        record = replace(record, will_miss=True)
+    return with_end_told(record, now), event
 
 
-def with_end_told(told: Told, now: Outlook) -> Told:
-    """Later forecasts are compared with this one."""
-    if (remaining := now.forecast.remaining) is None:
-        return told
-    return replace(
-        told, end_s=remaining + now.elapsed_s, ends_told=told.ends_told + 1, pending=None
-    )
+def with_end_told(record: Told, now: Outlook) -> Told:
+    """The record with the present forecast as the one that later ones are compared with."""
+    remaining = now.forecast.remaining
+    if remaining is None:
+        return record
+    end_s = remaining + now.elapsed_s
+    return replace(record, end_s=end_s, ends_told=record.ends_told + 1, pending=None)
 
 
-def _on_silence(told: Told, now: Outlook) -> tuple[Told, Event | None]:
-    """The longer a run has worked, the longer a pause it is allowed, as for saving a checkpoint."""
+def _on_silence(record: Told, now: Outlook) -> tuple[Told, Event | None]:
+    """Decides as `decide` does, for a run that has stalled."""
+    # The longer a run has worked, the longer a pause it is allowed, as for saving a checkpoint.
     allowed_s = min(STALL_SHARE * now.elapsed_s, LONGEST_STALL_WAIT_S)
-    if told.is_stalled or told.stalls >= MOST_STALLS or now.silence_s < allowed_s:
-        return told, None
-    return replace(told, is_stalled=True, stalls=told.stalls + 1), "stalled"
+    if record.is_stalled or record.stalls >= MOST_STALLS or now.silence_s < allowed_s:
+        return record, None
+    return replace(record, is_stalled=True, stalls=record.stalls + 1), "stalled"
 
 
-def _news(told: Told, now: Outlook) -> Event | None:
-    if (remaining := now.forecast.remaining) is None:
+def _forecast_event(record: Told, now: Outlook) -> Event | None:
+    """The event that the present forecast would be worth a message for, if it lasts."""
+    remaining = now.forecast.remaining
+    if remaining is None:
         return None
-    if now.fit_chance is not None and now.fit_chance < 0.5 and not told.will_miss:
+    if now.fit_chance is not None and now.fit_chance < 0.5 and not record.will_miss:
         return "will_miss"
     if now.is_partial:
         return None
-    if told.end_s is not None:
-        return "moved" if _has_moved(told, told.end_s, now.elapsed_s, remaining) else None
-    is_narrow = remaining.quantile(0.9) <= NARROW * remaining.quantile(0.1)
-    is_far_enough = now.elapsed_s >= FAR_ENOUGH * (now.elapsed_s + remaining.estimate)
-    is_worth_planning_on = remaining.estimate >= LEAST_LEFT_S and (is_narrow or is_far_enough)
-    return "forecast" if is_worth_planning_on else None
+    if record.end_s is None:
+        return "forecast" if _is_worth_planning_on(now.elapsed_s, remaining) else None
+    return "moved" if _has_moved(record.end_s, record.ends_told, now.elapsed_s, remaining) else None
 
 
-def _has_moved(told: Told, was: Distribution, elapsed_s: float, remaining: Distribution) -> bool:
-    """Whether the end has left the range that was told, and by more with each message."""
+def _is_worth_planning_on(elapsed_s: float, remaining: Distribution) -> bool:
+    is_narrow = remaining.quantile(0.9) <= NARROW_RATIO * remaining.quantile(0.1)
+    is_far_enough = elapsed_s >= FAR_ENOUGH_SHARE * (elapsed_s + remaining.estimate)
+    return remaining.estimate >= LEAST_LEFT_S and (is_narrow or is_far_enough)
+
+
+def _has_moved(
+    last_end_s: Distribution, message_count: int, elapsed_s: float, remaining: Distribution
+) -> bool:
+    """Whether the end has left the range that was last sent, and by more with each message."""
     end_s = elapsed_s + remaining.estimate
-    least_s = max(LEAST_MOVE * told.ends_told * min(was.estimate, end_s), LEAST_MOVE_S)
-    is_in_range = was.quantile(0.1) <= end_s <= was.quantile(0.9)
-    is_far = abs(end_s - was.estimate) >= least_s
+    sooner_end_s = min(last_end_s.estimate, end_s)
+    least_move_s = max(LEAST_MOVE_SHARE * message_count * sooner_end_s, LEAST_MOVE_S)
+    is_in_range = last_end_s.quantile(0.1) <= end_s <= last_end_s.quantile(0.9)
+    is_far = abs(end_s - last_end_s.estimate) >= least_move_s
     return is_far and not is_in_range and remaining.estimate >= LEAST_LEFT_S

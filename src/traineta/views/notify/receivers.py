@@ -21,7 +21,7 @@ class Receivers:
     urls: tuple[str, ...] = field(default=(), repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A process that is being started gets them. Any other pickle may be saved to a file."""
+        """Pickles the URLs only for a process that is being started: other pickles may be saved."""
         if multiprocessing.context.get_spawning_popen():
             return Receivers, (self.urls,)
         return type(None), ()
@@ -30,54 +30,64 @@ class Receivers:
         return self
 
     def but_for_the_environments(self) -> "Receivers":
-        others = os.environ.get(VARIABLE, "").split()
-        return Receivers(tuple(url for url in self.urls if url not in others))
+        """These receivers, less those that `TRAINETA_NOTIFY` names."""
+        environments_urls = os.environ.get(VARIABLE, "").split()
+        return Receivers(tuple(url for url in self.urls if url not in environments_urls))
 
 
 Notify = str | Sequence[str] | Receivers | None
 
 
 def receivers_in(given: Notify, argument: str) -> Receivers | None:
-    """Those that the user gave as that argument, checked. Spaces separate several."""
+    """The receivers that the user gave as that argument, checked. Spaces separate several."""
     if given is None or isinstance(given, Receivers):
         return given
     texts = [given] if isinstance(given, str) else given
-    if not (isinstance(texts, Sequence) and all(isinstance(it, str) for it in texts)):
+    if not (isinstance(texts, Sequence) and all(isinstance(text, str) for text in texts)):
         raise WrongTypeError(f"{argument} must be a URL or a list of them, {_FORMS}")
     urls = tuple(dict.fromkeys(" ".join(texts).split()))
     for number, url in enumerate(urls, start=1):
-        _check(url, argument if len(urls) == 1 else f"URL {number} of {argument}")
+        label = argument if len(urls) == 1 else f"URL {number} of {argument}"
+        _check_url(url, label)
     return Receivers(urls)
 
 
 def or_the_environments(given: Receivers | None) -> Receivers:
-    return given or receivers_in(os.environ.get(VARIABLE), VARIABLE) or Receivers()
+    """The given receivers, or else those that `TRAINETA_NOTIFY` names, which may be none."""
+    if given is not None:
+        return given
+    return receivers_in(os.environ.get(VARIABLE), VARIABLE) or Receivers()
 
 
-def _check(url: str, which: str) -> None:
-    scheme, is_url, _ = url.lower().partition("://")
-    if not is_url or (scheme in ("http", "https") and not _has_a_host(url)):
-        raise TrainetaError(f"{which} is no URL; give one {_FORMS}")
-    if scheme not in ("http", "https") and not _is_known_to_apprise(url, which):
-        raise TrainetaError(f"{which} is no URL that Apprise takes; see its list of services")
+def _check_url(url: str, label: str) -> None:
+    """Refuses a URL that no message could go to. The error names it by its label alone."""
+    scheme, separator, _ = url.lower().partition("://")
+    is_http = scheme in ("http", "https")
+    if not separator or (is_http and not _has_a_host(url)):
+        raise TrainetaError(f"{label} is no URL; give one {_FORMS}")
+    if not is_http and not _is_known_to_apprise(url, label):
+        raise TrainetaError(f"{label} is no URL that Apprise takes; see its list of services")
 
 
 def _has_a_host(url: str) -> bool:
     try:
-        return bool(urlsplit(url).hostname) and urlsplit(url).port != 0
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
 
 
-def _is_known_to_apprise(url: str, which: str) -> bool:
+def _is_known_to_apprise(url: str, label: str) -> bool:
     try:
         import apprise
     except ImportError:
         remedy = "run pip install '.[notify]' in traineta's folder"
-        raise TrainetaError(f"{which} needs Apprise, since it is not http(s); {remedy}") from None
-    its_log = logging.getLogger("apprise")  # which would quote a wrong URL
-    was_disabled, its_log.disabled = its_log.disabled, True
+        raise TrainetaError(f"{label} needs Apprise, since it is not http(s); {remedy}") from None
+    # Apprise's log would quote a wrong URL.
+    logger = logging.getLogger("apprise")
+    was_disabled = logger.disabled
+    logger.disabled = True
     try:
         return apprise.Apprise.instantiate(url) is not None
     finally:
-        its_log.disabled = was_disabled
+        logger.disabled = was_disabled

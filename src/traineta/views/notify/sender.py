@@ -22,9 +22,12 @@ import urllib.parse
 import urllib.request
 from typing import Any
 
-TIMEOUT_S, LONGEST_LIFE_AFTER_THE_END_S, PARENT_POLL_S = 10, 45, 1.0
+TIMEOUT_S = 10
+LONGEST_LIFE_AFTER_THE_END_S = 45
+PARENT_POLL_S = 1.0
 
 Message = dict[str, Any]
+MessageQueue = queue.SimpleQueue[Message | None]  # None marks its end
 
 
 class Refused(Exception):
@@ -32,13 +35,14 @@ class Refused(Exception):
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would turn the POST into a GET, and lose the message in silence."""
+    """Refuses a redirect, which would turn the POST into a GET and lose the message in silence."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
 
 
 def post(url: str, message: Message) -> None:
+    """Posts a message as JSON. A login in the URL goes as Basic authentication."""
     parts = urllib.parse.urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
     headers = {"Content-Type": "application/json", "User-Agent": "traineta"}
@@ -58,68 +62,89 @@ def post(url: str, message: Message) -> None:
 def hand_to_apprise(url: str, message: Message) -> None:
     import apprise
 
-    title, plain = f"traineta: {message['event'].replace('_', ' ')}", apprise.NotifyFormat.TEXT
-    if not apprise.Apprise(url).notify(message["text"], title, body_format=plain):
+    title = f"traineta: {message['event'].replace('_', ' ')}"
+    if not apprise.Apprise(url).notify(
+        message["text"], title, body_format=apprise.NotifyFormat.TEXT
+    ):
         raise Refused("Apprise could not deliver it")
 
 
-def deliver_in_order(url: str, which: str, messages: "queue.SimpleQueue[Message | None]") -> None:
-    deliver = post if url.lower().startswith(("http://", "https://")) else hand_to_apprise
+def deliver_in_order(url: str, label: str, messages: MessageQueue) -> None:
+    """Delivers a queue's messages to one receiver, and prints a line for each that fails."""
+    is_http = url.lower().startswith(("http://", "https://"))
+    deliver = post if is_http else hand_to_apprise
     while message := messages.get():
         try:
             deliver(url, message)
         except Exception as error:
             cause = str(error) if isinstance(error, Refused) else type(error).__name__
-            with contextlib.suppress(OSError):  # the training may be gone
-                os.write(1, f"{which} did not take the message: {cause}\n".encode())
+            # The training, which reads this line, may be gone.
+            with contextlib.suppress(OSError):
+                os.write(1, f"{label} did not take the message: {cause}\n".encode())
 
 
-def read_orders(orders: "queue.SimpleQueue[Message | None]") -> None:
-    with contextlib.suppress(ValueError):  # a kill may cut the last line short
+def read_orders(orders: MessageQueue) -> None:
+    """Queues each line of standard input, and then None."""
+    # A kill may cut the last line short.
+    with contextlib.suppress(ValueError):
         for line in open(0, "rb", closefd=False):  # noqa: SIM115
             orders.put(json.loads(line))
     orders.put(None)
 
 
 def main(parent: int) -> None:
-    for name in (
-        "SIGINT",
-        "SIGTERM",
-        "SIGHUP",
-        "SIGUSR1",
-        "SIGUSR2",
-    ):  # Slurm signals us too
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
-    orders: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+    """Carries out the orders of the process `parent`, and exits soon after their end."""
+    _ignore_signals()
+    orders = MessageQueue()
     threading.Thread(target=read_orders, args=[orders], daemon=True).start()
-    urls = (orders.get() or {}).get("urls", [])
-    outboxes, threads = [], []
-    for number, url in enumerate(urls, start=1):  # a thread each, so that none waits for another
-        outboxes.append(outbox := queue.SimpleQueue[Message | None]())
-        work = url, f"receiver {number}" if len(urls) > 1 else "the receiver", outbox
-        threads.append(threading.Thread(target=deliver_in_order, args=work, daemon=True))
-        threads[-1].start()
+    first_order = orders.get() or {}
+    outboxes, threads = _start_deliveries(first_order.get("urls", []))
+
     if_killed = None
     while order := _next_order(orders, parent):
         if_killed = order.get("if_killed", if_killed)
-        for outbox in outboxes if "send" in order else ():
-            outbox.put(order["send"])
+        if "send" in order:
+            for outbox in outboxes:
+                outbox.put(order["send"])
+
     for outbox in outboxes:
         outbox.put(if_killed)
         outbox.put(None)
     deadline = time.monotonic() + LONGEST_LIFE_AFTER_THE_END_S
     for thread in threads:
         thread.join(max(deadline - time.monotonic(), 0))
-    os._exit(0)  # a thread may be stuck in a receiver
+    # A thread may be stuck in a receiver, so the exit waits for nothing.
+    os._exit(0)
 
 
-def _next_order(orders: "queue.SimpleQueue[Message | None]", parent: int) -> Message | None:
-    """None at the end. A loader's forked workers may hold the input open after a kill."""
+def _ignore_signals() -> None:
+    """Ignores the signals that end a training, since Slurm sends them to this process too."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+
+
+def _start_deliveries(urls: list[str]) -> tuple[list[MessageQueue], list[threading.Thread]]:
+    """Gives each receiver a queue and a thread, so that none waits for another."""
+    outboxes = []
+    threads = []
+    for number, url in enumerate(urls, start=1):
+        label = f"receiver {number}" if len(urls) > 1 else "the receiver"
+        outbox = MessageQueue()
+        thread = threading.Thread(target=deliver_in_order, args=(url, label, outbox), daemon=True)
+        thread.start()
+        outboxes.append(outbox)
+        threads.append(thread)
+    return outboxes, threads
+
+
+def _next_order(orders: MessageQueue, parent: int) -> Message | None:
+    """The next order, or None once the input has ended or the parent has gone."""
     while True:
         try:
             return orders.get(timeout=PARENT_POLL_S)
         except queue.Empty:
+            # A loader's forked workers may hold the input open after a kill.
             if os.name == "posix" and os.getppid() != parent:
                 return None
 

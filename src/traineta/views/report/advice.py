@@ -8,7 +8,11 @@ from traineta.views import wording
 from traineta.views.limit_warning import will_miss
 from traineta.views.report.data import ReportData
 
-NOTABLE_SAVING, NOTABLE_USE, LAST_STRETCH = 0.1, 0.2, 0.1  # shares of the run
+# These three are shares of the run.
+NOTABLE_SAVING = 0.1
+NOTABLE_USE = 0.2
+LAST_STRETCH = 0.1
+
 LEAST_CHECKS = 5
 _REMEDIES = {
     Use.WAITING.value: "More loader workers, or data on a faster disk, would shorten that.",
@@ -18,8 +22,9 @@ _REMEDIES = {
 
 
 def advice(report: ReportData, best: int | None) -> Iterator[str]:
-    """`best` is the place of the best value."""
-    now, entry = report.now, report.entry
+    """The sentences under "What to change". `best` is the index of the best value."""
+    now = report.now
+    entry = report.entry
     if entry.is_live and will_miss(now):
         yield wording.limit_warning(now)
     if entry.state == "stalled":
@@ -36,20 +41,33 @@ def advice(report: ReportData, best: int | None) -> Iterator[str]:
 
 
 def _on_stopping(report: ReportData, best: int) -> Iterator[str]:
-    past, position, checks = report.past, report.now.position, len(report.past.values)
-    if checks < LEAST_CHECKS:
+    """Advice on the cap and the patience of a run that has finished."""
+    past = report.past
+    position = report.now.position
+    check_count = len(past.values)
+    if check_count < LEAST_CHECKS:
         return
-    if best + 1 > (1 - LAST_STRETCH) * checks and position.done == position.cap:
+    is_best_late = best + 1 > (1 - LAST_STRETCH) * check_count
+    if is_best_late and position.done == position.cap:
         yield f"It was still improving at its last {position.unit}. A higher cap may do better."
-    others = past.alternatives(report.rule, report.has_rule)
-    other = next((it for it in others if it.stop and it.best == past.values[best]), None)
-    if other and other.stop and other.stop <= (1 - NOTABLE_SAVING) * checks:
-        sooner = wording.duration(past.times[-1] - past.times[other.stop - 1])
-        if not report.is_timed:
-            sooner = wording.counted(
-                past.positions[-1] - past.positions[other.stop - 1], position.unit
+
+    # Only the least patience that keeps the best value is worth suggesting.
+    for alternative in past.alternatives(report.rule, report.has_rule):
+        if not alternative.stop or alternative.best != past.values[best]:
+            continue
+        if alternative.stop <= (1 - NOTABLE_SAVING) * check_count:
+            saving = _saving(report, alternative.stop)
+            yield (
+                f"Early stopping with a patience of {alternative.patience} would have ended it "
+                f"{saving} sooner, with the same best value. "
+                "Check that on a few runs before you rely on it."
             )
-        yield (
-            f"Early stopping with a patience of {other.patience} would have ended it {sooner} "
-            "sooner, with the same best value. Check that on a few runs before you rely on it."
-        )
+        return
+
+
+def _saving(report: ReportData, stop: int) -> str:
+    """What a stop at that check would have saved, such as "18 min" or "9 epochs"."""
+    past = report.past
+    if report.is_timed:
+        return wording.duration(past.times[-1] - past.times[stop - 1])
+    return wording.counted(past.positions[-1] - past.positions[stop - 1], report.now.position.unit)

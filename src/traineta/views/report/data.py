@@ -26,7 +26,13 @@ class ReportData:
     @property
     def uses(self) -> list[tuple[str, float, float]]:
         """Where the time went: each use with its seconds and its share, the largest first."""
-        by_use = self.past.seconds_by_use if self.is_timed and not self.now.job else {}
-        whole = sum(by_use.values())
-        uses = [(use, it, it / whole) for use, it in by_use.items() if it > whole / 200]
+        if not self.is_timed or self.now.job:
+            return []
+        seconds_by_use = self.past.seconds_by_use
+        whole_s = sum(seconds_by_use.values())
+        uses = [
+            (use, seconds, seconds / whole_s)
+            for use, seconds in seconds_by_use.items()
+            if seconds > whole_s / 200
+        ]
         return sorted(uses, key=lambda use: -use[1])

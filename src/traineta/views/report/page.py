@@ -4,9 +4,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from traineta.forecast.status import Status
 from traineta.views import list_wording, wording
 from traineta.views.report import run_charts
 from traineta.views.report.advice import advice
+from traineta.views.report.chart import Chart
 from traineta.views.report.data import ReportData
 from traineta.views.report.parts_chart import best_part, timeline
 from traineta.views.templates import TEMPLATES
@@ -14,56 +16,89 @@ from traineta.views.templates import TEMPLATES
 
 def render_report(report: ReportData, template: str = "report.html") -> str:
     """The report as HTML. The dashboard has a `template` that extends it."""
-    past, now = report.past, report.now
-    has_finished = now.ended is not None and now.ended.outcome == "finished"
-    score = None
-    if now.ended and has_finished and report.is_timed:
-        score = now.ended.score or past.score(now.elapsed_s)
-    best = past.best_check(report.rule)
+    job = report.past.job
+    best = report.past.best_check(report.rule)
     return TEMPLATES.get_template(template).render(
-        vars(report) | _charts(report, best, has_finished),
+        vars(report),
+        curve=None if best is None else _curve_chart(report, best),
+        forecasts=_forecasts_chart(report),
+        others=_other_charts(report),
         summary=_summary(report),
-        accuracy=score and wording.accuracy(score),
+        accuracy=_accuracy(report),
         advice=list(advice(report, best)),
-        best_part=best_part(past.job),
-        timeline=timeline(past.job, now.elapsed_s) if now.job else [],
+        best_part=best_part(job),
+        timeline=timeline(job, report.now.elapsed_s) if report.now.job else [],
         best=None if best is None else _best(report, best),
         uses=report.uses,
         alternatives=[] if best is None else _alternatives(report, best),
     )
 
 
+def _has_finished(report: ReportData) -> bool:
+    ended = report.now.ended
+    return ended is not None and ended.outcome == "finished"
+
+
 def _summary(report: ReportData) -> str:
-    """What became of the run, to follow "It"."""
-    entry, now = report.entry, report.now
-    attempts = len(entry.snapshot.earlier_s)
-    resumed = f" It was {wording.resumes(attempts)}." if attempts else ""
+    """What became of the run, to follow "This training"."""
+    entry = report.entry
+    now = report.now
+    resume_count = len(entry.snapshot.earlier_s)
+    resumed = f" It was {wording.resumes(resume_count)}." if resume_count else ""
+    # Most logs do not say how their run ended, so an imported one only seems abandoned.
     if now.ended and not (entry.snapshot.imported_from and now.ended.outcome == "abandoned"):
         return wording.ending(replace(now, elapsed_s=entry.whole_s), report.is_timed) + resumed
     verb = "is running," if entry.state == "running" else "was last heard from"
     return f"{verb} at {list_wording.position(entry)}.{resumed}"
 
 
-def _charts(report: ReportData, best: int | None, has_finished: bool) -> dict[str, Any]:
-    past, now, statuses = report.past, report.now, report.past.statuses
-    since = past.times[0] if now.job and len(past.times) else 0.0
-    of_last_fit = [it for it in statuses if it.elapsed_s >= since]
-    then = of_last_fit[len(of_last_fit) // 2] if now.ended and of_last_fit else now
-    stop, unit = then.position.end if report.has_rule else None, now.position.unit
-    forecasts = None
+def _accuracy(report: ReportData) -> str:
+    """A sentence on how good the forecasts were. It is empty where the truth is not known."""
+    now = report.now
+    if not (now.ended and _has_finished(report) and report.is_timed):
+        return ""
+    score = now.ended.score or report.past.score(now.elapsed_s)
+    return wording.accuracy(score) if score else ""
+
+
+def _curve_chart(report: ReportData, best: int) -> Chart:
+    """The validation curve. An ended run's has the stop that was forecast half-way through."""
+    now = report.now
+    has_ended = bool(now.ended)
+    stop = None
+    if report.has_rule:
+        status = _half_way_status(report) if has_ended else now
+        stop = status.position.end
+    return run_charts.curve(report.past, now.position.unit, best, stop, has_ended)
+
+
+def _half_way_status(report: ReportData) -> Status:
+    """How the run, or a job's last run, stood half-way. With no such status, how it stands now."""
+    past = report.past
+    began_s = 0.0
+    if report.now.job and len(past.times):
+        began_s = past.times[0]
+    statuses = [status for status in past.statuses if status.elapsed_s >= began_s]
+    return statuses[len(statuses) // 2] if statuses else report.now
+
+
+def _forecasts_chart(report: ReportData) -> Chart | None:
+    """The forecasts of the time left, or else those of the last position, if there were any."""
+    now = report.now
+    statuses = report.past.statuses
+    has_finished = _has_finished(report)
     if report.is_timed and any(status.forecast.remaining for status in statuses):
-        forecasts = run_charts.time_left(statuses, now.elapsed_s if has_finished else None)
-    elif any(status.position.end for status in statuses):
-        forecasts = run_charts.last_position(statuses, now.position.done if has_finished else None)
-    return {
-        "curve": None
-        if best is None
-        else run_charts.curve(past, unit, best, stop, bool(now.ended)),
-        "forecasts": forecasts,
-        "others": run_charts.dong_luo(statuses, report.is_timed)
-        if statuses and not now.job
-        else [],
-    }
+        return run_charts.time_left(statuses, now.elapsed_s if has_finished else None)
+    if any(status.position.end for status in statuses):
+        return run_charts.last_position(statuses, now.position.done if has_finished else None)
+    return None
+
+
+def _other_charts(report: ReportData) -> list[tuple[str, str, Chart]]:
+    statuses = report.past.statuses
+    if not statuses or report.now.job:
+        return []
+    return run_charts.dong_luo(statuses, report.is_timed)
 
 
 def _best(report: ReportData, best: int) -> dict[str, Any]:
@@ -78,15 +113,19 @@ def _best(report: ReportData, best: int) -> dict[str, Any]:
 def _alternatives(report: ReportData, best: int) -> list[dict[str, Any]]:
     """What other patience values would have given, each beside the run as it went."""
     past = report.past
-    return [
-        {
-            "patience": other.patience,
-            "is_own": report.has_rule and other.patience == report.rule.patience,
-            "stop": other.stop and past.positions[other.stop - 1],
-            "saved_s": other.stop and past.times[-1] - past.times[other.stop - 1],
-            "best": other.best,
-            "worse_by": abs(other.best - past.values[best]),
+    rows = []
+    for alternative in past.alternatives(report.rule, report.has_rule):
+        if not math.isfinite(alternative.best):
+            continue
+        row: dict[str, Any] = {
+            "patience": alternative.patience,
+            "is_own": report.has_rule and alternative.patience == report.rule.patience,
+            "stop": None,
+            "best": alternative.best,
+            "worse_by": abs(alternative.best - past.values[best]),
         }
-        for other in past.alternatives(report.rule, report.has_rule)
-        if math.isfinite(other.best)
-    ]
+        if alternative.stop:
+            row["stop"] = past.positions[alternative.stop - 1]
+            row["saved_s"] = past.times[-1] - past.times[alternative.stop - 1]
+        rows.append(row)
+    return rows

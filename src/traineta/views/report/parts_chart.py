@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from traineta.forecast.state.parts import JobState
 from traineta.views import wording
 
-MOST_ROWS, MOST_PARTS = 12, 2000
+MOST_ROWS = 12
+MOST_PARTS = 2000
 
 
 @dataclass(frozen=True)
@@ -29,39 +30,51 @@ class Row:
 
 def timeline(job: JobState, elapsed_s: float) -> list[Row]:
     """A row for each part. Where there are many, those that do not overlap share one."""
-    rows: list[Row] = []
-    for group in job.groups if elapsed_s > 0 else ():
-        lanes: list[list[Span]] = []
+    if elapsed_s <= 0:
+        return []
+    rows = []
+    for group in job.groups:
+        spans = []
         for place, part in list(enumerate(group.parts))[-MOST_PARTS:]:
-            seconds, state = part.seconds(elapsed_s), part.state or "unfinished"
             name = group.name_at(place)
+            seconds = part.seconds(elapsed_s)
+            state = part.state or "unfinished"
             title = f"{name}: {state}, {wording.duration(seconds)}"
             span = Span(part.began_at / elapsed_s, seconds / elapsed_s, state, title)
             if job.begun <= MOST_ROWS:
                 rows.append(Row(name, [span], seconds))
-            elif lane := next((it for it in lanes if _is_free(it, span)), None):
-                lane.append(span)
             else:
-                lanes.append([span])
-        for lane in lanes:
+                spans.append(span)
+        for lane in _lanes(spans):
             label = f"{len(lane):,} {group.label}s" if len(lane) > 1 else group.label
-            rows.append(Row(label, lane, elapsed_s * sum(it.width for it in lane)))
+            rows.append(Row(label, lane, elapsed_s * sum(span.width for span in lane)))
     return rows
 
 
 def best_part(job: JobState) -> str | None:
-    """The part with the best value, where the job says which way is better."""
-    valued = [
+    """A sentence that names the part with the best value, if the job says which way is better."""
+    if not (job.plan and job.plan.mode):
+        return None
+    results = [
         (part.value, group.name_at(place))
         for group in job.groups
         for place, part in enumerate(group.parts)
         if part.value is not None and part.state == "finished"
     ]
-    if not (valued and job.plan and job.plan.mode):
+    if not results:
         return None
-    value, name = (max if job.plan.mode == "max" else min)(valued)
+    value, name = max(results) if job.plan.mode == "max" else min(results)
     return f"The best value was {value:.5g}, in {name}."
 
 
-def _is_free(lane: list[Span], span: Span) -> bool:
-    return lane[-1].left + lane[-1].width <= span.left + 1e-4
+def _lanes(spans: list[Span]) -> list[list[Span]]:
+    """The spans in lanes, each in the first lane that is free when it begins."""
+    lanes: list[list[Span]] = []
+    for span in spans:
+        for lane in lanes:
+            if lane[-1].left + lane[-1].width <= span.left + 1e-4:
+                lane.append(span)
+                break
+        else:
+            lanes.append([span])
+    return lanes
