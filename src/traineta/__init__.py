@@ -1,6 +1,8 @@
 """When will this training finish? A finish time with an honest range."""
 
 import importlib
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = ["Distribution", "Forecast", "Job", "Patience", "Tracker", "TrainetaError", "attach"]
@@ -33,3 +35,7 @@ else:
 
     def __dir__() -> list[str]:
         return __all__
+
+    # Release 6880d76 pickled a `Patience` as `traineta.stopping.rules.Patience`.
+    for _name in ("traineta.stopping", "traineta.stopping.rules"):
+        sys.modules.setdefault(_name, ModuleType(_name)).__getattr__ = __getattr__

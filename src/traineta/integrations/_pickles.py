@@ -1,6 +1,7 @@
-"""What a pickled callback holds: its keywords as plain data, so that classes are free to move.
+"""Keeps pickled callbacks loadable, as within a saved XGBoost model.
 
-Commit 6880d76 pickled whole objects of ours. Their names are kept here, so that those still load.
+A callback is pickled with its keywords as plain data, so that classes are free to move. Release
+6880d76 pickled whole objects of ours, so their names are kept here.
 """
 
 import importlib
@@ -14,20 +15,23 @@ from typing import Any
 
 from traineta.session.options import plain_keywords
 
-_GONE = {
-    "traineta.live.options": ["Options"],
-    "traineta.live.guard": ["Guard"],
-    "traineta.live.checkpoint": ["Checks"],
-    "traineta.run.events": ["Resumed"],
+# Every name that 6880d76 could pickle in a callback, but for the callbacks' own.
+RELEASED_NAMES = {
+    "traineta.forecast.methods": ["Method"],
     "traineta.forecast.monitored": ["by_laps"],
-    "traineta.stopping.counters": ["AnchorCount", "RatchetCount", "WindowCount"],
-}
-_RENAMED = {
-    "traineta.forecast.time_left": ["by_legs"],
+    "traineta.forecast.time_left": ["by_legs", "by_recent_speed"],
+    "traineta.live.checkpoint": ["Checks"],
+    "traineta.live.guard": ["Guard"],
+    "traineta.live.options": ["Options"],
+    "traineta.run.events": ["Resumed"],
+    "traineta.stopping.counters": ["Anchor", "Ratchet", "Window"],
+    "traineta.stopping.dong_luo": ["DongLuo"],
     "traineta.stopping.learned": ["Learned"],
+    "traineta.stopping.network": ["Ensemble"],
+    "traineta.stopping.rules": ["Patience", "Stopper"],
     "traineta.timing.pace": ["Spread"],
 }
-_LATER_OPTIONS = "max_time_s", "notify"
+_LATER_OPTIONS = {"max_time_s": None, "notify": None}
 
 
 class _Released(SimpleNamespace):
@@ -38,10 +42,11 @@ class _Call:
     """Stands in a pickle for the result of a call, which is made when the pickle is loaded."""
 
     def __init__(self, function: Callable[..., object], *arguments: object) -> None:
-        self._reduced = function, arguments
+        self._function = function
+        self._arguments = arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._reduced
+        return self._function, self._arguments
 
 
 class ClassIfInstalled(_Call):
@@ -50,27 +55,41 @@ class ClassIfInstalled(_Call):
     def __init__(self, ours: type, otherwise: type) -> None:
         names = [f"{kind.__module__}:{kind.__name__}" for kind in (otherwise, ours)]
         is_installed = _Call(bool, _Call(importlib.util.find_spec, "traineta"))
-        super().__init__(pkgutil.resolve_name, _Call(operator.getitem, names, is_installed))
+        name = _Call(operator.getitem, names, is_installed)
+        super().__init__(pkgutil.resolve_name, name)
         self._ours = ours
 
     def __call__(self) -> object:
-        return self._ours()  # `copy` calls this in place of the class
+        """Makes an instance. `copy` calls this in place of the class."""
+        return self._ours()
 
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an unpickled callback, as they are today."""
     if "_options" not in state:
         return state
-    kept = {name: value for name, value in state.items() if not isinstance(value, _Released)}
-    options: Any = _Released(**dict.fromkeys(_LATER_OPTIONS) | vars(state["_options"]))
-    return kept | {"_keywords": plain_keywords(options)}
+    attributes = {name: value for name, value in state.items() if not isinstance(value, _Released)}
+    # LightGBM's callback kept its stoppers here.
+    attributes.pop("_watched", None)
+    options: Any = _Released(**_LATER_OPTIONS | vars(state["_options"]))
+    attributes["_keywords"] = plain_keywords(options)
+    return attributes
 
 
-def _keep_released_names() -> None:
-    for name, members in (_GONE | _RENAMED).items():
-        module = importlib.import_module(name) if name in _RENAMED else ModuleType(name)
+def _module_or_stand_in(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return sys.modules.setdefault(name, ModuleType(name))
+
+
+def _restore_released_names() -> None:
+    """Puts a stand-in at each released name that is gone, where `pickle` will look for it."""
+    for module_name, members in RELEASED_NAMES.items():
+        module = _module_or_stand_in(module_name)
         for member in members:
-            vars(sys.modules.setdefault(name, module)).setdefault(member, _Released)
+            if not hasattr(module, member):
+                setattr(module, member, _Released)
 
 
-_keep_released_names()
+_restore_released_names()

@@ -31,7 +31,11 @@ class SweepCallback:
 
     def __getstate__(self) -> dict[str, Any]:
         """Frameworks copy callbacks to other processes; a sweep in progress cannot follow."""
-        return vars(self) | {"_job": None, "_guard": Guard(defers=True)}
+        return vars(self) | dict.fromkeys(("_job", "_guard", "_loop"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._guard = Guard(defers=True)
 
     def _open(self, count: int | None, workers: int, done_before: int = 0) -> TrackedJob:
         """`max_time` is the sweep's timeout: no trial begins after it."""

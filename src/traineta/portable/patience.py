@@ -1,7 +1,5 @@
 """The rule by which a run stops early, and the usual way to count its patience."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -40,6 +38,13 @@ class Patience:
         arguments.one_of("kind", self.kind, KINDS)
 
 
+# Users' pickles then hold the public name, and this file is free to move. The hooks load it within
+# another package, whose class is not `traineta.Patience`. Annotations that are text would be looked
+# up in the module of that name, so this file has none.
+if __name__.startswith("traineta."):
+    Patience.__module__ = "traineta"
+
+
 def sign(rule: Patience) -> float:
     """The factor that makes lower values of the metric the better ones."""
     return 1.0 if rule.mode == "min" else -1.0
@@ -54,10 +59,16 @@ class AnchorCount:
         self.wait = 0
 
     def see_each(self, losses: Iterable[float]) -> None:
-        bar, wait, min_delta = self.bar, self.wait, self.min_delta
+        """Counts these checks, in order."""
+        # Locals are faster, and boosting brings thousands of rounds a second.
+        bar = self.bar
+        wait = self.wait
+        min_delta = self.min_delta
         for loss in losses:
             if loss < bar:
-                bar, wait = loss - min_delta, 0
+                bar = loss - min_delta
+                wait = 0
             else:
                 wait += 1
-        self.bar, self.wait = bar, wait
+        self.bar = bar
+        self.wait = wait
