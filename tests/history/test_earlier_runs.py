@@ -189,8 +189,7 @@ def test_the_migrations_give_the_table_that_the_code_expects():
     with database.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "traineta_version"})
         assert context.get_current_revision() == database.REVISION
-        [(_, its_own)] = compare_metadata(context, database.RUNS.metadata)
-        assert its_own.name == "traineta_additions"  # Alembic's, for the second line
+        assert compare_metadata(context, database.RUNS.metadata) == []
 
 
 def test_runs_that_a_less_patient_rule_cut_short_are_not_taken_for_long_ones(clock):

@@ -1,20 +1,20 @@
-"""One PostgreSQL, shared by the released version, this one and a later one."""
+"""The databases that released versions have made, and what a later one may put into ours."""
 
 import io
 import json
 import os
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from rig import TRAINETA, answer, live_run, python, wait_for
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from rig import TRAINETA, answer, python
 
 from traineta.history import database
 
-RELEASED = "6880d76"
 TRAINING = """
 import traineta
 with traineta.Tracker(max_epochs=30, stop=traineta.Patience(2), name="shared") as eta:
@@ -22,56 +22,48 @@ with traineta.Tracker(max_epochs=30, stop=traineta.Patience(2), name="shared") a
     for value in (5, 4, 3, 3.5, 3.6):
         eta.report(value)
 """
-PRINTING = """
-import time
-for epoch in range(1, 6):
-    time.sleep(0.2)
-    print(f"Epoch {epoch}/5 val_loss={1 / epoch}")
-"""
-
-
-@pytest.fixture(autouse=True)
-def _shared(postgres, monkeypatch, tmp_path):
-    monkeypatch.setenv("TRAINETA_DATABASE", postgres.new_database())
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
-def released(tmp_path):
-    """The variables of a user who still has the released version, and a home of their own."""
+def _shared(postgres, monkeypatch):
+    monkeypatch.setenv("TRAINETA_DATABASE", postgres.new_database())
+
+
+def variables_of(release, folder):
+    """The variables of a user who has that release, and a home of their own."""
     archive = subprocess.run(
-        ["git", "archive", RELEASED, "src"], cwd=Path(__file__).parents[2], capture_output=True
+        ["git", "archive", release, "src"], cwd=Path(__file__).parents[2], capture_output=True
     )
     if archive.returncode:
         pytest.skip("needs the repository's history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "released")
-    return {"PYTHONPATH": str(tmp_path / "released/src"), "TRAINETA_HOME": str(tmp_path / "theirs")}
+        files.extractall(folder / "released")
+    return {"PYTHONPATH": str(folder / "released/src"), "TRAINETA_HOME": str(folder / "theirs")}
 
 
-def test_the_released_version_and_this_one_read_what_the_other_writes(released):
-    def theirs(*words):
-        command = [*TRAINETA, words[0], "--json", *words[1:]]
-        return json.loads(subprocess.check_output(command, env=os.environ | released))
+@pytest.mark.usefixtures("_shared")
+@pytest.mark.parametrize("release", ["6880d76", "fe5ae4f"], ids=["without a0001", "with a0001"])
+def test_a_released_versions_database_is_taken_up_and_then_refused_by_it(release, tmp_path):
+    released = variables_of(release, tmp_path)
+    assert python(TRAINING, env=released).returncode == 0
+    their_ls = [*TRAINETA, "ls", "--json"]
+    [theirs] = json.loads(subprocess.check_output(their_ls, env=os.environ | released))["runs"]
 
-    Path("printing.py").write_text(PRINTING)
-    Path("tracked.py").write_text(TRAINING)
-    assert python(TRAINING).returncode == 0
-    for script in ("printing.py", "tracked.py"):
-        subprocess.run([*TRAINETA, "run", "--quiet", "--", sys.executable, script], check=True)
-    with live_run("live", 9000):
-        wait_for(lambda: answer("ls")["total"] == 4)
-        ours = {run["id"]: run["state"] for run in answer("ls")["runs"]}
-        assert {run["id"]: run["state"] for run in theirs("ls")["runs"]} == ours
-    done = python(TRAINING, env=released)
-    assert ("earlier run" in done.stdout, "Warning" in done.stderr) == (True, False)
-    assert (
-        theirs("estimate", "--dry-run", "--", sys.executable, "printing.py")["basis"] == "history"
-    )
-    assert answer("ls")["total"] == 5
+    [ours] = answer("ls")["runs"]
+    assert (ours["id"], ours["state"], ours["done"]) == (theirs["id"], "finished", 5)
+    with database.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "traineta_version"})
+        assert context.get_current_revision() == database.REVISION
+        assert compare_metadata(context, database.RUNS.metadata) == []
+        assert connection.scalar(sa.select(database.RUNS.c.ending)) == "finished"
+    assert "earlier run" in python(TRAINING).stdout
+
+    refused = subprocess.run(their_ls, env=os.environ | released, capture_output=True, text=True)
+    assert "is from a newer traineta" in refused.stderr
 
 
-def test_what_a_later_version_adds_locks_nobody_out():
+@pytest.mark.usefixtures("_shared")
+def test_a_row_that_only_a_later_version_can_read_hides_no_other():
     for _ in range(2):
         python(TRAINING)
     first, second = (run["id"] for run in answer("ls")["runs"])
@@ -91,6 +83,7 @@ def test_what_a_later_version_adds_locks_nobody_out():
     assert (len(listed), first in listed) == (2, True)
 
 
+@pytest.mark.usefixtures("_shared")
 def test_a_lock_that_is_never_released_is_not_waited_on_for_good(monkeypatch):
     monkeypatch.setattr(database, "LOCK_TIMEOUT_S", 1)
     with database.connect() as holder:

@@ -16,11 +16,8 @@ from traineta.history.default_database import default_file
 from traineta.history.home import make_file
 from traineta.redaction import HIDDEN
 
-# A client refuses a later revision, which locks it out of a shared database. So this rises only for
-# a change that such a client would misread. New tables and nullable columns are additions: a second
-# line of migrations, whose later steps a client passes over.
-REVISION, ADDITION = "0001", "a0001"
-_VERSION_TABLES = {"versions": "traineta_version", "additions": "traineta_additions"}
+REVISION = "0002"  # the latest in migrations/versions
+_VERSION_TABLE = "traineta_version"
 LOCK_TIMEOUT_S = 20
 
 RUNS = sa.Table(
@@ -177,41 +174,43 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 
 def _is_up_to_date(connection: sa.Connection) -> bool:
-    revision, addition = (_version_in(connection, it) for it in _VERSION_TABLES.values())
+    """Whether the tables are at today's revision. Raises for a later one."""
+    revision = _revision(connection)
     if revision > REVISION:
-        where = connection.engine.url.database
-        raise HistoryError(f"the history database {where} is from a newer traineta; upgrade")
-    return revision == REVISION and addition >= ADDITION
+        name = connection.engine.url.database
+        raise HistoryError(f"the history database {name} is from a newer traineta; upgrade")
+    return revision == REVISION
 
 
-def _version_in(connection: sa.Connection, table: str) -> str:
-    if not sa.inspect(connection).has_table(table):
+def _revision(connection: sa.Connection) -> str:
+    """The revision of the tables; empty if there are none."""
+    if not sa.inspect(connection).has_table(_VERSION_TABLE):
         return ""
-    return connection.scalar(sa.text(f"SELECT version_num FROM {table}")) or ""
+    return connection.scalar(sa.text(f"SELECT version_num FROM {_VERSION_TABLE}")) or ""
 
 
 def _migrate(connection: sa.Connection) -> None:
     """Brings the tables up to date, under a lock, since a sweep's runs all start at once."""
     from alembic import command, config  # slow to load, and seldom needed
 
-    folder = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+    folder = Path(__file__).with_name("migrations")
+    settings = config.Config(attributes={"connection": connection, "version_table": _VERSION_TABLE})
+    settings.set_main_option("script_location", str(folder).replace("%", "%%"))
     with _MIGRATING:
-        if connection.dialect.name == "sqlite":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.commit()  # a new transaction sees the tables that another has just made
-            connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
-            connection.commit()
-            connection.begin()
-        if not sa.inspect(connection).has_table(RUNS.name):  # dropped, to be built afresh
-            connection.exec_driver_sql(f"DROP TABLE IF EXISTS {_VERSION_TABLES['additions']}")
-        for line, table in _VERSION_TABLES.items():
-            settings = config.Config(attributes={"connection": connection, "version_table": table})
-            settings.set_main_option("script_location", folder)
-            settings.set_main_option("version_locations", f"{folder}/{line}")
-            for option in ("path_separator", "version_path_separator"):  # its new and old name
-                settings.set_main_option(option, "os")
-            command.upgrade(settings, "head")
+        _lock_out_other_migrations(connection)
+        command.upgrade(settings, "head")
         connection.commit()
         if connection.dialect.name != "sqlite":
             connection.exec_driver_sql(f"SELECT pg_advisory_unlock({_MIGRATION_LOCK})")
+
+
+def _lock_out_other_migrations(connection: sa.Connection) -> None:
+    """Waits for any other process's migration, and begins a transaction."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        return
+    connection.commit()
+    connection.exec_driver_sql(f"SELECT pg_advisory_lock({_MIGRATION_LOCK})")
+    # Only a new transaction sees the tables that another has just made.
+    connection.commit()
+    connection.begin()

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from traineta.errors import logger
-from traineta.history.home import aliases, journal_folder, write_file
+from traineta.history.home import journal_folder, write_file
 from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import Summary
 
@@ -15,9 +15,9 @@ _DECODER = msgspec.msgpack.Decoder(tuple[int, Summary])
 
 
 def latest_journals(name: str, most: int, but: str) -> list[Path]:
-    """Those of a workload, the latest first, without that of the run whose id is `but`."""
-    paths = [path for alias in aliases(name) for path in journal_folder(alias).glob("*.jsonl")]
-    return sorted((it for it in paths if it.stem != but), key=lambda it: it.name)[::-1][:most]
+    """A workload's journals, the latest first, without that of the run whose id is `but`."""
+    paths = [path for path in journal_folder(name).glob("*.jsonl") if path.stem != but]
+    return sorted(paths, key=lambda path: path.name, reverse=True)[:most]
 
 
 def read_summaries(name: str, most: int, but: str) -> list[Summary]:

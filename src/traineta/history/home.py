@@ -48,12 +48,6 @@ def live_reports() -> Path:
     return home() / "live"
 
 
-def aliases(name: str) -> list[str]:
-    """All names of a workload. 6880d76 kept a script's suffix in the names of commands."""
-    stem = without_suffix(name)
-    return list(dict.fromkeys([name, stem, *(stem + suffix for suffix in SCRIPT_SUFFIXES)]))
-
-
 def without_suffix(name: str) -> str:
     """A script's name as its workload's."""
     stem, suffix = os.path.splitext(name)  # noqa: PTH122  # a name need not be a valid path

@@ -18,7 +18,7 @@ from traineta.forecast.stopping.prior_runs import LEAST_CHECKS
 from traineta.history import stored
 from traineta.history.database import RUNS, upsert
 from traineta.history.entry import entry_at
-from traineta.history.home import aliases, journals
+from traineta.history.home import journals
 from traineta.history.indexer import JournalIndexer
 from traineta.history.search import listed_columns, may_be_over
 from traineta.history.snapshot import RunSnapshot
@@ -101,8 +101,8 @@ def mark_alive(connection: sa.Connection, indexer: JournalIndexer, until: float)
 
 
 def is_named(name: str) -> sa.ColumnElement[bool]:
-    """Whether a run has that name, or one of its aliases."""
-    return RUNS.c.name.in_([_storable(alias) for alias in aliases(name)])
+    """The condition that a run has that name."""
+    return RUNS.c.name == _storable(name)
 
 
 def with_curves(connection: sa.Connection, most: int) -> list[Summary]:
