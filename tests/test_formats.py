@@ -1,5 +1,6 @@
 """What each released version has stored must still open. Add samples, and never change one."""
 
+import gzip
 import json
 import pickle
 import shutil
@@ -10,18 +11,21 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from rig import answer, digits, refusal, reports, tracker
+from rig import answer, digits, python, refusal, reports, tracker
 
 from traineta import Patience
 from traineta.distribution import from_values, summary
 from traineta.forecast.state import events
-from traineta.history import database, index, journal, ledger, stored
+from traineta.history import database, earlier_runs, index, journal, ledger, stored
+from traineta.history.indexer import JournalIndexer
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
+from traineta.integrations import _pickles
 
 SAMPLES = Path(__file__).with_name("formats")
 JOURNALS = SAMPLES / "journal-1"
 RELEASED = SAMPLES / "written-by-6880d76"
+SECOND_RELEASE = SAMPLES / "written-by-fe5ae4f"
 
 
 def test_the_sample_journals_hold_every_kind_of_event():
@@ -84,7 +88,7 @@ def test_a_newer_journal_or_database_is_refused_by_name(home, tmp_path):
     )
     assert "next.jsonl was written by a newer traineta" in refusal("watch", tmp_path / "next.jsonl")
     with database.connect() as connection:
-        connection.exec_driver_sql("UPDATE traineta_version SET version_num = '0002'")
+        connection.exec_driver_sql("UPDATE traineta_version SET version_num = '9999'")
         connection.commit()
     assert "history.sqlite is from a newer traineta" in refusal("ls")
 
@@ -100,6 +104,10 @@ def holds(whole, part):
 
 def test_every_field_has_a_stored_key_of_its_own():
     assert set(stored.TAGS) == set(get_args(events.Event))
+    formats = [events.Started, RunSnapshot, Summary, *set(stored.TAGS) - {events.Summarised}]
+    for kind in formats:  # it grows meanwhile
+        assert kind in stored.KEYS
+        formats += stored._inner_kinds(kind).values()
     for kind, keys in stored.KEYS.items():
         assert set(keys) == {field.name for field in fields(kind)}, kind
         assert len(set(keys.values())) == len(keys)
@@ -139,12 +147,13 @@ def test_an_event_of_a_later_version_is_passed_over(tmp_path):
 
 
 @pytest.mark.parametrize(("column", "kind"), [("card", RunSnapshot), ("summary", Summary)])
-def test_the_json_in_the_database_is_written_again_as_it_was(column, kind):
-    uri = f"{(RELEASED / 'home' / 'history.sqlite').as_uri()}?immutable=1"
+@pytest.mark.parametrize(("release", "count"), [(RELEASED, 5), (SECOND_RELEASE, 6)])
+def test_the_json_in_the_database_is_written_again_as_it_was(release, count, column, kind):
+    uri = f"{(release / 'home' / 'history.sqlite').as_uri()}?immutable=1"
     with closing(sqlite3.connect(uri, uri=True)) as connection:
         rows = connection.execute(f"SELECT {column} FROM traineta_runs").fetchall()
     records = [json.loads(text) for (text,) in rows]
-    assert len(records) == 5
+    assert len(records) == count
     assert holds([stored.to_record(stored.from_record(it, kind)) for it in records], records)
 
 
@@ -166,6 +175,109 @@ def test_a_released_home(home, tmp_path, with_its_database):
         assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
     eta = tracker(max_epochs=30, stop=Patience(3), name="vision/tracked", record=True)
     assert "from 2 earlier runs" in eta.forecast().reason
+
+
+@pytest.fixture
+def second_home(home):
+    """The home that fe5ae4f has written, as that of the test."""
+    shutil.copytree(SECOND_RELEASE / "home", home)
+    for packed in home.rglob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
+    return home
+
+
+@pytest.mark.parametrize("with_its_database", [True, False])
+def test_a_home_with_a_job_printed_folds_and_a_long_run(second_home, tmp_path, with_its_database):
+    if not with_its_database:
+        (second_home / "history.sqlite").unlink()
+    folds, job, long = sorted(answer("ls")["runs"], key=lambda run: run["name"])
+    assert (folds["name"], folds["parts"]) == ("vision/folds", {"done": 3, "total": 3})
+    assert (long["name"], long["done"], long["cap"]) == ("vision/long", 800, 900)
+    assert (job["name"], job["parts"]) == ("vision/job", {"done": 3, "total": 3})
+    for run, checks in (folds, 4), (long, 800), (job, 5):
+        facts = answer("watch", run["id"], "--once")
+        assert (facts["state"], facts["checks"]) == ("finished", checks)
+        answer("report", run["id"], "--output", tmp_path / "report.html")
+        assert "<svg" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_database_with_a0001_comes_to_one_series(second_home):
+    def rows(query):
+        with closing(sqlite3.connect(second_home / "history.sqlite")) as connection:
+            return connection.execute(query).fetchall()
+
+    assert rows("SELECT * FROM traineta_additions") == [("a0001",)]
+    before = rows("SELECT * FROM traineta_runs")
+    with database.connect() as connection:
+        [long] = index.named(connection, "vision/long", 9)
+    assert len(long.values) == 800
+    assert rows("SELECT * FROM traineta_runs") == before
+    assert rows("SELECT * FROM traineta_version") == [(database.REVISION,)]
+    assert not rows("SELECT * FROM sqlite_master WHERE name = 'traineta_additions'")
+
+
+def test_released_journals_give_the_summaries_that_were_stored_of_them(second_home, monkeypatch):
+    monkeypatch.setattr(journal, "RECENT_BYTES", 2000)
+    paths = list(second_home.rglob("*.jsonl"))
+    assert len(paths) == 6
+    for path in paths:
+        indexer = JournalIndexer(path)
+        indexer.catch_up()
+        with database.connect() as connection:
+            assert indexer.summary() == index.summary(connection, path.stem)
+    [cached] = earlier_runs.read_summaries("vision/long", 9, but="")
+    assert len(cached.values) == 800
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_a_released_long_journal_opens_whether_its_summaries_fit(second_home, monkeypatch, fits):
+    """If they no longer do, since the state's classes have changed, only the second case stays."""
+    monkeypatch.setattr(journal, "RECENT_BYTES", 2000)
+    if not fits:
+        monkeypatch.setattr(stored, "summary_layout", lambda: "another")
+    [path] = second_home.glob("runs/vision-long-*/*.jsonl")
+    skimmed = list(journal.JournalReader(path, skims=True).new_events())
+    assert any(isinstance(event, events.Summarised) for event in skimmed) == fits
+    indexer = JournalIndexer(path)
+    indexer.catch_up()
+    with database.connect() as connection:
+        assert indexer.summary() == index.summary(connection, path.stem)
+
+
+def test_a_released_pickled_tracker_carries_on():
+    eta = pickle.loads((SECOND_RELEASE / "tracker.pickle").read_bytes())
+    assert eta.state_dict()["values"] == [5, 4, 3, 3.5]
+    assert eta.state_dict()["progress"]["batches"] == 16
+    eta.report(2.995)  # within its min_delta
+    assert not eta.should_stop
+    eta.report(3.6)
+    assert eta.should_stop
+
+
+def test_a_patience_is_pickled_by_its_public_name_and_loaded_by_any_that_it_had():
+    rule = Patience(3, 0.5, "max")
+    pickled = pickle.dumps(rule, 0)
+    assert b"ctraineta\nPatience\n" in pickled
+    for module in (b"traineta", b"traineta.portable.patience", b"traineta.stopping.rules"):
+        older = pickled.replace(b"ctraineta\n", b"c%s\n" % module)
+        assert python(f"import pickle; print(pickle.loads({older!r}))").stdout == f"{rule}\n"
+
+
+def test_every_name_that_6880d76_could_pickle_in_a_callback_is_found():
+    for module, members in _pickles.RELEASED_NAMES.items():
+        for member in members:
+            assert callable(pickle.loads(f"c{module}\n{member}\n.".encode()))
+
+
+def test_a_released_pickled_callback_follows_another_study():
+    import optuna
+
+    eta = pickle.loads((SECOND_RELEASE / "eta-optuna.pickle").read_bytes())
+    study = optuna.create_study()
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=3, callbacks=[eta])
+    assert (eta.forecast().fraction, eta.forecast().remaining.estimate) == (1, 0)
+    assert b"traineta.portable" not in pickle.dumps(eta)
 
 
 def test_a_released_state_dict_is_loaded_whole_and_saved_as_it_was(clock):
@@ -210,12 +322,13 @@ def test_a_released_lightning_checkpoint():
 
 @pytest.mark.filterwarnings("ignore:traineta forecasts with its own model")
 @pytest.mark.parametrize("framework", ["xgboost", "lightgbm"])
-def test_a_released_pickled_callback_follows_another_fit(framework):
-    """The second was made with a fitted model whose file is gone."""
+@pytest.mark.parametrize("release", [RELEASED, SECOND_RELEASE], ids=lambda path: path.name)
+def test_a_released_pickled_callback_follows_another_fit(release, framework):
+    """6880d76's for LightGBM was made with a fitted model whose file is gone."""
     import lightgbm
     import xgboost
 
-    eta = pickle.loads((RELEASED / f"eta-{framework}.pickle").read_bytes())
+    eta = pickle.loads((release / f"eta-{framework}.pickle").read_bytes())
     images, labels = digits()
     if framework == "xgboost":
         xgboost.train({}, xgboost.DMatrix(images, labels), 7, callbacks=[eta])

@@ -10,7 +10,8 @@ from traineta.forecast.engine import Engine
 from traineta.forecast.methods import method_named
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.history import journal
+from traineta.forecast.timing.durations import Durations
+from traineta.history import journal, stored
 from traineta.history.home import journals
 from traineta.history.indexer import JournalIndexer
 from traineta.history.summary import summarise
@@ -124,12 +125,41 @@ def test_one_that_is_cut_anywhere_and_grows_on(tmp_path):
         assert not indexer.is_damaged
 
 
-def test_a_damaged_summary_is_named_by_its_line():
+def test_a_field_that_the_state_gains_changes_the_layout_of_summaries(monkeypatch):
+    before = stored.summary_layout()
+    monkeypatch.setitem(stored.KEYS, Durations, {"warm_up": "warm_up", "later": "later"})
+    monkeypatch.setattr(stored, "_keys_of", stored._keys_of.__wrapped__)
+    assert stored.summary_layout.__wrapped__() != before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"layout": "another"}, {"speed": [1, 2]}, {"marks": [{"when": 1}]}, {"fits": "one"}],
+    ids=["other keys", "a list for a class", "a missing key", "another type"],
+)
+def test_summaries_that_do_not_fit_are_passed_over_and_the_events_replayed(change):
+    path = tracked(0)
+    expected, whole = read(path, skims=False)
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    summaries = [line for line in lines if line.get("event") == "summarised"]
+    assert len(summaries) > 4
+    for summary in summaries:
+        summary |= change
+    path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+    state, record = read(path, skims=True)
+    assert len(record) == len(whole)
+    assert told(state) == told(expected)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda line: line[:90], lambda line: line.replace('"fits":', '"fist":')]
+)
+def test_a_damaged_summary_is_named_by_its_line(damage):
     lines = (path := tracked(0)).read_text().splitlines()
     number = [at for at, line in enumerate(lines) if json.loads(line).get("event") == "summarised"][
         4
     ]
-    lines[number] = lines[number][:90]
+    lines[number] = damage(lines[number])
     path.write_text("\n".join([*lines, ""]))
     with pytest.raises(journal.JournalError, match=f"at line {number + 1}$"):
         read(path, skims=True)

@@ -2,9 +2,13 @@
 
 The strings here are released formats, and never change. Python's names may: a field that is
 renamed keeps its key, as in `_keys("at", new_name="stored_key")`.
+
+A journal's summaries are no format but a cache. They hold the state's classes under Python's names,
+and a reader passes over those that were written from other classes than today's.
 """
 
 import functools
+import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -21,11 +25,7 @@ from traineta.forecast.state.progress import Progress
 from traineta.forecast.status import PartsPosition
 from traineta.forecast.stopping.prior_runs import PriorRun
 from traineta.forecast.timing.contention import Load
-from traineta.forecast.timing.durations import Durations
-from traineta.forecast.timing.shifts import Shift
-from traineta.forecast.timing.speed import WindowedSpeed
-from traineta.forecast.timing.stretches import Stretches
-from traineta.forecast.timing.timeline import Interval, Mark
+from traineta.forecast.timing.timeline import Interval
 from traineta.history.liveness import Liveness
 from traineta.history.snapshot import PartLine, RunSnapshot
 from traineta.history.summary import Summary
@@ -34,7 +34,11 @@ from traineta.portable.plan import Numbering, Plan
 
 Stored = TypeVar("Stored")
 
-JOURNAL_VERSION_KEY, EVENT_KEY, STATE_VERSION_KEY = "traineta_journal", "event", "version"
+JOURNAL_VERSION_KEY = "traineta_journal"
+STATE_VERSION_KEY = "version"
+EVENT_KEY = "event"
+LAYOUT_KEY = "layout"
+_UNSTATED_LAYOUT = "d3e6df42"  # that of release fe5ae4f, whose summaries state none
 
 TAGS: dict[type, str] = {
     events.EpochBegan: "epoch_began",
@@ -131,10 +135,6 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartBegan: _keys("at part name params"),
     events.PartEnded: _keys("at part state value params was_left"),
     events.Waited: _keys("at"),
-    events.Summarised: _keys(
-        "at fits longest_silence_s progress phases speed seconds_by_use worked_at marks values lrs "
-        "train_losses times wait batch validation restart turnover stretches latest shift io"
-    ),
     events.Profiled: _keys("at profile"),
     events.Ended: _keys("at outcome error score"),
     Advanced: _keys("at done source unit cap", ends_interval="ends_lap"),
@@ -159,14 +159,6 @@ KEYS: dict[type, dict[str, str]] = {
         "last_gap equal_gaps "
         "first_check gaps_between_checks validated validation_batches validation_batch_size"
     ),
-    PhaseTimes: _keys(
-        "durations current began_at lead_batches validated_at data_wait_s loading_span_s stretches"
-    ),
-    Durations: _keys("warm_up counts seconds"),
-    Stretches: _keys("reached whole begun"),
-    WindowedSpeed: _keys("times readings"),
-    Mark: _keys("at done"),
-    Shift: _keys("since of before after earlier"),
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
@@ -206,75 +198,137 @@ class EventDecoder:
     """Turns the lines of one journal into events, with those of 6880d76 as they are told today."""
 
     def __init__(self) -> None:
-        self._epochs: int | None = None
-        self._last: tuple[Advanced, Plan] | None = None
+        self._launched_epochs: int | None = None
+        self._last_position: Advanced | None = None
+        self._last_plan: Plan | None = None
 
     def events_in(self, record: Mapping[str, Any]) -> Iterator[events.Event]:
-        """None for an event that only a later version knows."""
-        if (tag := record[EVENT_KEY]) == "advanced":
-            yield from self._as_position(from_record(record, Advanced))
+        """The events of one line.
+
+        There are none for an event that only a later version knows, or a summary that does not fit.
+        """
+        tag = record[EVENT_KEY]
+        if tag == "advanced":
+            yield from self._position_events(from_record(record, Advanced))
+        elif tag == TAGS[events.Summarised]:
+            summary = _summary_if_it_fits(record)
+            if summary:
+                yield summary
         elif tag in _KINDS:
             event: events.Event = from_record(record, _KINDS[tag])
             yield event
             if isinstance(event, events.Launched):
-                self._epochs = event.epochs
-            if expected := record.get("expected_s"):  # its low, estimate and high
-                outcomes = np.interp(LEVELS, (0.1, 0.5, 0.9), expected)
-                yield events.Estimated(event.at, [*outcomes.tolist(), float(expected[1])])
+                self._launched_epochs = event.epochs
+            if record.get("expected_s"):
+                yield _estimated(event.at, record["expected_s"])
 
-    def _as_position(self, now: Advanced) -> Iterator[events.Event]:
-        plan = Plan(now.cap or self._epochs, read_from=now.source)
-        if now.unit == "step":
-            plan = Plan(
-                max_steps=round(now.cap or 0) or None, epoch_name="step", read_from=now.source
-            )
-        if not self._last or now.source != self._last[0].source or now.done < self._last[0].done:
-            yield events.FitBegan(now.at, plan)
-        elif plan != self._last[1]:
-            yield events.Replanned(now.at, plan)
-        self._last = now, plan
-        yield events.Reached(now.at, now.done, now.ends_interval)
+    def _position_events(self, position: Advanced) -> Iterator[events.Event]:
+        """The events that stand today for one position of 6880d76."""
+        plan = self._plan_at(position)
+        last = self._last_position
+        if last is None or position.source != last.source or position.done < last.done:
+            yield events.FitBegan(position.at, plan)
+        elif plan != self._last_plan:
+            yield events.Replanned(position.at, plan)
+        self._last_position = position
+        self._last_plan = plan
+        yield events.Reached(position.at, position.done, position.ends_interval)
+
+    def _plan_at(self, position: Advanced) -> Plan:
+        if position.unit == "step":
+            max_steps = round(position.cap or 0) or None
+            return Plan(max_steps=max_steps, epoch_name="step", read_from=position.source)
+        return Plan(position.cap or self._launched_epochs, read_from=position.source)
+
+
+def _estimated(at: float, expected_s: list[float]) -> events.Estimated:
+    """The event for what 6880d76 stored as a low, a likely and a high number of seconds."""
+    outcomes = np.interp(LEVELS, (0.1, 0.5, 0.9), expected_s)
+    return events.Estimated(at, [*outcomes.tolist(), float(expected_s[1])])
+
+
+def _summary_if_it_fits(record: Mapping[str, Any]) -> events.Summarised | None:
+    if record.get(LAYOUT_KEY, _UNSTATED_LAYOUT) != summary_layout():
+        return None
+    try:
+        return from_record(record, events.Summarised)
+    except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
+        return None
+
+
+@functools.cache
+def summary_layout() -> str:
+    """A digest of the keys in a summary, at every depth. It changes with the state's classes."""
+    return hashlib.sha256(_outline(events.Summarised).encode()).hexdigest()[:8]
+
+
+def _outline(kind: type) -> str:
+    """A class's stored keys with those of the classes in it, such as "at latest(at done)"."""
+    inner_kinds = _inner_kinds(kind)
+    outlines = []
+    for name, key in _keys_of(kind).items():
+        if name in inner_kinds:
+            outlines.append(f"{key}({_outline(inner_kinds[name])})")
+        else:
+            outlines.append(key)
+    return " ".join(sorted(outlines))
 
 
 def to_record(value: Any) -> dict[str, Any]:
-    """One of the classes above as plain data, under its stored keys."""
-    return _written(vars(value), type(value))
+    """An instance of one of the classes above as plain data, under its stored keys."""
+    return _under_stored_keys(vars(value), type(value))
 
 
 def from_record(record: Mapping[str, Any], kind: type[Stored]) -> Stored:
-    """The reverse, with each type checked. A key that is not known is passed over."""
+    """The instance that a record stands for, with each type checked. Unknown keys are ignored."""
     return msgspec.convert(fields_in(record, kind), kind, strict=False)
 
 
 def fields_in(record: Mapping[str, Any], kind: type) -> dict[str, Any]:
     """A record under Python's names, unchecked."""
-    found = {name: record[key] for name, key in KEYS[kind].items() if key in record}
-    for name, inner in _inner_kinds(kind).items():
-        if isinstance(part := found.get(name), list):
-            found[name] = [fields_in(item, inner) for item in part]
-        elif part is not None:
-            found[name] = fields_in(part, inner)
-    return found
+    by_name = {name: record[key] for name, key in _keys_of(kind).items() if key in record}
+    for name, inner_kind in _inner_kinds(kind).items():
+        value = by_name.get(name)
+        if isinstance(value, list):
+            by_name[name] = [fields_in(item, inner_kind) for item in value]
+        elif value is not None:
+            by_name[name] = fields_in(value, inner_kind)
+    return by_name
 
 
-def _written(by_name: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    record, keys = dict(by_name), KEYS[kind]
-    for name, inner in _inner_kinds(kind).items():
-        if isinstance(part := record.get(name), list):
-            record[name] = [to_record(item) for item in part]
-        elif part is not None:
-            record[name] = _written(part if isinstance(part, dict) else vars(part), inner)
-    return {keys[name]: value for name, value in record.items()}
+def _under_stored_keys(by_name: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    plain = dict(by_name)
+    for name, inner_kind in _inner_kinds(kind).items():
+        value = plain.get(name)
+        if isinstance(value, list):
+            plain[name] = [to_record(item) for item in value]
+        elif isinstance(value, dict):
+            plain[name] = _under_stored_keys(value, inner_kind)
+        elif value is not None:
+            plain[name] = _under_stored_keys(vars(value), inner_kind)
+    keys = _keys_of(kind)
+    return {keys[name]: value for name, value in plain.items()}
+
+
+@functools.cache
+def _keys_of(kind: type) -> dict[str, str]:
+    """The stored key of each field. What only a summary holds goes by Python's names."""
+    if kind in KEYS:
+        return KEYS[kind]
+    return {field.name: field.name for field in fields(kind)}
 
 
 @functools.cache
 def _inner_kinds(kind: type) -> dict[str, type]:
-    """The fields that hold one of the classes above, or a list of them."""
+    """The class in each field that holds a dataclass, or a list of them."""
     hints = get_type_hints(kind)
-    if kind in (events.Resumed, events.Summarised):  # they hold these as dicts
+    if kind in (events.Resumed, events.Summarised):
+        # These two events hold such classes as dicts.
         hints |= {"progress": Progress, "phases": PhaseTimes}
-    return {it.name: inner for it in fields(kind) for inner in _dataclasses_in(hints[it.name])}
-
-
-def _dataclasses_in(hint: Any) -> Iterator[type]:
-    return (it for it in (hint, *get_args(hint)) if isinstance(it, type) and is_dataclass(it))
+    inner_kinds = {}
+    for field in fields(kind):
+        hint = hints[field.name]
+        for candidate in (hint, *get_args(hint)):
+            if isinstance(candidate, type) and is_dataclass(candidate):
+                inner_kinds[field.name] = candidate
+    return inner_kinds
