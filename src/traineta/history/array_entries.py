@@ -9,6 +9,7 @@ from traineta.forecast.methods import recorded_method
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.history.entry import Entry
+from traineta.history.liveness import Liveness
 from traineta.history.part_rows import PartRow, PartRows
 from traineta.history.snapshot import take_snapshot
 from traineta.portable.plan import Plan
@@ -17,64 +18,94 @@ BETWEEN_TASKS_S = 120.0  # with none running, after which those that are left ha
 
 
 def array_of(entry: Entry) -> tuple[str, str] | None:
-    """The id of the array that a run is a task of, with its user."""
+    """The id of the array that a run is a task of, with its user. None for any other run."""
     place = entry.snapshot.liveness.place
-    array, is_task, _ = (place.slurm_job or "").partition("_")
-    return (array, place.user) if is_task and (place.array_tasks or 0) > 1 else None
+    array_id, is_task, _ = (place.slurm_job or "").partition("_")
+    if is_task and (place.array_tasks or 0) > 1:
+        return array_id, place.user
+    return None
 
 
 def job_key(entry: Entry) -> str:
-    """What stays the same for a line of a listing. An array has the id of one task or another."""
+    """A key that stays the same for a line of a listing.
+
+    An array's id would not do, since it is that of one task or another.
+    """
+    if not entry.tasks:
+        return entry.snapshot.run_id
     place = entry.snapshot.liveness.place
-    return f"{place.user}-{place.slurm_job}" if entry.tasks else entry.snapshot.run_id
+    return f"{place.user}-{place.slurm_job}"
 
 
 def array_entry(runs: Sequence[Entry]) -> Entry:
-    """`runs` are all those of one array, the latest first. A task may have several."""
-    by_task: dict[str | None, list[Entry]] = defaultdict(list)
+    """The line of an array, from all its runs, the latest first. A task may have several."""
+    runs_by_task: dict[str | None, list[Entry]] = defaultdict(list)
     for run in runs:
-        by_task[run.snapshot.liveness.place.slurm_job].append(run)
-    tasks, now = [it[0] for it in by_task.values()], runs[0].now
-    speaker = min(tasks, key=lambda it: (not it.is_live, it.fit_chance is None, it.fit_chance))
-    place = speaker.snapshot.liveness.place
-    table = PartRows("task", [_row(it) for it in by_task.values()], place.array_tasks)
-    state = RunState(
-        events.Started(speaker.snapshot.run_id, speaker.snapshot.name, table.began, "auto", Plan())
-    )
-    for event in table.events(now):
-        state.apply(event)
-    life = _life(tasks, table, now)
-    if life in ("finished", "failed"):
-        state.apply(
-            events.Ended(state.at, "finished")
-        )  # all its tasks have ended, one way or other
+        runs_by_task[run.snapshot.liveness.place.slurm_job].append(run)
+    tasks = [task_runs[0] for task_runs in runs_by_task.values()]
+    rows = [_task_row(task_runs) for task_runs in runs_by_task.values()]
+    now = runs[0].now
+
+    leader = min(tasks, key=_urgency)
+    table = PartRows("task", rows, leader.snapshot.liveness.place.array_tasks)
+    life = _array_life(tasks, table, now)
+    state = _array_state(leader, table, life, now)
     heard = now if life == "running" else table.heard
     status = Engine(recorded_method("auto")).status(state, heard - table.began)
-    place = replace(place, slurm_job=(place.slurm_job or "").partition("_")[0])
-    liveness = replace(
-        speaker.snapshot.liveness, began=table.began, heard=heard, place=place, killed=None
-    )
-    hosts = (host for it in tasks if it.is_live == speaker.is_live for host in it.snapshot.hosts)
-    snapshot = take_snapshot(speaker.snapshot.journal, state, status, liveness)
-    snapshot = replace(snapshot, hosts=list(dict.fromkeys(hosts)))
-    return Entry(
-        snapshot, life, status.forecast.remaining if life == "running" else None, now, tuple(tasks)
-    )
+    liveness = _array_liveness(leader, table.began, heard)
+    snapshot = take_snapshot(leader.snapshot.journal, state, status, liveness)
+    snapshot = replace(snapshot, hosts=_hosts(tasks, are_live=leader.is_live))
+    remaining = status.forecast.remaining if life == "running" else None
+    return Entry(snapshot, life, remaining, now, tuple(tasks))
 
 
-def _row(runs: list[Entry]) -> PartRow:
-    latest, began = runs[0], runs[-1].snapshot.liveness.began
+def _urgency(task: Entry) -> tuple[bool, bool, float | None]:
+    """A key by which the live task that is least likely to fit its limit comes first."""
+    return not task.is_live, task.fit_chance is None, task.fit_chance
+
+
+def _task_row(runs: list[Entry]) -> PartRow:
+    """One task as a part of the array, from its runs, the latest first."""
+    latest = runs[0]
+    began = runs[-1].snapshot.liveness.began
     ended = None if latest.is_live else latest.snapshot.liveness.heard
     state: events.PartState = "finished" if latest.state == "finished" else "failed"
     return PartRow(began, ended, state, left=latest.remaining)
 
 
-def _life(tasks: list[Entry], table: PartRows, now: float) -> str:
-    states, has_more = {it.state for it in tasks}, table.done < (table.total or 0)
-    if "running" in states or (
-        has_more and not table.running and now < table.heard + BETWEEN_TASKS_S
-    ):
+def _array_life(tasks: list[Entry], table: PartRows, now: float) -> str:
+    """The state that a listing shows for the array."""
+    states = {task.state for task in tasks}
+    if "running" in states:
         return "running"
-    if table.running or has_more:
-        return "stalled" if table.running else "died"
+    if table.running:
+        return "stalled"
+    if table.done < (table.total or 0):
+        return "running" if now < table.heard + BETWEEN_TASKS_S else "died"
     return "finished" if states == {"finished"} else "failed"
+
+
+def _array_state(leader: Entry, table: PartRows, life: str, now: float) -> RunState:
+    """The array as a job whose parts are its tasks."""
+    snapshot = leader.snapshot
+    state = RunState(events.Started(snapshot.run_id, snapshot.name, table.began, "auto", Plan()))
+    for event in table.events(now):
+        state.apply(event)
+    if life in ("finished", "failed"):
+        # The job is over once all its tasks have ended, one way or another.
+        state.apply(events.Ended(state.at, "finished"))
+    return state
+
+
+def _array_liveness(leader: Entry, began: float, heard: float) -> Liveness:
+    """The leading task's liveness, with the array's id and times. An array has no time limit."""
+    liveness = leader.snapshot.liveness
+    array_id = (liveness.place.slurm_job or "").partition("_")[0]
+    place = replace(liveness.place, slurm_job=array_id)
+    return replace(liveness, began=began, heard=heard, place=place, killed=None)
+
+
+def _hosts(tasks: list[Entry], are_live: bool) -> list[str]:
+    """The hosts of the live tasks, or else of the ended ones, each once."""
+    chosen = [task for task in tasks if task.is_live == are_live]
+    return list(dict.fromkeys(host for task in chosen for host in task.snapshot.hosts))

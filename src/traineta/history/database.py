@@ -44,7 +44,7 @@ RUNS = sa.Table(
     sa.Column("seconds", sa.Double),
     sa.Column("words", sa.Text),
     sa.Index("ix_traineta_runs_name_started", "name", "started"),
-    # It holds all that a listing asks of a row, since rows are long.
+    # This index holds all that a listing asks of a row, since rows are long.
     sa.Index(
         "ix_traineta_runs_listing",
         *("ended", "is_listed", "ending", "started", "seconds", "words", "job", "run_id"),
@@ -82,30 +82,27 @@ class HistoryError(TrainetaError):
 @contextlib.contextmanager
 def connect() -> Iterator[sa.Connection]:
     """A connection to the history. Nothing stays open, so a fork or a deleted file does no harm."""
-    given = os.environ.get("TRAINETA_DATABASE")
-    url = _url(given) if given else sa.URL.create("sqlite", database=str(default_file()))
-    if given and _names_a_new_file(url):
-        with contextlib.suppress(OSError):  # SQLite says what is wrong
-            make_file(Path(str(url.database)))
+    setting = os.environ.get("TRAINETA_DATABASE")
+    if setting:
+        url = _parsed_url(setting)
+        if _names_a_new_file(url):
+            # If this fails, SQLite says what is wrong.
+            with contextlib.suppress(OSError):
+                make_file(Path(str(url.database)))
+    else:
+        url = sa.URL.create("sqlite", database=str(default_file()))
     try:
         with _engine(url).connect() as connection:
-            if connection.dialect.name == "postgresql":  # by itself, it would wait for good
-                connection.exec_driver_sql(f"SET lock_timeout = '{LOCK_TIMEOUT_S}s'")
-                connection.commit()
-            if not _is_up_to_date(connection):
-                _migrate(connection)
+            _prepare(connection)
             yield connection
     except sa.exc.SQLAlchemyError as error:
-        cause = str(getattr(error, "orig", None) or type(error).__name__).splitlines()[0]
-        for password in _passwords(url):
-            cause = cause.replace(password, HIDDEN)
-        default = Path(url.database or "")
-        advice = "if that lasts, check TRAINETA_DATABASE" if given else f"it is {default}"
-        if "must be owner" in cause or "permission denied" in cause:
-            advice = "have the tables' owner run traineta ls once, and grant you the use of them"
-        if not given and ("not a database" in cause or "malformed" in cause):
-            default.replace(default.with_suffix(".damaged"))
-            advice = f"{default} is set aside, and will be rebuilt from the journals"
+        cause = _cause_of(error, url)
+        if not setting and ("not a database" in cause or "malformed" in cause):
+            file = Path(url.database or "")
+            file.replace(file.with_suffix(".damaged"))
+            advice = f"{file} is set aside, and will be rebuilt from the journals"
+        else:
+            advice = _advice_on(cause, url, is_default=not setting)
         raise HistoryError(f"the history database failed: {cause}; {advice}") from None
 
 
@@ -113,7 +110,8 @@ def upsert(
     connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]], rising: str = ""
 ) -> None:
     """Inserts or replaces rows, and commits. A row stays if its column `rising` would fall."""
-    insert = importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    dialect = importlib.import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+    insert = dialect.insert(table)
     statement = insert.on_conflict_do_update(
         index_elements=list(table.primary_key),
         set_=dict(insert.excluded),
@@ -123,11 +121,38 @@ def upsert(
     connection.commit()
 
 
-def _url(given: str) -> sa.URL:
+def _prepare(connection: sa.Connection) -> None:
+    """Bounds a new connection's waits, and brings the tables up to date."""
+    if connection.dialect.name == "postgresql":
+        # By itself, PostgreSQL would wait for a lock for good.
+        connection.exec_driver_sql(f"SET lock_timeout = '{LOCK_TIMEOUT_S}s'")
+        connection.commit()
+    if not _is_up_to_date(connection):
+        _migrate(connection)
+
+
+def _cause_of(error: sa.exc.SQLAlchemyError, url: sa.URL) -> str:
+    """The first line of the driver's message, with any password hidden."""
+    message = str(getattr(error, "orig", None) or type(error).__name__)
+    cause = message.splitlines()[0]
+    for password in _passwords(url):
+        cause = cause.replace(password, HIDDEN)
+    return cause
+
+
+def _advice_on(cause: str, url: sa.URL, is_default: bool) -> str:
+    if "must be owner" in cause or "permission denied" in cause:
+        return "have the tables' owner run traineta ls once, and grant you the use of them"
+    if is_default:
+        return f"it is {url.database}"
+    return "if that lasts, check TRAINETA_DATABASE"
+
+
+def _parsed_url(setting: str) -> sa.URL:
     """The URL in TRAINETA_DATABASE. No error shows its text, which holds a password."""
     form = "postgresql://user:password@host/database, with any @ in the password as %40"
     try:
-        url = sa.make_url(given.strip().replace("postgres://", "postgresql://", 1))
+        url = sa.make_url(setting.strip().replace("postgres://", "postgresql://", 1))
     except (sa.exc.ArgumentError, ValueError):
         url = None
     if url is None or url.get_backend_name() not in _DRIVERS or _has_a_stray_at(url):
@@ -161,16 +186,17 @@ def _names_a_new_file(url: sa.URL) -> bool:
 
 @functools.lru_cache(maxsize=4)
 def _engine(url: sa.URL) -> sa.Engine:
-    driver, settings = _DRIVERS[url.get_backend_name()]
-    url = url if "+" in url.drivername else url.set(drivername=driver)
-    settings = {name: value for name, value in settings.items() if name not in url.query}
+    """An engine that keeps no connection open. What the URL says comes before our defaults."""
+    driver, defaults = _DRIVERS[url.get_backend_name()]
+    if "+" not in url.drivername:
+        url = url.set(drivername=driver)
+    settings = {name: value for name, value in defaults.items() if name not in url.query}
     try:
         return sa.create_engine(url, poolclass=sa.NullPool, connect_args=settings)
     except ImportError as error:
         remedy = "run pip install '.[postgres]' in traineta's folder"
-        raise HistoryError(
-            f"TRAINETA_DATABASE needs {error.name or 'a driver'}; {remedy}"
-        ) from None
+        missing = error.name or "a driver"
+        raise HistoryError(f"TRAINETA_DATABASE needs {missing}; {remedy}") from None
 
 
 def _is_up_to_date(connection: sa.Connection) -> bool:

@@ -28,6 +28,7 @@ def is_per_machine() -> bool:
 
 
 def file_in_home() -> Path:
+    """Where the database lies if the home is on a local disk."""
     return home() / "history.sqlite"
 
 
@@ -37,13 +38,10 @@ def default_file() -> Path:
     if not is_per_machine():
         make_file(file_in_home())
         return file_in_home()
-    generation = ""
-    with contextlib.suppress(FileNotFoundError):
-        generation = _generation_file().read_text(errors="replace")
-    ours = _digest(f"{platform.node()} {home().resolve()}")
-    file = _private_folder() / f"{ours}-{_digest(generation or _new_generation())}.sqlite"
+    prefix = _digest(f"{platform.node()} {home().resolve()}")
+    file = _private_folder() / f"{prefix}-{_digest(_current_generation())}.sqlite"
     if not file.exists():
-        _delete_unused(file.parent.glob(f"{ours}-*"))
+        _delete_unused(file.parent.glob(f"{prefix}-*"))
     return file
 
 
@@ -57,8 +55,17 @@ def _generation_file() -> Path:
     return home() / "generation"
 
 
+def _current_generation() -> str:
+    """The name of this home's indexes. A home that was deleted gets a new one."""
+    try:
+        generation = _generation_file().read_text(errors="replace")
+    except FileNotFoundError:
+        generation = ""
+    return generation or _new_generation()
+
+
 def _new_generation() -> str:
-    """A new name for the indexes of this home. A home that was deleted gets one too."""
+    """Gives the indexes of this home a new name, and returns it."""
     generation = secrets.token_hex(8)
     write_file(_generation_file(), generation.encode())
     return generation
@@ -73,11 +80,15 @@ def _delete_unused(outdated: Iterable[Path]) -> None:
 
 
 def _private_folder() -> Path:
+    """A folder on the local disk that only this user can enter."""
     temporary = Path(tempfile.gettempdir())
-    folder = (Path("/tmp") if may_be_shared(temporary) else temporary) / f"traineta-{os.getuid()}"
+    if may_be_shared(temporary):
+        temporary = Path("/tmp")
+    folder = temporary / f"traineta-{os.getuid()}"
     folder.mkdir(mode=0o700, exist_ok=True)
-    facts = folder.lstat()
-    if not stat.S_ISDIR(facts.st_mode) or facts.st_uid != os.getuid() or facts.st_mode & 0o077:
+    status = folder.lstat()
+    is_open_to_others = status.st_mode & 0o077
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or is_open_to_others:
         raise TrainetaError(f"{folder} is not yours alone; set TMPDIR to another local folder")
     return folder
 

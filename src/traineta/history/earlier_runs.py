@@ -22,13 +22,13 @@ def latest_journals(name: str, most: int, but: str) -> list[Path]:
 
 def read_summaries(name: str, most: int, but: str) -> list[Summary]:
     """The summaries of `latest_journals`. A journal that cannot be read is passed over."""
-    found = []
+    summaries = []
     for path in latest_journals(name, most, but):
         try:
-            found.append(_summary(path))
+            summaries.append(_summary_of(path))
         except Exception:  # no journal may keep a run from the others
             logger.debug("passed over the journal %s", path, exc_info=True)
-    return sorted(found, key=lambda run: -run.started)
+    return sorted(summaries, key=lambda run: -run.started)
 
 
 def summary_cache(journal: Path) -> Path:
@@ -43,10 +43,12 @@ def cache_summary(journal: Path, size: int, summary: Summary) -> None:
         write_file(summary_cache(journal), msgspec.msgpack.encode((size, needed)))
 
 
-def _summary(journal: Path) -> Summary:
-    cache, size = summary_cache(journal), journal.stat().st_size
-    with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):  # none yet, or torn
-        cached_size, summary = _DECODER.decode(cache.read_bytes())
+def _summary_of(journal: Path) -> Summary:
+    """A journal's summary, from its cache if that is current, and else by replaying it."""
+    size = journal.stat().st_size
+    # The cache may be missing, or torn.
+    with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):
+        cached_size, summary = _DECODER.decode(summary_cache(journal).read_bytes())
         if cached_size == size:
             return summary
     indexer = JournalIndexer(journal)

@@ -41,13 +41,17 @@ class Entry:
 
     @property
     def limit_left_s(self) -> float | None:
-        """Until it is killed."""
+        """The time until a live run is killed, if it has a limit."""
         killed = self.snapshot.liveness.killed
-        return max(killed - self.now, 0.0) if killed and self.is_live else None
+        if not (killed and self.is_live):
+            return None
+        return max(killed - self.now, 0.0)
 
     @property
     def limit(self) -> tuple[float, LimitKind] | None:
         """By when a live run should have ended, in POSIX seconds, and what sets that."""
+        if not self.is_live:
+            return None
         liveness = self.snapshot.liveness
         limits: list[tuple[float, LimitKind]] = []
         if liveness.killed:
@@ -55,14 +59,14 @@ class Entry:
             limits.append((liveness.killed - liveness.signal_lead_s, kind))
         if self.snapshot.deadline:
             limits.append((self.snapshot.deadline, "deadline"))
-        return min(limits, default=None) if self.is_live else None
+        return min(limits, default=None)
 
     @cached_property
     def fit_chance(self) -> float | None:
-        if self.tasks:  # the limit is each task's own
-            return min(
-                (it.fit_chance for it in self.tasks if it.fit_chance is not None), default=None
-            )
+        """The chance that it ends within its limit. For an array, that of its least likely task."""
+        if self.tasks:
+            chances = [task.fit_chance for task in self.tasks if task.fit_chance is not None]
+            return min(chances, default=None)
         if self.remaining is None or self.limit is None:
             return None
         return chance_within(self.remaining, self.limit[0] - self.now)
@@ -73,8 +77,10 @@ class Entry:
         snapshot = self.snapshot
         if self.state != "running" or not snapshot.remaining_s:
             return False
-        is_late = self.now > snapshot.liveness.heard + snapshot.remaining_s[-1] + LATE_S
-        return is_late or (not snapshot.parts and snapshot.done > (snapshot.cap or math.inf))
+        forecast_end = snapshot.liveness.heard + snapshot.remaining_s[-1]
+        if self.now > forecast_end + LATE_S:
+            return True
+        return not snapshot.parts and snapshot.done > (snapshot.cap or math.inf)
 
     @cached_property
     def trouble(self) -> Trouble | None:
@@ -89,13 +95,17 @@ class Entry:
 
     @property
     def needs_attention(self) -> bool:
+        """Whether it is in trouble, or has ended badly of late."""
+        if self.trouble:
+            return True
         is_recent = self.snapshot.liveness.heard > self.now - self.RECENT_S
-        return bool(self.trouble) or (is_recent and self.state in self.MISHAPS)
+        return is_recent and self.state in self.MISHAPS
 
     def to_dict(self) -> dict[str, Any]:
-        snapshot, place = self.snapshot, self.snapshot.liveness.place
-        parts = snapshot.parts and {"done": snapshot.parts.done, "total": snapshot.parts.total}
-        return {
+        """The entry as `traineta ls --json` gives it."""
+        snapshot = self.snapshot
+        place = snapshot.liveness.place
+        record: dict[str, Any] = {
             "id": snapshot.run_id,
             "name": snapshot.name,
             "state": self.state,
@@ -110,27 +120,32 @@ class Entry:
             "cap": snapshot.cap,
             "fraction": snapshot.fraction,
             "stop": snapshot.stop,
-            "remaining": self.remaining and summary(self.remaining),
+            "remaining": summary(self.remaining) if self.remaining else None,
             "finish": _iso(self.now, self.remaining.estimate if self.remaining else None),
             "limit": _iso(self.now, self.limit_left_s),
             "fit_chance": self.fit_chance,
-            **({"parts": parts} if parts else {}),
-            **({"tasks": [it.to_dict() for it in self.tasks]} if self.tasks else {}),
         }
+        if snapshot.parts:
+            record["parts"] = {"done": snapshot.parts.done, "total": snapshot.parts.total}
+        if self.tasks:
+            record["tasks"] = [task.to_dict() for task in self.tasks]
+        return record
 
 
 def entry_at(snapshot: RunSnapshot, now: float) -> Entry:
     """A snapshot as of `now`. A run that has gone silent is not counted down."""
     state: str = snapshot.outcome or snapshot.liveness.life_at(now)
-    state = "pruned" if snapshot.is_pruned else state
+    if snapshot.is_pruned:
+        state = "pruned"
     if snapshot.is_damaged and state not in LIVE_STATES:
         state = "damaged"
-    return Entry(snapshot, state, snapshot.remaining_at(now) if state == "running" else None, now)
+    remaining = snapshot.remaining_at(now) if state == "running" else None
+    return Entry(snapshot, state, remaining, now)
 
 
 def _iso(moment: float, seconds: float | None) -> str | None:
+    """The time that many seconds after a POSIX moment, in ISO 8601."""
     if seconds is None:
         return None
-    return later(datetime.fromtimestamp(moment, timezone.utc), seconds).isoformat(
-        timespec="seconds"
-    )
+    start = datetime.fromtimestamp(moment, timezone.utc)
+    return later(start, seconds).isoformat(timespec="seconds")

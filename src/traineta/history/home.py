@@ -22,14 +22,22 @@ _ACL = "system.posix_acl_access"
 _OF_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _OPEN_TO_ALL = stat.S_ISVTX | stat.S_IWOTH  # as /tmp is
 # The names that any release has given to what it keeps: in the home, and in each of its folders.
-_OWN_FILES = re.compile(r"history\.(sqlite(-wal|-shm|-journal)?|damaged)|generation")
+_OWN_FILES = re.compile(
+    r"""
+    history\.sqlite (-wal | -shm | -journal)?  # history.sqlite-wal
+    | history\.damaged
+    | generation
+    """,
+    re.VERBOSE,
+)
+_ROW_FILE = re.compile(r"[0-9a-f]{16}\.(json|draft)")  # 5a3b1c9d5a3b1c9d.json
 _OWN_FOLDERS = {
-    "runs": re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{10}"),
-    "live": re.compile(r"tmp\w{8}|[0-9a-f]{16}"),
-    "kept": re.compile(r"\d{8}-\d{6}-\w{8}"),
-    "sizes": re.compile(r"[0-9a-f]{64}"),
-    "peaks": re.compile(r"[0-9a-f]{16}\.(json|draft)"),
-    "ledger": re.compile(r"[0-9a-f]{16}\.(json|draft)"),
+    "runs": re.compile(r"[A-Za-z0-9-]+-[0-9a-f]{10}"),  # vision-train-4eab128e37
+    "live": re.compile(r"tmp\w{8}|[0-9a-f]{16}"),  # tmpk3_9x2ab, or 5a3b1c9d5a3b1c9d
+    "kept": re.compile(r"\d{8}-\d{6}-\w{8}"),  # 20261226-120000-k3_9x2ab
+    "sizes": re.compile(r"[0-9a-f]{64}"),  # a SHA-256 digest
+    "peaks": _ROW_FILE,
+    "ledger": _ROW_FILE,
 }
 
 
@@ -44,18 +52,21 @@ def journals() -> Path:
 
 
 def live_reports() -> Path:
-    """Where the processes of a job on several nodes report to each other."""
+    """The folder where the processes of a job on several nodes report to each other."""
     return home() / "live"
 
 
 def without_suffix(name: str) -> str:
-    """A script's name as its workload's."""
+    """A name without the suffix of a script, such as "train" for "train.py"."""
     stem, suffix = os.path.splitext(name)  # noqa: PTH122  # a name need not be a valid path
     return stem if suffix.lower() in SCRIPT_SUFFIXES else name
 
 
 def journal_folder(name: str) -> Path:
-    """A folder to each workload, so that finding its runs takes no longer as others pile up."""
+    """The folder of a workload's journals.
+
+    Each has its own, so that finding its runs takes no longer as others pile up.
+    """
     readable = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:40]
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10]
     return journals() / f"{readable or 'run'}-{digest}"
@@ -83,7 +94,7 @@ def make_folder(folder: Path, exist_ok: bool = True) -> None:
 
 
 def create_file(file: Path) -> BinaryIO:
-    """A new file of the history, open and with no buffer. Raises FileExistsError."""
+    """Makes a file of the history, and opens it with no buffer. Raises FileExistsError."""
     make_folder(file.parent)
     access = _access_for(file)
 
@@ -145,29 +156,36 @@ _PRIVATE = _Access(0o777 if sys.platform == "win32" else 0o700)
 
 
 def _access_for(path: Path) -> _Access:
-    """That of the home. Elsewhere, as for a database that the user names, that of its folder."""
+    """The access that a new path gets, which is the home's.
+
+    Elsewhere, as for a database that the user names, it is that of the path's folder.
+    """
     return _access_in(home() if is_in_home(path) else path.parent)
 
 
 def _access_in(folder: Path) -> _Access:
-    """A folder is shared if a group may enter it, and it is group-writable, setgid or has ACLs."""
+    """The access that a folder passes on to what is made in it.
+
+    A folder is shared if a group may enter it, and it is group-writable, setgid or has ACLs.
+    """
     if sys.platform == "win32":
         return _PRIVATE
-    facts = folder.stat()
-    mode = facts.st_mode
-    if not mode & stat.S_IXGRP or mode & _OPEN_TO_ALL == _OPEN_TO_ALL:
+    status = folder.stat()
+    mode = status.st_mode
+    is_like_tmp = (mode & _OPEN_TO_ALL) == _OPEN_TO_ALL
+    if is_like_tmp or not mode & stat.S_IXGRP:
         return _PRIVATE
-    acl = _attribute(folder, _ACL)
-    has_acl = acl or _attribute(folder, "system.posix_acl_default")
+    acl = _extended_attribute(folder, _ACL)
+    has_acl = acl or _extended_attribute(folder, "system.posix_acl_default")
     if not (has_acl or mode & (stat.S_IWGRP | stat.S_ISGID)):
         return _PRIVATE
-    shared = stat.S_ISGID | stat.S_IRWXG
+    inherited_bits = stat.S_ISGID | stat.S_IRWXG
     if mode & stat.S_IWOTH:
-        shared |= stat.S_IRWXO
-    return _Access(stat.S_IRWXU | (mode & shared), facts.st_gid, acl)
+        inherited_bits |= stat.S_IRWXO
+    return _Access(stat.S_IRWXU | (mode & inherited_bits), status.st_gid, acl)
 
 
-def _attribute(folder: Path, name: str) -> bytes | None:
+def _extended_attribute(folder: Path, name: str) -> bytes | None:
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             return os.getxattr(folder, name)
@@ -189,7 +207,10 @@ def _close_home() -> None:
 
 
 def _close_if_ours(entry: Path) -> bool:
-    """Whether an entry of the home is ours alone. A `runs` may also hold TensorBoard's."""
+    """Closes what is ours of an entry of the home, and tells whether all of it is.
+
+    A folder named `runs` may also hold TensorBoard's.
+    """
     if _OWN_FILES.fullmatch(entry.name):
         _close(entry)
         return True
@@ -205,10 +226,11 @@ def _close_if_ours(entry: Path) -> bool:
 
 
 def _close(path: Path) -> None:
+    """Takes all rights from the group and others, if the path is this user's and is no link."""
     if sys.platform == "win32":
         return
     with contextlib.suppress(OSError):
-        facts = path.lstat()
-        is_own = facts.st_uid == os.geteuid() and not stat.S_ISLNK(facts.st_mode)
-        if is_own and facts.st_mode & _OF_OTHERS:
-            path.chmod(stat.S_IMODE(facts.st_mode) & ~_OF_OTHERS)
+        status = path.lstat()
+        may_change = status.st_uid == os.geteuid() and not stat.S_ISLNK(status.st_mode)
+        if may_change and status.st_mode & _OF_OTHERS:
+            path.chmod(stat.S_IMODE(status.st_mode) & ~_OF_OTHERS)

@@ -24,7 +24,8 @@ from traineta.history.search import listed_columns, may_be_over
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
 
-BATCH, LONG_JOURNAL_BYTES = 200, 2**17
+BATCH = 200
+LONG_JOURNAL_BYTES = 2**17
 
 _LATER_RUNS = RUNS.alias()
 _WAS_RESUMED = sa.exists().where(_LATER_RUNS.c.resumes == RUNS.c.run_id)
@@ -35,68 +36,94 @@ def catch_up(
     paths: Iterable[Path],
     followed: dict[Path, JournalIndexer] | None = None,
 ) -> None:
-    """Indexes those that are new or have grown. One that cannot be read is passed over.
+    """Indexes the journals that are new or have grown. One that cannot be read is passed over.
 
     `followed` keeps the indexers of live runs, so that the next time reads only what is new.
     """
-    waiting, indexers = iter(paths), {} if followed is None else followed
+    waiting = iter(paths)
     while batch := list(itertools.islice(waiting, BATCH)):
-        asked = RUNS.c.run_id.in_([path.stem for path in batch])
-        query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(asked)
-        sizes = dict(connection.execute(query).all())
-        rows: list[dict[str, Any]] = []
-        damaged: list[dict[str, Any]] = []
-        for path in batch:
-            try:
-                if path.stat().st_size != sizes.get(path.stem):
-                    row = _row(indexer := indexers.pop(path, None) or JournalIndexer(path))
-                    (damaged if indexer.is_damaged else rows).append(row)
-                    if followed is not None and not row["outcome"]:
-                        followed[path] = indexer
-            except Exception:  # no journal may keep the others from being listed
-                logger.debug("passed over the journal %s", path, exc_info=True)
-        _store(connection, rows)
-        for row in damaged:  # its journal may have shrunk
-            upsert(connection, RUNS, [row])
+        _index_batch(connection, batch, followed)
+
+
+def _index_batch(
+    connection: sa.Connection, paths: list[Path], followed: dict[Path, JournalIndexer] | None
+) -> None:
+    is_in_batch = RUNS.c.run_id.in_([path.stem for path in paths])
+    query = sa.select(RUNS.c.run_id, RUNS.c.journal_bytes).where(is_in_batch)
+    indexed_sizes = dict(connection.execute(query).all())
+    sound_rows = []
+    damaged_rows = []
+    for path in paths:
+        try:
+            if path.stat().st_size == indexed_sizes.get(path.stem):
+                continue
+            indexer = followed.pop(path) if followed and path in followed else JournalIndexer(path)
+            row = _row(indexer)
+        except Exception:  # no journal may keep the others from being listed
+            logger.debug("passed over the journal %s", path, exc_info=True)
+            continue
+        if indexer.is_damaged:
+            damaged_rows.append(row)
+        else:
+            sound_rows.append(row)
+        if followed is not None and not row["outcome"]:
+            followed[path] = indexer
+    _store(connection, sound_rows)
+    # A damaged journal may have shrunk, so its row may be set back.
+    for row in damaged_rows:
+        upsert(connection, RUNS, [row])
 
 
 def catch_up_on_all(
     connection: sa.Connection, followed: dict[Path, JournalIndexer] | None = None
 ) -> None:
-    """Opens no journal whose end is on record, nor a long one whose run keeps its own row."""
-    keeps_its_own = (RUNS.c.alive_until > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
-    is_settled = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_own)
-    has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
-    files = sa.select(RUNS.c.run_id + ".jsonl")
-    query = files.where(has_ended).union_all(files.where(is_settled))
-    settled = set(connection.scalars(query).all())
+    """Brings the index up to date with all journals in the home.
+
+    It opens no journal whose end is on record, nor a long one whose run keeps its own row.
+    """
+    settled_names = _settled_file_names(connection)
     unsettled = (
         Path(folder, name)
         for folder, _, names in os.walk(journals())
         for name in names
-        if name not in settled and name.endswith(".jsonl")
+        if name not in settled_names and name.endswith(".jsonl")
     )
     catch_up(connection, unsettled, followed)
     settle(connection, time.time())
 
 
+def _settled_file_names(connection: sa.Connection) -> set[str]:
+    """The names of the journals that need not be opened."""
+    keeps_its_row = (RUNS.c.alive_until > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
+    is_current = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_row)
+    has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
+    names = sa.select(RUNS.c.run_id + ".jsonl")
+    query = names.where(has_ended).union_all(names.where(is_current))
+    return set(connection.scalars(query).all())
+
+
 def settle(connection: sa.Connection, now: float) -> None:
     """Fills in the listed columns of runs that have died, or that an earlier version indexed."""
     query = sa.select(RUNS.c.run_id, RUNS.c.snapshot, RUNS.c.journal_bytes)
-    rows = [
-        {"its_id": run_id, "its_bytes": size, **listed_columns(entry_at(snapshot, now))}
-        for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None)))
-        if (snapshot := read_json(text, RunSnapshot)) and may_be_over(snapshot, now)
-    ]
+    rows = []
+    for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None))):
+        snapshot = read_json(text, RunSnapshot)
+        if not (snapshot and may_be_over(snapshot, now)):
+            continue
+        columns = listed_columns(entry_at(snapshot, now))
+        if columns["ending"]:
+            rows.append({"its_id": run_id, "its_bytes": size, **columns})
+    # Writers take rows in one order, so that two cannot deadlock.
+    rows.sort(key=lambda row: row["its_id"])
     is_unchanged = RUNS.c.journal_bytes == sa.bindparam("its_bytes")
     update = RUNS.update().where(RUNS.c.run_id == sa.bindparam("its_id"), is_unchanged)
-    settled = sorted((it for it in rows if it["ending"]), key=lambda it: it["its_id"])
-    for first in range(0, len(settled), BATCH):
-        connection.execute(update, settled[first : first + BATCH])
+    for first in range(0, len(rows), BATCH):
+        connection.execute(update, rows[first : first + BATCH])
         connection.commit()
 
 
 def mark_alive(connection: sa.Connection, indexer: JournalIndexer, until: float) -> None:
+    """Updates a live run's row, and says until when it may be taken to be alive."""
     _store(connection, [_row(indexer, until)])
 
 
@@ -116,6 +143,7 @@ def named(connection: sa.Connection, name: str, most: int) -> list[Summary]:
 
 
 def summary(connection: sa.Connection, run_id: str) -> Summary:
+    """The summary of a run that is in the index."""
     return _latest(connection, RUNS.c.run_id == run_id, 1)[0]
 
 
@@ -128,7 +156,7 @@ def profiles(connection: sa.Connection, workload: str, most: int) -> list[Profil
 
 
 def read_json(text: str, kind: type[stored.Stored]) -> stored.Stored | None:
-    """A row's JSON. None if only a later version can read it, so that it hides no other row."""
+    """The value in a row's JSON. None if it cannot be read, so that it hides no other row."""
     try:
         return stored.from_record(json.loads(text), kind)
     except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
@@ -137,14 +165,14 @@ def read_json(text: str, kind: type[stored.Stored]) -> stored.Stored | None:
 
 
 def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str, Any]:
-    size, started = indexer.path.stat().st_size, indexer.state.started
-    indexer.catch_up()
-    run, snapshot = indexer.summary(), indexer.snapshot()
-    snapshot = replace(
-        snapshot,
-        run_id=indexer.path.stem,
-        liveness=replace(snapshot.liveness, alive_until=alive_until),
-    )
+    """A run's row, once its indexer has caught up."""
+    # The size is read first, so that what is written meanwhile is indexed the next time.
+    size = indexer.path.stat().st_size
+    started = indexer.catch_up().started
+    run = indexer.summary()
+    snapshot = indexer.snapshot()
+    liveness = replace(snapshot.liveness, alive_until=alive_until)
+    snapshot = replace(snapshot, run_id=indexer.path.stem, liveness=liveness)
     return {
         "run_id": snapshot.run_id,
         "name": _storable(run.name),
@@ -165,17 +193,22 @@ def _row(indexer: JournalIndexer, alive_until: float | None = None) -> dict[str,
 
 
 def _store(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    """In one order, so that two writers cannot deadlock. A row is never set back."""
+    """Writes rows in one order, so that two writers cannot deadlock. A row is never set back."""
     if rows:
         upsert(connection, RUNS, sorted(rows, key=lambda row: row["run_id"]), "journal_bytes")
 
 
 def _storable(name: str) -> str:
-    """PostgreSQL takes no NUL, and indexes no long text."""
+    """A name in a form that PostgreSQL takes. It refuses NUL, and indexes no long text."""
     return name.replace("\0", " ").encode(errors="replace")[:2000].decode(errors="ignore")
 
 
 def _latest(connection: sa.Connection, which: sa.ColumnElement[bool], most: int) -> list[Summary]:
+    """The summaries of the runs that meet a condition, the latest first."""
     query = sa.select(RUNS.c.summary, RUNS.c.job).where(which).order_by(RUNS.c.started.desc())
-    rows = connection.execute(query.limit(most))
-    return [replace(run, job=job) for text, job in rows if (run := read_json(text, Summary))]
+    runs = []
+    for text, slurm_job in connection.execute(query.limit(most)):
+        run = read_json(text, Summary)
+        if run:
+            runs.append(replace(run, job=slurm_job))
+    return runs

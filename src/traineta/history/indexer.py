@@ -13,14 +13,16 @@ from traineta.history.liveness import read_liveness
 from traineta.history.snapshot import RunSnapshot, take_snapshot
 from traineta.history.summary import Summary, summarise
 
-MOST_DAMAGED_LINES, MOST_ATTEMPTS = 100, 100
+MOST_DAMAGED_LINES = 100
+MOST_ATTEMPTS = 100
 
 
 class JournalIndexer:
     """The state of the run that a journal tells of."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._reader = path, journal.JournalReader(path, skims=True)
+        self.path = path
+        self._reader = journal.JournalReader(path, skims=True)
         self.state = RunState(self._reader.started)
         self.is_damaged = False
         self._earlier_s: list[float] = []

@@ -23,6 +23,7 @@ KEPT_AFTER_EXPIRY_S = 3600
 
 
 def set_peak(connection: sa.Connection, storage: str, peak: float) -> None:
+    """Records the most that a storage can deliver."""
     _write(connection, PEAKS, storage, {"storage": storage, "bandwidth": peak})
 
 
@@ -40,9 +41,7 @@ def claim(
 def load_on(connection: sa.Connection, storage: str, but: str = "") -> Load:
     """A storage's peak, and what live runs take of it. `but` is the asking run's own id."""
     if is_per_machine():
-        for table in (PEAKS, LEDGER):
-            if rows := _rows_in_files(table):
-                upsert(connection, table, rows)
+        _copy_rows_from_files(connection)
     peak = connection.scalar(sa.select(PEAKS.c.bandwidth).where(PEAKS.c.storage == storage))
     if peak is None and is_per_machine():
         peak = _peak_in_home_database(storage)
@@ -58,6 +57,7 @@ def load_on(connection: sa.Connection, storage: str, but: str = "") -> Load:
 
 
 def _write(connection: sa.Connection, table: sa.Table, key: str, row: dict[str, Any]) -> None:
+    """Writes a row, and its file where other machines need one."""
     upsert(connection, table, [row])
     if is_per_machine():
         name = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
@@ -68,13 +68,23 @@ def _folder(table: sa.Table) -> Path:
     return home() / table.name.removeprefix("traineta_")
 
 
+def _copy_rows_from_files(connection: sa.Connection) -> None:
+    for table in (PEAKS, LEDGER):
+        rows = _rows_in_files(table)
+        if rows:
+            upsert(connection, table, rows)
+
+
 def _rows_in_files(table: sa.Table) -> list[dict[str, Any]]:
     """The rows that any machine has written. It deletes the files of those long expired."""
-    rows, now = [], time.time()
+    types = {column.name: column.type.python_type for column in table.columns}
+    now = time.time()
+    rows = []
     for file in _folder(table).glob("*.json"):
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):  # gone, or damaged
-            written = json.loads(file.read_bytes())
-            row = {it.name: it.type.python_type(written[it.name]) for it in table.columns}
+        # The file may be gone, or damaged.
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            record = json.loads(file.read_bytes())
+            row = {name: kind(record[name]) for name, kind in types.items()}
             if row.get("expires", now) < now - KEPT_AFTER_EXPIRY_S:
                 file.unlink()
             else:
@@ -87,8 +97,8 @@ def _peak_in_home_database(storage: str) -> float | None:
     uri = f"{file_in_home().absolute().as_uri()}?mode=ro&immutable=1"
     query = "SELECT bandwidth FROM traineta_peaks WHERE storage = ?"
     try:
-        with contextlib.closing(sqlite3.connect(uri, uri=True)) as earlier:
-            row = earlier.execute(query, [storage]).fetchone()
+        with contextlib.closing(sqlite3.connect(uri, uri=True)) as connection:
+            row = connection.execute(query, [storage]).fetchone()
     except sqlite3.Error:
         return None
     return float(row[0]) if row else None

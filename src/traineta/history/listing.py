@@ -28,7 +28,7 @@ class Node:
     free_in: Distribution | None  # once the last has ended or been killed, if that is known
 
     def to_dict(self) -> dict[str, Any]:
-        free_in = self.free_in and summary(self.free_in)
+        free_in = summary(self.free_in) if self.free_in else None
         return {"name": self.name, "runs": self.runs, "free_in": free_in}
 
 
@@ -42,41 +42,55 @@ class Listing:
     now: float
 
     def to_dict(self) -> dict[str, Any]:
-        runs, nodes = [it.to_dict() for it in self.runs], [it.to_dict() for it in self.nodes]
+        runs = [run.to_dict() for run in self.runs]
+        nodes = [node.to_dict() for node in self.nodes]
         return {"runs": runs, "total": self.total, "nodes": nodes}
 
 
 def list_runs(
     connection: sa.Connection, now: float, most: int | None, search: Search = EVERY_RUN
 ) -> Listing:
-    """Every live run that the search finds; then the others, up to `most`."""
-    resumed = sa.select(RUNS.c.resumes).where(RUNS.c.resumes > "")
-    is_shown = RUNS.c.is_listed & RUNS.c.run_id.not_in(resumed.correlate(None))
+    """Lists every live run that the search finds, and then the others, up to `most`.
+
+    A run that a later one has resumed is left out, unless it is still live.
+    """
+    # Rows that are not settled have no columns to search by, so they are searched here.
     unsettled = entries(connection, RUNS.c.ended.is_(None) & RUNS.c.is_listed, now)
-    live, replaced = [it for it in unsettled if it.is_live], set(connection.scalars(resumed))
-    found = [
-        it
-        for it in unsettled
-        if search.matches(it) and (it.is_live or it.snapshot.run_id not in replaced)
+    resumed = sa.select(RUNS.c.resumes).where(RUNS.c.resumes > "")
+    resumed_ids = set(connection.scalars(resumed))
+    matches = [
+        entry
+        for entry in unsettled
+        if search.matches(entry) and (entry.is_live or entry.snapshot.run_id not in resumed_ids)
     ]
-    is_found = is_shown & search.condition(now)
-    total = len(found) + (connection.scalar(sa.select(sa.func.count()).where(is_found)) or 0)
-    found += entries(connection, is_found, now, most, search.order())
-    shown = None if most is None else most + sum(it.is_live for it in found)
-    found = search.ordered(found)[:shown]
-    runs = search.ordered(_with_arrays_as_one(connection, found, now))
-    total -= sum(len(it.tasks) - 1 for it in runs if it.tasks)
-    return Listing(runs, max(total, len(runs)), _nodes(live), now)
+
+    is_shown = RUNS.c.is_listed & RUNS.c.run_id.not_in(resumed.correlate(None))
+    is_match = is_shown & search.condition(now)
+    settled_count = connection.scalar(sa.select(sa.func.count()).where(is_match)) or 0
+    total = len(matches) + settled_count
+    matches += entries(connection, is_match, now, most, search.order())
+
+    matches = search.ordered(matches)
+    if most is not None:
+        live_count = sum(entry.is_live for entry in matches)
+        matches = matches[: most + live_count]
+    runs = search.ordered(_with_arrays_as_one(connection, matches, now))
+    total -= sum(len(run.tasks) - 1 for run in runs if run.tasks)
+    nodes = _nodes(entry for entry in unsettled if entry.is_live)
+    return Listing(runs, max(total, len(runs)), nodes, now)
 
 
 def _with_arrays_as_one(connection: sa.Connection, runs: list[Entry], now: float) -> list[Entry]:
-    """Each array in the place of its first task that is listed."""
-    by_array = {array_of(it) or it.snapshot.run_id: it for it in runs}
-    for key in [it for it in by_array if isinstance(it, tuple)]:
-        is_task = RUNS.c.is_listed & RUNS.c.job.startswith(f"{key[0]}_", autoescape=True)
-        tasks = [it for it in entries(connection, is_task, now) if array_of(it) == key]
-        by_array[key] = array_entry(tasks) if tasks else by_array[key]
-    return list(by_array.values())
+    """The runs, with each array in the place of its first task that is listed."""
+    lines = {array_of(run) or run.snapshot.run_id: run for run in runs}
+    arrays = [key for key in lines if isinstance(key, tuple)]
+    for array in arrays:
+        array_id, _ = array
+        is_task = RUNS.c.is_listed & RUNS.c.job.startswith(f"{array_id}_", autoescape=True)
+        tasks = [task for task in entries(connection, is_task, now) if array_of(task) == array]
+        if tasks:
+            lines[array] = array_entry(tasks)
+    return list(lines.values())
 
 
 def entries(
@@ -86,31 +100,42 @@ def entries(
     most: int | None = None,
     order: sa.ColumnElement[Any] | None = None,
 ) -> list[Entry]:
-    """The first `most` in that order of the runs that meet the condition, the latest first."""
-    ids = sa.select(RUNS.c.run_id).where(which).order_by(order).limit(most)  # by an index alone
+    """The runs that meet a condition, the latest first. `order` says which `most` are chosen."""
+    # The ids are chosen by an index alone, since rows are long.
+    ids = sa.select(RUNS.c.run_id).where(which).order_by(order).limit(most)
     query = sa.select(RUNS.c.snapshot).where(RUNS.c.run_id.in_(ids.correlate(None)))
-    snapshots = filter(None, (read_json(it, RunSnapshot) for it in connection.scalars(query)))
-    in_order = sorted(snapshots, key=lambda it: it.liveness.began, reverse=True)
+    snapshots = filter(None, (read_json(text, RunSnapshot) for text in connection.scalars(query)))
+    in_order = sorted(snapshots, key=lambda snapshot: snapshot.liveness.began, reverse=True)
     return [entry_at(snapshot, now) for snapshot in in_order]
 
 
 def with_id(connection: sa.Connection, run: str, now: float) -> list[Entry]:
     """The runs that have this id, or have it as the last part of theirs."""
-    is_it = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
-    return entries(connection, is_it, now) if run.isprintable() else []
+    if not run.isprintable():
+        return []
+    has_id = (RUNS.c.run_id == run) | RUNS.c.run_id.endswith(f"-{run}", autoescape=True)
+    return entries(connection, has_id, now)
 
 
 def _nodes(live: Iterable[Entry]) -> list[Node]:
-    on_node = defaultdict(list)
+    """The machines that these runs are on, by name."""
+    ends_by_host = defaultdict(list)
     for entry in live:
-        left = None if entry.is_overdue or entry.snapshot.is_partial else entry.remaining
-        seconds = summary(left).values() if left else [math.inf] * 3
-        limit_s = entry.limit_left_s or math.inf  # one that has passed has not killed it
+        ends = _seconds_to_end(entry)
         for host in entry.snapshot.hosts:
-            on_node[host].append([min(it, limit_s) for it in seconds])
+            ends_by_host[host].append(ends)
     nodes = []
-    for host, runs in sorted(on_node.items()):
-        likely, low, high = map(max, zip(*runs, strict=True))
+    for host, ends_of_runs in sorted(ends_by_host.items()):
+        likely, low, high = map(max, zip(*ends_of_runs, strict=True))
         free_in = Distribution([low, likely, high], likely) if high < math.inf else None
-        nodes.append(Node(host, len(runs), free_in))
+        nodes.append(Node(host, len(ends_of_runs), free_in))
     return nodes
+
+
+def _seconds_to_end(entry: Entry) -> list[float]:
+    """The likely, low and high time until a run ends or is killed; infinite where unknown."""
+    # A limit that has passed has not killed the run.
+    limit_s = entry.limit_left_s or math.inf
+    if not entry.remaining or entry.is_overdue or entry.snapshot.is_partial:
+        return [limit_s] * 3
+    return [min(seconds, limit_s) for seconds in summary(entry.remaining).values()]

@@ -18,7 +18,9 @@ if TYPE_CHECKING:  # the process that relays a command loads this module, and no
 
 Life = Literal["running", "stalled", "died"]
 
-SILENCES_TO_STALL, LEAST_STALL_S, UNTIMED_STALL_S = 4, 20.0, 3 * 3600.0
+SILENCES_TO_STALL = 4
+LEAST_STALL_S = 20.0
+UNTIMED_STALL_S = 3 * 3600.0
 STALLS_TO_DEATH = 5
 KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits before it kills
 _HOSTS_NAMESPACE = "pid:[4026531836]"  # Linux fixes this number. It sees every process.
@@ -37,22 +39,27 @@ class Liveness:
     signal_lead_s: float = 0.0  # how long before `killed` Slurm's --signal may arrive
 
     def life_at(self, now: float) -> Life:
-        """Its state by its process where that can be seen, and else by its silence."""
+        """The run's state, by its process where that can be seen, and else by its silence."""
         stalls = (now - self.heard) / stall_after_s(self.usual_silence_s)
+        if not self._is_alive(now, stalls):
+            return "died"
+        return "stalled" if stalls > 1 else "running"
+
+    def _is_alive(self, now: float, stalls: float) -> bool:
         place = self.place
-        is_here = place.host == platform.node()
-        if place.pid and is_here and place.pid_namespace in (None, pid_namespace()):
-            lives = self._is_its_process(place.pid)
-        else:
-            lives = self._seems_alive(now, stalls) and not (is_here and self._is_gone_from_here())
-        return "died" if not lives else "stalled" if stalls > 1 else "running"
+        if place.host != platform.node():
+            return self._seems_alive(now, stalls)
+        if place.pid and place.pid_namespace in (None, pid_namespace()):
+            return self._is_its_process(place.pid)
+        return self._seems_alive(now, stalls) and not self._is_gone_from_here()
 
     def _seems_alive(self, now: float, stalls: float) -> bool:
-        """By what it has written alone, for a process that cannot be looked up."""
+        """Whether a process that cannot be looked up is alive, by what it has written alone."""
         if self.alive_until:
             return now < self.alive_until
-        is_killed = self.killed and self.heard < self.killed + KILL_GRACE_S < now
-        return stalls < STALLS_TO_DEATH and not is_killed
+        if self.killed and self.heard < self.killed + KILL_GRACE_S < now:
+            return False
+        return stalls < STALLS_TO_DEATH
 
     def _is_gone_from_here(self) -> bool:
         """Whether a run of this host's name, but with PIDs of its own, is known to have gone.
@@ -62,17 +69,19 @@ class Liveness:
         if not (self.place.pid and self.place.pid_namespace):
             return False
         boot, _, namespace = self.place.pid_namespace.partition(" ")
-        our_boot, _, ours = (pid_namespace() or "").partition(" ")
+        our_boot, _, our_namespace = (pid_namespace() or "").partition(" ")
         if boot != our_boot:
             return self.heard < psutil.boot_time()
-        outer_pids = _outer_pids(self.place.pid, namespace)
-        return ours == _HOSTS_NAMESPACE and not any(map(self._is_its_process, outer_pids))
+        if our_namespace != _HOSTS_NAMESPACE:
+            return False
+        return not any(map(self._is_its_process, _outer_pids(self.place.pid, namespace)))
 
     def _is_its_process(self, pid: int) -> bool:
+        """Whether a live process has that number, and is not a later one that has got it."""
         try:
             process = psutil.Process(pid)
-            is_ours = process.create_time() < self.heard + 5  # and not a later one of that number
-            return is_ours and process.status() != psutil.STATUS_ZOMBIE
+            is_old_enough = process.create_time() < self.heard + 5
+            return is_old_enough and process.status() != psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return False
         except psutil.AccessDenied:
@@ -88,10 +97,12 @@ def stall_after_s(usual_silence_s: float | None) -> float:
 
 def _outer_pids(pid: int, namespace: str) -> Iterator[int]:
     """The host's numbers for the processes that may be `pid` within that namespace."""
+    # A line such as "NSpid:  4711  1" has the PID in each namespace, with the innermost last.
+    innermost_pid = re.compile(rb"\nNSpid:.*\d\s+%d\n" % pid)
     for outer in psutil.pids():
         try:
             status = Path(f"/proc/{outer}/status").read_bytes()
-            has_that_pid = re.search(rb"\nNSpid:.*\d\s+%d\n" % pid, status)
+            has_that_pid = innermost_pid.search(status)
             if has_that_pid and str(Path(f"/proc/{outer}/ns/pid").readlink()) == namespace:
                 yield outer
         except PermissionError:  # another user's, whose namespace is not shown
@@ -110,9 +121,15 @@ def pid_namespace() -> str | None:
 
 def longest_part_s(job: "JobState", at_least_s: float | None) -> float | None:
     """How long a job may be silent, if its parts write nothing while they run."""
-    parts = job.groups[-1].parts[-100:] if job.groups else []
-    silent = [it.seconds(0.0) for it in parts if it.ended_at is not None and not it.runs]
-    return max(*silent, at_least_s or 0.0) if any(silent) else at_least_s
+    if not job.groups:
+        return at_least_s
+    parts = job.groups[-1].parts[-100:]
+    silences_s = [
+        part.seconds(0.0) for part in parts if part.ended_at is not None and not part.runs
+    ]
+    if not any(silences_s):
+        return at_least_s
+    return max(*silences_s, at_least_s or 0.0)
 
 
 def read_liveness(state: "RunState", modified: float) -> Liveness:
@@ -120,12 +137,16 @@ def read_liveness(state: "RunState", modified: float) -> Liveness:
 
     How long a validation keeps it silent is not known until there has been one.
     """
-    began, has_validated = state.started.time, state.progress.checks or not state.validates
+    began = state.started.time
+    is_silence_known = state.progress.checks or not state.validates
+    killed = state.killed_at
+    if killed:
+        killed += began
     return Liveness(
         began=began,
         heard=min(began + state.at, modified),
-        usual_silence_s=state.longest_silence_s if has_validated else None,
+        usual_silence_s=state.longest_silence_s if is_silence_known else None,
         place=state.started.place,
-        killed=state.killed_at and began + state.killed_at,
+        killed=killed,
         signal_lead_s=state.signal_lead_s,
     )

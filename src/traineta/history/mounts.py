@@ -22,11 +22,11 @@ def find_mount(path: Path) -> Mount | None:
     """The innermost mount that holds the path, and the latest of several at one point."""
     resolved = path.resolve()
     mounts = [
-        Mount(it.fstype, it.device, it.mountpoint)
-        for it in psutil.disk_partitions(all=True)
-        if resolved.is_relative_to(it.mountpoint)
+        Mount(partition.fstype, partition.device, partition.mountpoint)
+        for partition in psutil.disk_partitions(all=True)
+        if resolved.is_relative_to(partition.mountpoint)
     ]
-    return max(reversed(mounts), key=lambda it: len(it.point), default=None)
+    return max(reversed(mounts), key=lambda mount: len(mount.point), default=None)
 
 
 def may_be_shared(path: Path) -> bool:

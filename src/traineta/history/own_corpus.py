@@ -17,6 +17,7 @@ from traineta.forecast.fitting.corpus import (
 from traineta.history import database, index
 from traineta.history.home import home
 from traineta.history.summary import Summary
+from traineta.portable.plan import Mode
 
 MOST_RUNS = 5000
 
@@ -35,29 +36,43 @@ def read_history() -> list[CorpusRun]:
     """
     with database.connect() as connection:
         index.catch_up_on_all(connection)
-        found = index.with_curves(connection, MOST_RUNS)
-    found = [run for run in found if np.isfinite(_floats(run.values)).sum() >= SHORTEST_CURVE]
-    names = [name for name, _ in Counter(run.name for run in found).most_common()]
-    return [
-        _run(run, (names.index(run.name) if len(names) >= FOLDS else number) % FOLDS)
-        for number, run in enumerate(found)
-    ][::-1]
+        summaries = index.with_curves(connection, MOST_RUNS)
+    summaries = [run for run in summaries if len(_finite_values(run)) >= SHORTEST_CURVE]
+    names = [name for name, _ in Counter(run.name for run in summaries).most_common()]
+    runs = []
+    for number, summary in enumerate(summaries):
+        group = names.index(summary.name) if len(names) >= FOLDS else number
+        runs.append(_corpus_run(summary, group % FOLDS))
+    return runs[::-1]
 
 
-def _run(summary: Summary, fold: int) -> CorpusRun:
+def _corpus_run(summary: Summary, fold: int) -> CorpusRun:
     values = _floats(summary.values)
-    finite = values[np.isfinite(values)]
-    mode = summary.mode or ("min" if finite[1:].mean() <= finite[0] else "max")
+    mode = summary.mode or _apparent_mode(_finite_values(summary))
+    cap = summary.max_checks
+    if cap:
+        cap = max(cap, len(values))
     return CorpusRun(
         source=summary.name,
         fold=fold,
         series=(MetricSeries("value", mode, values),),
-        cap=summary.max_checks and max(summary.max_checks, len(values)),
+        cap=cap,
         lrs=_floats(summary.lrs),
         train_losses=_floats(summary.train_losses),
         seconds=np.full(len(values), np.nan),
-        rule=summary.rule and replace(summary.rule, mode=mode),
+        rule=replace(summary.rule, mode=mode) if summary.rule else None,
     )
+
+
+def _apparent_mode(values: Floats) -> Mode:
+    """The direction in which a curve has gone from its first value."""
+    return "min" if values[1:].mean() <= values[0] else "max"
+
+
+def _finite_values(summary: Summary) -> Floats:
+    values = _floats(summary.values)
+    finite: Floats = values[np.isfinite(values)]
+    return finite
 
 
 def _floats(logged: list[float | None]) -> Floats:

@@ -1,6 +1,5 @@
 """A job whose parts are rows that others keep: an Optuna study's trials, or an array's tasks."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +25,7 @@ class PartRow:
 
 @dataclass(frozen=True)
 class PartRows:
-    """All that such a table tells."""
+    """The rows of a job's parts, with what else their table tells of the job."""
 
     unit: str
     rows: Sequence[PartRow]
@@ -36,15 +35,16 @@ class PartRows:
 
     @property
     def began(self) -> float:
-        return min(it.began for it in self.rows)
+        return min(row.began for row in self.rows)
 
     @property
     def heard(self) -> float:
-        return max(it.ended or it.began for it in self.rows)
+        """When a part last began or ended."""
+        return max(row.ended or row.began for row in self.rows)
 
     @property
     def running(self) -> int:
-        return sum(it.ended is None for it in self.rows)
+        return sum(row.ended is None for row in self.rows)
 
     @property
     def done(self) -> int:
@@ -52,10 +52,11 @@ class PartRows:
 
     def events(self, now: float) -> Iterator[events.Event]:
         """The whole job from its start, on a clock that began with the first part."""
-        zero, workers = self.began, min(self._workers(), self.most_workers or 10**6)
+        zero = self.began
+        workers = min(self._workers(), self.most_workers or 10**6)
         yield events.JobPlanned(0.0, is_anew=True)
         yield events.PartsPlanned(0.0, 0, self.unit, self.total, "loop", workers, self.done_before)
-        for number, row in enumerate(sorted(self.rows, key=lambda it: it.began)):
+        for number, row in enumerate(sorted(self.rows, key=lambda row: row.began)):
             yield events.PartBegan(row.began - zero, number, None, row.params)
             if row.ended is not None:
                 yield events.PartEnded(row.ended - zero, number, row.state, row.value)
@@ -63,14 +64,15 @@ class PartRows:
                 yield events.PartEstimated(now - zero, number, to_stored(row.left))
 
     def _workers(self) -> int:
-        """The most that ran at once of late. Machines come and go, so the past does not count."""
-        changes = [(it.began, 1) for it in self.rows]
-        changes += [
-            (max((it.ended or math.inf) - OVERLAP_S, it.began + 1e-6), -1) for it in self.rows
-        ]
-        changes.sort()
-        at_once = itertools.accumulate(change for _, change in changes)
-        at_starts = [
-            count for count, (_, change) in zip(at_once, changes, strict=True) if change > 0
-        ]
-        return max(at_starts[-RECENT_STARTS:])
+        """The most parts that ran at once of late, since machines come and go."""
+        changes = []
+        for row in self.rows:
+            end = max((row.ended or math.inf) - OVERLAP_S, row.began + 1e-6)
+            changes += [(row.began, 1), (end, -1)]
+        running = 0
+        running_at_starts = []
+        for _, change in sorted(changes):
+            running += change
+            if change > 0:
+                running_at_starts.append(running)
+        return max(running_at_starts[-RECENT_STARTS:])

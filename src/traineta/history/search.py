@@ -13,7 +13,8 @@ from traineta.history.snapshot import RunSnapshot
 Filter = Literal["all", "live", "attention", "finished", "failed"]
 Sort = Literal["end", "start", "name", "duration"]
 
-MOST_WORDS, LONGEST_WORDS = 10, 500  # PostgreSQL indexes no long text
+MOST_WORDS = 10
+LONGEST_WORDS = 500  # PostgreSQL indexes no long text
 SETTLES_AFTER_S = 86400.0  # a run that only seems dead may be heard from again
 _ENDINGS = {
     "finished": ("finished",),
@@ -23,7 +24,7 @@ _COLUMNS = {"end": "ended", "start": "started", "name": "words", "duration": "se
 
 
 def listed_columns(entry: Entry) -> dict[str, Any]:
-    """What a row is found and sorted by. They are NULL until its run is over for good."""
+    """The columns that a row is found and sorted by. They are NULL until its run is long over."""
     is_settled = may_be_over(entry.snapshot, entry.now) and not entry.is_live
     columns = _columns(entry)
     return columns if is_settled else dict.fromkeys(columns)
@@ -35,7 +36,8 @@ def may_be_over(snapshot: RunSnapshot, now: float) -> bool:
 
 
 def _columns(entry: Entry) -> dict[str, Any]:
-    snapshot, place = entry.snapshot, entry.snapshot.liveness.place
+    snapshot = entry.snapshot
+    place = snapshot.liveness.place
     texts = (
         snapshot.name,
         snapshot.imported_from,
@@ -53,12 +55,16 @@ def _columns(entry: Entry) -> dict[str, Any]:
 
 
 def _searchable(text: str) -> str:
-    return "".join(it if it.isprintable() else " " for it in text.casefold())
+    """The text in one case, with a space for each character that cannot be printed."""
+    return "".join(letter if letter.isprintable() else " " for letter in text.casefold())
 
 
 @dataclass(frozen=True)
 class Search:
-    """Each word must be in a run's name, id, Slurm job, user or nodes."""
+    """A choice of runs, and their order.
+
+    Each word of `text` must be in a run's name, id, Slurm job, user or nodes.
+    """
 
     text: str = ""
     state: Filter = "all"
@@ -66,31 +72,37 @@ class Search:
     is_reversed: bool = False
 
     def matches(self, entry: Entry) -> bool:
-        if self._words and not all(it in _columns(entry)["words"] for it in self._words):
+        """Whether the search finds this run."""
+        if not all(word in _columns(entry)["words"] for word in self._words):
             return False
-        if self.state in ("live", "attention"):
-            return entry.is_live if self.state == "live" else entry.needs_attention
-        return self.state == "all" or entry.state in _ENDINGS[self.state]
+        if self.state == "all":
+            return True
+        if self.state == "live":
+            return entry.is_live
+        if self.state == "attention":
+            return entry.needs_attention
+        return entry.state in _ENDINGS[self.state]
 
     def condition(self, now: float) -> sa.ColumnElement[bool]:
-        """The same, of settled rows."""
-        parts = [RUNS.c.words.contains(word, autoescape=True) for word in self._words]
+        """The SQL that finds among settled rows what `matches` would."""
+        terms = [RUNS.c.words.contains(word, autoescape=True) for word in self._words]
         if self.state == "attention":
-            parts += [RUNS.c.ending.in_(Entry.MISHAPS), RUNS.c.ended > now - Entry.RECENT_S]
+            terms += [RUNS.c.ending.in_(Entry.MISHAPS), RUNS.c.ended > now - Entry.RECENT_S]
         elif self.state != "all":
-            parts.append(RUNS.c.ending.in_(_ENDINGS.get(self.state, ())))
-        return sa.and_(RUNS.c.ended.is_not(None), *parts)
+            terms.append(RUNS.c.ending.in_(_ENDINGS.get(self.state, ())))
+        return sa.and_(RUNS.c.ended.is_not(None), *terms)
 
     def ordered(self, entries: list[Entry]) -> list[Entry]:
-        """Live runs come first, and of those the ones that need attention."""
+        """The entries in order. Live runs come first, and of those the ones in trouble."""
         in_order = sorted(entries, key=self._key, reverse=self._descends)
-        return sorted(in_order, key=lambda it: (not it.is_live, not it.trouble))
+        return sorted(in_order, key=lambda entry: (not entry.is_live, not entry.trouble))
 
     def order(self) -> sa.ColumnElement[Any]:
-        """The same, of settled rows."""
+        """The SQL that sorts settled rows as `ordered` would."""
         column: sa.ColumnElement[Any] = RUNS.c[_COLUMNS[self.sort]]
         if self.sort == "start":
-            column = column + 0  # or SQLite would take that column's index, and read whole rows
+            # Otherwise SQLite would use that column's own index, and read whole rows.
+            column = column + 0
         return column.desc() if self._descends else column.asc()
 
     @property
@@ -99,11 +111,13 @@ class Search:
 
     @property
     def _descends(self) -> bool:
-        return (self.sort != "name") != self.is_reversed
+        descends_by_default = self.sort != "name"
+        return descends_by_default != self.is_reversed
 
     def _key(self, entry: Entry) -> Any:
         if self.sort == "start":
             return entry.snapshot.liveness.began
-        if self.sort == "end" and entry.is_live:  # the next to end comes first
+        if self.sort == "end" and entry.is_live:
+            # The next to end comes first.
             return -entry.remaining.estimate if entry.remaining else -math.inf
         return _columns(entry)[_COLUMNS[self.sort]]

@@ -44,7 +44,8 @@ class SharedRow:
         self._indexer: JournalIndexer | None = None
 
     def update(self, alive_for_s: float) -> None:
-        """Brings it up to date, and says for how long the run may be taken to be alive."""
+        """Brings the row up to date, and says for how long the run may be taken to be alive."""
         with database.connect() as connection, contextlib.suppress(FileNotFoundError):
-            self._indexer = self._indexer or JournalIndexer(self._journal)
+            if self._indexer is None:
+                self._indexer = JournalIndexer(self._journal)
             index.mark_alive(connection, self._indexer, time.time() + alive_for_s)

@@ -68,14 +68,15 @@ class RunSnapshot:
 
 
 def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liveness) -> RunSnapshot:
-    forecast, allocation = status.forecast, state.allocation
+    """The snapshot of a run in that state, whose journal has that path."""
+    forecast = status.forecast
     remaining = None if state.ended else forecast.remaining
-    value = state.checks.values[-1] if state.checks.values and not status.job else None
+    error = state.ended.error if state.ended else None
     return RunSnapshot(
         run_id=state.started.run_id,
         name=status.name,
         journal=journal,
-        hosts=(allocation.hosts if allocation else []) or [*filter(None, [liveness.place.host])],
+        hosts=_hosts(state, liveness),
         liveness=liveness,
         outcome=state.ended.outcome if state.ended else None,
         elapsed_s=status.elapsed_s,
@@ -88,23 +89,47 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         remaining_s=to_stored(remaining) if remaining else [],
         slowest=status.nodes.slowest if status.nodes else None,
         reason=forecast.reason,
-        is_pruned=bool(state.ended and state.ended.error == PRUNED),
+        is_pruned=error == PRUNED,
         parts=status.job.position if status.job else None,
         latest_parts=_latest_parts(state.job, status.elapsed_s) if status.job else [],
         is_partial=bool(status.job and status.job.is_partial),
         deadline=state.started.deadline,
-        error=state.ended.error if state.ended else None,
+        error=error,
         has_stopped_early=status.has_stopped_early,
-        value=value if value is not None and math.isfinite(value) else None,
-        imported_from=(state.imported.path or "a log") if state.imported else None,
+        value=None if status.job else _latest_finite_value(state),
+        imported_from=_imported_from(state),
         is_timed=state.imported.is_timed if state.imported else True,
     )
 
 
+def _hosts(state: RunState, liveness: Liveness) -> list[str]:
+    """The nodes of the run's Slurm job, or else the host of its process."""
+    if state.allocation and state.allocation.hosts:
+        return state.allocation.hosts
+    host = liveness.place.host
+    return [host] if host else []
+
+
+def _latest_finite_value(state: RunState) -> float | None:
+    """The value of the latest check, unless it is missing or not finite."""
+    if not state.checks.values:
+        return None
+    value = state.checks.values[-1]
+    if value is None or not math.isfinite(value):
+        return None
+    return value
+
+
+def _imported_from(state: RunState) -> str | None:
+    if not state.imported:
+        return None
+    return state.imported.path or "a log"
+
+
 def _latest_parts(job: JobState, now: float) -> list[PartLine]:
-    lines = [
-        PartLine(group.name_at(place), (it := group.parts[place]).state, it.seconds(now), it.value)
-        for group in job.groups[-MOST_PART_LINES:]
-        for place in range(len(group.parts))[-MOST_PART_LINES:]
-    ]
+    lines = []
+    for group in job.groups[-MOST_PART_LINES:]:
+        for place in range(len(group.parts))[-MOST_PART_LINES:]:
+            part = group.parts[place]
+            lines.append(PartLine(group.name_at(place), part.state, part.seconds(now), part.value))
     return lines[-MOST_PART_LINES:]

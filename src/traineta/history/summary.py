@@ -1,6 +1,7 @@
 """What later runs want to know of a run."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from traineta.forecast.state import events
 from traineta.forecast.state.parts_ahead import record_job
@@ -42,56 +43,87 @@ class Summary:
 
 
 def summarise(state: RunState) -> Summary:
-    """A command with a Tracker in it has no curve or paces: the Tracker's own journal has them."""
-    started, is_own = state.started, not state.is_told_by_a_tracker
-    values, lrs, train_losses = _whole_curve(state) if is_own else ([], [], [])
-    paces = _paces(state) if is_own else {}
-    warm_ups = {phase: it.warm_up for phase, it in state.phases.durations.items()}
-    has_finished = bool(state.ended and state.ended.outcome == "finished")
+    """The summary of a run in that state.
+
+    A command with a Tracker in it has no curve or paces: the Tracker's own journal has them.
+    """
+    started = state.started
+    if state.is_told_by_a_tracker:
+        curve = _Curve([], [], [])
+        paces = {}
+        resumes = None
+    else:
+        curve = _whole_curve(state)
+        paces = _paces(state)
+        resumes = state.resumes
+    outcome = state.ended.outcome if state.ended else None
     return Summary(
         run_id=started.run_id,
         name=started.name,
         started=started.time,
-        outcome=state.ended.outcome if state.ended else None,
-        resumes=state.resumes if is_own else None,
+        outcome=outcome,
+        resumes=resumes,
         rule=state.stated_plan.stop,
         mode=state.mode,
         max_checks=schedule_ahead(state.plan, state.progress).max_checks,
         epoch_batches=None if state.plan.read_from else state.progress.epoch_batches,
         seconds_per_phase={phase.value: seconds for phase, seconds in paces.items()},
-        settling={
-            phase.value: min(seconds / warm_up, 1)
-            for phase, seconds in paces.items()
-            if (warm_up := warm_ups.get(phase))
-        },
-        values=values,
-        lrs=lrs,
-        train_losses=train_losses,
+        settling=_settling(state, paces),
+        values=curve.values,
+        lrs=curve.lrs,
+        train_losses=curve.train_losses,
         profile=state.profile,
         job=started.place.slurm_job,
         process=started.process,
-        parts=record_job(state.job, state.at, has_finished),
+        parts=record_job(state.job, state.at, outcome == "finished"),
     )
 
 
-def _whole_curve(state: RunState) -> tuple[Figures, Figures, Figures]:
-    """Its values, learning rates and training losses; none if its start is not on record."""
+class _Curve(NamedTuple):
+    values: Figures
+    lrs: Figures
+    train_losses: Figures
+
+
+def _whole_curve(state: RunState) -> _Curve:
+    """The run's checks from the very first; none if its start is not on record."""
     checks = state.checks
-    unseen = max(state.progress.checks - len(checks.values), 0) if state.has_a_past else 0
-    earlier = state.earlier_values[:unseen]
-    if len(earlier) < unseen or (state.has_a_past and state.plan.read_from):
-        return [], [], []
+    unseen = 0
+    if state.has_a_past:
+        unseen = max(state.progress.checks - len(checks.values), 0)
+        if state.plan.read_from or len(state.earlier_values) < unseen:
+            return _Curve([], [], [])
     gap: Figures = [None] * unseen
-    return earlier + checks.values, gap + known(checks.lrs), gap + known(checks.train_losses)
+    return _Curve(
+        values=state.earlier_values[:unseen] + checks.values,
+        lrs=gap + known(checks.lrs),
+        train_losses=gap + known(checks.train_losses),
+    )
 
 
 def _paces(state: RunState) -> dict[Phase, float]:
-    """Of the phases that were timed beyond their warm-up."""
-    if not state.plan.read_from:
-        timed = {phase for phase, it in state.phases.durations.items() if it.counts}
-        return {phase: it for phase, it in seconds_per_phase(state).items() if phase in timed}
+    """The seconds of each phase that was timed beyond its warm-up."""
+    if state.plan.read_from:
+        return _pace_of_shown_positions(state)
+    timed = {phase for phase, durations in state.phases.durations.items() if durations.counts}
+    return {phase: pace for phase, pace in seconds_per_phase(state).items() if phase in timed}
+
+
+def _pace_of_shown_positions(state: RunState) -> dict[Phase, float]:
+    """The seconds from one check to the next, as a loop that only reports is timed."""
     pace = settled_pace(state.timeline, state.shift, 1)[1]
     spacing = schedule_ahead(state.plan, state.progress).spacing
     is_settled = len(state.timeline.marks) > 2 and state.plan.read_from != "bytes"
-    # From one check to the next, as a loop that only reports is timed.
-    return {Phase.VALIDATION: pace.seconds * spacing} if pace and spacing and is_settled else {}
+    if not (pace and spacing and is_settled):
+        return {}
+    return {Phase.VALIDATION: pace.seconds * spacing}
+
+
+def _settling(state: RunState, paces: dict[Phase, float]) -> dict[str, float]:
+    """Each phase's pace over that of its warm-up, and at most 1."""
+    settling = {}
+    for phase, seconds in paces.items():
+        durations = state.phases.durations.get(phase)
+        if durations and durations.warm_up:
+            settling[phase.value] = min(seconds / durations.warm_up, 1)
+    return settling

@@ -19,7 +19,8 @@ class FileTail:
         self.path = path
         self.number = 0  # of the last line given
         self._offset = 0
-        self._first = self._last = b""
+        self._first = b""
+        self._last = b""
 
     @property
     def was_replaced(self) -> bool:
@@ -48,15 +49,23 @@ class FileTail:
                 yield line
 
     def lines_like(self, pattern: re.Pattern[bytes], until: int) -> Iterator[bytes]:
-        """Those that match, up to the end of a line at that offset. The others are passed over."""
+        """The new lines that match, up to the end of a line at that offset.
+
+        The others are passed over. The pattern starts with the line break before its line.
+        """
         with self.path.open("rb") as file:
             file.seek(self._offset)
-            while block := file.read(max(min(_CHUNK, until - self._offset), 0)):
-                block += b"" if block.endswith(b"\n") else file.readline(LONGEST_LINE)
+            while self._offset < until:
+                block = file.read(min(_CHUNK, until - self._offset))
+                if not block:
+                    return
+                if not block.endswith(b"\n"):
+                    block += file.readline(LONGEST_LINE)
                 passed = 0
-                for found in pattern.finditer(b"\n" + block):
-                    self._pass(block[passed : (passed := found.end())])
-                    yield found[0]
+                for match in pattern.finditer(b"\n" + block):
+                    self._pass(block[passed : match.end()])
+                    passed = match.end()
+                    yield match[0]
                 self._pass(block[passed:])
 
     def end_of_last(self, start: bytes, before_end: int) -> int:
@@ -65,10 +74,12 @@ class FileTail:
             offset = file.seek(0, os.SEEK_END) - before_end
             while offset > self._offset:
                 offset = file.seek(max(offset - _CHUNK, self._offset))
-                if (found := file.read(_CHUNK + len(start)).rfind(b"\n" + start)) >= 0:
-                    file.seek(offset + found + 1)
-                    if file.readline(LONGEST_LINE).endswith(b"\n"):
-                        return file.tell()
+                line_break = file.read(_CHUNK + len(start)).rfind(b"\n" + start)
+                if line_break < 0:
+                    continue
+                file.seek(offset + line_break + 1)
+                if file.readline(LONGEST_LINE).endswith(b"\n"):
+                    return file.tell()
         return 0
 
     def chunks(self, least: int = 0) -> Iterator[bytes]:
@@ -76,25 +87,30 @@ class FileTail:
         with self.path.open("rb") as file:
             file.seek(self._offset)
             chunk = file.read(_CHUNK)
-            while chunk and len(chunk) >= least:
+            if len(chunk) < least:
+                return
+            while chunk:
                 self._pass(chunk)
                 yield chunk
-                chunk, least = file.read(_CHUNK), 0
+                chunk = file.read(_CHUNK)
 
     def matches(self, pattern: re.Pattern[bytes]) -> Iterator[bytes]:
         """The new matches of a pattern, at most one in a line.
 
         What follows the last is left unread, as it may be rewritten.
         """
-        between = b""
+        since_match = b""
         for line in self._unread():
-            if found := pattern.search(line):
-                self._pass(between + line[: found.end()])
-                between = line[found.end() :]
-                yield found[0]
-            elif len(between := between + line) > _REMEMBERED:
-                self._pass(between)
-                between = b""
+            match = pattern.search(line)
+            if match:
+                self._pass(since_match + line[: match.end()])
+                since_match = line[match.end() :]
+                yield match[0]
+                continue
+            since_match += line
+            if len(since_match) > _REMEMBERED:
+                self._pass(since_match)
+                since_match = b""
 
     def _unread(self) -> Iterator[bytes]:
         """The new lines, of which the last may have no end. None is marked as read."""
@@ -105,7 +121,8 @@ class FileTail:
                     raise TrainetaError(f"{self.path} has a line of over {LONGEST_LINE >> 20} MB")
                 yield line
                 if not line.endswith(b"\n"):
-                    return  # its rest may be there by now, but is no line of its own
+                    # Its rest may be there by now, but is no line of its own.
+                    return
 
     def _pass(self, text: bytes) -> None:
         """Marks the next bytes as read."""
