@@ -28,9 +28,11 @@ class _OldVersionGuard(Guard):
         self._complaint = complaint
 
     def warn(self, message: str, cause: object = None) -> None:
-        if message.startswith("could not follow the run"):  # a hook has failed
-            message, cause = f"{self._complaint}; training goes on", None
-        super().warn(message, cause)
+        has_hook_failed = message.startswith("could not follow the run")
+        if has_hook_failed:
+            super().warn(f"{self._complaint}; training goes on")
+        else:
+            super().warn(message, cause)
 
 
 class BaseCallback(Adapter):
@@ -45,15 +47,18 @@ class BaseCallback(Adapter):
 
     def forecast(self) -> Forecast:
         """The forecast for the run under way, or for the last one."""
-        return self._latest.forecast() if self._latest else unknown("Training has not begun.")
+        if not self._latest:
+            return unknown("Training has not begun.")
+        return self._latest.forecast()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Frameworks copy callbacks to other processes; a run in progress cannot follow."""
+        """The attributes without the run, which cannot follow a copy to another process."""
         of_the_run = dict.fromkeys(("_latest", "_guard", "_plan"))
         return vars(self) | of_the_run | {"_is_training": False}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(_pickles.upgraded(state), _guard=self._new_guard())
+        vars(self).update(_pickles.upgraded(state))
+        self._guard = self._new_guard()
 
     @property
     def _session(self) -> TrackedRun:
@@ -69,7 +74,7 @@ class BaseCallback(Adapter):
         return TrackedRun(plan, self._options(), self._guard, leads)
 
     def _options(self) -> Options:
-        """A callback that was pickled may be far from the file of its fitted model."""
+        """The checked keywords. A pickled callback may be far from the file of its fitted model."""
         try:
             return checked_options(**self._keywords)
         except TrainetaError as error:
@@ -78,9 +83,11 @@ class BaseCallback(Adapter):
             return checked_options(**self._keywords)
 
     def _figures(self) -> dict[str, float]:
-        """What loggers are sent. NaN is unknown."""
+        """The figures that loggers are sent. NaN is unknown."""
         forecast = self._session.forecast(waits_for_history=False)
-        seconds = summary(forecast.remaining).values() if forecast.remaining else [math.nan] * 3
+        seconds = [math.nan] * 3
+        if forecast.remaining:
+            seconds = list(summary(forecast.remaining).values())
         stop = forecast.stop.estimate if forecast.stop else math.nan
         return dict(zip(FIGURES, [*seconds, stop], strict=True))
 

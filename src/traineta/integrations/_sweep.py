@@ -27,10 +27,12 @@ class SweepCallback:
 
     def forecast(self) -> Forecast:
         """The forecast for the sweep under way, or for the last one."""
-        return self._job.forecast() if self._job else unknown("The sweep has not begun.")
+        if not self._job:
+            return unknown("The sweep has not begun.")
+        return self._job.forecast()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Frameworks copy callbacks to other processes; a sweep in progress cannot follow."""
+        """The attributes without the sweep, which cannot follow a copy to another process."""
         return vars(self) | dict.fromkeys(("_job", "_guard", "_loop"))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -38,10 +40,11 @@ class SweepCallback:
         self._guard = Guard(defers=True)
 
     def _open(self, count: int | None, workers: int, done_before: int = 0) -> TrackedJob:
-        """`max_time` is the sweep's timeout: no trial begins after it."""
+        """Begins the job of a sweep. `max_time` is its timeout: no trial begins after that."""
         options = checked_options(**self._keywords)
         plan = events.JobPlanned(0.0, is_explicit=True)
-        self._job = job = TrackedJob(replace(options, max_time_s=None), self._guard, plan)
+        job = TrackedJob(replace(options, max_time_s=None), self._guard, plan)
+        self._job = job
         self._loop = events.PartsPlanned(
             at=0.0,
             loop=new_number(),
@@ -55,7 +58,9 @@ class SweepCallback:
         return job
 
     def _replan(self, job: TrackedJob, **changes: Any) -> None:
-        if (loop := replace(self._loop, **changes)) != self._loop:
+        """Records a change to the loop of trials, if it is one."""
+        loop = replace(self._loop, **changes)
+        if loop != self._loop:
             self._loop = loop
             job.tell(replace(loop, at=job.now()))
 

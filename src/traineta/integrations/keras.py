@@ -35,17 +35,19 @@ class ETA(BaseCallback, KerasAdapter, keras.callbacks.Callback):  # type: ignore
     @guarded
     def on_train_begin(self, logs: Logs = None) -> None:
         super().on_train_begin(logs)
-        if (callbacks := all_callbacks()) and is_a("ProgbarLogger", callbacks[-1]):
+        callbacks = all_callbacks()
+        if callbacks and is_a("ProgbarLogger", callbacks[-1]):
             callbacks.insert(-1, keras.callbacks.LambdaCallback(on_epoch_end=_keep_off_the_bar))
 
     @guarded
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         super().on_epoch_end(epoch, logs)
         if logs is not None and not environment.is_disabled():
-            logs.update(self._figures())  # always the same keys: `CSVLogger` fixes its columns
+            # Unknown figures are sent too, since `CSVLogger` fixes its columns at the first epoch.
+            logs.update(self._figures())
 
 
 def _keep_off_the_bar(epoch: int, logs: dict[str, Any]) -> None:
-    """Keras's bar prints all that is logged, and four more figures would wrap its line."""
+    """Takes our figures out of the logs before Keras's bar prints them, and wraps its line."""
     for key in FIGURES:
         logs.pop(key, None)

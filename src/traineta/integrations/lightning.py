@@ -21,12 +21,19 @@ __all__ = ["ETA"]
 
 LEAST_LOG_GAP_S = 10.0
 
+
+def _installed_packages() -> list[Any]:
+    """Lightning under each name that is installed. With none, it raises the usual ImportError."""
+    names = [
+        name
+        for name in ("lightning.pytorch", "pytorch_lightning")
+        if importlib.util.find_spec(name.partition(".")[0])
+    ]
+    return [importlib.import_module(name) for name in names or ["lightning.pytorch"]]
+
+
 # The two packages are copies of each other, and a trainer wants callbacks of its own package.
-_PACKAGES = [
-    importlib.import_module(name)
-    for name in ("lightning.pytorch", "pytorch_lightning")
-    if importlib.util.find_spec(name.partition(".")[0])
-] or [importlib.import_module("lightning.pytorch")]
+_PACKAGES = _installed_packages()
 _Callback: Any = type("Callback", tuple(package.Callback for package in _PACKAGES), {})
 _STOPPERS = tuple(package.callbacks.EarlyStopping for package in _PACKAGES)
 
@@ -50,13 +57,14 @@ class ETA(BaseCallback, LightningAdapter, _Callback):  # type: ignore[misc]
         self._logged_at = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        """Lightning gives each callback the module's `log` methods, which hold the whole model."""
+        """The attributes without the run, and without the `log` methods, which hold the model."""
         of_the_run = "_checks", "_restored", "_pending_check", "log", "log_dict"
         return super().__getstate__() | dict.fromkeys(of_the_run)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._checks, self._restored = checkpoint.ReportedChecks(), None
+        self._checks = checkpoint.ReportedChecks()
+        self._restored = None
 
     def state_dict(self) -> dict[str, Any]:
         self._take_pending_check()
@@ -64,7 +72,8 @@ class ETA(BaseCallback, LightningAdapter, _Callback):  # type: ignore[misc]
 
     @guarded
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._restored = replace(checkpoint.load(state_dict), progress={})  # the trainer has that
+        # The trainer knows the position itself.
+        self._restored = replace(checkpoint.load(state_dict), progress={})
 
     @guarded
     def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
@@ -80,23 +89,32 @@ class ETA(BaseCallback, LightningAdapter, _Callback):  # type: ignore[misc]
             self._log(trainer)
 
     def _resumed(self) -> events.Resumed | None:
-        resumed, self._restored, self._logged_at = self._restored or super()._resumed(), None, 0.0
+        resumed = self._restored or super()._resumed()
+        self._restored = None
+        self._logged_at = 0.0
         self._checks = checkpoint.restored_checks(resumed or events.Resumed(0.0))
         return resumed
 
     def _check(self, trainer: Any, metrics: dict[str, Any], rate: Any) -> Check:
-        self._checks.add(*(numbers := super()._check(trainer, metrics, rate)))
+        check = super()._check(trainer, metrics, rate)
+        self._checks.add(*check)
         self._log(trainer)
-        return numbers
+        return check
 
     def _log(self, trainer: Any) -> None:
+        """Sends the known figures to each of the trainer's loggers."""
         self._logged_at = self._meter.now()
-        if trainer.is_global_zero and trainer.loggers and (figures := self._known_figures()):
-            # As Lightning's own figures: a batch is counted after its hooks and its validation.
-            stepped = internals.LIGHTNING_LOGGING_STEP.read(trainer, trainer.global_step)
-            step = stepped if self._in_epoch else max(stepped - 1, 0)
-            for logger in trainer.loggers:
-                logger.log_metrics(dict(figures), step=step)
+        if not (trainer.is_global_zero and trainer.loggers):
+            return
+        figures = self._known_figures()
+        if not figures:
+            return
+        step = internals.LIGHTNING_LOGGING_STEP.read(trainer, trainer.global_step)
+        if not self._in_epoch:
+            # Lightning counts a batch after its hooks and its validation, for its own figures too.
+            step = max(step - 1, 0)
+        for logger in trainer.loggers:
+            logger.log_metrics(dict(figures), step=step)
 
     @guarded
     def _timing(self) -> dict[str, Any]:

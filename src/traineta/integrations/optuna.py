@@ -45,60 +45,86 @@ class ETA(SweepCallback):
         self._begin_study()
 
     def __call__(self, study: Any, trial: Any) -> None:
-        """Optuna calls this after each trial, in the thread that ran it."""
-        self._take(study, trial)
+        """Records a trial's end. Optuna calls this in the thread that ran the trial."""
+        self._record_trial(study, trial)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_lock": None}
 
     @guarded
     def _begin_study(self) -> None:
-        self._lock, self._thread = threading.Lock(), threading.get_ident()
-        self._under_way: dict[int, int] = {}  # by thread: the part that its next trial is
-        self._begun = self._ended = 0
+        self._lock = threading.Lock()
+        self._thread = threading.get_ident()
+        # The part that each thread's trial is. Threads that are not known yet have negative keys.
+        self._under_way: dict[int, int] = {}
+        self._begun = 0
+        self._ended = 0
         self._begin_trial(self._open(self._count, 1))
 
     @guarded
-    def _take(self, study: Any, trial: Any) -> None:
-        if self._job is None or self._job.has_ended:  # it serves another call of `optimize`
+    def _record_trial(self, study: Any, trial: Any) -> None:
+        if self._job is None or self._job.has_ended:
+            # The callback serves another call of `optimize`.
             self._begin_study()
         with self._lock:
-            job, thread = self._job, threading.get_ident()
+            job = self._job
             assert job
-            if thread != self._thread and not self._ended:
-                self._begin_on_threads(job, study)
-            state, values = _STATES.get(trial.state.name, "finished"), trial.values or [None]
-            waiting = thread if thread in self._under_way else min(self._under_way, default=None)
-            if waiting is None:
-                began_at = job.now() - trial.duration.total_seconds()
-                number = job.begin_part(None, {}, began_at)
-            else:
-                number = self._under_way.pop(waiting)
-            job.end_part(number, state, plain_value(values[0]), plain_params(trial.params))
-            self._ended += 1
+            if threading.get_ident() != self._thread and not self._ended:
+                self._begin_on_threads(job)
+            self._end_trial(job, trial)
             if not self._is_last(job, study):
                 self._begin_trial(job)
             elif not self._under_way:
                 self._close(job)
 
-    def _begin_trial(self, job: TrackedJob, key: int | None = None) -> None:
+    def _begin_trial(self, job: TrackedJob) -> None:
+        """Begins the part of this thread's next trial."""
         self._begun += 1
-        at = None if key is None else 0.0
-        self._under_way[key or threading.get_ident()] = job.begin_part(None, {}, at)
+        self._under_way[threading.get_ident()] = job.begin_part(None, {}, None)
 
-    def _begin_on_threads(self, job: TrackedJob, study: Any) -> None:
-        """With `n_jobs`, a pool's other threads have been at their first trials meanwhile."""
-        pool = threading.current_thread().name.rpartition("_")[0]
-        workers = (
-            sum(it.name.rpartition("_")[0] == pool for it in threading.enumerate()) if pool else 1
-        )
+    def _end_trial(self, job: TrackedJob, trial: Any) -> None:
+        state = _STATES.get(trial.state.name, "finished")
+        value = trial.values[0] if trial.values else None
+        part = self._claim_part(job, trial)
+        job.end_part(part, state, plain_value(value), plain_params(trial.params))
+        self._ended += 1
+
+    def _claim_part(self, job: TrackedJob, trial: Any) -> int:
+        """The part of a trial that has just ended in this thread. It is no longer under way."""
+        thread = threading.get_ident()
+        if thread in self._under_way:
+            return self._under_way.pop(thread)
+        if self._under_way:
+            return self._under_way.pop(min(self._under_way))
+        began_at = job.now() - trial.duration.total_seconds()
+        return job.begin_part(None, {}, began_at)
+
+    def _begin_on_threads(self, job: TrackedJob) -> None:
+        """Begins the first trials that, with `n_jobs`, a pool's other threads have been at."""
+        workers = _threads_in_this_pool()
         self._replan(job, workers=workers)
         self._under_way = {-1: self._under_way[self._thread]}
-        for other in range(2, min(workers, self._count or workers) + 1):
-            self._begin_trial(job, key=-other)
+        first_trials = min(workers, self._count or workers)
+        for number in range(2, first_trials + 1):
+            self._begun += 1
+            self._under_way[-number] = job.begin_part(None, {}, 0.0)
 
     def _is_last(self, job: TrackedJob, study: Any) -> bool:
         """Whether no further trial will begin."""
         is_late = self._loop.ends_at is not None and job.now() >= self._loop.ends_at
-        is_stopped = internals.OPTUNA_IS_STOPPED.read(study, False)
-        return bool(is_late or is_stopped or (self._count and self._begun >= self._count))
+        is_stopped = bool(internals.OPTUNA_IS_STOPPED.read(study, False))
+        have_all_begun = self._count is not None and self._begun >= self._count
+        return is_late or is_stopped or have_all_begun
+
+
+def _threads_in_this_pool() -> int:
+    """How many threads the current one's pool has; 1 if it is in none."""
+    pool = _pool_of(threading.current_thread())
+    if not pool:
+        return 1
+    return sum(_pool_of(thread) == pool for thread in threading.enumerate())
+
+
+def _pool_of(thread: threading.Thread) -> str:
+    """The pool in a thread's name, such as "ThreadPoolExecutor-0" in "ThreadPoolExecutor-0_3"."""
+    return thread.name.rpartition("_")[0]

@@ -42,24 +42,29 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
         total_num_samples: int | None = None,
         **info: Any,
     ) -> None:
-        is_finite = total_num_samples and total_num_samples < sys.maxsize
-        job = self._open(self._count or (total_num_samples if is_finite else None), 1)
-        if budget := info.get("time_budget_s"):  # it cuts the trials short that run by then
+        count = self._count
+        if not count and total_num_samples and total_num_samples < sys.maxsize:
+            count = total_num_samples
+        job = self._open(count, 1)
+        budget = info.get("time_budget_s")
+        if budget:
+            # Unlike a timeout, a budget cuts short the trials that run by then.
             seconds = arguments.duration("time_budget_s", budget)
             job.tell(events.JobPlanned(job.now(), max_time_s=seconds, is_explicit=True))
-        self._running, self._has_begun = {}, False
+        self._running = {}
+        self._has_begun = False
 
     @guarded
     def on_trial_start(self, /, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        """A trial that was paused, or has failed and is tried again, is the same part."""
+        """Begins a trial's part. A trial that was paused, or is tried again, is the same part."""
         if self._job is None or trial.trial_id in self._running:
             return
-        if not self._has_begun:  # a restored experiment has ended trials already
+        if not self._has_begun:
             self._has_begun = True
-            self._replan(self._job, done_before=sum(it.is_finished() for it in trials))
-        self._running[trial.trial_id] = self._job.begin_part(
-            None, plain_params(trial.evaluated_params)
-        )
+            # A restored experiment has ended trials already.
+            self._replan(self._job, done_before=sum(other.is_finished() for other in trials))
+        params = plain_params(trial.evaluated_params)
+        self._running[trial.trial_id] = self._job.begin_part(None, params)
         self._replan(self._job, workers=max(self._loop.workers, len(self._running)))
 
     @guarded
@@ -76,11 +81,14 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
     def on_experiment_end(self, /, trials: list[Any], **info: Any) -> None:
         if self._job is None:
             return
-        if all(it.is_finished() for it in trials):
+        if all(trial.is_finished() for trial in trials):
             self._close(self._job)
         else:
             self._job.close(KeyboardInterrupt())
 
     def _end_trial(self, trial: Any, state: events.PartState) -> None:
-        if self._job and (number := self._running.pop(trial.trial_id, None)):
-            self._job.end_part(number, state, None)
+        if self._job is None:
+            return
+        part = self._running.pop(trial.trial_id, None)
+        if part:
+            self._job.end_part(part, state, None)

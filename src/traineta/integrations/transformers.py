@@ -54,41 +54,66 @@ class ETA(BaseCallback, TransformersAdapter, TrainerCallback):  # type: ignore[m
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         super().on_log(args, state, control, **parts)
         if self._relieved:
-            logs = parts["logs"].items()
-            self._session.metrics.update((k, v) for k, v in logs if isinstance(v, int | float))
+            for name, value in parts["logs"].items():
+                if isinstance(value, int | float):
+                    self._session.metrics[name] = value
         if self._is_training and is_of_training(parts["logs"]):
             figures = self._send_to_loggers(args, state, control, parts.get("model"))
-            # Never in an evaluation's entry: the model card would show them as its results.
+            # They stay out of an evaluation's entry, or the model card would show them as results.
             if state.log_history and is_of_training(state.log_history[-1]):
                 state.log_history[-1].update(figures)
 
     @guarded
     def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
-        if self._relieved and (handler := callback_handler()):
-            handler.callbacks, self._relieved = [*self._relieved, *handler.callbacks], []
+        self._restore_kubeflow_callback()
 
     def _relieve_kubeflow_callback(self) -> None:
-        """Its reports and ours would overwrite each other, so ours take its metrics along."""
+        """Takes Transformers' Kubeflow callback out of a TrainJob's trainer.
+
+        Its reports and ours would overwrite each other, so ours take its metrics along.
+        """
         handler = callback_handler()
-        if handler and environment.is_train_job() and not environment.is_disabled():
-            theirs = [it for it in handler.callbacks if type(it).__name__ == "KubeflowCallback"]
-            handler.callbacks = [it for it in handler.callbacks if it not in theirs]
-            self._relieved += theirs
+        if not handler or not environment.is_train_job() or environment.is_disabled():
+            return
+        self._relieved += filter(_reports_to_kubeflow, handler.callbacks)
+        handler.callbacks = [
+            callback for callback in handler.callbacks if not _reports_to_kubeflow(callback)
+        ]
+
+    def _restore_kubeflow_callback(self) -> None:
+        if not self._relieved:
+            return
+        handler = callback_handler()
+        if handler:
+            handler.callbacks = [*self._relieved, *handler.callbacks]
+            self._relieved = []
 
     def _send_to_loggers(self, args: Any, state: Any, control: Any, model: Any) -> dict[str, float]:
-        """The loggers have had their turn by now, so they are called with the forecast alone."""
-        figures = self._known_figures() if state.is_world_process_zero else {}
-        for logger in filter(_is_logger, all_callbacks() if figures else ()):
-            if live := getattr(logger, "live", None):
-                _send_to_dvclive(live, figures)
+        """Sends the known figures to each logger, and returns them.
+
+        The loggers have had their turn by now, so they are called with the forecast alone.
+        """
+        if not state.is_world_process_zero:
+            return {}
+        figures = self._known_figures()
+        if not figures:
+            return {}
+        for logger in filter(_is_logger, all_callbacks()):
+            dvclive = getattr(logger, "live", None)
+            if dvclive:
+                _send_to_dvclive(dvclive, figures)
             else:
                 logger.on_log(args, state, control, logs=dict(figures), model=model)
         return figures
 
 
+def _reports_to_kubeflow(callback: Any) -> bool:
+    return type(callback).__name__ == "KubeflowCallback"
+
+
 def _send_to_dvclive(live: Any, figures: dict[str, float]) -> None:
-    """Its `on_log` ends a step each time. The figures belong to the step that it has just ended."""
+    """Logs the figures at the step that DVCLive has just ended. Its `on_log` would end another."""
     step = live.step
     live.step = max(step - 1, 0)
     try:

@@ -31,7 +31,7 @@ class ETA(BaseCallback, UltralyticsAdapter):
             model.add_callback(event, function)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Workers on several GPUs run a temporary script, which must not name the run."""
+        """The attributes with the run's name, which a worker's temporary script must not give."""
         name = self._keywords["name"] or environment.workload_name()
         keywords = self._keywords | {"name": name}
         return super().__getstate__() | {"_earlier_error": None, "_keywords": keywords}

@@ -35,7 +35,7 @@ class ETA(BoostingCallback, XGBoostAdapter, xgboost.callback.TrainingCallback): 
         super().__init__(stopper, max_rounds, **keywords)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        """A scikit-learn model keeps its callbacks, and may be loaded where traineta is absent."""
+        """Pickles the callback so that a model which holds it loads where traineta is absent."""
         if type(self) is not ETA:
             return super().__reduce_ex__(protocol)
         maker = _pickles.ClassIfInstalled(ETA, otherwise=xgboost.callback.TrainingCallback)
