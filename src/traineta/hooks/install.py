@@ -60,9 +60,8 @@ class Installer:
         self._listener: Listener | None = None
         self._waiting = set(HOOKS)
 
-    @property
-    def listener(self) -> Listener:
-        """It is made on first use, since most processes never have anything to tell."""
+    def get_listener(self) -> Listener:
+        """The listener, which is made on first use: most processes have nothing to report."""
         if self._listener is None:
             from .shadows import past_the_scripts_modules
 
@@ -104,7 +103,7 @@ class Installer:
         from .shadows import past_the_scripts_modules
 
         ours, function, library = HOOKS[name]
-        hook = Hook(library, self)
+        hook = Hook(library, self.get_listener)
         try:
             module = past_the_scripts_modules(lambda: __import__(ours, globals(), level=1))
             getattr(module, function)(sys.modules[name], hook)

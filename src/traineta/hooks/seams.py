@@ -8,14 +8,12 @@ from __future__ import annotations
 import sys
 
 from .wrappers import hidden, stop_observing, wrapper_of
-from .wrappers import hide_our_frame as hide_our_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from .install import Installer
     from .listener import Listener
 
     Function = Callable[..., Any]
@@ -24,14 +22,16 @@ if TYPE_CHECKING:
 class Hook:
     """Our wrappers around the functions of one library."""
 
-    def __init__(self, library: str, installer: Installer) -> None:
-        self.library, self._installer = library, installer
+    def __init__(self, library: str, get_listener: Callable[[], Listener]) -> None:
+        """`get_listener` is called only once there is something to report."""
+        self.library = library
+        self._get_listener = get_listener
         self.is_removed = False
         self._replaced: list[tuple[object, str, object, object]] = []
 
     @property
     def listener(self) -> Listener:
-        return self._installer.listener
+        return self._get_listener()
 
     def wrap(self, owner: Any, name: str, make: Callable[[Function], Function]) -> None:
         """Puts what `make` makes of a function in its place. Its caller is two frames up."""
