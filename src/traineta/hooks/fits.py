@@ -20,7 +20,8 @@ from .seams import Hook
 # Is given the call of a `fit`, and has an adapter in it meanwhile; or none, to stand aside.
 Joining = Callable[[Hook, inspect.BoundArguments], AbstractContextManager["AttachedAdapter | None"]]
 
-_TUNERS = {"LearningRateFinder", "BatchSizeFinder"}  # of Lightning's callbacks
+CALLBACKS_PACKAGE = "traineta.integrations"  # in which every `ETA` is defined
+_LIGHTNING_TUNERS = {"LearningRateFinder", "BatchSizeFinder"}
 
 
 class HookGuard(Guard):
@@ -138,7 +139,7 @@ def hook_lightning(module: Any, hook: Hook) -> None:
 
 
 def _is_tuner(callback: object) -> bool:
-    return any(base.__name__ in _TUNERS for base in type(callback).__mro__)
+    return any(base.__name__ in _LIGHTNING_TUNERS for base in type(callback).__mro__)
 
 
 def hook_transformers(module: Any, hook: Hook) -> None:
@@ -273,7 +274,8 @@ def _unless_eta_among(callbacks: list[Any], adapter: Any) -> Iterator[AttachedAd
 
 
 def _is_eta(callback: object) -> bool:
-    return any(it.__module__.startswith("traineta.integrations.") for it in type(callback).__mro__)
+    modules = (base.__module__ for base in type(callback).__mro__)
+    return any(module.startswith(f"{CALLBACKS_PACKAGE}.") for module in modules)
 
 
 def _following(hook: Hook, join: Joining) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -120,8 +120,9 @@ def install(make_listener: Callable[[], Listener]) -> Installer:
 
 
 def is_installed() -> bool:
-    """By name, since `traineta run` loads a copy of this module."""
-    return any(type(it).__module__.endswith("traineta.hooks.install") for it in sys.meta_path)
+    """Whether this process has the hooks. `traineta run` loads a copy of them, so names decide."""
+    modules = (type(finder).__module__ for finder in sys.meta_path)
+    return any(module.endswith("traineta.hooks.install") for module in modules)
 
 
 def install_in_child() -> None:

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from ..portable.plan import Plan
     from .adapters.base import Run
 
+# The script's own traineta, if it has loaded one. Under `traineta run` these hooks are a copy
+# under another name, so they cannot import it.
+JOBS_MODULE = "traineta.session.tracking.tracked_run"
+TRACKER_MODULE = "traineta.tracker"
+
 
 class Listener:
     """Takes a framework's fits, and between them the bars and values of plain loops."""
@@ -60,11 +65,12 @@ def _is_main_thread() -> bool:
 
 
 def has_open_job() -> bool:
-    module = sys.modules.get("traineta.session.tracking.tracked_run")
-    return any(it.is_explicit for it in getattr(module, "OPEN_JOBS", ()))
+    """Whether the script has a `Job` at work."""
+    module = sys.modules.get(JOBS_MODULE)
+    return any(job.is_explicit for job in getattr(module, "OPEN_JOBS", ()))
 
 
 def has_open_tracker() -> bool:
-    """Whether the script has a Tracker at work. One of an older traineta is taken to be."""
-    module = sys.modules.get("traineta.tracker")
-    return module is not None and bool(getattr(module, "any_is_open", lambda: True)())
+    """Whether the script has a `Tracker` at work. It has none while that module is loading."""
+    any_is_open = getattr(sys.modules.get(TRACKER_MODULE), "any_is_open", None)
+    return any_is_open is not None and any_is_open()
