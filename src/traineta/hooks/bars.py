@@ -13,6 +13,14 @@ from .wrappers import hidden, hide_our_frame
 
 Items = Generator[Any, None, None]
 
+# A name and its number in a bar's postfix, as in "val loss=0.25, acc: 9e-1".
+_NAME = r"[^\W\d][\w /@-]{0,40}?"
+_NUMBER = r"[-+\d.e]{1,30}"
+_NAMED_NUMBER = rf"({_NAME}) ?[=:] ?({_NUMBER})"
+_LONGEST_POSTFIX = 300
+# A tag of rich's markup, as in "[bold red]Training[/]".
+_MARKUP_TAG = r"\[/?[a-z #]*\]"
+
 
 @hidden
 def _counted(hook: Hook, items: Items, find_pass: Callable[[Any], Pass | None], bar: Any) -> Items:
@@ -66,14 +74,20 @@ class TqdmBars:
         return self._passes.begin(bar, float(bar.n), bar.disable)
 
     def made(self, _: None, /, bar: Any, *__: Any, **___: Any) -> None:
+        """Opens the pass of a bar that is moved by hand. That of a loop opens at its first item."""
         if bar.iterable is None:
             self.open_pass(bar)
 
     def updated(self, _: Any, /, bar: Any, n: float = 1) -> None:
-        """A loop calls this too, and a bar that is disabled does not count."""
+        """Moves the pass of a bar, unless a loop counts its items."""
         current = self.open_pass(bar)
-        if current and not current.is_iterated:
-            current.move(current.done + float(n) if bar.disable else float(bar.n))
+        if current is None or current.is_iterated:
+            return
+        # A bar that is disabled keeps no count of its own.
+        if bar.disable:
+            current.move(current.done + float(n))
+        else:
+            current.move(float(bar.n))
 
     def was_reset(self, _: None, /, bar: Any, *__: Any, **___: Any) -> None:
         self._passes.close(bar)
@@ -90,11 +104,12 @@ class TqdmBars:
             self._by_id[id(bar)].set_values(dict(ordered_dict or (), **named))
 
     def given_text(self, _: None, /, bar: Any, s: str = "", refresh: bool = True) -> None:
-        pairs = re.findall(r"([^\W\d][\w /@-]{0,40}?) ?[=:] ?([-+\d.e]{1,30})", str(s)[:300])
+        pairs = re.findall(_NAMED_NUMBER, str(s)[:_LONGEST_POSTFIX])
         self.given_values(None, bar, dict(pairs))
 
 
 def hook_tqdm(module: Any, hook: Hook) -> None:
+    """Follows every bar of tqdm's, and of its subclasses."""
     bars = TqdmBars(hook)
     tqdm = module.tqdm
 
@@ -111,7 +126,7 @@ def hook_tqdm(module: Any, hook: Hook) -> None:
 
 
 def _describe_task(task: Any) -> tuple[str, float | None]:
-    return re.sub(r"\[/?[a-z #]*\]", "", str(task.description)), task.total
+    return re.sub(_MARKUP_TAG, "", str(task.description)), task.total
 
 
 class RichBars:
@@ -126,12 +141,13 @@ class RichBars:
             self._passes.begin(task, float(task.completed), progress.disable)
 
     def changed(self, _: None, progress: Any, task_id: int, /, *__: Any, **named: Any) -> None:
-        """`track` moves its task from a thread, late; that loop is counted by itself."""
+        """Moves a task's pass, closes it, or begins another where the count has gone back."""
         task = _task(progress, task_id)
         current = self._passes.by_id.get(id(task))
         if current is None:
             return
         current.set_values({name: value for name, value in named.items() if name in task.fields})
+        # `track` moves its task late, from a thread, so its loop is counted by the items.
         if current.is_iterated:
             return
         if task.completed < current.done:
@@ -151,17 +167,19 @@ class RichBars:
         self._passes.close(_task(progress, task_id))
 
     def track(self, progress: Any, task_id: int | None) -> Pass | None:
+        """The pass of the task that `track` loops over, which by default is the newest."""
         if task_id is None:
             task_id = next(reversed(progress._tasks))
         return self._passes.by_id.get(id(_task(progress, task_id)))
 
 
 def _task(progress: Any, task_id: int) -> Any:
-    """`Progress.tasks` would copy the list of all, at each call."""
+    # `Progress.tasks` would copy the list of all, at each call.
     return progress._tasks.get(task_id)
 
 
 def hook_rich(module: Any, hook: Hook) -> None:
+    """Follows every task of rich's `Progress`."""
     bars = RichBars(hook)
     progress = module.Progress
 

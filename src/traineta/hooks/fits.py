@@ -41,7 +41,8 @@ class AttachedAdapter(Adapter):
 
     def __init__(self, hook: Hook) -> None:
         super().__init__()
-        self._hook, self._guard = hook, HookGuard(hook)
+        self._hook = hook
+        self._guard = HookGuard(hook)
 
     def leave(self, error: BaseException | None) -> None:
         """Ends the run, if the framework has not told of its end."""
@@ -69,6 +70,7 @@ class Dispatch:
 
     @contextlib.contextmanager
     def following(self, trainer: Any, adapter: Any) -> Iterator[None]:
+        """Hands this trainer's events to this adapter, meanwhile."""
         self.trainer = trainer
         self._adapter = adapter
         try:
@@ -78,6 +80,7 @@ class Dispatch:
             self._adapter = None
 
     def call(self, method: str, /, *arguments: Any, **keywords: Any) -> None:
+        """Calls the adapter's method of that name, if it has one."""
         if hasattr(self._adapter, method):
             getattr(self._adapter, method)(*arguments, **keywords)
 
@@ -86,6 +89,8 @@ _ultralytics = Dispatch()  # of its trainer and its validator, which load apart
 
 
 def hook_keras(keras: Any, hook: Hook) -> None:
+    """Follows `Model.fit`, with an adapter at the end of its callbacks."""
+
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
         from .adapters.keras import KerasAdapter
@@ -95,16 +100,22 @@ def hook_keras(keras: Any, hook: Hook) -> None:
         if isinstance(given, keras.callbacks.CallbackList):  # `fit` then sets up none of them
             yield None
             return
-        listed = list(given) if isinstance(given, (list, tuple)) else [given] if given else []
-        call.arguments["callbacks"] = [*listed, adapter]
+        call.arguments["callbacks"] = [*_as_list(given), adapter]
         with _unless_eta_among(call.arguments["callbacks"], adapter) as joined:
             yield joined
 
     hook.wrap(keras.Model, "fit", _following(hook, join))
 
 
+def _as_list(callbacks: Any) -> list[Any]:
+    """Keras's `callbacks` as a list. It may be several, one, or None."""
+    if isinstance(callbacks, (list, tuple)):
+        return list(callbacks)
+    return [callbacks] if callbacks else []
+
+
 def hook_lightning(module: Any, hook: Hook) -> None:
-    """`_fit_impl` is what runs in the workers that Lightning spawns, and not `fit`."""
+    """Follows `Trainer._fit_impl`, which unlike `fit` runs in the workers that Lightning spawns."""
     dispatch = Dispatch()
     tuner_ids: set[int] = set()
 
@@ -143,6 +154,7 @@ def _is_tuner(callback: object) -> bool:
 
 
 def hook_transformers(module: Any, hook: Hook) -> None:
+    """Follows `Trainer.train`, by the events that its callback handler is given."""
     dispatch = Dispatch()
 
     @contextlib.contextmanager
@@ -169,7 +181,7 @@ def hook_transformers(module: Any, hook: Hook) -> None:
 
 
 def hook_kubeflow(module: Any, hook: Hook) -> None:
-    """In a TrainJob, Transformers' own reports would overwrite ours, so they are not sent."""
+    """Silences Transformers' own reports to a TrainJob, which would overwrite ours."""
 
     def unsent(original: Callable[..., bool]) -> Callable[..., bool]:
         return lambda *_, **__: False
@@ -197,9 +209,12 @@ def hook_lightgbm(lightgbm: Any, hook: Hook) -> None:
 
 
 def _hook_boosting(package: Any, hook: Hook, new_adapter: Callable[[], AttachedAdapter]) -> None:
+    """Follows the package's `train` and `cv`, with an adapter at the end of their callbacks."""
+
     def join(hook: Hook, call: inspect.BoundArguments) -> AbstractContextManager[Any]:
         adapter = new_adapter()
-        call.arguments["callbacks"] = [*(call.arguments.get("callbacks") or ()), adapter]
+        given = call.arguments.get("callbacks") or ()
+        call.arguments["callbacks"] = [*given, adapter]
         return _unless_eta_among(call.arguments["callbacks"], adapter)
 
     for name in ("train", "cv"):
@@ -207,12 +222,16 @@ def _hook_boosting(package: Any, hook: Hook, new_adapter: Callable[[], AttachedA
 
 
 def hook_catboost(module: Any, hook: Hook) -> None:
+    """Follows a training by the log that CatBoost writes."""
+
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
         from .adapters.catboost import CatBoostAdapter
 
-        adapter, params = _attached(CatBoostAdapter)(hook), call.arguments["params"]
-        if params.get("allow_writing_files") is False:  # so only its output tells of its rounds
+        adapter = _attached(CatBoostAdapter)(hook)
+        params = call.arguments["params"]
+        # With no log, only the output shows the rounds, and its reader needs the settings.
+        if params.get("allow_writing_files") is False:
             stated = {
                 "epochs": params.get("iterations", 1000),
                 "patience": params.get("od_wait", 0),
@@ -227,7 +246,7 @@ def hook_catboost(module: Any, hook: Hook) -> None:
 
 
 def hook_ultralytics(module: Any, hook: Hook) -> None:
-    """`_do_train` is what runs in the workers of a training on several GPUs, and not `train`."""
+    """Follows `_do_train`, which unlike `train` runs in the workers of a multi-GPU training."""
 
     @contextlib.contextmanager
     def join(hook: Hook, call: inspect.BoundArguments) -> Iterator[AttachedAdapter | None]:
@@ -251,6 +270,8 @@ def hook_ultralytics(module: Any, hook: Hook) -> None:
 
 
 def hook_validator(module: Any, hook: Hook) -> None:
+    """Follows the validator of the Ultralytics trainer that is followed."""
+
     def called(_: None, /, validator: Any, event: str) -> None:
         if validator is getattr(_ultralytics.trainer, "validator", None):
             _ultralytics.call(f"_{event}", validator)
@@ -266,11 +287,12 @@ def _attached(adapter: type, *callback: type) -> Any:
 
 @contextlib.contextmanager
 def _unless_eta_among(callbacks: list[Any], adapter: Any) -> Iterator[AttachedAdapter | None]:
-    """The adapter, which is last in the list. Beside an `ETA`, it is taken out again."""
-    has_eta = any(map(_is_eta, callbacks))
-    if has_eta:
+    """Gives the adapter, which is last in the list. Beside an `ETA`, it is taken out again."""
+    if any(map(_is_eta, callbacks)):
         callbacks.pop()
-    yield None if has_eta else adapter
+        yield None
+    else:
+        yield adapter
 
 
 def _is_eta(callback: object) -> bool:
@@ -285,9 +307,12 @@ def _following(hook: Hook, join: Joining) -> Callable[[Callable[..., Any]], Call
         signature = inspect.signature(original)
 
         def fit(*arguments: Any, **keywords: Any) -> Any:
-            undo, error = contextlib.ExitStack(), None
+            undo = contextlib.ExitStack()
+            adapter = None
+            error = None
             joined = hook.attempt(_join, hook, join, signature, arguments, keywords, undo)
-            adapter, arguments, keywords = joined or (None, arguments, keywords)
+            if joined:
+                adapter, arguments, keywords = joined
             try:
                 return original(*arguments, **keywords)
             except BaseException as raised:
@@ -326,7 +351,7 @@ def _join(
     adapter = undo.enter_context(join(hook, call))
     if "callbacks" not in call.arguments:
         return adapter, arguments, keywords
-    names = list(signature.parameters)[: len(arguments)]
-    if "callbacks" in names:
+    given_by_position = list(signature.parameters)[: len(arguments)]
+    if "callbacks" in given_by_position:
         return adapter, call.args, call.kwargs
     return adapter, arguments, keywords | {"callbacks": call.arguments["callbacks"]}

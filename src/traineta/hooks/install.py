@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MONITOR = "TRAINETA_MONITOR"  # the variable that names the folder to report to
 WIRE = "TRAINETA_WIRE"  # and the one that names the pipe for printed text
+_OFF = ("", "0", "false", "no", "off")  # the values of a switch that is not on
 
 # By the library's module: our module, the function in it that hooks, and the library's name.
 HOOKS = {
@@ -69,30 +70,42 @@ class Installer:
         return self._listener
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        """The spec that the later finders give, with a loader that hooks the module as well."""
         if name not in self._waiting:
             return None
-        others = [
-            it for it in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(it, "find_spec")
-        ]
-        spec = next(filter(None, (it.find_spec(name, path, target) for it in others)), None)
-        loader: Any = spec and spec.loader
-        if hasattr(loader, "exec_module") and hasattr(loader, "__dict__"):
-            from .wrappers import hidden, hide_our_frame
-
-            execute = loader.exec_module
-
-            @hidden
-            def execute_and_hook(module: ModuleType) -> None:
-                loader.exec_module = execute
-                try:
-                    execute(module)
-                except BaseException as error:
-                    hide_our_frame(error)
-                    raise
-                self.hook(module.__name__)
-
-            loader.exec_module = execute_and_hook
+        spec = self._spec_from_later_finders(name, path, target)
+        if spec:
+            self._hook_after_loading(spec.loader)
         return spec
+
+    def _spec_from_later_finders(self, name: str, path: Any, target: Any) -> ModuleSpec | None:
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
+            if spec:
+                return spec
+        return None
+
+    def _hook_after_loading(self, loader: Any) -> None:
+        """Has the loader hook the next module that it executes, if the loader can be changed."""
+        if not (hasattr(loader, "exec_module") and hasattr(loader, "__dict__")):
+            return
+        from .wrappers import hidden, hide_our_frame
+
+        execute = loader.exec_module
+
+        @hidden
+        def execute_and_hook(module: ModuleType) -> None:
+            loader.exec_module = execute
+            try:
+                execute(module)
+            except BaseException as error:
+                hide_our_frame(error)
+                raise
+            self.hook(module.__name__)
+
+        loader.exec_module = execute_and_hook
 
     def hook(self, name: str) -> None:
         """Hooks the module of that name, if it is loaded and is waiting for its hook."""
@@ -102,10 +115,10 @@ class Installer:
         from .seams import Hook
         from .shadows import past_the_scripts_modules
 
-        ours, function, library = HOOKS[name]
+        our_module, function, library = HOOKS[name]
         hook = Hook(library, self.get_listener)
         try:
-            module = past_the_scripts_modules(lambda: __import__(ours, globals(), level=1))
+            module = past_the_scripts_modules(lambda: __import__(our_module, globals(), level=1))
             getattr(module, function)(sys.modules[name], hook)
         except Exception as error:
             hook.fail(error)
@@ -113,7 +126,8 @@ class Installer:
 
 def install(make_listener: Callable[[], Listener]) -> Installer:
     """Hooks the libraries that are loaded, and the others as they come."""
-    sys.meta_path.insert(0, installer := Installer(make_listener))
+    installer = Installer(make_listener)
+    sys.meta_path.insert(0, installer)
     for name in HOOKS:
         installer.hook(name)
     return installer
@@ -128,18 +142,13 @@ def is_installed() -> bool:
 def install_in_child() -> None:
     """Hooks a process of a command, if it can reach the folder of the monitor."""
     folder = os.environ.get(MONITOR, "")
-    is_disabled = os.environ.get("TRAINETA_DISABLE", "").lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-        "off",
-    )
-
+    is_disabled = os.environ.get("TRAINETA_DISABLE", "").lower() not in _OFF
     if is_disabled or not os.path.isdir(folder):
         return
     wire = None
-    if os.path.exists(pipe := os.environ.get(WIRE, "")):  # on the monitor's own machine
+    pipe = os.environ.get(WIRE, "")
+    # The pipe exists only on the monitor's own machine.
+    if os.path.exists(pipe):
         from .wire import Wire
 
         wire = Wire(pipe)

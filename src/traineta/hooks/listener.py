@@ -22,23 +22,25 @@ TRACKER_MODULE = "traineta.tracker"
 
 
 class Listener:
-    """Takes a framework's fits, and between them the bars and values of plain loops."""
+    """Receives a framework's fits, and between them the bars and values of plain loops."""
 
     def __init__(self) -> None:
         self.fitting = allocate_lock()  # held through a fit, of which one is followed at a time
 
     def open_run(self, plan: Plan, guard: Guard, leads: bool) -> Run:
-        """Where the events of a fit go."""
+        """Opens the run that receives the events of a fit."""
         raise NotImplementedError
 
     def observe(self, observation: Observation) -> None:
+        """Receives a bar's position, or logged values, of a plain loop."""
         raise NotImplementedError
 
     def observe_settings(self, settings: dict[str, float]) -> None:
+        """Receives the settings that the script states, such as its cap and its patience."""
         raise NotImplementedError
 
     def observe_parts(self, event: OfParts) -> None:
-        """Takes the news of a loop over parts, from any thread. Its times are POSIX seconds."""
+        """Receives an event of a loop over parts, from any thread. Its times are POSIX seconds."""
         raise NotImplementedError
 
     @property
@@ -49,17 +51,18 @@ class Listener:
         return _is_main_thread() and is_rank_zero()
 
     def tell_settings(self, settings: dict[str, float]) -> None:
+        """Reports the settings, if this process speaks for its run."""
         if is_rank_zero():
             self.observe_settings(settings)
 
     def tell_parts(self, event: OfParts) -> None:
-        """A `Job` in the script tells of its parts by itself."""
+        """Reports an event of parts, unless another rank or a `Job` in the script does that."""
         if is_rank_zero() and not has_open_job():
             self.observe_parts(event)
 
 
 def _is_main_thread() -> bool:
-    """Asking for `current_thread` would make `threading` list one that it did not start."""
+    # Asking for `current_thread` would make `threading` list one that it did not start.
     threading = sys.modules.get("threading")
     return threading is None or threading.main_thread().ident == get_ident()
 
@@ -71,6 +74,7 @@ def has_open_job() -> bool:
 
 
 def has_open_tracker() -> bool:
-    """Whether the script has a `Tracker` at work. It has none while that module is loading."""
+    """Whether the script has a `Tracker` at work."""
+    # The function is missing while another thread is still importing its module.
     any_is_open = getattr(sys.modules.get(TRACKER_MODULE), "any_is_open", None)
     return any_is_open is not None and any_is_open()

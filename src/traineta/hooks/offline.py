@@ -33,7 +33,7 @@ def offline_variables(folder: str) -> dict[str, str]:
 
 
 def hook_wandb(module: Any, hook: Hook) -> None:
-    """The arguments of `wandb.init` count for more than its variables."""
+    """Overrides the arguments of `wandb.init`, which count for more than its variables."""
     folder = os.environ.get(TRACKERS)
     if not folder:
         return
@@ -54,6 +54,7 @@ def hook_wandb(module: Any, hook: Hook) -> None:
 
 
 def hook_mlflow_runs(module: Any, hook: Hook) -> None:
+    """Sends MLflow's runs to the partial run's folder."""
     if not os.environ.get(TRACKERS):
         return
     # These would name what only the user's own store has.
@@ -63,12 +64,13 @@ def hook_mlflow_runs(module: Any, hook: Hook) -> None:
 
 
 def hook_mlflow_models(module: Any, hook: Hook) -> None:
+    """Sends MLflow's registered models to the partial run's folder."""
     if os.environ.get(TRACKERS):
         _redirect(module.ModelRegistryStoreRegistry, hook)
 
 
 def hook_hub_pushes(module: Any, hook: Hook) -> None:
-    """A Trainer would push each checkpoint. HF_HUB_OFFLINE would stop its downloads as well."""
+    """Keeps a Trainer from pushing checkpoints. HF_HUB_OFFLINE would stop its downloads as well."""
 
     def keep_local(_: None, /, arguments: Any) -> None:
         arguments.push_to_hub = False
@@ -78,7 +80,7 @@ def hook_hub_pushes(module: Any, hook: Hook) -> None:
 
 
 def _redirect(registry: Any, hook: Hook) -> None:
-    """Every client of MLflow gets its store from such a registry, by the address it was given."""
+    """Makes a registry, from which MLflow's clients get their stores, give ours for any address."""
     store = _mlflow_store(os.environ[TRACKERS])
 
     def make(original: Function) -> Function:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 def hook_argparse(argparse: Any, hook: Hook) -> None:
+    """Reports the known settings among the flags that any parser has read."""
+
     def parsed(result: tuple[Any, ...], /, *_: Any, **__: Any) -> None:
         flags = getattr(result[0], "__dict__", {})
         tell_settings(hook, known_settings(flattened(flags)))

@@ -28,6 +28,8 @@ _listings = Allowance(burst=100, per_second=10)
 
 
 def hook_splitters(module: Any, hook: Hook) -> None:
+    """Follows the script's own loops over the `split` of any splitter."""
+
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
         def split(*arguments: Any, **keywords: Any) -> Any:
             splits = original(*arguments, **keywords)
@@ -35,7 +37,9 @@ def hook_splitters(module: Any, hook: Hook) -> None:
             if package in _LIBRARIES or not isinstance(splits, GeneratorType):
                 return splits
             count = _count_splits(*arguments, **keywords)
-            return splits if count == 1 or hook.is_removed else _turns(hook, splits, count)
+            if count == 1 or hook.is_removed:
+                return splits
+            return _turns(hook, splits, count)
 
         return split
 
@@ -57,7 +61,10 @@ def _thinned(hook: Hook) -> ThinnedLoop:
 
 @hidden
 def _turns(hook: Hook, splits: Iterator[Any], count: int | None) -> Iterator[Any]:
-    """Each turn of a `for` loop is a part. `list` or `next` only shows how many there may be."""
+    """Yields the splits, and reports each turn of a `for` loop over them as a part.
+
+    `list` or `next` only shows how many there may be.
+    """
     plan = PartsPlanned(now(), new_number(), "fold", count, "splitter")
     is_loop = hook.attempt(_is_in_a_for_loop, sys._getframe(1))
     loop = _thinned(hook)
@@ -96,19 +103,9 @@ class Searches:
         self._searches: dict[int, tuple[PartCounter, ThinnedLoop]] = {}
 
     def begin(self, parallel: Any, caller: FrameType) -> None:
-        """Only the caller's variables tell what is to come: the tasks are made one by one."""
-        function, package = caller.f_code.co_name, caller.f_globals.get("__name__", "")
-        if not package.startswith("sklearn.model_selection."):
-            return
-        plan, held = PartsPlanned(now(), new_number(), "fold"), caller.f_locals
-        if function == "evaluate_candidates":
-            candidates = held["candidate_params"]
-            sample = candidates[:: len(candidates) // MOST_CANDIDATES + 1]
-            count, params = len(candidates) * held["n_splits"], list(map(plain_params, sample))
-            plan = replace(plan, unit="fit", count=count, params=params)
-        elif function in ("cross_validate", "cross_val_predict"):
-            plan = replace(plan, count=_count_splits(held["cv"], held["X"], held["y"]))
-        else:
+        """Begins to follow the fits of a `Parallel`, if a search or a cross-validation calls it."""
+        plan = _plan_of_search(caller)
+        if plan is None:
             return
         workers = int(sys.modules["joblib"].effective_n_jobs(parallel.n_jobs))
         counter = PartCounter(replace(plan, workers=workers))
@@ -118,7 +115,7 @@ class Searches:
             loop.take(event)
 
     def advance(self, _: None, /, parallel: Any) -> None:
-        """joblib calls this as fits end, in the process that waits for them."""
+        """Reports the fits that have ended. joblib calls this in the process that awaits them."""
         if id(parallel) not in self._searches:
             return
         counter, loop = self._searches[id(parallel)]
@@ -133,7 +130,29 @@ class Searches:
             loop.take(event)
 
 
+def _plan_of_search(caller: FrameType) -> PartsPlanned | None:
+    """The fits that a function of scikit-learn's is about to run, if it is one that is followed.
+
+    Only its variables show what is to come, since the tasks are made one by one.
+    """
+    package = caller.f_globals.get("__name__", "")
+    if not package.startswith("sklearn.model_selection."):
+        return None
+    plan = PartsPlanned(now(), new_number(), "fold")
+    function = caller.f_code.co_name
+    variables = caller.f_locals
+    if function == "evaluate_candidates":
+        candidates = variables["candidate_params"]
+        sample = candidates[:: len(candidates) // MOST_CANDIDATES + 1]
+        count = len(candidates) * variables["n_splits"]
+        return replace(plan, unit="fit", count=count, params=list(map(plain_params, sample)))
+    if function in ("cross_validate", "cross_val_predict"):
+        return replace(plan, count=_count_splits(variables["cv"], variables["X"], variables["y"]))
+    return None
+
+
 def hook_searches(module: Any, hook: Hook) -> None:
+    """Follows scikit-learn's searches and cross-validations, with each fit as a part."""
     searches = Searches(hook)
 
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -155,13 +174,17 @@ def hook_searches(module: Any, hook: Hook) -> None:
 
 
 def hook_optuna(module: Any, hook: Hook) -> None:
+    """Follows `Study.optimize`, with each trial as a part."""
+
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(original)
 
         def optimize(*arguments: Any, **keywords: Any) -> Any:
             loop = _thinned(hook)
+            plan = None
             joined = hook.attempt(_join_study, hook, loop, signature, arguments, keywords)
-            plan, arguments, keywords = joined or (None, arguments, keywords)
+            if joined:
+                plan, arguments, keywords = joined
             try:
                 return original(*arguments, **keywords)
             finally:
@@ -186,24 +209,19 @@ def _join_study(
         call = signature.bind(*arguments, **keywords)
     except TypeError:  # which Optuna is to say
         return None
-    count, timeout, workers = map(call.arguments.get, ("n_trials", "timeout", "n_jobs"))
-    plan = PartsPlanned(
-        at=now(),
-        loop=new_number(),
-        unit="trial",
-        count=None if count is None else int(count),
-        workers=(os.cpu_count() or 1) if workers == -1 else int(workers or 1),
-        ends_at=None if timeout is None else now() + float(timeout),
-    )
-    objective, numbers = call.arguments["func"], itertools.count(plan.loop)
+    plan = _plan_of_study(call.arguments)
+    objective = call.arguments["func"]
+    numbers = itertools.count(plan.loop)
 
     def end(number: int, trial: Any, value: object, error: BaseException | None) -> None:
-        state, params = part_state(ending(0.0, error)), plain_params(trial.params)
+        state = part_state(ending(0.0, error))
+        params = plain_params(trial.params)
         loop.take(PartEnded(now(), number, state, plain_value(value), params))
 
     @hidden
     def timed(trial: Any) -> Any:
-        hook.attempt(loop.take, PartBegan(now(), number := next(numbers)))
+        number = next(numbers)
+        hook.attempt(loop.take, PartBegan(now(), number))
         try:
             value = objective(trial)
         except BaseException as error:
@@ -216,3 +234,20 @@ def _join_study(
     call.arguments["func"] = timed
     loop.take(plan)
     return plan, call.args, call.kwargs
+
+
+def _plan_of_study(arguments: dict[str, Any]) -> PartsPlanned:
+    """The loop of trials that these arguments of `optimize` ask for."""
+    count = arguments.get("n_trials")
+    timeout_s = arguments.get("timeout")
+    workers = arguments.get("n_jobs")
+    if workers == -1:
+        workers = os.cpu_count()
+    return PartsPlanned(
+        at=now(),
+        loop=new_number(),
+        unit="trial",
+        count=None if count is None else int(count),
+        workers=int(workers or 1),
+        ends_at=None if timeout_s is None else now() + float(timeout_s),
+    )

@@ -21,7 +21,15 @@ from .values import numbers_among
 
 MOST_OPEN = 20
 PAUSE_S = 0.02  # between two bars, which ends a flood of them
-_WORD = re.compile(r"(?<!\S)\S{1,30}(?!\S)")  # a longer one may be a path or a secret
+# A word of a label, as in "Epoch 3/10". A longer one may be a path or a secret.
+_WORD = re.compile(
+    r"""
+    (?<!\S)  # after a space, or at the start
+    \S{1,30}
+    (?!\S)   # before a space, or at the end
+    """,
+    re.VERBOSE,
+)
 
 Describe = Callable[[Any], "tuple[str, float | None]"]  # gives a bar's label and its total
 
@@ -33,7 +41,7 @@ _late_values = Allowance(burst=1000, per_second=100)
 
 
 class Pass:
-    """One pass of a progress bar. It tells of a move only now and then, but for news.
+    """One pass of a progress bar. It reports a move only now and then, unless that matters.
 
     It is silent until its first report, and nearly free until then. It never holds its bar.
     """
@@ -55,7 +63,7 @@ class Pass:
         self._values: dict[str, float] = {}
 
     def set_values(self, values: dict[Any, Any]) -> None:
-        """They are told with the next move, or at once if the bar has closed."""
+        """Notes a bar's values, which go out with its next move, or at once if it has closed."""
         if not self.is_followed:
             return
         numbers = numbers_among(values.items())
@@ -69,11 +77,13 @@ class Pass:
             self.due = 0.0
 
     def move(self, done: float) -> None:
+        """Sets the count, and reports it if that is due."""
         self.done = done
         if now() >= self.due:
             self.report()
 
     def close(self) -> None:
+        """Ends the pass. One that was never reported is forgotten without a word."""
         if not self.is_open:
             return
         self.is_open = False
@@ -89,6 +99,7 @@ class Pass:
         self._bar = _gone  # the reference held this pass
 
     def report(self, outer: Pass | None = None) -> None:
+        """Sends the bar's position to the listener. A closed pass must be given its `outer`."""
         at = now()
         if self.is_open:
             self.due = at + interval_at(at - self._began) / 2
@@ -99,9 +110,9 @@ class Pass:
             self.due = 0.0  # only its first move shows whether it has gradients
         outer = outer or self._outer()
         if outer:
-            outer.due = 0.0  # each move of a bar that holds others is news
+            outer.due = 0.0  # each move of a bar that holds others is reported
         self._look_at_bar()
-        seen = BarSeen(
+        observation = BarSeen(
             at=at,
             bar=self.number,
             outer=outer.number if outer else None,
@@ -113,14 +124,14 @@ class Pass:
             values=self._values,
         )
         self._values = {}
-        self._passes.hook.listener.observe(seen)
+        self._passes.hook.listener.observe(observation)
 
     def _end_with_bar(self, _: object) -> None:
         self._passes.hook.attempt(self.close)
         self._passes.by_id.pop(self._key, None)
 
     def _look_at_bar(self) -> None:
-        """Once the bar is gone, its last label and total stand."""
+        """Reads the bar's label and total. Once the bar is gone, the last ones stand."""
         bar = self._bar()
         if bar is None:
             return
@@ -154,15 +165,16 @@ class Passes:
         self._flooded_until: dict[Allowance, float] = {}
 
     def begin(self, bar: Any, done: float, is_hidden: bool) -> Pass:
-        """A pass that opens in a flood is told only once it has lasted.
+        """Opens a bar's pass. One that opens in a flood is reported only once it has lasted.
 
         A flood ends with a pause, since a sample of its bars would be read as epochs.
         """
         at = now()
-        begun = self.by_id[id(bar)] = Pass(self, bar, done, at)
+        begun = Pass(self, bar, done, at)
+        self.by_id[id(bar)] = begun
         allowance = self._hidden if is_hidden else self._drawn
-        is_told = at >= self._flooded_until.get(allowance, 0.0) and allowance.spend()
-        if is_told:
+        is_reported = at >= self._flooded_until.get(allowance, 0.0) and allowance.spend()
+        if is_reported:
             is_followed = self.hook.listener.follows_loops
         else:  # that is slow to ask, so it waits for the first report
             is_followed = threading.get_ident() == _main_thread_id
@@ -172,10 +184,10 @@ class Passes:
             begun.due = math.inf
             return begun
         for outer in _open:
-            if outer.number is None and (is_told or at >= outer.due):
+            if outer.number is None and (is_reported or at >= outer.due):
                 outer.report()
         _open.append(begun)
-        if is_told:
+        if is_reported:
             begun.report()
         return begun
 
@@ -189,5 +201,6 @@ def _gone() -> None:
 
 
 def _has_gradients() -> bool:
+    """Whether the caller is outside `torch.no_grad`, as it is without PyTorch."""
     is_enabled = getattr(sys.modules.get("torch"), "is_grad_enabled", None)
-    return bool(is_enabled()) if is_enabled else True
+    return is_enabled is None or bool(is_enabled())

@@ -1,4 +1,4 @@
-"""A hooked fit."""
+"""The run of a hooked fit, and the count of the fits that are too short to report."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Receiver(Protocol):
     def flush(self) -> None: ...
 
 
-class UntoldFits:
+class UnreportedFits:
     """The fits of this process that were too many and too short to be told."""
 
     def __init__(self) -> None:
@@ -33,6 +33,7 @@ class UntoldFits:
         self._pid: int | None = None  # of the process that counts
 
     def add(self, began_at: float, reporter: Receiver) -> None:
+        """Counts a fit that has just ended. A forked process begins a count of its own."""
         if self._pid != os.getpid():
             self._pid = os.getpid()
             self._tally = Tally(None)
@@ -40,6 +41,7 @@ class UntoldFits:
         self._tally.add(began_at, now())
 
     def hand_over(self, reporter: Receiver) -> None:
+        """Reports this process's count, if it has one."""
         if self._pid == os.getpid():
             self._tally.hand_over(reporter.tell_parts)
 
@@ -49,7 +51,7 @@ class UntoldFits:
 
 
 _fits = Allowance(burst=200, per_second=10)
-_untold_fits = UntoldFits()
+_unreported_fits = UnreportedFits()
 
 
 class ReportedRun:
@@ -63,7 +65,7 @@ class ReportedRun:
         self._reporter = reporter
         self._pid = os.getpid()
         self._began = events.FitBegan(now(), plan, is_new=True)
-        self._held: list[events.Event] = [self._began]
+        self._waiting_events: list[events.Event] = [self._began]
         self.meter = Meter(now, self._send, guard)
         if reporter and _fits.spend():
             self._release(reporter)
@@ -78,10 +80,10 @@ class ReportedRun:
         reporter = self._reporter
         if reporter is None or self._pid != os.getpid():
             return
-        if self._held and event.at < NOTABLE_S:
+        if self._waiting_events and event.at < NOTABLE_S:
             self._hold(event, reporter)
             return
-        if self._held:
+        if self._waiting_events:
             self._release(reporter)
         reporter.send(event)
         if isinstance(event, events.Ended):  # a worker may exit without running `atexit`
@@ -89,16 +91,17 @@ class ReportedRun:
             self._reporter = None
 
     def _hold(self, event: events.Event, reporter: Receiver) -> None:
-        self._held.append(event)
+        self._waiting_events.append(event)
         if not isinstance(event, events.Ended):
             return
         self._reporter = None
         plan = self._began.plan
-        if plan.max_epochs != plan.start_epoch + 1:  # else it is one epoch of a longer training
-            _untold_fits.add(self._began.at, reporter)
+        # A fit of one epoch is a part of a longer training, and is not counted.
+        if plan.max_epochs != plan.start_epoch + 1:
+            _unreported_fits.add(self._began.at, reporter)
 
     def _release(self, reporter: Receiver) -> None:
-        _untold_fits.hand_over(reporter)
-        for event in self._held:
+        _unreported_fits.hand_over(reporter)
+        for event in self._waiting_events:
             reporter.send(event)
-        self._held = []
+        self._waiting_events = []

@@ -46,7 +46,8 @@ class Reporter(Listener):
     def open_run(self, plan: Plan, guard: Guard, leads: bool) -> ReportedRun:
         from .reported_run import ReportedRun
 
-        return ReportedRun(plan, guard, self if leads and is_rank_zero() else None)
+        is_speaker = leads and is_rank_zero()
+        return ReportedRun(plan, guard, self if is_speaker else None)
 
     def observe(self, observation: Observation) -> None:
         if self._wire:
@@ -95,6 +96,7 @@ def _line(kind: str, fields: dict[str, object]) -> bytes:
 
 
 def _plain(value: object) -> object:
+    """What stands in JSON for a dataclass or a NumPy number."""
     if hasattr(value, "__dataclass_fields__"):
         return vars(value)
-    return value.item()  # type: ignore[attr-defined]  # a NumPy number
+    return value.item()  # type: ignore[attr-defined]

@@ -42,13 +42,15 @@ class Hook:
     def wrap_everywhere(
         self, package: Any, name: str, make: Callable[[Function], Function]
     ) -> None:
-        """Also where the package's own modules, or the script, have imported it by name."""
+        """Wraps a package's function, also where its modules or the script have imported it."""
         original = getattr(package, name)
         wrapper = wrapper_of(original, hidden(make(original)), None, self.fail)
-        for key, module in list(sys.modules.items()):
-            if module and key.partition(".")[0] in (package.__name__, "__main__"):
-                for alias in [alias for alias, it in vars(module).items() if it is original]:
-                    self._replace(module, alias, wrapper)
+        for module_name, module in list(sys.modules.items()):
+            if not module or module_name.partition(".")[0] not in (package.__name__, "__main__"):
+                continue
+            aliases = [alias for alias, value in vars(module).items() if value is original]
+            for alias in aliases:
+                self._replace(module, alias, wrapper)
 
     def after(self, owner: Any, name: str, observe: Function) -> None:
         """Calls `observe` after each call of a function: with its result, then its arguments."""
@@ -57,8 +59,10 @@ class Hook:
 
     def attempt(self, function: Function, *arguments: Any) -> Any:
         """Calls a function of ours. If that fails, so does the hook, and this gives None."""
+        if self.is_removed:
+            return None
         try:
-            return None if self.is_removed else function(*arguments)
+            return function(*arguments)
         except Exception as error:
             self.fail(error)
             return None
@@ -83,7 +87,10 @@ class Hook:
             return
 
     def remove(self) -> None:
-        """A wrapper that another has wrapped meanwhile stays, and only passes its calls on."""
+        """Puts the library's functions back.
+
+        A wrapper that another has wrapped meanwhile stays, and only passes its calls on.
+        """
         self.is_removed = True
         for owner, name, original, wrapper in self._replaced:
             stop_observing(wrapper)
@@ -91,7 +98,8 @@ class Hook:
                 setattr(owner, name, original)
 
     def _replace(self, owner: object, name: str, wrapper: object) -> None:
-        """A method is replaced in the class that defines it, which is where pickle looks."""
-        owner = next(base for base in getattr(owner, "__mro__", [owner]) if name in vars(base))
+        """Sets the wrapper in the class that defines the method, which is where pickle looks."""
+        bases = getattr(owner, "__mro__", [owner])
+        owner = next(base for base in bases if name in vars(base))
         self._replaced.append((owner, name, vars(owner)[name], wrapper))
         setattr(owner, name, wrapper)

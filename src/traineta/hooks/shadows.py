@@ -22,13 +22,13 @@ def past_the_scripts_modules(load: Callable[[], Loaded]) -> Loaded:
     names = _standard_names_in(folder or os.curdir)
     if not names:
         return load()
-    scripts_modules = _take_out(names)
+    scripts_modules = _pop_modules(names)
     del sys.path[0]
     try:
         return load()
     finally:
         sys.path.insert(0, folder)
-        _take_out(names)
+        _pop_modules(names)
         sys.modules.update(scripts_modules)
 
 
@@ -51,7 +51,7 @@ def _is_module(stem: str) -> bool:
     return os.path.isfile(f"{stem}.py") or os.path.isfile(f"{stem}/__init__.py")
 
 
-def _take_out(packages: set[str]) -> dict[str, ModuleType]:
-    """Takes these and their submodules out of `sys.modules`."""
+def _pop_modules(packages: set[str]) -> dict[str, ModuleType]:
+    """Removes these packages and their submodules from `sys.modules`."""
     names = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
     return {name: sys.modules.pop(name) for name in names}

@@ -8,13 +8,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .seams import Hook
 
-_told: dict[str, float] = {}
+_reported: dict[str, float] = {}
 _changes = Allowance(burst=200, per_second=20)
 
 
 def tell_settings(hook: Hook, settings: dict[str, float]) -> None:
-    if settings.items() <= _told.items():
+    """Reports the settings, unless all have been reported or they change too often."""
+    if settings.items() <= _reported.items():
         return
     if _changes.spend():
-        _told.update(settings)
+        _reported.update(settings)
         hook.listener.tell_settings(settings)

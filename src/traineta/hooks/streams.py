@@ -32,18 +32,24 @@ class PassThrough:
         atexit.register(self.remove)
 
     def take(self) -> str:
-        """What was written since the last call. Of a flood, the latest whole lines."""
+        """Gives what was written since the last call. Of a flood, it gives the latest lines."""
         count = len(self._writes)
         text = "".join(map(deque.popleft, [self._writes] * count))
-        return text if count < MOST_WRITES_KEPT else text[text.find("\n") :]
+        if count < MOST_WRITES_KEPT:
+            return text
+        # Older writes were dropped, so the first line may be torn.
+        return text[text.find("\n") :]
 
     def remove(self) -> None:
-        """One that another has wrapped meanwhile stays, and tells of nothing more."""
+        """Puts the stream's `write` back.
+
+        A stand-in that another has wrapped meanwhile stays, and calls `on_line` no more.
+        """
         self.is_hurried = True
         if not self._replaced:
             return
-        stream, earlier, ours = self._replaced.pop()
-        if vars(stream).get("write") is not ours:
+        stream, earlier, stand_in = self._replaced.pop()
+        if vars(stream).get("write") is not stand_in:
             return
         if earlier:
             stream.write = earlier
@@ -68,7 +74,9 @@ class PassThrough:
                     on_line(at)
                 return count
             except BaseException as error:
-                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                # The script's traceback must not show this frame.
+                if error.__traceback__:
+                    error.__traceback__ = error.__traceback__.tb_next
                 raise
 
         return write

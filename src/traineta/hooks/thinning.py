@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ..portable.events import OfParts, PartBegan, PartEnded, PartsPassed, PartsPlanned
 from .allowance import NOTABLE_S, Allowance
 
-Tell = Callable[[OfParts], None]
+Report = Callable[[OfParts], None]
 
 _loops = Allowance(burst=200, per_second=20)
 _parts = Allowance(burst=1000, per_second=20)
@@ -24,17 +24,18 @@ class Tally:
         self._ended_at = 0.0
 
     def add(self, began_at: float, ended_at: float) -> None:
+        """Counts one more part."""
         if not self._count:
             self._began_at = began_at
         self._ended_at = ended_at
         self._count += 1
 
-    def hand_over(self, tell: Tell) -> None:
-        """Tells the count, if there is one, and begins anew."""
+    def hand_over(self, report: Report) -> None:
+        """Reports the count, if there is one, and begins anew."""
         count = self._count
         if count:
             self._count = 0
-            tell(PartsPassed(self._ended_at, self._ended_at - self._began_at, count, self._loop))
+            report(PartsPassed(self._ended_at, self._ended_at - self._began_at, count, self._loop))
 
 
 class ThinnedLoop:
@@ -43,15 +44,16 @@ class ThinnedLoop:
     Beyond them, a part is told only if it lasts, or if the loop has told of none for a while.
     """
 
-    def __init__(self, tell: Tell) -> None:
-        self._tell = tell
+    def __init__(self, report: Report) -> None:
+        self._report = report
         self._lock = threading.RLock()
-        self._untold_plan: PartsPlanned | None = None
-        self._untold_begins: dict[int, PartBegan] = {}
+        self._unreported_plan: PartsPlanned | None = None
+        self._unreported_begins: dict[int, PartBegan] = {}
         self._tally = Tally(None)
         self._due = 0.0  # from then on, a part needs no token
 
     def take(self, event: PartsPlanned | PartBegan | PartEnded) -> None:
+        """Passes an event on, holds it back, or only counts its part."""
         with self._lock:
             if isinstance(event, PartBegan):
                 self._begin(event)
@@ -65,36 +67,37 @@ class ThinnedLoop:
     def _open(self, plan: PartsPlanned) -> None:
         self._tally = Tally(plan.loop)
         if _loops.spend():
-            self._tell(plan)
+            self._report(plan)
             return
-        self._untold_plan = plan
+        self._unreported_plan = plan
         self._due = plan.at + NOTABLE_S
 
     def _begin(self, began: PartBegan) -> None:
-        if began.at >= self._due or (self._untold_plan is None and _parts.spend()):
-            self._tell_begin(began)
+        is_due = began.at >= self._due
+        if is_due or (self._unreported_plan is None and _parts.spend()):
+            self._report_begin(began)
         else:
-            self._untold_begins[began.part] = began
+            self._unreported_begins[began.part] = began
 
     def _end(self, ended: PartEnded) -> None:
-        began = self._untold_begins.pop(ended.part, None)
+        began = self._unreported_begins.pop(ended.part, None)
         if began is None:
-            self._tell(ended)
+            self._report(ended)
         elif ended.at - began.at >= NOTABLE_S:
-            self._tell_begin(began)
-            self._tell(ended)
+            self._report_begin(began)
+            self._report(ended)
         else:
             self._tally.add(began.at, ended.at)
 
     def _close(self, plan: PartsPlanned) -> None:
-        if self._untold_plan is None:
-            self._tally.hand_over(self._tell)
-            self._tell(plan)
+        if self._unreported_plan is None:
+            self._tally.hand_over(self._report)
+            self._report(plan)
 
-    def _tell_begin(self, began: PartBegan) -> None:
-        if self._untold_plan:
-            self._tell(self._untold_plan)
-            self._untold_plan = None
-        self._tally.hand_over(self._tell)
-        self._tell(began)
+    def _report_begin(self, began: PartBegan) -> None:
+        if self._unreported_plan:
+            self._report(self._unreported_plan)
+            self._unreported_plan = None
+        self._tally.hand_over(self._report)
+        self._report(began)
         self._due = began.at + NOTABLE_S

@@ -49,20 +49,22 @@ class HookThread:
         _release(self._pause)
         _release(self._asleep)
         for _ in range(int(LONGEST_STOP_S / _POLL_S)):
-            if not (self._running.locked() or access(self._task, F_OK)):
+            if not (self._running.locked() or access(self._task_path, F_OK)):
                 break
             sleep(_POLL_S)
         self._is_stopping = False
 
     def _forget(self) -> None:
+        """Starts with no thread and no chore, as a forked process must."""
         self._chores: dict[Chore, None] = {}
         self._running = allocate_lock()
         self._asleep = allocate_lock()
         self._pause = allocate_lock()
         self._is_stopping = False
-        self._task = ""
+        self._task_path = ""
 
     def _start(self) -> None:
+        # The thread inherits this mask, so that every signal goes to one of the script's threads.
         mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
         try:
             start_new_thread(self._run, ())
@@ -72,7 +74,7 @@ class HookThread:
             _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
     def _run(self) -> None:
-        self._task = f"/proc/self/task/{get_native_id()}"
+        self._task_path = f"/proc/self/task/{get_native_id()}"
         is_last = False
         while not is_last:
             self._asleep.acquire()

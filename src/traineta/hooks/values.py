@@ -14,9 +14,18 @@ from .clock import now
 from .seams import Hook
 from .stated import tell_settings
 
-MOST_VALUES, LONGEST_NAME = 50, 60
+MOST_VALUES = 50
+LONGEST_NAME = 60
 MOST_A_SECOND = 200  # more are those of each batch, and no checks
-_OF_TRAINING = re.compile(r"(train(ing)?[ _/])?(loss|lr|learning_rate)([ _/]train)?", re.IGNORECASE)
+# The name of the training's loss or rate, as in "loss", "training_loss" or "lr/train".
+_OF_TRAINING = re.compile(
+    r"""
+    (train(ing)?[ _/])?
+    (loss | lr | learning_rate)
+    ([ _/]train)?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def numbers_among(entries: Iterable[tuple[object, Any]]) -> dict[str, float]:
@@ -41,24 +50,31 @@ class Logger:
         self._allowance = Allowance(burst=1000, per_second=MOST_A_SECOND)
 
     def log(self, entries: Iterable[tuple[object, Any]]) -> None:
+        """Reports the held-out values among the entries. Those of the training wait for some."""
         held_out = []
-        for name, value in entries:
-            if HELD_OUT.search(name := str(name)):
+        for key, value in entries:
+            name = str(key)
+            if HELD_OUT.search(name):
                 held_out.append((name, value))
             elif isinstance(value, float) and _OF_TRAINING.fullmatch(name):
                 self._of_training[name] = value
-        if held_out and self.may_tell() and (values := numbers_among(held_out)):
+        if not (held_out and self.may_report()):
+            return
+        values = numbers_among(held_out)
+        if values:
             self._hook.listener.observe(ValuesLogged(now(), self._of_training | values))
             self._of_training = {}
 
     def log_settings(self, settings: dict[Any, Any]) -> None:
         tell_settings(self._hook, known_settings(flattened(settings)))
 
-    def may_tell(self) -> bool:
+    def may_report(self) -> bool:
+        """Whether a report may go out now. Asking spends a token."""
         return self._allowance.spend() and self._hook.listener.follows_loops
 
 
 def hook_tensorboard(module: Any, hook: Hook) -> None:
+    """Follows the scalars that a `SummaryWriter` is given."""
     logger = Logger(hook)
 
     def scalar(_: None, /, writer: Any, tag: str, scalar_value: Any, *__: Any, **___: Any) -> None:
@@ -74,22 +90,24 @@ def hook_tensorboard(module: Any, hook: Hook) -> None:
 
 
 def hook_wandb(module: Any, hook: Hook) -> None:
-    logger, seen = Logger(hook), set()
+    """Follows the values that a run logs, and reads its config along with the first."""
+    logger = Logger(hook)
+    known_run_ids: set[int] = set()
 
     def logged(_: None, /, run: Any, data: Any, *__: Any, **___: Any) -> None:
-        if id(run) not in seen:
-            seen.add(id(run))
+        if id(run) not in known_run_ids:
+            known_run_ids.add(id(run))
             logger.log_settings(dict(run.config))
         for name, value in data.items():
             if isinstance(value, dict):
-                logger.log((f"{name}/{key}", it) for key, it in value.items())
+                logger.log((f"{name}/{key}", inner) for key, inner in value.items())
         logger.log(data.items())
 
     hook.after(module.Run, "log", logged)
 
 
 def hook_mlflow(module: Any, hook: Hook) -> None:
-    """`mlflow.log_metric` and its kin call these methods of the client."""
+    """Follows the client's metrics and parameters. `mlflow.log_metric` and its kin call it too."""
     logger = Logger(hook)
 
     def metric(
@@ -112,8 +130,8 @@ def hook_mlflow(module: Any, hook: Hook) -> None:
         *__: Any,
         **___: Any,
     ) -> None:
-        logger.log_settings({it.key: it.value for it in params})
-        logger.log((it.key, it.value) for it in metrics)
+        logger.log_settings({entry.key: entry.value for entry in params})
+        logger.log((entry.key, entry.value) for entry in metrics)
 
     hook.after(module.MlflowClient, "log_metric", metric)
     hook.after(module.MlflowClient, "log_param", param)
@@ -121,13 +139,17 @@ def hook_mlflow(module: Any, hook: Hook) -> None:
 
 
 def hook_plateau(module: Any, hook: Hook) -> None:
+    """Follows the metric that `ReduceLROnPlateau` is given, with the rate and its patience."""
     logger = Logger(hook)
 
     def made(_: None, /, scheduler: Any, *__: Any, **___: Any) -> None:
         tell_settings(hook, numbers_among([("scheduler_patience", scheduler.patience)]))
 
     def stepped(_: None, /, scheduler: Any, metrics: Any, *__: Any, **___: Any) -> None:
-        if logger.may_tell() and (value := numbers_among([(PLATEAU, metrics)])):
+        if not logger.may_report():
+            return
+        value = numbers_among([(PLATEAU, metrics)])
+        if value:
             rate = numbers_among([("lr", scheduler.optimizer.param_groups[0]["lr"])])
             hook.listener.observe(ValuesLogged(now(), rate | value, scheduler.mode))
 

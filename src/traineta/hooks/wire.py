@@ -23,7 +23,8 @@ OBSERVATIONS = 0  # the channel of those; that of text is its stream's descripto
 # A frame is a line of "pid parent channel destination time length", and then so many bytes.
 FRAME_BYTES = 3990 if sys.platform == "linux" else 400  # a pipe takes so much in one piece
 MOST_FRAMES_WAITING = 1000
-LONG_TEXT, LONGEST_TEXT = 2**14, 2**20
+LONG_TEXT = 2**14
+LONGEST_TEXT = 2**20
 LAST_TRIES = 25  # at the exit, if the pipe is full
 
 
@@ -37,7 +38,7 @@ def destination(descriptor: int) -> str:
 
 
 class Wire:
-    """Sends news at once while there is little, so that a process that is killed loses none.
+    """Sends output at once while there is little, so that a process that is killed loses none.
 
     Beyond that it goes out once in each turn of the thread, and of a flood only the latest does.
     """
@@ -68,7 +69,7 @@ class Wire:
             THREAD.request(self._end_hurry)
 
     def _end_hurry(self) -> None:
-        """A script that writes on sends its next line itself, which spares it a thread's turns."""
+        """Lets a script that writes on send its next line itself, which spares it a thread."""
         self._hurry(False)
         THREAD.request(self._catch_up)
 
@@ -89,7 +90,8 @@ class Wire:
             return
         try:
             for descriptor, stream in self._streams.items():
-                if text := self._latest_of(stream.take()):
+                text = self._latest_of(stream.take())
+                if text:
                     content = text.encode(errors="replace")
                     self._pack(descriptor, destination(descriptor), at, content)
         finally:
@@ -113,7 +115,7 @@ class Wire:
             self._frames.append(head.encode() + piece)
 
     def _flush(self) -> bool:
-        """Whether no frame has to wait. The pipe is open only meanwhile, and never blocks."""
+        """Writes the waiting frames without blocking, and says whether none has to wait on."""
         if not self._flushing.acquire(False):
             return False
         try:
@@ -131,7 +133,8 @@ class Wire:
     def _write_frames(self) -> None:
         if not self._frames:
             return
-        pipe = open_descriptor(self._path, O_RDWR | O_NONBLOCK)  # as a reader, it gets no SIGPIPE
+        # A process that has the pipe open for reading too gets no SIGPIPE.
+        pipe = open_descriptor(self._path, O_RDWR | O_NONBLOCK)
         try:
             while self._frames:
                 write(pipe, self._frames[0])
@@ -140,7 +143,7 @@ class Wire:
             close(pipe)
 
     def _forget(self) -> None:
-        """A forked process leaves to its parent what that had yet to send."""
+        """Starts with nothing to send, since a forked process leaves that to its parent."""
         self._frames: deque[bytes] = deque()
         self._packing = allocate_lock()
         self._flushing = allocate_lock()

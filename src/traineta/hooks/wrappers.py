@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 # `warnings` and `logging` pass over the frames of a file so named: "importlib", "_bootstrap".
 HIDDEN_FILE = "<traineta's hook, passed over like importlib._bootstrap>"
-_TAKES_ARGUMENTS, _TAKES_KEYWORDS = 0x04, 0x08  # flags of a code object
+# These are flags of a code object.
+_TAKES_ARGUMENTS = 0x04
+_TAKES_KEYWORDS = 0x08
 
 # Its own names begin with `_hook`, so that no parameter hides one.
 _WRAPPER = """
@@ -71,16 +73,16 @@ def hidden(function: Same) -> Same:
 
 
 def hide_our_frame(error: BaseException) -> None:
-    """Before a bare `raise`, this takes the caller and the hidden frames within it off the error.
+    """Takes the caller, and the hidden frames within it, off the error before a bare `raise`.
 
     Before Python 3.11, the caller's frame comes back.
     """
-    ours = error.__traceback__
-    if ours is None:
+    entry = error.__traceback__
+    if entry is None:
         return
-    while ours.tb_next and ours.tb_next.tb_frame.f_code.co_filename == HIDDEN_FILE:
-        ours.tb_next = ours.tb_next.tb_next
-    error.__traceback__ = ours.tb_next
+    while entry.tb_next and entry.tb_next.tb_frame.f_code.co_filename == HIDDEN_FILE:
+        entry.tb_next = entry.tb_next.tb_next
+    error.__traceback__ = entry.tb_next
 
 
 def _any_call(*arguments: Any, **keywords: Any) -> None:

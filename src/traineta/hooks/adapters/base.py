@@ -37,7 +37,7 @@ class Adapter:
     _latest: Run | None = None
     _is_training = False
     _batch_ended_at: float | None = None
-    _told_wait: int | None = None  # since the last check
+    _reported_wait: int | None = None  # since the last check
 
     def _open_run(self, plan: Plan, leads: bool) -> Run:
         raise NotImplementedError
@@ -48,12 +48,14 @@ class Adapter:
         return self._latest.meter
 
     def _begin(self, plan: Plan, leads: bool = True) -> None:
-        """`leads` is False where the framework says that this process is not rank zero."""
+        """Opens a run. `leads` is False where the framework says that this is not rank zero."""
         if self._latest:
             self._latest.end_unclosed()  # most frameworks call no hook on an exception
         self._plan = Plan(**{name: _plain(value) for name, value in vars(plan).items()})
         self._latest = self._open_run(self._plan, leads)
-        self._is_training, self._batch_ended_at, self._told_wait = True, None, None
+        self._is_training = True
+        self._batch_ended_at = None
+        self._reported_wait = None
 
     def _end(self, error: BaseException | None = None) -> None:
         if not (self._is_training and self._latest):
@@ -65,7 +67,7 @@ class Adapter:
             self._latest.close(error)
 
     def _batch_begins(self) -> None:
-        """Between two batches, a framework does little but wait for its loader."""
+        """Counts the time since the last batch as a wait for the loader, which most of it is."""
         if self._batch_ended_at is not None:
             meter = self._meter
             meter.times_loading = True
@@ -77,32 +79,39 @@ class Adapter:
         self._batch_ended_at = meter.clock()
 
     def _mark(self, kind: Callable[..., events.Event], *fields: Any, **named: Any) -> None:
+        """Emits an event of that kind, with the time and these fields."""
         self._batch_ended_at = None
         if kind is events.Checked:
-            self._told_wait = None
+            self._reported_wait = None
         self._meter.mark(lambda at: kind(at, *map(_plain, fields), **named))
 
     def _agree_with(self, wait: int) -> None:
-        """A stopper may run after this callback, so its counter is read at a later hook."""
-        if wait != self._told_wait:
-            self._told_wait = wait
+        """Reports the stopper's count of patience, if it has changed.
+
+        A stopper may run after this callback, so its counter is read at a later hook.
+        """
+        if wait != self._reported_wait:
+            self._reported_wait = wait
             self._meter.mark(lambda at: events.Recounted(at, int(wait)))
 
     def _replan(self, **changes: Any) -> None:
         """Records a change of plan, if it is one."""
-        if (plan := replace(self._plan, **changes)) != self._plan:
+        plan = replace(self._plan, **changes)
+        if plan != self._plan:
             self._plan = plan
             self._mark(events.Replanned, plan)
 
 
-def followed_stopper(given: Any, found: list[Any], patience: Callable[[Any], float]) -> Any:
-    """The one that was given, or else the least patient.
+def followed_stopper(given: Any, stoppers: list[Any], patience: Callable[[Any], float]) -> Any:
+    """The stopper to follow: the one that was given, or else the run's least patient.
 
     A clone or a resume may leave the given one out of the run. One that is in it then comes first.
     """
-    return given if given in found else min(found, key=patience, default=given)
+    if given in stoppers:
+        return given
+    return min(stoppers, key=patience, default=given)
 
 
 def _plain(value: Any) -> Any:
-    """Frameworks pass on the NumPy numbers that they were given, and a journal takes none."""
+    """A NumPy number as Python's own. Frameworks pass such on, and a journal takes none."""
     return value.item() if hasattr(value, "item") else value

@@ -25,7 +25,9 @@ class BoostingAdapter(Adapter):
     def _begin_rounds(self, rounds: int | None, rule: Patience | None) -> None:
         cap = min(filter(None, (rounds, self._max_rounds)), default=None)
         self._begin(Plan(max_epochs=cap, stop=rule, epoch_name="round"))
-        self._passed, self._due, self._clock = 0, -math.inf, self._meter.clock
+        self._passed = 0
+        self._due = -math.inf
+        self._clock = self._meter.clock
 
     def _new_rounds(self) -> tuple[list[float | None], int | None]:
         """The followed values from round `_passed` on, and the patience that is used."""
@@ -33,9 +35,11 @@ class BoostingAdapter(Adapter):
 
     @guarded
     def _pass_on(self) -> None:
+        """Reports the rounds since the last call, and sets when the next call is due."""
         if not self._is_training:
             return
-        if self._passed:  # the first two come alone, for an early estimate
+        # The first two rounds come alone, for an early estimate.
+        if self._passed:
             self._due = self._clock() + interval_at(self._meter.now())
         values, wait = self._new_rounds()
         if values:

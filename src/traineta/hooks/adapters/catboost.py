@@ -20,7 +20,8 @@ from ..thread import THREAD
 from .boosting import BoostingAdapter
 
 LOG = "catboost_training.json"
-ENTRY = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')  # the header, or a round
+# An entry of the log is its header, or a round such as {"learn":[0.6],"iteration":0}.
+ENTRY = re.compile(rb'\{.*"(?:iteration|iteration_count)".*\}')
 DEFAULT_WAIT = 20
 
 
@@ -73,23 +74,32 @@ class CatBoostAdapter(BoostingAdapter):
             file.seek(self._offset)
             text = file.read()
         values: list[float | None] = []
-        entries = list(ENTRY.finditer(text))  # its closing brackets are rewritten each round
-        for found in entries:
-            if "iteration_count" in (entry := json.loads(found[0])):
-                self._take_header(entry)
+        # The log's closing brackets are rewritten each round, so the offset stays before them.
+        matches = list(ENTRY.finditer(text))
+        for match in matches:
+            entry = json.loads(match[0])
+            if "iteration_count" in entry:
+                self._read_header(entry)
             else:
-                values.append(float(entry[self._set][0]) if entry.get(self._set) else None)
-        self._offset += entries[-1].end() if entries else 0
+                scores = entry.get(self._set)
+                values.append(float(scores[0]) if scores else None)
+        if matches:
+            self._offset += matches[-1].end()
         return values, None
 
-    def _take_header(self, header: dict[str, Any]) -> None:
-        params, rule = self._params, None
-        self._set = (header["test_sets"] or [None])[-1]
-        stops = params.get("od_type") == "Iter" or (
-            "od_wait" in params and not params.get("od_pval")
-        )
-        if stops and self._set and header["test_metrics"]:
+    def _read_header(self, header: dict[str, Any]) -> None:
+        held_out_sets = header["test_sets"]
+        self._set = held_out_sets[-1] if held_out_sets else None
+        rule = None
+        if _stops_by_patience(self._params) and self._set and header["test_metrics"]:
             is_max = header["test_metrics"][0]["best_value"] == "Max"
-            wait = params.get("od_wait", DEFAULT_WAIT)
+            wait = self._params.get("od_wait", DEFAULT_WAIT)
             rule = Patience(max(wait, 1), mode="max" if is_max else "min")
         self._replan(max_epochs=header["iteration_count"], stop=rule)
+
+
+def _stops_by_patience(params: dict[str, Any]) -> bool:
+    """Whether the overfitting detector counts rounds, and does not go by a p-value."""
+    if params.get("od_type") == "Iter":
+        return True
+    return "od_wait" in params and not params.get("od_pval")

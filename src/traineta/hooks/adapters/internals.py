@@ -36,6 +36,7 @@ class PrivateAttribute:
     otherwise: str
 
     def read(self, owner: object, default: Any) -> Any:
+        """The owner's attribute, or the default if it has none."""
         try:
             return operator.attrgetter(self.path)(owner)
         except AttributeError:
@@ -51,12 +52,15 @@ class CallersVariable:
     otherwise: str
 
     def read(self, kind: type[Value] | tuple[type[Value], ...]) -> Value | None:
+        """The nearest caller's variable that has this name and is of that kind."""
         frame = inspect.currentframe()
         for _ in range(_FRAMES_SEARCHED):
             frame = frame.f_back if frame else None
-            found = frame.f_locals.get(self.name) if frame else None
-            if isinstance(found, kind):
-                return found
+            if frame is None:
+                break
+            value = frame.f_locals.get(self.name)
+            if isinstance(value, kind):
+                return value
         logger.debug("found no %s of %s among the callers, so %s", self.name, kind, self.otherwise)
         return None
 
@@ -89,7 +93,10 @@ def version_complaint(*packages: str) -> str | None:
     """Names the least version of the first of these that is loaded and older."""
     for package in packages:
         version = getattr(sys.modules.get(package), "__version__", None)
-        if version and _numbers(version) < _numbers(least := LEAST_VERSIONS[package]):
+        if not version:
+            continue
+        least = LEAST_VERSIONS[package]
+        if _numbers(version) < _numbers(least):
             return f"needs {package} {least} or later, and this is {version}"
     return None
 

@@ -10,12 +10,17 @@ import lightgbm
 
 from ...portable.guard import guarded
 from ...portable.patience import AnchorCount, Patience, sign
+from ...portable.plan import Mode
 from . import internals
 from .base import followed_stopper
 from .boosting import BoostingAdapter
 
 EarlyStopping = type(lightgbm.early_stopping(1))
-SET, METRIC, VALUE, HIGHER_IS_BETTER = range(4)  # the fields of a result
+# These are the places of a result's fields.
+SET = 0
+METRIC = 1
+VALUE = 2
+HIGHER_IS_BETTER = 3
 
 
 class Watch(AnchorCount):
@@ -23,10 +28,13 @@ class Watch(AnchorCount):
 
     def __init__(self, place: int, rule: Patience) -> None:
         super().__init__(rule.min_delta)
-        self.place, self.rule = place, rule
+        self.place = place
+        self.rule = rule
 
-    def see_rounds(self, rounds: list[Any]) -> None:
-        place, factor = self.place, sign(self.rule)
+    def count_rounds(self, rounds: list[Any]) -> None:
+        """Counts the patience that these rounds use."""
+        place = self.place
+        factor = sign(self.rule)
         self.see_each([factor * results[place][VALUE] for results in rounds])
 
 
@@ -48,7 +56,7 @@ class LightGBMAdapter(BoostingAdapter):
         self.order = self.order  # or LightGBM would give it one of its own
 
     def __call__(self, env: Any) -> None:
-        """Most rounds are only put aside, which cannot fail and so needs no guard."""
+        """Notes a round. Most are only put aside, which cannot fail and so needs no guard."""
         iteration = env.iteration
         if iteration == env.begin_iteration:
             self._start(env)
@@ -66,12 +74,19 @@ class LightGBMAdapter(BoostingAdapter):
         held_out = _held_out(env)
         self._followed_watches = _watches_of(followed, env, held_out)
         # LightGBM has no hook for the end, so any stopper that may bring it is watched.
-        others = (_watches_of(it, env, held_out) for it in stoppers if it is not followed)
-        self._watches = [*self._followed_watches, *(it for watches in others for it in watches)]
-        self._place, rule = next(iter(held_out), 0), None
+        self._watches = list(self._followed_watches)
+        for stopper in stoppers:
+            if stopper is not followed:
+                self._watches += _watches_of(stopper, env, held_out)
         if self._followed_watches:
-            self._place, rule = self._followed_watches[0].place, self._followed_watches[0].rule
-        self._unread, self._values, self._earliest_end = [], [], 0
+            self._place = self._followed_watches[0].place
+            rule = self._followed_watches[0].rule
+        else:
+            self._place = next(iter(held_out), 0)
+            rule = None
+        self._unread = []
+        self._values = []
+        self._earliest_end = 0
         self._begin_rounds(env.end_iteration - env.begin_iteration, rule)
         if EarlyStopping is FunctionType:  # as in version 3, where a stopper tells nothing
             complaint = internals.version_complaint(*self._packages)
@@ -79,8 +94,9 @@ class LightGBMAdapter(BoostingAdapter):
 
     @guarded
     def _catch_up(self, env: Any) -> None:
+        """Reads the rounds that were put aside, and ends the run if this one is its last."""
         self._read_results()
-        left = min((it.rule.patience - it.wait for it in self._watches), default=math.inf)
+        left = min((watch.rule.patience - watch.wait for watch in self._watches), default=math.inf)
         self._earliest_end = min(env.iteration + left, env.end_iteration - 1)
         is_last = self._earliest_end <= env.iteration
         if is_last or self._clock() >= self._due:
@@ -89,23 +105,25 @@ class LightGBMAdapter(BoostingAdapter):
             self._end()
 
     def _read_results(self) -> None:
-        rounds, self._unread = self._unread, []
-        followed = self._place
-        self._values += [float(it[followed][VALUE]) if it else None for it in rounds]
+        rounds = self._unread
+        self._unread = []
+        place = self._place
+        self._values += [float(results[place][VALUE]) if results else None for results in rounds]
         for watch in self._watches:
-            watch.see_rounds(rounds)
+            watch.count_rounds(rounds)
 
     def _new_rounds(self) -> tuple[list[float | None], int | None]:
         self._read_results()
-        values, self._values = self._values, []
-        return values, max((it.wait for it in self._followed_watches), default=None)
+        values = self._values
+        self._values = []
+        return values, max((watch.wait for watch in self._followed_watches), default=None)
 
 
 def _stoppers_in(callbacks: list[Any]) -> list[Any]:
-    """Those that are on."""
-    stoppers = (it for it in callbacks if isinstance(it, EarlyStopping))
+    """The stoppers among the callbacks that are switched on."""
+    stoppers = (callback for callback in callbacks if isinstance(callback, EarlyStopping))
     is_on = internals.LIGHTGBM_IS_ENABLED.read
-    return [it for it in stoppers if is_on(it, True) and _patience_of(it) > 0]
+    return [stopper for stopper in stoppers if is_on(stopper, True) and _patience_of(stopper) > 0]
 
 
 def _patience_of(stopper: Any) -> int:
@@ -114,7 +132,13 @@ def _patience_of(stopper: Any) -> int:
 
 def _names(result: Any) -> list[str]:
     """The set and the metric. Before 4.6, `cv` has both in the metric's field."""
-    return list(result[METRIC].split(" ", 1) if result[SET] == "cv_agg" else result[:VALUE])
+    if result[SET] == "cv_agg":
+        return list(result[METRIC].split(" ", 1))
+    return list(result[:VALUE])
+
+
+def _metric_of(result: Any) -> str:
+    return _names(result)[-1]
 
 
 def _held_out(env: Any) -> list[int]:
@@ -127,18 +151,26 @@ def _held_out(env: Any) -> list[int]:
 
 
 def _watches_of(stopper: Any, env: Any, held_out: list[int]) -> list[Watch]:
-    """A stopper fires once any metric on any held-out set runs out of patience."""
+    """A watch for each held-out result, since a stopper fires once any runs out of patience."""
     is_dart = any(env.params.get(key) == "dart" for key in ("boosting", "boosting_type", "boost"))
     if stopper is None or is_dart:
         return []
     results = env.evaluation_result_list
     if internals.LIGHTGBM_FIRST_METRIC_ONLY.read(stopper, False):
-        held_out = [it for it in held_out if _names(results[it])[-1] == _names(results[0])[-1]]
+        held_out = [
+            place for place in held_out if _metric_of(results[place]) == _metric_of(results[0])
+        ]
     return [Watch(place, _rule_of(stopper, results, place)) for place in held_out]
 
 
 def _rule_of(stopper: Any, results: list[Any], place: int) -> Patience:
+    mode: Mode = "max" if results[place][HIGHER_IS_BETTER] else "min"
+    return Patience(_patience_of(stopper), _min_delta_of(stopper, place), mode)
+
+
+def _min_delta_of(stopper: Any, place: int) -> Any:
+    """The least gain of the result at that place. A stopper may have one for each metric."""
     given = internals.LIGHTGBM_MIN_DELTA.read(stopper, 0.0)
-    deltas = (given or [0.0]) if isinstance(given, list) else [given]
-    is_max = results[place][HIGHER_IS_BETTER]
-    return Patience(_patience_of(stopper), deltas[place % len(deltas)], "max" if is_max else "min")
+    if not isinstance(given, list):
+        return given
+    return given[place % len(given)] if given else 0.0

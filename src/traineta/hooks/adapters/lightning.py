@@ -26,21 +26,23 @@ class LightningAdapter(Adapter):
 
     _packages = ("lightning", "pytorch_lightning")
     _stopper: Any = None
-    _checks_at_epoch_end = _in_epoch = _has_trained = False
+    _checks_at_epoch_end = False
+    _in_epoch = False
+    _has_trained = False
     _pending_check: Callable[[], object] | None = None
 
     @guarded
     def on_train_start(self, trainer: Any, module: Any) -> None:
         stoppers = trainer.early_stopping_callbacks
-        self._stopper = followed_stopper(self._given, stoppers, lambda it: it.patience)
-        self._checks_at_epoch_end = bool(
-            self._stopper and internals.LIGHTNING_CHECKS_AT_EPOCH_END.read(self._stopper, False)
-        )
+        self._stopper = followed_stopper(self._given, stoppers, lambda stopper: stopper.patience)
+        self._checks_at_epoch_end = _checks_at_epoch_end(self._stopper)
         self._pending_check = None
         plan = _plan_of(trainer, self._stopper, self._checks_at_epoch_end)
         self._begin(plan, trainer.is_global_zero)
-        self._in_epoch = self._has_trained = False
-        if resumed := self._resumed():
+        self._in_epoch = False
+        self._has_trained = False
+        resumed = self._resumed()
+        if resumed:
             self._meter.mark(lambda at: replace(resumed, at=at))
 
     def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
@@ -49,9 +51,9 @@ class LightningAdapter(Adapter):
     @guarded
     def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
         if not self._in_epoch:  # a resumed epoch has no start hook
-            self._in_epoch = self._has_trained = True
-            size = batch_size_of(trainer.train_dataloader)
-            samples = size and size * trainer.world_size
+            self._in_epoch = True
+            self._has_trained = True
+            samples = _samples_on_all_ranks(trainer, trainer.train_dataloader)
             self._mark(events.EpochBegan, _finite(trainer.num_training_batches), samples, batch_idx)
         if self._stopper:
             self._agree_with(self._wait(trainer))
@@ -64,8 +66,7 @@ class LightningAdapter(Adapter):
     @guarded
     def on_validation_start(self, trainer: Any, module: Any) -> None:
         if self._is_in_run(trainer):
-            size = batch_size_of(trainer.val_dataloaders)
-            samples = size and size * trainer.world_size
+            samples = _samples_on_all_ranks(trainer, trainer.val_dataloaders)
             self._mark(events.ValidationBegan, _finite(sum(trainer.num_val_batches)), samples)
 
     @guarded
@@ -80,7 +81,7 @@ class LightningAdapter(Adapter):
 
     @guarded
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-        """The module's own hook comes later, and may log the metric: so the check has to wait."""
+        """Ends the epoch. Its check waits, since the module's later hook may log the metric."""
         if not self._in_epoch:
             return
         self._in_epoch = False
@@ -104,7 +105,9 @@ class LightningAdapter(Adapter):
 
     @guarded
     def _take_pending_check(self) -> None:
-        check, self._pending_check = self._pending_check, None
+        """Reports the check that was put off at the end of an epoch, if there is one."""
+        check = self._pending_check
+        self._pending_check = None
         if check:
             check()
 
@@ -112,16 +115,22 @@ class LightningAdapter(Adapter):
         return self._is_training and self._has_trained and not trainer.sanity_checking
 
     def _wait(self, trainer: Any) -> int:
-        """Once told to stop, a trainer does so as soon as `min_epochs` allows, whatever follows."""
-        stopper = self._stopper
-        return int(max(stopper.patience, 1) if trainer.should_stop else stopper.wait_count)
+        """The patience that the stopper has used."""
+        # Once told to stop, a trainer does so as soon as `min_epochs` allows, whatever follows.
+        if trainer.should_stop:
+            return int(max(self._stopper.patience, 1))
+        return int(self._stopper.wait_count)
 
     def _check(self, trainer: Any, metrics: dict[str, Any], rate: Any) -> Check:
-        read = number if self._stopper else number_at_hand  # a stopper waits for the device anyway
+        """Reports a check, and gives its numbers."""
+        # A stopper waits for the device anyway.
+        read = number if self._stopper else number_at_hand
         train_loss = next((metrics[key] for key in TRAIN_LOSS_KEYS if key in metrics), None)
-        value = metrics.get(self._stopper.monitor if self._stopper else "val_loss")
-        numbers = read(value), read(rate), read(train_loss)
-        wait = self._wait(trainer) if self._stopper and trainer.should_stop else None
+        metric = self._stopper.monitor if self._stopper else "val_loss"
+        numbers = (read(metrics.get(metric)), read(rate), read(train_loss))
+        wait = None
+        if self._stopper and trainer.should_stop:
+            wait = self._wait(trainer)
         self._mark(events.Checked, *numbers, wait)
         return numbers
 
@@ -132,8 +141,23 @@ class LightningAdapter(Adapter):
         return None
 
 
+def _checks_at_epoch_end(stopper: Any) -> bool:
+    """Whether there is a stopper that checks when an epoch ends, and not after a validation."""
+    if not stopper:
+        return False
+    return bool(internals.LIGHTNING_CHECKS_AT_EPOCH_END.read(stopper, False))
+
+
+def _samples_on_all_ranks(trainer: Any, loader: Any) -> float | None:
+    size = batch_size_of(loader)
+    return None if size is None else size * trainer.world_size
+
+
 def _finite(count: float | None) -> int | None:
-    return int(count) if count is not None and 0 < count < math.inf else None
+    """The count, or None where Lightning has -1, 0 or infinity for no bound."""
+    if count is not None and 0 < count < math.inf:
+        return int(count)
+    return None
 
 
 def _learning_rate(trainer: Any) -> Any:
@@ -141,19 +165,16 @@ def _learning_rate(trainer: Any) -> Any:
 
 
 def _plan_of(trainer: Any, stopper: Any, checks_at_epoch_end: bool) -> Plan:
-    length, accumulate = _finite(trainer.num_training_batches), trainer.accumulate_grad_batches
-    if not trainer.lightning_module.automatic_optimization:
-        accumulate = 1 / max(len(trainer.optimizers), 1)  # each optimiser's update is a step
-    elif length:
-        accumulate = length / math.ceil(length / accumulate)
+    length = _finite(trainer.num_training_batches)
+    accumulate = _batches_per_step(trainer, length)
     spacing = None if checks_at_epoch_end else _batches_between_checks(trainer, length)
     timers = (callback for callback in trainer.callbacks if hasattr(callback, "time_remaining"))
     return Plan(
         max_epochs=_finite(trainer.max_epochs),
         max_steps=_finite(trainer.max_steps),
-        validate_every=spacing and spacing / accumulate,
+        validate_every=None if spacing is None else spacing / accumulate,
         accumulate=accumulate,
-        stop=stopper and _rule_of(stopper),
+        stop=_rule_of(stopper) if stopper else None,
         start_epoch=trainer.current_epoch,
         start_step=trainer.global_step,
         max_time_s=next((timer.time_remaining() for timer in timers), None),
@@ -166,8 +187,20 @@ def _rule_of(stopper: Any) -> Patience:
     return Patience(max(stopper.patience, 1), abs(stopper.min_delta), stopper.mode)
 
 
+def _batches_per_step(trainer: Any, length: int | None) -> float:
+    """The mean number of batches in a step, since an epoch's end cuts its last step short."""
+    # Under manual optimisation, each optimiser's update is a step.
+    if not trainer.lightning_module.automatic_optimization:
+        return 1 / max(len(trainer.optimizers), 1)
+    accumulate: int = trainer.accumulate_grad_batches
+    if not length:
+        return accumulate
+    return length / math.ceil(length / accumulate)
+
+
 def _batches_between_checks(trainer: Any, length: int | None) -> float | None:
-    every, epochs = _finite(trainer.val_check_batch), trainer.check_val_every_n_epoch
+    every = _finite(trainer.val_check_batch)
+    epochs = trainer.check_val_every_n_epoch
     if not (trainer.enable_validation and every):
         return None
     if epochs is None or length is None:

@@ -32,13 +32,17 @@ class TransformersAdapter(Adapter):
 
     @guarded
     def on_train_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        stoppers = [it for it in all_callbacks() if isinstance(it, EarlyStoppingCallback)]
+        stoppers = [
+            callback for callback in all_callbacks() if isinstance(callback, EarlyStoppingCallback)
+        ]
         self._stopper = followed_stopper(
-            self._given, stoppers, lambda it: it.early_stopping_patience
+            self._given, stoppers, lambda stopper: stopper.early_stopping_patience
         )
         plan = _plan_of(args, state, self._stopper, _steps_per_epoch(args, parts))
         self._begin(plan, state.is_world_process_zero)
-        self._checked_step, self._train_loss = state.global_step, None  # none before a step
+        # No check comes before the first step.
+        self._checked_step = state.global_step
+        self._train_loss = None
         metric = _metric_of(args)
         earlier = [log[metric] for log in state.log_history if metric in log and log["step"]]
         if state.global_step and earlier:
@@ -47,7 +51,9 @@ class TransformersAdapter(Adapter):
     @guarded
     def on_epoch_begin(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         steps = _steps_per_epoch(args, parts)
-        skipped = state.global_step % steps if steps and not args.ignore_data_skip else 0
+        skipped = 0
+        if steps and not args.ignore_data_skip:
+            skipped = state.global_step % steps
         self._mark(events.EpochBegan, steps, skipped=skipped)
 
     @guarded
@@ -67,21 +73,25 @@ class TransformersAdapter(Adapter):
 
     @guarded
     def on_prediction_step(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        if self._awaits_check(state):
-            if not self._meter.validating:
-                samples = args.eval_batch_size * args.world_size
-                self._mark(events.ValidationBegan, length_of(parts.get("eval_dataloader")), samples)
-            self._meter.count(1)
+        if not self._awaits_check(state):
+            return
+        if not self._meter.validating:
+            samples = args.eval_batch_size * args.world_size
+            self._mark(events.ValidationBegan, length_of(parts.get("eval_dataloader")), samples)
+        self._meter.count(1)
 
     @guarded
     def on_evaluate(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        """Comes once for each evaluation set. The check is the one with the stopper's metric."""
+        """Reports a check. Of several evaluation sets, it is the one with the stopper's metric."""
         value = number(parts["metrics"].get(_metric_of(args)))
-        if self._awaits_check(state) and (value is not None or not self._stopper):
-            self._checked_step = state.global_step
-            optimizer = parts.get("optimizer")
-            rate = number_at_hand(optimizer.param_groups[0].get("lr")) if optimizer else None
-            self._mark(events.Checked, value, rate, self._train_loss)
+        if not self._awaits_check(state):
+            return
+        if value is None and self._stopper:
+            return
+        self._checked_step = state.global_step
+        optimizer = parts.get("optimizer")
+        rate = number_at_hand(optimizer.param_groups[0].get("lr")) if optimizer else None
+        self._mark(events.Checked, value, rate, self._train_loss)
 
     @guarded
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
@@ -101,21 +111,26 @@ class TransformersAdapter(Adapter):
 
 
 def callback_handler() -> Any:
-    """That of the trainer that is calling a hook."""
+    """The callback handler of the trainer that is calling a hook."""
     return internals.TRANSFORMERS_CALLBACKS.read(CallbackHandler)
 
 
 def all_callbacks() -> list[Any]:
+    """The callbacks of the trainer that is calling a hook."""
     return list(getattr(callback_handler(), "callbacks", []))
 
 
 def is_of_training(logs: dict[str, Any]) -> bool:
-    """The closing summary has `train_loss`, and TRL's PPO has names such as `loss/policy_avg`."""
+    """Whether logged values are the training's, and not an evaluation's.
+
+    The closing summary has `train_loss`, and TRL's PPO has names such as `loss/policy_avg`.
+    """
     return any(key.partition("/")[0] in ("loss", "train_loss") for key in logs)
 
 
 def _metric_of(args: Any) -> str:
-    return f"eval_{(args.metric_for_best_model or 'loss').removeprefix('eval_')}"
+    metric = args.metric_for_best_model or "loss"
+    return f"eval_{metric.removeprefix('eval_')}"
 
 
 def _steps_per_epoch(args: Any, parts: dict[str, Any]) -> int | None:
@@ -126,13 +141,19 @@ def _steps_per_epoch(args: Any, parts: dict[str, Any]) -> int | None:
 def _plan_of(args: Any, state: Any, stopper: Any, epoch_steps: int | None) -> Plan:
     # TRL's PPO, and RLOO before it was rewritten, have a loop of their own. It never evaluates or
     # stops early, and `state.max_steps` is not the number of steps that it makes.
-    if updates := getattr(args, "num_total_batches", None):
+    updates = getattr(args, "num_total_batches", None)
+    if updates:
         return Plan(max_steps=updates, samples_per_step=args.batch_size)
-    every, delay, checks_at_cap = None, args.eval_delay or 0, False
+    every = None
+    delay = args.eval_delay or 0
+    checks_at_cap = False
     if args.eval_strategy == "steps":
-        every, checks_at_cap = state.eval_steps or None, _evaluates_at_cap(args, state)
+        every = state.eval_steps or None
+        checks_at_cap = _evaluates_at_cap(args, state)
     elif args.eval_strategy == "epoch":
-        every, delay = epoch_steps if delay else None, delay * (epoch_steps or 0)
+        # Here the delay is given in epochs.
+        every = epoch_steps if delay else None
+        delay = delay * (epoch_steps or 0)
         checks_at_cap = delay <= state.max_steps
     batch_size = state.train_batch_size or args.train_batch_size
     return Plan(
@@ -141,15 +162,16 @@ def _plan_of(args: Any, state: Any, stopper: Any, epoch_steps: int | None) -> Pl
         validate_from=math.ceil(delay) if every else 0,
         checks_at_cap=checks_at_cap,
         samples_per_step=batch_size * args.gradient_accumulation_steps * args.world_size,
-        stop=stopper and _rule_of(stopper, args),
+        stop=_rule_of(stopper, args) if stopper else None,
         start_epoch=int(state.epoch or 0),
         start_step=state.global_step,
     )
 
 
 def _evaluates_at_cap(args: Any, state: Any) -> bool:
-    """Versions differ in this, so the trainer's own flow is asked about its last step."""
-    at_cap, control = copy.copy(state), TrainerControl()
+    """Whether the last step is evaluated. Versions differ, so the trainer's own flow is asked."""
+    at_cap = copy.copy(state)
+    control = TrainerControl()
     at_cap.global_step = state.max_steps
     DefaultFlowCallback().on_step_end(args, at_cap, control)
     return bool(control.should_evaluate)

@@ -32,8 +32,10 @@ class XGBoostAdapter(BoostingAdapter):
         return model
 
     def before_iteration(self, model: Any, epoch: int, evals_log: Log) -> bool:
-        """By now the stopper has seen the round before, wherever it stands in the list."""
-        self._log, self._rounds, self._judged = evals_log, epoch, epoch
+        """Passes rounds on. By now the stopper has seen the last, wherever it is in the list."""
+        self._log = evals_log
+        self._rounds = epoch
+        self._judged = epoch
         if self._is_training and self._clock() >= self._due:
             self._pass_on()
         return False
@@ -49,9 +51,11 @@ class XGBoostAdapter(BoostingAdapter):
     @guarded
     def _start(self) -> None:
         holder = internals.XGBOOST_CALLBACKS.read(xgboost.callback.CallbackContainer)
-        stoppers = [it for it in getattr(holder, "callbacks", []) if isinstance(it, EarlyStopping)]
-        self._stopper = followed_stopper(self._given, stoppers, lambda it: it.rounds)
-        self._log, self._rounds = {}, 0
+        callbacks = getattr(holder, "callbacks", [])
+        stoppers = [callback for callback in callbacks if isinstance(callback, EarlyStopping)]
+        self._stopper = followed_stopper(self._given, stoppers, lambda stopper: stopper.rounds)
+        self._log = {}
+        self._rounds = 0
         rounds = internals.XGBOOST_ROUNDS.read((Integral,))
         self._begin_rounds(None if rounds is None else int(rounds), self._rule())
 
@@ -59,12 +63,15 @@ class XGBoostAdapter(BoostingAdapter):
     def _finish(self) -> None:
         self._judged = math.inf
         self._pass_on()
-        self._log, self._stopper = {}, self._given  # or a pickled model would carry them
+        # A pickled model would otherwise carry these two.
+        self._log = {}
+        self._stopper = self._given
         self._end()
 
     def _rule(self) -> Patience | None:
-        """The stopper settles its direction in the first round."""
-        if (stopper := self._stopper) is None:
+        """The stopper's rule, whose direction it settles only in the first round."""
+        stopper = self._stopper
+        if stopper is None:
             return None
         min_delta = internals.XGBOOST_MIN_DELTA.read(stopper, 0.0)
         return Patience(max(stopper.rounds, 1), min_delta, "max" if stopper.maximize else "min")
@@ -73,11 +80,20 @@ class XGBoostAdapter(BoostingAdapter):
         if not self._log:
             return [None] * (self._rounds - self._passed), None
         self._replan(stop=self._rule())
-        metrics = self._log[getattr(self._stopper, "data", None) or list(self._log)[-1]]
-        scores = metrics[getattr(self._stopper, "metric_name", None) or list(metrics)[-1]]
-        values: list[float | None] = [
-            float(score[0] if isinstance(score, tuple) else score)  # `cv` adds the deviation
-            for score in scores[self._passed :]
-        ]
-        is_judged = self._stopper and len(scores) <= self._judged
-        return values, self._stopper.current_rounds if is_judged else None
+        scores = self._followed_scores()
+        values: list[float | None] = [_mean_of(score) for score in scores[self._passed :]]
+        if self._stopper and len(scores) <= self._judged:
+            return values, self._stopper.current_rounds
+        return values, None
+
+    def _followed_scores(self) -> list[Any]:
+        """The scores of the stopper's set and metric, which by default are the last ones."""
+        set_name = getattr(self._stopper, "data", None) or list(self._log)[-1]
+        metrics = self._log[set_name]
+        metric_name = getattr(self._stopper, "metric_name", None) or list(metrics)[-1]
+        return metrics[metric_name]
+
+
+def _mean_of(score: Any) -> float:
+    """A round's score, without the deviation that `cv` adds to it."""
+    return float(score[0] if isinstance(score, tuple) else score)

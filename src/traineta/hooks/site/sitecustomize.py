@@ -11,21 +11,23 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def install_hooks():  # type: () -> None
-    package = sys.modules[PACKAGE] = type(sys)(PACKAGE)
+    """Loads the traineta that holds this file as `PACKAGE`, without running its `__init__`."""
+    package = type(sys)(PACKAGE)
+    sys.modules[PACKAGE] = package
     package.__path__ = [os.path.dirname(os.path.dirname(FOLDER))]
     __import__(PACKAGE + ".hooks.install", fromlist=["install"]).install_in_child()
 
 
 def run_the_hidden_sitecustomize():  # type: () -> None
     """Imports the module of this name that Python would have found without us."""
-    ours = sys.modules.pop(__name__)
+    this_module = sys.modules.pop(__name__)
     try:
         __import__(__name__)
     except ImportError as error:
         if getattr(error, "name", __name__) != __name__:
             raise
     finally:
-        sys.modules.setdefault(__name__, ours)
+        sys.modules.setdefault(__name__, this_module)
 
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != FOLDER]
