@@ -13,13 +13,17 @@ from typing import Generic, TypeVar
 
 from .guard import THREAD_NAME, Guard
 
-LONGEST_WAIT_S, RETRY_S = 5.0, 15.0
-LARGEST_BACKLOG, MOST_JOINED = 16 * 2**20, 1000
+LONGEST_WAIT_S = 5.0
+RETRY_S = 15.0  # after the first failure; it doubles with each further one
+MOST_DOUBLINGS = 5
+LARGEST_BACKLOG = 16 * 2**20  # in bytes
+MOST_JOINED = 1000  # pieces in one write
 
 Result = TypeVar("Result")
 
 
 def start_thread(work: Callable[[], object]) -> threading.Thread:
+    """Starts a daemon thread, under the name by which a guard knows it for ours."""
     thread = threading.Thread(target=work, name=THREAD_NAME, daemon=True)
     thread.start()
     return thread
@@ -64,23 +68,28 @@ class PeriodicTask:
         first_gap_s: float,
         at_the_end: Callable[[], object] | None = None,
     ) -> None:
-        self._doing, self._guard, self._at_the_end = doing, guard, at_the_end
+        self._doing = doing
+        self._guard = guard
+        self._at_the_end = at_the_end
         self._closing = threading.Event()
         self._thread = start_thread(lambda: self._run(work, first_gap_s))
 
     def close(self, timeout_s: float = LONGEST_WAIT_S) -> None:
-        """Ends it. This waits only if there is something to do at the end."""
+        """Ends the task. This waits only if there is something to do at the end."""
         self._closing.set()
-        if self._at_the_end and timeout_s:  # the collector may call this in the task's own thread
+        # The collector may call this in the task's own thread, which cannot join itself.
+        if self._at_the_end and timeout_s:
             self._thread.join(timeout_s)
 
     def _run(self, work: Callable[[], float], gap_s: float) -> None:
         failures = 0
         while not self._closing.wait(gap_s):
             try:
-                gap_s, failures = work(), 0
+                gap_s = work()
+                failures = 0
             except Exception as error:
-                gap_s, failures = RETRY_S * 2 ** min(failures, 5), failures + 1
+                gap_s = RETRY_S * 2 ** min(failures, MOST_DOUBLINGS)
+                failures += 1
                 self._guard.absorb(error, self._doing)
         try:
             if self._at_the_end:
@@ -93,41 +102,44 @@ class BackgroundWriter:
     """Bytes on their way to a file or a pipe that may stall, with a bounded backlog."""
 
     def __init__(self, write: Callable[[bytes], None], close: Callable[[], None]) -> None:
-        """Both are called in the thread. After the first error, nothing more is written."""
+        """Starts the thread that calls both. After the first error, nothing more is written."""
         self.error: Exception | None = None
         self._queue: queue.SimpleQueue[bytes | threading.Event | None] = queue.SimpleQueue()
-        self._bytes_given = self._bytes_taken = 0  # each is counted by one thread
+        # Each of these is counted by one thread alone, so they need no lock.
+        self._bytes_put = 0
+        self._bytes_done = 0
         self._thread = start_thread(lambda: self._run(write, close))
 
     def put(self, data: bytes) -> bool:
-        """Never waits. False if the backlog is full, and the bytes are left out."""
-        if self._bytes_given - self._bytes_taken > LARGEST_BACKLOG:
+        """Queues the bytes without waiting. It gives False, and drops them, on a full backlog."""
+        if self._bytes_put - self._bytes_done > LARGEST_BACKLOG:
             return False
-        self._bytes_given += len(data)
+        self._bytes_put += len(data)
         self._queue.put(data)
         return True
 
     def wait(self, timeout_s: float) -> None:
-        """Until all that was put is written."""
-        self._queue.put(written := threading.Event())
+        """Waits until all that was put is written, or the time is up."""
+        written = threading.Event()
+        self._queue.put(written)
         written.wait(timeout_s)
 
     def close(self, timeout_s: float | None = None) -> bool:
-        """Whether all was written in time. If not, the thread goes on."""
+        """Closes it, and says whether all was written in time. If not, the thread goes on."""
         self._queue.put(None)
         self._thread.join(LONGEST_WAIT_S if timeout_s is None else timeout_s)
         return not self._thread.is_alive()
 
     def _items(self) -> Iterator[bytes | threading.Event]:
-        """Until it is closed. Bytes that are waiting together go out in one write."""
+        """The queue's items until it is closed. Bytes that are waiting together come joined."""
         waiting: list[bytes] = []
         while True:
             item = self._queue.get()
-            waiting += [item] if isinstance(item, bytes) else []
-            is_due = (
-                not isinstance(item, bytes) or self._queue.empty() or len(waiting) >= MOST_JOINED
-            )
-            if waiting and is_due:
+            if isinstance(item, bytes):
+                waiting.append(item)
+                if not self._queue.empty() and len(waiting) < MOST_JOINED:
+                    continue
+            if waiting:
                 yield b"".join(waiting)
                 waiting = []
             if item is None:
@@ -145,8 +157,9 @@ class BackgroundWriter:
                     write(item)
             except Exception as error:
                 self.error = error
-            self._bytes_taken += len(item)
+            self._bytes_done += len(item)
         try:
             close()
         except OSError as error:
-            self.error = self.error or error
+            if not self.error:
+                self.error = error

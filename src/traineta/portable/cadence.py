@@ -1,6 +1,7 @@
 """How often a live run is recorded: less often as it grows older."""
 
-SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S = 0.5, 5.0
+SHORTEST_INTERVAL_S = 0.5
+LONGEST_INTERVAL_S = 5.0
 
 
 def interval_at(age_s: float) -> float:

@@ -243,12 +243,14 @@ Event = Union[
 
 def ending(at: float, error: BaseException | None) -> Ended:
     """The end of a run that has finished, or that this exception has left."""
-    if error is None or (isinstance(error, SystemExit) and not error.code):
+    is_clean_exit = isinstance(error, SystemExit) and not error.code
+    if error is None or is_clean_exit:
         return Ended(at, "finished")
-    if any(it.__name__ == PRUNED for it in type(error).__mro__):
+    if any(base.__name__ == PRUNED for base in type(error).__mro__):
         return Ended(at, "interrupted", PRUNED)
-    is_stopped = isinstance(error, (KeyboardInterrupt, SystemExit))
-    return Ended(at, "interrupted" if is_stopped else "failed", type(error).__name__)
+    if isinstance(error, (KeyboardInterrupt, SystemExit)):
+        return Ended(at, "interrupted", type(error).__name__)
+    return Ended(at, "failed", type(error).__name__)
 
 
 def part_state(ended: Ended) -> PartState:

@@ -39,7 +39,10 @@ class Guard:
         self._deferred: collections.deque[tuple[Exception, str]] = collections.deque(maxlen=100)
 
     def absorb(self, error: Exception, doing: str) -> None:
-        """`doing` completes "could not ...". A cause is that, with the type of the error."""
+        """Warns of an error in place of raising it, once for each `doing` and type of error.
+
+        `doing` completes "could not ...". An error from the user's signal handler is raised.
+        """
         if self._defers and threading.current_thread().name == THREAD_NAME:
             self._deferred.append((error, doing))
             return
@@ -51,12 +54,15 @@ class Guard:
         self.warn(f"could not {doing} ({type(error).__name__}: {error}); training goes on", cause)
 
     def report_deferred(self) -> None:
+        """Warns of the faults that our threads have had since the last call."""
         while self._deferred:
             self.absorb(*self._deferred.popleft())
 
     def warn(self, message: str, cause: object = None) -> None:
-        """Once for each `cause`, which by default is the message."""
-        if (cause := cause or message) in self._causes:
+        """Gives a `RuntimeWarning` once for each `cause`, which by default is the message."""
+        if not cause:
+            cause = message
+        if cause in self._causes:
             return
         self._causes.add(cause)
         warning = RuntimeWarning(without_secrets(f"traineta {message}"))
@@ -73,10 +79,13 @@ def is_from_signal_handler(error: BaseException) -> bool:
 
 
 def _is_handler(frame: FrameType) -> bool:
-    """Python hands a handler the frame that it has interrupted, by name or among its `*args`."""
-    held = [*frame.f_locals.values()]
-    held += [value[-1] for value in held if type(value) is tuple and value]
-    return frame.f_back is not None and any(value is frame.f_back for value in held)
+    """Whether the frame is a signal handler's.
+
+    Python hands a handler the frame that it has interrupted, by name or last among its `*args`.
+    """
+    values = [*frame.f_locals.values()]
+    values += [value[-1] for value in values if type(value) is tuple and value]
+    return frame.f_back is not None and any(value is frame.f_back for value in values)
 
 
 class _Guarded(Protocol):
@@ -97,7 +106,9 @@ def guarded(
 
     def attempt(self: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result | None:
         try:
-            return None if self._guard.has_given_up else method(self, *args, **kwargs)
+            if self._guard.has_given_up:
+                return None
+            return method(self, *args, **kwargs)
         except Exception as error:
             self._guard.absorb(error, "follow the run")
             return None

@@ -25,8 +25,10 @@ class Meter:
     ) -> None:
         # Unlike the monotonic clock, `time.time` runs on while a laptop sleeps.
         self.clock = _unfailing(clock, guard) if clock else time.time
-        self._emit, self._guard = emit, guard
-        self._origin = self.last = began or self.clock()
+        self._emit = emit
+        self._guard = guard
+        self._origin = began or self.clock()
+        self.last = self._origin  # the clock reading at the end of the latest batch
         self.batches = 0
         self.data_wait_s = 0.0
         self.due = -math.inf  # the clock reading from which on batches are passed on
@@ -40,18 +42,21 @@ class Meter:
         return self.clock() - self._origin
 
     def count(self, batches: int) -> None:
-        """That many batches have just been done."""
+        """Counts batches that have just been done, and passes them on if that is due."""
         self.batches += batches
-        self.last = now = self.clock()
+        now = self.clock()
+        self.last = now
         if now >= self.due:
             self.flush()
 
     def count_batch_out(self) -> None:
+        """Counts the batch that a wrapped loader has handed out, if there is one."""
         if self.in_batch:
             self.in_batch = False
             self.count(1)
 
     def pending(self) -> events.Trained | events.Validated | None:
+        """The event for the batches that have yet to be passed on, if there are any."""
         if not self.batches:
             return None
         at = self.last - self._origin
@@ -61,18 +66,26 @@ class Meter:
 
     @guarded
     def flush(self) -> None:
+        """Passes on the batches that have been counted."""
         work = self.pending()
-        if work:
-            self.batches, self.data_wait_s = 0, 0.0
-            self.due = self.last + interval_at(work.at) if self._is_warm else -math.inf
-            self._is_warm = True
-            self._emit(work)
+        if work is None:
+            return
+        self.batches = 0
+        self.data_wait_s = 0.0
+        if self._is_warm:
+            self.due = self.last + interval_at(work.at)
+        else:
+            self.due = -math.inf
+        self._is_warm = True
+        self._emit(work)
 
     def end_validation(self) -> None:
+        """Goes back to counting training batches, if a validation is under way."""
         if self.validating:
             self.count_batch_out()
             self.flush()
-            self.validating, self.due = False, -math.inf
+            self.validating = False
+            self.due = -math.inf
 
     @guarded
     def mark(self, make: Callable[[float], events.Event]) -> None:
@@ -82,12 +95,13 @@ class Meter:
         event = make(self.now())
         if not isinstance(event, events.NOTES):
             self.validating = isinstance(event, events.ValidationBegan)
-            self.due = self.due if self.validating else -math.inf
+            if not self.validating:
+                self.due = -math.inf
         self._emit(event)
 
 
 def _unfailing(clock: Clock, guard: Guard) -> Clock:
-    """A clock of the user's that fails stands still."""
+    """Wraps a clock of the user's, so that it stands still where it would raise."""
     reading = 0.0
 
     def read() -> float:

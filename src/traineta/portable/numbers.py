@@ -7,19 +7,20 @@ from typing import Any
 
 
 def number(value: Any) -> float | None:
-    """From a number, or from any framework's tensor of one element."""
+    """The float in a number, or in any framework's tensor of one element."""
     if value is None:
         return None
     return float(value.item() if hasattr(value, "item") else value)
 
 
 def number_at_hand(value: Any) -> float | None:
-    """None for a tensor on an accelerator, since reading it would wait for the device."""
+    """Like `number`, but None for a tensor on an accelerator, which would have to be waited for."""
     device = getattr(getattr(value, "device", None), "type", "cpu")
     return number(value) if device == "cpu" else None
 
 
 def length_of(batches: object) -> int | None:
+    """The length of a loader or a collection, or None if it has none."""
     try:
         return len(batches) if isinstance(batches, Sized) else None
     except (TypeError, NotImplementedError, OverflowError):  # a loader over a stream
@@ -27,9 +28,12 @@ def length_of(batches: object) -> int | None:
 
 
 def batch_size_of(loader: object) -> float | None:
-    """The mean, where the last batch is short."""
+    """A loader's batch size, if it has one. Where the last batch is short, this is the mean."""
     size = getattr(loader, "batch_size", None)
     if not isinstance(size, int):
         return None
-    samples, batches = length_of(getattr(loader, "sampler", None)), length_of(loader)
-    return min(samples / batches, size) if samples and batches else size
+    samples = length_of(getattr(loader, "sampler", None))
+    batches = length_of(loader)
+    if not (samples and batches):
+        return size
+    return min(samples / batches, size)

@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Union
 
-HELD_OUT = re.compile(r"val|test|dev|vld", re.IGNORECASE)  # which names are worth telling of
+# The names of held-out values, such as "val_loss" or "Test/acc". Only those are worth a report.
+HELD_OUT = re.compile(r"val|test|dev|vld", re.IGNORECASE)
 PLATEAU = "ReduceLROnPlateau's metric"
 
 
@@ -31,7 +32,7 @@ class ValuesLogged:
 
     at: float
     values: dict[str, float]
-    mode: str | None = None  # where the taker knows which way is better
+    mode: str | None = None  # where a scheduler knows which way is better
 
 
 @dataclass(frozen=True)

@@ -12,39 +12,50 @@ from typing import Any
 
 from .events import Params, PartBegan, PartEnded, PartsPlanned, PartState
 
-MOST_PARAMS, LONGEST_NAME = 40, 60
+MOST_PARAMS = 40
+LONGEST_NAME = 60
 PARTS_TO_A_LOOP = 2**20
 
 
 def new_number() -> int:
-    """For a loop. It and the numbers just above it are those of no other process's loop or part."""
+    """A number for a loop. It and those just above it are no other process's loop's or part's."""
     return int.from_bytes(os.urandom(4), "big") * PARTS_TO_A_LOOP
 
 
 def plain_params(params: Mapping[Any, Any]) -> Params:
-    """The numbers as they are. Any other value may be a secret, so only a hash of it is kept."""
+    """A part's parameters, as they may be stored: numbers, and hashes of all else."""
     plain: Params = {}
     for name, value in params.items():
-        if type(value) is float or type(value) is int or isinstance(value, Real):
-            value = float(value) if math.isfinite(value) else "inf"
-        else:  # an object's repr may be slow, or may read a device
-            text = value if isinstance(value, str) else _outline(value)
-            value = f"{zlib.crc32(text.encode(errors='replace')):x}"
-        plain[str(name)[:LONGEST_NAME].encode(errors="replace").decode()] = value
+        plain_name = str(name)[:LONGEST_NAME].encode(errors="replace").decode()
+        plain[plain_name] = _plain_param(value)
         if len(plain) == MOST_PARAMS:
             break
     return plain
 
 
+def _plain_param(value: Any) -> float | str:
+    """A number as it is. Any other value may be a secret, so only a hash of it is kept."""
+    # The exact types come first, since the check for `Real` is slow.
+    if type(value) is float or type(value) is int or isinstance(value, Real):
+        return float(value) if math.isfinite(value) else "inf"
+    checksum = zlib.crc32(_outline(value).encode(errors="replace"))
+    return f"{checksum:x}"
+
+
 def _outline(value: object) -> str:
+    """A text that stands for a value. An object's own repr may be slow, or may read a device."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, (list, tuple)):
-        return repr([it if isinstance(it, (str, Real)) else type(it) for it in value[:20]])
+        return repr([item if isinstance(item, (str, Real)) else type(item) for item in value[:20]])
     return type(value).__name__
 
 
 def plain_value(value: object) -> float | None:
     """A part's result, if it is one finite number."""
-    return float(value) if isinstance(value, Real) and math.isfinite(value) else None
+    if isinstance(value, Real) and math.isfinite(value):
+        return float(value)
+    return None
 
 
 class PartCounter:
@@ -52,18 +63,24 @@ class PartCounter:
 
     def __init__(self, plan: PartsPlanned) -> None:
         self.plan = plan
-        self.begun = self.ended = plan.done_before
+        self.begun = plan.done_before
+        self.ended = plan.done_before
         self.last_at = plan.at  # of the latest end
 
     def start(self) -> Iterator[PartsPlanned | PartBegan]:
+        """The loop's plan, and the beginning of a part for each worker."""
         yield self.plan
         yield from self._fill_workers(self.plan.at)
 
     def advance(
         self, at: float, ended: int, state: PartState = "finished", value: float | None = None
     ) -> Iterator[PartBegan | PartEnded]:
-        """So many have ended by now. Several at once are taken to have ended evenly since."""
-        since, count = self.last_at, ended - self.ended
+        """The events by which `ended` parts have ended at that time.
+
+        Several at once are taken to have ended evenly since the last.
+        """
+        since = self.last_at
+        count = ended - self.ended
         for step in range(1, count + 1):
             if self.begun == self.ended:  # it was not sure to come
                 yield self._begin(self.last_at)
@@ -73,12 +90,13 @@ class PartCounter:
             yield from self._fill_workers(self.last_at)
 
     def replan(self, at: float, **changes: Any) -> Iterator[PartsPlanned | PartBegan]:
+        """The changed plan, and the beginning of any part that it makes room for."""
         self.plan = replace(self.plan, **changes)
         yield replace(self.plan, at=at)
         yield from self._fill_workers(self.last_at)
 
     def close(self, at: float, state: PartState) -> Iterator[PartsPlanned | PartEnded]:
-        """The loop is over, and so are the parts that were under way."""
+        """The ends of the parts that were under way, and then that of the loop."""
         for number in range(self.ended, self.begun):
             yield PartEnded(at, self.plan.loop + number, state)
         yield replace(self.plan, at=at, is_over=True)

@@ -11,8 +11,11 @@ RANKS = ("RANK", "JAX_PROCESS_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RAN
 
 def count_in(*variables: str) -> int | None:
     """The whole number in the first of these variables that holds one."""
-    texts = (os.environ.get(name, "") for name in variables)
-    return next((int(text) for text in texts if text.isdecimal()), None)
+    for name in variables:
+        text = os.environ.get(name, "")
+        if text.isdecimal():
+            return int(text)
+    return None
 
 
 def is_rank_zero() -> bool:

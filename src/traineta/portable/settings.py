@@ -8,33 +8,59 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-# The first pattern that any name matches decides. A name is in lower case, with underscores.
-_GROUP = (
-    r"((\w+\.)*(trainer|train|training|optim|optimizer|optimization|solver|args|params|config|cfg)"
-    r"\.)?"
+MOST_SETTINGS = 5000
+DEEPEST = 4
+
+# The patterns match a whole name as `plain_name` gives it. Of a tuple of patterns, the first that
+# any name matches decides.
+
+_SECTIONS = r"(\w+\.)*"  # "model.head."
+_TRAINING_SECTION = (
+    "trainer|train|training|optim|optimizer|optimization|solver|args|params|config|cfg"
 )
-_STOPPER = r"(\w+\.)*(early_?stop(ping|per)?|stop(ping)?|es)"
-EPOCHS = (_GROUP + r"((n|nb|num|max|total|end|number_of)_?)?(train(ing)?_)?epochs?(_num)?",)
+_GROUP = rf"({_SECTIONS}({_TRAINING_SECTION})\.)?"  # "run.trainer.", or nothing
+_STOPPER = _SECTIONS + "(early_?stop(ping|per)?|stop(ping)?|es)"  # "callbacks.early_stopping"
+
+# As in "epochs", "n_epoch" or "trainer.num_train_epochs".
+_EPOCHS_PREFIX = "((n|nb|num|max|total|end|number_of)_?)?"
+EPOCHS = (_GROUP + _EPOCHS_PREFIX + "(train(ing)?_)?epochs?(_num)?",)
+
+# As in "max_steps", "total_timesteps" or "train_iters".
+_STEPS_PREFIX = "(max|total|num|n)_"
+_STEPS_KIND = "((train(ing)?|time|optimization)_?)?"
 STEPS = (
-    _GROUP
-    + r"(max|total|num|n)_((train(ing)?|time|optimization)_?)?(steps|iters?|iterations|updates?)",
+    _GROUP + _STEPS_PREFIX + _STEPS_KIND + "(steps|iters?|iterations|updates?)",
     _GROUP + "train_(iters|steps)",
 )
-PATIENCE = (_STOPPER + "[._](patience|rounds|epochs)", _GROUP + "patience(_epochs)?")
+
+# As in "early_stopping_rounds". A plain "patience" may be a scheduler's.
+_STOPPERS_PATIENCE = _STOPPER + "[._](patience|rounds|epochs)"
+_ANY_PATIENCE = _GROUP + "patience(_epochs)?"
+PATIENCE = (_STOPPERS_PATIENCE, _ANY_PATIENCE)
+
+# As in "early_stop.threshold" or "min_delta".
 MIN_DELTA = (_STOPPER + "[._]((min_)?delta|threshold)", _GROUP + "min_delta")
+
+# As in "use_early_stopping" or "early_stop.enabled".
 _SWITCH = r"((use|do|enable|with)_)?early_?stop(ping)?(\.enabled?)?"
+
 _PATTERNS = {
     "epochs": EPOCHS,
     "steps": STEPS,
-    "patience": (PATIENCE[0], _SWITCH),
-    "any_patience": PATIENCE[1:],  # which may be a scheduler's
+    "patience": (_STOPPERS_PATIENCE, _SWITCH),
+    "any_patience": (_ANY_PATIENCE,),
     "min_delta": MIN_DELTA,
-    "folds": (_GROUP + "((n|num|k|cv)_?(folds?|splits)|folds)",),
+    "folds": (_GROUP + "((n|num|k|cv)_?(folds?|splits)|folds)",),  # "kfold", "n_splits"
     "trials": (_GROUP + "(n|num|max)_trials",),
 }
 _OF_A_SCHEDULE = re.compile("(decay|cooldown)_epochs")
+# Every known name holds one of these, so most names are spared the patterns above.
 _MAY_BE_KNOWN = re.compile("epoch|step|iter|update|stop|patience|delta|es[._]|fold|split|trial")
-MOST_SETTINGS, DEEPEST = 5000, 4
+
+# As in "30", ".5" or "1.5e-4".
+_DECIMAL = r"\d{1,12}\.?\d{0,20}|\.\d{1,20}"
+_EXPONENT = r"e-?\d\d?"
+_AMOUNT = f"({_DECIMAL})({_EXPONENT})?"
 
 
 def known_settings(entries: Iterable[tuple[object, object]]) -> dict[str, float]:
@@ -46,17 +72,31 @@ def known_settings(entries: Iterable[tuple[object, object]]) -> dict[str, float]
     if any(_OF_A_SCHEDULE.fullmatch(name) for name in named):
         named.pop("patience_epochs", None)  # as in timm, where it is the scheduler's
     named = {name: value for name, value in named.items() if _MAY_BE_KNOWN.search(name)}
-    found = {}
+    settings = {}
     for key, patterns in _PATTERNS.items():
-        matches = (
-            it for pattern in patterns for name, it in named.items() if re.fullmatch(pattern, name)
-        )
-        numbers = (number for it in matches if (number := _amount(it)) is not None)
-        if (number := next(numbers, None)) is not None:
-            found[key] = number
-    if any(str(it).lower() == "false" for name, it in named.items() if re.fullmatch(_SWITCH, name)):
-        found["patience"] = 0
-    return found
+        amount = _first_amount(named, patterns)
+        if amount is not None:
+            settings[key] = amount
+    if _is_stopper_off(named):
+        settings["patience"] = 0
+    return settings
+
+
+def _first_amount(named: dict[str, object], patterns: Iterable[str]) -> float | None:
+    """The number under a name that the earliest of these patterns matches."""
+    for pattern in patterns:
+        for name, value in named.items():
+            if not re.fullmatch(pattern, name):
+                continue
+            amount = _amount(value)
+            if amount is not None:
+                return amount
+    return None
+
+
+def _is_stopper_off(named: dict[str, object]) -> bool:
+    switches = (value for name, value in named.items() if re.fullmatch(_SWITCH, name))
+    return any(str(switch).lower() == "false" for switch in switches)
 
 
 def flattened(settings: dict[object, object], depth: int = DEEPEST) -> list[tuple[str, object]]:
@@ -64,21 +104,22 @@ def flattened(settings: dict[object, object], depth: int = DEEPEST) -> list[tupl
     entries: list[tuple[str, object]] = []
     for name, value in list(settings.items())[:MOST_SETTINGS]:
         if isinstance(value, dict) and depth:
-            entries += [(f"{name}.{inner}", it) for inner, it in flattened(value, depth - 1)]
+            for inner_name, inner_value in flattened(value, depth - 1):
+                entries.append((f"{name}.{inner_name}", inner_value))
         elif isinstance(value, (int, float, str)):
             entries.append((str(name), value))
     return entries
 
 
 def plain_name(name: str) -> str:
-    return re.sub(r"[-\s]+", "_", name[:100].strip(" -").lower()).replace("/", ".")
+    """A name in lower case, with underscores and dots: "--Max-Epochs" becomes "max_epochs"."""
+    name = name[:100].strip(" -").lower()
+    return re.sub(r"[-\s]+", "_", name).replace("/", ".")
 
 
 def _amount(value: object) -> float | None:
-    """A number of 0 or more, or its text."""
+    """The value as a float, if it is a number of 0 or more, or the text of one."""
     if isinstance(value, bool) or not isinstance(value, (int, float, str)):
         return None
     text = str(value).replace("_", "").lower()
-    return (
-        float(text) if re.fullmatch(r"(\d{1,12}\.?\d{0,20}|\.\d{1,20})(e-?\d\d?)?", text) else None
-    )
+    return float(text) if re.fullmatch(_AMOUNT, text) else None
