@@ -9,11 +9,12 @@ from traineta.distribution import Distribution, mapped
 
 
 def array_seconds(job: JobSpec, task: Distribution) -> Distribution:
-    """Tasks run in waves as wide as the throttle, or all at once, if the cluster has room.
+    """The time of all the job's tasks, if the cluster has room for as many as it allows at once.
 
     What is uncertain of one task is mostly so of all, so their errors are not taken to cancel.
     """
     if job.array is None:
         return task
-    waves = math.ceil(job.array.tasks / (job.array.throttle or job.array.tasks))
+    at_once = job.array.throttle or job.array.tasks
+    waves = math.ceil(job.array.tasks / at_once)
     return mapped(task, lambda seconds: np.multiply(seconds, waves))

@@ -12,7 +12,6 @@ BasisKind = Literal["history", "scaling", "partial-run"]
 
 MOST_PROFILES = 200
 SAME_SIZE = 0.005  # a dataset gains a cache file now and then
-_NEEDS_A_RUN = {"hardware": "hardware", "data_kind": "kind of data", "storage": "storage"}
 
 
 @dataclass(frozen=True)
@@ -40,45 +39,69 @@ def choose_basis(conditions: Conditions, profiles: list[Profile]) -> Basis:
     alike = [profile for profile in profiles if not _novelties(conditions, profile)]
     if not alike:
         novelties = min((_novelties(conditions, profile) for profile in profiles), key=len)
-        return Basis("partial-run", f"the workload is on record with other {_and(novelties)}", [])
+        return Basis(
+            "partial-run", f"the workload is on record with other {_listed(novelties)}", []
+        )
     alike.sort(key=lambda profile: _distance(conditions, profile))
     run = "run" if alike[0].is_whole else "partial run"
-    if changes := _changes(conditions, alike[0]):
-        return Basis("scaling", f"an earlier {run} differs only in {_and(changes)}", alike)
+    changes = _changes(conditions, alike[0])
+    if changes:
+        return Basis("scaling", f"an earlier {run} differs only in {_listed(changes)}", alike)
     return Basis("history", f"an earlier {run} had the same workload and conditions", alike)
 
 
 def data_ratio(conditions: Conditions, profile: Profile) -> float:
     """How many times larger the data is now than it was for the profile."""
-    now, then = conditions.data_bytes, profile.conditions.data_bytes
-    return now / then if now and then and abs(now / then - 1) > SAME_SIZE else 1.0
+    if not (conditions.data_bytes and profile.conditions.data_bytes):
+        return 1.0
+    ratio = conditions.data_bytes / profile.conditions.data_bytes
+    return ratio if abs(ratio - 1) > SAME_SIZE else 1.0
 
 
 def back_end(storage: str | None) -> str | None:
     """A storage's name without its host, since nodes of one kind have local disks of one kind."""
-    return storage and storage.partition(" on ")[0]
+    if storage is None:
+        return None
+    return storage.partition(" on ")[0]
 
 
 def _novelties(conditions: Conditions, profile: Profile) -> list[str]:
-    now, then = (
-        vars(it) | {"storage": back_end(it.storage)} for it in (conditions, profile.conditions)
-    )
-    return [words for field, words in _NEEDS_A_RUN.items() if now[field] != then[field]]
+    """The conditions that differ from the profile's and cannot be scaled for, in words."""
+    earlier = profile.conditions
+    novelties = []
+    if conditions.hardware != earlier.hardware:
+        novelties.append("hardware")
+    if conditions.data_kind != earlier.data_kind:
+        novelties.append("kind of data")
+    if back_end(conditions.storage) != back_end(earlier.storage):
+        novelties.append("storage")
+    return novelties
 
 
 def _changes(conditions: Conditions, profile: Profile) -> list[str]:
-    then, ratio = profile.conditions, data_ratio(conditions, profile)
-    epochs = (profile.cap if profile.is_whole else None) or then.epochs or profile.cap
-    epochs = epochs if profile.unit == "epoch" else then.epochs
-    other_epochs = conditions.epochs not in (None, epochs) and bool(
-        epochs or profile.unit == "epoch"
-    )
-    changes = {
-        f"its data (now {ratio:.3g} times the size)": ratio != 1,
-        "its epochs": other_epochs,
-        "its nodes": conditions.nodes != then.nodes,
-    }
-    return [words for words, has_changed in changes.items() if has_changed]
+    """The conditions that differ from the profile's and can be scaled for, in words."""
+    changes = []
+    ratio = data_ratio(conditions, profile)
+    if ratio != 1:
+        changes.append(f"its data (now {ratio:.3g} times the size)")
+    if _has_other_epochs(conditions, profile):
+        changes.append("its epochs")
+    if conditions.nodes != profile.conditions.nodes:
+        changes.append("its nodes")
+    return changes
+
+
+def _has_other_epochs(conditions: Conditions, profile: Profile) -> bool:
+    """Whether the job states epochs that are not those of the profile's run."""
+    if conditions.epochs is None:
+        return False
+    stated = profile.conditions.epochs
+    if profile.unit != "epoch":
+        return bool(stated) and conditions.epochs != stated
+    # A whole run has shown its cap, which counts for more than what its command stated.
+    if profile.is_whole and profile.cap:
+        return conditions.epochs != profile.cap
+    return conditions.epochs != (stated or profile.cap)
 
 
 def _distance(conditions: Conditions, profile: Profile) -> tuple[float, ...]:
@@ -89,5 +112,8 @@ def _distance(conditions: Conditions, profile: Profile) -> tuple[float, ...]:
     return nodes, data, changes, profile.load.other_runs > 0, not profile.is_whole
 
 
-def _and(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+def _listed(parts: list[str]) -> str:
+    """The parts as in "a, b and c"."""
+    if len(parts) == 1:
+        return parts[0]
+    return f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -36,23 +36,31 @@ class Choice:
 
     @property
     def basis(self) -> Literal["measured", "scaled"] | None:
+        """What its time rests on, if it has one."""
         if self.seconds is None:
             return None
         return "measured" if self.is_measured else "scaled"
 
     @property
     def until_finish(self) -> Distribution | None:
-        return self.seconds and self.seconds + (self.wait_s or 0)
+        """The seconds from now to its end, with the wait in the queue."""
+        if self.seconds is None:
+            return None
+        return self.seconds + (self.wait_s or 0)
 
     @property
     def node_hours(self) -> float | None:
-        return self.nodes * self.at_once * self.seconds.estimate / 3600 if self.seconds else None
+        """Its likely cost, for all its tasks."""
+        if self.seconds is None:
+            return None
+        return self.nodes * self.at_once * self.seconds.estimate / 3600
 
     def chance_within(self, seconds: float) -> float | None:
         """The chance that it has finished by then, and was not killed by Slurm before."""
         if self.seconds is None:
             return None
-        return chance_within(self.seconds, min(seconds - (self.wait_s or 0), self.longest_s))
+        after_queue_s = seconds - (self.wait_s or 0)
+        return chance_within(self.seconds, min(after_queue_s, self.longest_s))
 
 
 @dataclass(frozen=True)
@@ -66,58 +74,88 @@ class Comparison:
 
     @property
     def left_s(self) -> float:
+        """The seconds until the deadline."""
         return (self.deadline - self.now).total_seconds()
 
     def cheapest(self, confidence: float) -> Choice | None:
         """The choice of the fewest node-hours that meets the deadline with that chance."""
-        in_time = (it for it in self.choices if (it.chance_within(self.left_s) or 0) >= confidence)
-        return min(in_time, key=lambda it: it.node_hours or 0, default=None)
+        in_time = []
+        for choice in self.choices:
+            chance = choice.chance_within(self.left_s) or 0
+            if chance >= confidence:
+                in_time.append(choice)
+        return min(in_time, key=lambda choice: choice.node_hours or 0, default=None)
 
     def to_dict(self, confidence: float) -> dict[str, Any]:
+        """What `plan --json` prints."""
         best = self.cheapest(confidence)
         return {
             "deadline": self.deadline.isoformat(timespec="seconds"),
             "choices": [self._choice_to_dict(choice) for choice in self.choices],
-            "cheapest": best and self._choice_to_dict(best),
+            "cheapest": self._choice_to_dict(best) if best else None,
             "notes": self.notes,
         }
 
     def _choice_to_dict(self, choice: Choice) -> dict[str, Any]:
-        until = choice.until_finish
+        finish = None
+        if choice.until_finish:
+            finish = later(self.now, choice.until_finish.estimate).isoformat(timespec="seconds")
         return {
             "nodes": choice.nodes,
             "storage": choice.storage,
             "basis": choice.basis,
-            "seconds": choice.seconds and summary(choice.seconds),
+            "seconds": summary(choice.seconds) if choice.seconds else None,
             "wait_s": choice.wait_s,
-            "finish": until and later(self.now, until.estimate).isoformat(timespec="seconds"),
+            "finish": finish,
             "node_hours": choice.node_hours,
             "chance": choice.chance_within(self.left_s),
         }
 
 
 def compare_choices(
-    found: JobEstimate, on_slurm: bool, counts: set[int], paths: list[Path], deadline: datetime
+    job_estimate: JobEstimate,
+    on_slurm: bool,
+    counts: set[int],
+    paths: list[Path],
+    deadline: datetime,
 ) -> Comparison:
-    """Each node count on the job's own storage, those that it has run on, and those of `paths`."""
-    own, choices, notes = found.conditions, [], []
-    if found.job.request.is_heterogeneous and counts - {own.nodes}:
-        counts, notes = set(), ["The nodes of a heterogeneous job are taken as they are."]
-    recorded = [it.conditions.storage for it in on_record(own)[0] if own.storage]
-    storages = [own.storage, *map(storage_name, paths), *filter(None, recorded)]
-    for storage in {back_end(it): it for it in reversed(storages)}.values():
-        profiles, load = on_record(replace(own, storage=storage))
-        for nodes in sorted({*counts, own.nodes}):
-            choice = evaluate_choice(replace(own, storage=storage, nodes=nodes), profiles, load)
+    """Compares each node count on the job's storage, those it has run on, and those of `paths`."""
+    job = job_estimate.job
+    conditions = job_estimate.conditions
+    choices = []
+    notes = []
+    if job.request.is_heterogeneous and counts - {conditions.nodes}:
+        counts = set()
+        notes.append("The nodes of a heterogeneous job are taken as they are.")
+    for storage in _storages_to_compare(conditions, paths):
+        on_storage = replace(conditions, storage=storage)
+        profiles, load = on_record(on_storage)
+        for nodes in sorted({*counts, conditions.nodes}):
+            choice = evaluate_choice(replace(on_storage, nodes=nodes), profiles, load)
             try:
-                choice = _with_queue_wait(choice, found.job) if on_slurm else choice
-                choices.append(_as_array(choice, found.job))
+                if on_slurm:
+                    choice = _with_queue_wait(choice, job)
+                choices.append(_as_array(choice, job))
             except slurm.SlurmError as error:
                 notes.append(f"On {nodes} nodes, {error}.")
             if choice.seconds is None:
                 notes.append(f"The peak of {storage} is not known: run traineta storage --measure.")
-    choices.sort(key=lambda it: (it.storage != own.storage, it.storage or "", it.nodes))
+
+    def jobs_storage_first(choice: Choice) -> tuple[bool, str, int]:
+        return choice.storage != conditions.storage, choice.storage or "", choice.nodes
+
+    choices.sort(key=jobs_storage_first)
     return Comparison(choices, datetime.now().astimezone(), deadline, list(dict.fromkeys(notes)))
+
+
+def _storages_to_compare(conditions: Conditions, paths: list[Path]) -> list[str | None]:
+    """One storage for each back end. The job's comes before a path's, and that before a run's."""
+    profiles, _ = on_record(conditions)
+    storages = [conditions.storage, *map(storage_name, paths)]
+    if conditions.storage:
+        storages += filter(None, (profile.conditions.storage for profile in profiles))
+    by_back_end = {back_end(storage): storage for storage in reversed(storages)}
+    return list(by_back_end.values())
 
 
 def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load) -> Choice:
@@ -125,16 +163,17 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
     alike = choose_basis(conditions, profiles).profiles
     if not alike and load.peak:
         storages = dict.fromkeys(profile.conditions.storage for profile in profiles)
-        bases = (choose_basis(replace(conditions, storage=it), profiles) for it in storages)
-        alike = [profile for basis in bases for profile in basis.profiles]
+        for storage in storages:
+            alike += choose_basis(replace(conditions, storage=storage), profiles).profiles
     if not alike:
         return Choice(conditions.nodes, conditions.storage)
-    then = alike[0].conditions
-    is_measured = choose_basis(replace(conditions, epochs=None), alike[:1]).kind == "history"
+    closest = alike[0]
+    is_on_record = choose_basis(replace(conditions, epochs=None), [closest]).kind == "history"
+    is_same_storage = back_end(closest.conditions.storage) == back_end(conditions.storage)
     return Choice(
         nodes=conditions.nodes,
         storage=conditions.storage,
-        is_measured=is_measured and back_end(then.storage) == back_end(conditions.storage),
+        is_measured=is_on_record and is_same_storage,
         seconds=by_default(alike, conditions, load).seconds,
     )
 
@@ -145,7 +184,8 @@ def _as_array(choice: Choice, job: JobSpec) -> Choice:
         return choice
     seconds = array_seconds(job, choice.seconds)
     waves = seconds.estimate / choice.seconds.estimate
-    at_once, longest_s = job.array.tasks / waves, choice.longest_s * waves
+    at_once = job.array.tasks / waves
+    longest_s = choice.longest_s * waves
     return replace(choice, seconds=seconds, at_once=at_once, longest_s=longest_s)
 
 
@@ -160,5 +200,6 @@ def _with_queue_wait(choice: Choice, job: JobSpec) -> Choice:
     if choice.seconds.estimate > usable_s:
         raise slurm.SlurmError(f"it needs more time than {limit.bound.set_by} allows")
     options = [*limit.options, *submission.nodes_options(request)]
-    start = submission.expected_placement([*options, *job.batch_words]).starts
-    return replace(choice, wait_s=start and max(start - time.time(), 0), longest_s=usable_s)
+    starts_at = submission.expected_placement([*options, *job.batch_words]).starts
+    wait_s = None if starts_at is None else max(starts_at - time.time(), 0)
+    return replace(choice, wait_s=wait_s, longest_s=usable_s)

@@ -46,6 +46,7 @@ def kept_folder() -> Path:
 
 
 def may_be_checkpoint(path: Path, dataset: Path | None) -> bool:
+    """Whether a file could be a checkpoint, by its name, its folder and its suffix."""
     if _CHECKPOINT_NAME.search(path.name):
         return True
     if dataset and path.is_relative_to(dataset):
@@ -135,7 +136,7 @@ class Copies:
         return self.folder / path.relative_to(path.anchor)
 
     def _is_unchanged(self, path: Path, version: Version) -> bool:
-        """Bytes decide where there is a copy, since NFS shows another node's writes late."""
+        """Whether a file is as it was. A copy's bytes decide, since NFS shows writes late."""
         if path not in self._copied or path.is_symlink():
             return version == self._before[path]
         try:

@@ -37,20 +37,36 @@ class Estimate:
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
     """The estimate from the closest profile, scaled to these conditions, with its range."""
-    profile, cap = profiles[0], _cap(profiles[0], conditions)
+    profile = profiles[0]
+    cap = _cap(profile, conditions)
     timing = scaled_timing(profile, conditions, load, cache_bytes())
     factors = model.shipped().range_model.factors(
         np.array(profile.pace_features), timing.range_widths
     )
     lead_s = timing.lead_s + timing.loading_s
+    unit_s = timing.unit_s * profile.parts
 
     def seconds_until(end: Distribution) -> Distribution:
-        unit_s = timing.unit_s * profile.parts
-        return Distribution(
-            (lead_s + points(end) * unit_s) * factors, lead_s + end.estimate * unit_s
-        )
+        outcomes = (lead_s + points(end) * unit_s) * factors
+        return Distribution(outcomes, lead_s + end.estimate * unit_s)
 
-    end, notes = likely_end(profiles, cap), timing.notes
+    end = likely_end(profiles, cap)
+    stalls_s = profile.parts * end.estimate * min(timing.stalled_s, timing.unit_s)
+    cold_start_s = timing.loading_s if profile.cold_bandwidth else 0.0
+    is_storage_bound = timing.stalled_s > STORAGE_BOUND * timing.unit_s
+    return Estimate(
+        seconds=seconds_until(end),
+        seconds_to_cap=seconds_until(certain(cap)),
+        interference_factor=timing.interference_factor,
+        bound_by="storage" if is_storage_bound else "compute",
+        storage_wait_s=stalls_s + cold_start_s,
+        notes=(*timing.notes, *_caveats(profile, conditions)),
+    )
+
+
+def _caveats(profile: Profile, conditions: Conditions) -> list[str]:
+    """Notes on what the profile's run did not show."""
+    notes = []
     if conditions.data_bytes and not (profile.steady.bytes or profile.loading_s):
         notes.append("No reads were seen, so storage is left out; they are counted on Linux alone.")
     if profile.parts > 1:
@@ -61,29 +77,25 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
     if profile.source and profile.unit == "epoch" and not profile.is_whole and profile.done < 2:
         notes.append("It was timed for under two epochs; a longer --budget narrows the range.")
-    cold_start_s = timing.loading_s if profile.cold_bandwidth else 0.0
-    return Estimate(
-        seconds=seconds_until(end),
-        seconds_to_cap=seconds_until(certain(cap)),
-        interference_factor=timing.interference_factor,
-        bound_by="storage" if timing.stalled_s > STORAGE_BOUND * timing.unit_s else "compute",
-        storage_wait_s=profile.parts * end.estimate * min(timing.stalled_s, timing.unit_s)
-        + cold_start_s,
-        notes=tuple(notes),
-    )
+    return notes
 
 
 def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
     """The estimate by I/O-ETEM's Algorithm 1, as printed: one number, the time to the cap."""
-    profile, epochs = profiles[0], _cap(profiles[0], conditions)
+    profile = profiles[0]
+    epochs = _cap(profile, conditions)
     if not (conditions.data_bytes and profile.io_bandwidth and profile.unit == "epoch"):
         raise NoEstimateError("io-etem needs a job that reads a dataset in epochs; pass --data")
-    nodes = [profile.io_bandwidth] * conditions.nodes
-    factor = load.interference_factor(sum(nodes)) if load.other_runs else None
-    bandwidths = [factor * sum(nodes)] if factor and factor < 1 else nodes
+    bandwidths = [profile.io_bandwidth] * conditions.nodes
+    factor = load.interference_factor(sum(bandwidths)) if load.other_runs else None
+    is_slowed = False
+    if factor and factor < 1:
+        is_slowed = True
+        bandwidths = [factor * sum(bandwidths)]
     seconds = io_etem.execution_time(conditions.data_bytes, epochs * profile.parts, bandwidths)
+    # A whole run of the very same job needs no model.
     is_same = data_ratio(conditions, profile) == 1 and conditions.nodes == profile.conditions.nodes
-    if profile.is_whole and is_same and epochs == profile.cap and bandwidths is nodes:
+    if profile.is_whole and is_same and epochs == profile.cap and not is_slowed:
         seconds = profile.lead_s + profile.done * profile.steady.seconds
     return Estimate(certain(seconds), certain(seconds), factor)
 
@@ -91,9 +103,12 @@ def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> E
 def _cap(profile: Profile, conditions: Conditions) -> float:
     """The most epochs or steps that the job will run."""
     counts_epochs = profile.unit == "epoch" and (profile.source or profile.cap)
-    cap = (conditions.epochs if counts_epochs else None) or profile.cap
+    cap = profile.cap
+    if counts_epochs and conditions.epochs:
+        cap = conditions.epochs
+    # The cap of a job that counts steps follows from its epochs.
     if cap and profile.unit != "epoch" and conditions.epochs and profile.conditions.epochs:
-        cap *= conditions.epochs / profile.conditions.epochs  # its steps follow from its epochs
+        cap *= conditions.epochs / profile.conditions.epochs
     if cap is None and profile.source and not profile.is_whole:
         raise NoEstimateError(
             f"an epoch takes {profile.steady.seconds:.3g} s, but the job does not say how many it "

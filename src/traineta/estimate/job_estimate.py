@@ -46,27 +46,29 @@ class JobEstimate:
     limit: TimeLimit | None = None  # to ask for
 
     def to_dict(self) -> dict[str, Any]:
-        estimate, job = self.estimate, self.job
-        of_array = job.array and {
-            "parts": {"done": 0, "total": job.array.tasks},
-            "task_seconds": estimate and summary(estimate.seconds),
-        }
-        return {
-            "seconds": estimate and summary(array_seconds(job, estimate.seconds)),
-            "seconds_to_cap": estimate and summary(array_seconds(job, estimate.seconds_to_cap)),
-            **(of_array or {}),
-            "suggested_time_s": self.limit and self.limit.seconds,
-            "basis": estimate and self.basis.kind,
+        """What `estimate --json` prints. An array also has `parts` and `task_seconds`."""
+        estimate = self.estimate
+        job = self.job
+        fields: dict[str, Any] = {"seconds": None, "seconds_to_cap": None}
+        if estimate:
+            fields["seconds"] = summary(array_seconds(job, estimate.seconds))
+            fields["seconds_to_cap"] = summary(array_seconds(job, estimate.seconds_to_cap))
+        if job.array:
+            fields["parts"] = {"done": 0, "total": job.array.tasks}
+            fields["task_seconds"] = summary(estimate.seconds) if estimate else None
+        return fields | {
+            "suggested_time_s": self.limit.seconds if self.limit else None,
+            "basis": self.basis.kind if estimate else None,
             "reason": self.reason,
-            "bound_by": estimate and estimate.bound_by,
-            "storage_wait_s": estimate and estimate.storage_wait_s,
-            "interference_factor": estimate and estimate.interference_factor,
+            "bound_by": estimate.bound_by if estimate else None,
+            "storage_wait_s": estimate.storage_wait_s if estimate else None,
+            "interference_factor": estimate.interference_factor if estimate else None,
             "job": {
                 "time_limit_s": job.request.time_limit_s,
                 "nodes": job.request.nodes,
                 "gpus_per_node": job.request.gpus_per_node,
                 "epochs": job.epochs,
-                "data": job.data and without_secrets(job.data),
+                "data": None if job.data is None else without_secrets(job.data),
             },
         }
 
@@ -87,7 +89,8 @@ def estimate_job(
         if options.on_slurm:
             options, notes = _within_slurms_limit(job, options)
         basis.profiles.append(measure(basis.why, options))
-        load = on_record(conditions)[1]
+        # Other runs may have begun or ended meanwhile.
+        _, load = on_record(conditions)
     if not basis.profiles:
         reason = f"A partial run is needed, since {basis.why}."
         return JobEstimate(job, conditions, basis, None, reason)
@@ -97,8 +100,8 @@ def estimate_job(
         if not options.is_dry:
             raise
         return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
-    limit, on_limit = _suggest_limit(job, estimate.seconds, options)
-    notes += [*estimate.notes, *on_limit]
+    limit, limit_notes = _suggest_limit(job, estimate.seconds, options)
+    notes += [*estimate.notes, *limit_notes]
     reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *notes])
     return JobEstimate(job, conditions, basis, estimate, reason, limit)
 
@@ -124,7 +127,9 @@ def _suggest_limit(
     if options.on_slurm:
         limit = allowed_limit(job.request, job.batch_words, wanted_s)
     if limit.seconds == wanted_s:
-        return limit, [f"The --time allows {duration(lead_s)} for its --signal."] if lead_s else []
+        if not lead_s:
+            return limit, []
+        return limit, [f"The --time allows {duration(lead_s)} for its --signal."]
     fits = chance(chance_within(seconds, limit.seconds - lead_s))
     return limit, [
         f"It should have {duration(wanted_s)}, but {limit.bound.set_by} allows at most "

@@ -75,12 +75,12 @@ def _can_cover(folder: Path, store: Path, foreign: Collection[Path]) -> bool:
     """Whether a trial mount succeeds, and the job could then change all that it can now."""
     try:
         with Layer((folder,), store).launcher() as launcher:
-            said = subprocess.check_output(
+            output = subprocess.check_output(
                 launcher, stderr=subprocess.DEVNULL, text=True, timeout=TRIAL_TIMEOUT_S
             )
     except (OSError, subprocess.SubprocessError):
         return False
-    if said.strip() == layer_launcher.ALL_OWNERS:
+    if output.strip() == layer_launcher.ALL_OWNERS:
         return True
     # A user namespace cannot copy a file up into the layer unless it knows its user and group.
     return not any(folder in path.parents for path in foreign)

@@ -17,7 +17,8 @@ class EstimateSource(Source):
     """Asks the history in a thread. The answer stands until the command's own pace has settled."""
 
     def __init__(self, conditions: BackgroundTask[Conditions], method: str, guard: Guard) -> None:
-        self._conditions, self._method = conditions, method
+        self._conditions = conditions
+        self._method = method
         self._task = BackgroundTask("use its history", guard, self._seconds)
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
@@ -25,15 +26,22 @@ class EstimateSource(Source):
             yield events.Estimated(state.at, to_stored(self._task.result))
 
     def _seconds(self) -> Distribution | None:
-        from traineta.estimate.basis import choose_basis, on_record  # they load SQLAlchemy
+        """The command's run time by its earlier runs, if they can answer."""
+        # These load SQLAlchemy, which the command should not wait for.
+        from traineta.estimate.basis import choose_basis, on_record
         from traineta.estimate.estimators import ESTIMATORS, NoEstimateError
 
         conditions = self._conditions.join()
-        if conditions is None or not (home().is_dir() or environment.names_a_database()):
+        if conditions is None:
+            return None
+        has_history = home().is_dir() or environment.names_a_database()
+        if not has_history:
             return None
         profiles, load = on_record(conditions)
         alike = choose_basis(conditions, profiles).profiles
+        if not alike:
+            return None
         try:
-            return ESTIMATORS[self._method](alike, conditions, load).seconds if alike else None
+            return ESTIMATORS[self._method](alike, conditions, load).seconds
         except NoEstimateError:
             return None

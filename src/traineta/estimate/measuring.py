@@ -8,10 +8,7 @@ from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
 from traineta.estimate.basis import on_record
 from traineta.estimate.job_estimate import EstimateOptions
-from traineta.estimate.partial_run import (
-    PartialRunError,
-    partial_run,
-)
+from traineta.estimate.partial_run import PartialRunError, partial_run
 from traineta.estimate.protection import (
     NO_LAYER,
     Protection,
@@ -61,14 +58,14 @@ class Measurement:
         )
 
     def take(self, show: Say, notify: Say) -> Profile:
-        """Runs it. `show` is given its progress in words, and `notify` lines about its files."""
+        """Runs the job. `show` is given its progress in words, and `notify` lines on its files."""
         # A signal must unwind the stack, so that the files that have changed are still named.
         with apart.handling(apart.ENDING_SIGNALS, lambda number, _: sys.exit(128 + number)):
             if self._protection:
-                return self._here(self._protection, show, notify)
-            return self._queued(show, notify)
+                return self._run_here(self._protection, show, notify)
+            return self._run_queued(show, notify)
 
-    def _here(self, protection: Protection, show: Say, notify: Say) -> Profile:
+    def _run_here(self, protection: Protection, show: Say, notify: Say) -> Profile:
         job = self._job
         budget_s = self._options.budget_s
         may_end_early = self._options.method == "auto"
@@ -86,14 +83,15 @@ class Measurement:
                 f"TMPDIR moves that, and {NO_LAYER}=1 keeps copies in its place"
             ) from error
 
-    def _queued(self, show: Say, notify: Say) -> Profile:
+    def _run_queued(self, show: Say, notify: Say) -> Profile:
         job = self._job
         data = job.data_path.absolute() if job.data_path else None
         given = {"method": self._options.method, "epochs": job.epochs, "data": data}
         flags = [f"--{flag}={value}" for flag, value in given.items() if value]
-        known = on_record(self._conditions)[0]
+        earlier_profiles, _ = on_record(self._conditions)
         last_line = queued_partial_run(job, flags, self._options.budget_s, show, notify)
-        for profile in on_record(self._conditions)[0]:
-            if profile not in known:
+        profiles, _ = on_record(self._conditions)
+        for profile in profiles:
+            if profile not in earlier_profiles:
                 return profile
         raise TrainetaError(f"the partial run gave no profile: {last_line}")

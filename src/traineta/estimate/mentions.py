@@ -22,15 +22,49 @@ from traineta.session.workload.identity import (
     is_small_file,
 )
 
+# As in `train.py  # the last try`.
 _COMMENT = re.compile(r"(^|\s)#.*", re.MULTILINE)
 # As in `save(model, "/runs/a b.pt")` or `"out": "../runs"`. The name is the word before it.
-_QUOTED = re.compile(r"""(["'])([^"'\n]{1,1000})\1""")
+_QUOTED = re.compile(
+    r"""
+    (["'])
+    ([^"'\n]{1,1000})
+    \1                 # the same quote again
+    """,
+    re.VERBOSE,
+)
 # As in `out: /runs/a b` at the end of a line of settings.
-_SETTING = re.compile(r"[:=][ \t]*([^\s\"'][^\n]{0,1000}?)[ \t]*$", re.MULTILINE)
+_SETTING = re.compile(
+    r"""
+    [:=] [ \t]*
+    ([^\s"'] [^\n]{0,1000}?)  # a value with no quote before it
+    [ \t]* $
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 # As in `OUT=$SCRATCH/runs` or `> ../log` in a shell.
-_BARE = re.compile(r"[=>][ \t]*([~$./][^\s;|&\"']{0,1000})")
-_NAME_BEFORE = re.compile(r"""([\w.-]+)["'\]]?(?:\s*:\s*\w+)?[\s:=(]*(?:[\w.]+\()?[rf]?["']?$""")
+_BARE = re.compile(
+    r"""
+    [=>] [ \t]*
+    ([~$./] [^\s;|&"']{0,1000})  # a word that begins like a path
+    """,
+    re.VERBOSE,
+)
+# The end of the text before a word, as in `out_dir: str = Path(f"` or `"out": "`.
+_NAME_BEFORE = re.compile(
+    r"""
+    ([\w.-]+) ["'\]]?  # the name, and what closes a key
+    (?:\s*:\s*\w+)?    # its type
+    [\s:=(]*
+    (?:[\w.]+\()?      # a call around the word
+    [rf]? ["']? $
+    """,
+    re.VERBOSE,
+)
+# As in `add_argument("--out-dir", default="`.
 _OPTION_BEFORE = re.compile(r"""["']--([\w-]+)["']""")
+# Hydra's spelling of a variable, as in `${oc.env:SCRATCH,/tmp}`.
+_HYDRA_VARIABLE = re.compile(r"\$\{oc\.env:(\w+)[^}]*\}")
 # What only the running job fills in: `$name`, `{name}`, `%d`, or a pattern's `*`.
 _PLACEHOLDER = re.compile(rf"[${{%*{UNKNOWN}]")
 
@@ -47,7 +81,7 @@ class Mention:
         """Its path. Where a part is not known, the folder above that part."""
         if not self.word or "://" in self.word or "\0" in self.word:
             return None
-        word = re.sub(r"\$\{oc\.env:(\w+)[^}]*\}", r"${\1}", self.word)  # as Hydra spells it
+        word = _HYDRA_VARIABLE.sub(r"${\1}", self.word)
         word = os.path.expandvars(word)
         with contextlib.suppress(OSError, RuntimeError, ValueError):
             path = self.folder / Path(word).expanduser()
@@ -142,7 +176,8 @@ class Reading:
         with contextlib.suppress(TrainetaError):
             for command in read_commands(text, arguments):
                 self._read_command(command, folder)
-        self._read_literals(text.split("\n", len(inherited))[-1], folder, _BARE)
+        without_inherited = text.split("\n", len(inherited))[-1]
+        self._read_literals(without_inherited, folder, _BARE)
 
     def _read_python(self, file: Path, text: str, folder: Path) -> None:
         self.python_texts.append(_COMMENT.sub("", text))
@@ -168,8 +203,9 @@ def _literals(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, str]]:
     for match in pattern.finditer(text):
         start = match.start(pattern.groups)
         before = text[max(start - 100, 0) : start].rpartition("\n")[2]
-        name = _OPTION_BEFORE.search(before) or _NAME_BEFORE.search(before)
-        yield name[1] if name else "", match[pattern.groups]
+        name_match = _OPTION_BEFORE.search(before) or _NAME_BEFORE.search(before)
+        name = name_match[1] if name_match else ""
+        yield name, match[pattern.groups]
 
 
 def _variables_in(text: str) -> list[str]:

@@ -25,10 +25,14 @@ from traineta.views.wording import duration
 
 STEADY = 0.02  # two epochs that agree this well need no third
 # Epochs that disagree call for more, until their mean has this standard error.
-PRECISE, MOST_EPOCHS, LARGEST_SHARE = 0.015, 8, 0.5  # the last is of the job
+PRECISE = 0.015
+MOST_EPOCHS = 8
+LARGEST_SHARE = 0.5  # of the job
 # A lone bar may yet turn out to be one epoch of many, and the first bytes may be imports.
 LEAST_S = {"bar": 60.0, "bytes": 10.0}
-HANG_FACTOR, LEAST_HANG_S = 10, 60.0
+# A job hangs once it has been silent for so many times its longest epoch, and for so long.
+HANG_FACTOR = 10
+LEAST_HANG_S = 60.0
 ENOUGH_TRIALS = 12
 
 
@@ -45,16 +49,17 @@ def partial_run(
     may_end_once_steady: bool,
     show: Callable[[str], None],
 ) -> Profile:
-    """Runs it here, or on the nodes of its Slurm job, and leaves its profile on record.
+    """Runs the job here, or on the nodes of its Slurm job, and leaves its profile on record.
 
     `launch` and `variables` start it under its protection. `show` is given the progress in words.
     """
-    guard, here = Guard(), replace(conditions, nodes=environment.node_count())
+    guard = Guard()
+    conditions_here = replace(conditions, nodes=environment.node_count())
     options = checked_options(name=workload_name_for(job), display=False)
-    known = BackgroundTask("size its data", guard, lambda: here)
+    conditions_task = BackgroundTask("size its data", guard, lambda: conditions_here)
     with apart.started_apart(launch, variables) as feed:
         options = replace(options, speaks_for_job=False)
-        monitor = Monitor(feed, job, Overrides(), known, options, guard)
+        monitor = Monitor(feed, job, Overrides(), conditions_task, options, guard)
         state = monitor.state
         try:
             for age_s in monitor.ticks():
@@ -74,66 +79,107 @@ def partial_run(
 
 
 def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
-    marks, cap, job = state.timeline.marks, state.unit.cap, state.job
-    if job.groups and job.groups[-1].label in ("trial", "fit") and job.groups[-1].loop:
-        return job.ended >= max(ENOUGH_TRIALS, 3 * job.groups[-1].loop.workers)  # they differ
+    """Whether the partial run may be stopped, since more of it would add little."""
+    job = state.job
+    group = job.groups[-1] if job.groups else None
+    # The parts of a sweep differ, so it takes several to know their mean.
+    if group and group.label in ("trial", "fit") and group.loop:
+        return job.ended >= max(ENOUGH_TRIALS, 3 * group.loop.workers)
+    marks = state.timeline.marks
+    cap = state.unit.cap
     if len(marks) < 3 or marks[-1].at < LEAST_S.get(state.plan.read_from or "", 0):
         return False
     if cap and marks[-1].done >= cap:
         return False  # it is about to end by itself
-    before, last = (it.each().seconds for it in state.timeline.intervals(marks[-3:]))
     if len(marks) <= THRESHOLD_EPOCHS:
-        return may_end_once_steady and marks[0].at > 0 and abs(last / before - 1) <= STEADY
+        return may_end_once_steady and marks[0].at > 0 and _is_steady(state.timeline)
     # The first mark may have come at the end of an epoch, so it counts as one.
-    is_long = len(marks) >= MOST_EPOCHS or (cap and marks[-1].done >= LARGEST_SHARE * cap)
-    return bool(is_long) or not may_end_once_steady or _is_precise(state.timeline)
+    if len(marks) >= MOST_EPOCHS:
+        return True
+    if cap and marks[-1].done >= LARGEST_SHARE * cap:
+        return True
+    return not may_end_once_steady or _is_precise(state.timeline)
+
+
+def _is_steady(timeline: Timeline) -> bool:
+    """Whether the last two epochs agree."""
+    before, last = timeline.intervals(timeline.marks[-3:])
+    return abs(last.each().seconds / before.each().seconds - 1) <= STEADY
 
 
 def _is_precise(timeline: Timeline) -> bool:
-    each = [it.each().seconds for it in timeline.intervals(settled_marks(timeline, None))]
-    return len(each) > 1 and stdev(each) / math.sqrt(len(each)) <= PRECISE * fmean(each)
+    """Whether the mean of the settled epochs has a small standard error."""
+    intervals = timeline.intervals(settled_marks(timeline, None))
+    seconds = [interval.each().seconds for interval in intervals]
+    if len(seconds) < 2:
+        return False
+    standard_error = stdev(seconds) / math.sqrt(len(seconds))
+    return standard_error <= PRECISE * fmean(seconds)
 
 
 def _require_progress(state: RunState, age_s: float, factor: float, least_s: float) -> None:
+    """Raises if the training has been silent for `factor` times its longest epoch and `least_s`."""
     latest = state.timeline.latest
-    longest_s = max((it.seconds for it in state.timeline.intervals()), default=None)
-    if (
-        latest
-        and longest_s
-        and state.fit_ended_at is None
-        and age_s - latest.at > max(factor * longest_s, least_s)
-    ):
+    longest_s = max((interval.seconds for interval in state.timeline.intervals()), default=None)
+    if not (latest and longest_s) or state.fit_ended_at is not None:
+        return
+    silent_s = age_s - latest.at
+    if silent_s > max(factor * longest_s, least_s):
         raise PartialRunError(
-            f"the job seems to hang: no progress for {duration(age_s - latest.at)} after "
+            f"the job seems to hang: no progress for {duration(silent_s)} after "
             f"{state.unit.name} {latest.done:.0f}; run it by itself to see why"
         )
 
 
 def _profile(monitor: Monitor, feed: ChildFeed) -> Profile:
-    state, age_s = monitor.state, feed.age_s
-    said = f" (its last line: {line})" if (line := monitor.progress.last_line) else ""
+    """The profile of a job that is still running or has ended. Raises if it gives none."""
     if feed.status is None:
-        if not state.job.ended:
-            _require_progress(state, age_s, 2, 1.0)
-        latest = state.timeline.latest
-        is_timed = state.timeline.intervals() or (latest and age_s - latest.at < age_s / 4)
-        is_guess = state.plan.read_from == "bytes" and not _has_seen_enough(state, False)
-        profile = (
-            monitor.profile(is_whole=False)
-            if (is_timed or state.job.ended) and not is_guess
-            else None
-        )
-        if profile is None:
-            raise PartialRunError(
-                f"the job showed too little progress in {duration(age_s)}{said}; if it does not "
-                "hang, raise --budget, have it print its epochs, or pass --data and --epochs"
-            )
-    elif feed.status:
+        return _profile_so_far(monitor, feed.age_s)
+    if feed.status:
         cause = describe_exit(feed.status)
-        raise PartialRunError(f"the job failed with {cause}{said}; run it to see why")
-    elif monitor.fell_short or not (profile := monitor.profile(is_whole=True)):
         raise PartialRunError(
-            f"the job ended early, before its {state.unit.cap or 0:.0f} {state.unit.name}s{said}; "
+            f"the job failed with {cause}{_last_line_note(monitor)}; run it to see why"
+        )
+    return _whole_profile(monitor)
+
+
+def _profile_so_far(monitor: Monitor, age_s: float) -> Profile:
+    state = monitor.state
+    if not state.job.ended:
+        _require_progress(state, age_s, factor=2, least_s=1.0)
+    profile = monitor.profile(is_whole=False) if _is_timed(state, age_s) else None
+    if profile is None:
+        raise PartialRunError(
+            f"the job showed too little progress in {duration(age_s)}{_last_line_note(monitor)}; "
+            "if it does not hang, raise --budget, have it print its epochs, or pass --data and "
+            "--epochs"
+        )
+    return profile
+
+
+def _is_timed(state: RunState, age_s: float) -> bool:
+    """Whether a job that is still running has shown a pace that can be trusted."""
+    # A few epochs that were counted by the bytes read are only a guess.
+    if state.plan.read_from == "bytes" and not _has_seen_enough(state, may_end_once_steady=False):
+        return False
+    if state.timeline.intervals() or state.job.ended:
+        return True
+    latest = state.timeline.latest
+    return latest is not None and age_s - latest.at < age_s / 4
+
+
+def _whole_profile(monitor: Monitor) -> Profile:
+    profile = None if monitor.fell_short else monitor.profile(is_whole=True)
+    if profile is None:
+        unit = monitor.state.unit
+        raise PartialRunError(
+            f"the job ended early, before its {unit.cap or 0:.0f} {unit.name}s"
+            f"{_last_line_note(monitor)}; "
             "check --epochs, and that it does not resume from a finished checkpoint"
         )
     return profile
+
+
+def _last_line_note(monitor: Monitor) -> str:
+    line = monitor.progress.last_line
+    return f" (its last line: {line})" if line else ""

@@ -24,11 +24,13 @@ _LAUNCHERS = (
     "srun|sbatch|salloc|mpirun|mpiexec|horovodrun|jsrun|aprun|ssh|pdsh|docker|podman|singularity"
     "|apptainer|enroot|shifter|sudo|systemd-run|tmux|ray(?= (?:start|job|submit))"
 )
+# A launcher as a word of its own, as in `time srun python train.py`.
 _IN_SHELL = re.compile(rf"(?<![\w.-])({_LAUNCHERS})(?![\w./-])")
 # As in `run(["srun", ...])`, `import submitit` or `ray.init(address="auto")`.
-_IN_PYTHON = re.compile(
-    rf"""["']({_LAUNCHERS})[ "']|import (submitit)|(ray)\.init\(\s*(?:["']|[^)]*address)"""
-)
+_QUOTED_LAUNCHER = rf"""["']({_LAUNCHERS})[ "']"""
+_SUBMITIT = "import (submitit)"
+_RAY_WITH_ADDRESS = r"""(ray)\.init\(\s*(?:["']|[^)]*address)"""
+_IN_PYTHON = re.compile(f"{_QUOTED_LAUNCHER}|{_SUBMITIT}|{_RAY_WITH_ADDRESS}")
 _REMOTE_VARIABLES = {"RAY_ADDRESS": "ray", "DASK_SCHEDULER_ADDRESS": "dask"}
 
 
@@ -98,7 +100,7 @@ def outermost(paths: Collection[Path]) -> list[Path]:
 
 def walk(place: Path, left_out: Collection[Path]) -> Iterator[tuple[Path, os.stat_result]]:
     """The place and all within it, but for installed software and our home. No link is followed."""
-    ours = home().resolve()
+    our_home = home().resolve()
     waiting = [place]
     while waiting:
         path = waiting.pop()
@@ -107,7 +109,7 @@ def walk(place: Path, left_out: Collection[Path]) -> Iterator[tuple[Path, os.sta
         except OSError:
             continue
         is_folder = stat.S_ISDIR(facts.st_mode)
-        if is_folder and path != place and (path in left_out or path == ours):
+        if is_folder and path != place and (path in left_out or path == our_home):
             continue
         if is_folder and path != place and _is_installation(path):
             continue

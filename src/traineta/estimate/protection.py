@@ -88,7 +88,7 @@ def protected(
 
 
 def _new_trackers_folder() -> Path:
-    """In a Slurm job it lies in the home, where other nodes can reach it."""
+    """Makes a folder for trackers' records. In a Slurm job it is in the home, for other nodes."""
     if not slurm.own_job():
         return Path(tempfile.mkdtemp(prefix="traineta-trackers-")).absolute()
     make_folder(live_reports())
@@ -96,6 +96,7 @@ def _new_trackers_folder() -> Path:
 
 
 def _give_account(copies: Copies, launcher: str | None, notify: Callable[[str], None]) -> None:
+    """Names each file that has changed, and drops the copies of the others where that is safe."""
     changes = copies.changes()
     if changes:
         notify("these files differ, by the partial run or a neighbour; none was restored:")
@@ -145,12 +146,18 @@ def _survey(named: list[Path], dataset: Path | None) -> _Survey:
                 survey.foreign.append(path)
             if stat.S_ISREG(facts.st_mode) and may_be_checkpoint(path, dataset):
                 survey.checkpoint_bytes += facts.st_size
-    # To change a file, a layer copies up each folder above it.
-    for folder in {parent for place in survey.places for parent in place.parents}:
+    survey.foreign += _foreign_parents(survey.places)
+    return survey
+
+
+def _foreign_parents(places: Sequence[Path]) -> list[Path]:
+    """The foreign folders above the places. To change a file, a layer copies each of them up."""
+    foreign = []
+    for folder in {parent for place in places for parent in place.parents}:
         with contextlib.suppress(OSError):
             if _is_foreign(folder.stat()):
-                survey.foreign.append(folder)
-    return survey
+                foreign.append(folder)
+    return foreign
 
 
 def _may_be_written_through(target: Path, dataset: Path | None) -> bool:
@@ -178,7 +185,7 @@ def describe_protection(protection: Protection) -> str:
 
 
 def describe_queued_protection(job: JobSpec) -> str:
-    """The same for a job whose node is not known yet, nor what its kernel allows."""
+    """What happens to the files of a job whose node, and so its kernel, is not known yet."""
     launcher = outside_launcher(Reading(job))
     places = "its working folder and the output folders that it names"
     copies = f"checkpoints there are first copied to {kept_folder()}, and each change is named"

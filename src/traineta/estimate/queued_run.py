@@ -16,7 +16,10 @@ from traineta.cluster.slurm import SlurmError
 from traineta.history.home import home, live_reports, make_folder
 
 NOTICE = "[traineta] "  # begins each line about the job's files
-SET_UP_S, LEAST_GAP_S, LONGEST_GAP_S = 60, 3.0, 60.0
+SET_UP_S = 60  # that the Slurm job has beyond the budget
+# The gap between two questions to the controller grows with the wait, within these bounds.
+LEAST_GAP_S = 3.0
+LONGEST_GAP_S = 60.0
 LONGEST_SILENCE_S = 120.0  # of the controller, while the job waits or runs
 LONGEST_ENDING_S = 60.0  # of a cancelled job; Slurm kills it after 30 s by default
 _OPTIONS = (
@@ -31,7 +34,8 @@ _OPTIONS = (
 def partial_job_limit(job: JobSpec, budget_s: float) -> tuple[TimeLimit, float]:
     """The limit of the partial run's Slurm job, and as much of the budget as fits within it."""
     limit = allowed_limit(job.request, job.batch_words, budget_s + SET_UP_S)
-    return limit, min(budget_s, max(limit.seconds - SET_UP_S, limit.seconds / 2))
+    usable_s = max(limit.seconds - SET_UP_S, limit.seconds / 2)
+    return limit, min(budget_s, usable_s)
 
 
 def queued_partial_run(
@@ -50,7 +54,8 @@ def queued_partial_run(
     with tempfile.TemporaryDirectory(
         dir=live_reports().absolute(), ignore_cleanup_errors=True
     ) as folder:
-        output, done = Path(folder, "output"), Path(folder, "done")
+        output = Path(folder, "output")
+        done = Path(folder, "done")
         options = [*limit.options, *_options(job, output)]
         script = _script(job, [*flags, f"--budget={budget_s}"], done)
         with submission.submit(options, script) as queued:
@@ -84,13 +89,18 @@ def _cancel(queued: submission.QueuedJob, done: Path) -> None:
 
 
 def _options(job: JobSpec, output: Path) -> list[str]:
+    """The options of sbatch for the partial run. Of an array, it is the first task alone."""
     options = [*_OPTIONS, *submission.nodes_options(job.request)]
-    options += [f"--{stream}={str(output).replace('%', '%%')}" for stream in ("output", "error")]
+    output_pattern = str(output).replace("%", "%%")
+    options += [f"--output={output_pattern}", f"--error={output_pattern}"]
     first_task = re.match(r"\d+", job.request.array or "")
-    return options + ([f"--array={first_task[0]}"] if first_task else [])
+    if first_task:
+        options.append(f"--array={first_task[0]}")
+    return options
 
 
 def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
+    """The batch script, which runs `traineta estimate` and then makes the file `done`."""
     command = [sys.executable, "-m", "traineta", "estimate", "--fresh", "--yes", *flags]
     command += ["--", *job.batch_words]
     return "\n".join(
@@ -106,16 +116,21 @@ def _script(job: JobSpec, flags: Sequence[str], done: Path) -> str:
 
 def _wait_for(queued: submission.QueuedJob, done: Path, on_state: Callable[[str], None]) -> None:
     """Waits until the job has made the file `done`, or has left the queue."""
-    began = due = heard = time.monotonic()
+    began_at = time.monotonic()
+    due_at = began_at
+    answered_at = began_at
     while not done.exists():
-        if (now := time.monotonic()) >= due:
+        now = time.monotonic()
+        if now >= due_at:
             try:
-                if not (state := queued.state()):
+                state = queued.state()
+                if not state:
                     return
-                heard = now
+                answered_at = now
                 on_state(f"{queued}, {state}")
             except SlurmError:
-                if now - heard > LONGEST_SILENCE_S:
+                if now - answered_at > LONGEST_SILENCE_S:
                     raise
-            due = now + min(max((now - began) / 4, LEAST_GAP_S), LONGEST_GAP_S)
+            gap_s = min(max((now - began_at) / 4, LEAST_GAP_S), LONGEST_GAP_S)
+            due_at = now + gap_s
         time.sleep(0.2)

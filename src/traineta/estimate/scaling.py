@@ -10,7 +10,8 @@ from traineta.forecast.timing.shifts import LEAST_BYTES
 from traineta.forecast.timing.timeline import exit_after
 
 # How far a doubling moves the 10th and the 90th percentile, in logs. These are judgements.
-DATA_WIDTH, NODES_WIDTH = (0.04, 0.06), (0.05, 0.25)
+DATA_WIDTH = (0.04, 0.06)
+NODES_WIDTH = (0.05, 0.25)
 STORAGE_WIDTH = (0.05, 0.3)  # small files do not reach a peak
 UNMEASURED_WIDTH = 0.7  # of a cause that was not measured at all
 IMPORTS_BYTES = 100e6
@@ -37,40 +38,53 @@ class Timing:
 
 def scaled_timing(profile: Profile, conditions: Conditions, load: Load, cache_bytes: int) -> Timing:
     """The profile's timing, as it would be in `conditions` and under `load`."""
-    data, nodes = data_ratio(conditions, profile), conditions.nodes / profile.conditions.nodes
-    size = data if profile.unit == "epoch" else 1.0  # a step takes no longer on more data
+    data_factor = data_ratio(conditions, profile)
+    nodes_factor = conditions.nodes / profile.conditions.nodes
+    timing = _scaled_to_size(profile, data_factor, nodes_factor)
+    data_bytes = conditions.data_bytes
+    if data_bytes:
+        if data_factor > 1 and profile.unit == "epoch":
+            _scale_past_cache(timing, profile, conditions, load, cache_bytes)
+        if back_end(conditions.storage) != back_end(profile.conditions.storage):
+            _scale_to_storage(timing, profile, data_bytes, load)
+        elif load.other_runs or profile.load.other_runs or nodes_factor > 1:
+            _scale_for_contention(timing, profile, data_bytes, load)
+    # Where epochs were counted by the bytes read, some of those may have been imports.
+    if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
+        missed_epochs = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
+        timing.range_widths.append((0.1, 0.1 + math.log1p(missed_epochs / conditions.epochs)))
+    return timing
+
+
+def _scaled_to_size(profile: Profile, data_factor: float, nodes_factor: float) -> Timing:
+    """The profile's timing on so many times the data and the nodes, if the storage keeps up."""
+    # A step takes no longer on more data.
+    work_factor = data_factor if profile.unit == "epoch" else 1.0
     steady = profile.steady
     timing = Timing(
         lead_s=profile.lead_s - profile.loading_s,
-        loading_s=profile.loading_s * data / nodes,
-        unit_s=steady.seconds * size / nodes,
-        stalled_s=steady.stalled_s * size / nodes,
-        device_bytes=steady.device_bytes * size * profile.conditions.nodes,
+        loading_s=profile.loading_s * data_factor / nodes_factor,
+        unit_s=steady.seconds * work_factor / nodes_factor,
+        stalled_s=steady.stalled_s * work_factor / nodes_factor,
+        device_bytes=steady.device_bytes * work_factor * profile.conditions.nodes,
     )
-    timing.lead_s += 0.0 if profile.is_whole else exit_after(timing.lead_s, profile.computing_s)
-    timing.range_widths += [_per_doubling(DATA_WIDTH, size), _per_doubling(NODES_WIDTH, nodes)]
-    if nodes != 1:
-        then = profile.conditions.nodes
-        timed_on = "1 node" if then == 1 else f"{then} nodes"
+    # A partial run was stopped, so its exit was never timed.
+    if not profile.is_whole:
+        timing.lead_s += exit_after(timing.lead_s, profile.computing_s)
+    timing.range_widths.append(_per_doubling(DATA_WIDTH, work_factor))
+    timing.range_widths.append(_per_doubling(NODES_WIDTH, nodes_factor))
+    if nodes_factor != 1:
+        nodes = profile.conditions.nodes
+        timed_on = "1 node" if nodes == 1 else f"{nodes} nodes"
         timing.notes.append(f"It was timed on {timed_on} and scaled.")
-    if data > 1 and profile.unit == "epoch" and conditions.data_bytes:
-        _scale_past_cache(timing, profile, conditions, load, cache_bytes)
-    if conditions.data_bytes and back_end(conditions.storage) != back_end(
-        profile.conditions.storage
-    ):
-        _scale_to_storage(timing, profile, conditions.data_bytes, load)
-    elif conditions.data_bytes and (load.other_runs or profile.load.other_runs or nodes > 1):
-        _scale_for_contention(timing, profile, conditions.data_bytes, load)
-    if profile.source == "bytes" and conditions.epochs and profile.conditions.data_bytes:
-        missed = min(IMPORTS_BYTES / profile.conditions.data_bytes, profile.done) + 1
-        timing.range_widths.append((0.1, 0.1 + math.log1p(missed / conditions.epochs)))
     return timing
 
 
 def _per_doubling(width: tuple[float, float], ratio: float) -> tuple[float, float]:
     """The widths of the range for a change by `ratio`. A decrease errs the other way."""
     below, above = width if ratio > 1 else width[::-1]
-    return below * abs(math.log2(ratio)), above * abs(math.log2(ratio))
+    doublings = abs(math.log2(ratio))
+    return below * doublings, above * doublings
 
 
 def _scale_past_cache(
@@ -82,8 +96,10 @@ def _scale_past_cache(
     used longest ago serves c + (1 - c) ln(1 - c) of the reads. Read in order, it serves none.
     """
     assert conditions.data_bytes
-    held, steady = cache_bytes * conditions.nodes / conditions.data_bytes, profile.steady
-    if held >= 1 or steady.device_bytes > steady.bytes / 2 or steady.bytes < LEAST_BYTES:
+    cached_share = cache_bytes * conditions.nodes / conditions.data_bytes
+    steady = profile.steady
+    was_read_from_storage = steady.device_bytes > steady.bytes / 2
+    if cached_share >= 1 or was_read_from_storage or steady.bytes < LEAST_BYTES:
         return
     bandwidth = profile.cold_bandwidth or load.peak
     timing.notes.append("The data no longer fits in memory, so every epoch reads the storage.")
@@ -92,13 +108,15 @@ def _scale_past_cache(
         timing.notes.append("That was never timed: pass --fresh, or run traineta storage.")
         return
     epoch_bytes = steady.bytes * data_ratio(conditions, profile) * profile.conditions.nodes
-    warm_s, hits = timing.unit_s, held + (1 - held) * math.log1p(-held)
+    hit_share = cached_share + (1 - cached_share) * math.log1p(-cached_share)
+    warm_s = timing.unit_s
     cold_s = max(epoch_bytes / conditions.nodes / bandwidth, warm_s)
-    timing.slow_to(cold_s - hits * (cold_s - warm_s))
-    timing.loading_s, timing.device_bytes = cold_s - timing.unit_s, epoch_bytes * (1 - hits)
-    timing.range_widths.append(
-        (held * math.log(cold_s / warm_s) / 2, math.log(cold_s / timing.unit_s))
-    )
+    timing.slow_to(cold_s - hit_share * (cold_s - warm_s))
+    timing.loading_s = cold_s - timing.unit_s
+    timing.device_bytes = epoch_bytes * (1 - hit_share)
+    below = cached_share * math.log(cold_s / warm_s) / 2
+    above = math.log(cold_s / timing.unit_s)
+    timing.range_widths.append((below, above))
 
 
 def _scale_to_storage(timing: Timing, profile: Profile, data_bytes: int, load: Load) -> None:
@@ -106,11 +124,12 @@ def _scale_to_storage(timing: Timing, profile: Profile, data_bytes: int, load: L
     if not load.remaining:
         timing.range_widths.append((UNMEASURED_WIDTH, UNMEASURED_WIDTH))
         return
-    timing.unit_s, timing.stalled_s = max(timing.unit_s - timing.stalled_s, 0.0), 0.0
+    timing.unit_s = max(timing.unit_s - timing.stalled_s, 0.0)
+    timing.stalled_s = 0.0
     timing.slow_to(timing.device_bytes / load.remaining)
     if profile.unit == "epoch":
-        own_s = 0.0 if profile.cold_bandwidth else timing.loading_s
-        timing.loading_s = max(data_bytes / load.remaining - timing.unit_s, own_s)
+        least_loading_s = 0.0 if profile.cold_bandwidth else timing.loading_s
+        timing.loading_s = max(data_bytes / load.remaining - timing.unit_s, least_loading_s)
     timing.range_widths.append(STORAGE_WIDTH)
 
 
@@ -121,21 +140,31 @@ def _scale_for_contention(timing: Timing, profile: Profile, data_bytes: int, loa
             timing.range_widths.append((0, UNMEASURED_WIDTH / 2))
             timing.notes.append("Other runs read this storage: traineta storage tells how much.")
         return
-    own = profile.conditions.nodes * profile.steady.device_bytes / profile.steady.seconds
-    if (
-        profile.load.other_runs and profile.load.taken + own >= SATURATED * load.peak
-    ):  # held back then
-        timing.unit_s, timing.stalled_s = timing.unit_s - timing.stalled_s, 0.0
+    # Where other runs held the profile's run back, it is first sped up to the storage's peak.
+    if _was_held_back(profile, load.peak):
+        timing.unit_s -= timing.stalled_s
+        timing.stalled_s = 0.0
         timing.slow_to(timing.device_bytes / load.peak)
-    alone_s, first_s = timing.unit_s, timing.unit_s + timing.loading_s
+    alone_s = timing.unit_s
+    first_alone_s = timing.unit_s + timing.loading_s
     timing.interference_factor = load.interference_factor(timing.device_bytes / alone_s)
     timing.slow_to(timing.device_bytes / load.remaining)
     if profile.cold_bandwidth and profile.unit == "epoch":
-        timing.loading_s = max(max(first_s, data_bytes / load.remaining) - timing.unit_s, 0)
+        first_s = max(first_alone_s, data_bytes / load.remaining)
+        timing.loading_s = max(first_s - timing.unit_s, 0)
     if load.other_runs and timing.unit_s > alone_s:
-        slowed = math.log(timing.unit_s / alone_s)
-        below = slowed / 2  # the other runs may end
-        timing.range_widths.append((below, 0.3 if load.is_saturated else 0.0))
+        # The other runs may end, or may be wanting more than they get.
+        below = math.log(timing.unit_s / alone_s) / 2
+        above = 0.3 if load.is_saturated else 0.0
+        timing.range_widths.append((below, above))
         others = "1 other run" if load.other_runs == 1 else f"{load.other_runs} other runs"
         share = f"{min(load.taken / load.peak, 1):.0%}"
         timing.notes.append(f"It is slowed by {others}, taking {share} of the storage's bandwidth.")
+
+
+def _was_held_back(profile: Profile, peak: float) -> bool:
+    """Whether the profile's run and the others beside it saturated the storage."""
+    if not profile.load.other_runs:
+        return False
+    bandwidth = profile.conditions.nodes * profile.steady.device_bytes / profile.steady.seconds
+    return profile.load.taken + bandwidth >= SATURATED * peak

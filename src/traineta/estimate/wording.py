@@ -2,9 +2,11 @@
 
 from traineta.cluster.directives import time_option
 from traineta.cluster.job_spec import JobSpec
+from traineta.cluster.limits import TimeLimit
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.array_time import array_seconds
 from traineta.estimate.choices import Choice, Comparison
+from traineta.estimate.estimators import Estimate
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.redaction import without_secrets
@@ -12,33 +14,52 @@ from traineta.session.workload.identity import workload_name_for
 from traineta.views.wording import chance, clock_time, duration, printable
 
 
-def describe_estimate(found: JobEstimate, **more: str) -> str:
+def describe_estimate(job_estimate: JobEstimate, **more: str) -> str:
     """The labelled lines that `estimate` prints. `more` adds lines at the end."""
-    rows = {"job": _describe_job(found.job)}
-    if (estimate := found.estimate) and found.limit:
-        rows["time"] = f"about {_with_range(array_seconds(found.job, estimate.seconds))}"
-        if found.job.array:
-            rows["each task"] = f"about {_with_range(estimate.seconds)}"
-        if estimate.seconds != estimate.seconds_to_cap:
-            to_cap = _with_range(array_seconds(found.job, estimate.seconds_to_cap))
-            rows["to the cap"] = f"about {to_cap}, if it does not stop early"
-        rows["ask for"] = f"--time={time_option(found.limit.seconds)}"
-        if limit_s := found.job.request.time_limit_s:
-            fits = chance(
-                chance_within(estimate.seconds, limit_s - found.job.request.signal_lead_s)
-            )
-            rows["ask for"] += f" (fits its own limit: {fits})"
+    job = job_estimate.job
+    estimate = job_estimate.estimate
+    rows = {"job": _describe_job(job)}
+    if estimate and job_estimate.limit:
+        rows |= _time_rows(job, estimate)
+        rows["ask for"] = _describe_limit(job, estimate, job_estimate.limit)
         if estimate.bound_by:
-            saved = duration(estimate.storage_wait_s or 0)
-            saving = f"up to {saved}" if saved != "0 s" else "nothing"
-            rows["bound by"] = f"{estimate.bound_by}; faster storage would save {saving}"
-    rows |= {"basis": found.reason} | more
+            rows["bound by"] = _describe_bottleneck(estimate)
+    rows["basis"] = job_estimate.reason
+    rows |= more
     return "\n".join(f"{label:12}{text}" for label, text in rows.items())
+
+
+def _time_rows(job: JobSpec, estimate: Estimate) -> dict[str, str]:
+    rows = {"time": f"about {_with_range(array_seconds(job, estimate.seconds))}"}
+    if job.array:
+        rows["each task"] = f"about {_with_range(estimate.seconds)}"
+    if estimate.seconds != estimate.seconds_to_cap:
+        to_cap = _with_range(array_seconds(job, estimate.seconds_to_cap))
+        rows["to the cap"] = f"about {to_cap}, if it does not stop early"
+    return rows
+
+
+def _describe_limit(job: JobSpec, estimate: Estimate, limit: TimeLimit) -> str:
+    """The limit to ask for, and the chance of fitting the one that the job asks for now."""
+    option = f"--time={time_option(limit.seconds)}"
+    if not job.request.time_limit_s:
+        return option
+    usable_s = job.request.time_limit_s - job.request.signal_lead_s
+    fits = chance(chance_within(estimate.seconds, usable_s))
+    return f"{option} (fits its own limit: {fits})"
+
+
+def _describe_bottleneck(estimate: Estimate) -> str:
+    saved = duration(estimate.storage_wait_s or 0)
+    saving = "nothing" if saved == "0 s" else f"up to {saved}"
+    return f"{estimate.bound_by}; faster storage would save {saving}"
 
 
 def choice_row(choice: Choice, comparison: Comparison) -> dict[str, str]:
     """One row of the table that `plan` prints, by column."""
-    now, seconds, end = comparison.now, choice.seconds, choice.until_finish
+    now = comparison.now
+    seconds = choice.seconds
+    end = choice.until_finish
     return {
         "nodes": str(choice.nodes),
         "storage": choice.storage or "",
@@ -52,10 +73,11 @@ def choice_row(choice: Choice, comparison: Comparison) -> dict[str, str]:
 
 
 def describe_cheapest(comparison: Comparison, confidence: float) -> str:
-    """The sentence under that table."""
+    """The sentence under `plan`'s table, which names the cheapest choice that is in time."""
     deadline = clock_time(comparison.deadline, comparison.now)
     goal = f"by {deadline} with a chance of {confidence:.0%} or more"
-    if not (best := comparison.cheapest(confidence)):
+    best = comparison.cheapest(confidence)
+    if best is None:
         return f"None of these ends {goal}."
     nodes = "1 node" if best.nodes == 1 else f"{best.nodes} nodes"
     where = f", on {best.storage}" if best.storage else ""
@@ -68,8 +90,10 @@ def _with_range(seconds: Distribution) -> str:
 
 
 def _describe_job(job: JobSpec) -> str:
-    request, parts = job.request, [workload_name_for(job)]
-    if array := job.array:
+    request = job.request
+    array = job.array
+    parts = [workload_name_for(job)]
+    if array:
         at_once = f"{array.throttle:,} at once" if array.throttle else "all at once"
         parts.append(f"{array.tasks:,} tasks, {at_once}")
     if job.epochs:
