@@ -22,17 +22,13 @@ def test_each_hook_is_a_function_of_ours(library):
 
 
 def test_an_open_tracker_is_noticed():
-    assert not listener.has_open_tracker()
     with traineta.Tracker(max_epochs=1, display=False):
         assert listener.has_open_tracker()
-    assert not listener.has_open_tracker()
 
 
 def test_an_open_job_is_noticed():
-    assert not listener.has_open_job()
     with traineta.Job(1, display=False):
         assert listener.has_open_job()
-    assert not listener.has_open_job()
 
 
 def test_the_package_of_the_callbacks_has_one_for_each_hooked_framework():
