@@ -81,7 +81,11 @@ class XGBoostAdapter(BoostingAdapter):
             return [None] * (self._rounds - self._passed), None
         self._replan(stop=self._rule())
         scores = self._followed_scores()
-        values: list[float | None] = [_mean_of(score) for score in scores[self._passed :]]
+        # In `cv`, a score is a mean and its deviation. A call for each round would cost too much.
+        values: list[float | None] = [
+            float(score[0] if isinstance(score, tuple) else score)
+            for score in scores[self._passed :]
+        ]
         if self._stopper and len(scores) <= self._judged:
             return values, self._stopper.current_rounds
         return values, None
@@ -92,8 +96,3 @@ class XGBoostAdapter(BoostingAdapter):
         metrics = self._log[set_name]
         metric_name = getattr(self._stopper, "metric_name", None) or list(metrics)[-1]
         return metrics[metric_name]
-
-
-def _mean_of(score: Any) -> float:
-    """A round's score, without the deviation that `cv` adds to it."""
-    return float(score[0] if isinstance(score, tuple) else score)
