@@ -13,7 +13,10 @@ import typer
 from traineta.cli import options
 
 if TYPE_CHECKING:
+    from traineta.cluster.job_spec import JobSpec
     from traineta.monitor.command.feed import ChildFeed
+    from traineta.monitor.node_role import NodeRole
+    from traineta.portable.guard import Guard
 
 
 def run(
@@ -40,33 +43,22 @@ def run(
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs, times
     from traineta.cluster.job_to_run import job_to_run
-    from traineta.monitor.command.apart import MissingProgramError, require_program
-    from traineta.monitor.command.execution import (
-        MISSING_PROGRAM,
-        UNUSABLE_PROGRAM,
-        become,
-        given_environment,
-    )
+    from traineta.monitor.command.execution import become, given_environment
     from traineta.monitor.command.waiter import Waiter
-    from traineta.monitor.node_role import find_node_role
     from traineta.portable.guard import Guard
     from traineta.session import environment
     from traineta.views.notify.receivers import receivers_in
 
-    due, receivers = times.deadline_at(deadline), receivers_in(notify, "--notify")
+    due = times.deadline_at(deadline)
+    receivers = receivers_in(notify, "--notify")
     job = job_to_run(words).with_flags(epochs, data, environment.node_count())
-    guard, role = Guard(), None
-    try:
-        require_program(job.launch[0])
-    except MissingProgramError as error:
-        print(f"traineta: {error}", file=sys.stderr)
-        is_there = "/" in job.launch[0] and os.access(job.launch[0], os.F_OK)
-        raise typer.Exit(UNUSABLE_PROGRAM if is_there else MISSING_PROGRAM) from None
-    try:
-        role = None if environment.is_disabled() else find_node_role(job)
-    except OSError as error:
-        guard.absorb(error, "reach the job's other nodes")
-    if environment.is_disabled() or (environment.monitor_folder() and not role):
+    _require_program(job.launch[0])
+    if environment.is_disabled():
+        become(job.launch, given_environment())
+    guard = Guard()
+    role = _node_role(job, guard)
+    is_followed_already = environment.monitor_folder() and not role
+    if is_followed_already:
         become(job.launch, given_environment())
     if data:
         jobs.require_data(job)
@@ -74,14 +66,13 @@ def run(
         job = replace(job, request=replace(job.request, nodes=role.nodes))
 
     def follow(feed: "ChildFeed") -> None:
-        """This runs in the monitor's own process, which alone loads NumPy and the rest."""
+        """Follows the command, in the monitor's own process, which alone loads NumPy."""
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
         from traineta.loops.overrides import Overrides
         from traineta.monitor.monitor import Monitor
         from traineta.portable.background import BackgroundTask
         from traineta.session.options import checked_options
-        from traineta.session.sinks.json_file import JsonFileSink
         from traineta.session.workload.conditions import job_conditions
         from traineta.session.workload.identity import workload_hash, workload_name_for
 
@@ -94,27 +85,55 @@ def run(
             "size its data", guard, lambda: job_conditions(job, workload_hash(job), on_slurm=False)
         )
         settings = checked_options(name=name or workload_name_for(job), display=not quiet)
-        settings = replace(settings, method=recorded_method(method), notify=receivers, deadline=due)
+        settings = replace(
+            settings,
+            method=recorded_method(method),
+            notify=receivers,
+            deadline=due,
+            json_file=json_file,
+        )
         monitor = Monitor(feed, job, given, conditions, settings, guard, role)
         monitor.session.sources.append(EstimateSource(conditions, method, guard))
-        if json_file:
-            try:
-                monitor.session.add_sinks([JsonFileSink(json_file, due is not None)])
-            except OSError as error:
-                guard.absorb(error, JsonFileSink.doing)
         monitor.follow()
 
-    _exit_as(Waiter(role, not no_attach, guard).run(job.launch, follow))
+    waiter = Waiter(role, not no_attach, guard)
+    _exit_as(waiter.run(job.launch, follow))
+
+
+def _require_program(program: str) -> None:
+    """Exits with the status that a shell would give, if the program cannot be run."""
+    from traineta.monitor.command.apart import MissingProgramError, require_program
+    from traineta.monitor.command.execution import MISSING_PROGRAM, UNUSABLE_PROGRAM
+
+    try:
+        require_program(program)
+    except MissingProgramError as error:
+        print(f"traineta: {error}", file=sys.stderr)
+        exists = "/" in program and os.access(program, os.F_OK)
+        raise typer.Exit(UNUSABLE_PROGRAM if exists else MISSING_PROGRAM) from None
+
+
+def _node_role(job: "JobSpec", guard: "Guard") -> "NodeRole | None":
+    """This node's role among those of the job; None if it is alone, or cannot reach the others."""
+    from traineta.monitor.node_role import find_node_role
+
+    try:
+        return find_node_role(job)
+    except OSError as error:
+        guard.absorb(error, "reach the job's other nodes")
+        return None
 
 
 def _exit_as(status: int) -> NoReturn:
-    """A child that a signal has killed is followed in that too."""
+    """Exits with the child's status. If a signal has killed the child, it dies of that too."""
     if status < 0:
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would overwrite the child's
+        signal_number = -status
+        # Our core dump would overwrite the child's.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with contextlib.suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        signal.raise_signal(-status)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
+            signal.signal(signal_number, signal.SIG_DFL)
+        signal.raise_signal(signal_number)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal_number])
     raise typer.Exit(status)

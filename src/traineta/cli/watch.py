@@ -1,26 +1,26 @@
 """`traineta watch`"""
 
-import contextlib
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from traineta.cli import options
-from traineta.errors import TrainetaError, logger
+from traineta.errors import TrainetaError
 
 if TYPE_CHECKING:
     from traineta.logs.owners import Owner
     from traineta.logs.watching import WatchedRun, WatchResult
-    from traineta.views.notify.receivers import Receivers
+    from traineta.loops.overrides import Overrides
 
-POLL_S, LONGEST_JSON_GAP_S = 0.5, 5.0
+SHORTEST_PAUSE_S = 1.0  # between tries to open a log that has no progress yet
+LONGEST_PAUSE_S = 5.0
 LONGEST_WAIT_S = 3600  # for the first check, since the path last changed
-SETTLED_S = 10  # a last line that has stood this long is not being written
 
 
 def watch(
@@ -44,49 +44,73 @@ def watch(
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
     from traineta.cli import times
-    from traineta.cluster.arrays import query_array
-    from traineta.logs.watching import latest_run
+    from traineta.logs.watching import LogWatcher
     from traineta.loops.overrides import Overrides
+    from traineta.session.options import checked_options
     from traineta.views.notify.receivers import or_the_environments, receivers_in
 
     given = Overrides(metric, mode, patience, min_delta, max_epochs, parts)
-    due, named = times.deadline_at(deadline), receivers_in(notify, "--notify")
-    if once and named:
+    due = times.deadline_at(deadline)
+    named_receivers = receivers_in(notify, "--notify")
+    if once and named_receivers:
         raise TrainetaError("--notify needs the run to be followed; leave out --once")
-    receivers = None if once else or_the_environments(named)
-    if sum(it is not None for it in (path, pid, slurm_job)) > 1:
+    receivers = None if once else or_the_environments(named_receivers)
+    if sum(target is not None for target in (path, pid, slurm_job)) > 1:
         raise TrainetaError("name a log, --pid or --slurm-job, and only one of them")
+
     if path:
-        run = _awaited(lambda: latest_run(path, given, once), lambda: not once and _is_recent(path))
-    elif slurm_job and slurm_job.isdecimal() and (array := query_array(slurm_job)):
-        from traineta.logs.slurm_array import array_run
-
-        run = _awaited(lambda: array_run(slurm_job, array, given), lambda: not once)
+        run = _run_at(path, given, once)
+    elif pid:
+        run = _run_of_process(pid, given, once)
+    elif slurm_job is not None:
+        run = _run_of_slurm_job(slurm_job, given, once)
     else:
-        from traineta.logs import owners, running
-
-        owner = (
-            owners.ProcessOwner(pid)
-            if pid
-            else owners.SlurmOwner(slurm_job)
-            if slurm_job is not None
-            else _offer(as_json, once)
-        )
+        owner = _choose_a_training(as_json, once)
         if owner is None:
             return
-        run = _awaited(
-            lambda: running.run_of(owner, given, once), lambda: not (once or owner.ending())
-        )
-    run.add_context()
-    if due:
-        run.set_deadline(due)
-    results = _results(run, once)
-    if receivers and receivers.urls and (named or not run.state.started.place.notifies):
-        results = _with_messages(run, results, receivers)
+        run = _run_of(owner, given, once)
+
+    # A run that sends its own messages to TRAINETA_NOTIFY needs no second sender.
+    if run.state.started.place.notifies and not named_receivers:
+        receivers = None
+    settings = checked_options(record=False, display=not (once or as_json), notify=receivers)
+    settings = replace(settings, deadline=due, speaks_for_job=False, prints_json=as_json)
+    watcher = LogWatcher(run, settings)
     if as_json:
-        _print_json(run, results)
-    else:
-        _show(run, results, once)
+        watcher.follow(once)
+        return
+    _print_assumptions(run, once)
+    _print_answer(run, watcher.follow(once))
+
+
+def _run_at(path: Path, given: "Overrides", once: bool) -> "WatchedRun":
+    from traineta.logs.watching import latest_run
+
+    return _awaited(lambda: latest_run(path, given, once), lambda: not once and _is_recent(path))
+
+
+def _run_of_process(pid: int, given: "Overrides", once: bool) -> "WatchedRun":
+    from traineta.logs.owners import ProcessOwner
+
+    return _run_of(ProcessOwner(pid), given, once)
+
+
+def _run_of_slurm_job(job: str, given: "Overrides", once: bool) -> "WatchedRun":
+    """The run of a Slurm job. A whole array is one run, whose parts are its tasks."""
+    from traineta.cluster.arrays import query_array
+    from traineta.logs.owners import SlurmOwner
+    from traineta.logs.slurm_array import array_run
+
+    array = query_array(job) if job.isdecimal() else None
+    if array:
+        return _awaited(lambda: array_run(job, array, given), lambda: not once)
+    return _run_of(SlurmOwner(job), given, once)
+
+
+def _run_of(owner: "Owner", given: "Overrides", once: bool) -> "WatchedRun":
+    from traineta.logs.running import run_of
+
+    return _awaited(lambda: run_of(owner, given, once), lambda: not (once or owner.ending()))
 
 
 def _awaited(open_run: Callable[[], "WatchedRun"], may_come: Callable[[], bool]) -> "WatchedRun":
@@ -102,95 +126,63 @@ def _awaited(open_run: Callable[[], "WatchedRun"], may_come: Callable[[], bool])
                 raise
             if not pause_s:
                 print(f"traineta: waiting, since {error}", file=sys.stderr)
-            time.sleep(pause_s := min(max(1.1 * pause_s, 2 * POLL_S), LONGEST_JSON_GAP_S))
+            pause_s = min(max(1.1 * pause_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
+            time.sleep(pause_s)
 
 
 def _is_recent(path: Path) -> bool:
     return not path.exists() or time.time() - path.stat().st_mtime <= LONGEST_WAIT_S
 
 
-def _offer(as_json: bool, once: bool) -> "Owner | None":
+def _choose_a_training(as_json: bool, once: bool) -> "Owner | None":
     """Lists the user's trainings. On a terminal, it asks which one to follow."""
     from traineta.logs.running import trainings
     from traineta.views import wording
 
-    runs = [(run.owner, run) for run in trainings() if run.owner]
-    if not runs:
+    owned_runs = [(run.owner, run) for run in trainings() if run.owner]
+    if not owned_runs:
         raise TrainetaError("found no training of yours that writes a log; name a log or a folder")
-    results = [run.result(time.time()) for _, run in runs]
+    rows = [(owner, run, run.result(time.time())) for owner, run in owned_runs]
     if as_json:
-        found = zip(runs, results, strict=True)
-        listed = [
-            {"flag": owner.flag, "log": str(run.path), **run.to_dict(it)}
-            for (owner, run), it in found
+        listing = [
+            {"flag": owner.flag, "log": str(run.path), **run.to_dict(result)}
+            for owner, run, result in rows
         ]
-        print(json.dumps({"trainings": listed}))
+        print(json.dumps({"trainings": listing}))
         return None
-    for number, ((owner, run), result) in enumerate(zip(runs, results, strict=True), start=1):
+
+    owners_by_number = {}
+    for number, (owner, run, result) in enumerate(rows, start=1):
+        owners_by_number[str(number)] = owner
         print(f"{number}. traineta watch {owner.flag}  # {wording.printable(str(run.path))}")
         print(f"   {wording.one_line(result.status)}")
     if once or not (sys.stdin.isatty() and sys.stdout.isatty()):
         return None
-    answer = input("Which one is to be followed? Its number, or Enter for none: ").strip()
-    return {str(number): owner for number, (owner, _) in enumerate(runs, start=1)}.get(answer)
+    answer = input("Which one is to be followed? Its number, or Enter for none: ")
+    return owners_by_number.get(answer.strip())
 
 
-def _results(run: "WatchedRun", once: bool) -> Iterator["WatchResult"]:
-    while True:
-        try:
-            run.poll(to_the_end=once or time.time() - run.liveness.heard > SETTLED_S)
-        except (OSError, TrainetaError) as error:
-            logger.debug("assumed that the log is being rewritten, since %s", error)
-        yield (result := run.result(time.time()))
-        if once or result.is_over:
-            return
-        time.sleep(POLL_S)
-
-
-def _with_messages(
-    run: "WatchedRun", results: Iterator["WatchResult"], receivers: "Receivers"
-) -> Iterator["WatchResult"]:
-    from traineta.views.notify.outbox import Outbox
-    from traineta.views.notify.policy import Told
-
-    outbox, told = Outbox(receivers), Told()
-    with contextlib.closing(outbox):
-        for result in results:
-            told = outbox.tell_if_due(told, run.outlook(result, time.time()))
-            yield result
-
-
-def _print_json(run: "WatchedRun", results: Iterator["WatchResult"]) -> None:
-    printed, printed_at = None, 0.0
-    for result in results:
-        news = run.state.at, run.state.progress.checks, run.state.job.ended, result.state
-        if news != printed or time.time() - printed_at >= LONGEST_JSON_GAP_S:
-            printed, printed_at = news, time.time()
-            print(json.dumps(run.to_dict(result)), flush=True)
-
-
-def _show(run: "WatchedRun", results: Iterator["WatchResult"], once: bool) -> None:
-    from traineta.forecast.reasons import ENDINGS
-    from traineta.session.sinks.display import DisplaySink
+def _print_assumptions(run: "WatchedRun", once: bool) -> None:
+    """Prints what was assumed: with a single answer, or else beside the live display."""
     from traineta.views import wording
-    from traineta.views.choice import view_for_here
+
+    stream = sys.stdout if once else sys.stderr
+    for line in run.assumptions():
+        print(wording.printable(line), file=stream)
+
+
+def _print_answer(run: "WatchedRun", result: "WatchResult") -> None:
+    """Prints how the run ended or stands, and a warning if it will miss its limit."""
+    from traineta.forecast.reasons import ENDINGS
+    from traineta.views import wording
     from traineta.views.limit_warning import will_miss
 
-    for line in run.assumptions():
-        print(wording.printable(line), file=sys.stdout if once else sys.stderr)
-    if view := None if once else view_for_here():
-        run.session.add_sinks([DisplaySink(view)])
-    try:
-        for result in results:
-            if not result.is_over:
-                run.session.publish(time.time(), result.status)
-    finally:
-        run.session.close()
     status = result.status
-    print(
-        wording.closing(status, run.source.is_timed) if status.ended else wording.one_line(status)
-    )
-    if status.ended and run.owner and status.forecast.reason not in ENDINGS.values():
-        print(status.forecast.reason)
+    if status.ended:
+        print(wording.closing(status, run.source.is_timed))
+        if run.owner and status.forecast.reason not in ENDINGS.values():
+            print(status.forecast.reason)
+    else:
+        print(wording.one_line(status))
     if will_miss(status):
         print(wording.limit_warning(status))

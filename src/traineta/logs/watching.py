@@ -2,13 +2,14 @@
 
 import contextlib
 import math
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from traineta.cluster import slurm
 from traineta.cluster.allocation import recent_allocation
-from traineta.errors import logger
+from traineta.errors import TrainetaError, logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.reasons import KILLED
 from traineta.forecast.state import events
@@ -24,13 +25,18 @@ from traineta.logs.sources.table import TableSource
 from traineta.loops.overrides import Overrides
 from traineta.portable.guard import Guard
 from traineta.session import environment
-from traineta.session.pipeline import Session, Sink
-from traineta.session.sources.allocation import AllocationSource
-from traineta.session.sources.earlier_runs import HistorySource
+from traineta.session.options import Options
+from traineta.session.pipeline import Sink
+from traineta.session.setup import LiveSession
+from traineta.session.sinks.context import RunContext
+from traineta.session.sources.earlier_runs import Recall
 from traineta.views import wording
 from traineta.views.notify.outlook import Outlook, killed, outlook_of, stalled
 
 State = Literal["running", "finished", "stalled", "failed"]
+
+POLL_S = 0.5
+SETTLED_S = 10  # a last line that has stood this long is not being written
 
 
 @dataclass(frozen=True)
@@ -43,54 +49,40 @@ class WatchResult:
 
 
 class WatchedRun:
-    """A session whose source is a log."""
+    """A session whose source is a log.
+
+    The `owner`, where it is known, says whether the run lives, and in which Slurm job.
+    """
 
     def __init__(
         self, log: Log, given: Overrides, sinks: tuple[Sink, ...] = (), owner: Owner | None = None
     ) -> None:
-        """The `owner`, where it is known, tells whether the run lives, and in which Slurm job."""
-        self.path, self.owner = log.path, owner
-        self.source, self._guard = log.open(log.path, given), Guard()
+        self.path = log.path
+        self.owner = owner
+        self.source = log.open(log.path, given)
+        self.guard = Guard()
         started = self.source.started
-        self.session = Session(started, recorded_method(started.method), self._guard, [self.source])
+        method = recorded_method(started.method)
+        self.session = LiveSession(started, method, self.guard, [self.source])
         self.session.add_sinks(sinks)
+        self.session.plan_parts(given.parts)
         self.state = self.session.state
-        if given.parts:
-            self.session.apply(events.JobPlanned(0.0, given.parts))
         self.choice: str | None = None  # why this run, of several
+        self._owners_ending: tuple[events.Outcome, str] | None = None
 
     @property
     def has_journal(self) -> bool:
         return isinstance(self.source, JournalSource)
 
-    def add_context(self) -> None:
-        """Adds earlier runs, and the limit of its Slurm job, or of the one that this process is in.
-
-        A journal has its own. Other logs draw on those that were imported, by name or project.
-        """
-        if self.has_journal or isinstance(self.source, PartTableSource):
-            return
-        projects = [environment.project_folder(self.path.absolute()).name]
-        projects.append(environment.project_name())
-        started = self.state.started
-        method = recorded_method(started.method)
-        history = HistorySource(started, projects, self._guard, method, has_paces=False)
-        history.wait()
-        self.session.sources.append(history)
-        if job := self.owner.job if self.owner else slurm.own_job():
-            with contextlib.suppress(slurm.SlurmError):  # so that even one answer has the limit
-                recent_allocation(job)
-            self.session.sources.append(AllocationSource(job, self._guard))
-
-    def set_deadline(self, due: float) -> None:
-        self.state.started = replace(self.state.started, deadline=due)
-
     def poll(self, to_the_end: bool) -> None:
         """Reads what is new."""
-        self._ending = self.owner.ending() if self.owner else None  # first, for its last lines
-        self.source.to_the_end = to_the_end or self._ending is not None
+        # The owner is asked first, so that the last lines of one that has just ended are read.
+        if self.owner:
+            self._owners_ending = self.owner.ending()
+        self.source.to_the_end = to_the_end or self._owners_ending is not None
         self.session.poll()
-        if self.state.job.plan and isinstance(self.source, TableSource):  # now that it has rows
+        # Only a table's rows show that it holds one fit, so this cannot be refused any sooner.
+        if self.state.job.plan and isinstance(self.source, TableSource):
             raise LogError(
                 f"{self.path} holds one fit, so --parts does not apply; watch the output"
             )
@@ -99,72 +91,164 @@ class WatchedRun:
         self.state.started = replace(self.state.started, time=began)
 
     def result(self, now: float) -> WatchResult:
-        """`now` is in POSIX seconds. A run that has gone silent is not counted down."""
-        state, outcome = self.state, self.source.outcome
-        ending = None if outcome else self._ending
-        outcome = ending[0] if ending else outcome
-        life = None if outcome else self.liveness.life_at(now)
-        life = "stalled" if life == "died" and self.owner else life
-        is_silent = life in ("stalled", "died")
-        if outcome and not state.ended:  # a log may yet go on, so its own state stays open
-            state = state.after(events.Ended(state.at, outcome))
-        elapsed_s = state.at if is_silent else max(now - self.liveness.began, state.at)
-        status = self.session.status(elapsed_s, state)
-        forecast = status.forecast
-        found: State = "stalled" if is_silent else "running"
-        if outcome:
-            found = "finished" if outcome == "finished" else "failed"
-            forecast = replace(forecast, reason=ending[1]) if ending else forecast
-        elif is_silent:
-            silence = wording.duration(now - self.liveness.heard)
-            reason = f"The run has written nothing for {silence}, so it has stalled or ended."
-            if life == "died" and self.liveness.place.pid:
-                found, reason = "failed", KILLED
-            forecast = replace(forecast, reason=reason, remaining=None)
-        elif not (forecast.remaining or self.has_journal or status.job):
-            forecast = replace(forecast, reason=_what_is_missing(status))
-        return WatchResult(found, replace(status, forecast=forecast), life in (None, "died"))
+        """How the run stands at `now`, in POSIX seconds. A silent run is not counted down."""
+        if self.source.outcome:
+            return self._ended(now, self.source.outcome)
+        if self._owners_ending:
+            outcome, reason = self._owners_ending
+            result = self._ended(now, outcome)
+            return replace(result, status=_with_reason(result.status, reason))
+        life = self.liveness.life_at(now)
+        if life == "died" and not self.owner:
+            return self._silent(now, has_died=True)
+        if life in ("stalled", "died"):
+            return self._silent(now, has_died=False)
+        return self._running(now)
 
     def outlook(self, result: WatchResult, now: float) -> Outlook:
-        """The run as messages tell of it."""
-        last = outlook_of(result.status)
+        """The run as messages describe it."""
+        outlook = outlook_of(result.status)
         if result.is_over and not result.status.ended:
-            return killed(last)
-        if self._ending and result.state == "failed":  # as Slurm gives it
-            return replace(last, ending=f"{last.ending} {self._ending[1]}")
-        return stalled(last, now - self.liveness.heard) if result.state == "stalled" else last
+            return killed(outlook)
+        if self._owners_ending and result.state == "failed":
+            _, reason = self._owners_ending
+            return replace(outlook, ending=f"{outlook.ending} {reason}")
+        if result.state == "stalled":
+            return stalled(outlook, now - self.liveness.heard)
+        return outlook
 
     def assumptions(self) -> list[str]:
-        """Sentences, each with the flag that overrides it."""
+        """What was assumed of the run: sentences, each with the flag that overrides it."""
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
-        notes = [f"Assumed: {text}." for text in (self.choice, *self.source.notes) if text]
-        is_read = plan.metric or (
-            plan.read_from and (self.state.progress.batches or not self.state.job.groups)
-        )
-        assumed = wording.assumed(plan, "--max-epochs") if is_read else None
-        return [*filter(None, (assumed, self.source.example)), *notes]
+        shows_a_fit = self.state.progress.batches or not self.state.job.groups
+        sentences: list[str | None] = []
+        if plan.metric or (plan.read_from and shows_a_fit):
+            sentences.append(wording.assumed(plan, "--max-epochs"))
+        sentences.append(self.source.example)
+        sentences += [f"Assumed: {note}." for note in (self.choice, *self.source.notes) if note]
+        return [sentence for sentence in sentences if sentence]
 
     def to_dict(self, result: WatchResult) -> dict[str, Any]:
         """The JSON of `traineta watch`."""
-        state, status, last = self.state, result.status, self.source.last_value(self.state)
-        schedule = schedule_ahead(state.plan, state.progress)
-        checks, max_checks = schedule.checks, schedule.max_checks
-        if state.plan.read_from and not state.progress.validates:
-            checks, max_checks = math.floor(status.position.done), status.position.cap
-        if status.job and not self.source.has_fit:
-            checks, max_checks = 0, None
+        status = result.status
+        checks, max_checks = self._checks_and_cap(status)
+        last_value = self.source.last_value(self.state)
+        if last_value is not None and not math.isfinite(last_value):
+            last_value = None
         return {
             "state": result.state,
             "checks": checks,
             "max_checks": max_checks,
             "patience": self.source.patience,
-            "metric": state.metric,
-            "mode": state.mode or "min",
-            "last": last if last is not None and math.isfinite(last) else None,
+            "metric": self.state.metric,
+            "mode": self.state.mode or "min",
+            "last": last_value,
             **status.forecast.to_dict(),
-            "fit_chance": status.limit and status.limit.chance,
+            "fit_chance": status.limit.chance if status.limit else None,
             "assumptions": self.assumptions(),
         }
+
+    def _age_s(self, now: float) -> float:
+        return max(now - self.liveness.began, self.state.at)
+
+    def _ended(self, now: float, outcome: events.Outcome) -> WatchResult:
+        state = self.state
+        if not state.ended:
+            # A log may yet go on, so the session's own state stays open.
+            state = state.after(events.Ended(state.at, outcome))
+        status = self.session.status(self._age_s(now), state)
+        return WatchResult("finished" if outcome == "finished" else "failed", status, is_over=True)
+
+    def _silent(self, now: float, has_died: bool) -> WatchResult:
+        status = self.session.status(self.state.at)
+        status = replace(status, forecast=replace(status.forecast, remaining=None))
+        if has_died and self.liveness.place.pid:
+            return WatchResult("failed", _with_reason(status, KILLED), is_over=True)
+        silence = wording.duration(now - self.liveness.heard)
+        reason = f"The run has written nothing for {silence}, so it has stalled or ended."
+        return WatchResult("stalled", _with_reason(status, reason), is_over=has_died)
+
+    def _running(self, now: float) -> WatchResult:
+        status = self.session.status(self._age_s(now))
+        if not (status.forecast.remaining or self.has_journal or status.job):
+            status = _with_reason(status, _what_is_missing(status))
+        return WatchResult("running", status, is_over=False)
+
+    def _checks_and_cap(self, status: Status) -> tuple[float, float | None]:
+        if status.job and not self.source.has_fit:
+            return 0, None
+        if self.state.plan.read_from and not self.state.progress.validates:
+            return math.floor(status.position.done), status.position.cap
+        schedule = schedule_ahead(self.state.plan, self.state.progress)
+        return schedule.checks, schedule.max_checks
+
+
+class LogWatcher:
+    """Looks at a watched run again and again, and passes each result to the standard sinks."""
+
+    def __init__(self, run: WatchedRun, options: Options) -> None:
+        self._run = run
+        self._options = options
+        self.slurm_job: str | None = None
+        # A journal holds its own earlier runs and limit, and a table of parts has no use for them.
+        if not (run.has_journal or isinstance(run.source, PartTableSource)):
+            self._read_history()
+            self._read_allocation()
+        if options.deadline:
+            run.state.started = replace(run.state.started, deadline=options.deadline)
+
+    def follow(self, once: bool) -> WatchResult:
+        """Follows the run until it is over, or for one look, and returns the last result."""
+        run = self._run
+        session = run.session
+        session.go_live(RunContext(run.state.started, self._options, run.guard, watcher=self))
+        try:
+            while True:
+                self._result = self._look(once)
+                if once or self._result.is_over:
+                    break
+                session.publish(time.time(), self._result.status)
+                time.sleep(POLL_S)
+            session.publish_end(self._result.status)
+        finally:
+            session.close()
+        return self._result
+
+    def milestone(self) -> object:
+        """A value that changes whenever the run has moved on, stalled or ended."""
+        state = self._run.state
+        return state.at, state.progress.checks, state.job.ended, self._result.state
+
+    def facts(self) -> dict[str, Any]:
+        """The run at the latest look, as `traineta watch --json` prints it."""
+        return self._run.to_dict(self._result)
+
+    def outlook(self) -> Outlook:
+        """The run at the latest look, as messages describe it."""
+        return self._run.outlook(self._result, time.time())
+
+    def _read_history(self) -> None:
+        """Waits for the curves of the logs that were imported, by name or by project."""
+        logs_project = environment.project_folder(self._run.path.absolute()).name
+        history = self._run.session.use_history(Recall(paces=False), [logs_project])
+        history.wait()
+
+    def _read_allocation(self) -> None:
+        """Asks for the limit of the run's Slurm job, or of the one that this process is in."""
+        owner = self._run.owner
+        self.slurm_job = owner.job if owner else slurm.own_job()
+        if self.slurm_job:
+            # The session would ask from a thread, which is too late for a single answer.
+            with contextlib.suppress(slurm.SlurmError):
+                recent_allocation(self.slurm_job)
+
+    def _look(self, once: bool) -> WatchResult:
+        is_settled = time.time() - self._run.liveness.heard > SETTLED_S
+        try:
+            self._run.poll(to_the_end=once or is_settled)
+        except (OSError, TrainetaError) as error:
+            logger.debug("assumed that the log is being rewritten, since %s", error)
+        return self._run.result(time.time())
 
 
 def latest_run(
@@ -176,10 +260,15 @@ def latest_run(
     run.poll(to_the_end)
     if len(logs) > 1:
         latest = logs[-1].path
-        latest = latest.relative_to(path) if latest.is_relative_to(path) else latest
+        if latest.is_relative_to(path):
+            latest = latest.relative_to(path)
         run.choice = f"of {len(logs)} runs, {latest} is the latest (name another)"
     logger.debug("reading %s. %s", without_login(run.path), " ".join(run.assumptions()))
     return run
+
+
+def _with_reason(status: Status, reason: str) -> Status:
+    return replace(status, forecast=replace(status.forecast, reason=reason))
 
 
 def _what_is_missing(status: Status) -> str:

@@ -19,13 +19,10 @@ from traineta.monitor.nodes import NodeAggregator
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
-from traineta.session import environment
 from traineta.session.options import Options, started_now
-from traineta.session.pipeline import Session
+from traineta.session.setup import LiveSession
 from traineta.session.sinks.context import RunContext
-from traineta.session.sinks.standard import open_sinks
-from traineta.session.sources.allocation import AllocationSource
-from traineta.session.sources.earlier_runs import HistorySource
+from traineta.session.sources.earlier_runs import Recall
 
 SHORTEST_TICK_S = 0.1
 LONGEST_TICK_S = 2.0
@@ -45,38 +42,39 @@ class Monitor:
         guard: Guard,
         role: NodeRole | None = None,
     ) -> None:
-        """With a `role` that does not lead, it only reports to the monitor that does."""
-        self._feed, self._conditions, self._guard = feed, conditions, guard
+        """Sets up the session. With a `role` that does not lead, it reports to the leader."""
+        self._feed = feed
+        self._conditions = conditions
+        self._guard = guard
         self._tree = ProcessTree(feed.pid, feed.parent)
-        reports_to = role.folder / "nodes" if role and not role.leads else None
+        self._load: Callable[[], Load] | None = None
+        self._published_at = 0.0
+
+        reports_to = None
         self._nodes = None
-        if feed.folder and not reports_to:
+        if role and not role.leads:
+            reports_to = role.folder / "nodes"
+        elif feed.folder:
             self._nodes = NodeAggregator(feed.folder, feed.began, role.node if role else "")
         self.progress = CommandProgress(
             feed, given, _with_flags(given, job), job.epochs, self._nodes
         )
         self._stated_rule = self.progress.first_plan.stop
+
         started = started_now(self.progress.first_plan, options)
         started = replace(started, time=feed.began, place=replace(started.place, pid=feed.parent))
         context = RunContext(started, options, guard, reports_to)
-        self.session = Session(started, options.method, guard)
+        self.session = LiveSession(started, options.method, guard)
         self.state = self.session.state
-        self.session.add_sinks(open_sinks(context))
-        self.session.apply(events.Launched(0.0, job.epochs))
-        if given.parts:
-            self.session.apply(events.JobPlanned(0.0, given.parts))
+        history = None
         if context.speaks_for_job:
-            project, learns = [environment.project_name()], given.patience != 0
-            history = HistorySource(
-                started, project, guard, options.method, learns_rule=learns, recalls_jobs=True
-            )
-            history.wait(timeout_s=0.5)
-            self.session.sources.append(history)
-        if context.speaks_for_job and started.place.slurm_job:
-            self.session.sources.append(AllocationSource(started.place.slurm_job, guard))
+            history = self.session.use_history(Recall(rule=given.patience != 0, last_job=True))
+        self.session.go_live(context)
         self.session.sources.append(self.progress)
-        self._load: Callable[[], Load] | None = None
-        self._published_at = 0.0
+        self.session.apply(events.Launched(0.0, job.epochs))
+        self.session.plan_parts(given.parts)
+        if history:
+            history.wait(timeout_s=0.5)
 
     def ticks(self) -> Iterator[float]:
         """Looks at the child until it has exited, and gives its age each time."""

@@ -15,7 +15,8 @@ from traineta.portable.ranks import count_in
 from traineta.views.notify import receivers
 
 PARTIAL_RUN = "TRAINETA_PARTIAL_RUN"
-COMMENT, TIGHTEN = "TRAINETA_SLURM_COMMENT", "TRAINETA_SLURM_TIGHTEN"
+COMMENT = "TRAINETA_SLURM_COMMENT"
+TIGHTEN = "TRAINETA_SLURM_TIGHTEN"
 
 
 def is_disabled() -> bool:
@@ -28,25 +29,38 @@ def is_train_job() -> bool:
 
 
 def user() -> str:
-    return next(filter(None, map(os.environ.get, ("USER", "LOGNAME", "USERNAME"))), "")
+    """The user's login name, or an empty string if no variable holds it."""
+    for variable in ("USER", "LOGNAME", "USERNAME"):
+        if name := os.environ.get(variable):
+            return name
+    return ""
 
 
 def place() -> Place:
-    restarts = count_in("SLURM_RESTART_COUNT") or 0
-    is_monitored = monitor_folder() is not None
-    host, job = platform.node(), slurm.own_job()
-    tasks = count_in("SLURM_ARRAY_TASK_COUNT")
-    pid, notifies = os.getpid(), bool(os.environ.get(receivers.VARIABLE))
-    return Place(host, user(), pid, job, restarts, is_monitored, pid_namespace(), tasks, notifies)
+    """The machine, process and Slurm job of a run that starts here."""
+    return Place(
+        host=platform.node(),
+        user=user(),
+        pid=os.getpid(),
+        slurm_job=slurm.own_job(),
+        restarts=count_in("SLURM_RESTART_COUNT") or 0,
+        is_monitored=monitor_folder() is not None,
+        pid_namespace=pid_namespace(),
+        array_tasks=count_in("SLURM_ARRAY_TASK_COUNT"),
+        notifies=bool(os.environ.get(receivers.VARIABLE)),
+    )
 
 
 def monitor_folder() -> Path | None:
     """Where to report to the traineta command that runs this process, if it is on this machine."""
     folder = os.environ.get(MONITOR)
-    return Path(folder) if folder and Path(folder).is_dir() else None
+    if folder and Path(folder).is_dir():
+        return Path(folder)
+    return None
 
 
 def is_partial_run() -> bool:
+    """Whether this process is in the short run by which `traineta estimate` times a job."""
     return os.environ.get(PARTIAL_RUN) == "1"
 
 
@@ -55,7 +69,7 @@ def names_a_database() -> bool:
 
 
 def node_count() -> int:
-    """Of the Slurm step or job that this process is in."""
+    """The number of nodes of the Slurm step or job that this process is in."""
     return count_in("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES") or 1
 
 
@@ -72,7 +86,8 @@ def _notebook() -> str | None:
 
 def workload_name(script: Path | None = None) -> str:
     """The project's folder and the script, such as "vision/train"; by default this process's."""
-    script = script or Path(main_script() or _notebook() or "interactive")
+    if script is None:
+        script = Path(main_script() or _notebook() or "interactive")
     with contextlib.suppress(OSError):  # the working folder may be gone
         script = script.resolve()
     stem = script.parent.name if script.stem == "__main__" else script.stem
@@ -89,4 +104,7 @@ def project_name() -> str:
 
 def project_folder(file: Path) -> Path:
     """The repository that a file is in, or else its folder."""
-    return next((path for path in file.parents if (path / ".git").exists()), file.parent)
+    for folder in file.parents:
+        if (folder / ".git").exists():
+            return folder
+    return file.parent

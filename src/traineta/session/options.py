@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from typing import TypedDict
 
 from traineta import arguments
@@ -34,7 +35,7 @@ class Keywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
-    """The same, checked."""
+    """The checked keywords, and what the commands add to them."""
 
     time_limit_s: float | None
     method: Method
@@ -48,6 +49,8 @@ class Options:
     notify: Receivers | None = None  # None leaves it to TRAINETA_NOTIFY
     deadline: float | None = None  # POSIX seconds
     speaks_for_job: bool = True  # to Slurm, to Kubeflow, to a shared history and in messages
+    json_file: Path | None = None  # of `traineta run`
+    prints_json: bool = False  # as `traineta watch --json` does
 
 
 def checked_options(
@@ -63,24 +66,31 @@ def checked_options(
     max_time: float | timedelta | None = None,
     notify: Notify = None,
 ) -> Options:
-    """The options that the keywords give. A wrong one raises."""
+    """The options that the keywords give. A wrong keyword raises."""
     arguments.optional("name", name, isinstance(name, str) and bool(name), "a non-empty string")
     arguments.optional("on_forecast", on_forecast, callable(on_forecast), "a function")
     arguments.optional("clock", clock, callable(clock), "a function that gives seconds")
     arguments.switch("record", record)
     arguments.switch("display", display)
     return Options(
-        time_limit_s=None if time_limit is None else arguments.duration("time_limit", time_limit),
+        time_limit_s=seconds_or_none("time_limit", time_limit),
         method=method_named(method),
-        lr_plan=None if lr_plan is None else _rates(lr_plan),
+        lr_plan=_rates(lr_plan),
         name=name,
         record=record,
         display=display,
         on_forecast=on_forecast,
         clock=clock,
-        max_time_s=None if max_time is None else arguments.duration("max_time", max_time),
+        max_time_s=seconds_or_none("max_time", max_time),
         notify=receivers_in(notify, "notify"),
     )
+
+
+def seconds_or_none(keyword: str, duration: float | timedelta | None) -> float | None:
+    """The seconds in an optional keyword that is a duration. A wrong one raises."""
+    if duration is None:
+        return None
+    return arguments.duration(keyword, duration)
 
 
 def plain_keywords(options: Options) -> Keywords:
@@ -102,8 +112,9 @@ def plain_keywords(options: Options) -> Keywords:
 def started_now(plan: Plan, options: Options) -> events.Started:
     """The header of a run that starts in this process."""
     now = time.time()
+    moment = datetime.fromtimestamp(now, timezone.utc)
     return events.Started(
-        run_id=f"{datetime.fromtimestamp(now, timezone.utc):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}",
+        run_id=f"{moment:%Y%m%d-%H%M%S}-{os.urandom(4).hex()}",
         name=options.name or environment.workload_name(),
         time=now,
         method=options.method.name,
@@ -115,16 +126,19 @@ def started_now(plan: Plan, options: Options) -> events.Started:
 
 def with_options(plan: Plan, options: Options) -> Plan:
     """The plan, with what only the keywords tell of it."""
-    max_times = (it for it in (plan.max_time_s, options.max_time_s) if it is not None)
+    max_times_s = (plan.max_time_s, options.max_time_s)
     return replace(
         plan,
         lr_plan=options.lr_plan or plan.lr_plan,
         time_limit_s=options.time_limit_s or plan.time_limit_s,
-        max_time_s=min(max_times, default=None),
+        max_time_s=min((seconds for seconds in max_times_s if seconds is not None), default=None),
     )
 
 
-def _rates(lr_plan: Iterable[float]) -> tuple[float, ...] | None:
-    listed = isinstance(lr_plan, Iterable) and not isinstance(lr_plan, str)
-    arguments.optional("lr_plan", lr_plan, listed, "a list with the learning rate at each check")
-    return tuple(arguments.amount("each rate of lr_plan", rate) for rate in lr_plan) or None
+def _rates(lr_plan: Iterable[float] | None) -> tuple[float, ...] | None:
+    if lr_plan is None:
+        return None
+    is_a_list = isinstance(lr_plan, Iterable) and not isinstance(lr_plan, str)
+    arguments.optional("lr_plan", lr_plan, is_a_list, "a list with the learning rate at each check")
+    rates = tuple(arguments.amount("each rate of lr_plan", rate) for rate in lr_plan)
+    return rates or None

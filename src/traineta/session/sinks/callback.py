@@ -12,10 +12,13 @@ from traineta.session.sinks.context import RunContext
 class CallbackSink(Sink):
     """Calls a function at each check, every few seconds and at the end, even if it has raised."""
 
-    doing, gap_s, wants_checks = "call on_forecast", 0.25, True
+    doing = "call on_forecast"
+    gap_s = 0.25
+    wants_checks = True
 
     def __init__(self, function: Callable[[Forecast], object], guard: Guard) -> None:
-        self._function, self._guard = function, guard
+        self._function = function
+        self._guard = guard
 
     def show(self, status: Status) -> None:
         try:
@@ -28,5 +31,8 @@ class CallbackSink(Sink):
 
 
 def open_callback(context: RunContext) -> Sink | None:
+    """Opens the sink for `on_forecast`, if the user gave one."""
     on_forecast = context.options.on_forecast
-    return CallbackSink(on_forecast, context.guard) if on_forecast else None
+    if not on_forecast:
+        return None
+    return CallbackSink(on_forecast, context.guard)

@@ -23,23 +23,24 @@ class DisplaySink(Sink):
     """Feeds a view. An OSError is passed over, since there is then nowhere left to tell of it."""
 
     def __init__(self, view: View) -> None:
-        self._view, self.gap_s = view, view.gap_s
-        self._smoother, self._limit_warning = DisplaySmoother(), LimitWarning()
+        self.gap_s = view.gap_s
+        self._view = view
+        self._smoother = DisplaySmoother()
+        self._limit_warning = LimitWarning()
         self._shift: Shift | None = None
-        self._shifts_announced, self._quiet_until_s = 0, 0.0
+        self._shifts_announced = 0
+        self._quiet_until_s = 0.0
         self._assumed: object = None
 
     def record(self, event: events.Event, state: RunState) -> None:
         """Says what is assumed of a command that is read from its output, when that changes."""
         plan = state.plan
-        assumed = plan.metric, plan.stop, plan.rule_dropped
-        if (
-            state.launched
-            and plan.read_from
-            and state.job.begun < 2  # each fold would say it again
-            and assumed != self._assumed
-            and _is_settled(event, state)
-        ):
+        if not (state.launched and plan.read_from):
+            return
+        if state.job.begun >= 2:  # each fold would say it again
+            return
+        assumed = (plan.metric, plan.stop, plan.rule_dropped)
+        if assumed != self._assumed and _is_settled(event, state):
             self._assumed = assumed
             self._announce(wording.assumed(plan, "--epochs"))
 
@@ -61,7 +62,7 @@ class DisplaySink(Sink):
             self._view.close()
 
     def _announce_shift(self, status: Status) -> None:
-        """Ever more rarely, since the pace on a shared machine may never settle."""
+        """Announces a new pace, ever more rarely: on a shared machine it may never settle."""
         if status.elapsed_s < self._quiet_until_s:
             self._smoother = DisplaySmoother()
             return
@@ -70,21 +71,38 @@ class DisplaySink(Sink):
         self._announce(wording.shift(status))
 
     def _announce(self, line: str) -> None:
-        """What is shown next owes nothing to what was before."""
+        """Prints a line that stays, and starts the smoothing anew."""
         self._smoother = DisplaySmoother()
         with contextlib.suppress(OSError):
             write_line(sys.stderr, f"{wording.OUR_PREFIX} {line}")
+
+
+class WatchedDisplaySink(DisplaySink):
+    """The display of a watched run, whose end `traineta watch` prints as its answer."""
+
+    def finish(self, status: Status) -> None:
+        """Leaves out the closing line."""
 
 
 def _is_settled(event: events.Event, state: RunState) -> bool:
     """Whether a command has shown a value, or has had the time to."""
     if not isinstance(event, events.Reached):
         return isinstance(event, events.Checking)
-    done, first = event.done - state.plan.start_step, state.timeline.marks[0]
-    is_first_end = done == 1  # whose values are about to come
-    return done >= 2 or (event.at - first.at >= SILENT_S and not is_first_end)
+    done = event.done - state.plan.start_step
+    if done >= 2:
+        return True
+    if done == 1:  # the values of the first epoch are about to come
+        return False
+    return event.at - state.timeline.marks[0].at >= SILENT_S
 
 
 def open_display(context: RunContext) -> Sink | None:
-    view = view_for_here() if context.options.display and not context.reports_to else None
-    return DisplaySink(view) if view else None
+    """Opens the view that suits standard error, unless a monitor shows the run."""
+    if context.reports_to or not context.options.display:
+        return None
+    view = view_for_here()
+    if view is None:
+        return None
+    if context.watcher:
+        return WatchedDisplaySink(view)
+    return DisplaySink(view)

@@ -6,12 +6,15 @@ from typing import TextIO
 
 from traineta.forecast.status import Status
 from traineta.session.pipeline import Sink
+from traineta.session.sinks.context import RunContext
 
 
 class JsonFileSink(Sink):
-    """One JSON object a line, at each check, every few seconds and at the end."""
+    """Writes one JSON object a line, at each check, every few seconds and at the end."""
 
-    doing, gap_s, wants_checks = "write its --json-file", 0.25, True
+    doing = "write its --json-file"
+    gap_s = 0.25
+    wants_checks = True
 
     def __init__(self, path: Path, has_deadline: bool) -> None:
         self._has_deadline = has_deadline
@@ -20,7 +23,7 @@ class JsonFileSink(Sink):
     def show(self, status: Status) -> None:
         facts = status.forecast.to_dict()
         if self._has_deadline:
-            facts["fit_chance"] = status.limit and status.limit.chance
+            facts["fit_chance"] = status.limit.chance if status.limit else None
         print(json.dumps(facts), file=self._file)
 
     def finish(self, status: Status) -> None:
@@ -28,3 +31,15 @@ class JsonFileSink(Sink):
 
     def close(self) -> None:
         self._file.close()
+
+
+def open_json_file(context: RunContext) -> Sink | None:
+    """Opens the `--json-file`, if one is named. One that cannot be written costs a warning."""
+    options = context.options
+    if options.json_file is None:
+        return None
+    try:
+        return JsonFileSink(options.json_file, has_deadline=options.deadline is not None)
+    except OSError as error:
+        context.guard.absorb(error, JsonFileSink.doing)
+        return None

@@ -8,20 +8,23 @@ from traineta.session import environment
 from traineta.session.pipeline import Sink
 from traineta.session.sinks.context import RunContext
 
-GAP_S, LAST_POST_TIMEOUT_S = 5.0, 2.5
+GAP_S = 5.0
+LAST_POST_TIMEOUT_S = 2.5
 
 
 class KubeflowSink(Sink):
     """Holds the latest status for a thread that posts it."""
 
-    doing, gap_s = "tell Kubeflow", 0.25
+    doing = "tell Kubeflow"
+    gap_s = 0.25
 
     def __init__(self, context: RunContext) -> None:
         import encodings.idna  # noqa: F401  # or the thread would import it, for the host's name
 
         from traineta.cluster import kubeflow  # TLS is slow to load
 
-        self._send, self._metrics = kubeflow.post, context.metrics
+        self._send = kubeflow.post
+        self._metrics = context.metrics
         self._latest: tuple[Status, float] | None = None
         self._task = PeriodicTask(self.doing, context.guard, self._post, GAP_S, self._post)
 
@@ -35,10 +38,14 @@ class KubeflowSink(Sink):
         self._task.close(LAST_POST_TIMEOUT_S)
 
     def _post(self) -> float:
-        if latest := self._latest:
-            self._send(latest[0], time.time() - latest[1], self._metrics.copy())
+        if self._latest:
+            status, shown_at = self._latest
+            self._send(status, time.time() - shown_at, self._metrics.copy())
         return GAP_S
 
 
 def open_kubeflow(context: RunContext) -> Sink | None:
-    return KubeflowSink(context) if context.speaks_for_job and environment.is_train_job() else None
+    """Opens the reports to Kubeflow, in a TrainJob that the run speaks for."""
+    if context.speaks_for_job and environment.is_train_job():
+        return KubeflowSink(context)
+    return None

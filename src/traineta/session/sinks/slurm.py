@@ -13,17 +13,23 @@ from traineta.session.pipeline import Sink
 from traineta.session.sinks.context import RunContext
 from traineta.views import wording
 
-FIRST_GAP_S, SHORTEST_COMMENT_GAP_S, LONGEST_COMMENT_GAP_S = 3.0, 60.0, 600.0
+FIRST_GAP_S = 3.0
+RETRY_GAP_S = 1.0  # while there is no forecast to act on
+SHORTEST_COMMENT_GAP_S = 60.0
+LONGEST_COMMENT_GAP_S = 600.0
 LAST_COMMENT_TIMEOUT_S = 2.5
 # A limit cannot be raised again. So it is lowered late, by much or not at all, and with room.
-TIGHTEN_FROM, TIGHTEN_BELOW, TIGHTEN_ROOM = 0.25, 0.7, 1.25
+TIGHTEN_FROM = 0.25  # the share of the run that must be done
+TIGHTEN_BELOW = 0.7  # the new limit must be under this share of the old
+TIGHTEN_ROOM = 1.25  # times the longest that the run may yet take
 _SIGNATURE = "traineta: "
 
 
 class SlurmSink(Sink):
     """Holds the latest status for threads that talk to Slurm."""
 
-    doing, gap_s = "reach Slurm", 0.25
+    doing = "reach Slurm"
+    gap_s = 0.25
 
     def __init__(self, job: str, guard: Guard, comments: bool, tightens: bool) -> None:
         self._job = job
@@ -46,33 +52,43 @@ class SlurmSink(Sink):
             task.close(LAST_COMMENT_TIMEOUT_S)
 
     def _comment(self) -> float:
-        """Sets the Comment, after the user's own."""
+        """Sets the Comment, after the user's own, and returns the seconds until the next."""
         status = self._status
-        if not (status and (status.forecast.remaining or status.ended)):
-            return 1.0
-        own = recent_allocation(self._job).comment.partition(_SIGNATURE)[0].rstrip()
-        slurm.set_comment(self._job, f"{own} {_SIGNATURE}{wording.comment(status)}".lstrip())
+        if status is None or not (status.forecast.remaining or status.ended):
+            return RETRY_GAP_S
+        old_comment = recent_allocation(self._job).comment
+        users_comment = old_comment.partition(_SIGNATURE)[0].rstrip()
+        comment = f"{users_comment} {_SIGNATURE}{wording.comment(status)}"
+        slurm.set_comment(self._job, comment.lstrip())
         return min(max(status.elapsed_s / 20, SHORTEST_COMMENT_GAP_S), LONGEST_COMMENT_GAP_S)
 
     def _tighten(self) -> float:
+        """Lowers a limit that is far too long, and returns the seconds until the next try."""
         status = self._status
         if not (status and status.limit and status.forecast.remaining):
-            return 1.0
-        is_unsure = status.job and status.job.is_partial
-        if is_unsure or (status.forecast.fraction or 0) < TIGHTEN_FROM:
-            return 1.0
-        held = recent_allocation(self._job)
+            return RETRY_GAP_S
+        may_have_more_parts = status.job and status.job.is_partial
+        share_done = status.forecast.fraction or 0
+        if may_have_more_parts or share_done < TIGHTEN_FROM:
+            return RETRY_GAP_S
+        allocation = recent_allocation(self._job)
+        used_s = time.time() - allocation.began
         ahead_s = TIGHTEN_ROOM * status.forecast.remaining.quantile(1)
-        wanted_s = time_to_ask(time.time() - held.began + ahead_s, held.signal_lead_s)
-        if held.ends and wanted_s < TIGHTEN_BELOW * (held.ends - held.began):
+        wanted_s = time_to_ask(used_s + ahead_s, allocation.signal_lead_s)
+        if allocation.ends and wanted_s < TIGHTEN_BELOW * (allocation.ends - allocation.began):
             slurm.set_limit(self._job, wanted_s)
+            # The answer that is kept still has the old limit.
             recent_allocation(self._job, longest_age_s=0)
         return LONGEST_AGE_S
 
 
 def open_slurm(context: RunContext) -> Sink | None:
+    """Opens the sink for the run's Slurm job, if comments or tightening are switched on."""
     job = context.started.place.slurm_job
-    comments, tightens = map(slurm.is_switched_on, (environment.COMMENT, environment.TIGHTEN))
-    if job and context.speaks_for_job and (comments or tightens):
-        return SlurmSink(job, context.guard, comments, tightens)
-    return None
+    if not (job and context.speaks_for_job):
+        return None
+    comments = slurm.is_switched_on(environment.COMMENT)
+    tightens = slurm.is_switched_on(environment.TIGHTEN)
+    if not (comments or tightens):
+        return None
+    return SlurmSink(job, context.guard, comments, tightens)

@@ -15,17 +15,20 @@ class AllocationSource(Source):
 
     def __init__(self, job: str, guard: Guard) -> None:
         self._job = job
-        self._told: object = None
+        self._reported: object = None
         self._task = PeriodicTask("reach Slurm", guard, self._ask, 0.0)
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
-        job, zero = known_allocation(self._job), state.started.time
-        if job and (job, zero) != self._told:
-            self._told = job, zero
-            ends_at = job.ends - zero if job.ends else None
-            yield events.Allocated(
-                state.at, job.began - zero, ends_at, job.hosts, job.signal_lead_s
-            )
+        allocation = known_allocation(self._job)
+        run_began = state.started.time
+        if not allocation or (allocation, run_began) == self._reported:
+            return
+        self._reported = (allocation, run_began)
+        began_at = allocation.began - run_began
+        ends_at = allocation.ends - run_began if allocation.ends else None
+        yield events.Allocated(
+            state.at, began_at, ends_at, allocation.hosts, allocation.signal_lead_s
+        )
 
     def finish(self, state: RunState, ended: events.Ended) -> tuple[()]:
         self._task.close()

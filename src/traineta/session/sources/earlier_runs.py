@@ -1,7 +1,7 @@
 """What the earlier runs of a workload tell of this one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import median
 
 from traineta.forecast.methods import Method
@@ -19,135 +19,169 @@ from traineta.portable.patience import Patience
 from traineta.session import environment
 from traineta.session.pipeline import Source
 
-LATEST_RUNS, LATEST_RUNS_IF_REQUEUED = 24, 200
+LATEST_RUNS = 24
+LATEST_RUNS_IF_REQUEUED = 200
 PACED_RUNS = 3
 
 
+@dataclass(frozen=True)
+class Recall:
+    """What a run draws from the history, beside curves."""
+
+    paces: bool = True  # without these, curves are all that it draws of its earlier runs
+    rule: bool = True  # the rule by which earlier runs ended, for a run that states none
+    last_job: bool = False  # the parts that the last job had
+
+
 class HistorySource(Source):
-    """Reads the history in a thread, and replays its curves under each rule that the run has."""
+    """Reads the history in a thread, and replays its curves under each rule that the run has.
+
+    The curves of `other_names`, such as a project's imported logs, stand in until the run's own
+    name has any.
+    """
 
     def __init__(
         self,
         started: events.Started,
-        others: Sequence[str],
+        other_names: Sequence[str],
         guard: Guard,
         method: Method,
-        has_paces: bool = True,
-        learns_rule: bool = True,
-        recalls_jobs: bool = False,
+        recall: Recall | None = None,
     ) -> None:
-        """The curves of the `others` names, such as a project's imported logs, stand in until the
-        run's own name has any. Without `has_paces`, only curves are taken. With `learns_rule`, so
-        is the rule by which earlier runs ended, for a run that states none. With
-        `recalls_jobs`, so are the parts of the last job.
-        """
-        self._started, self._has_paces = started, has_paces
-        self._learns_rule, self._forecaster = learns_rule, method.stop
+        self._started = started
+        self._recall = recall or Recall()
+        self._forecaster = method.stop
         self._answered: object = None
-        self._awaits_jobs = recalls_jobs
-        read, most = earlier_runs.read_summaries, LATEST_RUNS
+        self._awaits_last_job = self._recall.last_job
+
+        read_summaries = earlier_runs.read_summaries
         if environment.names_a_database():
             from traineta.history import shared  # it loads SQLAlchemy
 
-            read = shared.read_summaries
-        if started.place.restarts:
-            most = LATEST_RUNS_IF_REQUEUED
-        names = dict.fromkeys([started.name, *others])
-        self._task = BackgroundTask(
-            "use its history", guard, lambda: [read(name, most, started.run_id) for name in names]
-        )
+            read_summaries = shared.read_summaries
+        most_runs = LATEST_RUNS_IF_REQUEUED if started.place.restarts else LATEST_RUNS
+        names = dict.fromkeys([started.name, *other_names])
+
+        def read_each_name() -> list[list[Summary]]:
+            return [read_summaries(name, most_runs, started.run_id) for name in names]
+
+        self._task = BackgroundTask("use its history", guard, read_each_name)
 
     def wait(self, timeout_s: float | None = None) -> None:
-        """Until the history has been read, but only once and not for long."""
+        """Waits until the history has been read, but only once and not for long."""
         self._task.wait(timeout_s)
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
-        rule, fit = state.stated_plan.stop, state.fits_begun
-        if self._task.result is None:
+        runs_by_name = self._task.result
+        if runs_by_name is None:
             return
-        if self._awaits_jobs:
-            self._awaits_jobs = False
-            yield from _last_job(self._task.result[0], state)
+        rule = state.stated_plan.stop
+        fit = state.fits_begun
+        if self._awaits_last_job:
+            self._awaits_last_job = False
+            yield from _last_job(runs_by_name[0], state)
         if state.is_told_by_a_tracker:
             return
         if self._answered == (rule, fit, state.resumes):
             return
-        found = self._found(self._task.result, rule, state.resumes)
-        self._answered = rule, fit, state.resumes or found.continues
-        if found != events.HistoryFound(0.0) or state.found_runs:
-            yield replace(found, at=state.at)
+        history = self._history_under(rule, runs_by_name, state.resumes)
+        self._answered = (rule, fit, state.resumes or history.continues)
+        is_empty = history == events.HistoryFound(0.0)
+        if not is_empty or state.found_runs:
+            yield replace(history, at=state.at)
 
-    def _found(
-        self, by_name: list[list[Summary]], rule: Patience | None, resumes: str | None
+    def _history_under(
+        self, rule: Patience | None, runs_by_name: list[list[Summary]], resumes: str | None
     ) -> events.HistoryFound:
-        """The run that this one `resumes` is its own beginning, and so no earlier run."""
-        own = by_name[0] if self._has_paces else []
-        cut_short = _cut_short(own, self._started)
-        but = cut_short.run_id if cut_short else resumes
-        curves = next(filter(None, (_with_curves(runs, but) for runs in by_name)), [])
-        paced = _alike_in_pace(own)
-        learnt = infer_rule(_without_a_rule(own)) if self._learns_rule and not rule else None
-        rule = rule or learnt
+        """What the earlier runs say of a run with this rule.
+
+        The run that this one `resumes` is its own beginning, and so no earlier run.
+        """
+        namesakes = runs_by_name[0] if self._recall.paces else []
+        cut_short = _cut_short(namesakes, self._started)
+        beginning_id = cut_short.run_id if cut_short else resumes
+        curves = _first_curves(runs_by_name, beginning_id)
+        paced_runs = _alike_in_pace(namesakes)
+
+        learnt_rule = None
+        if self._recall.rule and not rule:
+            learnt_rule = infer_rule(_without_a_rule(namesakes))
+            rule = learnt_rule
+        prior_runs = []
+        if rule:
+            for run in curves:
+                its_rule = replace(rule, mode=run.mode or rule.mode)
+                prior_runs.append(
+                    completed_run(run.values, run.rule, its_rule, run.max_checks, self._forecaster)
+                )
         return events.HistoryFound(
             at=0.0,
-            prior_runs=[
-                completed_run(
-                    run.values,
-                    run.rule,
-                    replace(rule, mode=run.mode or rule.mode),
-                    run.max_checks,
-                    self._forecaster,
-                )
-                for run in curves
-                if rule
-            ],
-            seconds_per_phase=_medians([run.seconds_per_phase for run in paced]),
-            settling=_medians([run.settling for run in paced]),
-            epoch_batches=paced[0].epoch_batches if paced else None,
+            prior_runs=prior_runs,
+            seconds_per_phase=_medians([run.seconds_per_phase for run in paced_runs]),
+            settling=_medians([run.settling for run in paced_runs]),
+            epoch_batches=paced_runs[0].epoch_batches if paced_runs else None,
             continues=cut_short.run_id if cut_short else None,
             values=cut_short.values if cut_short else [],
-            rule=learnt,
+            rule=learnt_rule,
         )
 
 
 def _last_job(runs: list[Summary], state: RunState) -> Iterator[events.JobRecalled]:
-    """Another task of an array is no job that was cut short."""
-    place = state.started.place
+    """The parts of the last job that was whole, or else of the last job, if there is any."""
     records = [run.parts for run in runs if run.parts]
     if not records:
         return
-    last = next(run for run in runs if run.parts)
-    is_sibling = last.job != place.slurm_job and "_" in (place.slurm_job or "")
+    place = state.started.place
+    last_run = next(run for run in runs if run.parts)
+    is_same_slurm_job = last_run.job == place.slurm_job
+    is_in_an_array = "_" in (place.slurm_job or "")
+    # Another task of an array is no job that was cut short.
+    is_sibling = is_in_an_array and not is_same_slurm_job
     yield events.JobRecalled(
         at=state.at,
-        record=next((it for it in records if it.is_whole), records[0]),
+        record=next((record for record in records if record.is_whole), records[0]),
         cut_short_at=0 if is_sibling else records[0].cut_short_at,
-        is_requeued=bool(place.restarts and last.job == place.slurm_job),
+        is_requeued=bool(place.restarts and is_same_slurm_job),
     )
 
 
 def _not_resumed(runs: list[Summary]) -> list[Summary]:
-    """A run that resumed another holds all of it."""
-    resumed = {run.resumes for run in runs}
-    return [run for run in runs if run.run_id not in resumed]
+    """The runs that no other has resumed. A run that resumed another holds all of it."""
+    resumed_ids = {run.resumes for run in runs}
+    return [run for run in runs if run.run_id not in resumed_ids]
 
 
 def _cut_short(runs: list[Summary], started: events.Started) -> Summary | None:
     """The run that a requeued job was in."""
-    job = started.place.slurm_job if started.place.restarts else None
-    return next((run for run in _not_resumed(runs) if job and run.job == job and run.values), None)
+    place = started.place
+    if not (place.restarts and place.slurm_job):
+        return None
+    for run in _not_resumed(runs):
+        if run.job == place.slurm_job and run.values:
+            return run
+    return None
 
 
-def _with_curves(runs: list[Summary], but: str | None) -> list[Summary]:
-    return [
-        run
-        for run in _not_resumed(runs)
-        if run.run_id != but and len(run.values) - run.values.count(None) >= LEAST_CHECKS
-    ][:MOST_PRIOR_RUNS]
+def _first_curves(runs_by_name: list[list[Summary]], left_out_id: str | None) -> list[Summary]:
+    """The runs with curves, of the first name that has any."""
+    for runs in runs_by_name:
+        if curves := _with_curves(runs, left_out_id):
+            return curves
+    return []
+
+
+def _with_curves(runs: list[Summary], left_out_id: str | None) -> list[Summary]:
+    """The latest runs that have enough values to learn from."""
+    curves = []
+    for run in _not_resumed(runs):
+        value_count = len(run.values) - run.values.count(None)
+        if run.run_id != left_out_id and value_count >= LEAST_CHECKS:
+            curves.append(run)
+    return curves[:MOST_PRIOR_RUNS]
 
 
 def _without_a_rule(runs: list[Summary]) -> list[FinishedRun]:
-    """One that stated its rule tells nothing: the stopper may have been taken out since."""
+    """The finished runs that stated no rule. A stated stopper may have been taken out since."""
     return [
         FinishedRun(run.values, run.max_checks, run.mode)
         for run in _with_curves(runs, None)
@@ -156,14 +190,18 @@ def _without_a_rule(runs: list[Summary]) -> list[FinishedRun]:
 
 
 def _alike_in_pace(runs: list[Summary]) -> list[Summary]:
-    """The latest timed runs, of those that counted batches or of those that did not."""
+    """The latest timed runs that counted batches if the last one did, and else that did not."""
     timed = [run for run in runs if run.seconds_per_phase]
-    counts_batches = [Phase.BATCH.value in run.seconds_per_phase for run in timed]
-    alike = (run for run, it in zip(timed, counts_batches, strict=True) if it == counts_batches[0])
-    return list(alike)[:PACED_RUNS]
+    alike = [run for run in timed if _counts_batches(run) == _counts_batches(timed[0])]
+    return alike[:PACED_RUNS]
+
+
+def _counts_batches(run: Summary) -> bool:
+    return Phase.BATCH.value in run.seconds_per_phase
 
 
 def _medians(runs: list[dict[str, float]]) -> dict[str, float]:
-    """For each phase that the latest run had."""
-    latest = runs[0] if runs else {}
-    return {phase: median(run[phase] for run in runs if phase in run) for phase in latest}
+    """The median over the runs, for each phase that the latest run had."""
+    if not runs:
+        return {}
+    return {phase: median(run[phase] for run in runs if phase in run) for phase in runs[0]}

@@ -40,20 +40,23 @@ _by_pid: dict[int, ThisProcess] = {}
 
 
 def this_process(guard: Guard) -> ThisProcess | None:
-    """None in a notebook. The code is hashed once, and not in a thread: `ast` is unsafe there."""
-    if environment.main_script() and os.getpid() not in _by_pid:
+    """This process as a workload; None in a notebook."""
+    pid = os.getpid()
+    if environment.main_script() and pid not in _by_pid:
         job = read_job(sys.orig_argv)
         job = replace(job, request=replace(job.request, nodes=environment.node_count()))
+        # The code is hashed here, since `ast` is unsafe in a thread.
         workload = workload_hash(job)
         conditions = BackgroundTask("size its data", guard, lambda: _conditions(job, workload))
-        _by_pid[os.getpid()] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions)
-    return _by_pid.get(os.getpid())
+        _by_pid[pid] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions)
+    return _by_pid.get(pid)
 
 
 def _began() -> float:
-    """When this process did. On Linux, psutil counts from a boot time that is cut to seconds."""
+    """When this process began, in POSIX seconds."""
     began = psutil.Process().create_time()
     if sys.platform == "linux":
+        # There psutil counts from a boot time that is cut to whole seconds.
         began += time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
     return began
 
@@ -64,7 +67,7 @@ def _conditions(job: JobSpec, workload: str) -> Conditions | None:
             raise OverflowError(f"the dataset has over {MOST_FILES_COUNTED:,} files")
 
     try:
-        return job_conditions(job, workload, False, stop_if_large)
+        return job_conditions(job, workload, on_slurm=False, on_progress=stop_if_large)
     except (OSError, OverflowError):
         return None
 
@@ -79,13 +82,15 @@ class OwnProfileSource(Source):
         self._process.fits += 1
         if ended.outcome != "finished" or state.has_a_past or fell_short(state):
             return
-        if conditions := self._process.conditions.wait():
-            before_s = max(state.started.time - self._process.began, 0.0)
-            whole_s = ended.at + before_s + exit_after(before_s)
-            build = (
-                build_profile
-                if self._process.fits == 1 and not state.started.is_job
-                else profile_as_a_whole
-            )
-            if profile := build(state, conditions, Load(), whole_s):
-                yield events.Profiled(ended.at, profile)
+        conditions = self._process.conditions.wait()
+        if not conditions:
+            return
+        startup_s = max(state.started.time - self._process.began, 0.0)
+        whole_s = ended.at + startup_s + exit_after(startup_s)
+        is_the_only_fit = self._process.fits == 1 and not state.started.is_job
+        if is_the_only_fit:
+            profile = build_profile(state, conditions, Load(), whole_s)
+        else:
+            profile = profile_as_a_whole(state, conditions, Load(), whole_s)
+        if profile:
+            yield events.Profiled(ended.at, profile)

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,10 +20,12 @@ from traineta.portable.plan import Plan
 from traineta.session.options import Options
 from traineta.session.pipeline import Sink
 from traineta.session.sinks.notify import NotifySink
+from traineta.session.sources.earlier_runs import Recall
 from traineta.session.tracking import tracked_run
-from traineta.session.tracking.tracked_run import TrackedRun
+from traineta.session.tracking.tracked_run import TrackedRun, uncaught_error
 from traineta.views.notify.receivers import Receivers
 
+FIRST_TICK_S = 2.0
 INTERVALS_TO_A_TICK = 4
 _NOT_OF_A_FIT = events.Allocated | events.Profiled | events.Summarised
 
@@ -43,11 +44,15 @@ class _Member(Sink):
     __hash__ = object.__hash__
 
     def record(self, event: events.Event, state: RunState) -> None:
-        self.job.take(self, event)
+        self.job.relay(self, event)
 
 
 class TrackedJob(TrackedRun):
-    """Follows one of its runs at a time. With no news, a thread keeps its forecast current."""
+    """Follows one of its runs at a time. With no news, a thread keeps its forecast current.
+
+    With no `plan`, it stands for whatever a script does, which may be a single fit. With
+    `recalls`, it expects the parts that the last job of its name had.
+    """
 
     def __init__(
         self,
@@ -57,9 +62,10 @@ class TrackedJob(TrackedRun):
         began: float | None = None,
         recalls: bool = True,
     ) -> None:
-        """With no `plan`, it stands for whatever a script does, which may be a single fit."""
-        self._lock, self._own_pid = threading.RLock(), os.getpid()
-        self.is_explicit, self._recalls = plan is not None, recalls
+        self._lock = threading.RLock()
+        self._own_pid = os.getpid()
+        self.is_explicit = plan is not None
+        self._recalls = recalls
         self._numbers = itertools.count(new_number())
         self._members: list[_Member] = []
         self._followed: _Member | None = None
@@ -71,6 +77,7 @@ class TrackedJob(TrackedRun):
             self.tell(plan)
 
     def now(self) -> float:
+        """The seconds since the job began."""
         return self.meter.now()
 
     @guarded
@@ -83,6 +90,7 @@ class TrackedJob(TrackedRun):
             super().tell(event)
 
     def tell_now(self, make: Callable[[float], events.Event]) -> None:
+        """Applies the event that `make` gives for the present time."""
         self.tell(make(self.now()))
 
     def status(self, waits_for_history: bool = True) -> Status | None:
@@ -92,9 +100,11 @@ class TrackedJob(TrackedRun):
             return super().status(waits_for_history)
 
     def begin_part(self, name: str | None, params: events.Params, at: float | None = None) -> int:
-        """Gives the number by which it is ended."""
+        """Begins a part, and returns the number by which it is ended."""
         number = next(self._numbers)
-        self.tell(events.PartBegan(self.now() if at is None else at, number, name, params))
+        if at is None:
+            at = self.now()
+        self.tell(events.PartBegan(at, number, name, params))
         return number
 
     def end_part(
@@ -104,7 +114,8 @@ class TrackedJob(TrackedRun):
         value: float | None,
         params: events.Params | None = None,
     ) -> None:
-        """Most frameworks call no hook on an exception, so a run that is left open ends with it."""
+        """Ends a part."""
+        # Most frameworks call no hook on an exception, so a run that is left open ends here.
         if state != "finished":
             self._cut_runs_short(state)
         self.tell(events.PartEnded(self.now(), number, state, value, params or {}))
@@ -112,56 +123,67 @@ class TrackedJob(TrackedRun):
     @guarded
     def end_unclosed(self) -> None:
         """Ends a job that nobody closed: it finished unless parts are known to be left."""
-        job = (status := self.status(waits_for_history=False)) and status.job
-        if error := getattr(sys, "last_value", None):
+        status = self.status(waits_for_history=False)
+        if error := uncaught_error():
             self.close(error)
-        self._end(
-            "abandoned" if job and job.position.done < (job.position.total or 0) else "finished"
-        )
+        if status and status.job:
+            position = status.job.position
+            if position.done < (position.total or 0):
+                self._end("abandoned")
+                return
+        self._end("finished")
 
     # What its runs call.
 
     def for_run(self, options: Options) -> tuple[Options, str | None]:
         """The options of a run that starts now, and the id of the job that stands for it."""
-        own, started, job = self._options, self._session.state.started, self._session.state.job
-        if not (self.is_explicit or (job.groups and job.groups[-1].loop)):
+        job_options = self._options
+        started = self._session.state.started
+        job = self._session.state.job
+        has_a_loop = job.groups and job.groups[-1].loop
+        if not (self.is_explicit or has_a_loop):
             return options, None  # a script's own Tracker speaks for itself
         if options.notify:
             self._take_over_messages(options.notify)
-        is_in_part = bool(job.running and job.groups)
-        label = job.groups[-1].label if is_in_part else next(iter(job.names_left), "part")
+        if job.running and job.groups:
+            label = job.groups[-1].label
+        else:
+            label = next(iter(job.names_left), "part")
         options = replace(
             options,
             name=options.name or f"{started.name}/{label}",
-            display=options.display and not own.display,
+            display=options.display and not job_options.display,
             speaks_for_job=False,
         )
-        return options, started.run_id if own.record else ""
+        parent_id = started.run_id if job_options.record else ""
+        return options, parent_id
 
     @guarded
     def admit(self, run: TrackedRun, has_worked: bool) -> Sink | None:
-        """Takes a run in as it is made; or at its first work, if it may be for a later stage."""
+        """Admits a run as it is made; or at its first work, if it may be for a later stage."""
         with self._lock:
-            state, thread = self._session.state, threading.get_ident()
-            explicit = len(state.job.running) - sum(it.part is not None for it in self._members)
-            is_in_a_stage = any(it.name for it in state.job.running.values())
-            if self.has_ended or (not has_worked and (is_in_a_stage or self._is_at_work(thread))):
+            thread = threading.get_ident()
+            if self.has_ended:
                 return None
+            if not has_worked and (self._is_in_a_stage() or self._is_at_work(thread)):
+                return None
+            is_within_a_part = self._has_an_open_part()
             member = _Member(self, run, self.now() - run.meter.now(), thread)
-            self._members = [
-                *(it for it in self._members if it.thread != thread or it.part),
-                member,
-            ]
-            is_free = self._followed not in self._members
-            plan, group = state.job.plan, state.job.groups[-1] if state.job.groups else None
-            overlaps = not is_free or bool(plan and plan.workers > 1)
-            if overlaps and not (explicit or (group and group.is_open)):
+            # A thread does one thing at a time, so the new run replaces its last, unless a part.
+            others = [other for other in self._members if other.thread != thread or other.part]
+            self._members = [*others, member]
+
+            is_following = self._followed in self._members
+            plan = self._session.state.job.plan
+            has_workers = plan is not None and plan.workers > 1
+            if (is_following or has_workers) and not is_within_a_part:
                 member.part = self.begin_part(None, {}, member.offset_s)
-            if is_free:
+            if not is_following:
                 self._follow(member)
             return member
 
-    def take(self, member: _Member, event: events.Event) -> None:
+    def relay(self, member: _Member, event: events.Event) -> None:
+        """Applies an event of one of its runs, if that is the run's end or the run is followed."""
         if isinstance(event, events.Ended):
             self._release(member, event)
         elif member is self._followed and not isinstance(event, _NOT_OF_A_FIT):
@@ -169,31 +191,51 @@ class TrackedJob(TrackedRun):
 
     @guarded
     def _take_over_messages(self, receivers: Receivers) -> None:
-        """A job speaks, and not its parts. So one with no `notify` takes that of its first run."""
+        """Adopts the `notify` of its first run if it has none: a job speaks, and not its parts."""
         with self._lock:
-            if self._options.notify is None and self._options.speaks_for_job and self._speaks:
-                self._options = replace(self._options, notify=receivers)
-                if (others := receivers.but_for_the_environments()).urls:
-                    self._session.add_sinks([NotifySink(others, self._guard)])
+            if self._options.notify is not None:
+                return
+            if not (self._options.speaks_for_job and self._speaks):
+                return
+            self._options = replace(self._options, notify=receivers)
+            new_receivers = receivers.but_for_the_environments()
+            if new_receivers.urls:
+                self._session.add_sinks([NotifySink(new_receivers, self._guard)])
+
+    def _is_in_a_stage(self) -> bool:
+        """Whether a part with a name is running."""
+        return any(part.name for part in self._session.state.job.running.values())
 
     def _is_at_work(self, thread: int) -> bool:
         """Whether a run of that thread is open. A new one may then be a mere copy of it."""
-        return any(it.thread == thread for it in self._members)
+        return any(member.thread == thread for member in self._members)
+
+    def _has_an_open_part(self) -> bool:
+        """Whether the user has begun a part, or a loop over parts, that a new run belongs to."""
+        job = self._session.state.job
+        parts_of_runs = sum(member.part is not None for member in self._members)
+        if len(job.running) != parts_of_runs:
+            return True
+        return bool(job.groups and job.groups[-1].is_open)
 
     def _follow(self, member: _Member) -> None:
-        """The runs of alike parts are its earlier runs, where it has no history to tell it so."""
-        state, self._followed = self._session.state, member
-        paces, before = seconds_per_phase(state), state.job.groups[-1:]
+        """Makes a run the job's present fit, and offers it the alike parts as its earlier runs."""
+        state = self._session.state
+        self._followed = member
+        paces = seconds_per_phase(state)
+        last_group = state.job.groups[-1] if state.job.groups else None
         self.tell(shifted(events.FitBegan(0.0, member.run.state.plan, True), member.offset_s))
-        is_alike = before and state.job.groups[-1] is before[0] and len(before[0].parts) > 1
-        if is_alike and self._options.method.uses_history:
-            by_name = {phase.value: seconds for phase, seconds in paces.items()}
-            member.run.earlier_parts = events.HistoryFound(0.0, state.prior_runs, by_name)
+        if last_group is None or state.job.groups[-1] is not last_group:
+            return
+        if len(last_group.parts) > 1 and self._options.method.uses_history:
+            paces_by_name = {phase.value: seconds for phase, seconds in paces.items()}
+            member.run.earlier_parts = events.HistoryFound(0.0, state.prior_runs, paces_by_name)
 
     def _release(self, member: _Member, ended: events.Ended) -> None:
         with self._lock:
-            at, state = ended.at + member.offset_s, part_state(ended)
-            self._members = [it for it in self._members if it is not member]
+            at = ended.at + member.offset_s
+            state = part_state(ended)
+            self._members = [other for other in self._members if other is not member]
             if member is self._followed:
                 self._followed = None
                 self.tell(events.FitEnded(at, state))
@@ -202,7 +244,8 @@ class TrackedJob(TrackedRun):
 
     def _cut_runs_short(self, state: events.PartState) -> None:
         thread = threading.get_ident()
-        for run in [it.run for it in self._members if it.thread == thread]:
+        runs = [member.run for member in self._members if member.thread == thread]
+        for run in runs:
             if state == "pruned":
                 run.meter.mark(lambda at: events.Ended(at, "interrupted", PRUNED))
             else:
@@ -214,21 +257,25 @@ class TrackedJob(TrackedRun):
         return replace(started, is_job=self.is_explicit)
 
     def _job_around(self) -> None:
-        """A job within another speaks for itself."""
+        """Gives no job, since a job within another speaks for itself."""
 
-    def _recalls_jobs(self) -> bool:
-        return self._recalls
+    def _recall(self) -> Recall:
+        return Recall(last_job=self._recalls)
 
     def _open(self) -> None:
         super()._open()
         if self._options.clock is None and self._speaks:
-            self._session.status(self.now())  # so that the thread finds all of it imported
-            self._ticks = PeriodicTask("follow the job", self._guard, self._tick, 2.0)
+            # The thread must import nothing, so a first status is worked out here.
+            self._session.status(self.now())
+            self._ticks = PeriodicTask("follow the job", self._guard, self._tick, FIRST_TICK_S)
 
     def _tick(self) -> float:
+        """Updates the forecast if nothing else has, and returns the seconds until the next tick."""
         gap_s = INTERVALS_TO_A_TICK * interval_at(self.now())
         with self._lock:
-            if not self.has_ended and (now := self.now()) - self._session.state.at >= gap_s / 2:
+            now = self.now()
+            silence_s = now - self._session.state.at
+            if not self.has_ended and silence_s >= gap_s / 2:
                 self._session.tick(now)
         return gap_s
 
