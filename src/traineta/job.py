@@ -16,12 +16,13 @@ from traineta.portable.events import ending, part_state
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.numbers import length_of, number_at_hand
 from traineta.portable.part_counter import new_number, plain_params, plain_value
-from traineta.session.options import checked_options
+from traineta.session.options import checked_options, seconds_or_none
 from traineta.session.tracking.tracked_job import TrackedJob
 
 Item = TypeVar("Item")
 
 MOST_PARTS = 10**6
+_STATES = get_args(events.PartState)
 
 
 class Job:
@@ -63,7 +64,7 @@ class Job:
             names=names,
             workers=arguments.whole_number("workers", workers, 1),
             mode=mode,
-            max_time_s=None if max_time is None else arguments.duration("max_time", max_time),
+            max_time_s=seconds_or_none("max_time", max_time),
             is_explicit=True,
         )
         options = checked_options(
@@ -82,22 +83,29 @@ class Job:
 
     def each(self, items: Iterable[Item]) -> Iterator[Item]:
         """Yields the items, and makes each iteration a part. Their `len` gives `parts`."""
-        job, thread, count = self._job, threading.get_ident(), length_of(items)
-        if outer := self._turns.get(thread):
-            job.tell_now(lambda at: replace(outer, at=at, runs_each=count))
+        job = self._job
+        thread = threading.get_ident()
+        count = length_of(items)
+        # Within another `each`, the items are the runs of one part, and no parts themselves.
+        outer_loop = self._turns.get(thread)
+        if outer_loop:
+            job.tell_now(lambda at: replace(outer_loop, at=at, runs_each=count))
             yield from items
             return
+
         loop = events.PartsPlanned(job.now(), new_number(), count=count)
         job.tell(loop)
         part = 0
         try:
             for item in items:
-                part, self._turns[thread] = job.begin_part(None, {}), loop
+                part = job.begin_part(None, {})
+                self._turns[thread] = loop
                 yield item
                 del self._turns[thread]
                 job.end_part(part, "finished", None)
         finally:
-            if self._turns.pop(thread, None):
+            was_left_midway = self._turns.pop(thread, None) is not None
+            if was_left_midway:
                 job.tell_now(lambda at: events.PartEnded(at, part, was_left=True))
             job.tell_now(lambda at: replace(loop, at=at, is_over=True))
 
@@ -112,8 +120,10 @@ class Job:
         """
         if threading.get_ident() in self._turns:
             return Part(self, None)
-        name = None if name is None else str(name)
-        return Part(self, self._job.begin_part(name, (params and self._plain(params)) or {}))
+        if name is not None:
+            name = str(name)
+        plain = self._plain_params(params) if params else None
+        return Part(self, self._job.begin_part(name, plain or {}))
 
     def forecast(self) -> Forecast:
         """The latest `Forecast` of the whole job. Its `stop` and `cost` are the latest run's."""
@@ -135,19 +145,22 @@ class Job:
         self._job.close(error)
 
     @guarded
-    def _plain(self, params: Mapping[str, Any]) -> events.Params:
+    def _plain_params(self, params: Mapping[str, Any]) -> events.Params:
         return plain_params(params)
 
     @guarded
-    def _value(self, value: SupportsFloat | None) -> float | None:
-        return plain_value(value if type(value) is float else number_at_hand(value))
+    def _plain_value(self, value: SupportsFloat | None) -> float | None:
+        if type(value) is float:
+            return plain_value(value)
+        return plain_value(number_at_hand(value))
 
 
 class Part:
     """What `Job.begin` returns. End it with `end`, or use it in a `with` block."""
 
     def __init__(self, job: Job, number: int | None) -> None:
-        self._job, self._number = job, number
+        self._job = job
+        self._number = number  # None once it has ended, or if it never was a part
 
     def end(
         self,
@@ -163,9 +176,10 @@ class Part:
         if state not in _STATES:
             self._job._guard.warn(f"takes the state {state!r} as 'finished'; it knows {_STATES}")
             state = "finished"
-        number, self._number = self._number, None
+        number = self._number
+        self._number = None
         if number is not None:
-            self._job._job.end_part(number, state, self._job._value(value))
+            self._job._job.end_part(number, state, self._job._plain_value(value))
 
     def __enter__(self) -> "Part":
         return self
@@ -179,16 +193,15 @@ class Part:
         self.end(part_state(ending(0.0, error)))
 
 
-_STATES = get_args(events.PartState)
-
-
 def _checked_parts(parts: object) -> tuple[int | None, list[str]]:
-    """Their number and their names."""
+    """The number and the names of the parts that the user gave. Wrong ones raise."""
+    names = []
     if isinstance(parts, str) or not isinstance(parts, Iterable):
-        total, names = arguments.count_or_none("parts", parts), []
+        total = arguments.count_or_none("parts", parts)
     else:
         names = list(parts)
-        if not (names and all(isinstance(it, str) and it for it in names)):
+        are_names = all(isinstance(name, str) and name for name in names)
+        if not (names and are_names):
             raise TrainetaError(f"parts must be a number, or a list of names; got {parts!r}")
         total = len(names)
     if total and total > MOST_PARTS:

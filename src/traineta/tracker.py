@@ -24,8 +24,14 @@ from traineta.session.tracking.loaders import Batch, CountedLoader, LoaderCounte
 from traineta.session.tracking.tracked_run import TrackedRun
 
 _PLAN_KEYWORDS = (
-    *("max_epochs", "max_steps", "validate_every", "accumulate", "samples_per_step", "stop"),
-    *("start_epoch", "start_step"),
+    "max_epochs",
+    "max_steps",
+    "validate_every",
+    "accumulate",
+    "samples_per_step",
+    "stop",
+    "start_epoch",
+    "start_step",
 )
 _RUNS: "weakref.WeakSet[TrackedRun]" = weakref.WeakSet()
 
@@ -112,10 +118,11 @@ class Tracker:
             notify=notify,
         )
         self._keywords: dict[str, Any] = {
-            **{name: getattr(plan, name) for name in _PLAN_KEYWORDS},
+            **{keyword: getattr(plan, keyword) for keyword in _PLAN_KEYWORDS},
             **plain_keywords(options),
         }
-        self._rule, self._accumulate = stop, int(plan.accumulate)
+        self._rule = stop
+        self._accumulate = int(plan.accumulate)
         self._stopper = Stopper(stop) if stop else None
         self._checks = checkpoint.ReportedChecks()
         self._guard = Guard(defers=True)
@@ -137,7 +144,8 @@ class Tracker:
     def step(self) -> None:
         """Counts an optimiser step. Inside `train`, it only marks which batches end one."""
         if self._loops.epoch is None:
-            meter = self._meter  # `Meter.count`, spelled out to save a call
+            # This is `Meter.count`, spelled out to save a call.
+            meter = self._meter
             meter.batches += self._accumulate
             clock = meter.clock  # as `meter.clock()`, it would be looked up as a method first
             meter.last = now = clock()
@@ -154,12 +162,13 @@ class Tracker:
         train_loss: SupportsFloat | None = None,
     ) -> None:
         """Records one validation result. NaN uses up patience; None, a missing value, does not."""
-        read = number if self._stopper else number_at_hand
-        numbers = self._read(read, value), self._read(read, lr), self._read(read, train_loss)
-        self._checks.add(*numbers)
+        checked_value = self._as_number(value)
+        checked_lr = self._as_number(lr)
+        checked_loss = self._as_number(train_loss)
+        self._checks.add(checked_value, checked_lr, checked_loss)
         if self._stopper:
-            self._stopper.see(numbers[0])
-        self._meter.mark(lambda at: events.Checked(at, *numbers))
+            self._stopper.see(checked_value)
+        self._meter.mark(lambda at: events.Checked(at, checked_value, checked_lr, checked_loss))
 
     @property
     def should_stop(self) -> bool:
@@ -187,7 +196,7 @@ class Tracker:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the keywords and the `state_dict`, but no function that it cannot hold."""
-        keywords = {name: it for name, it in self._keywords.items() if _can_be_pickled(it)}
+        keywords = {name: value for name, value in self._keywords.items() if _can_be_pickled(value)}
         return {"keywords": keywords, "state": self.state_dict()}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -195,8 +204,10 @@ class Tracker:
         method = recorded_method(keywords["method"]).name  # the model's file may be gone
         self._is_a_copy = True  # which may never be used
         Tracker.__init__(self, **keywords | {"method": method})
-        if saved["state"]["values"] or saved["state"].get("progress"):
-            self.load_state_dict(saved["state"])
+        state = saved["state"]
+        has_begun = state["values"] or state.get("progress")
+        if has_begun:
+            self.load_state_dict(state)
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Tracker":
         """A copy carries on as a resumed run does, and shows and records nothing until then."""
@@ -219,9 +230,13 @@ class Tracker:
     def _timing(self) -> dict[str, Any]:
         return checkpoint.saved_timing(self._run.state)
 
-    def _read(self, read: Callable[[Any], float | None], value: object) -> float | None:
+    def _as_number(self, value: Any) -> float | None:
+        """A reported value as a float. What is no number costs a warning, and counts as missing."""
         try:
-            return read(value)
+            # Only a stopper is worth the wait for a value that is still on its device.
+            if self._stopper:
+                return number(value)
+            return number_at_hand(value)
         except Exception as error:
             if is_from_signal_handler(error):
                 raise

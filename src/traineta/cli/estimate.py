@@ -28,6 +28,9 @@ def estimate(
 
     job = jobs.job_with(words, epochs, data, nodes)
     on_slurm = not here and jobs.goes_to_slurm(job)
-    how = EstimateOptions(on_slurm, times.budget_s(budget), method, fresh, dry_run)
-    found = jobs.estimate_with_consent(job, how, yes)
-    print(json.dumps(found.to_dict()) if as_json else describe_estimate(found))
+    settings = EstimateOptions(on_slurm, times.budget_s(budget), method, fresh, dry_run)
+    job_estimate = jobs.estimate_with_consent(job, settings, yes)
+    if as_json:
+        print(json.dumps(job_estimate.to_dict()))
+    else:
+        print(describe_estimate(job_estimate))

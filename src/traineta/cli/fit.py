@@ -14,14 +14,14 @@ from traineta.errors import TrainetaError
 if TYPE_CHECKING:
     from traineta.forecast.model import Model
 
+DEFAULT_OUTPUT = Path("traineta-model.npz")
+
 
 def fit(
     corpus: Annotated[
         Path | None, typer.Argument(help="Runs in JSON Lines. Without it, your own history.")
     ] = None,
-    output: Annotated[Path, typer.Option(help="Where the model goes.")] = Path(
-        "traineta-model.npz"
-    ),
+    output: Annotated[Path, typer.Option(help="Where the model goes.")] = DEFAULT_OUTPUT,
     folds: Annotated[
         Path | None, typer.Option(help="A folder for the models fitted without each fold.")
     ] = None,
@@ -40,14 +40,20 @@ def fit(
         fitted = fit_and_score(runs, are_own=corpus is None)
     _save(fitted.model, output)
     if folds:
-        for fold, without_it in enumerate(fitted.without_fold):
-            _save(without_it, folds / f"{fold}.npz")
+        for fold, model in enumerate(fitted.without_fold):
+            _save(model, folds / f"{fold}.npz")
     if as_json:
-        facts = {"output": str(output), "runs": len(runs), "cases": fitted.cases}
-        print(json.dumps(facts | {"refined": fitted.is_refined} | fitted.scores))
+        facts = {
+            "output": str(output),
+            "runs": len(runs),
+            "cases": fitted.cases,
+            "refined": fitted.is_refined,
+            **fitted.scores,
+        }
+        print(json.dumps(facts))
         return
-    how = "Refined the shipped model" if fitted.is_refined else "Fitted a new model"
-    print(f"{how} on {len(runs):,} runs. Use it with method={str(output)!r}.\n")
+    deed = "Refined the shipped model" if fitted.is_refined else "Fitted a new model"
+    print(f"{deed} on {len(runs):,} runs. Use it with method={str(output)!r}.\n")
     print_scores({name.replace("_", " "): row for name, row in fitted.scores.items()})
     print(
         "\nLower errors are better. The shipped model is flattered by runs that it was fitted on."
@@ -55,7 +61,7 @@ def fit(
 
 
 def _save(fitted: "Model", file: Path) -> None:
-    """A model in the home is a part of the history. Any other is the user's own file."""
+    """Saves a model: in the home as a part of the history, and elsewhere as the user's own file."""
     from traineta.forecast import model
     from traineta.history import home
 
@@ -68,7 +74,10 @@ def _require_writable(output: Path, folds: Path | None, corpus: Path | None) -> 
     """Refuses an output that cannot be written, before the minutes of fitting and not after."""
     from traineta.history import home
 
-    for folder in filter(None, (output.parent, folds)):
+    folders = [output.parent]
+    if folds:
+        folders.append(folds)
+    for folder in folders:
         if home.is_in_home(folder):
             home.make_folder(folder)
         else:

@@ -1,14 +1,17 @@
-"""`traineta import`"""
+"""`traineta import`: finished logs, brought into the history."""
 
 import json
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from traineta.cli import options
 from traineta.errors import TrainetaError
+
+if TYPE_CHECKING:
+    from traineta.logs.watching import WatchedRun
 
 
 def import_(
@@ -21,7 +24,6 @@ def import_(
     as_json: options.AsJson = False,
 ) -> None:
     """Bring finished logs into the history, for the next run."""
-    from traineta.forecast.stopping.prior_runs import LEAST_CHECKS
     from traineta.history import database, index
     from traineta.logs.find import logs_at
     from traineta.logs.importing import import_run
@@ -32,27 +34,50 @@ def import_(
     from traineta.views.wording import printable
 
     name = name or project_name()
-    added, known, skipped = [], 0, []
-    for log in (logs := logs_at(tree)):
+    logs = logs_at(tree)
+    is_one_named_log = len(logs) == 1 and not tree.is_dir()
+    journals = []
+    already_imported = 0
+    skipped = []
+    for log in logs:
+        record = EventList()
         try:
-            run = WatchedRun(log, Overrides(metric, mode), (record := EventList(),))
+            run = WatchedRun(log, Overrides(metric, mode), (record,))
             run.poll(to_the_end=True)
-            if run.has_journal or run.state.progress.checks < LEAST_CHECKS:
-                raise TrainetaError(f"{log.path} is a journal already, or has under three checks")
-            if run.source.is_timed and run.result(time.time()).state == "running":
-                raise TrainetaError(f"{log.path} is still being written; import it once it ends")
+            _require_importable(run)
         except (OSError, TrainetaError) as error:
-            if len(logs) == 1 and not tree.is_dir():
+            if is_one_named_log:
                 raise
             skipped.append(str(error))
             continue
-        if journal := import_run(run, record.events, name, tree):
-            added.append(journal)
+        journal = import_run(run, record.events, name, tree)
+        if journal:
+            journals.append(journal)
         else:
-            known += 1
+            already_imported += 1
     with database.connect() as connection:
-        index.catch_up(connection, added)
-    facts = {"name": name, "imported": len(added), "already_imported": known, "skipped": skipped}
-    lines = [f"Skipped: {cause}" for cause in skipped]
-    lines.append(f"{name}: {len(added)} imported, {known} there already, {len(skipped)} skipped.")
-    print(json.dumps(facts) if as_json else "\n".join(map(printable, lines)))
+        index.catch_up(connection, journals)
+
+    if as_json:
+        facts = {
+            "name": name,
+            "imported": len(journals),
+            "already_imported": already_imported,
+            "skipped": skipped,
+        }
+        print(json.dumps(facts))
+        return
+    for cause in skipped:
+        print(printable(f"Skipped: {cause}"))
+    counts = f"{len(journals)} imported, {already_imported} there already, {len(skipped)} skipped"
+    print(printable(f"{name}: {counts}."))
+
+
+def _require_importable(run: "WatchedRun") -> None:
+    """Refuses a journal, a log that is too short to learn from, and one that still grows."""
+    from traineta.forecast.stopping.prior_runs import LEAST_CHECKS
+
+    if run.has_journal or run.state.progress.checks < LEAST_CHECKS:
+        raise TrainetaError(f"{run.path} is a journal already, or has under three checks")
+    if run.source.is_timed and run.result(time.time()).state == "running":
+        raise TrainetaError(f"{run.path} is still being written; import it once it ends")

@@ -24,17 +24,19 @@ def ls(
     from traineta.views.list_wording import node_row, run_row
     from traineta.views.tables import print_rows
 
+    most_ended = None if everything else USUAL_COUNT
     with database.connect() as connection:
         index.catch_up_on_all(connection)
-        listing = list_runs(connection, time.time(), None if everything else USUAL_COUNT)
+        listing = list_runs(connection, time.time(), most_ended)
     if as_json:
         print(json.dumps(listing.to_dict()))
         return
     print_rows([run_row(entry) for entry in listing.runs])
+    left_out = listing.total - len(listing.runs)
     if not listing.runs:
         print("No runs are on record. Start one with: traineta run -- python train.py")
-    elif more := listing.total - len(listing.runs):
-        print(f"and {more:,} more (--all)")
+    elif left_out:
+        print(f"and {left_out:,} more (--all)")
     if listing.nodes:
         print()
         print_rows([node_row(node, listing.now) for node in listing.nodes])

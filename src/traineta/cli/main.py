@@ -3,7 +3,7 @@
 import atexit
 import gc
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -25,6 +25,9 @@ from traineta.cli import (
 )
 from traineta.errors import TrainetaError, logger
 from traineta.redaction import without_secrets
+
+BAD_INPUT = 2
+OWN_FAULT = 1
 
 _UsageError: Any = typer.BadParameter.__base__  # typer does not export it
 
@@ -67,20 +70,26 @@ def traineta(
 
 
 def main() -> None:
-    """Bad input exits 2, and a fault of traineta's own exits 1, each with one line."""
+    """Runs the command. Bad input exits 2, and a fault of its own 1, each with one line."""
     # Collecting among the libraries' objects, as they load and at the exit, took a quarter of `ls`.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    words = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], "traineta", standalone_mode=False))
+        sys.exit(app(words, "traineta", standalone_mode=False))
     except _UsageError as error:
-        cause, status = f"{error.format_message().rstrip('.')}; see --help", 2
+        _fail(f"{error.format_message().rstrip('.')}; see --help", BAD_INPUT)
     except (OSError, TrainetaError) as error:
         logger.debug("the input was refused", exc_info=True)
-        cause, status = str(error), 2
+        _fail(str(error), BAD_INPUT)
     except Exception as error:
         logger.debug("a fault ended the command", exc_info=True)
-        cause = f"a fault in traineta itself ({type(error).__name__}: {error})"
-        cause, status = f"{cause}; TRAINETA_DEBUG=1 shows where", 1
-    print(f"traineta: {' '.join(without_secrets(cause).split())}", file=sys.stderr)
+        fault = f"{type(error).__name__}: {error}"
+        _fail(f"a fault in traineta itself ({fault}); TRAINETA_DEBUG=1 shows where", OWN_FAULT)
+
+
+def _fail(cause: str, status: int) -> NoReturn:
+    """Prints the cause on one line, without secrets, and exits."""
+    one_line = " ".join(without_secrets(cause).split())
+    print(f"traineta: {one_line}", file=sys.stderr)
     sys.exit(status)

@@ -1,4 +1,4 @@
-"""`traineta notify`"""
+"""`traineta notify`: a test message."""
 
 import json
 from datetime import datetime
@@ -10,6 +10,7 @@ from traineta.cli import options
 from traineta.errors import TrainetaError
 
 LONGEST_WAIT_S = 30.0
+TEXT = "This is a test. Messages of your trainings will come here."
 
 
 def notify(
@@ -28,12 +29,15 @@ def notify(
     receivers = or_the_environments(receivers_in(given or None, "what was given"))
     if not receivers.urls:
         raise TrainetaError("name a URL, such as ntfy://topic, or set TRAINETA_NOTIFY")
-    text, failures = "This is a test. Messages of your trainings will come here.", []
-    forecast = Forecast(datetime.now().astimezone(), text).to_dict()
+    forecast = Forecast(datetime.now().astimezone(), TEXT).to_dict()
+    failures: list[str] = []
     outbox = Outbox(receivers, lambda error: failures.append(str(error)))
-    outbox.send({"event": "test", "name": "traineta", "text": text, "forecast": forecast})
+    outbox.send({"event": "test", "name": "traineta", "text": TEXT, "forecast": forecast})
     if not outbox.close(LONGEST_WAIT_S):
         failures.append(f"no answer came within {LONGEST_WAIT_S:.0f} s")
     if failures:
         raise TrainetaError(f"{'; '.join(failures)}; check the URL, and that it can be reached")
-    print(json.dumps({"sent": len(receivers.urls)}) if as_json else "The test message was sent.")
+    if as_json:
+        print(json.dumps({"sent": len(receivers.urls)}))
+    else:
+        print("The test message was sent.")

@@ -11,6 +11,10 @@ import typer
 from traineta.cli import options
 from traineta.errors import TrainetaError
 
+MOST_COUNTS = 32
+_SEPARATOR = re.compile(r"[,;\s]+")  # as in "1,2,4" or "1 2 4"
+_COUNT = re.compile(r"[1-9]\d{0,5}")  # from 1 to 999999
+
 
 def plan(
     words: options.Words,
@@ -37,24 +41,34 @@ def plan(
 
     now = datetime.now()
     due = later(now.astimezone(), times.deadline_s(deadline, now))
-    job, counts = jobs.job_with(words, epochs, data, None), _node_counts(nodes)
-    if absent := [path for path in storage or () if not path.exists()]:
-        raise TrainetaError(f"{absent[0]} does not exist; give --storage a path on that storage")
-    if storage and job.data_path is None:
+    job = jobs.job_with(words, epochs, data, None)
+    node_counts = _node_counts(nodes)
+    storages = storage or []
+    for path in storages:
+        if not path.exists():
+            raise TrainetaError(f"{path} does not exist; give --storage a path on that storage")
+    if storages and job.data_path is None:
         raise TrainetaError("--storage needs the job's dataset; name it with --data")
-    how = EstimateOptions(jobs.goes_to_slurm(job), times.budget_s(budget))
-    found = jobs.estimate_with_consent(job, how, yes)
-    comparison = compare_choices(found, how.on_slurm, counts, storage or [], due)
+
+    on_slurm = jobs.goes_to_slurm(job)
+    settings = EstimateOptions(on_slurm, times.budget_s(budget))
+    job_estimate = jobs.estimate_with_consent(job, settings, yes)
+    comparison = compare_choices(job_estimate, on_slurm, node_counts, storages, due)
     if as_json:
         print(json.dumps(comparison.to_dict(confidence)))
         return
     print_rows([choice_row(choice, comparison) for choice in comparison.choices])
-    lines = [describe_cheapest(comparison, confidence), *comparison.notes]
-    print("", *map(printable, lines), sep="\n")
+    print()
+    for line in (describe_cheapest(comparison, confidence), *comparison.notes):
+        print(printable(line))
 
 
-def _node_counts(listed: str) -> set[int]:
-    counts = re.split(r"[,;\s]+", listed.strip())
-    if len(counts) > 32 or not all(re.fullmatch(r"[1-9]\d{0,5}", count) for count in counts):
-        raise TrainetaError(f"--nodes {listed} is no list of up to 32 counts; write it like 1,2,4")
-    return set(map(int, counts))
+def _node_counts(text: str) -> set[int]:
+    """The counts in a --nodes, such as 1,2,4."""
+    counts = _SEPARATOR.split(text.strip())
+    are_counts = all(_COUNT.fullmatch(count) for count in counts)
+    if len(counts) > MOST_COUNTS or not are_counts:
+        raise TrainetaError(
+            f"--nodes {text} is no list of up to {MOST_COUNTS} counts; write it like 1,2,4"
+        )
+    return {int(count) for count in counts}

@@ -1,4 +1,4 @@
-"""`traineta report`"""
+"""`traineta report`: one HTML page on a run."""
 
 import json
 import re
@@ -32,11 +32,22 @@ def report(
     from traineta.views.report.page import render_report
 
     overrides = Overrides(metric, mode, patience, min_delta, max_epochs)
-    run = latest_run(path, overrides, to_the_end=True, sinks=(record := EventList(),))
-    stem = re.sub(r"\W+", "-", run.state.started.name).strip("-")[:60] or "run"
-    output = output or Path(f"{stem}-report.html")
-    if output.suffix.lower() not in (".html", ".htm") and output.is_file():
+    record = EventList()
+    run = latest_run(path, overrides, to_the_end=True, sinks=(record,))
+    if output is None:
+        output = _default_output(run.state.started.name)
+    is_named_as_a_page = output.suffix.lower() in (".html", ".htm")
+    if not is_named_as_a_page and output.is_file():
         raise TrainetaError(f"{output} is there already, and is no page; pass another --output")
-    report = report_data(run, record.events, time.time(), min_delta)
-    output.write_text(render_report(report), encoding="utf-8", errors="replace")
-    print(json.dumps({"output": str(output)}) if as_json else output)
+    page = render_report(report_data(run, record.events, time.time(), min_delta))
+    output.write_text(page, encoding="utf-8", errors="replace")
+    if as_json:
+        print(json.dumps({"output": str(output)}))
+    else:
+        print(output)
+
+
+def _default_output(run_name: str) -> Path:
+    """A file in the working folder, such as vision-train-report.html for "vision/train"."""
+    stem = re.sub(r"\W+", "-", run_name).strip("-")[:60]
+    return Path(f"{stem or 'run'}-report.html")

@@ -1,4 +1,4 @@
-"""`traineta rm`"""
+"""`traineta rm`: forgets runs."""
 
 import json
 import time
@@ -24,7 +24,11 @@ def rm(
     with database.connect() as connection:
         index.catch_up_on_all(connection)
         snapshots = [one_with_id(connection, run, time.time()) for run in runs or ()]
-        snapshots += [] if name is None else named(connection, name, time.time())
+        if name is not None:
+            snapshots += named(connection, name, time.time())
         removed = forget(connection, snapshots)
-    text = f"Forgot {len(removed):,} run{'s' * (len(removed) != 1)}."
-    print(json.dumps({"removed": removed}) if as_json else text)
+    if as_json:
+        print(json.dumps({"removed": removed}))
+        return
+    run_count = "1 run" if len(removed) == 1 else f"{len(removed):,} runs"
+    print(f"Forgot {run_count}.")

@@ -1,4 +1,4 @@
-"""`traineta run`"""
+"""`traineta run`: a command, run with a live forecast."""
 
 import contextlib
 import os

@@ -30,24 +30,27 @@ def score(
     from traineta.history.own_corpus import read_runs
 
     with Console(stderr=True).status("Scoring"):
-        found = compare(*read_runs(corpus), method or ["auto"])
+        runs, origin = read_runs(corpus)
+        comparison = compare(runs, origin, method or ["auto"])
     if as_json:
-        print(json.dumps(asdict(found)))
+        print(json.dumps(asdict(comparison)))
         return
-    runs = "1 run" if found.runs == 1 else f"{found.runs:,} runs"
-    rules = "the rules they had" if found.own_rules else f"{found.cases:,} random rules"
-    print(f"Forecasts of the early stop of {runs}, under {rules}.\n")
-    informed = {f"{name} + history": row for name, row in found.with_history.items()}
-    print_scores(found.baselines | found.methods | informed)
+    run_count = "1 run" if comparison.runs == 1 else f"{comparison.runs:,} runs"
+    rules = "the rules they had" if comparison.own_rules else f"{comparison.cases:,} random rules"
+    print(f"Forecasts of the early stop of {run_count}, under {rules}.\n")
+    with_history = {f"{name} + history": row for name, row in comparison.with_history.items()}
+    print_scores(comparison.baselines | comparison.methods | with_history)
     print(LEGEND)
 
 
 def print_scores(rows: Mapping[str, Mapping[str, float] | None]) -> None:
-    """A table with a row to each name. None says that there was nothing to score."""
+    """Prints a table with a row to each name. None says that there was nothing to score."""
     from traineta.forecast.fitting.scoring import FIGURES
 
     width = max(map(len, rows))
     print(" " * width + "".join(f"{figure:>12}" for figure in FIGURES))
     for name, figures in rows.items():
-        cells = "".join(f"{figure:12.3f}" for figure in (figures or {}).values())
-        print(f"{name:{width}}{cells or '  no run ended'}")
+        cells = "  no run ended"
+        if figures:
+            cells = "".join(f"{figure:12.3f}" for figure in figures.values())
+        print(f"{name:{width}}{cells}")

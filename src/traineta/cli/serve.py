@@ -37,18 +37,37 @@ def serve(
     if not _is_loopback(host) and len(token) < SHORTEST_TOKEN:
         secret = f"a secret of {SHORTEST_TOKEN} characters or more"
         raise TrainetaError(f"{host} can be reached by others; set TRAINETA_TOKEN to {secret}")
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise TrainetaError(
-            f"{host}:{port} cannot be used ({error.strerror}); pass --port"
-        ) from None
-    messenger = Messenger(Outbox(receivers), bool(notify)) if receivers.urls else None
+    listener = _listen(host, port)
+    messenger = None
+    if receivers.urls:
+        messenger = Messenger(Outbox(receivers), bool(notify))
     app = app_for(token or None, messenger)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-    print(json.dumps({"url": url}) if as_json else f"Serving at {url}", flush=True)
+
+    url = _url(host, port=listener.getsockname()[1])
+    if as_json:
+        print(json.dumps({"url": url}), flush=True)
+    else:
+        print(f"Serving at {url}", flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if _is_ipv6(host) else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = f"{host}:{port} cannot be used ({error.strerror})"
+        raise TrainetaError(f"{cause}; pass --port") from None
+
+
+def _url(host: str, port: int) -> str:
+    if _is_ipv6(host):
+        return f"http://[{host}]:{port}/"
+    return f"http://{host}:{port}/"
+
+
+def _is_ipv6(host: str) -> bool:
+    return ":" in host
 
 
 def _is_loopback(host: str) -> bool:

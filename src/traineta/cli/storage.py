@@ -31,19 +31,29 @@ def storage(
 
     if not path.exists():
         raise TrainetaError(f"{path} does not exist; name some data on the storage")
-    if peak is not None and (measure or not 0 < peak < math.inf):
+    is_peak_wrong = peak is not None and (measure or not 0 < peak < math.inf)
+    if is_peak_wrong:
         raise TrainetaError("pass either --measure, or --peak with a number of MB/s above 0")
     name = storage_name(path)
     with database.connect() as connection:
         if measure:
             with Console(stderr=True).status("Reading"):
-                ours = measure_peak(path, MEASURING_S)
-            ledger.set_peak(connection, name, ours + ledger.load_on(connection, name).taken)
+                our_rate = measure_peak(path, MEASURING_S)
+            others_rate = ledger.load_on(connection, name).taken
+            ledger.set_peak(connection, name, our_rate + others_rate)
         elif peak:
             ledger.set_peak(connection, name, peak * 1e6)
         load = ledger.load_on(connection, name)
-    facts = {"storage": name, "peak_bytes_per_s": load.peak, "taken_bytes_per_s": load.taken}
-    known = f"{size(load.peak)}/s" if load.peak else "not known (pass --measure or --peak)"
+
+    if as_json:
+        facts = {
+            "storage": name,
+            "peak_bytes_per_s": load.peak,
+            "taken_bytes_per_s": load.taken,
+            "runs": load.other_runs,
+        }
+        print(json.dumps(facts))
+        return
+    peak_text = f"{size(load.peak)}/s" if load.peak else "not known (pass --measure or --peak)"
     runs = "1 live run" if load.other_runs == 1 else f"{load.other_runs} live runs"
-    text = f"{printable(name)}: peak {known}; {size(load.taken)}/s taken by {runs}"
-    print(json.dumps(facts | {"runs": load.other_runs}) if as_json else text)
+    print(f"{printable(name)}: peak {peak_text}; {size(load.taken)}/s taken by {runs}")

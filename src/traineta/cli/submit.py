@@ -2,12 +2,15 @@
 
 import json
 import os
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from traineta.cli import options
 from traineta.errors import TrainetaError
+
+if TYPE_CHECKING:
+    from traineta.cluster.job_spec import JobSpec
 
 
 def submit(
@@ -33,33 +36,48 @@ def submit(
     from traineta.cluster import slurm, submission
     from traineta.estimate.job_estimate import EstimateOptions
     from traineta.estimate.wording import describe_estimate
-    from traineta.session.environment import COMMENT, TIGHTEN
 
     job = jobs.job_with(words, epochs, data, nodes)
     if job.script is None:
         raise TrainetaError("that is no job script; pass one that sbatch would take")
     if nodes and job.request.is_heterogeneous:
         raise TrainetaError("--nodes would apply to every part of the job; set them in its script")
-    variables = {name: "1" for name, is_on in ((COMMENT, comment), (TIGHTEN, tighten)) if is_on}
+    variables = _variables_for(job, comment, tighten)
+    if not dry_run:
+        slurm.require_controller(job.request)
+    settings = EstimateOptions(True, times.budget_s(budget), "auto", fresh, dry_run, confidence)
+    job_estimate = jobs.estimate_with_consent(job, settings, yes)
+
+    def print_answer(job_id: str | None, submitted: str) -> None:
+        if as_json:
+            print(json.dumps(job_estimate.to_dict() | {"job_id": job_id}), flush=True)
+        else:
+            print(describe_estimate(job_estimate, submitted=submitted), flush=True)
+
+    if dry_run or not job_estimate.limit:
+        print_answer(None, "nothing, in a dry run")
+        return
+    sbatch_options = list(job_estimate.limit.options)
+    if nodes:
+        sbatch_options += submission.nodes_options(job.request)
+    with submission.submit([*sbatch_options, *job.batch_words], variables=variables) as queued:
+        print_answer(queued.number, str(queued))
+        raise typer.Exit(queued.exit_status())
+
+
+def _variables_for(job: "JobSpec", comment: bool, tighten: bool) -> dict[str, str]:
+    """The variables that the job is to be given. It raises if a switch could not reach the job."""
+    from traineta.session.environment import COMMENT, TIGHTEN
+
+    variables = {}
+    if comment:
+        variables[COMMENT] = "1"
+    if tighten:
+        variables[TIGHTEN] = "1"
     if variables and job.request.has_export_file:
         lines = " and ".join(f"{name}=1" for name in variables)
         raise TrainetaError(f"the job's --export-file lets no variable pass; put {lines} in it")
+    # The job has no other way to learn of a signal that was asked for by this variable.
     if signal := os.environ.get("SBATCH_SIGNAL"):
-        variables["SBATCH_SIGNAL"] = signal  # the job has no other way to learn of it
-    if not dry_run:
-        slurm.require_controller(job.request)
-    how = EstimateOptions(True, times.budget_s(budget), "auto", fresh, dry_run, confidence)
-    found = jobs.estimate_with_consent(job, how, yes)
-
-    def show(number: str | None, submitted: str) -> None:
-        facts = found.to_dict() | {"job_id": number}
-        text = json.dumps(facts) if as_json else describe_estimate(found, submitted=submitted)
-        print(text, flush=True)
-
-    if dry_run or not found.limit:
-        show(None, "nothing, in a dry run")
-        return
-    given = found.limit.options + (submission.nodes_options(job.request) if nodes else [])
-    with submission.submit([*given, *job.batch_words], variables=variables) as queued:
-        show(queued.number, str(queued))
-        raise typer.Exit(queued.exit_status())
+        variables["SBATCH_SIGNAL"] = signal
+    return variables

@@ -9,11 +9,24 @@ from pytimeparse2 import parse
 from traineta.errors import TrainetaError
 
 _FORMS = "write it like 8h, 1h30m, 17:30, 'tomorrow 9am', 'fri 18:00' or '2027-03-01 09:00'"
+_LONGEST_TEXT = 100  # the parsers are given no more characters than this
+_DAY = timedelta(days=1)
+
+_PREPOSITION = re.compile(r"^(in|by) ")  # as of "in 8h" or "by 17:30"
+_AMBIGUOUS = re.compile(
+    r"""
+      ^ [\d.,]+ $                               # "8": hours, seconds or o'clock
+    | ^ \d+ - \d+ (:\d+)* $                     # "1-12:00": Slurm's days and hours, or a date
+    | ^ \d\d? / \d\d? $                         # "3/4": the day first, or the month
+    | (?<![\d/.]) \d\d? [/.] \d\d? [/.\ ]       # "3/4/2027" or "3.4. 9am": likewise
+    """,
+    re.VERBOSE,
+)
 
 
 def budget_s(text: str) -> float:
     """The seconds in a --budget, such as 90 or 1h30m."""
-    seconds = parse(text[:100])
+    seconds = parse(text[:_LONGEST_TEXT])
     if not isinstance(seconds, int | float) or not 0 < seconds < 1e9:
         raise TrainetaError(f"--budget {text} is no duration; write it like 90, 10m or 1h30m")
     return seconds
@@ -21,15 +34,11 @@ def budget_s(text: str) -> float:
 
 def deadline_s(text: str, now: datetime) -> float:
     """The seconds from `now`, a local time, to a --deadline: a duration, a time or a date."""
-    words = re.sub(r"^(in|by) ", "", text[:100].strip().lower())
-    if re.fullmatch(r"[\d.,]+|\d+-\d+(:\d+)*", words) or re.search(
-        r"(?<![\d/.])\d\d?[/.]\d\d?[/. ]|^\d\d?/\d\d?$", words
-    ):
+    words = _PREPOSITION.sub("", text[:_LONGEST_TEXT].strip().lower())
+    if _AMBIGUOUS.search(words):
         raise TrainetaError(f"--deadline {text} could mean several things; {_FORMS}")
     try:
-        seconds = None if ":" in words else parse(words)
-        if not isinstance(seconds, int | float):
-            seconds = _moment(words, now).timestamp() - now.timestamp()
+        seconds = _seconds_until(words, now)
     except (ValueError, OverflowError):
         raise TrainetaError(f"--deadline {text} is no duration or time; {_FORMS}") from None
     if not 0 < seconds < 1e10:
@@ -38,19 +47,33 @@ def deadline_s(text: str, now: datetime) -> float:
 
 
 def deadline_at(text: str | None) -> float | None:
-    """A --deadline in POSIX seconds."""
+    """A --deadline in POSIX seconds, or None if there is none."""
+    if text is None:
+        return None
     now = datetime.now()
-    return None if text is None else now.timestamp() + deadline_s(text, now)
+    return now.timestamp() + deadline_s(text, now)
+
+
+def _seconds_until(words: str, now: datetime) -> float:
+    # With a colon, as in "17:30", it is a time of day, though it would parse as a duration too.
+    if ":" not in words:
+        duration_s = parse(words)
+        if isinstance(duration_s, int | float):
+            return duration_s
+    return _moment(words, now).timestamp() - now.timestamp()
 
 
 def _moment(words: str, now: datetime) -> datetime:
     """The time that `words` name. A time of day, or a weekday, is the next such one."""
-    midnight, day = now.replace(hour=0, minute=0, second=0, microsecond=0), timedelta(days=1)
-    rest = re.sub(r"today|tomorrow", "", words).replace("noon", "12:00").replace("midnight", "0:00")
-    first_day = midnight + day if "tomorrow" in words else midnight
-    moment: datetime = parser.parse(rest.upper(), default=first_day)
-    for period in (day, 7 * day):
-        is_past = moment.timestamp() <= now.timestamp() and "today" not in words
-        again = parser.parse(rest.upper(), default=midnight + period) if is_past else moment
-        moment = again if again.timestamp() > now.timestamp() else moment
+    text = re.sub(r"today|tomorrow", "", words)
+    text = text.replace("noon", "12:00").replace("midnight", "0:00").upper()
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    first_day = midnight + _DAY if "tomorrow" in words else midnight
+    moment: datetime = parser.parse(text, default=first_day)
+    if moment.timestamp() > now.timestamp() or "today" in words:
+        return moment
+    for period in (_DAY, 7 * _DAY):
+        next_moment: datetime = parser.parse(text, default=midnight + period)
+        if next_moment.timestamp() > now.timestamp():
+            return next_moment
     return moment

@@ -1,4 +1,4 @@
-"""`traineta watch`"""
+"""`traineta watch`: a forecast from the logs that a run writes anyway."""
 
 import json
 import sys

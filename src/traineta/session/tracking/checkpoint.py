@@ -16,7 +16,7 @@ VERSION = 1
 
 @dataclass
 class ReportedChecks:
-    """What was reported. Kept apart from the run's state, so that no fault there can touch it."""
+    """The reported checks, kept apart from the run's state so that no fault there touches them."""
 
     values: list[float | None] = field(default_factory=list)
     lrs: list[float | None] = field(default_factory=list)
@@ -29,31 +29,39 @@ class ReportedChecks:
 
 
 def save(checks: ReportedChecks, timing: dict[str, Any] | None) -> dict[str, Any]:
-    """The keys are those of the event that resumes from it."""
-    held = asdict(checks) | (timing or {})
-    record = stored.to_record(events.Resumed(0.0, **held))
-    keys = (stored.KEYS[events.Resumed][name] for name in held)
+    """A `state_dict`. Its keys are those of the event that resumes from it."""
+    fields = asdict(checks) | (timing or {})
+    record = stored.to_record(events.Resumed(0.0, **fields))
+    keys = [stored.KEYS[events.Resumed][name] for name in fields]
     return {stored.STATE_VERSION_KEY: VERSION, **{key: record[key] for key in keys}}
 
 
 def saved_timing(state: RunState) -> dict[str, Any]:
-    progress = asdict(state.progress)
-    del progress["last_gap"], progress["equal_gaps"]  # a few checks show them again
+    """The run's id, position and paces, as `save` takes them."""
+    progress = {}
+    if state.progress != Progress():
+        progress = asdict(state.progress)
+        # A few checks show these again.
+        del progress["last_gap"]
+        del progress["equal_gaps"]
+    paces = seconds_per_phase(state)
     return {
         "run_id": state.started.run_id,
-        "progress": progress if state.progress != Progress() else {},
-        "seconds_per_phase": {phase.value: s for phase, s in seconds_per_phase(state).items()},
+        "progress": progress,
+        "seconds_per_phase": {phase.value: seconds for phase, seconds in paces.items()},
     }
 
 
 def load(saved: Mapping[str, Any]) -> events.Resumed:
-    held = stored.fields_in(saved, events.Resumed) if isinstance(saved, Mapping) else {}
-    if "values" not in held or stored.STATE_VERSION_KEY not in saved:
+    """The event that resumes from a `state_dict`. Anything else, or a newer version, raises."""
+    fields = stored.fields_in(saved, events.Resumed) if isinstance(saved, Mapping) else {}
+    if "values" not in fields or stored.STATE_VERSION_KEY not in saved:
         raise TrainetaError("load_state_dict takes what a traineta state_dict() gave")
     if saved[stored.STATE_VERSION_KEY] > VERSION:
         raise TrainetaError("this state was saved by a newer traineta; upgrade to load it")
-    return events.Resumed(0.0, **held)
+    return events.Resumed(0.0, **fields)
 
 
 def restored_checks(resumed: events.Resumed) -> ReportedChecks:
+    """A copy of the checks that a run resumes with."""
     return ReportedChecks(list(resumed.values), list(resumed.lrs), list(resumed.train_losses))

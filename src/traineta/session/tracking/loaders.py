@@ -18,8 +18,9 @@ class CountedLoader(Generic[Batch]):
     def __init__(
         self, loader: Iterable[Batch], walk: Callable[[Iterable[Batch]], Iterator[Batch]]
     ) -> None:
-        self._loader, self._walk = loader, walk
-        self._begun: Iterator[Batch] | None = None
+        self._loader = loader
+        self._walk = walk
+        self._begun: Iterator[Batch] | None = None  # once `next` has been called on it
 
     def __iter__(self) -> Iterator[Batch]:
         return self._begun or self._walk(self._loader)
@@ -45,18 +46,25 @@ class LoaderCounter:
     """Walks loaders for a meter. A loop that is left early is closed later, or never."""
 
     def __init__(self, meter: Meter, plan: Plan) -> None:
-        self._meter, self._plan, self._accumulate = meter, plan, plan.accumulate
+        self._meter = meter
+        self._plan = plan
+        self._accumulate = plan.accumulate
         self._length: int | None = None
-        self.steps = 0  # that the loop has told of in this epoch
+        self.steps = 0  # that the loop has counted in this epoch
         self._steps_are_short: bool | None = None  # at the end of every epoch so far
         self.epoch: object | None = None  # a token of the loop that is under way
-        self._validation: object | None = None
+        self._validation: object | None = None  # likewise
 
     def train(self, loader: Iterable[Batch]) -> Iterator[Batch]:
-        meter, clock = self._meter, self._meter.clock
+        """Yields the batches of one epoch, and times the wait for each apart from the work."""
+        meter = self._meter
+        clock = meter.clock
         self._end_epoch()
-        self.epoch = epoch = object()
-        self._length, self.steps, meter.times_loading = length_of(loader), 0, True
+        epoch = object()
+        self.epoch = epoch
+        self._length = length_of(loader)
+        self.steps = 0
+        meter.times_loading = True
         meter.mark(lambda at: events.EpochBegan(at, self._length, batch_size_of(loader)))
         try:
             now = clock()
@@ -65,7 +73,8 @@ class LoaderCounter:
                 meter.in_batch = True
                 yield batch
                 now = clock()
-                if meter.in_batch:  # `Meter.count`, spelled out to save a call and a clock read
+                # This is `Meter.count`, spelled out to save a call and a reading of the clock.
+                if meter.in_batch:
                     meter.in_batch = False
                     meter.batches += 1
                     meter.last = now
@@ -77,8 +86,10 @@ class LoaderCounter:
                 self._end_epoch()
 
     def validate(self, loader: Iterable[Batch]) -> Iterator[Batch]:
+        """Yields the batches of one validation, and counts them."""
         meter = self._meter
-        self._validation = validation = object()
+        validation = object()
+        self._validation = validation
         meter.mark(lambda at: events.ValidationBegan(at, length_of(loader), batch_size_of(loader)))
         try:
             for batch in loader:
@@ -93,16 +104,26 @@ class LoaderCounter:
         if self.epoch is not None:
             self.epoch = None
             self._meter.mark(events.EpochEnded)
-            self._heed_short_step()
+            self._learn_batches_per_step()
 
-    def _heed_short_step(self) -> None:
-        """A loop may update on the batches that are left at an epoch's end, or carry them over."""
+    def _learn_batches_per_step(self) -> None:
+        """Changes the plan if each epoch ends with a short step.
+
+        A loop may update on the batches that are left at an epoch's end, or carry them over.
+        """
         length = self._length or 0
-        if length % self._accumulate and self.steps == length // self._accumulate + 1:
-            self._steps_are_short = self._steps_are_short is not False
+        whole_steps, batches_left = divmod(length, self._accumulate)
+        ended_with_a_short_step = batches_left and self.steps == whole_steps + 1
+        if ended_with_a_short_step:
+            if self._steps_are_short is None:
+                self._steps_are_short = True
         elif self.steps:
             self._steps_are_short = False
-        each = length / self.steps if self._steps_are_short and self.steps else self._accumulate
-        if each != self._plan.accumulate:
-            self._plan = plan = replace(self._plan, accumulate=each)
+
+        batches_per_step = self._accumulate
+        if self._steps_are_short and self.steps:
+            batches_per_step = length / self.steps
+        if batches_per_step != self._plan.accumulate:
+            plan = replace(self._plan, accumulate=batches_per_step)
+            self._plan = plan
             self._meter.mark(lambda at: events.Replanned(at, plan))

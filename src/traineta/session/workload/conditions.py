@@ -21,7 +21,7 @@ def job_conditions(
     Data that is absent counts as none. `on_progress` is told of the files counted so far.
     """
     request = job.request if on_slurm else _own_request()
-    hardware = ", ".join(["Slurm", *request.hardware]) if request else machine.hardware()
+    hardware = _slurm_hardware(request) if request else machine.hardware()
     conditions = Conditions(workload, hardware, nodes=job.request.nodes, epochs=job.epochs)
     if job.dataset is None or not job.dataset.exists():
         return conditions
@@ -34,8 +34,13 @@ def job_conditions(
     )
 
 
+def _slurm_hardware(request: Request) -> str:
+    return ", ".join(["Slurm", *request.hardware])
+
+
 def _own_request() -> Request | None:
     """What the batch job that this process is in asked Slurm for."""
     with contextlib.suppress(TrainetaError):
-        return read_request(slurm.batch_script(job)) if (job := slurm.own_job()) else None
+        if job := slurm.own_job():
+            return read_request(slurm.batch_script(job))
     return None

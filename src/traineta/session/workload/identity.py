@@ -4,7 +4,7 @@ import ast
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from traineta.cluster import flags
@@ -15,16 +15,21 @@ from traineta.session.environment import project_name, workload_name
 
 SETTINGS = (".yaml", ".yml", ".toml", ".json", ".ini", ".cfg", ".gin")
 CODE = (".py", ".sh", ".jl", ".r", ".lua")
-LARGEST_FILE, MOST_FILES = 2**20, 500
+LARGEST_FILE = 2**20
+MOST_FILES = 500
+_LEFT_OUT = (*settings.EPOCHS, *flags.NEUTRAL)
+_SUFFIX = re.compile(r"\.\w+$")  # as of "train.py"
 
 
 def workload_name_for(job: JobSpec) -> str:
-    """Such as "vision/train": the name that a Tracker in the same script has."""
-    code = [file for file in _named_files(job) if file.suffix.lower() in CODE]
-    script = None if job.is_monitored else job.script
-    if file := script or next(iter(code), None):
-        return workload_name(file)
-    return f"{project_name()}/{without_suffix(Path(job.training.words[0]).name)}"
+    """The job's name, such as "vision/train", which is that of a Tracker in the same script."""
+    if job.script and not job.is_monitored:
+        return workload_name(job.script)
+    for file in _named_files(job):
+        if file.suffix.lower() in CODE:
+            return workload_name(file)
+    program = Path(job.training.words[0]).name
+    return f"{project_name()}/{without_suffix(program)}"
 
 
 def workload_hash(job: JobSpec) -> str:
@@ -32,71 +37,113 @@ def workload_hash(job: JobSpec) -> str:
 
     It leaves out what can be scaled for, and what does not bear on time.
     """
-    words, left_out = job.training.words, (*settings.EPOCHS, *flags.NEUTRAL)
-    dropped = [*flags.matching(words, left_out), *filter(None, [flags.data_flag(words)])]
-    places = {place for flag in dropped for place in flag.places}
-    kept = [
-        Path(word).name if at == 0 else word
-        for at, word in enumerate(words)
-        if at not in places and not _is_bare_setting(job, at)
-    ]
-    exported = [f"{name}={value}" for name, value in job.training.environment if value != job.data]
-    kept += [word for word in exported if not flags.matching([word], left_out)]
-    digest = hashlib.sha256(repr(kept).encode(errors="replace"))
-    for text in _contents(job):
-        digest.update(text)
+    words = _telling_words(job) + _telling_variables(job)
+    digest = hashlib.sha256(repr(words).encode(errors="replace"))
+    for content in _contents(job):
+        digest.update(content)
     return digest.hexdigest()
 
 
-def _is_bare_setting(job: JobSpec, at: int) -> bool:
+def _telling_words(job: JobSpec) -> list[str]:
+    """The words of the command, without the program's folder, the data and the neutral flags."""
+    words = job.training.words
+    dropped_flags = list(flags.matching(words, _LEFT_OUT))
+    if data_flag := flags.data_flag(words):
+        dropped_flags.append(data_flag)
+    dropped_places = {place for flag in dropped_flags for place in flag.places}
+    kept = []
+    for place, word in enumerate(words):
+        if place in dropped_places or _is_bare_setting(job, place):
+            continue
+        kept.append(Path(word).name if place == 0 else word)
+    return kept
+
+
+def _telling_variables(job: JobSpec) -> list[str]:
+    """The variables that the job sets, as NAME=VALUE, without the data and the neutral ones."""
+    exported = [f"{name}={value}" for name, value in job.training.environment if value != job.data]
+    return [word for word in exported if not flags.matching([word], _LEFT_OUT)]
+
+
+def _is_bare_setting(job: JobSpec, place: int) -> bool:
     """Whether a word is the data or epochs that our flags name, as in `train.py images/ 90`."""
     words = job.training.words
-    if job.data_path and words[at] and located(words[at], job.training) == job.data_path:
+    word = words[place]
+    if job.data_path and word and located(word, job.training) == job.data_path:
         return True
-    is_flagged = words[at - 1].startswith("-") or flags.matching(words, settings.EPOCHS)
-    return words[at] == str(job.epochs) and not is_flagged
+    follows_a_flag = words[place - 1].startswith("-")
+    if follows_a_flag or flags.matching(words, settings.EPOCHS):
+        return False
+    return word == str(job.epochs)
 
 
 def _named_files(job: JobSpec) -> Iterator[Path]:
-    words = job.training.words
-    for before, word in zip(("", *words), words, strict=False):
-        names = [word.rpartition("=")[2]]
-        if before == "-m":
-            names = [f"{word.replace('.', '/')}{end}.py" for end in ("", "/__main__")]
-        for name in names:
-            file = located(name, job.training)
-            if re.search(r"\.\w+$", name) and file and is_small_file(file):
-                is_data = file == job.dataset
-                if file.suffix.lower() in SETTINGS + CODE and not is_data:
-                    yield file
+    """The files of code and settings that the command names."""
+    for name in _possible_file_names(job.training.words):
+        file = located(name, job.training)
+        if not (_SUFFIX.search(name) and file and is_small_file(file)):
+            continue
+        if file.suffix.lower() in SETTINGS + CODE and file != job.dataset:
+            yield file
+
+
+def _possible_file_names(words: Sequence[str]) -> Iterator[str]:
+    """Each word, or its value after an equals sign, or the files of a module that `-m` names."""
+    word_before = ""
+    for word in words:
+        if word_before == "-m":
+            module_path = word.replace(".", "/")
+            yield f"{module_path}.py"
+            yield f"{module_path}/__main__.py"
+        else:
+            yield word.rpartition("=")[2]
+        word_before = word
 
 
 def _contents(job: JobSpec) -> Iterator[bytes]:
     """The bytes of the files that the command names, and of the local modules that those import."""
     files = list(dict.fromkeys(_named_files(job)))
     roots = [file.parent for file in files if file.suffix == ".py"] + [Path()]
-    for file in files:  # it grows meanwhile
+    # The list grows as imports are found, and the loop goes on to those too.
+    for file in files:
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
-            yield (text := file.read_bytes())
+            content = file.read_bytes()
+            yield content
             if file.suffix == ".py" and len(files) < MOST_FILES:
-                files += [it for it in imported_files(text, file, roots) if it not in files]
+                imported = imported_files(content, file, roots)
+                files += [module for module in imported if module not in files]
 
 
 def imported_files(code: bytes, file: Path, roots: list[Path]) -> list[Path]:
-    stems = []
+    """The local modules that the `code` of a `file` imports, where `roots` are on its path."""
+    modules = []
     for node in ast.walk(ast.parse(code)):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = (getattr(node, "module", None) or "").replace(".", "/")
-            level = getattr(node, "level", 0)
-            for root in file.absolute().parents[level - 1 : level] if level else roots:
-                stems += [root / package / alias.name.replace(".", "/") for alias in node.names]
-                if package:
-                    stems.append(root / package)
-    found = (path for stem in stems for path in (Path(f"{stem}.py"), stem / "__init__.py"))
-    return list(dict.fromkeys(path.resolve() for path in found if is_small_file(path)))
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        for stem in _imported_stems(node, file, roots):
+            candidates = (Path(f"{stem}.py"), stem / "__init__.py")
+            modules += [path.resolve() for path in candidates if is_small_file(path)]
+    return list(dict.fromkeys(modules))
+
+
+def _imported_stems(
+    statement: ast.Import | ast.ImportFrom, file: Path, roots: list[Path]
+) -> Iterator[Path]:
+    """The paths, with no suffix, at which a statement may find a module."""
+    package = ""
+    if isinstance(statement, ast.ImportFrom):
+        package = (statement.module or "").replace(".", "/")
+        if statement.level:  # a relative import
+            roots = list(file.absolute().parents[statement.level - 1 : statement.level])
+    for root in roots:
+        for alias in statement.names:
+            yield root / package / alias.name.replace(".", "/")
+        if package:
+            yield root / package
 
 
 def is_small_file(path: Path) -> bool:
+    """Whether a path is a file that is small enough to be code or settings."""
     try:
         return path.is_file() and path.stat().st_size <= LARGEST_FILE
     except OSError:  # a word too long to be a name

@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -14,18 +15,17 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def hardware() -> str:
+    """The cores and GPUs that this process may use, such as "8 x AMD EPYC 7763, NVIDIA A100"."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cpus = _fields(Path("/proc/cpuinfo"), "model name") or [platform.machine()]
-    cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
-    gpus = [name for card in cards for name in _fields(card, "Model")]
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        gpus = gpus[: len(re.findall(r"[^,\s]+", visible.replace("-1", "")))]
-    return ", ".join([f"{cores} x {cpus[0]}", *gpus])
+    cpu_names = _field_values(Path("/proc/cpuinfo"), "model name")
+    cpu_name = cpu_names[0] if cpu_names else platform.machine()
+    return ", ".join([f"{cores} x {cpu_name}", *_visible_gpus()])
 
 
 def storage_name(path: Path) -> str:
     """A name for the back end, which is the same on every machine that shares it."""
-    if not (mount := find_mount(path)):
+    mount = find_mount(path)
+    if not mount:
         return platform.node()
     if mount.kind in NETWORKED:
         return f"{mount.kind} {mount.device}"
@@ -34,21 +34,41 @@ def storage_name(path: Path) -> str:
 
 def cache_bytes() -> int:
     """How much of a dataset the page cache can hold, within this process's control groups."""
-    limits = [psutil.virtual_memory().available]
+    return min([psutil.virtual_memory().available, *_memory_limits()])
+
+
+def _visible_gpus() -> list[str]:
+    cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
+    names = [name for card in cards for name in _field_values(card, "Model")]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return names
+    # It lists devices, as in "0,2", and "-1" stands for none.
+    devices = visible.replace("-1", "").replace(",", " ").split()
+    return names[: len(devices)]
+
+
+def _memory_limits() -> Iterator[int]:
+    """The limits, in bytes, of this process's control groups and of those above them."""
     for line in _text(Path("/proc/self/cgroup")).splitlines():
+        # A line is "0::/user.slice" in version 2, and "4:memory:/user.slice" in version 1.
         _, controller, group = line.split(":", 2)
-        for folder in (Path(group), *Path(group).parents) if controller in ("", "memory") else ():
-            name = "memory.limit_in_bytes" if controller else "memory.max"
-            limit = _text(_CGROUPS / controller / folder.relative_to("/") / name).strip()
-            limits += [int(limit)] if limit.isdecimal() else []
-    return min(limits)
+        if controller not in ("", "memory"):
+            continue
+        file_name = "memory.limit_in_bytes" if controller else "memory.max"
+        for folder in (Path(group), *Path(group).parents):
+            limit = _text(_CGROUPS / controller / folder.relative_to("/") / file_name).strip()
+            if limit.isdecimal():
+                yield int(limit)
 
 
-def _fields(file: Path, name: str) -> list[str]:
+def _field_values(file: Path, name: str) -> list[str]:
+    """The values on a file's lines of that name, such as "model name : AMD EPYC 7763"."""
     return re.findall(rf"^{name}\s*:\s*(.+)", _text(file), re.MULTILINE)
 
 
 def _text(file: Path) -> str:
+    """A file's text, or an empty string if it cannot be read."""
     with contextlib.suppress(OSError):
         return file.read_text()
     return ""
