@@ -1,5 +1,6 @@
 """The order in which a session takes its sources' events."""
 
+import pytest
 from rig import Clock, learning_curve, reports, tracker
 
 from traineta import Patience
@@ -37,3 +38,20 @@ def test_a_fit_has_its_earlier_runs_before_a_check_that_comes_in_the_same_poll()
     session.add_sinks([seen := PriorRunsAtChecks()])
     session.poll()
     assert seen.counts == [1]
+
+
+class ClosedPipe(Sink):
+    gap_s = 0.0
+    is_essential = True
+
+    def show(self, status):
+        raise BrokenPipeError
+
+
+def test_the_fault_of_an_essential_sink_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr("traineta.portable.guard.STRICT", False)
+    started = events.Started("id", "net", 0.0, "auto", Plan())
+    session = Session(started, method_named("auto"), Guard())
+    session.add_sinks([ClosedPipe()])
+    with pytest.raises(BrokenPipeError):
+        session.publish()
