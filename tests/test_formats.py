@@ -270,6 +270,7 @@ def test_every_name_that_6880d76_could_pickle_in_a_callback_is_found():
             assert callable(pickle.loads(f"c{module}\n{member}\n.".encode()))
 
 
+@pytest.mark.framework
 def test_a_released_pickled_callback_follows_another_study():
     import optuna
 
