@@ -6,7 +6,7 @@ import pickle
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
 
@@ -225,7 +225,11 @@ def test_released_journals_give_the_summaries_that_were_stored_of_them(second_ho
         indexer = JournalIndexer(path)
         indexer.catch_up()
         with database.connect() as connection:
-            assert indexer.summary() == index.summary(connection, path.stem)
+            kept = index.summary(connection, path.stem)
+        replayed = indexer.summary()
+        # Their last digits depend on NumPy's version.
+        assert replayed.seconds_per_phase == pytest.approx(kept.seconds_per_phase, rel=1e-9)
+        assert replace(replayed, seconds_per_phase=kept.seconds_per_phase) == kept
     [cached] = earlier_runs.read_summaries("vision/long", 9, but="")
     assert len(cached.values) == 800
 

@@ -39,7 +39,7 @@ def deadline_s(text: str, now: datetime) -> float:
         raise TrainetaError(f"--deadline {text} could mean several things; {_FORMS}")
     try:
         seconds = _seconds_until(words, now)
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         raise TrainetaError(f"--deadline {text} is no duration or time; {_FORMS}") from None
     if not 0 < seconds < 1e10:
         raise TrainetaError(f"--deadline {text} has passed, or is centuries away; {_FORMS}")

@@ -169,7 +169,8 @@ def _has_a_stray_at(url: sa.URL) -> bool:
 
 def _passwords(url: sa.URL) -> list[str]:
     passwords = [url.password]
-    for name, values in url.normalized_query.items():
+    for name, value in url.query.items():
+        values = [value] if isinstance(value, str) else value
         if "password" in name or "secret" in name:
             passwords += values
     return [password for password in passwords if password]
