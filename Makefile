@@ -38,8 +38,7 @@ $(OLDEST)/is-ready: pyproject.toml
 # Left out: what only later versions of Ultralytics do, the second run of Keras's tests, and the sweeps.
 test-versions: $(VERSIONS)/is-ready
 	KERAS_BACKEND=jax PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(VERSIONS)/bin/python -m pytest -q \
-		-p xdist.plugin -p pytest_rerunfailures --numprocesses 2 --dist loadfile \
-		-k 'not (test_ultralytics or on_tensorflow or test_sweeps)' \
+		-p pytest_rerunfailures -k 'not (test_ultralytics or on_tensorflow or test_sweeps)' \
 		tests/integrations/test_*.py tests/integrations/companions/test_*.py
 
 # It sees the packages of the usual environment behind its own, to spare a second PyTorch.

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -20,6 +21,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["YOLO_OFFLINE"] = os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+gc.set_threshold(50_000)  # or collecting among the frameworks' objects slows every test
 
 # Shrinking and explaining a failure can take minutes, since examples go through real files.
 _PHASES = Phase.explicit, Phase.generate

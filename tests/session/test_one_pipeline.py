@@ -216,7 +216,7 @@ def test_a_run_serves_a_tracker_and_a_tracker_serves_a_run(train, tmp_path):
     assert "from 2 earlier runs" in shown[STOP // 2]["reason"]
     assert shown[STOP // 2]["stop"]["estimate"] == STOP
     assert {it["name"] for it in answer("ls")["runs"]} == {f"{tmp_path.name}/train"}
-    assert len(answer("rm", "--name", f"{tmp_path.name}/train.py")["removed"]) == 3
+    assert len(answer("rm", "--name", f"{tmp_path.name}/train")["removed"]) == 3
 
 
 def test_watch_draws_on_imported_logs(train):

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import select
 import signal
@@ -10,6 +11,7 @@ import struct
 import subprocess
 import termios
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -123,6 +125,7 @@ class TerminalRelay(Relay):
         self._controlling = controlling
         self._inlet_name = os.ttyname(self.inlet)
         self._size = b""
+        self._resize_due_at = math.inf
         self._copy_size()
         termios.tcsetattr(self.inlet, termios.TCSANOW, termios.tcgetattr(outlet))
         self._own_modes = termios.tcgetattr(self.inlet)
@@ -134,11 +137,18 @@ class TerminalRelay(Relay):
 
     def _tick(self) -> None:
         with contextlib.suppress(OSError, termios.error):
-            if self._copy_size():
-                os.killpg(self.group, signal.SIGWINCH)  # the real one's came too soon
+            self._follow_resize()
             if self._is_ours:
                 self._share_modes()
                 self._pass_keys()
+
+    def _follow_resize(self) -> None:
+        """Repeats the real terminal's signal, which came too soon, once its handler is done."""
+        if self._copy_size():
+            self._resize_due_at = time.monotonic() + 2 * TICK_S
+        elif time.monotonic() >= self._resize_due_at:
+            self._resize_due_at = math.inf
+            os.killpg(self.group, signal.SIGWINCH)
 
     def _copy_size(self) -> bool:
         """Whether it has changed."""
