@@ -20,10 +20,12 @@ from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
 from traineta.forecast.state.cost import unit_costs
+from traineta.forecast.state.phases import Phase
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
 from traineta.forecast.status import JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
+from traineta.forecast.time_left import by_own_eta
 from traineta.forecast.timing.timeline import Mark
 from traineta.portable.plan import Numbering
 
@@ -157,6 +159,9 @@ class Engine:
                 remaining = certain(0.0)
         if remaining:
             reason = reasons.what_it_rests_on(state, schedule, stop)
+        elif state.own_eta:
+            remaining = by_own_eta(state.own_eta, now)
+            reason = reasons.OWN_ETA
         else:
             reason = reasons.what_is_missing(state, work, stop)
         made_at = later(datetime.fromtimestamp(state.started.time, timezone.utc), now)
@@ -296,9 +301,10 @@ def _speed(state: RunState) -> float | None:
     if not state.plan.read_from:
         return state.speed_window.speed()
     intervals = state.timeline.intervals(state.timeline.marks[-2:])
-    if not intervals:
-        return None
-    return intervals[0].work / intervals[0].seconds
+    if intervals:
+        return intervals[0].work / intervals[0].seconds
+    batch = state.phases.durations.get(Phase.BATCH)
+    return 1 / batch.recent_s if batch and batch.recent_s else None
 
 
 def _speed_unit(state: RunState) -> str:

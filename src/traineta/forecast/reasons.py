@@ -20,6 +20,7 @@ ENDINGS = {
 FROM_EARLIER_RUNS = "The time is that of earlier runs, until this one settles."
 TRAINING_IS_OVER = "The training is over, so the run is about to end."
 KILLED = "The run was killed before its end."
+OWN_ETA = "The time is the ETA that the run shows, since its end or its pace is not known."
 TIME_IS_UP = "The run ends when its time is up."
 
 _SOURCES = {

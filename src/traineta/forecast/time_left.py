@@ -1,20 +1,32 @@
 """Turns the work that is left into seconds."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from traineta.distribution import Distribution, Floats, certain, from_values, scaled
 from traineta.forecast.job_forecast import has_a_tail, is_a_job
+from traineta.forecast.state import events
 from traineta.forecast.state.cost import VALIDATION_WEIGHT, unit_costs
 from traineta.forecast.state.phases import Phase
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.schedule import Schedule, WorkLeft
 from traineta.forecast.timing import io_etem
 from traineta.forecast.timing.durations import Durations
-from traineta.forecast.timing.pace import Pace, RangeModel, estimate_pace, guessed, remembered
+from traineta.forecast.timing.pace import (
+    LASTING_DURATIONS,
+    Pace,
+    RangeModel,
+    estimate_pace,
+    guessed,
+    remembered,
+)
 from traineta.forecast.timing.shifts import Shift, settled_marks, settled_pace
 from traineta.forecast.timing.timeline import LOGICAL, Timeline, exit_after
+
+MOST_DOUBT = 1.0  # of what is left over from a shown stretch, which may be next to nothing
+OWN_ETA_RANGE = RangeModel(below=np.array([0.1]), above=np.array([0.3]))
 
 Timer = Callable[[RunState, Schedule, WorkLeft, float], Distribution | None]
 
@@ -23,8 +35,6 @@ def by_phases(
     range_model: RangeModel, state: RunState, schedule: Schedule, work: WorkLeft, now: float
 ) -> Distribution | None:
     """The default time left: each phase at its own pace, times how many of it are left."""
-    if state.plan.read_from:
-        return _without_phases(range_model, state, work, now)
     counts = _phases_left(state, schedule, work)
     ahead = {phase: float(count[-1]) for phase, count in counts.items()}
     by_profile = None
@@ -35,14 +45,17 @@ def by_phases(
     paces = _paces(state, ahead, by_profile)
     if paces is None:
         return None
-    under_way = paces[_phase_under_way(state, schedule)]
-    spent_s = min(max(now - state.phases.began_at, 0.0), under_way.seconds)
+    spent_s = min(max(now - state.phases.began_at, 0.0), _longest_silence_s(state, schedule, paces))
+    if after_shift := _since_shift(state, ahead[Phase.BATCH], now):
+        batch, spent_s = after_shift
+        paces = dict.fromkeys(Phase, guessed(0.0)) | {Phase.BATCH: batch}
     by_phase = np.array([counts[phase] * paces[phase].seconds for phase in Phase])
-    seconds = from_values(np.maximum(by_phase.sum(axis=0) - spent_s, 0.0))
+    seconds = np.maximum(by_phase.sum(axis=0) - spent_s, 0.0) + _exit_s(state, paces[Phase.BATCH])
     # Each phase counts for the range by its share of the time that is left.
     shares = by_phase[:, -1] + 1e-12
-    features = shares @ np.array([paces[phase].pace_features for phase in Phase]) / shares.sum()
-    return scaled(seconds, range_model.factors(features))
+    doubts = np.array([paces[phase].pace_features for phase in Phase])
+    doubts[1:] = np.minimum(doubts[1:], MOST_DOUBT) if state.plan.read_from else doubts[1:]
+    return scaled(from_values(seconds), range_model.factors(shares @ doubts / shares.sum()))
 
 
 def by_recent_speed(
@@ -74,38 +87,50 @@ def by_io_etem(
     return certain(max(left - (now - timeline.latest.at), 0.0))
 
 
-def _without_phases(
-    range_model: RangeModel, state: RunState, work: WorkLeft, now: float
-) -> Distribution | None:
-    """The time left of a run that only shows its position: in whole epochs, with validation."""
+def by_own_eta(shown: events.EtaShown, now: float) -> Distribution:
+    """The time left that the run itself has shown, with a range as wide as such ETAs need."""
+    left = max(shown.seconds - max(now - shown.at, 0.0), 0.0)
+    return scaled(certain(left), OWN_ETA_RANGE.factors(np.ones(1)))
+
+
+def _longest_silence_s(state: RunState, schedule: Schedule, paces: dict[Phase, Pace]) -> float:
+    """How much of the time since the last event may count as work: that until the next is due."""
+    if not state.plan.read_from:
+        return paces[_phase_under_way(state, schedule)].seconds
+    strides = state.phases.durations[Phase.BATCH].counts[-3:] or (math.inf,)
+    return max(strides) * paces[Phase.BATCH].seconds + paces[Phase.VALIDATION].seconds
+
+
+def _since_shift(state: RunState, ahead: float, now: float) -> tuple[Pace, float] | None:
+    """The pace of whole intervals, and the time spent in this one, while a shift is too young.
+
+    It is the reads that show a shift so early. Once it has lasted, the durations show it too.
+    """
     timeline = state.timeline
-    if timeline.latest is None:
+    shift = state.shift
+    if not (shift and state.plan.read_from and timeline.latest):
+        return None
+    marks = settled_marks(timeline, shift)
+    if len(marks) > 2 * LASTING_DURATIONS:
         return None
     last = timeline.marks[-1]
-    ahead = work.batches + timeline.latest.done - last.done
-    shift = state.shift
     pace: Pace | None
-    if shift and shift.of == "bandwidth" and len(settled_marks(timeline, shift)) < 2:
+    if shift.of == "bandwidth" and len(marks) < 2:
         pace, spent_s = _by_new_bandwidth(timeline, shift, now)
     else:
-        _, pace = settled_pace(timeline, shift, float(ahead[-1]))
-        spent_s = now - last.at
+        pace, spent_s = settled_pace(timeline, shift, ahead)[1], now - last.at
     if pace is None:
         return None
-    # The time since the last mark counts for no more than one interval's work.
-    usual_work = ahead[-1]
-    if len(timeline.marks) > 1:
-        usual_work = last.done - timeline.marks[-2].done
-    spent_s = min(spent_s, usual_work * pace.seconds)
-    seconds = np.maximum(ahead * pace.seconds - spent_s, 0.0)
-    exit_follows = state.launched and not (is_a_job(state.job) or has_a_tail(state.job))
-    if exit_follows:
-        seconds += _exit_s(timeline, pace)
-    return scaled(from_values(seconds), range_model.factors(pace.pace_features))
+    usual_s = (last.done - timeline.marks[-2:][0].done) * pace.seconds
+    return pace, min(spent_s, usual_s) - (timeline.latest.done - last.done) * pace.seconds
 
 
-def _exit_s(timeline: Timeline, pace: Pace) -> float:
-    """How long a command will take to exit, by how long it took to start."""
+def _exit_s(state: RunState, pace: Pace) -> float:
+    """How long a command that shows its position takes to exit, by how long it took to start."""
+    is_last = not (is_a_job(state.job) or has_a_tail(state.job))
+    timeline = state.timeline
+    if not (state.launched and state.plan.read_from and is_last and timeline.marks):
+        return 0.0
     first = timeline.marks[0]
     start_up_s = first.at
     if not start_up_s and len(timeline.marks) > 1:
@@ -135,8 +160,9 @@ def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
     """A phase's pace. An earlier run's stands in until more than a warm-up has been timed."""
     durations = state.phases.durations.get(phase, Durations())
     earlier = state.earlier_seconds_per_phase.get(phase)
-    if state.progress.counts_batches and Phase.BATCH not in state.earlier_seconds_per_phase:
-        # Those runs timed whole epochs, as a log does.
+    were_whole_epochs = Phase.BATCH not in state.earlier_seconds_per_phase
+    if state.plan.read_from or (state.progress.counts_batches and were_whole_epochs):
+        # Those runs counted other units than this one does.
         earlier = None
     if durations.counts or earlier is None:
         return estimate_pace(durations, ahead)
@@ -192,7 +218,8 @@ def _phases_left(state: RunState, schedule: Schedule, work: WorkLeft) -> dict[Ph
     """How many of each phase are left, with that under way as whole."""
     restarting = _phase_under_way(state, schedule) in (Phase.RESTART, Phase.TURNOVER)
     # No restart follows the last check.
-    restarts = np.minimum(np.maximum(work.checks - 1, 0) + restarting, work.batches)
+    restarts = np.maximum(work.checks - 1, 0) + restarting
+    restarts = np.minimum(restarts, work.batches) if state.phases.lead_batches else restarts
     leading = (restarts + work.bare_epochs) * state.phases.lead_batches
     return {
         Phase.BATCH: np.maximum(work.batches - leading, 0),

@@ -86,6 +86,14 @@ class Rechecked:
 
 
 @dataclass(frozen=True)
+class EtaShown:
+    """The time left of the whole fit, as the run itself has shown it."""
+
+    at: float
+    seconds: float
+
+
+@dataclass(frozen=True)
 class HistoryFound:
     """What earlier runs of the workload tell. It is on record, so a replay needs no history."""
 
@@ -267,7 +275,7 @@ Work = Trained | Validated | Reached
 Checking = Checked | CheckedMany
 WithChecks = Checking | Resumed | Rechecked | Summarised
 Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
-Found = HistoryFound | Allocated | Imported
+Found = HistoryFound | Allocated | Imported | EtaShown
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
 OfJob = JobPlanned | JobRecalled | PartEstimated | OfParts

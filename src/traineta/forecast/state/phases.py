@@ -10,6 +10,7 @@ from traineta.forecast.timing.durations import Durations
 from traineta.forecast.timing.stretches import Stretches
 
 DATA_WAIT_MEMORY_S = 60.0
+BURST_S = 0.05
 
 
 class Phase(str, Enum):
@@ -72,6 +73,39 @@ class PhaseTimes:
             case events.CheckedMany() if event.is_timed and event.values:
                 self._close(Phase.VALIDATION, len(event.values), event.at)
 
+    def reach(self, event: events.Reached, work: float, interval: float) -> None:
+        """Times the `work` up to a shown position, where `interval` is that between two checks.
+
+        A short stretch beside an interval's end holds a validation or a restart: all that it
+        took beyond its work. Any other stretch is timed as work, whatever else it held.
+        """
+        self.lead_batches = 0
+        seconds = event.at - self.began_at
+        before = self.current
+        beside = Phase.RESTART if before is Phase.RESTART else None
+        beside = Phase.VALIDATION if event.ends_interval else beside
+        self.current = Phase.RESTART if event.ends_interval else Phase.BATCH
+        batch = self.durations.get(Phase.BATCH)
+        if batch is None and not (work > 0 and seconds > 0):
+            self.began_at = event.at
+            return
+        work_s = work * batch.recent_s if batch else math.inf
+        is_standing = work < interval / 100 and seconds > 10 * work_s
+        if beside is None and before is Phase.BATCH and is_standing:
+            self.current = Phase.VALIDATION  # its check is yet to come
+            self.began_at += work_s
+            return
+        is_split = beside is not None and work < interval / 2 and seconds >= work_s
+        if is_split:
+            self.began_at += work_s
+        elif batch and seconds < min(work_s / 10, BURST_S):
+            # Lines that come at once, from a buffer, share the time before them.
+            self.durations = self.durations | {Phase.BATCH: batch.widened(work)}
+        elif work > 0:
+            self._close(Phase.BATCH, work, event.at)
+        if beside and (is_split or beside in self.durations):
+            self._close(beside, 1, event.at)
+
     def _train(self, event: events.Trained, has_trained: bool) -> None:
         if not has_trained:
             # A check before any training has timed the set-up too.
@@ -97,7 +131,7 @@ class PhaseTimes:
             batch_s = (event.at - self.began_at) / event.batches
             self.stretches = self.stretches.plus(epochs, batch_s)
 
-    def _close(self, phase: Phase, count: int, at: float) -> None:
+    def _close(self, phase: Phase, count: float, at: float) -> None:
         """Ends `count` of a phase. They are not timed if the clock was set back meanwhile."""
         if at >= self.began_at:
             durations = self.durations.get(phase, Durations()).plus(count, at - self.began_at)

@@ -87,9 +87,7 @@ class Progress:
             case events.Checked():
                 self._check(plan)
             case events.CheckedMany():
-                self._check(plan)
-                self.checks += len(event.values) - 1
-                self.gaps_between_checks += len(event.values) - 1
+                self._check(plan, len(event.values))
 
     def _reach(self, done: float, plan: Plan) -> None:
         self.batches = done
@@ -170,18 +168,20 @@ class Progress:
         self.last_check = event.last
         self.gaps_between_checks = max(len(event.values) - 1, 0)
 
-    def _check(self, plan: Plan) -> None:
+    def _check(self, plan: Plan, count: int = 1) -> None:
+        """Notes so many checks, which lie evenly since the last."""
         stands_for_epoch = not (self.marks_epochs or plan.validate_every)
         if stands_for_epoch and self.batches > self.epoch_began:
             self._end_epoch(plan)
         self.validates = True
-        self.checks += 1
-        gap = self.batches - self.last_check
+        self.checks += count
+        gap = (self.batches - self.last_check) / max(count, 1)
         self.last_check = self.batches
         if self.first_check is None:
-            self.first_check = self.batches
-        else:
-            self.gaps_between_checks += 1
+            self.first_check = self.batches - gap * (count - 1)
+            self.gaps_between_checks += count - 1
+        elif count:
+            self.gaps_between_checks += count
             usual_gap = (self.batches - self.first_check) / self.gaps_between_checks
             self._learn_spacing(gap, usual_gap)
         if self.validated:

@@ -88,11 +88,11 @@ class RunState:
         self.profile: Profile | None = None
         self._begin_fit(started.plan, 0.0)
 
-    def _begin_fit(self, plan: Plan, at: float) -> None:
+    def _begin_fit(self, plan: Plan, at: float, is_new: bool = False) -> None:
         """Starts afresh all that is of one fit."""
         self.fits_begun += 1
         is_alike = (plan.read_from, plan.hook) == (self.plan.read_from, self.plan.hook)
-        if is_alike and len(self.timeline.marks) > 2:
+        if is_alike and len(self.timeline.marks) > 2 and (is_new or not plan.read_from):
             self.fits += 1
         if plan.stop != self.plan.stop or bool(plan.read_from) != bool(self.plan.read_from):
             self.found_runs = []
@@ -112,6 +112,7 @@ class RunState:
         self.has_a_past = bool(plan.start_epoch or plan.start_step)
         self.earlier_values: list[float | None] = []  # from before a requeue
         self.fit_ended_at: float | None = None
+        self.own_eta: events.EtaShown | None = None
         self._job_runs: list[PriorRun] = []  # a cache, which holds while its key does
         self._job_runs_key: object = None
 
@@ -322,6 +323,8 @@ class RunState:
         if is_counted and self.timeline.latest is None:
             self._mark(self.phases.began_at, ends_interval=False)
         self._count_work(event)
+        if isinstance(event, events.Reached):
+            self._time_position(event)
         self.progress.apply(event, self.plan)
         if not self.plan.read_from:
             self.phases.apply(event, self.progress)
@@ -333,12 +336,23 @@ class RunState:
             interval_end = events.Checking if self.validates else events.EpochEnded
             self._mark(event.at, isinstance(event, interval_end))
 
+    def _time_position(self, event: events.Reached) -> None:
+        """Times the stretch up to a shown position. The first has none, and only sets the clock."""
+        marks = self.timeline.marks
+        if not marks:
+            self.phases.began_at = event.at
+            return
+        interval = event.done - self.progress.last_check if event.ends_interval else None
+        if interval is None or not self.progress.validates:
+            interval = self.progress.last_gap or self.progress.first_check or 1
+        self.phases.reach(event, event.done - self.progress.batches, interval)
+
     def _note(self, event: events.Note) -> None:
         """Applies what is learnt of the fit or of its setting, and takes no time."""
         match event:
             case events.FitBegan():
                 self._enter_part(event)
-                self._begin_fit(event.plan, event.at)
+                self._begin_fit(event.plan, event.at, event.is_new)
             case events.FitEnded():
                 self._end_fit(event)
             case events.Replanned():
@@ -358,6 +372,8 @@ class RunState:
                 self.allocation = event
             case events.Imported():
                 self.imported = event
+            case events.EtaShown():
+                self.own_eta = event
 
     def _apply_to_whole_run(self, event: events.Event) -> None:
         """Applies what spans all fits: the facts of a command, a summary, and the end."""
@@ -426,7 +442,7 @@ class RunState:
     def _mark(self, at: float, ends_interval: bool) -> None:
         """Puts the present position on the timeline."""
         unit = self.unit
-        has_epochs = self.progress.marks_epochs and self.plan.read_from != "bar"
+        has_epochs = self.progress.marks_epochs and self.plan.read_from not in ("bar", "steps")
         if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
             last = self.timeline.marks[-1]
             is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap

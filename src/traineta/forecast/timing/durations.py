@@ -1,9 +1,10 @@
 """A bounded record of how long some kind of work has taken."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MOST_DURATIONS = 256
 SHORTEST_DURATION_S = 0.2
+RECENT_DURATIONS = 16
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,19 @@ class Durations:
     warm_up: float | None = None  # seconds a unit
     counts: tuple[float, ...] = ()
     seconds: tuple[float, ...] = ()
+
+    @property
+    def recent_s(self) -> float:
+        """The plain mean of the latest durations, in seconds a unit."""
+        if not self.counts:
+            return self.warm_up or 0.0
+        return sum(self.seconds[-RECENT_DURATIONS:]) / sum(self.counts[-RECENT_DURATIONS:])
+
+    def widened(self, count: float) -> "Durations":
+        """The record, in whose last duration so many more units were done."""
+        if not self.counts:
+            return self
+        return replace(self, counts=(*self.counts[:-1], self.counts[-1] + count))
 
     def plus(self, count: float, seconds: float) -> "Durations":
         """The record with one more duration. It joins the last, if that one is very short."""
