@@ -30,7 +30,8 @@ WAITS = """
 import time
 try:
     print("ready", flush=True)
-    time.sleep(60)
+    for _ in range(600):  # Python misses a signal that comes just as a sleep begins
+        time.sleep(0.1)
 except KeyboardInterrupt:
     time.sleep(0.5)  # in which a second one would end it
     open("interrupted", "w")
@@ -193,8 +194,10 @@ def test_what_is_typed_ahead_is_left_for_the_shell(shell, way):
 def test_a_resize_is_seen(shell, way):
     script = """if True:
         import os, signal, time
-        signal.signal(signal.SIGWINCH, lambda *_: print("width", os.get_terminal_size().columns))
-        print("width", os.get_terminal_size().columns)
+        def tell(*_):
+            os.write(1, b"width %d\\n" % os.get_terminal_size().columns)
+        signal.signal(signal.SIGWINCH, tell)
+        tell()
         time.sleep(60)
     """
     shell.run(script, WAYS[way])
