@@ -79,6 +79,24 @@ LOOPS = {
         "setup": f"{TQDM}; outer = tqdm(total=args.epochs, desc='Epochs')",
         "tell": "outer.set_postfix_str(f'val_loss={value}'); outer.update()",
     },
+    "a bar whose count is set by hand": {
+        "setup": f"{TQDM}; outer = tqdm(total=args.epochs)",
+        "tell": "print('val_loss', value); outer.n = epoch + 1; outer.refresh()",
+    },
+    "a bar of batches that is made first, after a download that is not drawn": {
+        "setup": f"{TQDM}; inner = tqdm(total=12)\n"
+        "for _ in tqdm(range(9), unit='B', disable=True): time.sleep(0.1)",
+        "epochs": "tqdm(range(args.epochs))",
+        "batches": "inner.reset() or (inner.update() for _ in range(12))",
+        "tell": "print('val_loss', value)",
+    },
+    "bars after thirty that were never closed": NESTED
+    | {"setup": f"{TQDM}; left = [tqdm(disable=True) for _ in range(30)]; {NESTED['setup']}"},
+    "rich, stopped and started again": {
+        "setup": "from rich.progress import Progress; bars = Progress(); bars.start(); "
+        "task = bars.add_task('Epochs', total=args.epochs)",
+        "tell": "bars.stop(); print('val_loss', value); bars.start(); bars.advance(task)",
+    },
     "rich": {
         "setup": "from rich.progress import Progress; bars = Progress(); bars.start()",
         "epochs": "bars.track(range(args.epochs), description='[green]Epochs')",
@@ -97,6 +115,11 @@ WITH_LOGGERS = {
         "config={'early_stopping': {'patience': 3}})",
         "tell": "wandb.log({'train/loss': 0.4, 'val/loss': value})",
         "patience": 3,
+    },
+    "two loggers, and nothing printed": {
+        "setup": "import wandb; wandb.init(mode='offline'); "
+        "from torch.utils.tensorboard import SummaryWriter; board = SummaryWriter()",
+        "tell": "wandb.log({'val_loss': value}); board.add_scalar('val_loss', value, epoch)",
     },
     "mlflow, under a header": {
         "setup": "import mlflow; mlflow.set_tracking_uri('sqlite:///m.db'); "

@@ -18,6 +18,7 @@ _NAME = r"[^\W\d][\w /@-]{0,40}?"
 _NUMBER = r"[-+\d.e]{1,30}"
 _NAMED_NUMBER = rf"({_NAME}) ?[=:] ?({_NUMBER})"
 _LONGEST_POSTFIX = 300
+_MOST_DISABLED = 100
 # A tag of rich's markup, as in "[bold red]Training[/]".
 _MARKUP_TAG = r"\[/?[a-z #]*\]"
 
@@ -51,32 +52,49 @@ def _counted(hook: Hook, items: Items, find_pass: Callable[[Any], Pass | None], 
             hook.attempt(current.close)
 
 
-def _describe_tqdm(bar: Any) -> tuple[str, float | None]:
-    label = str(getattr(bar, "desc", None) or "")
-    return label.rstrip(": "), getattr(bar, "total", None)
-
-
 class TqdmBars:
     """Follows tqdm's bars."""
 
     def __init__(self, hook: Hook) -> None:
-        self._passes = Passes(hook, _describe_tqdm)
+        self._passes = Passes(hook, self._describe)
         self._by_id = self._passes.by_id
+        self._dropped: dict[int, tuple[object, object]] = {}  # a disabled bar's label and unit
+
+    def _describe(self, bar: Any) -> tuple[str, float | None]:
+        label = getattr(bar, "desc", None) or self._dropped.get(id(bar), (None, None))[0]
+        return str(label or "").rstrip(": "), getattr(bar, "total", None)
 
     def open_pass(self, bar: Any) -> Pass | None:
         """The pass that a bar is in, which may begin now."""
         latest = self._by_id.get(id(bar))
         if latest and latest.is_open:
             return latest
-        unit = getattr(bar, "unit", None)
+        unit = getattr(bar, "unit", None) or self._dropped.get(id(bar), (None, None))[1]
         if unit and str(unit).endswith("B"):  # a download
             return None
         return self._passes.begin(bar, float(bar.n), bar.disable)
 
-    def made(self, _: None, /, bar: Any, *__: Any, **___: Any) -> None:
+    def made(self, _: None, /, bar: Any, *arguments: Any, **keywords: Any) -> None:
         """Opens the pass of a bar that is moved by hand. That of a loop opens at its first item."""
+        if self._dropped:
+            self._dropped.pop(id(bar), None)
+        if bar.disable and (keywords.keys() & {"desc", "unit"} or len(arguments) > 1):
+            label = arguments[1] if len(arguments) > 1 else keywords.get("desc")
+            self._dropped[id(bar)] = (str(label or ""), str(keywords.get("unit")))
+            if len(self._dropped) > _MOST_DISABLED:
+                del self._dropped[next(iter(self._dropped))]
         if bar.iterable is None:
             self.open_pass(bar)
+
+    def refreshed(self, _: Any, /, bar: Any, *__: Any, **___: Any) -> None:
+        """Moves the pass of a bar whose count the script has set by hand."""
+        current = self._by_id.get(id(bar))
+        if current is None or current.is_iterated or not current.is_open or bar.n == current.done:
+            return
+        if bar.n > current.done:
+            current.move(float(bar.n))
+        elif not bar.disable:
+            self.was_reset(None, bar)
 
     def updated(self, _: Any, /, bar: Any, n: float = 1) -> None:
         """Moves the pass of a bar, unless a loop counts its items."""
@@ -119,6 +137,7 @@ def hook_tqdm(module: Any, hook: Hook) -> None:
     hook.wrap(tqdm, "__iter__", counting)
     hook.after(tqdm, "__init__", bars.made)
     hook.after(tqdm, "update", bars.updated)
+    hook.after(tqdm, "refresh", bars.refreshed)
     hook.after(tqdm, "reset", bars.was_reset)
     hook.after(tqdm, "close", bars.closed)
     hook.after(tqdm, "set_postfix", bars.given_values)
@@ -144,6 +163,9 @@ class RichBars:
         """Moves a task's pass, closes it, or begins another where the count has gone back."""
         task = _task(progress, task_id)
         current = self._passes.by_id.get(id(task))
+        if task is not None and not (current and current.is_open) and not task.finished:
+            # Its display was stopped meanwhile, or it was reset when it was full.
+            current = self._passes.begin(task, float(task.completed), progress.disable)
         if current is None:
             return
         current.set_values({name: value for name, value in named.items() if name in task.fields})
@@ -160,8 +182,11 @@ class RichBars:
             current.move(float(task.completed))
 
     def stopped(self, _: None, /, progress: Any) -> None:
+        """Closes the passes of its tasks, but for those that their loops will close."""
         for task in progress.tasks:
-            self._passes.close(task)
+            current = self._passes.by_id.get(id(task))
+            if current and not current.is_iterated:
+                current.close()
 
     def remove(self, progress: Any, task_id: int) -> None:
         self._passes.close(_task(progress, task_id))

@@ -37,6 +37,7 @@ _main_thread_id = threading.main_thread().ident
 _numbers = itertools.count()
 _open: list[Pass] = []  # of all libraries, the outermost first
 _early_moves = Allowance(burst=1000, per_second=10)
+_young_moves = Allowance(burst=300, per_second=1)
 _late_values = Allowance(burst=1000, per_second=100)
 
 
@@ -79,7 +80,7 @@ class Pass:
     def move(self, done: float) -> None:
         """Sets the count, and reports it if that is due."""
         self.done = done
-        if now() >= self.due:
+        if now() >= self.due or (done == self._total and self.is_open):
             self.report()
 
     def close(self) -> None:
@@ -102,7 +103,9 @@ class Pass:
         """Sends the bar's position to the listener. A closed pass must be given its `outer`."""
         at = now()
         if self.is_open:
-            self.due = at + interval_at(at - self._began) / 2
+            # A value may come with each move of a slow bar, and is placed by that.
+            is_young = _young_moves.spend()
+            self.due = at + (PAUSE_S if is_young else interval_at(at - self._began) / 2)
         if not self._passes.hook.listener.follows_loops:
             return
         if self.number is None:
@@ -179,6 +182,8 @@ class Passes:
         else:  # that is slow to ask, so it waits for the first report
             is_followed = threading.get_ident() == _main_thread_id
             self._flooded_until[allowance] = at + PAUSE_S
+        if is_followed and len(_open) >= MOST_OPEN:
+            _close_one_left_open()
         if not is_followed or len(_open) >= MOST_OPEN:
             begun.is_followed = False
             begun.due = math.inf
@@ -194,6 +199,13 @@ class Passes:
     def close(self, bar: Any) -> None:
         if id(bar) in self.by_id:
             self.by_id[id(bar)].close()
+
+
+def _close_one_left_open() -> None:
+    """Makes room. Scripts leave bars open, and a notebook's disabled bar never closes."""
+    by_hand = [earlier for earlier in _open if not earlier.is_iterated]
+    if by_hand:
+        by_hand[len(by_hand) // 2].close()  # the first may be the outer one, and the last in use
 
 
 def _gone() -> None:

@@ -62,7 +62,9 @@ class Logger:
             return
         values = numbers_among(held_out)
         if values:
-            self._hook.listener.observe(ValuesLogged(now(), self._of_training | values))
+            self._hook.listener.observe(
+                ValuesLogged(now(), self._of_training | values, None, id(self))
+            )
             self._of_training = {}
 
     def log_settings(self, settings: dict[Any, Any]) -> None:

@@ -33,6 +33,7 @@ class ValuesLogged:
     at: float
     values: dict[str, float]
     mode: str | None = None  # where a scheduler knows which way is better
+    logger: int = 0  # which of them, since a script may hand one value to two
 
 
 @dataclass(frozen=True)
