@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from traineta.loops.console.context import ContextReader
+from traineta.loops.text.reader import TextReader
 
 BATCHES = 2000
 AWKWARD = (
@@ -62,6 +62,16 @@ def epoch_of_lines(epoch):
     return f"{''.join(steps)}Epoch {epoch}/99999 val_loss={1 / epoch:.6f}\n"
 
 
+def steps(check):
+    """A run that counts only its steps, with a few other lines among them."""
+    lines = (
+        f"step {n}/99999999 | loss {2 + 1 / n:.4f} | lr 3.0e-04 | {100 + n % 17:.2f} ms\n"
+        + "Loading the next shard\n" * (n % 50 == 0)
+        for n in range(BATCHES * (check - 1) + 1, BATCHES * check + 1)
+    )
+    return f"{''.join(lines)}val loss {1 / check:.6f}\n"
+
+
 def measure(path, make, megabytes):
     with path.open("w", encoding="utf-8") as log:
         epochs = 0
@@ -83,7 +93,7 @@ def seconds_to_read(text):
     times = []
     for _ in range(3):
         began = time.perf_counter()
-        list(ContextReader().read(text))
+        TextReader().read(text)
         times.append(time.perf_counter() - began)
     return min(times)
 
@@ -112,6 +122,10 @@ if __name__ == "__main__":
     measure_awkward_lines()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TRAINETA_HOME"] = folder
-        for make, sizes in (epoch_of_bars, (10, 100, 1000)), (epoch_of_lines, (2, 8)):
+        for make, sizes in (
+            (epoch_of_bars, (10, 100, 1000)),
+            (epoch_of_lines, (20, 200)),
+            (steps, (20, 200)),
+        ):
             for size in sizes:
                 measure(Path(folder, "train.log"), make, size)

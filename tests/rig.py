@@ -29,8 +29,9 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
 from traineta.logs.watching import latest_run
-from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.overrides import Overrides
+from traineta.loops.plain_loop import Loop
+from traineta.loops.text.reader import TextReader
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.command.outputs import Output
 from traineta.monitor.monitor import Monitor
@@ -226,13 +227,15 @@ def watched(path, **overrides):
 
 def printed(lines, epochs=None, exits_at=None, **given):
     """The state of a command that prints these lines, each with its time or None."""
-    parser = ConsoleParser(Overrides(**given), epochs)
-    state = RunState(events.Started("id", "name", 0.0, "auto", parser.plan))
+    loop = Loop(Overrides(**given), epochs)
+    reader = TextReader()
+    state = RunState(events.Started("id", "name", 0.0, "auto", loop.first_plan))
     state.apply(events.Launched(0.0, epochs))
     for at, text in lines:
-        for event in itertools.chain(parser.feed(at, text, state), parser.flush(state, True)):
-            state.apply(event)
-    for event in parser.finish(state, exits_at) if exits_at else ():
+        for facts in reader.read(text):
+            for event in itertools.chain(loop.take(at, facts, state), loop.flush(state, True)):
+                state.apply(event)
+    for event in loop.finish(state, exits_at) if exits_at else ():
         state.apply(event)
     return state
 

@@ -15,10 +15,10 @@ from traineta.hooks.clock import now
 from traineta.hooks.listener import Listener, has_open_job
 from traineta.hooks.reported_run import ReportedRun
 from traineta.hooks.streams import PassThrough
-from traineta.loops.console.lines import LONGEST_READ
 from traineta.loops.overrides import Overrides
-from traineta.loops.plain_loop import Item, Printed, TentativeLoop
-from traineta.loops.script import ScriptProgress
+from traineta.loops.plain_loop import Loop
+from traineta.loops.script import Item, Printed, ScriptProgress
+from traineta.loops.text.reader import LONGEST_OF_NUMBERS
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
 from traineta.portable.observations import Observation, SettingsSeen
@@ -61,7 +61,7 @@ class InProcess(Listener):
         self._began = now()
         self._unfinished_line = ""
         no_overrides = Overrides()
-        loop = TentativeLoop(no_overrides, None)
+        loop = Loop(no_overrides, None, is_doubted=True)
         self._script = ScriptProgress(no_overrides, no_overrides, None, loop)
         self._job: TrackedJob | None = None
         self._offset_s = 0.0  # of the job's clock on ours
@@ -135,7 +135,7 @@ class InProcess(Listener):
         if self._is_busy or not self.follows_loops:
             return
         *lines, rest = _LINE_END.split(self._unfinished_line + text)
-        self._unfinished_line = rest[:LONGEST_READ]
+        self._unfinished_line = rest[:LONGEST_OF_NUMBERS]
         if any(lines):
             self._read([Printed(line) for line in lines if line])
 
@@ -152,7 +152,7 @@ class InProcess(Listener):
         def events_for(state: RunState) -> Iterator[events.Event]:
             for item in items:
                 yield from self._script.take(self._now(), item, None, state)
-            yield from self._script.loop.flush(state)
+            yield from self._script.flush(state)
 
         if not has_open_job():
             self._pass_on(events_for)
@@ -187,7 +187,7 @@ class InProcess(Listener):
     def _end(self, error: BaseException | None = None) -> None:
         """Ends what is under way, with its cell or its process."""
         if error is None:
-            self._pass_on(lambda state: self._script.loop.finish(state, self._now()))
+            self._pass_on(lambda state: self._script.finish(state, self._now()))
         self._close_job(ending(self._now(), error))
         self._unfinished_line = ""
 

@@ -9,8 +9,8 @@ import pytest
 from rig import traineta
 
 from traineta.cli import main
-from traineta.loops.console.lines import parse_line
 from traineta.loops.names import shown_name
+from traineta.loops.text.reader import TextReader
 from traineta.redaction import without_secrets
 
 SECRET = "hunterTwo"
@@ -67,7 +67,7 @@ def stored(home):
 )
 def test_no_secret_becomes_a_part_of_a_name(text):
     line = f"Epoch 3/9 {text.format(SECRET.title())} loss=0.4 {text.format(SECRET)} val_loss=0.5"
-    figures = parse_line(line).figures
+    figures = TextReader().read(line)[0].values
     assert sorted(figures.values()) == [0.4, 0.5]
     assert "hunter" not in " ".join(map(shown_name, figures)).lower()
 
@@ -91,7 +91,7 @@ def test_a_usual_name_is_shown_as_it_is(name):
 
 
 def test_a_setting_that_names_the_split_stays_in_the_name():
-    assert parse_line("epoch=3 split=val loss=0.5").figures == {"val loss": 0.5}
+    assert TextReader().read("epoch=3 split=val loss=0.5")[0].values == {"val loss": 0.5}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the reader of every table does while its log is being written. A new one adds a case."""
+"""What every reader does while its log is being written. A new one adds a case."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from traineta.logs import find
-from traineta.logs.sources.table import TableSource
+from traineta.logs.sources.saved_console import SavedConsole
 from traineta.logs.watching import latest_run
 from traineta.loops.overrides import Overrides
 
@@ -17,6 +17,10 @@ from traineta.loops.overrides import Overrides
 
 def as_csv(checks):
     return "epoch,time,val_loss\n" + "".join(f"{n},{at},{value}\n" for n, value, at in checks)
+
+
+def as_console(checks):
+    return "".join(f"Epoch {n + 1} ({at}s) val_loss={value}\n" for n, value, at in checks)
 
 
 def as_yolo(checks):
@@ -61,16 +65,16 @@ CASES = {
     "CsvTable": ("log.csv", as_csv),
     "JsonLines": ("log.jsonl", as_json_lines),
     "JsonTable": ("history.json", as_json_table),
+    "SavedConsole": ("train.log", as_console),
     "TensorBoard": ("events.out.tfevents.1", as_tensorboard),
     "Transformers": ("trainer_state.json", as_transformers),
     "Yolo": ("results.csv", as_yolo),
 }
 TESTED_ON_THEIR_WRITERS = {"Mlflow", "Wandb"}  # in test_trackers.py
-READERS = {
-    opener.args[0].__name__: opener
+READERS = {"SavedConsole": SavedConsole} | {
+    opener.reader.__name__: opener
     for _, opener in find.FORMATS
-    if getattr(opener, "func", None) is TableSource
-    and opener.args[0].__name__ not in TESTED_ON_THEIR_WRITERS
+    if isinstance(opener, find.Table) and opener.reader.__name__ not in TESTED_ON_THEIR_WRITERS
 }
 
 
@@ -150,11 +154,29 @@ def test_a_replaced_log_is_read_anew(log, count):
 
 
 @pytest.mark.parametrize(("again_from", "count"), [(0, 1), (3, 4), (5, 6)])
-def test_a_resume_drops_the_checks_that_it_repeats(log, again_from, count):
+def test_a_resume_drops_the_checks_that_it_repeats(log, reader, again_from, count):
     for epoch in range(1, 6):
         log.add(epoch, 0.625)
     assert log.seen() == (6, 0.625)
     log.add(again_from, 0.5)
-    assert log.seen() == (count, 0.5)
+    is_another_ranks = reader == "SavedConsole" and again_from == 5
+    assert log.seen() == (count, 0.625 if is_another_ranks else 0.5)
     log.add(again_from + 1, 0.25)
     assert log.seen() == (count + 1, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("values", "state", "stop"),
+    [
+        ([0.75, 0.625, 0.6875, 0.6875], "running", None),
+        ([0.75, 0.625, 0.6875, 0.6875, 0.6875], "finished", 6),
+        ([0.75, 0.625, 0.6875, 0.6875, 0.6875, 0.6875], "finished", 7),
+        ([0.75, 0.625, 0.6875, 0.6875, 0.6875, 0.6875, 0.6875], "outlasted", None),
+    ],
+)
+def test_the_same_values_meet_a_patience_alike(log, values, state, stop):
+    for epoch, value in enumerate(values, start=1):
+        log.add(epoch, value)
+    run = latest_run(log.path, Overrides(patience=3, mode="min"), to_the_end=True)
+    assert (run.state.plan.rule_dropped or run.source.outcome or "running") == state
+    assert stop in (None, run.state.progress.checks)

@@ -104,7 +104,7 @@ def test_a_crash_before_the_first_epoch_has_failed(log):
     ("lines", "cap"),
     [
         (["Epoch 3, Progress 40%", "Epoch 3/50 loss 0.4"], 50),
-        (["Train: [2/50] loss 0.5", "Train: [3/50] loss 0.4"], 50),
+        (["Train: [2/50] loss 0.5", "EPOCH 2 is done", "Train: [3/50] loss 0.4", "EPOCH 3"], 50),
         (["Epoch 1", "Train: [0/391] loss 0.5", "Train: [10/391] loss 0.4"], None),
         (["Number of epochs: 10", "Warmup epochs: 2", "Epoch 1 loss 0.4"], 10),
     ],

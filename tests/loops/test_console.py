@@ -12,8 +12,9 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.timing import timeline
-from traineta.loops.console.parser import ConsoleParser
 from traineta.loops.overrides import Overrides
+from traineta.loops.plain_loop import Loop
+from traineta.loops.text.reader import TextReader
 
 START_S, EPOCH_S, EPOCHS, BATCHES = 4, 10, 10, 20
 BAR = "{percent}%|██  | {batch}/20 [00:01<00:01, 2.0it/s]"
@@ -65,6 +66,12 @@ def followed(lines, epochs=EPOCHS):
     return printed(lines, epochs)
 
 
+def told(loop, at, text, state):
+    for facts in TextReader().read(text):
+        yield from loop.take(at, facts, state)
+    yield from loop.flush(state)
+
+
 def finish(state, now):
     return now + Engine(method_named("auto")).status(state, now).forecast.remaining.estimate
 
@@ -107,11 +114,11 @@ def test_a_second_fold_starts_the_count_anew():
 
 @pytest.mark.parametrize(("read_before", "done"), [(0, 1), (10**9, 2)])
 def test_reads_tell_a_start_as_long_as_an_epoch_from_an_epoch(read_before, done):
-    parser = ConsoleParser(Overrides(), EPOCHS)
-    state = RunState(events.Started("id", "name", 0.0, "auto", parser.plan))
+    loop = Loop(Overrides(), EPOCHS)
+    state = RunState(events.Started("id", "name", 0.0, "auto", loop.first_plan))
     for number, read in ((1, read_before), (2, read_before + 10**9)):
         state.apply(events.IoSampled(10.0 * number, read, 0, 0.0))
-        for event in parser.feed(10.0 * number, f"Epoch {number}/10", state):
+        for event in told(loop, 10.0 * number, f"Epoch {number}/10", state):
             state.apply(event)
     assert state.unit.done == done
 
@@ -243,10 +250,10 @@ def test_a_run_that_goes_on_past_its_patience(values, dropped, wait):
 
 
 def test_thousands_of_rounds_come_in_batches_and_none_is_lost():
-    parser, count = ConsoleParser(Overrides(patience=50)), 0
-    state = RunState(events.Started("id", "name", 0.0, "auto", parser.plan))
-    news = (parser.feed(n / 1000, f"[{n}]\tval-rmse:{1 / (n + 1)}", state) for n in range(20_000))
-    for event in itertools.chain(itertools.chain.from_iterable(news), parser.flush(state)):
+    loop, count = Loop(Overrides(patience=50), None), 0
+    state = RunState(events.Started("id", "name", 0.0, "auto", loop.first_plan))
+    news = (told(loop, n / 1000, f"[{n}]\tval-rmse:{1 / (n + 1)}", state) for n in range(20_000))
+    for event in itertools.chain(itertools.chain.from_iterable(news), loop.flush(state, True)):
         state.apply(event)
         count += 1
     assert state.checks.values == [1 / (n + 1) for n in range(20_000)]

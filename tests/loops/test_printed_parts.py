@@ -10,8 +10,8 @@ from traineta import TrainetaError
 from traineta.cluster.arrays import ArraySize, array_size
 from traineta.logs.readers.reader import LogError, NothingYetError
 from traineta.logs.watching import latest_run
-from traineta.loops.console.part_signs import part_sign
 from traineta.loops.overrides import Overrides
+from traineta.loops.text.part_signs import part_sign
 
 
 def epochs(count, cap=10):

@@ -1,7 +1,6 @@
 """Which format a file has, and which runs lie under a folder."""
 
 import contextlib
-import functools
 import math
 import os
 import re
@@ -34,6 +33,7 @@ from traineta.logs.readers.text import read_start
 from traineta.logs.sources import recorded_run, saved_console
 from traineta.logs.sources.base import LogSource
 from traineta.logs.sources.optuna_study import OptunaStudy
+from traineta.logs.sources.step_table import StepTable, counts_steps
 from traineta.logs.sources.table import TableSource
 from traineta.loops.overrides import Overrides
 
@@ -62,27 +62,33 @@ _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
 Opener = Callable[[Path, Overrides], LogSource]
 
 
-def _table(reader: Callable[[Path], LogReader]) -> Opener:
-    """The opener of a format whose log is a table."""
-    return functools.partial(TableSource, reader)
+@dataclass(frozen=True)
+class Table:
+    """The opener of a format whose log is a table: of checks, or of steps."""
+
+    reader: Callable[[Path], LogReader]
+
+    def __call__(self, path: Path, given: Overrides) -> LogSource:
+        source = StepTable if counts_steps(self.reader, path, given) else TableSource
+        return source(self.reader, path, given)
 
 
-_MLFLOW = _table(mlflow.Mlflow)
+_MLFLOW = Table(mlflow.Mlflow)
 
 # How each format knows its own paths, and what opens them. Of equally sure claims, the first wins.
 FORMATS: list[tuple[Callable[[Candidate], Claim | None], Opener]] = [
     (mlflow.claim, _MLFLOW),
     (optuna_storage.claim, OptunaStudy),
-    (wandb.claim, _table(wandb.Wandb)),
-    (tensorboard.claim, _table(tensorboard.TensorBoard)),
+    (wandb.claim, Table(wandb.Wandb)),
+    (tensorboard.claim, Table(tensorboard.TensorBoard)),
     (recorded_run.claim, recorded_run.JournalSource),
-    (transformers.claim, _table(transformers.Transformers)),
-    (catboost.claim, _table(catboost.CatBoost)),
-    (yolo.claim, _table(yolo.Yolo)),
+    (transformers.claim, Table(transformers.Transformers)),
+    (catboost.claim, Table(catboost.CatBoost)),
+    (yolo.claim, Table(yolo.Yolo)),
     (saved_console.claim, saved_console.SavedConsole),
-    (json_table.claim, _table(json_table.JsonTable)),
-    (json_lines.claim, _table(json_lines.JsonLines)),
-    (csv_table.claim, _table(csv_table.CsvTable)),
+    (json_table.claim, Table(json_table.JsonTable)),
+    (json_lines.claim, Table(json_lines.JsonLines)),
+    (csv_table.claim, Table(csv_table.CsvTable)),
 ]
 
 

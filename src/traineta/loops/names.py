@@ -3,9 +3,10 @@
 import functools
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from traineta.loops import columns
+from traineta.loops.facts import Work
 from traineta.redaction import HIDDEN
 
 _HELD_OUT = (
@@ -18,15 +19,32 @@ _FILLER = {"epoch", "avg", "average", "mean", "total", "end"}
 _LOWER = r"\w*loss\w*|err\w*|r?ms(l)?e|r?ma?[aps]e|smape|l[12]|[wc]er|nll|ppl|perplexity|fid|ce|bce"
 _HIGHER = (
     r"\w*acc\w*|\w*auc\w*|auroc|m?ap\d*|f\d?|m?iou|dice|\w*bleu|rouge\w*|r2|precision|recall|score"
-    r"|fitness|psnr|ssim|ndcg|mrr|reward|mcc|kappa|top\d|pearson\w*|spearman\w*|matthews|match"
+    r"|fitness|psnr|ssim|ndcg|mrr|rew(ard)?|mcc|kappa|top\d|pearson\w*|spearman\w*|matthews|match"
 )
 _TIME = r"((total|elapsed|wall|cumulative|epoch|run|relative|train|training|log|end) )*"
 _TIME += r"(time|elapsed|runtime|duration|timestamp|walltime|datetime|date|seconds|secs?)"
 _TIME += r"( (elapsed|taken|stamp|per epoch|epoch|total))?( (in )?(\w+))?"
+_STEP = (
+    r"((trainer|train|total|current) )?(global )?(step|iter|iteration|update|batch|num update)s?"
+)
+_STEP += "( max steps)?"  # whose cells are as "90/438"
 _USUAL = r"train(ing|ed)?|test(ing)?|set|split|nan|inf|min|max|last|\d{1,3}"
 _URL = re.compile(r"\b[a-zA-Z][\w+]{1,30}:/\S*|[\w.-]{0,99}:\S{0,300}@[^\W\d]\S*")
 _ASSIGNED = re.compile(r"= ?(?! ?[\d.:]{1,9}(?![^\s,)\]/_]))\S+")  # but no number, as in "k=5"
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}")
+# What the words beside a counter say of its work. The first that any word matches decides.
+_WORK: dict[Work, str] = {
+    "validation": r"val|vali|valid\w*|eval\w*|test\w*|dev|sanity|predict\w*|infer\w*|class",
+    "epochs": r"epochs?",
+    "training": r"train(ing)?|steps?|iters?|iterations?|(fine)?tun(e|ing)|finetuning|optimi[sz]ing",
+    "chore": (
+        r"(down|up)?load(ing|ed)?|fetch(ing)?|map|scan(ning)?|tokeni[sz]\w+|cach(e|ing)|generating"
+        r"|extract\w*|filter(ing)?|prepar\w+|(pre)?process\w*|writ\w+|sav(e|ing)|encod(e|ing)"
+        r"|embedding|comput\w+|pars\w+|reading|convert\w*|format\w*|resolving|shards?|building"
+        r"|captur\w+|sampling|packing|creating"
+    ),
+}
+_NAMED_VALUE = re.compile(r"(?:[^\W\d]\w{0,20}[ /])?[^\W\d]\w{0,20} ?[:=] ?-?\d{1,9}\.\d")
 _SEARCHED = 2**16
 SECONDS_IN = {"ms": 1e-3, "min": 60, "mins": 60, "minutes": 60, "h": 3600, "hours": 3600}
 
@@ -78,6 +96,17 @@ def _unless_a_token(run: re.Match[str]) -> str:
     return HIDDEN
 
 
+@functools.lru_cache(maxsize=4096)
+def work_named(label: str) -> Work | None:
+    """The work that a label speaks of. A value's name in it, such as "val_loss=0.4", does not."""
+    words = split_words(_NAMED_VALUE.sub(" ", label[-200:]))
+    if words and re.fullmatch(_WORK["chore"], words[0]) and not _has(words, "epochs?"):
+        return "chore"  # as in "Loading the train set"
+    if words[:1] in (["train"], ["training"]) and not _has(words, "epochs?"):
+        return "training"
+    return next((work for work, pattern in _WORK.items() if _has(words, pattern)), None)
+
+
 def speaks_of_validation(text: str) -> bool:
     """Whether any word of the text could name a held-out figure."""
     return any(map(held_out_rank, set(re.findall(r"[^\W\d_]+", text[:_SEARCHED]))))
@@ -90,6 +119,19 @@ def candidates(names: Iterable[str]) -> list[str]:
     losses = [name for name in held_out if _has(split_words(name), r"\w*loss(es)?")]
     plain = [name for name in losses if len(set(split_words(name)) - _FILLER) <= 2]
     return plain or losses or held_out
+
+
+def named_so(found: list[str], wanted: str) -> list[str]:
+    """The names that a user may mean: itself, or else those that end with it, held out if any."""
+    exact = [name for name in found if split_words(name) == split_words(wanted)]
+    longer = [name for name in found if ends_with(name, wanted)]
+    return exact or [name for name in longer if held_out_rank(name)] or longer
+
+
+@functools.lru_cache(maxsize=4096)
+def ends_with(name: str, wanted: str) -> bool:
+    words = split_words(wanted)
+    return bool(words) and split_words(name)[-len(words) :] == words
 
 
 @functools.lru_cache(maxsize=4096)
@@ -111,8 +153,28 @@ def epoch_column(names: list[str]) -> str | None:
 
 
 def step_column(names: list[str]) -> str | None:
-    pattern = r"((trainer|train|total) )?(global )?(step|iter|iteration|update|batch|num updates)s?"
-    return columns.STEP if columns.STEP in names else _first(names, pattern)
+    return columns.STEP if columns.STEP in names else _first(names, _STEP)
+
+
+class RowColumns(NamedTuple):
+    """The columns of a row that tell of a loop."""
+
+    step: str | None
+    total: str | None  # of the steps
+    epoch: str | None
+    time: str | None
+    values: list[str]
+
+
+@functools.lru_cache(maxsize=256)
+def columns_of_a_row(found: tuple[str, ...]) -> RowColumns:
+    """Beside the steps so far, "total steps" are the cap."""
+    total = _first([*found], r"(total|max) (steps|iters|iterations|updates)")
+    step = step_column([name for name in found if name != total])
+    values = [name for name in found if held_out_rank(name) or implied_mode(name)]
+    if step is None and total:
+        step, total = total, None
+    return RowColumns(step, total, epoch_column([*found]), time_column([*found]), values)
 
 
 def time_column(names: list[str]) -> str | None:

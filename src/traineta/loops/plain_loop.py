@@ -1,219 +1,174 @@
-"""A plain loop: what it prints and what the hooks see of it, as one stream of events."""
+"""A plain loop: facts go in, with or without times, and the events of its fits come out."""
 
-import re
+import math
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+
+import numpy as np
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.loops import names
-from traineta.loops.console.lines import Count, Line, parse_line
-from traineta.loops.console.parser import ConsoleParser
-from traineta.loops.console.remarks import Remarks
+from traineta.loops.checks import Checks
+from traineta.loops.facts import Facts
 from traineta.loops.overrides import Overrides
-from traineta.portable.observations import (
-    PLATEAU,
-    BarSeen,
-    Observation,
-    SettingsSeen,
-    ValuesLogged,
-)
+from traineta.loops.reading import Reading, patience_in, read, with_rule
+from traineta.loops.roles import begins_a_fit, unclaimed_pass
+from traineta.loops.teller import Teller
+from traineta.loops.tree import Tree
+from traineta.portable.cadence import interval_at
 from traineta.portable.plan import Plan
 
 LEAST_AGE_S = 0.25  # of a training; a log that is printed at once is none
-DRAWN_FOR_S = 1.0  # after the hooks last told of a bar
-_DRAWING = re.compile(r".{0,300}?(?:\d%\||\dit \[)[^\]]{0,600}\]?|.{0,300}━━━(?!.{0,300}/step).*")
-
-
-@dataclass(frozen=True)
-class Printed:
-    """A line of output. A bar's is not whole until it is drawn again."""
-
-    text: str
-    is_whole: bool = True
-
-
-Item = Printed | Observation
+LEAST_DONE = {"passes": 2, "bar": 5}  # by which a loop that shows no epochs looks like a training
+MOST_RECENT = 2000  # facts, among which a new fit may turn out to have begun
+PROMPT_POSITIONS = 1000  # later news waits its turn, as boosting prints thousands a second
 
 
 class Loop:
-    """Feeds one parser with both, so that a check of which several tell is counted once."""
+    """Grows a tree for each fit, and tells what that comes to.
 
-    def __init__(self, given: Overrides, epochs: int | None, began_at: float = 0.0) -> None:
-        self.parser, self._began_at = ConsoleParser(given, epochs, began_at), began_at
-        self._bars = HookedBars()
-
-    def take(self, at: float, item: Item, state: RunState) -> Iterator[events.Event]:
-        """Each event must be applied to `state` before the next is asked for."""
-        if isinstance(item, Printed):
-            text = self._bars.without_drawing(at, item.text)
-            yield from self.parser.feed(at, text, state, item.is_whole)
-            return
-        for line in self._lines(at, item):
-            yield from self.parser.take(at, line, state)
-
-    def flush(self, state: RunState) -> Iterator[events.Event]:
-        return self.parser.flush(state)
-
-    def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
-        return self.parser.finish(state, at)
-
-    def _lines(self, at: float, seen: Observation) -> Iterator[Line]:
-        match seen:
-            case SettingsSeen():
-                yield Line(remarks=Remarks(seen.settings))
-            case ValuesLogged() if not self._bars.is_validating:  # else they are a batch's
-                line = _logged(seen.values)
-                is_max = seen.mode == "max"
-                yield (
-                    replace(line, followed=PLATEAU, mode="max" if is_max else "min")
-                    if seen.mode
-                    else line
-                )
-            case BarSeen():
-                yield from self._bars.lines(at, seen)
-
-
-class TentativeLoop(Loop):
-    """A loop that may be no training, such as one that follows a fit. It is silent until it is.
-
-    It folds its events into a state of its own, so the `state` that it is given is left alone.
+    Each event must be applied to `state` before the next is asked for.
     """
 
-    def __init__(self, given: Overrides, epochs: int | None, began_at: float = 0.0) -> None:
-        super().__init__(given, epochs, began_at)
-        self._state = RunState(events.Started("", "", 0.0, "auto", Plan()))
-        self._held: list[events.Event] = []
-        self.is_training = False
+    def __init__(
+        self, given: Overrides, epochs: int | None, began_at: float = 0, is_doubted: bool = False
+    ) -> None:
+        """`epochs` is the cap where none is shown. What is `given` overrides what is.
 
-    def take(self, at: float, item: Item, state: RunState | None = None) -> Iterator[events.Event]:
-        return self._passed_on(super().take(at, item, self._state))
-
-    def flush(self, state: RunState | None = None) -> Iterator[events.Event]:
-        return self._passed_on(super().flush(self._state))
-
-    def finish(self, state: RunState | None, at: float) -> Iterator[events.Event]:
-        return self._passed_on(super().finish(self._state, at))
-
-    def _passed_on(self, news: Iterator[events.Event]) -> Iterator[events.Event]:
-        for event in news:
-            self._state.apply(event)
-            if isinstance(event, events.FitBegan):
-                self._held, self.is_training = [], False
-            if self.is_training:
-                yield event
-            else:
-                self._held.append(event)
-        is_lone_bar = self._state.plan.read_from == "bar" and self._state.progress.checks < 2
-        age_s = self.parser.clock.now - self._began_at
-        is_sure = self.parser.is_training and age_s >= LEAST_AGE_S
-        if self._held and is_sure and not is_lone_bar:  # which may be a test's
-            held, self._held, self.is_training = self._held, [], True
-            yield from held
-
-
-@dataclass
-class _Bar:
-    """An open bar, and what it has turned out to be."""
-
-    seen: BarSeen
-    began_at: float
-    first_done: float
-    counts_epochs: bool = False
-    is_validation: bool = False
-    values: dict[str, float] | None = None  # of a validation, which count as it closes
-
-
-class HookedBars:
-    """Turns what the hooks see of bars into the lines that a bar would say if it said it all."""
-
-    def __init__(self) -> None:
-        self._open: dict[int, _Bar] = {}
-        self._heard_at = -DRAWN_FOR_S
+        A loop that `is_doubted`, as one that follows a fit is, is silent until it is a training.
+        """
+        self._given = given
+        self._epochs = epochs
+        self.is_doubted = is_doubted
+        self.now = began_at
+        self.tree = Tree({}, given.metric, began_at)
+        self.reading: Reading | None = None
+        self._teller = Teller(is_new=True)
+        self._earlier = Checks()
+        self._recent: deque[tuple[float | None, Facts]] = deque(maxlen=MOST_RECENT)
+        self._follows_a_whole_fit = True
+        self._read_at = (0, -math.inf)  # the tick and the time
+        self._has_told_end = False
+        self._closings = 0  # lines such as "Done", since this fit began
+        self._usual_closings = 0  # and after the fit before
 
     @property
-    def is_validating(self) -> bool:
-        return any(it.is_validation and it.seen.done != it.seen.total for it in self._open.values())
+    def has_position(self) -> bool:
+        return bool(self.reading or self.tree.counters)
 
-    def without_drawing(self, at: float, text: str) -> str:
-        """A line of output, without a bar that the hooks tell of more exactly."""
-        if not (self._open or at - self._heard_at < DRAWN_FOR_S):
-            return text
-        return text[found.end() :] if (found := _DRAWING.match(text)) else text
+    @property
+    def is_told(self) -> bool:
+        return self._teller.has_begun
 
-    def lines(self, at: float, seen: BarSeen) -> Iterator[Line]:
-        self._heard_at = at
-        bar = self._open.setdefault(seen.bar, _Bar(seen, at, seen.done))
-        bar.seen = seen
-        if seen.is_closed:
-            del self._open[seen.bar]
-        line = self._as_drawn(bar, seen.done, at)
-        is_other_work = bool(line.count) and not (line.bar or (line.epoch and line.epoch.within))
-        bar.is_validation |= line.is_validation or self._is_unnamed_validation(bar)
-        if bar.is_validation:
-            bar.values = (bar.values or {}) | {
-                _held_out(name): it for name, it in seen.values.items()
-            }
-            if seen.is_closed and bar.values:
-                yield replace(_logged(bar.values), is_of_a_batch=True)
-        elif not is_other_work and seen.done > bar.first_done:
-            yield from self._outer_as_epochs(bar, line, at)
-            yield from self._moved(bar, line)
-        elif not is_other_work and (line.counts_epochs or line.epoch or seen.outer is None):
-            yield line
+    @property
+    def is_training(self) -> bool:
+        """Whether the fit under way has the looks of one, as a mere loop over files has not."""
+        if self.reading is None:
+            return False
+        plan = self.reading.plan
+        least = LEAST_DONE.get(plan.read_from or "", 0)
+        has_signs = self.tree.has_metrics or bool((plan.max_epochs or plan.max_steps) and not least)
+        has_checks = len(self.reading.checks.values) > 1
+        return has_checks or (has_signs and bool(self.reading.done[-1] > least))
 
-    def _moved(self, bar: _Bar, line: Line) -> Iterator[Line]:
-        """Values are set within a step, so they come before the move that ends it."""
-        values = _logged(bar.seen.values)
-        if bar.counts_epochs or line.counts_epochs:
-            yield replace(values, figures=line.figures | values.figures)
-            yield replace(line, counts_epochs=True, epoch=None, bar=line.count)
-        else:
-            yield replace(
-                line,
-                figures=line.figures | values.figures,
-                is_logged=True,
-                has_metric=line.has_metric or values.has_metric,
-            )
+    @property
+    def has_closed_job(self) -> bool:
+        """Whether more has been said of an end than after the fit before."""
+        return self._closings > self._usual_closings
 
-    def _outer_as_epochs(self, bar: _Bar, line: Line, at: float) -> Iterator[Line]:
-        """A bar whose very first step holds a bar of batches counts the epochs."""
-        outer = self._open.get(bar.seen.outer) if bar.seen.outer is not None else None
-        is_of_batches = not (bar.counts_epochs or line.counts_epochs)
-        if (
-            outer
-            and is_of_batches
-            and not outer.counts_epochs
-            and outer.seen.done == outer.first_done
-        ):
-            outer.counts_epochs = True
-            drawn = self._as_drawn(outer, outer.seen.done, at)
-            yield replace(drawn, counts_epochs=True, epoch=None, bar=drawn.count)
+    @property
+    def patience(self) -> int | None:
+        return patience_in(self.tree.settings, self._given)
 
-    def _is_unnamed_validation(self, bar: _Bar) -> bool:
-        """It has no gradients, or it has begun in the midst of a bar of steps."""
-        seen = bar.seen
-        if seen.done > bar.first_done and not (seen.has_gradients or seen.is_closed):
+    @property
+    def first_plan(self) -> Plan:
+        """What is known before any position is."""
+        plan = Plan(
+            self._given.max_epochs or self._epochs, read_from="epochs", mode=self._given.mode
+        )
+        return with_rule(plan, self.tree.settings, self._given)
+
+    def take(self, at: float | None, facts: Facts, state: RunState) -> Iterator[events.Event]:
+        """Takes the facts of a moment. Only those that end a fit are told of before a `flush`."""
+        if begins_a_fit(self.tree, facts, self._epochs):
+            yield from self.flush(state, is_all=True)
+            self._begin_fit(state)
+        self.now = max(self.now, at or 0, facts.stamp_s or 0)
+        if not self.tree.counters:
+            self.tree.began_at = max(self.tree.began_at, min(state.job.announced_at, self.now))
+        self.tree.add(at, facts)
+        self._recent.append((at, facts))
+        remarks = facts.remarks
+        self._closings += remarks.outcome == "finished" and not remarks.is_early_stop
+
+    def flush(self, state: RunState, is_all: bool = False) -> Iterator[events.Event]:
+        """Tells what has changed: a position within an epoch only now and then, or if all."""
+        tree = self.tree
+        tick, at = self._read_at
+        is_young = self.reading is None or len(self.reading.checks.values) < PROMPT_POSITIONS
+        is_prompt = self.reading is None or (is_young and tree.news_at > tick)
+        is_due = is_all or is_prompt or self.now - at >= interval_at(self.now) / 2
+        if tree.tick == tick or not is_due:
+            return
+        self._read_at = tree.tick, self.now
+        self.reading = read(tree, self._given, self._epochs, self._earlier, state.timeline)
+        if self.reading is None or not self._is_believed(self.reading):
+            return
+        if not self.is_told:
+            is_resumed = bool(len(self._earlier.places)) and 0 in self.reading.checks.ticks[:1]
+            self._teller = Teller(self._follows_a_whole_fit and not is_resumed)
+        self.now = max(self.now, float(self.reading.times[-1]))
+        yield from self._teller.tell(self.reading, state)
+        yield from self._recount(self.reading, state)
+        if tree.ending == "finished" and not self._has_told_end:
+            yield events.FitEnded(self.now)
+        self._has_told_end = tree.ending == "finished"
+
+    def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
+        """The output has come to a good end, and so has its epoch, unless batches were left."""
+        self.now = max(self.now, at)
+        self.tree.add(at, Facts())
+        self.tree.is_over = True
+        yield from self.flush(state, is_all=True)
+
+    def _is_believed(self, reading: Reading) -> bool:
+        if self.is_told or not self.is_doubted:
             return True
-        outer = self._open.get(seen.outer) if seen.outer is not None else None
-        return bool(outer and not outer.counts_epochs and outer.seen.done > outer.first_done + 1)
+        is_lone_bar = reading.plan.read_from == "bar" and len(reading.checks.values) < 2
+        is_old_enough = self.now - self.tree.began_at >= LEAST_AGE_S
+        return self.is_training and is_old_enough and not is_lone_bar  # which may be a test's
 
-    def _as_drawn(self, bar: _Bar, done: float, at: float) -> Line:
-        label, total = bar.seen.label, round(bar.seen.total or 0)
-        if not total:
-            return replace(parse_line(f"{label}: 1it [00:01]"), seconds=None)
-        count = Count(min(round(done), total), total, at - bar.began_at)
-        line = parse_line(f"{label}: 50%|| {count.done}/{total} [00:00<00:00]")
-        within = count if line.epoch and line.epoch.within else None
-        epoch = line.epoch and replace(line.epoch, within=within)
-        return replace(line, count=count, bar=line.bar and count, epoch=epoch)
+    def _recount(self, reading: Reading, state: RunState) -> Iterator[events.Event]:
+        """The stopper's own count of patience, if it has been printed since the last check."""
+        checks, waits = reading.checks, self.tree.shelf.waits
+        rule = state.plan.stop
+        if not (waits and len(checks.ticks) and rule and rule.patience == self.patience):
+            return
+        tick, wait = waits[-1]
+        count = events.Recounted(state.at, wait)
+        if tick >= checks.ticks[-1] and wait < len(checks.ticks) and not state.agrees_with(count):
+            yield count
 
-
-def _logged(values: dict[str, float]) -> Line:
-    text = ", ".join(f"{name}={value:g}" for name, value in values.items())
-    has_metric = any(map(names.implied_mode, values))
-    return Line(figures=values, has_metric=has_metric, is_logged=True, text=text)
-
-
-def _held_out(name: str) -> str:
-    return name if names.held_out_rank(name) or not names.implied_mode(name) else f"val {name}"
+    def _begin_fit(self, state: RunState) -> None:
+        old = self.tree
+        reading = self.reading
+        is_whole = old.ending == "finished"
+        if reading and self.is_training and not old.ending:
+            is_whole = reading.may_have_ended
+        self._follows_a_whole_fit = is_whole or not self.is_told
+        if is_whole:
+            self._closings, self._usual_closings = 0, self._closings
+        self._earlier = reading.checks if reading else Checks()
+        first = unclaimed_pass(old, self._epochs) or old.tick + 1
+        times = reading.times[reading.ticks < first] if reading else np.empty(0)
+        began_at = max(times.max(initial=old.began_at), state.job.announced_at)
+        self.tree = Tree(old.settings, self._given.metric, float(began_at))
+        self.tree.take_over(old, first, np.diff(times[1:]).max(initial=0))
+        for at, facts in list(self._recent)[
+            max(len(self._recent) + int(first) - old.tick - 1, 0) :
+        ]:
+            self.tree.add(at, facts)
+        self._teller = Teller(is_new=True)
+        self.reading = None
+        self._read_at = (0, -math.inf)
+        self._has_told_end = False

@@ -1,19 +1,32 @@
 """What an unchanged script does, by its hooks and its output: fits, plain loops and parts."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.loops.console.part_signs import part_sign
+from traineta.loops.facts import Facts, PartSign, Remarks
+from traineta.loops.hooked_bars import HookedBars
 from traineta.loops.overrides import Overrides, overridden
-from traineta.loops.plain_loop import Item, Loop, Printed, TentativeLoop
+from traineta.loops.plain_loop import Loop
 from traineta.loops.shown_parts import BarsOfParts, PrintedParts
+from traineta.loops.text.thinning import Moment, ThinnedText
 from traineta.portable.events import part_state
-from traineta.portable.observations import BarSeen, SettingsSeen
+from traineta.portable.observations import BarSeen, Observation, SettingsSeen
 from traineta.portable.plan import Plan
 
 SILENT_S = 10.0  # after which another process's loop may take over
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A line of output. A bar's is not whole until it is drawn again."""
+
+    text: str
+    is_whole: bool = True
+
+
+Item = Printed | Observation
 
 
 class ScriptProgress:
@@ -40,7 +53,9 @@ class ScriptProgress:
         self.fitting: object = None  # what tells of the fit that is followed
         self.fit_outcome: events.Outcome | None = None
         self._printed_parts, self._bars = PrintedParts(given.parts, is_one_task), BarsOfParts()
-        self._settings = SettingsSeen(0.0, {})
+        self._text = ThinnedText()
+        self._hooked = HookedBars()
+        self._settings: dict[str, float] = {}  # that the hooks have seen
         self._observed: tuple[object, float] = None, 0.0  # whose loop it is, and when last
         self._fit_ended_at = -lag_s
         self._has_fitted_an_epoch = False  # as a whole fit
@@ -49,24 +64,53 @@ class ScriptProgress:
         self, at: float, item: Item, process: object, state: RunState
     ) -> Iterator[events.Event]:
         """Takes a line of output, or what the hooks in a `process` have seen of a plain loop."""
+        if isinstance(item, Printed):
+            if not self._bars.is_drawn_in(item.text):
+                text = item.text if self.fitting else self._hooked.without_drawing(at, item.text)
+                yield from self._take_text(self._text.read(at, text, item.is_whole), state)
+            return
+        yield from self._take_text(self._text.flush(), state)
         if isinstance(item, SettingsSeen):
-            self._settings = SettingsSeen(0.0, self._settings.settings | item.settings)
             self._printed_parts.take_settings(item.settings)
         elif isinstance(item, BarSeen):
             is_of_parts = self._bars.claims(item, state.job)
-            yield from self._bars.see(at, item, state.job)
+            yield from self._after_loop(self._bars.see(at, item, state.job), state)
             if is_of_parts:
                 return
-        elif isinstance(item, Printed) and (sign := part_sign(item.text, item.is_whole)):
-            self._printed_parts.take_settings(self.loop.parser.settings)
-            for event in self._printed_parts.see(at, sign, state.job):
-                yield from () if self.fitting and isinstance(event, events.FitEnded) else [event]
-            if sign.is_alone:
-                return
-        elif isinstance(item, Printed) and self._bars.is_drawn_in(item.text):
-            return
         if isinstance(item, SettingsSeen) or self._is_of_the_loop(at, process):
-            yield from self.loop.take(at, item, state)
+            for facts in self._hooked.facts_in(at, item):
+                self._settings |= facts.remarks.settings
+                yield from self.loop.take(at, facts, state)
+
+    def flush(self, state: RunState) -> Iterator[events.Event]:
+        """Tells what the loop has shown since the last time, if that is due."""
+        yield from self._take_text(self._text.flush(), state)
+        yield from self.loop.flush(state)
+
+    def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
+        """Tells all that is left, once the script has come to a good end."""
+        yield from self._take_text(self._text.flush(), state)
+        yield from self.loop.finish(state, at)
+
+    def _take_text(self, moments: Iterable[Moment], state: RunState) -> Iterator[events.Event]:
+        for at, facts in moments:
+            assert at is not None
+            if facts.part:
+                yield from self._take_sign(at, facts.part, state)
+            if self._is_of_the_loop(at, None):
+                yield from self.loop.take(at, facts, state)
+
+    def _take_sign(self, at: float, sign: PartSign, state: RunState) -> Iterator[events.Event]:
+        self._printed_parts.take_settings(self.loop.tree.settings)
+        for event in self._after_loop(self._printed_parts.see(at, sign, state.job), state):
+            if not (self.fitting and isinstance(event, events.FitEnded)):
+                yield event
+
+    def _after_loop(self, news: Iterator[events.Event], state: RunState) -> Iterator[events.Event]:
+        """The events of parts, each after all that the loop has shown until then."""
+        for event in news:
+            yield from self.loop.flush(state, is_all=True)
+            yield event
 
     def take_of_hook(
         self, event: events.Event, process: object, state: RunState
@@ -104,15 +148,16 @@ class ScriptProgress:
         self._restart_loop(at)
 
     def _restart_loop(self, at: float) -> None:
-        self.loop = TentativeLoop(self._stated, self._epochs, at)
-        list(self.loop.take(0.0, self._settings))
+        self._hooked = HookedBars()
+        self.loop = Loop(self._stated, self._epochs, at, is_doubted=True)
+        self.loop.tree.add(None, Facts(remarks=Remarks(self._settings)))
 
     def _is_of_the_loop(self, at: float, process: object) -> bool:
         """What a fit prints is no loop of its own. Of loops side by side, one is followed."""
         if self.fitting or at < self._fit_ended_at + self._lag_s:
             return False
         observed, heard_at = self._observed
-        is_taken = self.loop.parser.is_training and at < heard_at + SILENT_S
+        is_taken = self.loop.is_training and at < heard_at + SILENT_S
         if process and is_taken and process != observed:
             return False
         self._observed = (process, at) if process else self._observed
@@ -121,6 +166,6 @@ class ScriptProgress:
     def _is_whole(self, plan: Plan) -> bool:
         """Whether a fit is a whole training. A script may call `fit` for each of its epochs."""
         is_one_epoch = plan.max_epochs == plan.start_epoch + 1
-        is_part = is_one_epoch and (self._has_fitted_an_epoch or self.loop.parser.has_position)
+        is_part = is_one_epoch and (self._has_fitted_an_epoch or self.loop.has_position)
         self._has_fitted_an_epoch = is_one_epoch
         return not is_part

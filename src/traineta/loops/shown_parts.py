@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from traineta.forecast.state import events
 from traineta.forecast.state.parts import JobState
-from traineta.loops.console.part_signs import PartSign, bar_unit
+from traineta.loops.facts import PartSign
+from traineta.loops.text.part_signs import bar_unit
 from traineta.portable.observations import BarSeen
 from traineta.portable.part_counter import PartCounter, new_number, plain_value
 

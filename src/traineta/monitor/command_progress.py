@@ -11,8 +11,8 @@ from traineta.forecast.state.parts import SLACK_S
 from traineta.forecast.state.run_state import RunState
 from traineta.hooks.wire import OBSERVATIONS
 from traineta.loops.overrides import Overrides
-from traineta.loops.plain_loop import Loop, Printed, TentativeLoop
-from traineta.loops.script import ScriptProgress
+from traineta.loops.plain_loop import Loop
+from traineta.loops.script import Printed, ScriptProgress
 from traineta.monitor.command.feed import ChildFeed, Voice
 from traineta.monitor.forwarded import ForwardedJournal
 from traineta.monitor.hook_reports import LATEST_S, HookReports, Report
@@ -68,7 +68,7 @@ class CommandProgress(Source):
     @property
     def first_plan(self) -> Plan:
         """What the flags tell of the run."""
-        return self._loop.parser.plan
+        return self._loop.first_plan
 
     @property
     def last_line(self) -> str:
@@ -80,9 +80,9 @@ class CommandProgress(Source):
     @property
     def training_outcome(self) -> events.Outcome | None:
         """How the training ended by its own word. A fit that gave none has been left."""
-        if isinstance(self._loop, TentativeLoop) and not self._loop.is_training:
+        if self._loop.is_doubted and not self._loop.is_told:
             return self._script.fit_outcome or "abandoned"
-        return self._loop.parser.outcome
+        return self._loop.tree.ending
 
     def poll(self, state: RunState) -> Iterator[events.Event]:
         elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
@@ -96,9 +96,10 @@ class CommandProgress(Source):
             is_of_a_flood = place < -LAST_LINES and self._is_late(deadline)
             if not (is_of_a_flood and isinstance(report.news, Printed)):
                 yield from self._events_of(report, state)
-        if self._loop.parser.has_position or isinstance(self._loop, TentativeLoop):
-            yield from self._loop.flush(state)
-        elif elsewhere or self._is_told_by_a_node:
+        yield from self._script.flush(state)
+        if self._loop.is_told or self._loop.is_doubted:
+            return
+        if elsewhere or self._is_told_by_a_node:
             self._is_told_by_a_node = True
             yield from elsewhere
         elif not state.job.groups:
@@ -110,8 +111,8 @@ class CommandProgress(Source):
         if not self._script.fitting:
             for voice, line in self._voices.last_lines():
                 if self._voices.is_news(self._feed.age_s, voice, line.text):
-                    yield from self._loop.take(self._loop.parser.clock.now, line, state)
-        yield from self._loop.finish(state, self._feed.age_s)
+                    yield from self._script.take(self._loop.now, line, None, state)
+        yield from self._script.finish(state, self._feed.age_s)
 
     def _from_journals(self, state: RunState) -> Iterator[events.Event]:
         """The events of the script's `Job` and of its Trackers, one Tracker at a time, in order."""
@@ -189,9 +190,11 @@ class CommandProgress(Source):
         elif not (isinstance(news, Printed) and isinstance(teller, Voice)):
             yield from self._script.take(at, news, teller, state)
         elif self._voices.is_news(at, teller, news.text):
-            for event in self._script.take(at, news, None, state):
-                yield event
-                if isinstance(event, events.Training) and self._loop.parser.is_training:
+            work = self._loop.tree.work
+            yield from self._script.take(at, news, None, state)
+            if self._loop.tree.work != work:
+                yield from self._loop.flush(state)
+                if self._loop.is_training and self._loop.is_told:
                     self._voices.note_training(teller, self._feed.age_s)
 
     def _from_bytes(self, state: RunState) -> Iterator[events.Event]:

@@ -14,7 +14,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.shifting import shifted
 from traineta.history.tail import FileTail
 from traineta.hooks import reporter
-from traineta.loops.plain_loop import Item, Printed
+from traineta.loops.script import Item, Printed
 from traineta.monitor.command.feed import Chunk, Voice
 from traineta.portable import events as of_training
 from traineta.portable.observations import Observation

@@ -11,10 +11,9 @@ from collections.abc import Iterator
 
 import psutil
 
-from traineta.loops.console.lines import LONGEST_SETTINGS
-from traineta.loops.console.part_signs import part_sign
-from traineta.loops.console.redraws import without_redraws
-from traineta.loops.plain_loop import Printed
+from traineta.loops.script import Printed
+from traineta.loops.text.part_signs import part_sign
+from traineta.loops.text.reader import LONGEST_LINE
 from traineta.monitor.command.feed import Chunk, Voice
 
 MOST_REMEMBERED = 50_000  # lines
@@ -42,13 +41,12 @@ class Voices:
         """The lines that a chunk ends, and a bar's line, which ends only when it is redrawn."""
         decoder, start = self._unfinished.pop(chunk.voice, (_new_decoder(), ""))
         *lines, rest = _LINE_END.split(start + decoder.decode(chunk.content))
-        self._unfinished[chunk.voice] = decoder, rest[:LONGEST_SETTINGS]
+        self._unfinished[chunk.voice] = decoder, rest[:LONGEST_LINE]
         if len(self._unfinished) > MOST_VOICES:
             del self._unfinished[next(iter(self._unfinished))]
         if chunk.voice.pid is not None:
             self._remember([*lines, rest], chunk.voice)
-        for line, _ in without_redraws((line, True) for line in lines if line):
-            yield Printed(line)
+        yield from map(Printed, filter(None, lines))
         if "%|" in rest or "━" in rest:
             yield Printed(rest, is_whole=False)
 
@@ -90,7 +88,7 @@ class Voices:
         if len(self._first_voices) > 2 * MOST_REMEMBERED:
             self._first_voices = dict(list(self._first_voices.items())[-MOST_REMEMBERED:])
         for line in filter(None, lines):
-            key = line[:LONGEST_SETTINGS]
+            key = line[:LONGEST_LINE]
             earlier = self._first_voices.pop(key, voice)
             self._first_voices[key] = earlier if _may_repeat(voice, earlier) else voice
 
@@ -99,7 +97,7 @@ class Voices:
             return False
         starts = [0, *(prefix.end() for prefix in _PREFIX_END.finditer(line, 0, LONGEST_PREFIX))]
         for start in starts:
-            first = self._first_voices.get(line[start : start + LONGEST_SETTINGS])
+            first = self._first_voices.get(line[start : start + LONGEST_LINE])
             if first and _may_repeat(voice, first):
                 return True
         return False

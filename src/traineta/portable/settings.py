@@ -23,14 +23,17 @@ _STOPPER = _SECTIONS + "(early_?stop(ping|per)?|stop(ping)?|es)"  # "callbacks.e
 
 # As in "epochs", "n_epoch" or "trainer.num_train_epochs".
 _EPOCHS_PREFIX = "((n|nb|num|max|total|end|number_of)_?)?"
-EPOCHS = (_GROUP + _EPOCHS_PREFIX + "(train(ing)?_)?epochs?(_num)?",)
+EPOCHS = (
+    _GROUP + _EPOCHS_PREFIX + "(train(ing)?_)?epoch(e?s)?(_num)?",
+    _GROUP + "num_(pass|episod)es",
+)
 
 # As in "max_steps", "total_timesteps" or "train_iters".
-_STEPS_PREFIX = "(max|total|num|n)_"
-_STEPS_KIND = "((train(ing)?|time|optimization)_?)?"
+_STEPS = "((train(ing)?|time|optimization)_?)?(steps?|iters?|iterations?|updates?)"
 STEPS = (
-    _GROUP + _STEPS_PREFIX + _STEPS_KIND + "(steps|iters?|iterations|updates?)",
-    _GROUP + "train_(iters|steps)",
+    _GROUP + "(max|total)_?" + _STEPS,
+    _GROUP + "train(ing)?_(iters|steps)",
+    _GROUP + "(num|n)_" + _STEPS + "(?<=s)",
 )
 
 # As in "early_stopping_rounds". A plain "patience" may be a scheduler's.
@@ -55,7 +58,9 @@ _PATTERNS = {
 }
 _OF_A_SCHEDULE = re.compile("(decay|cooldown)_epochs")
 # Every known name holds one of these, so most names are spared the patterns above.
-_MAY_BE_KNOWN = re.compile("epoch|step|iter|update|stop|patience|delta|es[._]|fold|split|trial")
+_MAY_BE_KNOWN = re.compile(
+    "epoch|passes|episodes|step|iter|update|stop|patience|delta|es[._]|fold|split|trial"
+)
 
 # As in "30", ".5" or "1.5e-4".
 _DECIMAL = r"\d{1,12}\.?\d{0,20}|\.\d{1,20}"

@@ -246,7 +246,8 @@ def comment(status: Status) -> str:
 def assumed(plan: Plan, cap_flag: str) -> str:
     """What is assumed of a run that is read from its output or log, with the flag for each."""
     count = plan.max_epochs or plan.max_steps
-    cap = f"a cap of {round(count):,} {plan.epoch_name}s" if count else "no cap"
+    units = plan.epoch_name if count == 1 else f"{plan.epoch_name}s"
+    cap = f"a cap of {round(count):,} {units}" if count else "no cap"
     assumptions = f"{_assumed_stop(plan)}, and {cap} ({cap_flag})"
     if plan.metric is None:
         return (

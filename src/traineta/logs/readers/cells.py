@@ -63,6 +63,13 @@ def or_nan(cell: object) -> float:
     return math.nan if value is None else value
 
 
+def count(cell: object) -> float:
+    """A cell's whole number, or else NaN. So a point in it parts the thousands, as in "1.250"."""
+    if isinstance(cell, str) and re.fullmatch(r"\s*[1-9]\d{0,2}(\.\d{3})+\s*", cell):
+        cell = cell.replace(".", "")
+    return or_nan(cell)
+
+
 def seconds(cell: object) -> float:
     """The seconds in a number, a duration or a date. NaN where it is none of them."""
     value = or_nan(cell)

@@ -10,6 +10,7 @@ from traineta.loops.columns import WAIT
 from traineta.loops.names import shown_name
 
 WIDE_GAP = 5  # steps between checks, beyond which a check with no steps before it stands out
+TOTALS = frozenset(["total", "totals", "grand total", "sum", "mean", "average", "avg"])
 RECENT_CHECKS = 20  # how many of the last ones show the run's present pace and spacing
 
 
@@ -43,7 +44,7 @@ class CheckTable:
         if not cells.is_missing(lr):
             self._lr = lr
         train_loss = record.get(layout.train_loss)
-        if not cells.is_missing(train_loss):
+        if not math.isnan(cells.or_nan(train_loss)):
             self._train_loss = train_loss
         self.latest_time = record.get(layout.time)
         metric_cell = record.get(layout.metric)
@@ -60,7 +61,9 @@ class CheckTable:
         except ValueError:
             cause = f"has no number for {shown_name(layout.metric)} in check {len(self) + 1:,}"
             raise LogError(f"{cause}; mend it, or pass another --metric") from None
-        if value is None or not self._is_a_check(epoch, step):
+        if value is None or (math.isnan(value) and not self):  # as pandas writes an empty cell
+            return
+        if _holds_totals(record) or not self._is_a_check(epoch, step):
             return
         self._drop_superseded(epoch, step)
         self.epochs.append(math.nan if epoch is None else epoch)
@@ -122,6 +125,12 @@ class CheckTable:
         ):
             del column[count:]
         self.unchanged = min(self.unchanged, count)
+
+
+def _holds_totals(record: Record) -> bool:
+    """Whether a row's first cell says that it sums up the others."""
+    first = next(iter(record.values()))
+    return isinstance(first, str) and first.strip(" :").lower() in TOTALS
 
 
 def _is_before(

@@ -126,7 +126,7 @@ def _no_metric_error(
 
 
 def _columns_named(columns: list[str], wanted: str) -> list[str]:
-    """The columns of that name: exactly, else as shown or in any case, else after a folder."""
+    """The columns of that name: exactly, else as shown, else as a name is found in any text."""
     lower = wanted.strip().lower()
     matches = [name for name in columns if name == wanted]
     if not matches:
@@ -134,7 +134,7 @@ def _columns_named(columns: list[str], wanted: str) -> list[str]:
     if not matches:
         matches = [name for name in columns if name.lower() == lower]
     if not matches:
-        matches = [name for name in columns if name.lower().endswith(f"/{lower}")]
+        matches = names.named_so(columns, wanted)
     return matches
 
 

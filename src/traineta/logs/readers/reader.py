@@ -1,5 +1,6 @@
 """What the reader of a log format gives: records, and what the files state of the run."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,7 +57,12 @@ class LogMetadata:
 
         `counts_steps` is whether the log's steps are the training's, so that a cap in them holds.
         """
-        known = known_settings(flattened(settings))
+        self.adopt(known_settings(flattened(settings)), counts_steps)
+        monitor = settings.get("monitor")
+        self.metric = monitor if isinstance(monitor, str) else None
+
+    def adopt(self, known: dict[str, float], counts_steps: bool) -> None:
+        """Notes the cap and the stop rule in what `known_settings` has found."""
         steps = known.get("steps") if counts_steps else None
         self.cap_is_steps = bool(steps)
         cap = steps or known.get("epochs", 0)
@@ -64,8 +70,6 @@ class LogMetadata:
         patience = known.get("patience", known.get("any_patience", 0))
         self.patience = round(patience) or None
         self.min_delta = known.get("min_delta", 0.0)
-        monitor = settings.get("monitor")
-        self.metric = monitor if isinstance(monitor, str) else None
 
 
 class Certainty(IntEnum):
@@ -135,12 +139,13 @@ class LineReader(LogReader):
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """A YAML file's entries, as text, or none. No tag in it is acted on."""
+    """A YAML or JSON file's entries, or none. No tag in it is acted on."""
     if not path.is_file() or path.stat().st_size > LARGEST_SETTINGS:
         return {}
     try:
-        entries = yaml.load(read_start(path, LARGEST_SETTINGS), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
+        text = read_start(path, LARGEST_SETTINGS)
+        entries = json.loads(text) if path.suffix == ".json" else yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, RecursionError):
         # The parser's message is left out, since it quotes the file.
         raise LogError(f"{path} is not valid YAML; mend it or move it away") from None
     return entries if isinstance(entries, dict) else {}

@@ -16,8 +16,10 @@ from traineta.logs.readers import cells, check_times, inference
 from traineta.logs.readers.check_table import RECENT_CHECKS, CheckTable
 from traineta.logs.readers.layout import find_layout
 from traineta.logs.readers.reader import LogError, LogMetadata, LogReader
+from traineta.logs.settings_beside import settings_beside
 from traineta.logs.sources.base import LogSource, header_for
 from traineta.loops.names import shown_name
+from traineta.loops.outlasting import outlasting
 from traineta.loops.overrides import Overrides
 from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
@@ -62,6 +64,7 @@ class TableSource(LogSource):
         self._layout = find_layout(self._format(self._path), self._given.metric, self.to_the_end)
         reader = self._format(self._path)
         self._checks = CheckTable(self._layout)
+        self._beside = settings_beside(self._path)
         self._applied_count = -1
         return reader
 
@@ -82,17 +85,19 @@ class TableSource(LogSource):
 
     def _update(self, metadata: LogMetadata, state: RunState) -> Iterator[events.Event]:
         """The events that bring the state up to date with the checks."""
+        is_silent = metadata.cap is None and metadata.patience is None
+        if is_silent:
+            metadata = replace(metadata)
+            metadata.adopt(self._beside.settings, self._layout.epoch is None)
         stated_patience = self._given.patience
         if stated_patience is None:
             stated_patience = metadata.patience
         self.patience = stated_patience or None
-        self.notes = metadata.notes if self._layout.metric == metadata.metric else []
+        self.notes = [*metadata.notes] if self._layout.metric == metadata.metric else []
         self._update_pace(metadata)
         yield from self._fit_events(self._plan(metadata), metadata, state)
-        if state.curve is not None and state.curve.wait > state.curve.rule.patience:
-            # The run has gone on past the rule's stop, so that cannot be its rule.
-            without_rule = replace(state.plan, stop=None, rule_dropped="outlasted")
-            yield from self._fit_events(without_rule, metadata, state)
+        yield from outlasting(state, state.at)
+        self.notes += self._beside.notes(state.plan, self._given) if is_silent else []
         self._began = self._heard - self._checked_at - self._seconds_since_check()
 
     def _seconds_since_check(self) -> float:

@@ -1,19 +1,16 @@
 """What a line says of the run as a whole: its settings, its stopper, its best model, its end."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Literal
 
+from traineta.loops.facts import NO_REMARKS, Mark, Outcome, Remarks
 from traineta.portable.settings import known_settings
 
-Outcome = Literal["finished", "failed"]
-Mark = Literal["best", "saved"]  # that the last check was the best so far, or may have been
-
-MAY_REMARK = re.compile(
-    "stop|improve|patience|best|sav|creased|epochs|epoch[_(]|(total|max|num|end).?epoch|max_|_iters"
-    "|steps|monitor|main_ind|delta|folds|_fold|_splits|_trials|oracle|trigger|finish|complete|done"
-    "|runtime|training (time|ended)|of training|traceback|interrupt|cancelled|kill|exit code|fault"
-    r"|terminated|^\^c|[*★⭐]"
+_MAY_REMARK = re.compile(
+    r"stop|improve|patience|best|sav|creased|monitor|main_ind|delta|trigger|[*★⭐]"
+    r"|epoche?s|epoch[_(]|(total|max|num|end).?epoch|max_|_passes|_episodes|batch.size"
+    r"|steps|_iters|_iter\b|_iteration|batches|_itrs|folds|_fold|_splits|_trials"
+    r"|oracle|finish|complete|done|runtime|training (time|ended)|of training"
+    r"|traceback|interrupt|cancelled|kill|exit code|fault|terminated|^\^c"
 )
 
 _SETTING = re.compile(
@@ -32,6 +29,9 @@ _SETTING_IN_PROSE = re.compile(
     r"(?:for (?:up to |at most )?|\(|(?<=training: )|(?<=training ))"
     r"(?P<epochs>\d{1,9}) (?:total |meta )?epoch(?!s? (?:without|with no))"
     r"|(?<![\w-])total steps (?P<steps>\d{1,12})"
+    r"|\bmax:? (?P<max_epochs>\d{1,9}) epochs"
+    r"|(?:total (?:micro )?batches|(?:steps|iter\w{0,6}|batches)[ _]per[ _]epoch)"
+    r"['\" :=]{1,5}(?P<batches>\d{1,9})\b"
     r"|early.?stopping (?:with )?patience (?:of )?(?P<patience>\d{1,9})"
 )
 _OF_A_SCHEDULER = re.compile("schedul|plateau|reduce|warm|freez|frozen|\\blr\\b")
@@ -43,6 +43,9 @@ _FOLLOWED = {
     "best_checkpoint_metric",
 }
 _FEW_SETTINGS = 4
+_BARE_EPOCH = re.compile(r"(train(ing)?[_.])?epoch")
+_OF_SETTINGS = re.compile(r"batch.?size|namespace\(")
+_OF_PROGRESS = re.compile(r"loss\W{1,4}\d{1,9}\.\d")
 
 _COUNTER = re.compile(
     r"(?:early.?stop|patience|no.improve|not improve|(?:without|since|since last) improve"
@@ -71,7 +74,8 @@ _FINISHED = re.compile(
     r"|epochs completed in|oracle triggered exit"
 )
 _FAILED = re.compile(
-    r"traceback \(most recent call last\)|^keyboardinterrupt|^\^c|training (?:was )?interrupted"
+    r"traceback \(most recent call last\)|(?:^|detected )keyboardinterrupt|^\^c"
+    r"|training (?:was )?interrupted"
     r"|segmentation fault|^terminated$|(?:exited|finished) with exit code -?[1-9]"
     r"|\*\*\* (job|step) \d{1,12}\S{0,20} on \S{1,80} cancelled"
     r"|oom[-_]kill|\d {1,9}killed |^killed$"
@@ -82,25 +86,9 @@ _DENIED = re.compile(
 _BEST = re.compile(r"(?<![a-z])best|improved|creased|\*\s{0,9}$|[★⭐]")
 
 
-@dataclass(frozen=True)
-class Remarks:
-    """All of that, for one line."""
-
-    settings: dict[str, float] = field(default_factory=dict)  # as `known_settings` has them
-    followed: str | None = None  # the metric that a setting names
-    wait: int | None = None  # the patience that the stopper says it has used
-    mark: Mark | None = None
-    outcome: Outcome | None = None
-    repeats_best: bool = False  # the next round that is printed is an earlier one
-    is_early_stop: bool = False  # the outcome is that of one fit, and so not of a whole job
-
-
-NO_REMARKS = Remarks()
-
-
 def remarks_in(lower: str, has_epoch: bool) -> Remarks:
     """Of a line in lower case. One that names an epoch does not end the run by being "done"."""
-    if not MAY_REMARK.search(lower):
+    if not _MAY_REMARK.search(lower):
         return NO_REMARKS
     if _FAILED.search(lower):
         return Remarks(outcome="failed")
@@ -143,13 +131,16 @@ def _settings(lower: str) -> tuple[dict[str, float], str | None]:
                 ("_".join(words[at:]), value.rstrip(".").replace(",", ""))
                 for at in range(len(words))
             ]
+    # A bare "epoch" is the cap only among other settings, and else the position.
+    is_among_settings = bool(_OF_SETTINGS.search(lower)) and not _OF_PROGRESS.search(lower)
     settings = known_settings(
-        it for it in entries if it[0] != "epoch" or len(pairs) > 2 * _FEW_SETTINGS
+        entry for entry in entries if is_among_settings or not _BARE_EPOCH.fullmatch(entry[0])
     )
     if len(pairs) <= _FEW_SETTINGS and _OF_A_SCHEDULER.search(lower.replace("lr", "")):
         settings.pop("any_patience", None)
-    if lower.startswith("best"):  # the best settings of a search, which come after it
+    if lower.startswith(("best", "current ")):  # a search's result, or the position
         settings = {}
     if found := _SETTING_IN_PROSE.search(lower):
-        settings |= {name: float(value) for name, value in found.groupdict().items() if value}
+        stated = found.groupdict().items()
+        settings |= {name.removeprefix("max_"): float(value) for name, value in stated if value}
     return settings, next((value for name, value in entries if name in _FOLLOWED), None)

@@ -1,20 +1,17 @@
 """What one line of output says of a job's parts, such as "Fold 2/5" or "Trial 7 finished"."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
 
 from traineta.forecast.state.events import PartState
-from traineta.loops.console.figures import NUMBER
-from traineta.loops.console.prefix import split_prefix
-from traineta.loops.console.stated_durations import elapsed_seconds, seconds_in
-from traineta.views.wording import OUR_PREFIX, without_escapes
+from traineta.loops.facts import PartSign
+from traineta.loops.text.bars import drawing_in
+from traineta.loops.text.numbers import NUMBER, seconds_in
 
 LONGEST_READ = 2000
 
 _UNITS = (
     "fold|trial|seed|stage|phase|run|experiment|config(?:uration)?|combination|candidate"
-    "|repeat|repetition|model"
+    "|repeat|repetition|model|split"
 )
 _MAY_TELL = re.compile(rf"{_UNITS}|\[cv|\[parallel|study|search|折")
 _NUMBERED = re.compile(
@@ -30,7 +27,6 @@ _OF_A_RESULT = re.compile(
 )
 _UNDER_WAY = re.compile(r"epoch|step|iter|batch|%\||\bsav|new best")
 _OF_SOMETHING_ELSE = re.compile(r"load|infer|predict|ensembl|shard|download|skip|import|build")
-_BAR = re.compile(r"(.{0,200}?)\d{1,3}%\|[^|]{0,300}\| {0,3}(\d{1,9})/(\d{1,9})")
 _BAR_OF_PARTS = re.compile(
     r"best trial|\b(fold|trial|seed|run|experiment|config|combination|candidate|repeat)s\b"
     r"|^\W*(?:k-?|cv )?(fold|trial|seed)\W*$|(search|cross.valid|\bcv\b)"
@@ -53,45 +49,24 @@ _TOTAL = re.compile(
 _STATES: dict[str, PartState] = {"finished": "finished", "pruned": "pruned", "failed": "failed"}
 
 
-@dataclass(frozen=True)
-class PartSign:
-    """All that a line says of parts. Of a "count", the `number` is how many have ended."""
-
-    kind: Literal["heading", "result", "count", "total", "start", "workers", "other"]
-    unit: str
-    number: int | None = None
-    total: int | None = None
-    state: PartState = "finished"
-    value: float | None = None
-    seconds: float | None = None  # that this part took
-    elapsed_s: float | None = None  # of its whole loop
-    is_sure: bool = True  # else it may be a setting, and counts only if another follows
-    is_alone: bool = False  # nothing else on the line is of the training
-    counts_from: int | None = None
-
-
-def part_sign(raw: str, is_whole: bool = True) -> PartSign | None:
+def part_sign(message: str, is_whole: bool = True) -> PartSign | None:
     """None for most lines. Of one that may be cut short, only a bar is read."""
-    if (
-        not (is_whole or "%|" in raw)
-        or not _MAY_TELL.search(raw[:300].lower())
-        or OUR_PREFIX in raw
-    ):
+    if not (is_whole or "%|" in message) or not _MAY_TELL.search(message[:300].lower()):
         return None
-    text = split_prefix(without_escapes(raw[:LONGEST_READ]))[1].strip()
+    text = message[:LONGEST_READ].strip()
     lower = text.lower()
     return _of_a_library(lower) or _of_a_bar(lower) or _numbered(text, lower[:300])
 
 
 def _of_a_bar(lower: str) -> PartSign | None:
     """A progress bar whose label speaks of parts."""
-    if "%|" not in lower or not (bar := _BAR.match(lower)):
+    drawing = drawing_in(lower) if "%|" in lower else None
+    if drawing is None or not (unit := bar_unit(drawing.label)):
         return None
-    if not (unit := bar_unit(bar[1])):
-        return None
-    done, total = int(bar[2]), int(bar[3])
-    elapsed_s = elapsed_seconds(lower[bar.end() - 1 :], done)
-    return PartSign("count", unit, done, total, elapsed_s=elapsed_s, is_alone=True)
+    count = drawing.count
+    total = round(count.total or 0)
+    done = round(count.done)
+    return PartSign("count", unit, done, total, elapsed_s=count.elapsed_s, is_alone=True)
 
 
 def bar_unit(label: str) -> str | None:

@@ -35,14 +35,14 @@ _IN_ASCII = re.compile(
 )
 _NTH_EPOCH = re.compile(r"第 ?(\d{1,9}(?: ?/ ?\d{1,9})?) ?(?:[轮輪]次?|个? ?epoch)", re.IGNORECASE)
 _ENGLISH = list(_WORDS)
-_OTHER_LETTER = re.compile(
-    r"[^\W\x00-\x7f]|[\xa0\u0300-\u036f\u2502\u2503]"
-)  # and no block of a bar
+# Matches a letter, an accent, a space or a table's rule beyond ASCII, and no block of a bar.
+_OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]|[\xa0\u0300-\u036f\u2502\u2503]")
 
 
-def in_english(text: str, lower: str) -> str:
+def in_english(text: str) -> str:
     """The text with those words replaced. Most lines have none, and are passed on as they are."""
-    if not _IN_ASCII.search(lower) and (text.isascii() or not _OTHER_LETTER.search(text)):
+    has_other_letters = not text.isascii() and _OTHER_LETTER.search(text)
+    if not (has_other_letters or _IN_ASCII.search(text.lower())):
         return text
     text = re.sub("[\u2502\u2503]", "|", unicodedata.normalize("NFKC", text))
     text = _NTH_EPOCH.sub(r" epoch \1 ", text)

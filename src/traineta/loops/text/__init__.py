@@ -1,0 +1,1 @@
+"""Printed text as a source of facts."""
