@@ -69,6 +69,7 @@ TAGS: dict[type, str] = {
     events.PartEnded: "part_ended",
     events.PartsPassed: "parts_passed",
     events.PartEstimated: "part_estimated",
+    events.Foreseen: "foreseen",
     events.Waited: "waited",
     events.EtaShown: "eta_shown",
     events.Summarised: "summarised",
@@ -135,6 +136,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartsPassed: _keys("at seconds count loop"),
     events.PartBegan: _keys("at part name params"),
     events.PartEnded: _keys("at part state value params was_left"),
+    events.Foreseen: _keys("at count teller"),
     events.Waited: _keys("at"),
     events.EtaShown: _keys("at seconds"),
     events.Profiled: _keys("at profile"),
@@ -144,7 +146,7 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from is_rule_learnt hook metric mode rule_dropped numbering",
+        "validate_from is_rule_learnt hook metric mode rule_dropped numbering found_at",
         read_from="source",
     ),
     Numbering: _keys("unit start spacing cap"),

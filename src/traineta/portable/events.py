@@ -12,7 +12,8 @@ PartState = Literal["finished", "pruned", "failed"]
 Params = dict[str, Union[float, str]]  # numbers, and hashes of all else
 # What tells of a loop over parts: the loop itself, a splitter that is looped over or only listed,
 # an outer bar, or the output, by a heading for each part or by a count of those that have ended.
-LoopTeller = Literal["loop", "splitter", "listed", "bar", "headings", "count"]
+# The running program's frames and a shell script tell of nested loops as one.
+LoopTeller = Literal["loop", "splitter", "listed", "bar", "headings", "count", "frames", "shell"]
 PRUNED = "TrialPruned"  # the exception by which Optuna ends a trial
 
 # The work of training.

@@ -48,3 +48,4 @@ class Plan:
     mode: Mode | None = None
     rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used
     numbering: Numbering | None = None
+    found_at: str | None = None  # the loop that the cap and the rule were read from: "train.py:88"

@@ -1,7 +1,7 @@
 """All that can happen in a run. `at` is in seconds since it started."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from traineta.forecast.state.place import Place
 from traineta.forecast.state.profile import Profile
@@ -180,6 +180,18 @@ class JobPlanned:
 
 
 @dataclass(frozen=True)
+class Foreseen:
+    """Fits that follow those of the present loops. They can be counted, and not timed.
+
+    It takes the place of the last from its `teller`. A `count` of None says that some follow.
+    """
+
+    at: float
+    count: int | None
+    teller: Literal["frames", "shell"] = "frames"
+
+
+@dataclass(frozen=True)
 class PartEstimated:
     """The time that a part has left by its own forecast, as `distribution.to_stored` has it."""
 
@@ -278,7 +290,7 @@ Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Found = HistoryFound | Allocated | Imported | EtaShown
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
-OfJob = JobPlanned | JobRecalled | PartEstimated | OfParts
+OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | OfParts
 OfCommand = Launched | Estimated | IoSampled
 Event = Training | Note | OfJob | OfCommand | Waited | Summarised | Profiled | Ended
 
