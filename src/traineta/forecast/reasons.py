@@ -25,6 +25,7 @@ TIME_IS_UP = "The run ends when its time is up."
 
 _SOURCES = {
     "tracker": "its Tracker",
+    "frames": "its loop",
     "epochs": "the epochs that it prints",
     "steps": "the steps that it prints",
     "rounds": "the rounds that it prints",

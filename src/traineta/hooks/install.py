@@ -41,6 +41,7 @@ HOOKS = {
     "wandb.sdk.wandb_run": ("values", "hook_wandb", "W&B"),
     "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
     "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
+    "torch.utils.data.dataloader": ("frames.loaders", "hook_loaders", "DataLoader"),
     "torch._dynamo.trace_rules": ("compiler", "hook_compiler", "torch.compile"),
     "sklearn.model_selection._split": ("part_loops", "hook_splitters", "scikit-learn's splitters"),
     "sklearn.utils.parallel": ("part_loops", "hook_searches", "scikit-learn's searches"),
@@ -68,6 +69,10 @@ class Installer:
 
             self._listener = past_the_scripts_modules(self._make_listener)
         return self._listener
+
+    def is_fitting(self) -> bool:
+        """Whether a hook follows a framework's fit."""
+        return self._listener is not None and self._listener.fitting.locked()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         """The spec that the later finders give, with a loader that hooks the module as well."""
@@ -118,7 +123,9 @@ class Installer:
         our_module, function, library = HOOKS[name]
         hook = Hook(library, self.get_listener)
         try:
-            module = past_the_scripts_modules(lambda: __import__(our_module, globals(), level=1))
+            module = past_the_scripts_modules(
+                lambda: __import__(our_module, globals(), fromlist=[function], level=1)
+            )
             getattr(module, function)(sys.modules[name], hook)
         except Exception as error:
             hook.fail(error)
@@ -158,4 +165,8 @@ def install_in_child() -> None:
 
         return Reporter(folder, wire)
 
-    install(make_reporter)
+    installer = install(make_reporter)
+    if wire:
+        from .frames.reports import report_looks
+
+        report_looks(wire, installer.is_fitting)

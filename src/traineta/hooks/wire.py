@@ -19,6 +19,10 @@ from .clock import now
 from .streams import PassThrough
 from .thread import THREAD, TURN_S
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 OBSERVATIONS = 0  # the channel of those; that of text is its stream's descriptor
 # A frame is a line of "pid parent channel destination time length", and then so many bytes.
 FRAME_BYTES = 3990 if sys.platform == "linux" else 400  # a pipe takes so much in one piece
@@ -45,12 +49,13 @@ class Wire:
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self.before_line: Callable[[float], None] | None = None
         self._prompt_sendings = Allowance(burst=200, per_second=50)
         self._long_texts = Allowance(burst=8, per_second=0.5)
         self._streams: dict[int, PassThrough] = {}
         for descriptor, stream in ((1, sys.__stdout__), (2, sys.__stderr__)):
             if stream is not None:
-                self._streams[descriptor] = PassThrough(stream, self._send)
+                self._streams[descriptor] = PassThrough(stream, self._send_line)
         self._forget()
         register_at_fork(after_in_child=self._forget)
         atexit.register(self._exit)
@@ -58,6 +63,17 @@ class Wire:
     def observe(self, record: bytes, at: float) -> None:
         """Sends an observation, after all the text that was written before it."""
         self._send(at, record)
+
+    def _send_line(self, at: float) -> None:
+        if self.before_line:
+            self.before_line(at)
+        self._send(at)
+
+    def observe_before(self, record: bytes, at: float) -> None:
+        """Sends an observation, before the text that is yet to be sent."""
+        self._pack(OBSERVATIONS, "-", at, record)
+        if not self._flush():
+            THREAD.request(self._catch_up)
 
     def _send(self, at: float, record: bytes = b"") -> None:
         is_prompt = self._prompt_sendings.spend() or THREAD.is_exiting

@@ -21,6 +21,7 @@ class Counter:
         self.began_s = 0.0  # this pass, on the clock of the bars
         self.first_began_s = 0.0
         self.spent_s = 0.0  # in the passes before
+        self.is_sure = False  # it was read from the running program
         self.has_metrics = False  # beside it
         self.summaries = 0  # moves that came on a line which sums up the work
         self.is_beside_steps = False
@@ -81,7 +82,7 @@ class Counter:
         if is_new_shape and len(self._heard) < MOST_SHAPES:
             self._heard.add(shape)
         move = count.done - self.done
-        if count.noun == "bar" or len(self.trace) < 2:
+        if self.is_sure or count.noun == "bar" or len(self.trace) < 2:
             return True
         if move >= 0:
             return not is_new_shape or move <= 2 * max(self.stride, 1) or count.total is not None
@@ -123,6 +124,7 @@ class Counter:
         elif facts.shape == self._last_shape:
             self.echoes += 1
         self.longest = max(self.longest, count.done)
+        self.is_sure = facts.loop is not None
         self.latest = count
         self.seen_at = tick
         self._last_shape = facts.shape

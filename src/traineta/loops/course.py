@@ -55,7 +55,7 @@ def of_steps(roles: Roles, tree: Tree, epochs_cap: float | None) -> Course:
     steps = roles.steps
     assert steps
     ticks, done = steps.trace.arrays()
-    stated = tree.caps.get("steps")
+    stated = None if tree.loop and tree.loop.rule else tree.caps.get("steps")
     cap = steps.total or (stated if stated and steps.done <= stated else None)
     source = "bar" if steps.latest.noun == "bar" else "steps"
     none = np.empty(0)
@@ -105,7 +105,7 @@ def of_epochs(roles: Roles, tree: Tree, stated: float | None, is_after: bool) ->
         start = _start_before(ordinals)
         course = Course("epochs", "epoch", cap, start, ticks, ordinals, none, none)
     else:
-        start = ordinals[0] - 1
+        start = tree.loop.before if tree.loop else ordinals[0] - 1
         course = Course("epochs", "epoch", cap, start, ticks, ordinals - 1, ticks, ordinals)
     return _with_inner_work(course, roles.batches, tree)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from traineta.forecast.state.events import PartState
+from traineta.portable.observations import RuleSeen
 from traineta.portable.plan import Mode
 
 # What a counter is called. A "count" is any other number that stands before a total.
@@ -85,6 +86,16 @@ class Remarks:
 NO_REMARKS = Remarks()
 
 
+@dataclass(frozen=True)
+class FitLoop:
+    """The fit's loop in the running program. What is read from there counts before all else."""
+
+    fit: int  # a number of its own
+    place: str
+    before: int  # turns that an earlier process has done
+    rule: RuleSeen | None
+
+
 @dataclass(slots=True)
 class Facts:
     """All that one source tells at one moment: a line, a row, or a move of a bar."""
@@ -102,3 +113,4 @@ class Facts:
     logger: object = None  # that the values were handed to, if they were not printed
     is_running: bool = False  # the values are those of a loop under way, and may yet change
     is_row: bool = False  # of a printed table
+    loop: FitLoop | None = None

@@ -37,7 +37,7 @@ class Loop:
 
         A loop that `is_doubted`, as one that follows a fit is, is silent until it is a training.
         """
-        self._given = given
+        self.given = given
         self._epochs = epochs
         self.is_doubted = is_doubted
         self.now = began_at
@@ -65,6 +65,8 @@ class Loop:
         """Whether the fit under way has the looks of one, as a mere loop over files has not."""
         if self.reading is None:
             return False
+        if self.tree.loop:
+            return bool(self.reading.done[-1] > self.reading.plan.start_step)
         plan = self.reading.plan
         least = LEAST_DONE.get(plan.read_from or "", 0)
         has_signs = self.tree.has_metrics or bool((plan.max_epochs or plan.max_steps) and not least)
@@ -78,15 +80,13 @@ class Loop:
 
     @property
     def patience(self) -> int | None:
-        return patience_in(self.tree.settings, self._given)
+        return patience_in(self.tree.rule_settings, self.given)
 
     @property
     def first_plan(self) -> Plan:
         """What is known before any position is."""
-        plan = Plan(
-            self._given.max_epochs or self._epochs, read_from="epochs", mode=self._given.mode
-        )
-        return with_rule(plan, self.tree.settings, self._given)
+        plan = Plan(self.given.max_epochs or self._epochs, read_from="epochs", mode=self.given.mode)
+        return with_rule(plan, self.tree.settings, self.given)
 
     def take(self, at: float | None, facts: Facts, state: RunState) -> Iterator[events.Event]:
         """Takes the facts of a moment. Only those that end a fit are told of before a `flush`."""
@@ -111,7 +111,7 @@ class Loop:
         if tree.tick == tick or not is_due:
             return
         self._read_at = tree.tick, self.now
-        self.reading = read(tree, self._given, self._epochs, self._earlier, state.timeline)
+        self.reading = read(tree, self.given, self._epochs, self._earlier, state.timeline)
         if self.reading is None or not self._is_believed(self.reading):
             return
         if not self.is_told:
@@ -162,7 +162,7 @@ class Loop:
         first = unclaimed_pass(old, self._epochs) or old.tick + 1
         times = reading.times[reading.ticks < first] if reading else np.empty(0)
         began_at = max(times.max(initial=old.began_at), state.job.announced_at)
-        self.tree = Tree(old.settings, self._given.metric, float(began_at))
+        self.tree = Tree(old.settings, self.given.metric, float(began_at))
         self.tree.take_over(old, first, np.diff(times[1:]).max(initial=0))
         for at, facts in list(self._recent)[
             max(len(self._recent) + int(first) - old.tick - 1, 0) :

@@ -62,7 +62,7 @@ def read(
     if course is None:
         return None
     shown = [series for series in tree.shelf if may_hold_checks(series, course, tree)]
-    choice = choose(tree.shelf, shown, bool(patience_in(tree.settings, given)))
+    choice = choose(tree.shelf, shown, bool(patience_in(tree.rule_settings, given)))
     checks = checks_in(choice.series, choice.mode, course) if choice.series else Checks()
     course = course.through(checks.ticks, checks.places).without_idle_turns()
     own_eta_s = _own_eta(tree, roles, course)
@@ -132,17 +132,31 @@ def _plan(tree: Tree, given: Overrides, course: Course, checks: Checks) -> Plan:
         max_steps=round(course.cap) if in_steps and course.cap else None,
         start_step=math.floor(start),
         epoch_name=course.unit,
-        read_from=course.source,
+        read_from="frames" if tree.loop else course.source,
+        found_at=tree.loop.place if tree.loop and tree.loop.rule else None,
         metric=checks.name,
         mode=given.mode or checks.mode,
     )
-    has_rule = patience_in(tree.settings, given)
+    settings = tree.rule_settings
     is_overdue = not in_steps and course.done[-1] - start >= EPOCHS_WITHOUT_VALUES
-    if has_rule and is_overdue and not checks.name:
+    if patience_in(settings, given) and is_overdue and not checks.name:
         return replace(plan, rule_dropped="no values")
-    gaps = np.diff(np.floor(course.done[-1000:]))
-    gap = 1 if in_steps or course.source == "bar" else gaps.max(initial=1)
-    return with_rule(plan, tree.settings, given, gap)
+    return with_rule(plan, settings, given, _gap(tree, course, checks))
+
+
+def _gap(tree: Tree, course: Course, checks: Checks) -> float:
+    """How much of the patience passes from one check that is seen to the next."""
+    if tree.loop:
+        rule = tree.loop.rule
+        is_a_span = rule and rule.is_a_span and len(checks.places)
+        return (
+            float(np.median(np.diff(checks.places[-9:], prepend=course.start)[-8:])) or 1
+            if is_a_span
+            else 1
+        )
+    if course.unit == "step" or course.source == "bar":
+        return 1
+    return float(np.diff(np.floor(course.done[-1000:])).max(initial=1))
 
 
 def _own_eta(tree: Tree, roles: Roles, course: Course) -> float | None:

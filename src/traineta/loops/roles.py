@@ -28,6 +28,8 @@ class Roles:
 def roles_in(tree: Tree, epochs_cap: float | None) -> Roles:
     """The roles that explain best how the counters have behaved."""
     trained = [counter for counter in tree.counters.values() if _may_train(counter, tree)]
+    if tree.loop:
+        return _by_frames(tree, trained)
     if rounds := [counter for counter in trained if counter.latest.noun == "round"]:
         return Roles(epochs=rounds[0])
     named = [counter for counter in trained if counter.latest.noun == "epoch"]
@@ -53,6 +55,18 @@ def roles_in(tree: Tree, epochs_cap: float | None) -> Roles:
     return Roles(epochs=epochs, batches=batches)
 
 
+def _by_frames(tree: Tree, trained: list[Counter]) -> Roles:
+    """The running program shows which loop is which. Bars may still show more of the batches."""
+    sure = {counter.latest.name: counter for counter in tree.counters.values() if counter.is_sure}
+    turns = sure["turn"]
+    if "steps" in sure or turns.latest.noun == "step":
+        return Roles(sure.get("steps", turns))
+    others = [one for one in trained if one is not turns and one.latest.noun != "epoch"]
+    inner = [one for one in others if one.is_sure or (one.restarts and one.total != turns.total)]
+    inner = [one for one in inner if one.is_sure] or inner
+    return Roles(epochs=turns, batches=_of_batches(inner, turns, tree))
+
+
 def _may_train(counter: Counter, tree: Tree) -> bool:
     """Whether it may count a training's work. A bare number needs a metric, or to move."""
     count = counter.latest
@@ -71,6 +85,12 @@ def _may_train(counter: Counter, tree: Tree) -> bool:
 
 def begins_a_fit(tree: Tree, facts: Facts, epochs_cap: float | None) -> bool:
     """Whether the fit's own counter goes back: for another fit, a relaunch or a resume."""
+    if facts.loop:
+        return facts.loop.fit != tree.loop.fit if tree.loop else tree.ending is not None
+    if tree.loop and not tree.ending:
+        return False
+    if tree.loop:
+        return any(count.noun == "epoch" and count.done <= 1 for count in facts.counts)
     return any(_begins_a_fit(count, facts, tree, epochs_cap) for count in facts.counts)
 
 
@@ -93,7 +113,7 @@ def unclaimed_pass(tree: Tree, epochs_cap: float | None) -> float | None:
     """The first tick of a whole pass that no line has yet summed up as its epoch."""
     roles = roles_in(tree, epochs_cap or tree.caps.get("epochs"))
     epochs, batches = roles.epochs, roles.batches
-    if not (epochs and batches and batches.total and epochs.is_named_after):
+    if tree.loop or not (epochs and batches and batches.total and epochs.is_named_after):
         return None
     is_unclaimed = batches.starts[-1] > epochs.seen_at and batches.is_nearly_full
     return batches.starts[-1] if is_unclaimed and batches.starts[0] < epochs.first_tick else None

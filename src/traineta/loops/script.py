@@ -10,9 +10,10 @@ from traineta.loops.hooked_bars import HookedBars
 from traineta.loops.overrides import Overrides, overridden
 from traineta.loops.plain_loop import Loop
 from traineta.loops.shown_parts import BarsOfParts, PrintedParts
+from traineta.loops.stacks import FramedFit, FramedParts, fit_among
 from traineta.loops.text.thinning import Moment, ThinnedText
 from traineta.portable.events import part_state
-from traineta.portable.observations import BarSeen, Observation, SettingsSeen
+from traineta.portable.observations import BarSeen, Observation, SettingsSeen, StackSeen
 from traineta.portable.plan import Plan
 
 SILENT_S = 10.0  # after which another process's loop may take over
@@ -53,6 +54,11 @@ class ScriptProgress:
         self.fitting: object = None  # what tells of the fit that is followed
         self.fit_outcome: events.Outcome | None = None
         self._printed_parts, self._bars = PrintedParts(given.parts, is_one_task), BarsOfParts()
+        self._framed: FramedFit | None = None
+        self._framed_parts = FramedParts()
+        self._framed_process: object = None
+        self._looked_at = 0.0
+        self._foreseen: tuple[int | None] | None = None
         self._text = ThinnedText()
         self._hooked = HookedBars()
         self._settings: dict[str, float] = {}  # that the hooks have seen
@@ -70,6 +76,9 @@ class ScriptProgress:
                 yield from self._take_text(self._text.read(at, text, item.is_whole), state)
             return
         yield from self._take_text(self._text.flush(), state)
+        if isinstance(item, StackSeen):
+            yield from self._take_stack(at, item, process, state)
+            return
         if isinstance(item, SettingsSeen):
             self._printed_parts.take_settings(item.settings)
         elif isinstance(item, BarSeen):
@@ -90,7 +99,41 @@ class ScriptProgress:
     def finish(self, state: RunState, at: float) -> Iterator[events.Event]:
         """Tells all that is left, once the script has come to a good end."""
         yield from self._take_text(self._text.flush(), state)
+        yield from self._take_stack(at, StackSeen(at, []), self._framed_process, state)
         yield from self.loop.finish(state, at)
+
+    def _take_stack(
+        self, at: float, stack: StackSeen, process: object, state: RunState
+    ) -> Iterator[events.Event]:
+        """Takes a look at a program. Of programs side by side, one is followed."""
+        is_busy = (self._framed or self._framed_parts.is_open) and at < self._looked_at + SILENT_S
+        if process != self._framed_process and (is_busy or not (stack.loops or stack.is_fitting)):
+            return
+        self._framed_process = process
+        self._looked_at = at
+        framed = self._framed
+        fit = next(
+            (one for one in stack.loops if framed and one.number == framed.latest.number), None
+        )
+        if framed and fit is None:
+            self._framed = None
+            for facts in framed.last_facts():
+                yield from self.loop.take(at, facts, state)
+            yield from self.loop.flush(state, is_all=True)
+        fit = fit or fit_among(stack)
+        yield from self._after_loop(self._framed_parts.see(at, stack, fit), state)
+        if fit and not self.fitting:
+            if self._framed is None:
+                self._framed = FramedFit(fit)
+            if fit.rule:  # which counts before the command's flags
+                self.loop.given = self._given
+            within = stack.loops[stack.loops.index(fit) + 1 :]
+            for facts in self._framed.facts_in(at, fit, within):
+                yield from self.loop.take(at, facts, state)
+        if (fit or stack.is_fitting) and (stack.later,) != self._foreseen:
+            self._foreseen = (stack.later,)
+            yield from self.loop.flush(state, is_all=True)
+            yield events.Foreseen(at, stack.later)
 
     def _take_text(self, moments: Iterable[Moment], state: RunState) -> Iterator[events.Event]:
         for at, facts in moments:
@@ -145,10 +188,13 @@ class ScriptProgress:
     def restart(self, at: float) -> None:
         """Forgets all but the settings, as for a notebook's next cell."""
         self._printed_parts, self._bars = PrintedParts(self._given.parts), BarsOfParts()
+        self._framed_parts = FramedParts()
+        self._foreseen = None
         self._restart_loop(at)
 
     def _restart_loop(self, at: float) -> None:
         self._hooked = HookedBars()
+        self._framed = None
         self.loop = Loop(self._stated, self._epochs, at, is_doubted=True)
         self.loop.tree.add(None, Facts(remarks=Remarks(self._settings)))
 

@@ -41,7 +41,7 @@ class Series:
         With no work since the last, a value is that one again, or the last word on a mean.
         """
         columns = (self.ticks, self.values, self.steps, self.lrs, self.train_losses)
-        if math.isnan(figures[1]) and not self.values:
+        if math.isnan(figures[1]) and not (self.values or self.is_the_stoppers):
             return False
         is_again = work is not None and work == self._work
         if is_again and math.isnan(figures[2]) > math.isnan(self.steps[-1]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from traineta.loops import names
 from traineta.loops.counters import Counter
-from traineta.loops.facts import NO_REMARKS, Count, Facts, Key, Outcome, Remarks, Time
+from traineta.loops.facts import NO_REMARKS, Count, Facts, FitLoop, Key, Outcome, Remarks, Time
 from traineta.loops.series import Shelf
 from traineta.loops.traces import Trace
 
@@ -39,6 +39,7 @@ class Tree:
         self.work = 0  # rises with each move of a counter that is no validation's
         self.worked_at = 0  # the tick of that
         self.counters: dict[Key, Counter] = {}
+        self.loop: FitLoop | None = None  # as the frames last showed it
         self.shelf = Shelf(wanted)
         self.summaries = Trace()  # lines that sum up some work: 1 if they say that it is over
         self.has_metrics = False
@@ -59,6 +60,12 @@ class Tree:
     def has_trained(self) -> bool:
         return self.has_metrics and self.work > 1
 
+    @property
+    def rule_settings(self) -> dict[str, float]:
+        """Those of the loop's own `break`, where that was read: flags may be there and unused."""
+        rule = self.loop.rule if self.loop else None
+        return {"patience": rule.patience, "min_delta": rule.min_delta} if rule else self.settings
+
     def take_over(self, earlier: "Tree", first: float, usual_silence_s: float) -> None:
         """Takes what holds of the fit before, which ended before the tick `first`."""
         self.shelf.named = earlier.shelf.named
@@ -74,6 +81,7 @@ class Tree:
     def add(self, at: float | None, facts: Facts) -> None:
         """Records the facts, which came at that time if it is known."""
         self.tick += 1
+        self.loop = facts.loop or self.loop
         if at is not None:
             self.arrivals.add(self.tick, at)
         if facts.stamp_s is not None:

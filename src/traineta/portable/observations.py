@@ -44,4 +44,48 @@ class SettingsSeen:
     settings: dict[str, float]
 
 
-Observation = Union[BarSeen, ValuesLogged, SettingsSeen]
+@dataclass(frozen=True)
+class RuleSeen:
+    """The stop rule that a loop's `break` follows. A patience of 0 says that it has none."""
+
+    patience: int
+    is_a_span: bool = False  # it is in turns or steps since the best, and not in checks
+    is_each_turn: bool = True  # of the loop has one check
+    steps: float | None = None  # so far, if the patience is in those
+    wait: float | None = None
+    value: float | None = None
+    best: float | None = None
+    min_delta: float = 0.0
+    mode: str | None = None
+
+
+@dataclass(frozen=True)
+class LoopSeen:
+    """A loop on the stack of the running program."""
+
+    number: int  # of this pass
+    place: str  # as "train.py:88"
+    noun: str | None  # what its names say that it counts
+    done: int
+    total: int | None
+    before: int = 0  # of those, by an earlier process
+    is_exact: bool = True  # else `done` counts only the turns that were seen
+    counts: bool = True  # it is over numbers, and not over things
+    learns: bool = False  # its body speaks of a loss or an optimiser
+    validates: bool = False
+    is_a_librarys: bool = False
+    cap: tuple[float, float] | None = None  # the steps so far and at most, if a `break` counts them
+    rule: RuleSeen | None = None  # None where an exit cannot be read
+
+
+@dataclass(frozen=True)
+class StackSeen:
+    """The loops around the line that runs, the outermost first."""
+
+    at: float
+    loops: list[LoopSeen]
+    is_fitting: bool = False  # a hook follows a framework's fit within them
+    later: int | None = 0  # the fits that the source holds after them; None for an unknown number
+
+
+Observation = Union[BarSeen, ValuesLogged, SettingsSeen, StackSeen]

@@ -17,6 +17,7 @@ FIT = "fit"
 PART = "part"
 
 SLACK_S = 0.05  # between the clocks of two reports
+LOOKED_WITHIN_S = 0.5  # a loop is seen on the stack so soon after it has begun
 LISTED_WITHIN_S = 0.05  # a turn of a loop that only lists its splits
 ALL_LISTED_WITHIN_S = 1.0  # all turns of such a loop
 
@@ -137,6 +138,9 @@ def _gives_way(outer: Group, loop: events.PartsPlanned) -> bool:
     A printed loop gives way to a surer one if it has no count, or to one that it lay within.
     """
     assert outer.loop
+    if loop.told_by == "frames" and outer.loop.told_by in (*_PRINTED, "bar", "splitter"):
+        # The frames show all loops of their program. A printed one may be a shell's, around it.
+        return outer.loop.told_by not in _PRINTED or outer.loop.at >= loop.at - LOOKED_WITHIN_S
     if outer.loop.told_by not in _PRINTED:
         return False
     if loop.told_by in _PRINTED:
@@ -345,6 +349,8 @@ class JobState:
         assert outer.loop
         self._inner_loops.add(loop.loop)
         is_same = loop.unit == outer.label or loop.count == outer.loop.count
+        if "frames" in (loop.told_by, outer.loop.told_by):
+            is_same = outer.loop.told_by == "frames" and loop.told_by != "loop"
         if not (is_same or outer.loop.runs_each):
             outer.loop = replace(outer.loop, runs_each=loop.count)
 

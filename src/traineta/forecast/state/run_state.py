@@ -442,7 +442,8 @@ class RunState:
     def _mark(self, at: float, ends_interval: bool) -> None:
         """Puts the present position on the timeline."""
         unit = self.unit
-        has_epochs = self.progress.marks_epochs and self.plan.read_from not in ("bar", "steps")
+        has_epochs = self.progress.marks_epochs and self.plan.read_from != "bar"
+        has_epochs &= self.plan.epoch_name != "step" or not self.plan.read_from
         if self.timeline.marks and unit.cap and not (has_epochs or self.progress.validates):
             last = self.timeline.marks[-1]
             is_large = unit.done - last.done >= LARGEST_INTERVAL * unit.cap

@@ -1,0 +1,215 @@
+"""Looks at the main thread's stack: ten times a second at first, and as the script prints a line."""
+
+from __future__ import annotations
+
+import _ast
+import atexit
+import os
+import sys
+from _thread import allocate_lock, get_ident
+
+from ...portable.ranks import is_rank_zero
+from ..allowance import Allowance
+from ..clock import now
+from ..listener import has_open_job, has_open_tracker
+from ..thread import THREAD
+from .expressions import truth_of
+from .later import trainings_after
+from .sites import Line
+from .turns import Turns
+from .variables import Scope
+from .walks import walk_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+    from .sites import Site
+    from .syntax import Node
+
+SHORTEST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 2.0
+CORE_SHARE = 0.002  # the looks space out so as to stay within it
+DEEPEST_STACK = 200
+MOST_LINES = 5000
+# Their loops are no part of a training's structure, or have a hook of their own.
+_LIBRARIES = frozenset(
+    "traineta _traineta torch torchvision numpy scipy pandas sklearn joblib optuna tqdm rich "
+    "keras tf_keras tensorflow jax lightning pytorch_lightning lightning_fabric transformers "
+    "datasets accelerate xgboost lightgbm catboost ultralytics wandb mlflow matplotlib PIL "
+    "IPython ipykernel tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip "
+    "setuptools conda gym gymnasium".split()
+)
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+
+
+class Looks:
+    """Tells `send` the fields of a `StackSeen`, whenever the loops on the stack have moved."""
+
+    def __init__(
+        self, send: Callable[[dict[str, Any]], None], is_fitting: Callable[[], bool]
+    ) -> None:
+        """`is_fitting` says whether a hook follows a framework's fit."""
+        self._send = send
+        self._is_fitting = is_fitting
+        self._main_thread = get_ident()
+        self._pid = os.getpid()  # a process that is forked from it is not looked at
+        self._began = now()
+        self._lines: dict[tuple[str, str, int], Line] = {}
+        self._passes: list[tuple[int, Turns]] = []  # with the identity of each one's frame
+        self._numbered = 0
+        self._told: object = ([], False, 0)
+        self._is_traced = False
+        self._has_failed = False
+        self._looking = allocate_lock()
+        self._prompt_looks = Allowance(burst=300, per_second=3)
+        self._cost_s = 0.0
+
+    def start(self) -> None:
+        THREAD.repeat(self._look_from_the_thread)
+        atexit.register(self._look_at_the_exit)
+
+    def look_before(self, at: float) -> None:
+        """Looks from the script's own thread, so that a line is placed in the very turn it is of."""
+        THREAD.resume()
+        is_main = get_ident() == self._main_thread and self._pid == os.getpid()
+        if is_main and self._prompt_looks.spend():
+            self._is_traced |= bool(sys.gettrace() or sys.getprofile())
+            self._look(at - 2e-6)
+
+    def _look_at_the_exit(self) -> None:
+        if self._pid == os.getpid():
+            self._look(now())
+
+    def _look_from_the_thread(self) -> float:
+        """Gives the pause until the next look."""
+        began = now()
+        self._look(began)
+        cost_s = min(now() - began, 2 * self._cost_s + 1e-4)  # a file is parsed only once
+        self._cost_s = cost_s
+        pause_s = max(cost_s / CORE_SHARE, (began - self._began) / 600)
+        return min(max(pause_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
+
+    def _look(self, at: float) -> None:
+        if self._has_failed or not self._looking.acquire(False):
+            return
+        try:
+            if is_rank_zero() and not (has_open_tracker() or has_open_job()):
+                self._tell(at)
+        except Exception as error:  # the other sources go on as before
+            guard = sys.modules.get(f"{__name__.partition('.')[0]}.portable.guard")
+            self._has_failed = not isinstance(error, (RecursionError, RuntimeError))
+            if (
+                guard
+                and get_ident() == self._main_thread
+                and (guard.STRICT or guard.is_from_signal_handler(error))
+            ):
+                raise
+        finally:
+            self._looking.release()
+
+    def _tell(self, at: float) -> None:
+        frames = self._frames()
+        loops = self._loops(frames)
+        is_fitting = self._is_fitting()
+        later = self._later(frames, loops) if is_fitting or any(map(_may_train, loops)) else 0
+        has_parts = any(loop["noun"] for loop in loops)
+        news = (
+            loops if is_fitting or has_parts or any(map(_may_train, loops)) else [],
+            is_fitting,
+            later,
+        )
+        if news != self._told:
+            self._told = news
+            self._send({"at": at, "loops": news[0], "is_fitting": is_fitting, "later": later})
+
+    def _frames(self) -> list[tuple[FrameType, Line]]:
+        """The script's own frames, the outermost first, and none of a module that is loading."""
+        frames: list[tuple[FrameType, Line]] = []
+        frame: FrameType | None = sys._current_frames().get(self._main_thread)
+        for _ in range(DEEPEST_STACK):
+            if frame is None:
+                break
+            code = frame.f_code
+            is_a_tracer = code.co_argcount >= 3 and {"frame", "event"} <= {*code.co_varnames[:4]}
+            self._is_traced |= is_a_tracer or frame.f_trace is not None
+            if code.co_filename.startswith("<frozen importlib"):
+                frames = [
+                    pair for pair in frames if "site-packages" not in pair[0].f_code.co_filename
+                ]
+            elif _is_the_scripts(frame) and frame.f_lineno:
+                frames.append((frame, self._line(code.co_filename, code.co_name, frame.f_lineno)))
+            frame = frame.f_back
+        return frames[::-1]
+
+    def _line(self, *key: Any) -> Line:
+        if key not in self._lines:
+            if len(self._lines) >= MOST_LINES:
+                self._lines.clear()
+            self._lines[key] = Line(*key)
+        return self._lines[key]
+
+    def _loops(self, frames: list[tuple[FrameType, Line]]) -> list[dict[str, Any]]:
+        """A loop is in the same pass as before, unless it went back or one around it has turned."""
+        earlier = self._passes
+        self._passes = []
+        loops = []
+        for frame, line in frames:
+            scope = Scope.of(frame, self._is_traced) if line.sites else Scope({})
+            for site in line.sites:
+                identity, turns = earlier.pop(0) if earlier else (0, None)
+                turn_before = turns.turn if turns else None
+                is_same = turns is not None and (identity, turns.site) == (id(frame), site)
+                seen = turns.follow(scope) if turns and is_same else None
+                if turns is None or seen is None:
+                    self._numbered += 1
+                    turns = Turns(os.getpid() << 24 | self._numbered % 2**24, site, scope)
+                    seen = turns.follow(scope)
+                    earlier = []
+                if turns.turn != turn_before:
+                    earlier = []
+                self._passes.append((id(frame), turns))
+                assert seen
+                loops.append(seen | {"is_a_librarys": "site-packages" in frame.f_code.co_filename})
+        return loops
+
+    def _later(
+        self, frames: list[tuple[FrameType, Line]], loops: list[dict[str, Any]]
+    ) -> int | None:
+        """How many fits follow the outermost loop that holds the training, or the training itself."""
+        count = 0
+        for frame, line in frames:
+            if "site-packages" in frame.f_code.co_filename:
+                continue
+            site: Site | None = line.sites[0] if line.sites else None
+            statements = trainings_after(line, site)
+            scope = Scope.of(frame, self._is_traced) if statements else Scope({})
+            counts = [_fits_in(statement, scope) for statement in statements]
+            if None in counts:
+                return None
+            count += sum(filter(None, counts))
+            if site:
+                break
+        return count
+
+
+def _fits_in(statement: Node, scope: Scope) -> int | None:
+    """How many fits a later statement holds: none if a setting turns it off."""
+    if isinstance(statement, _ast.If) and not statement.orelse:
+        return int(truth_of(statement.test, scope) is not False)
+    if isinstance(statement, _ast.For) and "epoch" not in str(getattr(statement.target, "id", "")):
+        return walk_of(statement.iter, statement.target, scope).length
+    return 1
+
+
+def _may_train(loop: dict[str, Any]) -> bool:
+    return bool(loop["learns"] or loop["noun"] == "epoch")
+
+
+def _is_the_scripts(frame: FrameType) -> bool:
+    filename = frame.f_code.co_filename
+    is_standard = filename.startswith(_STANDARD_LIBRARY) and "site-packages" not in filename
+    module = frame.f_globals.get("__name__")
+    return not is_standard and type(module) is str and module.partition(".")[0] not in _LIBRARIES

@@ -1,0 +1,87 @@
+"""The loops in a program's source, and what their words say of them."""
+
+from __future__ import annotations
+
+import _ast
+
+from .bodies import Body
+from .exits import Exits
+from .syntax import FUNCTIONS, LOOPS, called, children, path_of, statements_around, tree_of, walk
+from .syntax import words_in, words_of
+from .walks import names_in
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .syntax import Node
+
+_EPOCHS = {"epoch", "epochs", "epoches", "ep", "epo", "nepoch", "nepochs", "epoca", "epoche"}
+_ROUNDS = {"episode", "episodes", "round", "rounds", "generation", "generations"}
+_STEPS = {"step", "steps", "iter", "iters", "iteration", "iterations", "it", "update", "updates"}
+_PARTS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config", "dataset", "itr")
+_LEARNING = {"loss", "backward", "optimizer", "optim", "timesteps", "global", "learn", "replay"}
+_HELD_OUT = {"val", "vali", "valid", "validate", "validation", "dev", "test", "testing", "predict"}
+_HELD_OUT |= {"eval", "evaluate", "evaluation", "inference", "infer", "sample", "generate", "plot"}
+
+
+class Site:
+    """A `for` or `while` statement."""
+
+    def __init__(self, loop: Node, function: str, filename: str) -> None:
+        self.loop = loop
+        self.place = f"{filename.replace(chr(92), '/').rpartition('/')[2]}:{loop.lineno}"
+        self.body = Body(loop.body)
+        self.exits = Exits(loop, self.body)
+        header = words_in([loop.iter] if isinstance(loop, _ast.For) else [loop.test])
+        own = words_in([loop.target]) if isinstance(loop, _ast.For) else set()
+        if isinstance(getattr(loop, "test", None), _ast.Constant):
+            header = words_in(cap.counter for cap in self.exits.caps[:1])
+        inside = words_in(loop.body)
+        trains = "train" in header or bool({"backward", "optimizer"} & inside)
+        self.validates = bool(_HELD_OUT & {*header, *words_of(function)}) and not trains
+        self.learns = bool(_LEARNING & (inside | header | own) or {"train", "fit"} & inside)
+        self.targets = names_in(loop.target) if isinstance(loop, _ast.For) else []
+        self.changing = {*self.body.assignments, *map(path_of, self.targets)} - {None}
+        self.changing |= {path_of(cap.counter) for cap in self.exits.caps}
+        self.noun = noun_of(own, header)
+
+
+def noun_of(own: set[str], header: set[str]) -> str | None:
+    """What a loop counts, by the name of its variable, or else by those in its header."""
+    for words in own - {"epochs"}, header:
+        if words & _EPOCHS and "per" not in words and not words & _STEPS:
+            return "epoch"
+        if words & _ROUNDS and "per" not in words and not words & _STEPS:
+            return "round"
+        if words & _STEPS or "timesteps" in words:
+            return "step"
+        for unit in _PARTS[: None if words is own or "range" not in words else 6]:
+            if {unit, f"{unit}s"} & words and not {"batch", "loader"} & (own | header):
+                return unit
+    return None
+
+
+class Line:
+    """A line of a function, with the statements and the loops around it, the outermost first."""
+
+    def __init__(self, filename: str, function: str, number: int) -> None:
+        self.tree = tree_of(filename)
+        around = statements_around(self.tree, number) if self.tree else []
+        scopes = [depth for depth, node in enumerate(around) if isinstance(node, FUNCTIONS)]
+        around = around[scopes[-1] :] if scopes else around
+        is_its_source = around and getattr(around[0], "name", "<module>") == function
+        self.around = around if is_its_source else []
+        self.later: dict[Site | None, list[Node]] = {}  # a cache of `trainings_after`
+        self.sites = [
+            _site_of(node, function, filename)
+            for node in self.around
+            if isinstance(node, LOOPS) and number <= node.body[-1].end_lineno
+        ]
+
+
+_sites: dict[int, Site] = {}
+
+
+def _site_of(loop: Node, function: str, filename: str) -> Site:
+    if id(loop) not in _sites:
+        _sites[id(loop)] = Site(loop, function, filename)
+    return _sites[id(loop)]

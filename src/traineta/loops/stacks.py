@@ -1,0 +1,200 @@
+"""Makes sense of the loops on the running program's stack: which is the fit, and which are parts."""
+
+import math
+from collections.abc import Iterator
+
+from traineta.forecast.state import events
+from traineta.loops.facts import Count, Facts, FitLoop, Remarks
+from traineta.portable.observations import LoopSeen, RuleSeen, StackSeen
+from traineta.portable.part_counter import PARTS_TO_A_LOOP, PartCounter, new_number
+from traineta.portable.plan import Mode
+
+STOPPERS_VALUE = "the stopper's value"
+MOST_UNSEEN = 200  # checks that may pass between two looks
+_OF_WORK = ("epoch", "round", "step")
+_UNITS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config")
+_MODES: dict[str | None, Mode] = {"min": "min", "max": "max"}
+
+
+def fit_among(stack: StackSeen) -> LoopSeen | None:
+    """The outermost loop over epochs; else that with a stop rule; else that which learns."""
+    loops = [loop for loop in stack.loops if loop.is_exact and not loop.validates]
+    of_epochs = [loop for loop in loops if loop.noun == "epoch" and loop.counts]
+    if stack.is_fitting:  # a loop that calls `fit` for each of its epochs is followed as any other
+        return None
+    with_rule = [loop for loop in loops if loop.rule and loop.rule.patience]
+    learning = [
+        loop
+        for loop in loops
+        if loop.learns and (loop.noun in _OF_WORK or (loop.noun is None and loop.counts))
+    ]
+    named = [loop for loop in learning if loop.noun or loop is loops[-1] or not loops[-1].counts]
+    return next(iter(of_epochs or with_rule or named), None)
+
+
+class FramedFit:
+    """Turns the looks at a fit's loop into facts."""
+
+    def __init__(self, fit: LoopSeen) -> None:
+        self.latest = fit
+        self._done: int | None = None
+        self._wait: float | None = None
+        self._epoch_steps = 0
+        self._counts_steps = False  # they, and not the loop's own turns, reach their cap first
+        self._began_at: dict[int, float] = {}  # the pass of its batches
+
+    def facts_in(self, at: float, fit: LoopSeen, within: list[LoopSeen]) -> Iterator[Facts]:
+        self.latest = fit
+        rule = fit.rule
+        if rule and rule.patience and self._done is not None:
+            yield from self._checks(rule, fit.done)
+        counts = [self._count(fit.done)]
+        batches = next(filter(_may_be_batches, within), None)
+        if batches:
+            self._began_at = {batches.number: self._began_at.get(batches.number, at)}
+            elapsed_s = at - self._began_at[batches.number]
+            work = "validation" if batches.validates else "training"
+            counts.append(Count(batches.place, "bar", batches.done, batches.total, work, elapsed_s))
+        if steps := self._steps(fit, batches):
+            counts.append(steps)
+        self._done = fit.done
+        yield Facts(counts=counts, is_running=True, loop=self._fit_loop())
+
+    def last_facts(self) -> Iterator[Facts]:
+        """The loop is off the stack. With no other exit, it has done the turns that were unseen."""
+        fit = self.latest
+        has_no_exit = fit.rule == RuleSeen(0) and not fit.cap
+        if fit.total and (has_no_exit or fit.done + 1 == fit.total) and fit.done >= fit.total / 2:
+            yield Facts(counts=[self._count(fit.total)], is_running=True, loop=self._fit_loop())
+        yield Facts(remarks=Remarks(outcome="finished", is_early_stop=True))
+
+    def _count(self, done: int) -> Count:
+        fit = self.latest
+        if fit.noun in ("epoch", "round"):
+            return Count("turn", "bar", done, fit.total, "epochs")
+        return Count("turn", "step", done, fit.total, "training")
+
+    def _fit_loop(self) -> FitLoop:
+        fit = self.latest
+        return FitLoop(fit.number, fit.place, fit.before, fit.rule)
+
+    def _checks(self, rule: RuleSeen, done: int) -> Iterator[Facts]:
+        """A check for each turn that has ended, with the script's own value if it can be read."""
+        assert self._done is not None
+        turns = range(self._done, done) if rule.is_each_turn else range(0)
+        for turn in turns[-MOST_UNSEEN:]:
+            value = rule.value if turn == done - 1 and rule.value is not None else math.nan
+            yield Facts(
+                values={STOPPERS_VALUE: value},
+                followed=STOPPERS_VALUE,
+                mode=_MODES.get(rule.mode),
+                logger="frames",
+            )
+            yield Facts(counts=[self._count(turn + 1)], is_running=True, loop=self._fit_loop())
+        if done > self._done or rule.wait != self._wait:
+            self._wait = rule.wait
+            quotes = [] if rule.best is None else [(rule.best, 0.0), (-rule.best, 0.0)]
+            wait = None if rule.wait is None else int(rule.wait)
+            yield Facts(quotes=quotes, remarks=Remarks(wait=wait))
+
+    def _steps(self, fit: LoopSeen, batches: LoopSeen | None) -> Count | None:
+        """The steps through all epochs, if a patience counts them, or if their cap is the nearer."""
+        is_trained = batches is not None and not batches.validates
+        if batches and is_trained:
+            self._epoch_steps = self._epoch_steps or batches.total or 0
+        if fit.rule and fit.rule.steps is not None:
+            total = (fit.total or 0) * self._epoch_steps
+            return Count("steps", "step", fit.rule.steps, total) if total else None
+        if fit.cap is None:
+            return None
+        done, total = fit.cap
+        within = batches.done / self._epoch_steps if batches and is_trained else 1
+        self._counts_steps |= not fit.total or done / total > 1.05 * (fit.done + within) / fit.total
+        return Count("steps", "step", done, total) if self._counts_steps else None
+
+
+def _may_be_batches(loop: LoopSeen) -> bool:
+    is_of_phases = not loop.counts and (loop.total or 0) <= 3
+    return loop.is_exact and (loop.total or 0) > 1 and not is_of_phases
+
+
+class FramedParts:
+    """The loops around a fit, as one loop over the product of their turns."""
+
+    def __init__(self) -> None:
+        self._counter: PartCounter | None = None
+        self._outermost = 0  # the number of its pass
+        self._depth = 0
+        self._turned_at: dict[int, tuple[int, float]] = {}  # of each loop: its turn, and since when
+
+    @property
+    def is_open(self) -> bool:
+        return self._counter is not None
+
+    def see(self, at: float, stack: StackSeen, fit: LoopSeen | None) -> Iterator[events.OfParts]:
+        loops = stack.loops
+        self._turned_at = {
+            loop.number: seen
+            if (seen := self._turned_at.get(loop.number)) and seen[0] == loop.done
+            else (loop.done, at)
+            for loop in loops
+        }
+        if self._counter and not any(loop.number == self._outermost for loop in loops):
+            yield from self.close(at)
+        around = _loops_of_parts(stack, fit)
+        if self._counter and len(around) < self._depth:
+            around = [loop for loop in loops if _may_be_parts(loop)][: self._depth]
+            if len(around) < self._depth:
+                return
+        if not around:
+            return
+        done, count = _flattened(around)
+        began_at = max(self._turned_at[loop.number][1] for loop in around)
+        if self._counter is None:
+            unit = around[0].noun if len(around) == 1 and around[0].noun in _UNITS else "fit"
+            plan = events.PartsPlanned(
+                began_at, new_number(), unit or "fit", count, "frames", 1, done
+            )
+            self._counter = PartCounter(plan)
+            self._outermost = around[0].number
+            yield from self._counter.start()
+        elif count != self._counter.plan.count:
+            yield from self._counter.replan(at, count=count)
+        self._depth = len(around)
+        yield from self._counter.advance(began_at, done)
+
+    def close(self, at: float) -> Iterator[events.OfParts]:
+        if self._counter:
+            yield from self._counter.close(at, "finished")
+        self._counter = None
+        self._depth = 0
+
+
+def _loops_of_parts(stack: StackSeen, fit: LoopSeen | None) -> list[LoopSeen]:
+    """The loops around the fit. With none, those down to a loop over folds."""
+    loops = stack.loops
+    if fit:
+        around = loops[: loops.index(fit)]
+    elif stack.is_fitting:
+        around = [] if any(loop.noun == "epoch" for loop in loops) else loops
+    else:
+        of_folds = [place for place, loop in enumerate(loops) if loop.noun in ("fold", "split")]
+        around = loops[: of_folds[-1] + 1] if of_folds and of_folds[-1] else []
+    return [loop for loop in around if _may_be_parts(loop)]
+
+
+def _may_be_parts(loop: LoopSeen) -> bool:
+    """A library's loop with no bound is its plumbing, and a script's `while` may be a retry."""
+    if loop.total is None:
+        return not (loop.is_a_librarys or loop.counts)
+    return loop.total > 1
+
+
+def _flattened(loops: list[LoopSeen]) -> tuple[int, int | None]:
+    """How many parts are done, and of how many."""
+    done = 0
+    count = 1
+    for loop in loops:
+        done = done * (loop.total or 1) + loop.done
+        count *= loop.total or 0
+    return done, count if 0 < count < PARTS_TO_A_LOOP else None
