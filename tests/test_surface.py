@@ -92,7 +92,7 @@ def test_the_json_keys(tmp_path, monkeypatch):
     (tmp_path / "log.csv").write_text("val_loss\n3\n2\n1\n")
     (tmp_path / "job.sh").write_text(f"{sys.executable} -c pass --epochs 2")
     watch = answer("watch", "log.csv", "--once", "--patience", 2)
-    own = "state checks max_checks patience metric mode last fit_chance assumptions"
+    own = "state checks max_checks patience metric mode last best uncounted fit_chance assumptions"
     assert has_keys(watch, f"{FORECAST} {own}")
     assert has_keys(watch["stop"], "estimate low high")
     assert has_keys(answer("report", "log.csv"), "output")

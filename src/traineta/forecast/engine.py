@@ -21,9 +21,9 @@ from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
 from traineta.forecast.state.cost import unit_costs
 from traineta.forecast.state.phases import Phase
-from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.run_state import RunState, if_finite
 from traineta.forecast.state.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
-from traineta.forecast.status import JobStatus, Nodes, Position, Status
+from traineta.forecast.status import Checks, JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
 from traineta.forecast.time_left import by_own_eta
 from traineta.forecast.timing.timeline import Mark
@@ -64,6 +64,7 @@ class Engine:
         work = schedule.work_until(to_values(stop) if stop else None)
         forecast = self._forecast(state, schedule, stop, work, now)
         unit = position_unit(plan, schedule)
+        position = _as_numbered(_position(unit, work), plan.numbering)
         early_stop_chance = None
         if plan.stop and stop and schedule.max_checks:
             early_stop_chance = chance_within(stop, schedule.max_checks - 1)
@@ -71,8 +72,10 @@ class Engine:
             name=state.started.name,
             elapsed_s=now,
             forecast=forecast,
-            position=_as_numbered(_position(unit, work), plan.numbering),
+            position=position,
             speed_unit=_speed_unit(state),
+            checks=_checks(state, schedule, position),
+            plan=plan,
             early_stop_chance=early_stop_chance,
             assumes_no_stop=bool(state.launched and plan.read_from and not plan.stop),
             nodes=_nodes(state),
@@ -276,6 +279,28 @@ def _position(unit: Unit, work: WorkLeft | None) -> Position:
         return Position(unit.name, unit.done, None, cap)
     ends = np.clip(np.ceil(unit.done + work.batches / unit.batches - 1e-6), 0, cap)
     return Position(unit.name, unit.done, from_values(ends), cap)
+
+
+def _checks(state: RunState, schedule: Schedule, position: Position) -> Checks:
+    """The checks of the latest fit. Of one that shows only a position, each unit is a check."""
+    plan = state.plan
+    done = schedule.checks
+    cap = schedule.max_checks
+    if plan.read_from and not state.progress.validates:
+        done = math.floor(position.done)
+        cap = position.cap
+    mode = state.mode or "min"
+    values = state.checks.values
+    return Checks(
+        done=done,
+        cap=cap,
+        patience=plan.stop.patience if plan.stop else None,
+        wait=None if state.curve is None else state.curve.wait,
+        metric=state.metric,
+        mode=mode,
+        last=if_finite(values[-1]) if values else None,
+        best=state.checks.best(mode),
+    )
 
 
 def _as_numbered(position: Position, numbering: Numbering | None) -> Position:

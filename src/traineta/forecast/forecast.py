@@ -24,6 +24,8 @@ class Forecast:
             A validation sample counts a third. For a run that is read from its output or log,
             the unit is the epoch, round or step.
         speed: The recent speed, in those units per second.
+        uncounted: None, or in a few words what follows and is not in the time, such as
+            "1 later fit". `remaining` and `finish` are then lower bounds, and `fraction` is None.
     """
 
     made_at: datetime
@@ -33,6 +35,8 @@ class Forecast:
     fraction: float | None = None
     cost: float | None = None
     speed: float | None = None
+    # It is a keyword, so that the fields of a subclass keep their places.
+    uncounted: str | None = field(default=None, kw_only=True)
 
     @property
     def finish(self) -> datetime | None:
@@ -61,6 +65,7 @@ class Forecast:
             "fraction": self.fraction,
             "cost": self.cost,
             "speed": self.speed,
+            "uncounted": self.uncounted,
             "reason": self.reason,
         }
 

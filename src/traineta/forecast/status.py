@@ -7,6 +7,7 @@ from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.state.events import Ended
 from traineta.forecast.timing.shifts import Shift
+from traineta.portable.plan import Mode, Plan
 
 LimitKind = Literal["time limit", "Slurm limit", "deadline"]
 
@@ -19,6 +20,20 @@ class Position:
     done: float
     end: Distribution | None
     cap: int | None
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What a fit's checks have shown. A value that is not known, or not finite, is None."""
+
+    done: float
+    cap: float | None
+    patience: int | None
+    wait: int | None  # the patience that is used
+    metric: str | None
+    mode: Mode
+    last: float | None
+    best: float | None
 
 
 @dataclass(frozen=True)
@@ -84,6 +99,8 @@ class Status:
     forecast: Forecast
     position: Position
     speed_unit: str
+    checks: Checks
+    plan: Plan
     early_stop_chance: float | None = None
     assumes_no_stop: bool = False  # the run may have a stop rule that nothing has told of
     limit: Limit | None = None

@@ -13,7 +13,7 @@ from traineta.errors import TrainetaError, logger
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.reasons import KILLED
 from traineta.forecast.state import events
-from traineta.forecast.state.schedule import schedule_ahead
+from traineta.forecast.state.run_state import if_finite
 from traineta.forecast.status import Status
 from traineta.logs.find import Log, logs_at
 from traineta.logs.owners import Owner
@@ -31,6 +31,7 @@ from traineta.session.setup import LiveSession
 from traineta.session.sinks.context import RunContext
 from traineta.session.sources.earlier_runs import Recall
 from traineta.views import wording
+from traineta.views.facts import facts
 from traineta.views.notify.outlook import Outlook, killed, outlook_of, stalled
 
 State = Literal["running", "finished", "stalled", "failed"]
@@ -131,22 +132,12 @@ class WatchedRun:
     def to_dict(self, result: WatchResult) -> dict[str, Any]:
         """The JSON of `traineta watch`."""
         status = result.status
-        checks, max_checks = self._checks_and_cap(status)
-        last_value = self.source.last_value(self.state)
-        if last_value is not None and not math.isfinite(last_value):
-            last_value = None
-        return {
-            "state": result.state,
-            "checks": checks,
-            "max_checks": max_checks,
-            "patience": self.source.patience,
-            "metric": self.state.metric,
-            "mode": self.state.mode or "min",
-            "last": last_value,
-            **status.forecast.to_dict(),
-            "fit_chance": status.limit.chance if status.limit else None,
-            "assumptions": self.assumptions(),
-        }
+        # The log itself knows these better: a patience may be in rounds, and a value a part's.
+        last = if_finite(self.source.last_value(self.state))
+        checks = replace(status.checks, patience=self.source.patience, last=last)
+        if status.job and not self.source.has_fit:
+            checks = replace(checks, done=0, cap=None, best=self.state.job.best_value(checks.mode))
+        return facts(replace(status, checks=checks), result.state, self.assumptions())
 
     def _age_s(self, now: float) -> float:
         return max(now - self.liveness.began, self.state.at)
@@ -173,14 +164,6 @@ class WatchedRun:
         if not (status.forecast.remaining or self.has_journal or status.job):
             status = _with_reason(status, _what_is_missing(status))
         return WatchResult("running", status, is_over=False)
-
-    def _checks_and_cap(self, status: Status) -> tuple[float, float | None]:
-        if status.job and not self.source.has_fit:
-            return 0, None
-        if self.state.plan.read_from and not self.state.progress.validates:
-            return math.floor(status.position.done), status.position.cap
-        schedule = schedule_ahead(self.state.plan, self.state.progress)
-        return schedule.checks, schedule.max_checks
 
 
 class LogWatcher:

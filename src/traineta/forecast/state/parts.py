@@ -11,6 +11,7 @@ from traineta.forecast.state import events
 from traineta.forecast.stopping.prior_runs import PriorRun
 from traineta.portable.part_counter import PARTS_TO_A_LOOP
 from traineta.portable.patience import Patience
+from traineta.portable.plan import Mode
 
 # The labels of parts that have no name and are in no loop.
 FIT = "fit"
@@ -209,6 +210,13 @@ class JobState:
         by_loop = group.loop.workers if group and group.loop else 1
         by_plan = self.plan.workers if self.plan else 1
         return max(by_loop, by_plan)
+
+    def best_value(self, mode: Mode) -> float | None:
+        """The best finite value of a part that has finished; None if there is none."""
+        parts = (part for group in self.groups for part in group.parts if part.state == "finished")
+        values = (part.value for part in parts if part.value is not None)
+        choose = min if mode == "min" else max
+        return choose(filter(math.isfinite, values), default=None)
 
     def apply(self, event: events.OfJob) -> None:
         """Folds an event into the parts. One about a part that does not run is passed over."""

@@ -40,17 +40,18 @@ class CheckHistory:
         self.lrs = array("d")  # NaN where missing
         self.train_losses = array("d")  # NaN where missing
         self.times = array("d")
+        self._extremes: list[float] = []  # the lowest and the highest finite value
 
     def add(self, event: events.WithChecks, since: float) -> None:
         """Adds an event's checks, which came evenly from that time on unless it tells when."""
         if isinstance(event, events.Checked):
-            self.values.append(event.value)
+            self._add_values([event.value])
             self.lrs.append(math.nan if event.lr is None else event.lr)
             self.train_losses.append(math.nan if event.train_loss is None else event.train_loss)
             self.times.append(event.at)
             return
         count = len(event.values)
-        self.values += event.values
+        self._add_values(event.values)
         for ours, given in (self.lrs, event.lrs), (self.train_losses, event.train_losses):
             figures = np.full(count, np.nan)
             figures[: len(given)] = np.array(given[:count], dtype=float)
@@ -59,6 +60,18 @@ class CheckHistory:
             self.times.extend(event.times)
         else:
             self.times.frombytes(np.linspace(since, event.at, count + 1)[1:].tobytes())
+
+    def _add_values(self, values: Sequence[float | None]) -> None:
+        self.values += values
+        finite = [value for value in values if value is not None and math.isfinite(value)]
+        if finite:
+            finite += self._extremes
+            self._extremes = [min(finite), max(finite)]
+
+    def best(self, mode: Mode) -> float | None:
+        """The best finite value; None if there is none."""
+        choose = min if mode == "min" else max
+        return choose(self._extremes, default=None)
 
     def __iter__(self) -> Iterator[Check]:
         return zip(self.values, self.lrs, self.train_losses, strict=True)
@@ -552,6 +565,11 @@ def known(figures: Sequence[float]) -> list[float | None]:
     if np.isnan(figures).all():
         return [None] * len(figures)
     return [None if math.isnan(figure) else figure for figure in figures]
+
+
+def if_finite(value: float | None) -> float | None:
+    """The value, or None for NaN and infinity, which JSON cannot hold."""
+    return value if value is not None and math.isfinite(value) else None
 
 
 def _by_phase(figures: dict[str, float]) -> dict[Phase, float]:

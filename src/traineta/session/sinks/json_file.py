@@ -7,6 +7,8 @@ from typing import TextIO
 from traineta.forecast.status import Status
 from traineta.session.pipeline import Sink
 from traineta.session.sinks.context import RunContext
+from traineta.views import wording
+from traineta.views.facts import facts
 
 
 class JsonFileSink(Sink):
@@ -16,15 +18,13 @@ class JsonFileSink(Sink):
     gap_s = 0.25
     wants_checks = True
 
-    def __init__(self, path: Path, has_deadline: bool) -> None:
-        self._has_deadline = has_deadline
+    def __init__(self, path: Path) -> None:
         self._file: TextIO = path.open("w", buffering=1)
 
     def show(self, status: Status) -> None:
-        facts = status.forecast.to_dict()
-        if self._has_deadline:
-            facts["fit_chance"] = status.limit.chance if status.limit else None
-        print(json.dumps(facts), file=self._file)
+        plan = status.plan
+        assumptions = [wording.assumed(plan, "--epochs")] if plan.read_from or plan.found_at else []
+        print(json.dumps(facts(status, _state_of(status), assumptions)), file=self._file)
 
     def finish(self, status: Status) -> None:
         self.show(status)
@@ -33,13 +33,20 @@ class JsonFileSink(Sink):
         self._file.close()
 
 
+def _state_of(status: Status) -> str:
+    """The run's state, in the words of `traineta watch`."""
+    if status.ended is None:
+        return "running"
+    return "finished" if status.ended.outcome == "finished" else "failed"
+
+
 def open_json_file(context: RunContext) -> Sink | None:
     """Opens the `--json-file`, if one is named. One that cannot be written costs a warning."""
     options = context.options
     if options.json_file is None:
         return None
     try:
-        return JsonFileSink(options.json_file, has_deadline=options.deadline is not None)
+        return JsonFileSink(options.json_file)
     except OSError as error:
         context.guard.absorb(error, JsonFileSink.doing)
         return None
