@@ -47,7 +47,9 @@ def _trainer_status(
         most = 100 if has_finished else 99
         fields["progressPercentage"] = min(math.floor(forecast.fraction * 100), most)
     remaining = forecast.remaining
-    if remaining:
+    if remaining and forecast.uncounted:
+        figures["eta_at_least_s"] = _whole_seconds(remaining.estimate - since_s)
+    elif remaining:
         fields["estimatedRemainingSeconds"] = _whole_seconds(remaining.estimate - since_s)
         # The protocol has no field for a range.
         figures["eta_low_s"] = _whole_seconds(remaining.quantile(0.1) - since_s)

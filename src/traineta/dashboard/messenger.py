@@ -67,7 +67,6 @@ def _outlook(entry: Entry) -> Outlook:
         elapsed_s=elapsed_s,
         forecast=_forecast(entry),
         position=words.position(entry),
-        is_partial=snapshot.is_partial,
         fit_chance=entry.fit_chance,
         ending=_ending(entry),
     )
@@ -99,7 +98,6 @@ def _forecast(entry: Entry) -> Forecast:
     made_at = datetime.fromtimestamp(entry.now).astimezone()
     fields = (made_at, snapshot.reason, None, entry.remaining, snapshot.fraction)
     if not snapshot.parts:
-        return Forecast(*fields)
-    return ForecastOfJob(
-        *fields, parts={"done": snapshot.parts.done, "total": snapshot.parts.total}
-    )
+        return Forecast(*fields, uncounted=snapshot.uncounted)
+    parts = {"done": snapshot.parts.done, "total": snapshot.parts.total}
+    return ForecastOfJob(*fields, uncounted=snapshot.uncounted, parts=parts)

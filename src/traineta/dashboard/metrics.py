@@ -60,6 +60,8 @@ def _figures(entry: Entry) -> Iterator[tuple[str, list[str], float | None]]:
     yield "run_fraction", [], entry.snapshot.fraction
     yield "run_fit_chance", [], entry.fit_chance
     yield "run_silence_seconds", [], entry.now - entry.snapshot.liveness.heard
-    if entry.remaining:
+    if entry.remaining and entry.snapshot.uncounted:
+        yield "run_remaining_seconds", ["at_least"], entry.remaining.estimate
+    elif entry.remaining:
         for bound, seconds in summary(entry.remaining).items():
             yield "run_remaining_seconds", [bound], seconds

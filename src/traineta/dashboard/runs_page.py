@@ -64,7 +64,8 @@ def runs_page(listing: Listing, search: Search, query: dict[str, str]) -> str:
     mishaps = []
     if search == Search():
         mishaps = [entry for entry in ended if entry.needs_attention][:MOST_MISHAPS]
-    ends = [listing.now + entry.remaining.estimate for entry in live if entry.remaining]
+    counted = [entry for entry in live if not entry.snapshot.uncounted]
+    ends = [listing.now + entry.remaining.estimate for entry in counted if entry.remaining]
     return TEMPLATES.get_template("dashboard/runs.html").render(
         attention=[entry for entry in live if entry.trouble] + mishaps,
         running=[entry for entry in live if not entry.trouble],

@@ -95,7 +95,7 @@ class RunAnalysis:
         """The score of the replayed forecasts against that end."""
         scorecard = Scorecard()
         for status in self.statuses:
-            if status.forecast.remaining:
+            if status.forecast.remaining and not status.forecast.uncounted:
                 scorecard.add(status.elapsed_s, status.forecast.remaining)
         return scorecard.score(ended_at)
 

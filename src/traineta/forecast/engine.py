@@ -51,6 +51,8 @@ class Engine:
         if is_a_job(state.job) or has_a_tail(state.job):
             status = self._status_of_job(status, state)
         forecast = _by_earlier_runs(status, state)
+        if forecast.uncounted:
+            forecast = replace(forecast, fraction=None)
         if forecast.fraction and (status.job or state.launched):
             # A command or a job may go on after what is known of it, so it is never complete.
             forecast = replace(forecast, fraction=min(forecast.fraction, MOST_BEFORE_THE_END))
@@ -77,7 +79,7 @@ class Engine:
             checks=_checks(state, schedule, position),
             plan=plan,
             early_stop_chance=early_stop_chance,
-            assumes_no_stop=bool(state.launched and plan.read_from and not plan.stop),
+            assumes_no_stop=_assumes_no_stop(state),
             nodes=_nodes(state),
             shift=state.shift,
             data_wait_share=state.phases.data_wait_share,
@@ -111,6 +113,7 @@ class Engine:
             fraction=fraction,
             cost=run.cost if has_fit else None,
             speed=speed,
+            uncounted=job.uncounted,
             parts={"done": job.position.done, "total": job.position.total},
         )
         return replace(
@@ -209,6 +212,14 @@ def _within(forecast: Forecast, allowed_s: float, now: float) -> Forecast:
     return replace(forecast, remaining=remaining, reason=reason, fraction=fraction)
 
 
+def _assumes_no_stop(state: RunState) -> bool:
+    """Whether a command may have a stop rule that nothing has told of."""
+    plan = state.plan
+    if plan.stop or plan.has_no_early_stop:
+        return False
+    return bool(state.launched and plan.read_from)
+
+
 def _has_stopped_early(state: RunState, unit: Unit) -> bool:
     has_finished = state.ended is not None and state.ended.outcome == "finished"
     is_short = unit.cap is None or unit.done < unit.cap
@@ -216,9 +227,9 @@ def _has_stopped_early(state: RunState, unit: Unit) -> bool:
 
 
 def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:
-    """The share of a job's time that is over, or of its parts where some time is not known."""
+    """The share of a job's time that is over, or of its parts while none has been timed."""
     total = job.position.total
-    if left is None or job.is_partial:
+    if left is None:
         return job.position.done / total if total else None
     before = job.done_before / total if total else 0.0
     if now <= 0:
@@ -243,7 +254,7 @@ def _by_earlier_runs(status: Status, state: RunState) -> Forecast:
 
 def _is_settled(state: RunState, job: JobStatus | None) -> bool:
     """Whether a command has shown enough of its own pace to be forecast by that."""
-    if job and job.is_partial:
+    if job and job.uncounted:
         return False
     if job and job.position.done > 0:
         return True
@@ -259,7 +270,8 @@ def _as_ended(forecast: Forecast, state: RunState, schedule: Schedule) -> Foreca
     if not state.ended:
         return forecast
     is_of_job = isinstance(forecast, ForecastOfJob)
-    forecast = replace(forecast, reason=reasons.ending(state.ended, is_of_job), remaining=None)
+    reason = reasons.ending(state.ended, is_of_job)
+    forecast = replace(forecast, reason=reason, remaining=None, uncounted=None)
     if state.ended.outcome != "finished":
         return forecast
     has_fit = not is_of_job or state.fits_begun > 1

@@ -28,7 +28,7 @@ NOTABLE_TAIL = 0.05
 
 
 def is_a_job(job: JobState) -> bool:
-    """Whether there are several parts, or were last time. One fit is forecast as a run."""
+    """Whether there are, will be or last time were several parts. One fit is forecast as a run."""
     plan = job.plan
     if plan and plan.is_explicit:
         return True
@@ -36,6 +36,8 @@ def is_a_job(job: JobState) -> bool:
         # `--parts 1` overrules what a loop announces.
         return plan.total != 1
     if job.begun > 1 or any(group.loop for group in job.groups):
+        return True
+    if job.begun and (job.fits_foreseen or job.foresees_more):
         return True
     record = job.whole_record
     return record is not None and sum(len(group.seconds) for group in record.groups) > 1
@@ -87,7 +89,7 @@ class JobForecast:
         self._idle_s = 0.0 if self._running else now - self._last_end()
         self._workers = max(job.planned_workers, len(self._running))
         self._by_run = self._left_by_its_run(run_left)
-        self._uncounted: list[str] = []
+        self._untimed: list[str] = []
 
     def status(self) -> tuple[Distribution | None, JobStatus]:
         """The time left of all that can be counted, and the facts to show beside it."""
@@ -98,8 +100,9 @@ class JobForecast:
             position=self._position(),
             part_left=self._by_run,
             done_before=ahead.done_before,
-            uncounted=self._uncounted,
+            untimed=self._untimed,
             is_open_ended=is_open_ended,
+            has_unknown_sequel=is_open_ended and ahead.has_unknown_sequel,
             announced=self._job.planned_total or loop_count or None,
             has_record=any(ahead.records) or any(later.record for later in ahead.later),
             pace_s=self._pace_s(),
@@ -266,6 +269,8 @@ class JobForecast:
 
     def _seconds_of(self, later: LaterGroup) -> list[float]:
         """The durations to time a later group by. Parts with no name may be like named ones."""
+        if later.is_foreseen:
+            return []
         seconds = self._seconds_elsewhere(later.label, later.record)
         if seconds:
             return seconds
@@ -285,16 +290,16 @@ class JobForecast:
         if loop_ends_at is not None and self._group.is_open:
             present = self._until(loop_ends_at, present, is_whole=has_total)
         left = summed([present, *self._what_follows()]) if present else None
-        is_open_ended = not has_total and loop_ends_at is None
-        if is_open_ended and not self._running:
+        is_open_ended = self._ahead.has_unknown_sequel or (not has_total and loop_ends_at is None)
+        if is_open_ended and not (self._running or self._ahead.in_group):
             # Whatever the job does now has never been seen.
             left = None
         plan = self._job.plan
         if plan is None or plan.max_time_s is None:
             return left, is_open_ended
         # A limit on the job's time bounds even what could not be counted.
-        is_whole = not (is_open_ended or self._uncounted)
-        self._uncounted = []
+        is_whole = not (is_open_ended or self._untimed)
+        self._untimed = []
         return self._until(plan.max_time_s, left, is_whole), False
 
     def _left_by_its_run(self, run_left: Distribution | None) -> Distribution | None:
@@ -326,8 +331,8 @@ class JobForecast:
         """
         if statistics.median(part.runs for part in ended) > 1:
             return True
-        # Stages that come in the last job's order tell nothing of one another.
-        are_stages = self._record and not self._group.loop
+        # Stages that are foreseen, or come in the last job's order, tell nothing of one another.
+        are_stages = (self._record or self._job.foreseen) and not self._group.loop
         if are_stages or self._run_ended_at is not None:
             return False
         if any(part.state == "pruned" for part in ended):
@@ -390,10 +395,11 @@ class JobForecast:
             if seconds:
                 alike = AlikeParts(np.array(seconds), to_come=later.count, workers=self._workers)
                 yield self._model.time_left(alike)
-            elif later.label == PART:
-                self._uncounted.append(f"{later.count:,} more")
+            elif later.is_foreseen or later.label == PART:
+                plural = "" if later.count == 1 else "s"
+                self._untimed.append(f"{later.count:,} later {later.label}{plural}")
             else:
-                self._uncounted.append(later.label)
+                self._untimed.append(later.label)
         last_job = self._job.whole_record
         if last_job and (any(self._ahead.records) or spans):
             is_in_tail = not (self._running or self._ahead.in_group or self._ahead.later)

@@ -2,7 +2,7 @@
 
 import math
 
-from traineta.distribution import chance_within
+from traineta.distribution import Distribution, chance_within
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Limit, LimitKind, Status
 
@@ -10,6 +10,8 @@ from traineta.forecast.status import Limit, LimitKind, Status
 CONFIDENCE = 0.98
 MARGIN = 1.05
 MARGIN_S = 60
+
+MISSES_BELOW = 0.5  # with a lower chance of fitting, a run is said to miss its limit
 
 
 def time_to_ask(seconds: float, signal_lead_s: float = 0.0) -> int:
@@ -31,8 +33,14 @@ def nearest_limit(state: RunState) -> tuple[float, LimitKind] | None:
     return min(limits, default=None)
 
 
+def chance_to_fit(remaining: Distribution, left_s: float, uncounted: str | None) -> float | None:
+    """The chance of ending in time. A time that leaves parts out can only show a miss."""
+    chance = chance_within(remaining, left_s)
+    return None if uncounted and chance >= MISSES_BELOW else chance
+
+
 def check_limit(state: RunState, status: Status) -> Limit | None:
-    """How the run stands to its nearest limit; None if it has none, no forecast, or has ended."""
+    """How the run stands to its nearest limit; None if it has none, has ended, or nothing tells."""
     remaining = status.forecast.remaining
     if remaining is None or status.ended:
         return None
@@ -41,6 +49,10 @@ def check_limit(state: RunState, status: Status) -> Limit | None:
         return None
     ends_at, kind = nearest
     left_s = max(ends_at - status.elapsed_s, 0.0)
+    uncounted = status.forecast.uncounted
+    chance = chance_to_fit(remaining, left_s, uncounted)
+    if chance is None:
+        return None
     used_s = status.elapsed_s
     lead_s = 0.0
     if kind == "Slurm limit" and state.allocation:
@@ -48,8 +60,8 @@ def check_limit(state: RunState, status: Status) -> Limit | None:
         lead_s = state.allocation.signal_lead_s
     return Limit(
         left_s=left_s,
-        chance=chance_within(remaining, left_s),
-        reach=_reach(status, left_s, remaining.estimate),
+        chance=chance,
+        reach=None if uncounted else _reach(status, left_s, remaining.estimate),
         needed_s=time_to_ask(used_s + remaining.quantile(CONFIDENCE), lead_s),
         kind=kind,
     )

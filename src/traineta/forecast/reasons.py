@@ -64,8 +64,8 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
         flag = "parts=" if is_in_code else "--parts"
         sentences.append(f"How many follow is not known, so they are not counted ({flag}).")
     total = position.total
-    if job.uncounted:
-        sentences.append(f"Never seen, and so not counted: {', '.join(job.uncounted)}.")
+    if job.untimed:
+        sentences.append(f"Never seen, and so not counted: {', '.join(job.untimed)}.")
     elif has_time and not (job.has_record or job.is_open_ended or position.done == total):
         sentences.append(f"What follows the last {position.unit} is not counted.")
     if job.announced and total and total != job.announced and not job.has_record:
@@ -92,7 +92,8 @@ def _timing_of_parts(job: JobStatus, has_time: bool) -> str:
         if job.has_record:
             return "what follows is timed by the last job"
         return "what follows is not known"
-    if job.is_open_ended:
+    is_only_present_timed = job.is_open_ended or (job.untimed and not job.has_record)
+    if is_only_present_timed and not job.announced:
         return "the time is that of the present one"
     bases = []
     if job.pace_s:
@@ -150,6 +151,8 @@ def _end(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     """A clause that says where the run's end comes from."""
     curve = state.curve
     plan = state.plan
+    if plan.has_no_early_stop:
+        return f"The run goes to its cap, since the loop at {plan.found_at} has no early stop"
     if curve is None and plan.read_from:
         return f"The run goes to its cap, since {_NO_RULE[plan.rule_dropped]}"
     if curve is None:

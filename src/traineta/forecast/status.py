@@ -41,7 +41,7 @@ class Limit:
     """The nearest limit on the run's time, and whether the run fits it."""
 
     left_s: float
-    chance: float  # of ending within it
+    chance: float  # of ending within it; at most that, if some parts are not counted
     reach: float | None  # the position by then
     needed_s: int  # a limit that would do
     kind: LimitKind  # a deadline kills nothing
@@ -75,16 +75,21 @@ class JobStatus:
     position: PartsPosition
     part_left: Distribution | None  # of the one part that runs, by its run
     done_before: int  # by an earlier process
-    uncounted: list[str]  # later parts, of whose time nothing tells
+    untimed: list[str]  # later parts, of whose time nothing tells
     is_open_ended: bool  # more may follow
+    has_unknown_sequel: bool  # and those are fits that are no part of the present loops
     announced: int | None
     has_record: bool  # the last job has left times to go by
     pace_s: float | None  # from the end of one part to that of the next
 
     @property
-    def is_partial(self) -> bool:
-        """Whether its time left leaves some parts out."""
-        return bool(self.uncounted or self.is_open_ended)
+    def uncounted(self) -> str | None:
+        """In a few words, the parts that its time left leaves out; None if there are none."""
+        if self.has_unknown_sequel:
+            return "later fits"
+        if self.is_open_ended:
+            return f"later {self.position.unit}s"
+        return ", ".join(self.untimed) or None
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from datetime import datetime, timezone
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
-from traineta.distribution import Distribution, chance_within, summary
+from traineta.distribution import Distribution, summary
 from traineta.forecast.forecast import later
+from traineta.forecast.limit import MISSES_BELOW, chance_to_fit
 from traineta.forecast.status import LimitKind
 from traineta.history.snapshot import RunSnapshot
 
@@ -69,13 +70,13 @@ class Entry:
             return min(chances, default=None)
         if self.remaining is None or self.limit is None:
             return None
-        return chance_within(self.remaining, self.limit[0] - self.now)
+        return chance_to_fit(self.remaining, self.limit[0] - self.now, self.snapshot.uncounted)
 
     @property
     def is_overdue(self) -> bool:
         """Whether it runs on after its forecast end, or beyond its cap."""
         snapshot = self.snapshot
-        if self.state != "running" or not snapshot.remaining_s:
+        if self.state != "running" or snapshot.uncounted or not snapshot.remaining_s:
             return False
         forecast_end = snapshot.liveness.heard + snapshot.remaining_s[-1]
         if self.now > forecast_end + LATE_S:
@@ -89,7 +90,7 @@ class Entry:
             return "stalled"
         if self.limit and self.limit[0] <= self.now:
             return "past its limit"
-        if self.fit_chance is not None and self.fit_chance < 0.5:
+        if self.fit_chance is not None and self.fit_chance < MISSES_BELOW:
             return "will miss"
         return "overdue" if self.is_overdue else None
 
@@ -122,6 +123,7 @@ class Entry:
             "stop": snapshot.stop,
             "remaining": summary(self.remaining) if self.remaining else None,
             "finish": _iso(self.now, self.remaining.estimate if self.remaining else None),
+            "uncounted": snapshot.uncounted,
             "limit": _iso(self.now, self.limit_left_s),
             "fit_chance": self.fit_chance,
         }

@@ -136,6 +136,6 @@ def _seconds_to_end(entry: Entry) -> list[float]:
     """The likely, low and high time until a run ends or is killed; infinite where unknown."""
     # A limit that has passed has not killed the run.
     limit_s = entry.limit_left_s or math.inf
-    if not entry.remaining or entry.is_overdue or entry.snapshot.is_partial:
+    if not entry.remaining or entry.is_overdue or entry.snapshot.uncounted:
         return [limit_s] * 3
     return [min(seconds, limit_s) for seconds in summary(entry.remaining).values()]

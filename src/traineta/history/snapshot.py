@@ -1,6 +1,5 @@
 """A run's line in a list of runs: where it stood when it was last heard from."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -50,7 +49,7 @@ class RunSnapshot:
     is_pruned: bool = False
     parts: PartsPosition | None = None
     latest_parts: list[PartLine] = field(default_factory=list)
-    is_partial: bool = False  # the time left leaves some parts out
+    uncounted: str | None = None  # what the time left leaves out
     deadline: float | None = None
     error: str | None = None
     has_stopped_early: bool = False
@@ -92,11 +91,11 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         is_pruned=error == PRUNED,
         parts=status.job.position if status.job else None,
         latest_parts=_latest_parts(state.job, status.elapsed_s) if status.job else [],
-        is_partial=bool(status.job and status.job.is_partial),
+        uncounted=forecast.uncounted,
         deadline=state.started.deadline,
         error=error,
         has_stopped_early=status.has_stopped_early,
-        value=None if status.job else _latest_finite_value(state),
+        value=None if status.job else status.checks.last,
         imported_from=_imported_from(state),
         is_timed=state.imported.is_timed if state.imported else True,
     )
@@ -108,16 +107,6 @@ def _hosts(state: RunState, liveness: Liveness) -> list[str]:
         return state.allocation.hosts
     host = liveness.place.host
     return [host] if host else []
-
-
-def _latest_finite_value(state: RunState) -> float | None:
-    """The value of the latest check, unless it is missing or not finite."""
-    if not state.checks.values:
-        return None
-    value = state.checks.values[-1]
-    if value is None or not math.isfinite(value):
-        return None
-    return value
 
 
 def _imported_from(state: RunState) -> str | None:

@@ -177,7 +177,7 @@ KEYS: dict[type, dict[str, str]] = {
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason is_damaged is_pruned parts deadline is_partial error "
+        "remaining_s slowest reason is_damaged is_pruned parts deadline uncounted error "
         "has_stopped_early earlier_s is_timed value latest_parts",
         liveness="vitals",
         imported_from="source",

@@ -123,7 +123,7 @@ class WatchedRun:
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
         shows_a_fit = self.state.progress.batches or not self.state.job.groups
         sentences: list[str | None] = []
-        if plan.metric or (plan.read_from and shows_a_fit):
+        if plan.metric or plan.found_at or (plan.read_from and shows_a_fit):
             sentences.append(wording.assumed(plan, "--max-epochs"))
         sentences.append(self.source.example)
         sentences += [f"Assumed: {note}." for note in (self.choice, *self.source.notes) if note]

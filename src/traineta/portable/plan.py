@@ -49,3 +49,8 @@ class Plan:
     rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used
     numbering: Numbering | None = None
     found_at: str | None = None  # the loop that the cap and the rule were read from: "train.py:88"
+
+    @property
+    def has_no_early_stop(self) -> bool:
+        """Whether the loop itself has been read, and holds no stop rule."""
+        return bool(self.found_at) and not (self.stop or self.rule_dropped)

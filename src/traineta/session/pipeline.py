@@ -180,7 +180,7 @@ class Session:
         status = status_now()
         self._for_each(sinks, lambda sink: sink.show(status))
         remaining = status.forecast.remaining
-        if remaining:
+        if remaining and not status.forecast.uncounted:
             self._scorecard.add(status.elapsed_s, remaining)
         return remaining is not None
 

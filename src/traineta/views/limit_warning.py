@@ -1,5 +1,6 @@
 """Says, early and once, that a run will probably miss its time limit."""
 
+from traineta.forecast.limit import MISSES_BELOW
 from traineta.forecast.status import Status
 
 LASTING_S = 5.0  # so that a slow first step raises none
@@ -7,7 +8,7 @@ LASTING_S = 5.0  # so that a slow first step raises none
 
 def will_miss(status: Status) -> bool:
     """Whether the run is more likely than not to be killed by its time limit."""
-    return bool(status.forecast.remaining and status.limit and status.limit.chance < 0.5)
+    return bool(status.forecast.remaining and status.limit and status.limit.chance < MISSES_BELOW)
 
 
 class LimitWarning:

@@ -107,9 +107,10 @@ def _end(entry: Entry) -> str:
     now = datetime.fromtimestamp(entry.now).astimezone()
     if entry.is_overdue:
         return "overdue"
+    if entry.remaining and snapshot.uncounted:
+        return f"{wording.at_least(entry.remaining)}, {wording.not_counted(snapshot.uncounted)}"
     if entry.remaining:
-        text = wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
-        return f"{text}, later parts not counted" if snapshot.is_partial else text
+        return wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
     if entry.state == "running":
         return "not known yet"
     duration = time_taken(entry)

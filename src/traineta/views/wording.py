@@ -127,22 +127,38 @@ def job_position(job: PartsPosition) -> str:
 
 def outlook(status: Status, since_s: float = 0.0) -> list[str]:
     """When the run will end, in parts. `since_s` is how long ago the forecast was made."""
+    parts = end_and_advice(status, since_s)
+    if status.forecast.remaining and status.early_stop_chance:
+        parts.append(f"early stop {chance(status.early_stop_chance)} likely")
+    return parts
+
+
+def end_and_advice(status: Status, since_s: float = 0.0) -> list[str]:
+    """The parts of the outlook that no display may leave out."""
     remaining = status.forecast.remaining
     if remaining is None:
         return [status.forecast.reason]
-    parts = [finish(remaining, status.forecast.made_at, since_s)]
-    if status.job and status.job.is_open_ended:
-        parts.append(f"later {status.job.position.unit}s not counted")
-    elif status.job and status.job.uncounted:
-        parts.append(f"not counted: {printable(', '.join(status.job.uncounted))}")
+    uncounted = status.forecast.uncounted
+    if uncounted:
+        parts = [at_least(remaining, since_s), not_counted(uncounted)]
+    else:
+        parts = [finish(remaining, status.forecast.made_at, since_s)]
     if status.limit:
         verb = "makes" if status.limit.kind == "deadline" else "fits"
         parts.append(f"{verb} the {status.limit.kind}: {chance(status.limit.chance)}")
     if status.assumes_no_stop:
         parts.append("assumes no early stop (--patience)")
-    if status.early_stop_chance:
-        parts.append(f"early stop {chance(status.early_stop_chance)} likely")
     return parts
+
+
+def at_least(remaining: Distribution, since_s: float = 0.0) -> str:
+    """A time left that leaves some parts out."""
+    return f"at least {duration(max(remaining.estimate - since_s, 0))} left"
+
+
+def not_counted(uncounted: str) -> str:
+    """What a time left leaves out, such as "1 later fit not counted"."""
+    return f"{printable(uncounted)} not counted"
 
 
 def finish(remaining: Distribution, made_at: datetime, since_s: float) -> str:
@@ -218,7 +234,9 @@ def limit_warning(status: Status) -> str:
     assert status.forecast.remaining
     limit = status.limit
     needed = duration(status.forecast.remaining.estimate)
-    line = f"{printable(status.name)} will probably miss the {limit.kind}: it needs about "
+    uncounted = status.forecast.uncounted
+    how_much = "at least" if uncounted else "about"
+    line = f"{printable(status.name)} will probably miss the {limit.kind}: it needs {how_much} "
     line += f"{needed} more, and has {duration(limit.left_s)}."
     if limit.reach is not None:
         unit = status.job.position.unit if status.job else status.position.unit
@@ -229,6 +247,8 @@ def limit_warning(status: Status) -> str:
         request = f"--time={time_option(limit.needed_s)}"
     else:
         request = duration(limit.needed_s)
+    if uncounted:
+        return f"{line} Ask for more than {request}, which leaves out {printable(uncounted)}."
     whole = "job" if status.job else "run"
     return f"{line} For the whole {whole}, ask for {request}."
 
@@ -237,18 +257,26 @@ def comment(status: Status) -> str:
     """The line for squeue. It stands for minutes, so it holds no countdown."""
     if status.ended:
         return status.ended.outcome
+    forecast = status.forecast
     progress_count = 2 if status.job else 1
     end_and_countdown, *remarks = outlook(status)
     end, _, _ = end_and_countdown.rpartition(", ")
+    if forecast.remaining and forecast.uncounted:
+        earliest = later(forecast.made_at, forecast.remaining.estimate)
+        end = f"runs at least until {clock_time(earliest, forecast.made_at)}"
     return ", ".join([*progress(status)[:progress_count], end, *remarks])
 
 
 def assumed(plan: Plan, cap_flag: str) -> str:
-    """What is assumed of a run that is read from its output or log, with the flag for each."""
-    count = plan.max_epochs or plan.max_steps
-    units = plan.epoch_name if count == 1 else f"{plan.epoch_name}s"
-    cap = f"a cap of {round(count):,} {units}" if count else "no cap"
-    assumptions = f"{_assumed_stop(plan)}, and {cap} ({cap_flag})"
+    """What is assumed of a run that is read from its output or log, with its source or its flag."""
+    if plan.found_at:
+        assumptions = _found_in_loop(plan, plan.found_at)
+    else:
+        count = plan.max_epochs or plan.max_steps
+        cap = f"a cap of {counted(count, plan.epoch_name)}" if count else "no cap"
+        assumptions = f"{_assumed_stop(plan)}, and {cap} ({cap_flag})"
+    if plan.metric is None and plan.found_at:
+        return f"This assumes {assumptions}."
     if plan.metric is None:
         return (
             f"No validation value has been printed yet (--metric), so this assumes {assumptions}."
@@ -274,8 +302,13 @@ def shift(status: Status) -> str:
 
 
 def _run_facts(status: Status) -> list[str]:
-    """A single run's position, and then what is known of its nodes, speed and data wait."""
+    """A single run's position, and then what is known of its checks, nodes, speed and wait."""
     parts = [_run_position(status.position)]
+    checks = status.checks
+    if checks.best is not None:
+        parts.append(f"best {checks.best:.4g}")
+    if checks.patience and checks.wait is not None and checks.done:
+        parts.append(f"patience {checks.wait}/{checks.patience}")
     nodes = status.nodes
     if nodes:
         slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
@@ -308,6 +341,22 @@ def _place_of_ending(status: Status) -> str:
     if position.cap:
         where += f" of {position.cap:,}"
     return f"by early stopping {where}" if status.has_stopped_early else where
+
+
+def _found_in_loop(plan: Plan, place: str) -> str:
+    """What a loop has shown, such as "cap 200 and patience 7, from train.py:88"."""
+    source = f"from {printable(place)}"
+    cap = "no cap"
+    if plan.max_epochs:
+        cap = f"cap {round(plan.max_epochs):,}"
+    elif plan.max_steps:
+        unit = plan.epoch_name if plan.read_from else "step"
+        cap = f"cap {counted(plan.max_steps, unit)}"
+    if plan.has_no_early_stop:
+        return f"{cap}, {source}, a loop with no early stop"
+    if plan.stop and not plan.is_rule_learnt:
+        return f"{cap} and patience {plan.stop.patience}, {source}"
+    return f"{cap}, {source}, and {_assumed_stop(plan)}"
 
 
 def _assumed_stop(plan: Plan) -> str:

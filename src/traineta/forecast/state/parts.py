@@ -176,6 +176,7 @@ class JobState:
         self.announced_at = 0.0  # of the latest loop or part, which shows that start-up was over
         self.run_part: PartRecord | None = None  # the part that the latest run is in
         self.latest_value: float | None = None
+        self.foreseen: dict[str, int | None] = {}  # the fits after the present loops, by teller
         self._inner_loops: set[int] = set()  # loops within a part, whose turns are no parts
 
     @property
@@ -202,6 +203,16 @@ class JobState:
     def planned_total(self) -> int | None:
         """The number of parts that the user has stated."""
         return self.plan.total if self.plan else None
+
+    @property
+    def fits_foreseen(self) -> int:
+        """How many fits have been counted after those of the present loops."""
+        return sum(count or 0 for count in self.foreseen.values())
+
+    @property
+    def foresees_more(self) -> bool:
+        """Whether fits follow whose number is not known."""
+        return None in self.foreseen.values()
 
     @property
     def planned_workers(self) -> int:
@@ -237,6 +248,8 @@ class JobState:
                 self.names_left = list(event.names)
             case events.JobRecalled():
                 self.recalled = event
+            case events.Foreseen():
+                self.foreseen[event.teller] = event.count
             case events.PartsPlanned():
                 self._plan_loop(event)
             case events.PartEstimated() if event.part in self.running:
@@ -268,6 +281,7 @@ class JobState:
     def end_all(self, ended: events.Ended) -> None:
         """Ends the parts with the job. One that the job's failure has cut short is not done."""
         if ended.outcome == "finished":
+            self.foreseen = dict.fromkeys(self.foreseen, 0)
             self.end_implied(ended.at)
             for number in list(self.running):
                 self._end(self.running.pop(number), ended.at, "finished", None)

@@ -24,6 +24,7 @@ class LaterGroup:
     label: str
     count: int
     record: GroupRecord | None = None
+    is_foreseen: bool = False  # only counted, so they need not be like any other part
 
 
 @dataclass
@@ -35,12 +36,14 @@ class PartsAhead:
     later: list[LaterGroup] = field(default_factory=list)
     done_before: int = 0  # by an earlier process
     total: int | None = None  # None where nothing tells how many may follow
+    has_unknown_sequel: bool = False  # fits follow the present loops, and nothing counts them
 
 
 def parts_ahead(job: JobState, now: float) -> PartsAhead:
     """The parts that the job has yet to begin.
 
     A loop's own count comes first, then the announcement, and then the last whole job.
+    Fits that are foreseen are added where none of those accounts for them.
     """
     records, later_records = matched_records(job)
     ahead = PartsAhead(records, done_before=_done_before(job))
@@ -56,12 +59,18 @@ def parts_ahead(job: JobState, now: float) -> PartsAhead:
             LaterGroup(record.label, len(record.seconds), record) for record in later_records
         ]
     ahead.in_group = in_group or 0
+    is_counted = in_group is not None or (has_record and group is None)
+    if group and job.foreseen and not job.planned_total:
+        _add_foreseen(ahead, group, job.fits_foreseen)
+        is_as_last_time = has_record and is_counted and any(records)
+        ahead.has_unknown_sequel = job.foresees_more and not is_as_last_time
+        is_counted = (is_counted or not group.loop) and not ahead.has_unknown_sequel
     in_later_groups = sum(later.count for later in ahead.later)
     counted = ahead.done_before + job.begun + ahead.in_group + in_later_groups
     announced = job.planned_total or 0
     if announced and announced > counted:
         _add_spare(ahead, group, announced - counted)
-    if announced or in_group is not None or (has_record and group is None):
+    if announced or is_counted:
         ahead.total = max(counted, announced)
     return ahead
 
@@ -160,6 +169,15 @@ def _add_spare(ahead: PartsAhead, group: Group | None, count: int) -> None:
         ahead.in_group += count
     else:
         ahead.later.append(LaterGroup(PART, count))
+
+
+def _add_foreseen(ahead: PartsAhead, group: Group, count: int) -> None:
+    """Adds those of the foreseen fits that are not among the parts ahead already."""
+    known = sum(later.count for later in ahead.later)
+    if not group.loop:
+        known += ahead.in_group
+    if count > known:
+        ahead.later.append(LaterGroup(FIT, count - known, is_foreseen=True))
 
 
 def _to_come(job: JobState, group: Group, record: GroupRecord | None, now: float) -> int | None:

@@ -35,11 +35,11 @@ class DisplaySink(Sink):
     def record(self, event: events.Event, state: RunState) -> None:
         """Says what is assumed of a command that is read from its output, when that changes."""
         plan = state.plan
-        if not (state.launched and plan.read_from):
+        if not (plan.found_at or (state.launched and plan.read_from)):
             return
         if state.job.begun >= 2:  # each fold would say it again
             return
-        assumed = (plan.metric, plan.stop, plan.rule_dropped)
+        assumed = (plan.metric, plan.stop, plan.rule_dropped, plan.found_at)
         if assumed != self._assumed and _is_settled(event, state):
             self._assumed = assumed
             self._announce(wording.assumed(plan, "--epochs"))

@@ -67,9 +67,8 @@ class SlurmSink(Sink):
         status = self._status
         if not (status and status.limit and status.forecast.remaining):
             return RETRY_GAP_S
-        may_have_more_parts = status.job and status.job.is_partial
         share_done = status.forecast.fraction or 0
-        if may_have_more_parts or share_done < TIGHTEN_FROM:
+        if status.forecast.uncounted or share_done < TIGHTEN_FROM:
             return RETRY_GAP_S
         allocation = recent_allocation(self._job)
         used_s = time.time() - allocation.began

@@ -37,6 +37,11 @@ def _report(event: Event, now: Outlook, before: Told) -> str:
     made_at = now.forecast.made_at
     end = wording.finish(remaining, made_at, 0.0)
     where = f"It is at {now.position}. Times are in {later(made_at, remaining.estimate):%Z}."
+    if now.forecast.uncounted:
+        end = (
+            f"has {wording.at_least(remaining)}, with {wording.not_counted(now.forecast.uncounted)}"
+        )
+        where = f"It is at {now.position}."
     if event == "will_miss":
         when = f"in {wording.duration(now.limit_left_s)}" if now.limit_left_s else "which is past"
         return f"will probably miss its {now.limit}, {when}: it {end}. {where}"

@@ -20,7 +20,6 @@ class Outlook:
     elapsed_s: float
     forecast: Forecast
     position: str  # such as "epoch 12 of ~31"
-    is_partial: bool = False  # the time left does not cover all parts
     limit: str = ""  # what the nearest time limit or deadline is called
     limit_left_s: float = 0.0
     fit_chance: float | None = None
@@ -37,7 +36,6 @@ def outlook_of(status: Status) -> Outlook:
         elapsed_s=status.elapsed_s,
         forecast=status.forecast,
         position=wording.position_of(status),
-        is_partial=bool(status.job and status.job.is_partial),
         limit=limit.kind if limit else "",
         limit_left_s=limit.left_s if limit else 0.0,
         fit_chance=limit.chance if limit else None,

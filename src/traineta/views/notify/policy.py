@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from traineta.distribution import Distribution
+from traineta.forecast.limit import MISSES_BELOW
 from traineta.views.notify.outlook import Outlook
 
 Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished"]
@@ -67,8 +68,8 @@ def decide(record: Told, now: Outlook) -> tuple[Told, Event | None]:
 def with_end_told(record: Told, now: Outlook) -> Told:
     """The record with the present forecast as the one that later ones are compared with."""
     remaining = now.forecast.remaining
-    if remaining is None:
-        return record
+    if remaining is None or now.forecast.uncounted:
+        return replace(record, pending=None)
     end_s = remaining + now.elapsed_s
     return replace(record, end_s=end_s, ends_told=record.ends_told + 1, pending=None)
 
@@ -87,9 +88,9 @@ def _forecast_event(record: Told, now: Outlook) -> Event | None:
     remaining = now.forecast.remaining
     if remaining is None:
         return None
-    if now.fit_chance is not None and now.fit_chance < 0.5 and not record.will_miss:
+    if now.fit_chance is not None and now.fit_chance < MISSES_BELOW and not record.will_miss:
         return "will_miss"
-    if now.is_partial:
+    if now.forecast.uncounted:
         return None
     if record.end_s is None:
         return "forecast" if _is_worth_planning_on(now.elapsed_s, remaining) else None

@@ -33,9 +33,14 @@ def time_left(statuses: list[Status], ended_at: float | None) -> Chart:
     times_s = np.array([status.elapsed_s for status in statuses])
     truth_s = np.full(len(times_s), np.nan) if ended_at is None else ended_at - times_s
     forecasts_s = _estimates_and_ranges(status.forecast.remaining for status in statuses)
+    is_bound = np.array([bool(status.forecast.uncounted) for status in statuses])
+    bounds_s = np.where(is_bound, forecasts_s[0], np.nan)
+    forecasts_s[:, is_bound] = np.nan
     bar_s = plain_bar(statuses)
     chart = Chart(f"{unit} since the start", f"{unit} left")
     _draw_forecasts(chart, times_s / unit_s, forecasts_s / unit_s, truth_s / unit_s, bar_s / unit_s)
+    if is_bound.any():
+        chart.draw("dashed", times_s / unit_s, bounds_s / unit_s, FORECAST, "at least")
     return chart
 
 

@@ -38,9 +38,11 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
 )
 TEMPLATES.filters |= {
+    "at_least": wording.at_least,
     "chance": wording.chance,
     "duration": wording.duration,
     "moment": _moment,
+    "not_counted": wording.not_counted,
     "printable": wording.printable,
 }
 TEMPLATES.globals |= {
