@@ -7,6 +7,7 @@ from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.state.events import Ended
 from traineta.forecast.timing.shifts import Shift
+from traineta.portable.plan import Mode, Plan
 
 LimitKind = Literal["time limit", "Slurm limit", "deadline"]
 
@@ -22,11 +23,25 @@ class Position:
 
 
 @dataclass(frozen=True)
+class Checks:
+    """What a fit's checks have shown. A value that is not known, or not finite, is None."""
+
+    done: float
+    cap: float | None
+    patience: int | None
+    wait: int | None  # the patience that is used
+    metric: str | None
+    mode: Mode
+    last: float | None
+    best: float | None
+
+
+@dataclass(frozen=True)
 class Limit:
     """The nearest limit on the run's time, and whether the run fits it."""
 
     left_s: float
-    chance: float  # of ending within it
+    chance: float  # of ending within it; at most that, if some parts are not counted
     reach: float | None  # the position by then
     needed_s: int  # a limit that would do
     kind: LimitKind  # a deadline kills nothing
@@ -60,16 +75,21 @@ class JobStatus:
     position: PartsPosition
     part_left: Distribution | None  # of the one part that runs, by its run
     done_before: int  # by an earlier process
-    uncounted: list[str]  # later parts, of whose time nothing tells
+    untimed: list[str]  # later parts, of whose time nothing tells
     is_open_ended: bool  # more may follow
+    has_unknown_sequel: bool  # and those are fits that are no part of the present loops
     announced: int | None
     has_record: bool  # the last job has left times to go by
     pace_s: float | None  # from the end of one part to that of the next
 
     @property
-    def is_partial(self) -> bool:
-        """Whether its time left leaves some parts out."""
-        return bool(self.uncounted or self.is_open_ended)
+    def uncounted(self) -> str | None:
+        """In a few words, the parts that its time left leaves out; None if there are none."""
+        if self.has_unknown_sequel:
+            return "later fits"
+        if self.is_open_ended:
+            return f"later {self.position.unit}s"
+        return ", ".join(self.untimed) or None
 
 
 @dataclass(frozen=True)
@@ -84,6 +104,8 @@ class Status:
     forecast: Forecast
     position: Position
     speed_unit: str
+    checks: Checks
+    plan: Plan
     early_stop_chance: float | None = None
     assumes_no_stop: bool = False  # the run may have a stop rule that nothing has told of
     limit: Limit | None = None

@@ -11,6 +11,7 @@ from traineta.forecast.state import events
 from traineta.forecast.stopping.prior_runs import PriorRun
 from traineta.portable.part_counter import PARTS_TO_A_LOOP
 from traineta.portable.patience import Patience
+from traineta.portable.plan import Mode
 
 # The labels of parts that have no name and are in no loop.
 FIT = "fit"
@@ -179,6 +180,7 @@ class JobState:
         self.announced_at = 0.0  # of the latest loop or part, which shows that start-up was over
         self.run_part: PartRecord | None = None  # the part that the latest run is in
         self.latest_value: float | None = None
+        self.foreseen: dict[str, int | None] = {}  # the fits after the present loops, by teller
         self._inner_loops: set[int] = set()  # loops within a part, whose turns are no parts
 
     @property
@@ -207,12 +209,29 @@ class JobState:
         return self.plan.total if self.plan else None
 
     @property
+    def fits_foreseen(self) -> int:
+        """How many fits have been counted after those of the present loops."""
+        return sum(count or 0 for count in self.foreseen.values())
+
+    @property
+    def foresees_more(self) -> bool:
+        """Whether fits follow whose number is not known."""
+        return None in self.foreseen.values()
+
+    @property
     def planned_workers(self) -> int:
         """How many parts may run at once, by the present loop or by the user's word."""
         group = self.present_group
         by_loop = group.loop.workers if group and group.loop else 1
         by_plan = self.plan.workers if self.plan else 1
         return max(by_loop, by_plan)
+
+    def best_value(self, mode: Mode) -> float | None:
+        """The best finite value of a part that has finished; None if there is none."""
+        parts = (part for group in self.groups for part in group.parts if part.state == "finished")
+        values = (part.value for part in parts if part.value is not None)
+        choose = min if mode == "min" else max
+        return choose(filter(math.isfinite, values), default=None)
 
     def apply(self, event: events.OfJob) -> None:
         """Folds an event into the parts. One about a part that does not run is passed over."""
@@ -233,6 +252,8 @@ class JobState:
                 self.names_left = list(event.names)
             case events.JobRecalled():
                 self.recalled = event
+            case events.Foreseen():
+                self.foreseen[event.teller] = event.count
             case events.PartsPlanned():
                 self._plan_loop(event)
             case events.PartEstimated() if event.part in self.running:
@@ -264,6 +285,7 @@ class JobState:
     def end_all(self, ended: events.Ended) -> None:
         """Ends the parts with the job. One that the job's failure has cut short is not done."""
         if ended.outcome == "finished":
+            self.foreseen = dict.fromkeys(self.foreseen, 0)
             self.end_implied(ended.at)
             for number in list(self.running):
                 self._end(self.running.pop(number), ended.at, "finished", None)
