@@ -5,6 +5,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
@@ -12,6 +15,7 @@ from traineta.forecast.state.shifting import shifted
 from traineta.hooks import install
 from traineta.hooks.adapters.base import Run
 from traineta.hooks.clock import now
+from traineta.hooks.frames.looks import Looks
 from traineta.hooks.listener import Listener, has_open_job
 from traineta.hooks.reported_run import ReportedRun
 from traineta.hooks.streams import PassThrough
@@ -21,7 +25,7 @@ from traineta.loops.script import Item, Printed, ScriptProgress
 from traineta.loops.text.reader import LONGEST_OF_NUMBERS
 from traineta.portable.events import ending
 from traineta.portable.guard import Guard, guarded
-from traineta.portable.observations import Observation, SettingsSeen
+from traineta.portable.observations import Observation, SettingsSeen, StackSeen
 from traineta.portable.plan import Plan
 from traineta.session import environment
 from traineta.session.options import checked_options
@@ -69,10 +73,12 @@ class InProcess(Listener):
         self._lock = threading.RLock()
         self._is_busy = False  # our own display prints too, and that is not to be read
         self._streams: list[PassThrough] = []
+        self._looks = Looks(self._take_look, self.fitting.locked)
 
     def start(self) -> None:
         """Starts to read what is printed, and to follow a notebook's cells."""
         self._follow_streams()
+        self._looks.start()
         if shell := notebook_shell():
             shell.events.register("pre_run_cell", lambda *_: self._begin_cell())
             shell.events.register("post_run_cell", lambda result: self._end(result.error_in_exec))
@@ -129,7 +135,12 @@ class InProcess(Listener):
             streams = [sys.stdout, sys.stderr]
         self._streams = [PassThrough(stream, self._read_lines) for stream in streams if stream]
 
-    def _read_lines(self, _: float) -> None:
+    def _take_look(self, fields: dict[str, Any]) -> None:
+        self.observe(msgspec.convert(fields, StackSeen, strict=False))
+
+    def _read_lines(self, at: float) -> None:
+        if not self._is_busy:
+            self._looks.look_before(at)
         with self._lock:
             text = "".join(stream.take() for stream in self._streams)
         if self._is_busy or not self.follows_loops:

@@ -92,7 +92,14 @@ def _turns(hook: Hook, splits: Iterator[Any], count: int | None) -> Iterator[Any
 
 
 def _is_in_a_for_loop(frame: FrameType) -> bool:
-    return opcode.opname[frame.f_code.co_code[frame.f_lasti]] == "FOR_ITER"
+    """Whether a `for` statement asks for the next item. This needs no source, as frames do."""
+    names = [opcode.opname[number] for number in frame.f_code.co_code[::2]]
+    place = frame.f_lasti // 2
+    while names[place] == "EXTENDED_ARG":  # a long body's jump takes two instructions
+        place += 1
+    while names[place] == "CACHE":  # from Python 3.12 on, once the loop has warmed up
+        place -= 1
+    return names[place] == "FOR_ITER"
 
 
 class Searches:

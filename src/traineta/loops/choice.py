@@ -7,12 +7,13 @@ import numpy as np
 
 from traineta.distribution import Floats
 from traineta.loops import names
-from traineta.loops.facts import Quote
+from traineta.loops.facts import STOPPERS_VALUE, Quote
 from traineta.loops.series import MOST_CLUES, Series, Shelf
 from traineta.loops.text.numbers import quote
 from traineta.portable.plan import Mode
 
 SIGNS: dict[Mode, int] = {"min": 1, "max": -1}
+UNNAMED = 0.6  # a value that the script names itself is preferred, if it fits about as well
 CLUES_WEIGHED = 60  # of each kind, the first
 
 
@@ -45,7 +46,7 @@ def choose(shelf: Shelf, shown: list[Series], has_patience: bool) -> Choice:
     has_clues = shelf.marks or shelf.quotes or shelf.waits
     cases = {series: _case(series, shelf) for series in (shown if has_clues else usual[:1])}
     scores = {
-        series: case.score
+        series: case.score * (UNNAMED if series.name == STOPPERS_VALUE else 1)
         for series, case in cases.items()
         if series.is_held_out or (case.votes > 1 and (has_patience or not _trains(series)))
     }

@@ -19,6 +19,7 @@ Outcome = Literal["finished", "failed"]
 Mark = Literal["best", "saved"]  # that the last check was the best so far, or may have been
 Quote = tuple[float, float]  # a number that is cited, and how far rounding may have moved it
 Key = tuple[str, float | None, bool]  # a counter's name, its total, and whether it validates
+STOPPERS_VALUE = "the stopper's value"  # the name of one that is read from the running program
 
 
 @dataclass(slots=True)

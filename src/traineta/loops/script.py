@@ -112,15 +112,14 @@ class ScriptProgress:
         self._framed_process = process
         self._looked_at = at
         framed = self._framed
-        fit = next(
-            (one for one in stack.loops if framed and one.number == framed.latest.number), None
-        )
-        if framed and fit is None:
+        others = [loop for loop in stack.loops if not self._framed_parts.holds(loop)]
+        fit = fit_among(replace(stack, loops=others), framed.latest.number if framed else None)
+        if framed and not (fit and fit.number == framed.latest.number):
             self._framed = None
-            for facts in framed.last_facts():
+            is_over = all(loop.number != framed.latest.number for loop in stack.loops)
+            for facts in framed.last_facts() if is_over else ():
                 yield from self.loop.take(at, facts, state)
             yield from self.loop.flush(state, is_all=True)
-        fit = fit or fit_among(stack)
         yield from self._after_loop(self._framed_parts.see(at, stack, fit), state)
         if fit and not self.fitting:
             if self._framed is None:

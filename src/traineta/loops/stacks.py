@@ -4,32 +4,36 @@ import math
 from collections.abc import Iterator
 
 from traineta.forecast.state import events
-from traineta.loops.facts import Count, Facts, FitLoop, Remarks
+from traineta.loops.facts import STOPPERS_VALUE, Count, Facts, FitLoop, Remarks
 from traineta.portable.observations import LoopSeen, RuleSeen, StackSeen
 from traineta.portable.part_counter import PARTS_TO_A_LOOP, PartCounter, new_number
 from traineta.portable.plan import Mode
 
-STOPPERS_VALUE = "the stopper's value"
 MOST_UNSEEN = 200  # checks that may pass between two looks
 _OF_WORK = ("epoch", "round", "step")
 _UNITS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config")
 _MODES: dict[str | None, Mode] = {"min": "min", "max": "max"}
 
 
-def fit_among(stack: StackSeen) -> LoopSeen | None:
-    """The outermost loop over epochs; else that with a stop rule; else that which learns."""
+def fit_among(stack: StackSeen, present: int | None = None) -> LoopSeen | None:
+    """The outermost loop over epochs; else that with a stop rule; else that which learns.
+
+    The loop with the number `present` has been the fit, and gives way only to a surer one.
+    """
+    if stack.is_fitting:
+        return None
     loops = [loop for loop in stack.loops if loop.is_exact and not loop.validates]
     of_epochs = [loop for loop in loops if loop.noun == "epoch" and loop.counts]
-    if stack.is_fitting:  # a loop that calls `fit` for each of its epochs is followed as any other
-        return None
     with_rule = [loop for loop in loops if loop.rule and loop.rule.patience]
-    learning = [
-        loop
-        for loop in loops
-        if loop.learns and (loop.noun in _OF_WORK or (loop.noun is None and loop.counts))
-    ]
-    named = [loop for loop in learning if loop.noun or loop is loops[-1] or not loops[-1].counts]
-    return next(iter(of_epochs or with_rule or named), None)
+    as_before = [loop for loop in stack.loops if loop.number == present]
+    # A loop with no name has to turn first, since it may be over the fits that it is about to begin.
+    unnamed = [loop for loop in loops if loop.noun is None and loop.counts]
+    named = [loop for loop in loops if loop.noun in _OF_WORK]
+    holds_batches = bool(named) and not named[-1].counts
+    learning = [loop for loop in unnamed if holds_batches or (loop.done and not named)] + named
+    return next(
+        iter(of_epochs or with_rule or as_before or [one for one in learning if one.learns]), None
+    )
 
 
 class FramedFit:
@@ -93,7 +97,7 @@ class FramedFit:
             yield Facts(counts=[self._count(turn + 1)], is_running=True, loop=self._fit_loop())
         if done > self._done or rule.wait != self._wait:
             self._wait = rule.wait
-            quotes = [] if rule.best is None else [(rule.best, 0.0), (-rule.best, 0.0)]
+            quotes = [] if rule.best is None else [(rule.best, 1e-9), (-rule.best, 1e-9)]
             wait = None if rule.wait is None else int(rule.wait)
             yield Facts(quotes=quotes, remarks=Remarks(wait=wait))
 
@@ -123,6 +127,7 @@ class FramedParts:
 
     def __init__(self) -> None:
         self._counter: PartCounter | None = None
+        self._numbers: set[int] = set()
         self._outermost = 0  # the number of its pass
         self._depth = 0
         self._turned_at: dict[int, tuple[int, float]] = {}  # of each loop: its turn, and since when
@@ -130,6 +135,10 @@ class FramedParts:
     @property
     def is_open(self) -> bool:
         return self._counter is not None
+
+    def holds(self, loop: LoopSeen) -> bool:
+        """Whether a loop has been seen to be over parts, and so is no fit between two of them."""
+        return loop.number in self._numbers
 
     def see(self, at: float, stack: StackSeen, fit: LoopSeen | None) -> Iterator[events.OfParts]:
         loops = stack.loops
@@ -161,6 +170,7 @@ class FramedParts:
         elif count != self._counter.plan.count:
             yield from self._counter.replan(at, count=count)
         self._depth = len(around)
+        self._numbers = {loop.number for loop in around}
         yield from self._counter.advance(began_at, done)
 
     def close(self, at: float) -> Iterator[events.OfParts]:
@@ -178,8 +188,14 @@ def _loops_of_parts(stack: StackSeen, fit: LoopSeen | None) -> list[LoopSeen]:
     elif stack.is_fitting:
         around = [] if any(loop.noun == "epoch" for loop in loops) else loops
     else:
-        of_folds = [place for place, loop in enumerate(loops) if loop.noun in ("fold", "split")]
-        around = loops[: of_folds[-1] + 1] if of_folds and of_folds[-1] else []
+        of_folds = [
+            place
+            for place, loop in enumerate(loops)
+            if loop.noun in ("fold", "split") and loop.fits
+        ]
+        around = loops[: of_folds[-1] + 1] if of_folds else []
+        is_a_splitters = len(around) == 1 and not around[0].counts  # which has a hook of its own
+        around = [] if is_a_splitters else around
     return [loop for loop in around if _may_be_parts(loop)]
 
 

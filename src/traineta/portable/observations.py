@@ -72,6 +72,7 @@ class LoopSeen:
     is_exact: bool = True  # else `done` counts only the turns that were seen
     counts: bool = True  # it is over numbers, and not over things
     learns: bool = False  # its body speaks of a loss or an optimiser
+    fits: bool = False  # it is over a splitter, or calls `fit`
     validates: bool = False
     is_a_librarys: bool = False
     cap: tuple[float, float] | None = None  # the steps so far and at most, if a `break` counts them

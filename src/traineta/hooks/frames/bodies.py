@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _ast
 
-from .syntax import LOOPS, SCOPES, called, children, path_of
+from .syntax import LOOPS, SCOPES, called, children, path_of, walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,6 +97,11 @@ def atoms(test: Node, holds: bool) -> Iterator[Condition]:
             yield from atoms(operand, holds)
     else:
         yield test, holds
+
+
+def has_a_stride(conditions: Conditions) -> bool:
+    """Whether they hold only now and then, as `step % 100 == 0` does."""
+    return any(isinstance(node, _ast.Mod) for node in walk(test for test, _ in conditions))
 
 
 def ordered(test: Node, holds: bool) -> tuple[Node, Node, bool] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _ast
 
-from .bodies import Body, atoms, ordered
+from .bodies import Body, atoms, has_a_stride, ordered
 from .syntax import FUNCTIONS, called, path_of, statements_around, tree_of, walk, words_in
 from .variables import classes_of, members_of
 
@@ -43,9 +43,7 @@ class Patience(Bound):
 
     def learn_gain(self, gain: Assignment, body: Body) -> None:
         """Reads the comparison under which the counter is set back."""
-        tests = [test for test, _ in gain.conditions]
-        has_stride = any(isinstance(node, _ast.Mod) for node in walk(tests))
-        self.is_each_turn = not (has_stride or gain.depth)
+        self.is_each_turn = not (has_a_stride(gain.conditions) or gain.depth)
         for condition in reversed([*expanded(gain.conditions, body)]):
             sides = ordered(*condition)
             if sides and self._learn_sides(sides[0], sides[1], body):

@@ -36,11 +36,7 @@ DEEPEST_STACK = 200
 MOST_LINES = 5000
 # Their loops are no part of a training's structure, or have a hook of their own.
 _LIBRARIES = frozenset(
-    "traineta _traineta torch torchvision numpy scipy pandas sklearn joblib optuna tqdm rich "
-    "keras tf_keras tensorflow jax lightning pytorch_lightning lightning_fabric transformers "
-    "datasets accelerate xgboost lightgbm catboost ultralytics wandb mlflow matplotlib PIL "
-    "IPython ipykernel tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip "
-    "setuptools conda gym gymnasium".split()
+    ["traineta", "_traineta", "torch", "torchvision", "numpy", "scipy", "pandas", "sklearn", "joblib", "optuna", "tqdm", "rich", "keras", "tf_keras", "tensorflow", "jax", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "datasets", "accelerate", "xgboost", "lightgbm", "catboost", "ultralytics", "wandb", "mlflow", "matplotlib", "PIL", "IPython", "ipykernel", "tornado", "traitlets", "_pytest", "pluggy", "click", "fire", "absl", "omegaconf", "yaml", "pip", "setuptools", "conda", "gym", "gymnasium"]
 )
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -60,7 +56,8 @@ class Looks:
         self._lines: dict[tuple[str, str, int], Line] = {}
         self._passes: list[tuple[int, Turns]] = []  # with the identity of each one's frame
         self._numbered = 0
-        self._told: object = ([], False, 0)
+        self._told: object = {"loops": [], "is_fitting": False, "later": 0}
+        self._told_outermost: int | None = None
         self._is_traced = False
         self._has_failed = False
         self._looking = allocate_lock()
@@ -114,16 +111,19 @@ class Looks:
         frames = self._frames()
         loops = self._loops(frames)
         is_fitting = self._is_fitting()
-        later = self._later(frames, loops) if is_fitting or any(map(_may_train, loops)) else 0
-        has_parts = any(loop["noun"] for loop in loops)
-        news = (
-            loops if is_fitting or has_parts or any(map(_may_train, loops)) else [],
-            is_fitting,
-            later,
-        )
+        trains = is_fitting or any(map(_may_train, loops))
+        was_told = bool(loops) and loops[0]["number"] == self._told_outermost
+        if not (trains or was_told or any(loop["fits"] for loop in loops)):
+            loops = []
+        news = {
+            "loops": loops,
+            "is_fitting": is_fitting,
+            "later": self._later(frames) if trains else 0,
+        }
         if news != self._told:
             self._told = news
-            self._send({"at": at, "loops": news[0], "is_fitting": is_fitting, "later": later})
+            self._told_outermost = loops[0]["number"] if loops else None
+            self._send({"at": at, **news})
 
     def _frames(self) -> list[tuple[FrameType, Line]]:
         """The script's own frames, the outermost first, and none of a module that is loading."""
@@ -175,9 +175,7 @@ class Looks:
                 loops.append(seen | {"is_a_librarys": "site-packages" in frame.f_code.co_filename})
         return loops
 
-    def _later(
-        self, frames: list[tuple[FrameType, Line]], loops: list[dict[str, Any]]
-    ) -> int | None:
+    def _later(self, frames: list[tuple[FrameType, Line]]) -> int | None:
         """How many fits follow the outermost loop that holds the training, or the training itself."""
         count = 0
         for frame, line in frames:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .bodies import has_a_stride
 from .exits import patience_of
 from .expressions import number_of, truth_of, value_of
 from .syntax import path_of, walk
@@ -46,8 +47,7 @@ def rule_of(site: Site, scope: Scope) -> dict[str, Any] | None:
         held = patience_of(stopper)
         if held and not _is_switched_off(conditions, site, scope):
             rule = _read(held, Scope({"self": stopper}), None)
-            has_stride = any(type(node).__name__ == "Mod" for node in walk(site.loop.body))
-            return rule and rule | {"is_each_turn": not has_stride}
+            return rule and rule | {"is_each_turn": not has_a_stride(conditions)}
     for conditions in exits.others:
         is_understood &= _is_switched_off(conditions, site, scope)
     return {"patience": 0} if is_understood else None
@@ -59,12 +59,13 @@ def _read(patience: Patience, scope: Scope, site: Site | None) -> dict[str, Any]
         return None
     if not 0 < limit + patience.is_strict < LARGEST_CAP:
         return {"patience": 0}
+    is_asked_each_step = patience.is_in_steps and not has_a_stride(patience.switches)
     count = number_of(patience.counter, scope)
     # A variable that the batches use too does not keep the check's value.
     given = site.body.given_to(patience.value) if site else []
     is_kept = len(given) == 1 and not given[0].depth
     return {
-        "patience": int(limit) + patience.is_strict,
+        "patience": int(limit) + (patience.is_strict and not is_asked_each_step),
         "is_a_span": patience.is_a_span,
         "is_each_turn": patience.is_each_turn,
         "steps": count if patience.is_in_steps else None,

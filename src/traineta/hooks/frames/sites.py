@@ -6,8 +6,17 @@ import _ast
 
 from .bodies import Body
 from .exits import Exits
-from .syntax import FUNCTIONS, LOOPS, called, children, path_of, statements_around, tree_of, walk
-from .syntax import words_in, words_of
+from .syntax import (
+    FUNCTIONS,
+    LOOPS,
+    called,
+    path_of,
+    statements_around,
+    tree_of,
+    walk,
+    words_in,
+    words_of,
+)
 from .walks import names_in
 
 TYPE_CHECKING = False
@@ -18,7 +27,10 @@ _EPOCHS = {"epoch", "epochs", "epoches", "ep", "epo", "nepoch", "nepochs", "epoc
 _ROUNDS = {"episode", "episodes", "round", "rounds", "generation", "generations"}
 _STEPS = {"step", "steps", "iter", "iters", "iteration", "iterations", "it", "update", "updates"}
 _PARTS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config", "dataset", "itr")
-_LEARNING = {"loss", "backward", "optimizer", "optim", "timesteps", "global", "learn", "replay"}
+COUNTED_PARTS = 6  # of those, the first may name a header; "config.n" does not
+_LEARNING = {"loss", "backward", "optimizer", "optim", "replay"}
+_OF_A_BUDGET = {"timesteps", "global"}
+_TRAINING = {"train", "learn"}  # in the name of what is called
 _HELD_OUT = {"val", "vali", "valid", "validate", "validation", "dev", "test", "testing", "predict"}
 _HELD_OUT |= {"eval", "evaluate", "evaluation", "inference", "infer", "sample", "generate", "plot"}
 
@@ -38,11 +50,13 @@ class Site:
         inside = words_in(loop.body)
         trains = "train" in header or bool({"backward", "optimizer"} & inside)
         self.validates = bool(_HELD_OUT & {*header, *words_of(function)}) and not trains
-        self.learns = bool(_LEARNING & (inside | header | own) or {"train", "fit"} & inside)
+        calls = {word for node in walk(loop.body) for word in words_of(called(node) or "")}
+        self.learns = bool(_LEARNING & inside or _OF_A_BUDGET & (header | own) or _TRAINING & calls)
         self.targets = names_in(loop.target) if isinstance(loop, _ast.For) else []
         self.changing = {*self.body.assignments, *map(path_of, self.targets)} - {None}
         self.changing |= {path_of(cap.counter) for cap in self.exits.caps}
-        self.noun = noun_of(own, header)
+        self.fits = "split" in header or bool({"fit", "train"} & calls)
+        self.noun = noun_of(own, header) or ("step" if "backward" in calls else None)
 
 
 def noun_of(own: set[str], header: set[str]) -> str | None:
@@ -54,8 +68,9 @@ def noun_of(own: set[str], header: set[str]) -> str | None:
             return "round"
         if words & _STEPS or "timesteps" in words:
             return "step"
-        for unit in _PARTS[: None if words is own or "range" not in words else 6]:
-            if {unit, f"{unit}s"} & words and not {"batch", "loader"} & (own | header):
+        units = _PARTS if words is not header else _PARTS[:COUNTED_PARTS]
+        for unit in units if own and not {"batch", "loader"} & (own | header) else ():
+            if {unit, f"{unit}s"} & words:
                 return unit
     return None
 

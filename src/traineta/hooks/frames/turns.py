@@ -40,8 +40,10 @@ class Turns:
         turn = walk.turn(scope, self.turn)
         is_exact = turn is not None
         total = walk.length
-        if isinstance(site.loop, _ast.While) and cap:
+        counts = walk.is_of_numbers or isinstance(site.loop, _ast.While)
+        if cap and not (is_exact and total):  # as in a `while`, the cap is the loop's own bound
             (turn, total), cap, is_exact = map(int, cap), None, True
+            counts = True
         elif turn is None:
             turn = self._counted(scope)
         if turn < self.turn:
@@ -58,8 +60,9 @@ class Turns:
             "total": None if total is None else total + walk.before,
             "before": walk.before,
             "is_exact": is_exact,
-            "counts": type(walk.items) is range or isinstance(site.loop, _ast.While),
+            "counts": counts,
             "learns": site.learns,
+            "fits": site.fits,
             "validates": site.validates,
             "cap": cap,
             "rule": rule_of(site, scope) if site.learns or site.noun == "epoch" else None,

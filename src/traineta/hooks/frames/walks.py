@@ -27,6 +27,7 @@ class Walk:
         self.variable = variable  # whose value tells the turn
         self.items: Any = None  # which that takes in turn: a range, or marks of them
         self.loader: Node = None  # or else the expression of a loader that does
+        self.is_of_numbers = False
         self.before = 0  # turns that an earlier process has done
 
     def turn(self, scope: Scope, least: int) -> int | None:
@@ -47,7 +48,8 @@ class Walk:
 def mark_of(value: Any) -> Any:
     """What stands for an item: a number or a text itself, and else its identity."""
     try:
-        return value if type(value) is str else plain(value)
+        is_large = type(value) in (list, set) or (type(value) is tuple and len(value) > 9)
+        return (id(value),) if is_large else plain(value)
     except UnreadableError:
         return (id(value),)
 
@@ -101,6 +103,7 @@ def _of_a_value(value: Any, over: Node, target: Node) -> Walk:
     found = Walk(length_of(value), target)
     if type(value) is range:
         found.items = value
+        found.is_of_numbers = True
     elif loaders.length_of(value):
         found.loader = over
     elif found.length and found.length <= MOST_ITEMS and not isinstance(target, _ast.Tuple):
@@ -138,7 +141,7 @@ def _of_an_enumeration(over: Node, target: Node, scope: Scope) -> Walk:
     if not isinstance(target, _ast.Tuple):
         return Walk()
     found = walk_of(over.args[0], target.elts[1], scope)
-    if found.items is None and found.loader is None:
+    if type(found.items) is not range and found.loader is None:
         given = [*over.args[1:], *(keyword.value for keyword in over.keywords)]
         start = plain(value_of(given[0], scope)) if given else 0
         found.variable = target.elts[0]
