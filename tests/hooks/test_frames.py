@@ -62,7 +62,7 @@ def run(tmp_path):
         ("import numpy; n = numpy.int64(3)", "for epoch in range(n):", [(0, 3), (1, 3)]),
         ("step, N = 10, 90", "while step < N:", [(10, 90), (11, 90)]),
         ("step, N = 10, 90", "while N is None or step < N:", [(10, 90), (11, 90)]),
-        ("step = 0", "for _, done in enumerate(range(0, 900, 100)):", [(0, 9), (1, 9)]),
+        ("step = 0", "for _, global_step in enumerate(range(0, 900, 100)):", [(0, 9), (1, 9)]),
     ],
 )
 def test_a_loops_position_and_bound(run, setup, header, positions):
@@ -247,7 +247,9 @@ def test_none_of_the_scripts_code_is_called(run):
     stacks = run("""
         calls = []
         class Meta(type):
-            def __getattribute__(cls, name): calls.append(name); return super().__getattribute__(name)
+            def __getattribute__(cls, name):
+                calls.append(name)
+                return super().__getattribute__(name)
         class Config(metaclass=Meta):
             @property
             def epochs(self): calls.append("property"); return 2

@@ -34,6 +34,7 @@ class HookThread:
 
     def __init__(self) -> None:
         self.is_exiting = False
+        self._repeated: Callable[[], float] | None = None
         self._forget()
         register_at_fork(before=self.stop, after_in_child=self._forget)
         if sys.version_info < (3, 12):
@@ -75,7 +76,7 @@ class HookThread:
     def _forget(self) -> None:
         """Starts with no thread and no chore, as a forked process must."""
         self._chores: dict[Chore, None] = {}
-        self._repeated: Callable[[], float] | None = None
+        self._repeated = None
         self._due = now() + FIRST_PAUSE_S
         self._running = allocate_lock()
         self._asleep = allocate_lock()

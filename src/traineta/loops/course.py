@@ -106,7 +106,9 @@ def of_epochs(roles: Roles, tree: Tree, stated: float | None, is_after: bool) ->
         course = Course("epochs", "epoch", cap, start, ticks, ordinals, none, none)
     else:
         start = tree.loop.before if tree.loop else ordinals[0] - 1
-        course = Course("epochs", "epoch", cap, start, ticks, ordinals - 1, ticks, ordinals)
+        # A full bar of epochs opens no further one.
+        opened = np.minimum(ordinals, cap) if cap and count.noun == "bar" else ordinals
+        course = Course("epochs", "epoch", cap, start, ticks, ordinals - 1, ticks, opened)
     return _with_inner_work(course, roles.batches, tree)
 
 

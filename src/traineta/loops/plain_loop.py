@@ -19,6 +19,7 @@ from traineta.portable.cadence import interval_at
 from traineta.portable.plan import Plan
 
 LEAST_AGE_S = 0.25  # of a training; a log that is printed at once is none
+LEAST_SILENT_FIT_S = 1.0  # bars with no loss that end sooner were over files, or the like
 LEAST_DONE = {"passes": 2, "bar": 5}  # by which a loop that shows no epochs looks like a training
 MOST_RECENT = 2000  # facts, among which a new fit may turn out to have begun
 PROMPT_POSITIONS = 1000  # later news waits its turn, as boosting prints thousands a second
@@ -154,7 +155,8 @@ class Loop:
         reading = self.reading
         is_whole = old.ending == "finished"
         if reading and self.is_training and not old.ending:
-            is_whole = reading.may_have_ended
+            has_lasted = old.has_metrics or np.ptp(reading.times) >= LEAST_SILENT_FIT_S
+            is_whole = reading.may_have_ended and bool(has_lasted)
         self._follows_a_whole_fit = is_whole or not self.is_told
         if is_whole:
             self._closings, self._usual_closings = 0, self._closings

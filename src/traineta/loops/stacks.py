@@ -1,10 +1,10 @@
-"""Makes sense of the loops on the running program's stack: which is the fit, and which are parts."""
+"""Makes sense of the loops on a program's stack: which is the fit, and which are parts."""
 
 import math
 from collections.abc import Iterator
 
 from traineta.forecast.state import events
-from traineta.loops.facts import STOPPERS_VALUE, Count, Facts, FitLoop, Remarks
+from traineta.loops.facts import STOPPERS_VALUE, Count, Facts, FitLoop, Remarks, Work
 from traineta.portable.observations import LoopSeen, RuleSeen, StackSeen
 from traineta.portable.part_counter import PARTS_TO_A_LOOP, PartCounter, new_number
 from traineta.portable.plan import Mode
@@ -26,7 +26,7 @@ def fit_among(stack: StackSeen, present: int | None = None) -> LoopSeen | None:
     of_epochs = [loop for loop in loops if loop.noun == "epoch" and loop.counts]
     with_rule = [loop for loop in loops if loop.rule and loop.rule.patience]
     as_before = [loop for loop in stack.loops if loop.number == present]
-    # A loop with no name has to turn first, since it may be over the fits that it is about to begin.
+    # A loop with no name has to turn first, since it may be about to begin a fit.
     unnamed = [loop for loop in loops if loop.noun is None and loop.counts]
     named = [loop for loop in loops if loop.noun in _OF_WORK]
     holds_batches = bool(named) and not named[-1].counts
@@ -57,7 +57,7 @@ class FramedFit:
         if batches:
             self._began_at = {batches.number: self._began_at.get(batches.number, at)}
             elapsed_s = at - self._began_at[batches.number]
-            work = "validation" if batches.validates else "training"
+            work: Work = "validation" if batches.validates else "training"
             counts.append(Count(batches.place, "bar", batches.done, batches.total, work, elapsed_s))
         if steps := self._steps(fit, batches):
             counts.append(steps)
@@ -102,13 +102,13 @@ class FramedFit:
             yield Facts(quotes=quotes, remarks=Remarks(wait=wait))
 
     def _steps(self, fit: LoopSeen, batches: LoopSeen | None) -> Count | None:
-        """The steps through all epochs, if a patience counts them, or if their cap is the nearer."""
+        """The steps through all epochs, if a patience counts them or their cap is the nearer."""
         is_trained = batches is not None and not batches.validates
         if batches and is_trained:
             self._epoch_steps = self._epoch_steps or batches.total or 0
         if fit.rule and fit.rule.steps is not None:
-            total = (fit.total or 0) * self._epoch_steps
-            return Count("steps", "step", fit.rule.steps, total) if total else None
+            most = (fit.total or 0) * self._epoch_steps
+            return Count("steps", "step", fit.rule.steps, most) if most else None
         if fit.cap is None:
             return None
         done, total = fit.cap

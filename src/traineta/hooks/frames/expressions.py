@@ -23,7 +23,7 @@ _ARITHMETIC = {
     _ast.FloorDiv: _operator.floordiv,
     _ast.Mod: _operator.mod,
 }
-_COMPARISONS = {
+_COMPARISONS: dict[type, Any] = {
     _ast.Eq: _operator.eq,
     _ast.NotEq: _operator.ne,
     _ast.Lt: _operator.lt,
@@ -35,7 +35,8 @@ _COMPARISONS = {
     _ast.In: lambda item, items: item in items,
     _ast.NotIn: lambda item, items: item not in items,
 }
-_OF_NUMBERS = {
+_SIGNS: dict[type, Any] = {_ast.Not: _operator.not_, _ast.USub: _operator.neg}
+_OF_NUMBERS: dict[str | None, Any] = {
     "int": int,
     "float": float,
     "min": min,
@@ -86,7 +87,7 @@ def plain(value: Any) -> Any:
 def length_of(value: Any) -> int:
     for kind in _CONTAINERS:
         if is_a(value, kind):
-            return kind.__len__(value)  # type: ignore[arg-type]
+            return kind.__len__(value)
     if package_of(value) == "numpy" and type(value).__name__ == "ndarray":
         return len(value)
     length = loaders.length_of(value)
@@ -101,7 +102,7 @@ def _of_a_call(node: Node, scope: Scope) -> Any:
     if name == "len":
         return length_of(arguments[0])
     if name in _OF_NUMBERS and not node.keywords:
-        return _OF_NUMBERS[name](*map(plain, arguments))  # type: ignore[operator]
+        return _OF_NUMBERS[name](*map(plain, arguments))
     if name == "getattr":
         return attribute(arguments[0], plain(arguments[1]))
     if name == "get" and isinstance(node.func, _ast.Attribute):
@@ -118,7 +119,7 @@ def _of_a_comparison(node: Node, scope: Scope) -> bool:
     right = value_of(node.comparators[0], scope)
     if not isinstance(operator, (_ast.Is, _ast.IsNot)):
         left, right = plain(left), plain(right)
-    return bool(_COMPARISONS[type(operator)](left, right))  # type: ignore[operator]
+    return bool(_COMPARISONS[type(operator)](left, right))
 
 
 def _of_alternatives(node: Node, scope: Scope) -> Any:
@@ -131,7 +132,7 @@ def _of_alternatives(node: Node, scope: Scope) -> Any:
 
 def _of_a_sign(node: Node, scope: Scope) -> Any:
     operand = plain(value_of(node.operand, scope))
-    return {_ast.Not: _operator.not_, _ast.USub: _operator.neg}[type(node.op)](operand)  # type: ignore[operator]
+    return _SIGNS[type(node.op)](operand)
 
 
 def _of_arithmetic(node: Node, scope: Scope) -> Any:

@@ -30,7 +30,7 @@ def trainings_after(line: Line, site: Site | None) -> list[Node]:
 
 
 def _outer_call(statement: Node) -> str | None:
-    call = getattr(statement, "value", None)
+    call: Node = getattr(statement, "value", None)
     return path_of(call.func) if called(call) and called(call) != "print" else None
 
 

@@ -1,4 +1,4 @@
-"""Looks at the main thread's stack: ten times a second at first, and as the script prints a line."""
+"""Looks at the main thread's stack: ten times a second at first, and at each printed line."""
 
 from __future__ import annotations
 
@@ -35,9 +35,12 @@ CORE_SHARE = 0.002  # the looks space out so as to stay within it
 DEEPEST_STACK = 200
 MOST_LINES = 5000
 # Their loops are no part of a training's structure, or have a hook of their own.
-_LIBRARIES = frozenset(
-    ["traineta", "_traineta", "torch", "torchvision", "numpy", "scipy", "pandas", "sklearn", "joblib", "optuna", "tqdm", "rich", "keras", "tf_keras", "tensorflow", "jax", "lightning", "pytorch_lightning", "lightning_fabric", "transformers", "datasets", "accelerate", "xgboost", "lightgbm", "catboost", "ultralytics", "wandb", "mlflow", "matplotlib", "PIL", "IPython", "ipykernel", "tornado", "traitlets", "_pytest", "pluggy", "click", "fire", "absl", "omegaconf", "yaml", "pip", "setuptools", "conda", "gym", "gymnasium"]
-)
+_LIBRARIES = """
+    traineta _traineta torch torchvision numpy scipy pandas sklearn joblib optuna tqdm rich keras
+    tf_keras tensorflow jax lightning pytorch_lightning lightning_fabric transformers datasets
+    accelerate xgboost lightgbm catboost ultralytics wandb mlflow matplotlib PIL IPython ipykernel
+    tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip setuptools conda gymnasium
+""".split()  # noqa: SIM905
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -69,7 +72,7 @@ class Looks:
         atexit.register(self._look_at_the_exit)
 
     def look_before(self, at: float) -> None:
-        """Looks from the script's own thread, so that a line is placed in the very turn it is of."""
+        """Looks from the script's own thread, so that a line is placed in its very turn."""
         THREAD.resume()
         is_main = get_ident() == self._main_thread and self._pid == os.getpid()
         if is_main and self._prompt_looks.spend():
@@ -176,7 +179,7 @@ class Looks:
         return loops
 
     def _later(self, frames: list[tuple[FrameType, Line]]) -> int | None:
-        """How many fits follow the outermost loop that holds the training, or the training itself."""
+        """How many fits follow the outermost loop that holds the training."""
         count = 0
         for frame, line in frames:
             if "site-packages" in frame.f_code.co_filename:

@@ -26,9 +26,10 @@ def cap_of(site: Site, scope: Scope) -> tuple[float, float] | None:
     for cap in site.exits.caps:
         done = number_of(cap.counter, scope)
         limit = number_of(cap.limit, scope)
-        if done is not None and limit and 0 <= done <= limit + 1 < LARGEST_CAP:
-            if not _is_switched_off(cap.switches, site, scope):
-                caps.append((done, limit + cap.is_strict))
+        if done is None or not limit or _is_switched_off(cap.switches, site, scope):
+            continue
+        if 0 <= done <= limit + 1 < LARGEST_CAP:
+            caps.append((done, limit + cap.is_strict))
     return max(caps, key=lambda cap: cap[0] / cap[1], default=None)
 
 

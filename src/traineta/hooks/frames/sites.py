@@ -89,7 +89,7 @@ class Line:
         self.sites = [
             _site_of(node, function, filename)
             for node in self.around
-            if isinstance(node, LOOPS) and number <= node.body[-1].end_lineno
+            if isinstance(node, LOOPS) and number <= (node.body[-1].end_lineno or 0)
         ]
 
 

@@ -106,6 +106,8 @@ def words_in(nodes: Iterable[Node]) -> set[str]:
         name = getattr(node, "id", None) or getattr(node, "attr", None)
         if isinstance(node, _ast.Subscript):
             name = getattr(node.slice, "value", None)
+        if called(node) == "get" and node.args:
+            name = getattr(node.args[0], "value", None)
         if isinstance(name, str):
             words.update(words_of(name))
     return words

@@ -15,7 +15,7 @@ _COPIES_LOCALS = sys.version_info < (3, 13)
 _USES_LOCALS = {"locals", "vars", "eval", "exec"}
 # Where OmegaConf, W&B, ml_collections and home-made wrappers keep their settings.
 _INSIDES = ("_content", "_items", "_fields", "_config", "_cfg_dict", "_data", "data", "_modules")
-_SLOT = type(type(_IS_A_FUNCTION.__class__).__dict__["__basicsize__"])
+_SLOT = type(type.__dict__["__basicsize__"])
 _PLAIN_DESCRIPTORS = (_SLOT, type(type.__dict__["__dict__"]))
 _mro_of = type.__dict__["__mro__"].__get__
 _vars_of_class = type.__dict__["__dict__"].__get__
@@ -107,7 +107,8 @@ def entry(owner: Any, key: Any) -> Any:
         if -len(items) <= key < len(items):
             return _unwrapped(items[key])
     own = _own_variables(owner)
-    for holder in (owner, *map(own.get, _INSIDES)):
+    holders: list[Any] = [owner, *map(own.get, _INSIDES)]
+    for holder in holders:
         if is_a(holder, dict) and dict.__contains__(holder, key):
             return _unwrapped(dict.__getitem__(holder, key))
     raise UnreadableError

@@ -108,7 +108,7 @@ def _of_a_value(value: Any, over: Node, target: Node) -> Walk:
         found.loader = over
     elif found.length and found.length <= MOST_ITEMS and not isinstance(target, _ast.Tuple):
         kinds = [kind for kind in (list, tuple, dict) if is_a(value, kind)]
-        found.items = [*map(mark_of, kinds[0].__iter__(value))] if kinds else None  # type: ignore[arg-type]
+        found.items = [*map(mark_of, kinds[0].__iter__(value))] if kinds else None
     return found
 
 
