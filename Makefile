@@ -9,7 +9,7 @@ PYTEST := -m pytest -q --dist loadfile --numprocesses
 .PHONY: demo test test-rest test-all test-oldest test-versions lint
 
 demo: .venv/has-demo
-	$(BIN)/traineta run -- $(BIN)/python examples/five_folds.py
+	$(BIN)/traineta run -- $(BIN)/python examples/three_seeds.py
 
 test: .venv/has-test-quick
 	$(BIN)/python $(PYTEST) 3 -m quick

@@ -18,6 +18,73 @@ time.sleep(0.1)
 """
 
 SCRIPTS = {
+    "a loop that notices a look at its frame": r"""
+import gc, os, sys, time, weakref
+gc.disable()
+pattern = "\d"
+calls = []
+
+class Config:
+    @property
+    def epochs(self):
+        calls.append("property")
+        return 3
+    def __getattr__(self, name):
+        calls.append(name)
+        return 2
+    def __len__(self):
+        calls.append("len")
+        return 0
+
+def fit(config):
+    for epoch in range(config.epochs + len(config)):
+        tensor = Config()
+        watched = weakref.ref(tensor)
+        time.sleep(0.15)
+        print("Epoch", epoch, "loss 0.5")
+        del tensor
+        print(watched() is None)
+        if epoch > config.patience:
+            break
+
+def with_its_locals(n):
+    for epoch in range(n):
+        names = locals()
+        held = sys._getframe().f_locals
+        time.sleep(0.15)
+        print("Epoch", epoch)
+        print(names["n"], held["epoch"])
+
+fit(Config())
+with_its_locals(2)
+for epoch in range(2):
+    open(__file__, "a").close()
+    if os.fork() == 0:
+        os._exit(0)
+    os.wait()
+    time.sleep(0.1)
+print(calls, sorted(name for name in globals() if not name.startswith("__")))
+""",
+    "a loop under a debugger and a profiler": """
+import io, pdb, sys, time
+
+def fit(n):
+    for epoch in range(n):
+        time.sleep(0.12)
+        print("Epoch", epoch, n)
+    return n
+
+commands = io.StringIO("step\\n" * 3 + "!n = 7\\n" + "next\\n" * 5 + "continue\\n")
+print(pdb.Pdb(stdin=commands, stdout=io.StringIO(), nosigint=True).runcall(fit, 3))
+
+def profile(frame, event, argument):
+    time.sleep(0.01)
+
+sys.setprofile(profile)
+result = fit(3)
+sys.setprofile(None)
+print(result)
+""",
     "a log for each fold, and streams of its own": """
 import contextlib, io, pickle, sys
 from unittest import mock

@@ -105,6 +105,7 @@ class InProcess(Listener):
         """Does nothing, since nothing waits to be written."""
 
     def observe(self, observation: Observation) -> None:
+        self._looks.look_before(now())
         self._read([observation])
 
     def observe_settings(self, settings: dict[str, float]) -> None:
@@ -136,7 +137,7 @@ class InProcess(Listener):
         self._streams = [PassThrough(stream, self._read_lines) for stream in streams if stream]
 
     def _take_look(self, fields: dict[str, Any]) -> None:
-        self.observe(msgspec.convert(fields, StackSeen, strict=False))
+        self._read([msgspec.convert(fields, StackSeen, strict=False)])
 
     def _read_lines(self, at: float) -> None:
         if not self._is_busy:

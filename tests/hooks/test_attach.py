@@ -1,6 +1,7 @@
 """Unchanged scripts under `traineta run`, or after `traineta.attach()`."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -150,7 +151,7 @@ def write_script(first="", last="", **parts):
         "batches": "range(12)",
         "held_out": "range(4)",
     }
-    flags = "" if "patience" in parts else PATIENCE
+    flags = PATIENCE if "args" in str(parts.get("patience", "args")) else ""
     loop = LOOP.format(**usual | {"patience": "args.patience"} | parts)
     Path("train.py").write_text(first + PREAMBLE + flags + loop + last)
 
@@ -174,14 +175,41 @@ def assert_the_stop_was_foreseen(path):
 @pytest.mark.parametrize("parts", (LOOPS | WITH_LOGGERS).values(), ids=LOOPS | WITH_LOGGERS)
 def test_a_plain_loop_has_its_stop_foreseen_on_its_first_run(parts):
     write_script(**parts)
+    os.utime("train.py", (4e9, 4e9))  # as if it was edited since, so that its frames are not read
     run()
     [path] = journal_paths()
-    assert assert_the_stop_was_foreseen(path).fits == 1
+    state = assert_the_stop_was_foreseen(path)
+    assert (state.fits, state.plan.found_at) == (1, None)
     assert "hunter2" not in path.read_text()
 
 
+@pytest.mark.parametrize("parts", [NESTED, {"tell": PRINTED}], ids=["bars", "prints"])
+@pytest.mark.parametrize("python", ["3.9", "3.14"])
+def test_the_frames_give_a_cap_and_a_patience_that_nothing_states(parts, python):
+    write_script(**parts, patience=3)
+    run(command=(other_python(python), "train.py"))
+    [path] = journal_paths()
+    assert assert_the_stop_was_foreseen(path).plan.found_at == "train.py:11"
+
+
+def test_a_silent_script_is_followed_by_its_own_value_and_counter():
+    write_script(tell="time.sleep(0.4)", patience=3)
+    run()
+    state, _ = stops_by_check(*journal_paths())
+    assert state.checks.values[:-1] == pytest.approx(VALUES[: STOP - 1])
+    assert (state.progress.checks, state.plan.stop) == (STOP, Patience(3))
+
+
+def test_a_patience_that_no_break_heeds_is_none():
+    script = "import time\nfor epoch in range(5): time.sleep(0.1); print(f'val_loss {epoch}.5')"
+    Path("train.py").write_text(script)
+    run(command=(sys.executable, "train.py", "--patience", "9"))
+    facts = watched(*journal_paths())
+    assert (facts["checks"], facts["max_checks"], facts["patience"]) == (5, 5, None)
+
+
 def test_a_patience_that_nothing_states_is_learnt_by_the_second_run():
-    write_script(**NESTED, patience=3)
+    write_script(**NESTED, patience="abs(3)")  # which the frames cannot read
     assert "no early stop (--patience)" in run().stderr
     estimate = answer("estimate", "--dry-run", "--", sys.executable, "train.py")
     assert estimate["seconds"]["estimate"] < estimate["seconds_to_cap"]["estimate"] / 2
@@ -197,7 +225,7 @@ def test_a_patience_that_nothing_states_is_learnt_by_the_second_run():
 def test_the_patience_of_a_scheduler_is_not_taken_for_the_stoppers():
     setup = "import torch; updates = torch.optim.SGD([torch.zeros(1)]); "
     setup += "torch.optim.lr_scheduler.ReduceLROnPlateau(updates, patience=args.patience)"
-    write_script(setup=setup, tell=PRINTED)
+    write_script(setup=setup, tell=PRINTED, patience="abs(args.patience)")
     run()
     assert watched(journal_paths()[0])["patience"] is None
 
@@ -221,6 +249,7 @@ def test_the_hooks_import_nothing_heavy_and_leave_the_path_as_it_was():
         "sitecustomize",
         "__future__",
         "atexit",
+        "_ast",
     }
 
 

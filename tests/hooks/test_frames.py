@@ -132,6 +132,7 @@ INLINE = "if loss < best:\n    best, wait = loss, 0\nelse:\n    wait += 1\n"
         (f"{INLINE}if off:\n    if wait == P: return", {"patience": 0}),
         (f"{INLINE}done = wait >= P\nif done: break", {"patience": 3}),
         (INLINE, {"patience": 0}),
+        ("if loss < best: best, wait = loss, 0\nelif (wait := wait + 1) == P: break", {"wait": 2}),
         (f"{INLINE}if math.isnan(loss): break", {"patience": 0}),
         (f"{INLINE}if math.sin(loss) > 1: break", None),
         (

@@ -62,6 +62,8 @@ class Wire:
 
     def observe(self, record: bytes, at: float) -> None:
         """Sends an observation, after all the text that was written before it."""
+        if self.before_line:
+            self.before_line(at)
         self._send(at, record)
 
     def _send_line(self, at: float) -> None:

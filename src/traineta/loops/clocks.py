@@ -56,7 +56,8 @@ def clock_of(tree: Tree, roles: Roles, course: Course, left_s: float | None) -> 
     ticks, seconds = tree.arrivals.arrays()
     arrivals = latest_at(ticks, seconds, course.ticks, tree.began_at)
     if len(ticks):
-        return Clock("arrivals", course.ticks, arrivals, tree.began_at)
+        # The frames show when the work is under way, so no start-up need be counted in.
+        return Clock("arrivals", course.ticks, arrivals, None if tree.loop else tree.began_at)
     bars = _of_bars(tree, roles)
     outermost = roles.steps or roles.epochs
     spans_all = outermost is not None and outermost.is_timed and outermost.latest.noun == "bar"

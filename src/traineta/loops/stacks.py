@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from traineta.forecast.state import events
 from traineta.loops.facts import STOPPERS_VALUE, Count, Facts, FitLoop, Remarks, Work
@@ -65,10 +66,12 @@ class FramedFit:
         yield Facts(counts=counts, is_running=True, loop=self._fit_loop())
 
     def last_facts(self) -> Iterator[Facts]:
-        """The loop is off the stack. With no other exit, it has done the turns that were unseen."""
+        """The loop is off the stack: after one more check, or with no other exit, at its end."""
         fit = self.latest
         has_no_exit = fit.rule == RuleSeen(0) and not fit.cap
-        if fit.total and (has_no_exit or fit.done + 1 == fit.total) and fit.done >= fit.total / 2:
+        if fit.rule and fit.rule.patience and fit.rule.is_each_turn:
+            yield from self._checks(replace(fit.rule, value=None, wait=None, best=None), fit.done + 1)
+        elif fit.total and (has_no_exit or fit.done + 1 == fit.total) and fit.done >= fit.total / 2:
             yield Facts(counts=[self._count(fit.total)], is_running=True, loop=self._fit_loop())
         yield Facts(remarks=Remarks(outcome="finished", is_early_stop=True))
 

@@ -526,7 +526,8 @@ class RunState:
     def _replan(self, plan: Plan) -> None:
         """Follows a new plan, with the rule that was learnt if it states none."""
         self.stated_plan = plan
-        if self._learnt_rule and not plan.stop and plan.rule_dropped != "no values":
+        may_have_one = not (plan.stop or plan.found_at or plan.rule_dropped == "no values")
+        if self._learnt_rule and may_have_one:
             plan = replace(plan, stop=self._learnt_rule, is_rule_learnt=True)
         if plan.stop != self.plan.stop:
             self.curve = self._curve_under(plan)

@@ -54,6 +54,9 @@ class Body:
 
     def _read(self, node: Node, conditions: Conditions, depth: int) -> None:
         if isinstance(node, _ast.If):
+            for named in walk([node.test]):
+                if isinstance(named, _ast.NamedExpr):
+                    self._assign(named.target, named.value, conditions, depth)
             for block, holds in (node.body, True), (node.orelse, False):
                 for statement in block:
                     self._read(statement, (*conditions, *atoms(node.test, holds)), depth)
@@ -109,6 +112,7 @@ def ordered(test: Node, holds: bool) -> tuple[Node, Node, bool] | None:
     if not (isinstance(test, _ast.Compare) and len(test.ops) == 1):
         return None
     left, right, operator = test.left, test.comparators[0], type(test.ops[0])
+    left = left.target if isinstance(left, _ast.NamedExpr) else left
     if operator in (_ast.Eq, _ast.NotEq):
         return (left, right, False) if holds == (operator is _ast.Eq) else None
     if operator not in (_ast.Gt, _ast.GtE, _ast.Lt, _ast.LtE):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 SHORTEST_PAUSE_S = 0.1
 LONGEST_PAUSE_S = 2.0
 CORE_SHARE = 0.002  # the looks space out so as to stay within it
+FLOOD_S = 0.003  # lines that come closer together share a look
 DEEPEST_STACK = 200
 MOST_LINES = 5000
 # Their loops are no part of a training's structure, or have a hook of their own.
@@ -64,7 +65,8 @@ class Looks:
         self._is_traced = False
         self._has_failed = False
         self._looking = allocate_lock()
-        self._prompt_looks = Allowance(burst=300, per_second=3)
+        self._prompt_looks = Allowance(burst=300, per_second=2)
+        self._prompted_at = 0.0
         self._cost_s = 0.0
 
     def start(self) -> None:
@@ -74,10 +76,12 @@ class Looks:
     def look_before(self, at: float) -> None:
         """Looks from the script's own thread, so that a line is placed in its very turn."""
         THREAD.resume()
-        is_main = get_ident() == self._main_thread and self._pid == os.getpid()
-        if is_main and self._prompt_looks.spend():
+        if abs(at - self._prompted_at) < FLOOD_S or get_ident() != self._main_thread:
+            return
+        if self._pid == os.getpid() and self._prompt_looks.spend():
             self._is_traced |= bool(sys.gettrace() or sys.getprofile())
             self._look(at - 2e-6)
+            self._prompted_at = now()
 
     def _look_at_the_exit(self) -> None:
         if self._pid == os.getpid():
