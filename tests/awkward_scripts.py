@@ -74,7 +74,7 @@ def fit(n):
         print("Epoch", epoch, n)
     return n
 
-commands = io.StringIO("step\\n" * 3 + "!n = 7\\n" + "next\\n" * 5 + "continue\\n")
+commands = io.StringIO("next\\n" * 3 + "!n = 7\\n" + "next\\n" * 5 + "continue\\n")
 print(pdb.Pdb(stdin=commands, stdout=io.StringIO(), nosigint=True).runcall(fit, 3))
 
 def profile(frame, event, argument):

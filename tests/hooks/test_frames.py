@@ -6,6 +6,7 @@ import runpy
 import sys
 import textwrap
 import weakref
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -31,7 +32,9 @@ def run(tmp_path):
 
         def look():
             looks._tell(0.0)
-            stacks.append(msgspec.convert(told[-1], StackSeen) if told else StackSeen(0, []))
+            stack = msgspec.convert(told[-1], StackSeen) if told else StackSeen(0, [])
+            own = [loop for loop in stack.loops if loop.place.startswith("train.py")]
+            stacks.append(replace(stack, loops=own))
 
         run.names = runpy.run_path(str(path), {"look": look}, "__main__")
         return stacks

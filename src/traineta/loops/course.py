@@ -153,7 +153,8 @@ def _with_inner_work(course: Course, batches: Counter | None, tree: Tree) -> Cou
         is_within = latest_at(starts, starts, ticks) > opened_at
     shares = np.minimum(done / length, ALMOST)
     positions = np.append(course.done, course.start)[index] + shares
-    course = replace(course, slack=max(1.5 * batches.stride / length, 0.02))
+    slack = max(1.5 * batches.stride / length, 0.02)
+    course = replace(course, slack=1 if tree.loop and not tree.loop.is_in_batches else slack)
     course = course.through(ticks[is_within], positions[is_within])
     return _with_ends(course, ticks[is_within], tree)
 

@@ -95,6 +95,7 @@ class FitLoop:
     place: str
     before: int  # turns that an earlier process has done
     rule: RuleSeen | None
+    is_in_batches: bool  # else a value that comes now is at its epoch's end
 
 
 @dataclass(slots=True)

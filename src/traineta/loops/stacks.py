@@ -44,6 +44,8 @@ class FramedFit:
         self.latest = fit
         self._done: int | None = None
         self._wait: float | None = None
+        self._best: float | None = None
+        self._is_in_batches = False
         self._epoch_steps = 0
         self._counts_steps = False  # they, and not the loop's own turns, reach their cap first
         self._began_at: dict[int, float] = {}  # the pass of its batches
@@ -55,6 +57,7 @@ class FramedFit:
             yield from self._checks(rule, fit.done)
         counts = [self._count(fit.done)]
         batches = next(filter(_may_be_batches, within), None)
+        self._is_in_batches = batches is not None and batches.learns and not batches.validates
         if batches:
             self._began_at = {batches.number: self._began_at.get(batches.number, at)}
             elapsed_s = at - self._began_at[batches.number]
@@ -70,7 +73,9 @@ class FramedFit:
         fit = self.latest
         has_no_exit = fit.rule == RuleSeen(0) and not fit.cap
         if fit.rule and fit.rule.patience and fit.rule.is_each_turn:
-            yield from self._checks(replace(fit.rule, value=None, wait=None, best=None), fit.done + 1)
+            yield from self._checks(
+                replace(fit.rule, value=None, wait=None, best=None), fit.done + 1
+            )
         elif fit.total and (has_no_exit or fit.done + 1 == fit.total) and fit.done >= fit.total / 2:
             yield Facts(counts=[self._count(fit.total)], is_running=True, loop=self._fit_loop())
         yield Facts(remarks=Remarks(outcome="finished", is_early_stop=True))
@@ -83,14 +88,14 @@ class FramedFit:
 
     def _fit_loop(self) -> FitLoop:
         fit = self.latest
-        return FitLoop(fit.number, fit.place, fit.before, fit.rule)
+        return FitLoop(fit.number, fit.place, fit.before, fit.rule, self._is_in_batches)
 
     def _checks(self, rule: RuleSeen, done: int) -> Iterator[Facts]:
         """A check for each turn that has ended, with the script's own value if it can be read."""
         assert self._done is not None
         turns = range(self._done, done) if rule.is_each_turn else range(0)
         for turn in turns[-MOST_UNSEEN:]:
-            value = rule.value if turn == done - 1 and rule.value is not None else math.nan
+            value = self._last_value(rule) if turn == done - 1 else math.nan
             yield Facts(
                 values={STOPPERS_VALUE: value},
                 followed=STOPPERS_VALUE,
@@ -103,6 +108,18 @@ class FramedFit:
             quotes = [] if rule.best is None else [(rule.best, 1e-9), (-rule.best, 1e-9)]
             wait = None if rule.wait is None else int(rule.wait)
             yield Facts(quotes=quotes, remarks=Remarks(wait=wait))
+
+    def _last_value(self, rule: RuleSeen) -> float:
+        """The value of the last check. Its variable may hold the next one's already."""
+        has_gained = rule.best != self._best and not rule.wait
+        self._best = rule.best
+        if rule.best is None or rule.mode is None:
+            return math.nan
+        if has_gained:
+            return rule.best
+        sign = 1 if rule.mode == "min" else -1
+        is_no_gain = rule.value is not None and sign * (rule.best - rule.value) <= rule.min_delta
+        return rule.value if rule.value is not None and is_no_gain else math.nan
 
     def _steps(self, fit: LoopSeen, batches: LoopSeen | None) -> Count | None:
         """The steps through all epochs, if a patience counts them or their cap is the nearer."""
