@@ -40,10 +40,10 @@ SIGNATURES = {
     "Job": "parts workers mode max_time time_limit method name record display on_forecast clock "
     "notify",
 }
-FORECAST = "made_at stop remaining finish fraction cost speed reason"
+FORECAST = "made_at stop remaining finish fraction cost speed uncounted reason"
 ESTIMATE = (
     "seconds seconds_to_cap suggested_time_s basis reason bound_by storage_wait_s "
-    "interference_factor job"
+    "interference_factor uncounted job"
 )
 
 
@@ -92,7 +92,7 @@ def test_the_json_keys(tmp_path, monkeypatch):
     (tmp_path / "log.csv").write_text("val_loss\n3\n2\n1\n")
     (tmp_path / "job.sh").write_text(f"{sys.executable} -c pass --epochs 2")
     watch = answer("watch", "log.csv", "--once", "--patience", 2)
-    own = "state checks max_checks patience metric mode last best uncounted fit_chance assumptions"
+    own = "state checks max_checks patience metric mode last best fit_chance assumptions"
     assert has_keys(watch, f"{FORECAST} {own}")
     assert has_keys(watch["stop"], "estimate low high")
     assert has_keys(answer("report", "log.csv"), "output")
@@ -111,7 +111,7 @@ def test_the_json_keys(tmp_path, monkeypatch):
     assert has_keys(
         listing["runs"][0],
         "id name state user job nodes slowest_node started last_heard unit done cap fraction stop "
-        "remaining finish limit fit_chance",
+        "remaining finish uncounted limit fit_chance",
     )
     assert has_keys(answer("rm", "--name", "a"), "removed")
 

@@ -145,6 +145,35 @@ def test_a_limit_is_lowered_only_on_request(slurm, script):
     assert (slurm.field(job, "T"), slurm.field(job, "l")) == ("COMPLETED", "2:00")
 
 
+@pytest.mark.parametrize("where", ["python", "shell"])
+def test_a_limit_is_not_lowered_in_a_loop_over_seeds(slurm, script, where):
+    command = f"TRAINETA_SLURM_TIGHTEN=1 {PYTHON} --epochs 25"
+    if where == "python":
+        script("for seed in (1, 2):" + TRACKED)
+    else:
+        script(TRACKED)
+        command = f"for seed in 1 2; do {command}; done"
+    job = slurm.ask("sbatch", "--parsable", job_script(command, "--time=2:00:00"))
+    wait_for(slurm.is_empty)
+    assert (slurm.field(job, "T"), slurm.field(job, "l")) == ("COMPLETED", "2:00:00")
+
+
+def test_a_job_with_a_stage_that_was_never_timed_keeps_its_own_limit(slurm, script):
+    script("""
+        import traineta
+        with traineta.Job(parts=["train", "distil"]):
+            with traineta.Tracker(max_epochs=arguments.epochs) as eta:
+                train(lambda epoch: eta.report(1 / epoch))
+    """)
+    job = job_script(f"{PYTHON} --epochs 400", "--time=2:00:00")
+    plan = answer("plan", "--yes", "--deadline", "1h", job)
+    assert (plan["cheapest"], plan["choices"][0]["chance"]) == (None, None)
+    submitted = answer("submit", job)
+    assert (submitted["uncounted"], submitted["suggested_time_s"]) == ("distil", None)
+    assert slurm.field(submitted["job_id"], "l") == "2:00:00"
+    assert re.search(r"time +at least .*, with distil not counted", call("estimate", job).stdout)
+
+
 @pytest.mark.timed
 @pytest.mark.framework
 def test_two_ranks_on_two_nodes_give_one_forecast_and_name_the_slower(slurm, script):

@@ -1,5 +1,6 @@
 """Every way in forecasts alike, replays as it was shown, and serves the others."""
 
+import dataclasses
 import json
 import os
 import re
@@ -22,7 +23,7 @@ from rig import (
     watched,
 )
 
-from traineta import Patience
+from traineta import Forecast, Patience
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.replay import replay
 from traineta.forecast.state import events
@@ -33,6 +34,7 @@ from traineta.session.sinks.event_list import EventList
 
 pytestmark = pytest.mark.slow
 
+FORECAST_KEYS = [field.name for field in dataclasses.fields(Forecast)] + ["finish"]
 VALUES = [round(value, 4) for value in learning_curve(200, best_at=8)]
 STOP = stop_check(Patience(5), VALUES)
 JOB = "--", sys.executable, "train.py", "--epochs", 200
@@ -65,7 +67,8 @@ def run(*flags):
     """The forecasts that `traineta run` shows, and what it says."""
     done = traineta("run", "--json-file", "shown", *flags)
     assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in Path("shown").read_text().splitlines()], done.stderr
+    rows = map(json.loads, Path("shown").read_text().splitlines())
+    return [{key: row[key] for key in FORECAST_KEYS} for row in rows], done.stderr
 
 
 def bare():

@@ -12,7 +12,7 @@ from traineta.estimate.basis import Basis, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
-from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.state.profile import Conditions, Profile, uncounted_in
 from traineta.redaction import without_secrets
 from traineta.views.wording import chance, duration
 
@@ -43,7 +43,12 @@ class JobEstimate:
     basis: Basis
     estimate: Estimate | None
     reason: str
-    limit: TimeLimit | None = None  # to ask for
+    limit: TimeLimit | None = None  # to ask for; None leaves the script its own
+
+    @property
+    def uncounted(self) -> str | None:
+        """What follows and is not in the time, which is then a lower bound."""
+        return uncounted_in(self.basis.profiles)
 
     def to_dict(self) -> dict[str, Any]:
         """What `estimate --json` prints. An array also has `parts` and `task_seconds`."""
@@ -58,6 +63,7 @@ class JobEstimate:
             fields["task_seconds"] = summary(estimate.seconds) if estimate else None
         return fields | {
             "suggested_time_s": self.limit.seconds if self.limit else None,
+            "uncounted": self.uncounted,
             "basis": self.basis.kind if estimate else None,
             "reason": self.reason,
             "bound_by": estimate.bound_by if estimate else None,
@@ -100,8 +106,11 @@ def estimate_job(
         if not options.is_dry:
             raise
         return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
-    limit, limit_notes = _suggest_limit(job, estimate.seconds, options)
-    notes += [*estimate.notes, *limit_notes]
+    notes += estimate.notes
+    limit = None
+    if not uncounted_in(basis.profiles):
+        limit, limit_notes = _suggest_limit(job, estimate.seconds, options)
+        notes += limit_notes
     reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *notes])
     return JobEstimate(job, conditions, basis, estimate, reason, limit)
 

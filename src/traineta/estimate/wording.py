@@ -11,7 +11,7 @@ from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.redaction import without_secrets
 from traineta.session.workload.identity import workload_name_for
-from traineta.views.wording import chance, clock_time, duration, printable
+from traineta.views.wording import chance, clock_time, duration, not_counted, printable
 
 
 def describe_estimate(job_estimate: JobEstimate, **more: str) -> str:
@@ -19,7 +19,11 @@ def describe_estimate(job_estimate: JobEstimate, **more: str) -> str:
     job = job_estimate.job
     estimate = job_estimate.estimate
     rows = {"job": _describe_job(job)}
-    if estimate and job_estimate.limit:
+    if estimate and job_estimate.uncounted:
+        least = duration(array_seconds(job, estimate.seconds).estimate)
+        rows["time"] = f"at least {least}, with {not_counted(job_estimate.uncounted)}"
+        rows["ask for"] = "the script's own --time, since the whole is not known"
+    elif estimate and job_estimate.limit:
         rows |= _time_rows(job, estimate)
         rows["ask for"] = _describe_limit(job, estimate, job_estimate.limit)
         if estimate.bound_by:
@@ -60,16 +64,21 @@ def choice_row(choice: Choice, comparison: Comparison) -> dict[str, str]:
     now = comparison.now
     seconds = choice.seconds
     end = choice.until_finish
-    return {
+    fit_chance = choice.chance_within(comparison.left_s)
+    row = {
         "nodes": str(choice.nodes),
         "storage": choice.storage or "",
         "time": _with_range(seconds) if seconds else "not known",
         "queue": "" if choice.wait_s is None else duration(choice.wait_s),
         "ends": clock_time(later(now, end.estimate), now) if end else "",
         "node-hours": f"{choice.node_hours:.3g}" if seconds else "",
-        "in time": chance(choice.chance_within(comparison.left_s) or 0) if seconds else "",
+        "in time": "" if fit_chance is None else chance(fit_chance),
         "basis": choice.basis or "",
     }
+    if seconds and choice.uncounted:
+        row["time"] = f"at least {duration(seconds.estimate)}"
+        row["ends"] = f"after {row['ends']}"
+    return row
 
 
 def describe_cheapest(comparison: Comparison, confidence: float) -> str:
@@ -77,6 +86,9 @@ def describe_cheapest(comparison: Comparison, confidence: float) -> str:
     deadline = clock_time(comparison.deadline, comparison.now)
     goal = f"by {deadline} with a chance of {confidence:.0%} or more"
     best = comparison.cheapest(confidence)
+    uncounted = next((choice.uncounted for choice in comparison.choices if choice.uncounted), None)
+    if best is None and uncounted:
+        return f"None is known to end by {deadline}, with {not_counted(uncounted)}."
     if best is None:
         return f"None of these ends {goal}."
     nodes = "1 node" if best.nodes == 1 else f"{best.nodes} nodes"

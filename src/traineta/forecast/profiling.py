@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from traineta.forecast.engine import Engine
+from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.state.parts_ahead import parts_ahead
 from traineta.forecast.state.profile import Conditions, Profile, StopRecord
@@ -112,7 +113,12 @@ def build_profile(
         stopping=_stop_record(state, stated_rule, whole_s is not None),
         parts=1 if whole_s else _parts_in_turn(state),
         computing_s=timeline.computed_by(lead_s - loading_s),
+        uncounted=None if whole_s else _forecast(state).uncounted,
     )
+
+
+def _forecast(state: RunState) -> Forecast:
+    return Engine(recorded_method("auto")).status(state, state.at).forecast
 
 
 def _parts_in_turn(state: RunState) -> float:
@@ -128,8 +134,8 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
     """The profile of a job whose partial run has seen whole parts, by the forecast of the rest."""
     if not (state.job.ended and parts_ahead(state.job, state.at).total):
         return None
-    status = Engine(recorded_method("auto")).status(state, state.at)
-    left = status.forecast.remaining
+    forecast = _forecast(state)
+    left = forecast.remaining
     if left is None:
         return None
     whole = left + state.at
@@ -139,7 +145,13 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
     so_far = state.timeline.intervals([Mark(0, 0), Mark(state.at, done)])[0]
     features = np.array(profile.pace_features) + width * np.array([1, 1, 1, 1, 0, 0, 0])
     steady = _on_one_node(so_far.each(), _node_count(state))
-    return replace(profile, steady=steady, is_whole=False, pace_features=features.tolist())
+    return replace(
+        profile,
+        steady=steady,
+        is_whole=False,
+        pace_features=features.tolist(),
+        uncounted=forecast.uncounted,
+    )
 
 
 def profile_as_a_whole(

@@ -56,7 +56,7 @@ def array_entry(runs: Sequence[Entry]) -> Entry:
     snapshot = take_snapshot(leader.snapshot.journal, state, status, liveness)
     snapshot = replace(snapshot, hosts=_hosts(tasks, are_live=leader.is_live))
     if any(task.is_live and task.snapshot.uncounted for task in tasks):
-        snapshot = replace(snapshot, fraction=None, uncounted="its tasks' later parts")
+        snapshot = replace(snapshot, fraction=None, is_partial=True)
     remaining = status.forecast.remaining if life == "running" else None
     return Entry(snapshot, life, remaining, now, tuple(tasks))
 

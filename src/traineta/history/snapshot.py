@@ -49,7 +49,8 @@ class RunSnapshot:
     is_pruned: bool = False
     parts: PartsPosition | None = None
     latest_parts: list[PartLine] = field(default_factory=list)
-    uncounted: str | None = None  # what the time left leaves out
+    is_partial: bool = False  # the time left leaves some parts out
+    left_out: str | None = None  # those parts, which older releases did not name
     deadline: float | None = None
     error: str | None = None
     has_stopped_early: bool = False
@@ -57,6 +58,13 @@ class RunSnapshot:
     earlier_s: list[float] = field(default_factory=list)  # of each run that this one resumes
     imported_from: str | None = None  # the log of a run that was imported
     is_timed: bool = True
+
+    @property
+    def uncounted(self) -> str | None:
+        """In a few words, what the time left leaves out; None if it is of the whole."""
+        if not self.is_partial:
+            return None
+        return self.left_out or "later parts"
 
     def remaining_at(self, now: float) -> Distribution | None:
         """The time left, counted down since the run was last heard from."""
@@ -91,7 +99,8 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         is_pruned=error == PRUNED,
         parts=status.job.position if status.job else None,
         latest_parts=_latest_parts(state.job, status.elapsed_s) if status.job else [],
-        uncounted=forecast.uncounted,
+        is_partial=bool(forecast.uncounted),
+        left_out=forecast.uncounted,
         deadline=state.started.deadline,
         error=error,
         has_stopped_early=status.has_stopped_early,

@@ -166,7 +166,7 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping parts computing_s",
+        "io_bandwidth load stopping parts computing_s uncounted",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),
@@ -177,8 +177,8 @@ KEYS: dict[type, dict[str, str]] = {
     # The JSON in the database's `snapshot` and `summary` columns.
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
-        "remaining_s slowest reason is_damaged is_pruned parts deadline uncounted error "
-        "has_stopped_early earlier_s is_timed value latest_parts",
+        "remaining_s slowest reason is_damaged is_pruned parts deadline is_partial error "
+        "has_stopped_early earlier_s is_timed value latest_parts left_out",
         liveness="vitals",
         imported_from="source",
     ),

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TypedDict
 
 from traineta import arguments
+from traineta.cluster import slurm
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import Method, method_named
 from traineta.forecast.state import events
 from traineta.portable.meter import Clock
 from traineta.portable.plan import Plan
 from traineta.session import environment
+from traineta.session.callers import may_be_called_again
 from traineta.views.notify.receivers import Notify, Receivers, receivers_in
 
 
@@ -51,6 +53,7 @@ class Options:
     speaks_for_job: bool = True  # to Slurm, to Kubeflow, to a shared history and in messages
     json_file: Path | None = None  # of `traineta run`
     prints_json: bool = False  # as `traineta watch --json` does
+    tightens: bool = False  # its Slurm job's limit may be lowered
 
 
 def checked_options(
@@ -83,6 +86,8 @@ def checked_options(
         clock=clock,
         max_time_s=seconds_or_none("max_time", max_time),
         notify=receivers_in(notify, "notify"),
+        # Only now does the stack show where the run is started from.
+        tightens=slurm.is_switched_on(environment.TIGHTEN) and not may_be_called_again(),
     )
 
 

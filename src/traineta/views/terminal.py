@@ -1,6 +1,7 @@
 """For a terminal: live rows at its foot."""
 
 import contextlib
+import textwrap
 import threading
 import time
 from dataclasses import replace
@@ -18,6 +19,7 @@ from traineta.views.status_lines import write_line
 REDRAW_S = 0.25
 LEAST_BAR_WIDTH = 6
 MOST_BAR_WIDTH = 30
+MOST_OUTLOOK_ROWS = 4
 # The "14:05 " of "ends about 14:05 (13:50 to 14:30), 2 h left".
 _END_TIME = r"(?<=ends about )[^(,]+"
 
@@ -62,11 +64,10 @@ class Terminal:
 
 
 def rows(console: Console, status: Status, since_s: float, width: int) -> list[str]:
-    """The rows, with their escape codes. A job has a third, for its present part."""
+    """The rows, with their escape codes. A job has one more, for its present part."""
     separator = " | " if console.options.ascii_only else " · "
-    outlook = _fitted(wording.outlook(status, since_s), separator, width)
-    outlook.highlight_regex(_END_TIME, "bold cyan")
-    texts = [_progress_row(console, status, width), outlook]
+    texts = [_progress_row(console, status, width)]
+    texts += _outlook_rows(status, since_s, separator, width)
     if status.job:
         part = wording.present_part(status)
         label = f"this {status.job.position.unit}: " if part else ""
@@ -75,11 +76,38 @@ def rows(console: Console, status: Status, since_s: float, width: int) -> list[s
     return [_styled(console, row, width) for row in texts]
 
 
+def _outlook_rows(status: Status, since_s: float, separator: str, width: int) -> list[Text]:
+    """The outlook on one row, or else the end and all the advice on as many as they need."""
+    lines = [separator.join(wording.outlook(status, since_s))]
+    if len(lines[0]) > width:
+        lines = _wrapped(wording.end_and_advice(status, since_s), separator, width)
+    texts = [Text(line) for line in lines]
+    texts[0].highlight_regex(_END_TIME, "bold cyan")
+    return texts
+
+
+def _wrapped(parts: list[str], separator: str, width: int) -> list[str]:
+    """The parts in lines of that width. Only one that is longer than a line is broken."""
+    lines: list[str] = []
+    for part in parts:
+        if lines and len(lines[-1] + separator + part) <= width:
+            lines[-1] += separator + part
+        else:
+            lines += textwrap.wrap(part, max(width, 1), break_on_hyphens=False)
+    if len(lines) <= MOST_OUTLOOK_ROWS:
+        return lines
+    # The rest is cut off, with an ellipsis.
+    return [*lines[: MOST_OUTLOOK_ROWS - 1], " ".join(lines[MOST_OUTLOOK_ROWS - 1 :])]
+
+
 def _progress_row(console: Console, status: Status, width: int) -> Text:
     """The run's name, a bar, and as many facts as leave room for the bar."""
     name = Text(wording.printable(status.name), style="bold")
     name.truncate(max(width // 4, 8), overflow="ellipsis")
     room = width - name.cell_len - 2
+    if status.forecast.uncounted:
+        # A bar would claim a share of the whole.
+        return Text(" ").join([name, _fitted(wording.progress(status), "  ", room)])
     facts = _fitted(wording.progress(status), "  ", room - LEAST_BAR_WIDTH)
     bar_width = max(min(room - facts.cell_len, MOST_BAR_WIDTH), 1)
     bar = _bar(console, status.forecast.fraction or 0.0, bar_width)

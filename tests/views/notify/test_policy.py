@@ -14,9 +14,9 @@ HOUR = 3600
 NOON = datetime(2026, 3, 1, 12, tzinfo=timezone.utc)
 
 
-def at(elapsed_s, end_s, width=0.1, name="cv", **facts):
+def at(elapsed_s, end_s, width=0.1, name="cv", uncounted=None, **facts):
     remaining = spread_around(end_s - elapsed_s, width)
-    forecast = Forecast(NOON, "", remaining=remaining)
+    forecast = Forecast(NOON, "", remaining=remaining, uncounted=uncounted)
     return Outlook(name, "running", elapsed_s, forecast, "epoch 3 of 9", **facts)
 
 
@@ -42,7 +42,7 @@ def test_a_wide_range_waits_until_a_fifth_is_done():
     assert (event, 0.2 * HOUR <= elapsed_s <= 0.25 * HOUR) == ("forecast", True)
 
 
-@pytest.mark.parametrize("facts", [{"end_s": 70}, {"end_s": HOUR, "is_partial": True}])
+@pytest.mark.parametrize("facts", [{"end_s": 70}, {"end_s": HOUR, "uncounted": "later folds"}])
 def test_no_forecast_is_sent_that_nobody_could_plan_on(facts):
     assert sent(at(it, **facts) for it in range(8, 70)) == []
 

@@ -50,3 +50,9 @@ class Profile:
     stopping: StopRecord | None
     parts: float = 1  # of a partial run within the first of so many, one after another
     computing_s: float | None = None  # the CPU time of the start-up, where it was sampled
+    uncounted: str | None = None  # what follows a partial run's fits, and could not be timed
+
+
+def uncounted_in(profiles: list[Profile]) -> str | None:
+    """What an estimate from these profiles leaves out, if any of them does."""
+    return next((profile.uncounted for profile in profiles if profile.uncounted), None)

@@ -1,10 +1,14 @@
 """Keeps the forecast in a Slurm job's Comment, and lowers a limit that is far too long."""
 
 import time
+from functools import cached_property
 
 from traineta.cluster import slurm
 from traineta.cluster.allocation import LONGEST_AGE_S, recent_allocation
+from traineta.cluster.lone_command import has_a_lone_command
 from traineta.forecast.limit import time_to_ask
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
 from traineta.portable.background import PeriodicTask
 from traineta.portable.guard import Guard
@@ -34,12 +38,16 @@ class SlurmSink(Sink):
     def __init__(self, job: str, guard: Guard, comments: bool, tightens: bool) -> None:
         self._job = job
         self._status: Status | None = None
+        self._is_all_known = False
         self._tasks = []
         if comments:
             comment = self._comment
             self._tasks.append(PeriodicTask(self.doing, guard, comment, FIRST_GAP_S, comment))
         if tightens:
             self._tasks.append(PeriodicTask(self.doing, guard, self._tighten, FIRST_GAP_S))
+
+    def record(self, event: events.Event, state: RunState) -> None:
+        self._is_all_known = _is_all_known(state)
 
     def show(self, status: Status) -> None:
         self._status = status
@@ -68,8 +76,11 @@ class SlurmSink(Sink):
         if not (status and status.limit and status.forecast.remaining):
             return RETRY_GAP_S
         share_done = status.forecast.fraction or 0
-        if status.forecast.uncounted or share_done < TIGHTEN_FROM:
+        may_have_more = status.forecast.uncounted or not self._is_all_known
+        if may_have_more or share_done < TIGHTEN_FROM:
             return RETRY_GAP_S
+        if not self._is_alone_in_script:
+            return LONGEST_AGE_S
         allocation = recent_allocation(self._job)
         used_s = time.time() - allocation.began
         ahead_s = TIGHTEN_ROOM * status.forecast.remaining.quantile(1)
@@ -80,6 +91,20 @@ class SlurmSink(Sink):
             recent_allocation(self._job, longest_age_s=0)
         return LONGEST_AGE_S
 
+    @cached_property
+    def _is_alone_in_script(self) -> bool:
+        """Whether the job's script starts nothing but this process."""
+        return has_a_lone_command(slurm.batch_script(self._job))
+
+
+def _is_all_known(state: RunState) -> bool:
+    """Whether anything has said what follows. Nothing need, of a run in the user's own code."""
+    job = state.job
+    if job.planned_total or "frames" in job.foreseen:
+        return True
+    plan = state.plan
+    return not (state.launched or plan.read_from or plan.hook)
+
 
 def open_slurm(context: RunContext) -> Sink | None:
     """Opens the sink for the run's Slurm job, if comments or tightening are switched on."""
@@ -87,7 +112,7 @@ def open_slurm(context: RunContext) -> Sink | None:
     if not (job and context.speaks_for_job):
         return None
     comments = slurm.is_switched_on(environment.COMMENT)
-    tightens = slurm.is_switched_on(environment.TIGHTEN)
+    tightens = context.options.tightens
     if not (comments or tightens):
         return None
     return SlurmSink(job, context.guard, comments, tightens)
