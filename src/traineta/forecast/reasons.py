@@ -68,7 +68,8 @@ def of_job(job: JobStatus, has_time: bool, of_run: str, is_in_code: bool) -> str
         sentences.append(f"Never seen, and so not counted: {', '.join(job.untimed)}.")
     elif has_time and not (job.has_record or job.is_open_ended or position.done == total):
         sentences.append(f"What follows the last {position.unit} is not counted.")
-    if job.announced and total and total != job.announced and not job.has_record:
+    is_explained = job.has_record or job.untimed
+    if job.announced and total and total != job.announced and not is_explained:
         comparison = "more" if total > job.announced else "fewer"
         sentences.append(f"That is {comparison} than the {job.announced:,} that were announced.")
     if position.has_run:
