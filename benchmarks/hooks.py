@@ -31,6 +31,20 @@ FLOODS = {
     "100,000 hidden bars": "from tqdm import trange\n"
     "for _ in range(100_000):\n    for _ in trange(1, disable=True): pass",
 }
+STEPS_OF_1_MS = """
+import time
+def fit(epochs, patience):
+    best, wait = 9, 0
+    for epoch in range(epochs):
+        for step in range(1000):
+            until = time.perf_counter() + 0.001
+            while time.perf_counter() < until: pass
+        loss = 1 / (epoch + 1)
+        best, wait = (loss, 0) if loss < best else (best, wait + 1)
+        if wait == patience: break
+for seed in range(2): fit(10, 3)
+print(time.process_time() / time.thread_time() - 1)
+"""
 # Runs the command that follows, and notes how long it took from its start to its exit.
 STOPWATCH = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@"; } 2>seconds', "bash"]
 
@@ -67,6 +81,14 @@ def measure_floods():
         whole_s = median(wrapped[1] for _, wrapped in pairs)
         print(f"{name}: at best {bare_s:.2f} s bare, and {least:.2f} times that under run")
         print(f"  the median pair: {usual:.2f} times; the whole command: {whole_s:.1f} s")
+
+
+def measure_frames():
+    """The CPU time of the hooks' thread, over the time of a training whose steps take 1 ms."""
+    Path("steps.py").write_text(STEPS_OF_1_MS)
+    command = [sys.executable, "-m", "traineta", "run", "--quiet", "--", sys.executable, "steps.py"]
+    share = float(subprocess.run(command, capture_output=True, check=True).stdout)
+    print(f"steps of 1 ms: {share:.2%} in looks at the frames")
 
 
 def with_a_plain_loop(_):
@@ -123,6 +145,7 @@ if __name__ == "__main__":
         os.environ["TRAINETA_HOME"] = home
         mailbox = Mailbox(has_hooks=True)
         measure_starts(mailbox.variables)
+        measure_frames()
         measure_floods()
         measure_trainings(mailbox)
         mailbox.remove()

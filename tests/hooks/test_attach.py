@@ -209,7 +209,8 @@ def test_a_patience_that_no_break_heeds_is_none():
 
 
 def test_a_patience_that_nothing_states_is_learnt_by_the_second_run():
-    write_script(**NESTED, patience="abs(3)")  # which the frames cannot read
+    slower = NESTED | {"held_out": "time.sleep(0.2) or range(0)"}
+    write_script(**slower, patience="abs(3)")  # which the frames cannot read
     assert "no early stop (--patience)" in run().stderr
     estimate = answer("estimate", "--dry-run", "--", sys.executable, "train.py")
     assert estimate["seconds"]["estimate"] < estimate["seconds_to_cap"]["estimate"] / 2
