@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from traineta.cluster import slurm
-from traineta.cluster.job_spec import JobSpec, read_job
+from traineta.cluster.job_spec import JobSpec, read_job, with_steps
 from traineta.errors import TrainetaError
 from traineta.session.workload.identity import workload_hash, workload_name_for
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # `run` starts its command with no NumPy or rich loaded
 
 def job_with(words: list[str], epochs: int | None, data: str | None, nodes: int | None) -> JobSpec:
     """The job that `words` name, with the flags that override what is read from it."""
-    return read_job(words).with_flags(epochs, data, nodes)
+    return with_steps(read_job(words)).with_flags(epochs, data, nodes)
 
 
 def goes_to_slurm(job: JobSpec) -> bool:

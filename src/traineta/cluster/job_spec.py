@@ -18,7 +18,9 @@ from traineta.cluster.launch import (
     named_interpreter,
     read_start,
 )
-from traineta.cluster.shell import SHELLS, Command, inner_script, read_commands
+from traineta.cluster.shell import SHELLS, Command, inner_script, located, read_commands
+from traineta.cluster.trainings import Step, steps_of
+from traineta.cluster.unrolling import unrolled
 from traineta.errors import TrainetaError
 from traineta.portable import settings
 
@@ -47,6 +49,7 @@ class JobSpec:
     data: str | None = None  # as written
     data_path: Path | None = None  # None also where the folder that it counts from is not known
     is_monitored: bool = False  # the script starts its training through `traineta run`
+    steps: tuple[Step, ...] = field(default=(), repr=False)  # of a script with several trainings
 
     @property
     def dataset(self) -> Path | None:
@@ -72,7 +75,8 @@ class JobSpec:
     def with_flags(self, epochs: int | None, data: str | None, nodes: int | None) -> "JobSpec":
         """The job with the user's flags in place of what was read from it."""
         request = replace(self.request, nodes=nodes or self.request.nodes)
-        job = replace(self, epochs=epochs or self.epochs, request=request)
+        steps = tuple(replace(step, epochs=epochs or step.epochs) for step in self.steps)
+        job = replace(self, epochs=epochs or self.epochs, request=request, steps=steps)
         if data:
             return replace(job, data=data, data_path=Path(data).expanduser())
         return job
@@ -94,6 +98,15 @@ def read_job(words: Sequence[str]) -> JobSpec:
         ) from error
     except TrainetaError as error:
         raise TrainetaError(f"{script} is no usable job script: {error}") from error
+
+
+def with_steps(job: JobSpec) -> JobSpec:
+    """The job with the programs that its shell will start, if it may train more than once."""
+    steps = steps_of(unrolled(job.launch))
+    trainings = [step for step in steps if step.trains]
+    if len(trainings) > 1 or any(step.place.repeats for step in trainings):
+        return replace(job, steps=tuple(steps))
+    return job
 
 
 def script_in(words: Sequence[str]) -> Path | None:
@@ -209,15 +222,6 @@ def _after_run_options(words: tuple[str, ...]) -> tuple[str, ...]:
         is_alone = "=" in words[0] or words[0] in ("--quiet", "--no-attach")
         words = words[1:] if is_alone else words[2:]
     return words
-
-
-def located(written: str, command: Command) -> Path | None:
-    """The path that the command means by `written`, if the folder that it runs in is known."""
-    try:
-        path = Path(command.folder).expanduser() / Path(written).expanduser()
-    except RuntimeError:  # the home of a user who is not known here
-        return None
-    return None if UNKNOWN in str(path) else path
 
 
 def _likeness(command: Command) -> tuple[bool, ...]:

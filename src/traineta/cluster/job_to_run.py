@@ -16,6 +16,7 @@ from traineta.cluster.job_spec import (
     job_of_script,
     script_in,
     script_text,
+    with_steps,
 )
 from traineta.cluster.launch import SNIFFED_BYTES, launch_words, read_start
 from traineta.cluster.shell import Command
@@ -81,13 +82,17 @@ def _readings(words: Sequence[str]) -> Iterator[JobSpec]:
     """Ever fuller readings of the job."""
     script = script_in(words)
     if script is None or not script.is_file():
-        yield job_of_command(words)
+        job = job_of_command(words)
+        yield job
+        yield with_steps(job)
         return
     text = _readable_text(script)
     request = read_usable_request(text)
     # A reading of the first line alone saves the request, should the rest crash the parser.
     yield job_of_script(words, text.partition("\n")[0], request)
-    yield job_of_script(words, text, request)
+    job = job_of_script(words, text, request)
+    yield job
+    yield with_steps(job)
 
 
 def _readable_text(script: Path) -> str:

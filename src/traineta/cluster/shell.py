@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tree_sitter import Node
 
@@ -31,7 +32,7 @@ class Command:
 
 def read_commands(script: str, arguments: Sequence[str] = ()) -> list[Command]:
     """The commands of a script that is given these arguments, in their order."""
-    shell = _Shell(arguments)
+    shell = Shell(arguments)
     try:
         shell.read(script)
     except RecursionError as error:
@@ -39,7 +40,7 @@ def read_commands(script: str, arguments: Sequence[str] = ()) -> list[Command]:
     return shell.commands
 
 
-class _Shell:
+class Shell:
     """Walks a script's syntax tree as a shell would, and collects commands in place of running."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
@@ -56,10 +57,13 @@ class _Shell:
     def read(self, script: str) -> None:
         self._walk(parse(script))
 
-    def _walk(self, node: Node) -> None:
+    def _count_statement(self) -> None:
         self._statements += 1
         if self._statements > MOST_STATEMENTS or self._characters > MOST_TEXT:
             raise TrainetaError(f"it expands to more than {MOST_STATEMENTS:,} statements, or 8 MB")
+
+    def _walk(self, node: Node) -> None:
+        self._count_statement()
         if node.type == "command":
             self._walk_command(node)
         elif node.type == "variable_assignment":
@@ -119,10 +123,15 @@ class _Shell:
         return expanded
 
     def _walk_command(self, node: Node) -> None:
-        """Follows a command that changes what the script does next, and collects any other."""
-        command_words = self._words(
+        self._follow(node, self._words_of_command(node))
+
+    def _words_of_command(self, node: Node) -> list[str]:
+        return self._words(
             part for part in node.named_children if not part.type.endswith(("assignment", "direct"))
         )
+
+    def _follow(self, node: Node, command_words: list[str]) -> None:
+        """Follows a command that changes what the script does next, and collects any other."""
         name, *arguments = command_words or [":"]
         if name == "cd":
             self._change_folder(node, arguments)
@@ -136,7 +145,10 @@ class _Shell:
             self.read(inner)
         elif name not in (":", "echo", "printf"):
             environment = tuple(self._environment(node).items())
-            self.commands.append(Command(tuple(command_words), self._folder, environment))
+            self._collect(Command(tuple(command_words), self._folder, environment))
+
+    def _collect(self, command: Command) -> None:
+        self.commands.append(command)
 
     def _change_folder(self, command: Node, arguments: list[str]) -> None:
         target = arguments[0] if arguments else "~"
@@ -163,16 +175,30 @@ class _Shell:
         outer = self._variables["@"]
         self._set_arguments(arguments)
         self._calls.append(name)
-        self._walk(self._functions[name])
+        self._walk_function(self._functions[name])
         self._calls.pop()
         self._set_arguments(outer)
 
+    def _walk_function(self, body: Node) -> None:
+        self._walk(body)
+
     def _set_arguments(self, arguments: Sequence[str]) -> None:
         named = {
-            name: elements for name, elements in self._variables.items() if not name.isdecimal()
+            name: elements
+            for name, elements in self._variables.items()
+            if name == "0" or not name.isdecimal()
         }
         numbered = {str(number): [word] for number, word in enumerate(arguments, start=1)}
         self._variables = named | numbered | {"@": list(arguments)}
+
+
+def located(written: str, command: Command) -> Path | None:
+    """The path that the command means by `written`, if the folder that it runs in is known."""
+    try:
+        path = Path(command.folder).expanduser() / Path(written).expanduser()
+    except RuntimeError:  # the home of a user who is not known here
+        return None
+    return None if UNKNOWN in str(path) else path
 
 
 def inner_script(command_words: Sequence[str]) -> str | None:

@@ -147,6 +147,15 @@ class ScriptProgress:
         self._printed_parts, self._bars = PrintedParts(self._given.parts), BarsOfParts()
         self._restart_loop(at)
 
+    def begin_command(self, at: float, stated: Overrides, epochs: int | None) -> None:
+        """Forgets all, for a shell script's next training, which has flags of its own."""
+        self._stated = stated
+        self._epochs = epochs
+        self._settings = {}
+        self._observed = None, 0.0
+        self.restart(at)
+        self.loop.is_doubted = False
+
     def _restart_loop(self, at: float) -> None:
         self._hooked = HookedBars()
         self.loop = Loop(self._stated, self._epochs, at, is_doubted=True)

@@ -2,10 +2,11 @@
 
 import bisect
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from traineta.cluster import slurm
+from traineta.cluster.trainings import Step
 from traineta.forecast.state import events
 from traineta.forecast.state.parts import SLACK_S
 from traineta.forecast.state.run_state import RunState
@@ -17,6 +18,7 @@ from traineta.monitor.command.feed import ChildFeed, Voice
 from traineta.monitor.forwarded import ForwardedJournal
 from traineta.monitor.hook_reports import LATEST_S, HookReports, Report
 from traineta.monitor.nodes import NodeAggregator
+from traineta.monitor.shell_progress import ShellProgress
 from traineta.monitor.voices import Voices
 from traineta.portable.plan import Plan
 from traineta.session.pipeline import Source
@@ -41,16 +43,18 @@ class CommandProgress(Source):
         stated: Overrides,
         epochs: int | None,
         nodes: NodeAggregator | None,
+        steps: Sequence[Step] = (),
     ) -> None:
         """`given` is what traineta's own flags say, and `stated` that with the command's.
 
-        Only the leading monitor has `nodes`, and follows Trackers and hooks.
+        Only the leading monitor has `nodes`, and follows Trackers, hooks and a script's `steps`.
         """
         self._feed = feed
         self._nodes = nodes
         loop = Loop(stated, epochs)
         is_one_task = "_" in (slurm.own_job() or "")
         self._script = ScriptProgress(given, stated, epochs, loop, LATEST_S, is_one_task)
+        self._shell = ShellProgress(feed.pid, steps if nodes else (), given, self._script)
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
         self._voices = Voices()
         self._last_output = b""
@@ -87,6 +91,8 @@ class CommandProgress(Source):
     def poll(self, state: RunState) -> Iterator[events.Event]:
         elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
         is_last = self._feed.is_over.is_set()
+        now = self._feed.age_s
+        yield from self._shell.look(now)
         yield from self._from_journals(state)
         self._read_chunks()
         self._voices.look(self._feed.age_s)
@@ -95,7 +101,9 @@ class CommandProgress(Source):
         for place, report in enumerate(reports, start=-len(reports)):
             is_of_a_flood = place < -LAST_LINES and self._is_late(deadline)
             if not (is_of_a_flood and isinstance(report.news, Printed)):
+                yield from self._shell.until(report.at, state)
                 yield from self._events_of(report, state)
+        yield from self._shell.until(now if is_last else now - LATEST_S, state)
         yield from self._script.flush(state)
         if self._loop.is_told or self._loop.is_doubted:
             return
@@ -113,6 +121,7 @@ class CommandProgress(Source):
                 if self._voices.is_news(self._feed.age_s, voice, line.text):
                     yield from self._script.take(self._loop.now, line, None, state)
         yield from self._script.finish(state, self._feed.age_s)
+        yield from self._shell.finish(self._feed.age_s)
 
     def _from_journals(self, state: RunState) -> Iterator[events.Event]:
         """The events of the script's `Job` and of its Trackers, one Tracker at a time, in order."""
@@ -150,6 +159,7 @@ class CommandProgress(Source):
             later = self._trackers.pop(0)
             began_after_the_last = later.offset_s + SLACK_S >= (state.fit_ended_at or 0.0)
             if began_after_the_last or not self._trackers:
+                yield from self._shell.until(later.offset_s, state)
                 yield from script.begin_fit(later, later.plan)
                 yield events.FitBegan(later.offset_s, later.plan, is_new=True)
 
@@ -185,6 +195,8 @@ class CommandProgress(Source):
 
     def _events_of(self, report: Report, state: RunState) -> Iterator[events.Event]:
         at, news, teller = report
+        if isinstance(teller, Voice) and self._shell.is_aside(teller.pid):
+            return
         if isinstance(news, events.Event):
             yield from self._script.take_of_hook(news, teller, state)
         elif not (isinstance(news, Printed) and isinstance(teller, Voice)):

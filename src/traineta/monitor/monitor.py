@@ -16,6 +16,7 @@ from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command_progress import CommandProgress
 from traineta.monitor.node_role import NodeRole
 from traineta.monitor.nodes import NodeAggregator
+from traineta.monitor.shell_progress import with_flags
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
@@ -57,7 +58,7 @@ class Monitor:
         elif feed.folder:
             self._nodes = NodeAggregator(feed.folder, feed.began, role.node if role else "")
         self.progress = CommandProgress(
-            feed, given, _with_flags(given, job), job.epochs, self._nodes
+            feed, given, with_flags(given, job), job.epochs, self._nodes, job.steps
         )
         self._stated_rule = self.progress.first_plan.stop
 
@@ -177,13 +178,6 @@ def _next_pause(pause_s: float, look_cpu_s: float) -> float:
     needed_s = min(look_cpu_s / CORE_SHARE, 4 * pause_s)
     moved_s = pause_s + (needed_s - pause_s) / 5
     return min(max(moved_s, SHORTEST_TICK_S), LONGEST_TICK_S)
-
-
-def _with_flags(given: Overrides, job: JobSpec) -> Overrides:
-    """What the user says, and else the stop rule as far as the job's own flags state it."""
-    patience = job.patience if given.patience is None else given.patience
-    min_delta = job.min_delta if given.min_delta is None else given.min_delta
-    return replace(given, patience=patience, min_delta=min_delta)
 
 
 def describe_exit(status: int) -> str:

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from traineta.cluster import flags
-from traineta.cluster.job_spec import JobSpec, located
+from traineta.cluster.job_spec import JobSpec
+from traineta.cluster.shell import located
 from traineta.history.home import without_suffix
 from traineta.portable import settings
 from traineta.session.environment import project_name, workload_name
@@ -37,7 +38,7 @@ def workload_hash(job: JobSpec) -> str:
 
     It leaves out what can be scaled for, and what does not bear on time.
     """
-    words = _telling_words(job) + _telling_variables(job)
+    words = _telling_words(job) + _telling_variables(job) + _telling_steps(job)
     digest = hashlib.sha256(repr(words).encode(errors="replace"))
     for content in _contents(job):
         digest.update(content)
@@ -63,6 +64,16 @@ def _telling_variables(job: JobSpec) -> list[str]:
     """The variables that the job sets, as NAME=VALUE, without the data and the neutral ones."""
     exported = [f"{name}={value}" for name, value in job.training.environment if value != job.data]
     return [word for word in exported if not flags.matching([word], _LEFT_OUT)]
+
+
+def _telling_steps(job: JobSpec) -> list[str]:
+    """The program of each of a script's trainings, with its epochs where those differ."""
+    trainings = [step for step in job.steps if step.trains and step.place.is_sure]
+    if len(trainings) < 2:
+        return []
+    if len({step.epochs for step in trainings}) == 1:
+        return [step.program for step in trainings]
+    return [f"{step.program} {step.epochs}" for step in trainings]
 
 
 def _is_bare_setting(job: JobSpec, place: int) -> bool:

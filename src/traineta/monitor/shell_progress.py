@@ -1,0 +1,91 @@
+"""A shell script's trainings, one after another, each followed with its own flags."""
+
+import collections
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from traineta.cluster.job_spec import JobSpec
+from traineta.cluster.trainings import Step
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
+from traineta.loops.overrides import Overrides
+from traineta.loops.script import ScriptProgress
+from traineta.monitor.script_course import ScriptCourse
+from traineta.monitor.script_processes import Exited, ScriptProcesses, Started
+
+
+class ShellProgress:
+    """Puts the starts and exits of a script's programs in their place among what those report."""
+
+    def __init__(
+        self, pid: int, steps: Sequence[Step], given: Overrides, script: ScriptProgress
+    ) -> None:
+        programs = {step.program for step in steps}
+        has_background = any(step.place.lane or step.place.repeats for step in steps)
+        self._processes = ScriptProcesses(pid, programs, has_background) if steps else None
+        self._course = ScriptCourse(steps)
+        self._given = given
+        self._script = script
+        self._changes: collections.deque[Started | Exited] = collections.deque()
+        self._trainings: dict[int, Step] = {}  # that run, by their process, the oldest first
+        self._has_looked = False
+
+    def look(self, now: float) -> Iterator[events.Event]:
+        """Notes which programs have started and exited. At first, it tells what is to come."""
+        if self._processes is None:
+            return
+        if not self._has_looked:
+            self._has_looked = True
+            yield from self._course.news(0.0)
+        self._changes += self._processes.look(now)
+
+    def until(self, at: float, state: RunState) -> Iterator[events.Event]:
+        """The events of the starts and exits up to that time."""
+        while self._changes and self._changes[0].at <= at:
+            change = self._changes.popleft()
+            if isinstance(change, Started):
+                self._start(change)
+            else:
+                yield from self._exit(change, state)
+            yield from self._course.news(change.at)
+
+    def finish(self, at: float) -> Iterator[events.Event]:
+        """What is left to tell of a script that has come to a good end."""
+        self._course.finish()
+        yield from self._course.news(at)
+
+    def is_aside(self, pid: int | None) -> bool:
+        """Whether that process trains beside the one that is followed, which is the oldest."""
+        return pid in self._trainings and pid != next(iter(self._trainings))
+
+    def _start(self, started: Started) -> None:
+        step = self._course.start(started)
+        if not step.trains:
+            return
+        self._trainings[started.pid] = step
+        if not self.is_aside(started.pid):
+            self._follow(step, started.at)
+
+    def _exit(self, exited: Exited, state: RunState) -> Iterator[events.Event]:
+        self._course.exit(exited)
+        was_aside = self.is_aside(exited.pid)
+        was_training = self._trainings.pop(exited.pid, None)
+        if was_aside or not was_training or self._script.fitting:
+            return
+        yield from self._script.finish(state, exited.at)
+        if self._script.loop.is_told and state.fit_ended_at is None:
+            yield events.FitEnded(exited.at)
+        if self._trainings:
+            self._follow(next(iter(self._trainings.values())), exited.at)
+        else:
+            self._script.restart(exited.at)
+
+    def _follow(self, step: Step, at: float) -> None:
+        self._script.begin_command(at, with_flags(self._given, step), step.epochs)
+
+
+def with_flags(given: Overrides, command: JobSpec | Step) -> Overrides:
+    """What the user says, and else the stop rule as far as the command's own flags state it."""
+    patience = command.patience if given.patience is None else given.patience
+    min_delta = command.min_delta if given.min_delta is None else given.min_delta
+    return replace(given, patience=patience, min_delta=min_delta)
