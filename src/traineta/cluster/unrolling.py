@@ -70,7 +70,7 @@ def unrolled(launch: Sequence[str]) -> list[tuple[Command, Place]]:
     return list(zip(shell.commands, shell.places, strict=True))
 
 
-class _Jump(Exception):  # noqa: N818
+class _Jump(Exception):
     """A `continue`, `break`, `return` or `exit`."""
 
     def __init__(self, kind: str) -> None:
