@@ -43,7 +43,7 @@ SIGNATURES = {
 FORECAST = "made_at stop remaining finish fraction cost speed reason"
 ESTIMATE = (
     "seconds seconds_to_cap suggested_time_s basis reason bound_by storage_wait_s "
-    "interference_factor job"
+    "interference_factor uncounted job"
 )
 
 
@@ -104,7 +104,8 @@ def test_the_json_keys(tmp_path, monkeypatch):
     assert has_keys(
         plan := answer("plan", "--deadline", "1h", "job.sh"), "deadline choices cheapest notes"
     )
-    assert has_keys(plan["cheapest"], "nodes storage basis seconds wait_s finish node_hours chance")
+    choice = "nodes storage basis seconds uncounted wait_s finish node_hours chance"
+    assert has_keys(plan["cheapest"], choice)
     with live_run("a", 600):
         assert has_keys(listing := answer("ls"), "runs total nodes")
     assert has_keys(listing["nodes"][0], "name runs free_in")

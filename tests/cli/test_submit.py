@@ -106,6 +106,15 @@ def test_of_several_clusters_a_job_goes_to_one_that_it_fits(near):
         wait_for(lambda: queued.state() is None)
 
 
+def test_a_script_whose_later_training_cannot_be_timed_keeps_its_own_time(near):
+    job = Path(job_script("--time=2:00", epochs=400))
+    Path("finetune.py").write_text(TRAINING)
+    job.write_text(f"{job.read_text()}{sys.executable} finetune.py --epochs 4\n")
+    found = answer("submit", job, "--yes")
+    assert (found["uncounted"], found["suggested_time_s"]) == ("1 later fit", None)
+    assert near.field(found["job_id"], "l") == "2:00"
+
+
 def test_a_job_too_long_for_its_partition_gets_the_most_and_is_told(near):
     job = job_script("--time=9:00:00", "--time-min=1:00:00", "--signal=B:USR1@600", epochs=4000)
     found = answer("submit", job, "--yes")

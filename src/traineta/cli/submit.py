@@ -54,10 +54,11 @@ def submit(
         else:
             print(describe_estimate(job_estimate, submitted=submitted), flush=True)
 
-    if dry_run or not job_estimate.limit:
+    if dry_run or not job_estimate.estimate:
         print_answer(None, "nothing, in a dry run")
         return
-    sbatch_options = list(job_estimate.limit.options)
+    # An estimate that leaves parts out gives no limit, and the script keeps its own.
+    sbatch_options = list(job_estimate.limit.options) if job_estimate.limit else []
     if nodes:
         sbatch_options += submission.nodes_options(job.request)
     with submission.submit([*sbatch_options, *job.batch_words], variables=variables) as queued:

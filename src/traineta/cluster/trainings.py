@@ -56,6 +56,7 @@ class Step:
     arguments: tuple[str, ...] = field(repr=False)
     place: Place = field(default_factory=Place)
     trains: bool = False
+    is_other_work: bool = False  # by its own word, as a test or a report is
     epochs: int | None = None
     patience: int | None = None
     min_delta: float | None = None
@@ -91,7 +92,8 @@ def steps_of(commands: Sequence[tuple[Command, Place]]) -> list[Step]:
         return sign is Sign.TRAINS
 
     return [
-        replace(step, trains=trains(step, sign)) for step, sign in zip(steps, signs, strict=True)
+        replace(step, trains=trains(step, sign), is_other_work=sign is Sign.OTHER_WORK)
+        for step, sign in zip(steps, signs, strict=True)
     ]
 
 

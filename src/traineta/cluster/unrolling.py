@@ -215,7 +215,12 @@ class _Unrolling(Shell):
                 self.read(f"(({', '.join(expressions)}))")
             case ["source" | ".", name, *_]:
                 self._source(name)
-            case [name, *_] if name not in _QUEUERS:
+            case [name, *_] if name in _QUEUERS:
+                pass
+            case _ if inner_script(command_words):
+                environment = tuple(self._environment(node).items())
+                self._collect(Command(tuple(command_words), self._folder, environment))
+            case _:
                 super()._follow(node, command_words)
 
     def _source(self, name: str) -> None:

@@ -10,13 +10,13 @@ from typing import Any, Literal
 from traineta.cluster import slurm, submission
 from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import allowed_limit
-from traineta.distribution import Distribution, chance_within, summary
+from traineta.distribution import Distribution, summary
 from traineta.estimate.array_time import array_seconds
 from traineta.estimate.basis import back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
-from traineta.forecast.limit import CONFIDENCE, time_to_ask
+from traineta.forecast.limit import CONFIDENCE, chance_to_fit, time_to_ask
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
 from traineta.session.workload.machine import storage_name
@@ -33,6 +33,7 @@ class Choice:
     wait_s: float | None = None  # in Slurm's queue
     longest_s: float = math.inf  # that Slurm would let it run
     at_once: float = 1  # tasks of an array, on average
+    uncounted: str | None = None  # what its time leaves out
 
     @property
     def basis(self) -> Literal["measured", "scaled"] | None:
@@ -56,11 +57,14 @@ class Choice:
         return self.nodes * self.at_once * self.seconds.estimate / 3600
 
     def chance_within(self, seconds: float) -> float | None:
-        """The chance that it has finished by then, and was not killed by Slurm before."""
+        """The chance that it has finished by then, and was not killed by Slurm before.
+
+        A time that leaves parts out gives none, unless it already misses.
+        """
         if self.seconds is None:
             return None
         after_queue_s = seconds - (self.wait_s or 0)
-        return chance_within(self.seconds, min(after_queue_s, self.longest_s))
+        return chance_to_fit(self.seconds, min(after_queue_s, self.longest_s), self.uncounted)
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,7 @@ class Comparison:
             "storage": choice.storage,
             "basis": choice.basis,
             "seconds": summary(choice.seconds) if choice.seconds else None,
+            "uncounted": choice.uncounted,
             "wait_s": choice.wait_s,
             "finish": finish,
             "node_hours": choice.node_hours,
@@ -175,6 +180,7 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
         storage=conditions.storage,
         is_measured=is_on_record and is_same_storage,
         seconds=by_default(alike, conditions, load).seconds,
+        uncounted=closest.uncounted,
     )
 
 

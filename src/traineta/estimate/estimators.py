@@ -33,6 +33,7 @@ class Estimate:
     bound_by: Literal["storage", "compute"] | None = None
     storage_wait_s: float | None = None  # the most that faster storage would save
     notes: tuple[str, ...] = ()
+    uncounted: str | None = None  # what follows and is in neither time, so that they are bounds
 
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
@@ -61,6 +62,7 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
         bound_by="storage" if is_storage_bound else "compute",
         storage_wait_s=stalls_s + cold_start_s,
         notes=(*timing.notes, *_caveats(profile, conditions)),
+        uncounted=profile.uncounted,
     )
 
 
@@ -72,6 +74,11 @@ def _caveats(profile: Profile, conditions: Conditions) -> list[str]:
     if profile.parts > 1:
         notes.append(
             f"It was timed within the first of {profile.parts:,.0f} parts, which all count."
+        )
+    if profile.uncounted:
+        notes.append(
+            f"Not counted: {profile.uncounted}, which the partial run could not time. "
+            "One whole run under traineta run gives the whole time."
         )
     if profile.source == "bar":
         notes.append("One progress bar was all it showed; --epochs says if that was one of many.")
@@ -97,7 +104,7 @@ def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     is_same = data_ratio(conditions, profile) == 1 and conditions.nodes == profile.conditions.nodes
     if profile.is_whole and is_same and epochs == profile.cap and not is_slowed:
         seconds = profile.lead_s + profile.done * profile.steady.seconds
-    return Estimate(certain(seconds), certain(seconds), factor)
+    return Estimate(certain(seconds), certain(seconds), factor, uncounted=profile.uncounted)
 
 
 def _cap(profile: Profile, conditions: Conditions) -> float:

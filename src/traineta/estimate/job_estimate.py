@@ -43,7 +43,7 @@ class JobEstimate:
     basis: Basis
     estimate: Estimate | None
     reason: str
-    limit: TimeLimit | None = None  # to ask for
+    limit: TimeLimit | None = None  # to ask for; none where the estimate leaves parts out
 
     def to_dict(self) -> dict[str, Any]:
         """What `estimate --json` prints. An array also has `parts` and `task_seconds`."""
@@ -58,6 +58,7 @@ class JobEstimate:
             fields["task_seconds"] = summary(estimate.seconds) if estimate else None
         return fields | {
             "suggested_time_s": self.limit.seconds if self.limit else None,
+            "uncounted": estimate.uncounted if estimate else None,
             "basis": self.basis.kind if estimate else None,
             "reason": self.reason,
             "bound_by": estimate.bound_by if estimate else None,
@@ -100,8 +101,11 @@ def estimate_job(
         if not options.is_dry:
             raise
         return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
-    limit, limit_notes = _suggest_limit(job, estimate.seconds, options)
-    notes += [*estimate.notes, *limit_notes]
+    notes += estimate.notes
+    limit = None
+    if not estimate.uncounted:
+        limit, limit_notes = _suggest_limit(job, estimate.seconds, options)
+        notes += limit_notes
     reason = " ".join([f"{_OPENINGS[basis.kind]}, since {basis.why}.", *notes])
     return JobEstimate(job, conditions, basis, estimate, reason, limit)
 

@@ -42,6 +42,7 @@ class EstimateSource(Source):
         if not alike:
             return None
         try:
-            return ESTIMATORS[self._method](alike, conditions, load).seconds
+            estimate = ESTIMATORS[self._method](alike, conditions, load)
         except NoEstimateError:
             return None
+        return None if estimate.uncounted else estimate.seconds

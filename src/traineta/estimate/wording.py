@@ -19,7 +19,7 @@ def describe_estimate(job_estimate: JobEstimate, **more: str) -> str:
     job = job_estimate.job
     estimate = job_estimate.estimate
     rows = {"job": _describe_job(job)}
-    if estimate and job_estimate.limit:
+    if estimate:
         rows |= _time_rows(job, estimate)
         rows["ask for"] = _describe_limit(job, estimate, job_estimate.limit)
         if estimate.bound_by:
@@ -30,17 +30,22 @@ def describe_estimate(job_estimate: JobEstimate, **more: str) -> str:
 
 
 def _time_rows(job: JobSpec, estimate: Estimate) -> dict[str, str]:
-    rows = {"time": f"about {_with_range(array_seconds(job, estimate.seconds))}"}
+    about = "at least" if estimate.uncounted else "about"
+    rows = {"time": f"{about} {_with_range(array_seconds(job, estimate.seconds))}"}
+    if estimate.uncounted:
+        rows["time"] += f", without {estimate.uncounted}"
     if job.array:
-        rows["each task"] = f"about {_with_range(estimate.seconds)}"
+        rows["each task"] = f"{about} {_with_range(estimate.seconds)}"
     if estimate.seconds != estimate.seconds_to_cap:
         to_cap = _with_range(array_seconds(job, estimate.seconds_to_cap))
-        rows["to the cap"] = f"about {to_cap}, if it does not stop early"
+        rows["to the cap"] = f"{about} {to_cap}, if it does not stop early"
     return rows
 
 
-def _describe_limit(job: JobSpec, estimate: Estimate, limit: TimeLimit) -> str:
+def _describe_limit(job: JobSpec, estimate: Estimate, limit: TimeLimit | None) -> str:
     """The limit to ask for, and the chance of fitting the one that the job asks for now."""
+    if limit is None:
+        return "a --time of your own, since the whole job's is not known"
     option = f"--time={time_option(limit.seconds)}"
     if not job.request.time_limit_s:
         return option
@@ -60,14 +65,16 @@ def choice_row(choice: Choice, comparison: Comparison) -> dict[str, str]:
     now = comparison.now
     seconds = choice.seconds
     end = choice.until_finish
+    at_least = "at least " if choice.uncounted else ""
+    in_time = choice.chance_within(comparison.left_s)
     return {
         "nodes": str(choice.nodes),
         "storage": choice.storage or "",
-        "time": _with_range(seconds) if seconds else "not known",
+        "time": at_least + _with_range(seconds) if seconds else "not known",
         "queue": "" if choice.wait_s is None else duration(choice.wait_s),
-        "ends": clock_time(later(now, end.estimate), now) if end else "",
-        "node-hours": f"{choice.node_hours:.3g}" if seconds else "",
-        "in time": chance(choice.chance_within(comparison.left_s) or 0) if seconds else "",
+        "ends": clock_time(later(now, end.estimate), now) if end and not choice.uncounted else "",
+        "node-hours": f"{at_least}{choice.node_hours:.3g}" if seconds else "",
+        "in time": "" if in_time is None else chance(in_time),
         "basis": choice.basis or "",
     }
 
@@ -77,6 +84,9 @@ def describe_cheapest(comparison: Comparison, confidence: float) -> str:
     deadline = clock_time(comparison.deadline, comparison.now)
     goal = f"by {deadline} with a chance of {confidence:.0%} or more"
     best = comparison.cheapest(confidence)
+    uncounted = next(filter(None, (choice.uncounted for choice in comparison.choices)), None)
+    if best is None and uncounted:
+        return f"None of these is known to end by {deadline}: the times leave out {uncounted}."
     if best is None:
         return f"None of these ends {goal}."
     nodes = "1 node" if best.nodes == 1 else f"{best.nodes} nodes"
@@ -96,6 +106,9 @@ def _describe_job(job: JobSpec) -> str:
     if array:
         at_once = f"{array.throttle:,} at once" if array.throttle else "all at once"
         parts.append(f"{array.tasks:,} tasks, {at_once}")
+    trainings = sum(step.trains and step.place.is_sure for step in job.steps)
+    if trainings > 1:
+        parts.append(f"{trainings:,} trainings")
     if job.epochs:
         parts.append(f"{job.epochs} epochs")
     if job.data:

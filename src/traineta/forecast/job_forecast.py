@@ -71,6 +71,7 @@ class JobForecast:
         """
         self._job = job
         self._now = now
+        self._run_left = run_left
         self._run_ended_at = run_ended_at
         self._foresees_stop = foresees_stop
         self._model = model
@@ -113,6 +114,8 @@ class JobForecast:
         ended = self._warmed_up_parts()
         running = self._running
         left = [part.left_at(self._now) for part in running]
+        if self._is_of_a_shell and not ended and len(running) > 1:
+            left = self._left_side_by_side()
         seconds = self._seconds(ended)
         if not seconds:
             seconds = self._seconds_elsewhere(self._group.label, self._record)
@@ -200,6 +203,10 @@ class JobForecast:
         return varies or self._group.label == "trial"
 
     @property
+    def _is_of_a_shell(self) -> bool:
+        return bool(self._group.loop and self._group.loop.told_by == "shell")
+
+    @property
     def _has_unseen_begins(self) -> bool:
         """Whether the next part may be under way, since parts are told of only as they end."""
         return bool(self._group.loop and self._group.loop.told_by == "count")
@@ -261,6 +268,8 @@ class JobForecast:
         """The durations of the last job's parts of that label, or else of this job's."""
         if record and any(record.seconds):
             durations = record.seconds
+        elif self._is_of_a_shell:
+            return []  # each of its groups is another program
         else:
             groups = (group for group in self._job.groups if group.label == label)
             ended = [part for group in groups for part in group.parts if part.ended_at is not None]
@@ -316,6 +325,14 @@ class JobForecast:
         if self._run_misleads(ended):
             return None
         return left + self._left_after_run_s(ended)
+
+    def _left_side_by_side(self) -> list[Distribution | None]:
+        """The time left of commands that run at once, by the oldest, which is followed."""
+        left = self._run_left if self._run_ended_at is None else certain(0.0)
+        if left is None:
+            return [None] * len(self._running)
+        first_at = self._running[0].began_at
+        return [left + (part.began_at - first_at) for part in self._running]
 
     def _with_further_runs(self, part: PartRecord, run_left: Distribution) -> Distribution:
         """The time of a part's present run, and of those that its inner loop has yet to begin."""

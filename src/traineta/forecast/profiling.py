@@ -101,7 +101,7 @@ def build_profile(
         cap=unit.cap,
         done=done,
         is_whole=whole_s is not None,
-        lead_s=lead_s,
+        lead_s=lead_s if whole_s else lead_s + _later_start_ups_s(state, lead_s - loading_s),
         loading_s=loading_s,
         cold_bandwidth=cold_bandwidth,
         steady=_on_one_node(steady, nodes),
@@ -112,7 +112,27 @@ def build_profile(
         stopping=_stop_record(state, stated_rule, whole_s is not None),
         parts=1 if whole_s else _parts_in_turn(state),
         computing_s=timeline.computed_by(lead_s - loading_s),
+        uncounted=None if whole_s else _left_out(state),
     )
+
+
+def _later_start_ups_s(state: RunState, started_up_at: float) -> float:
+    """The time in which a shell's later commands start up, as the present one had to."""
+    job = state.job
+    group = job.present_group
+    if not (group and group.parts and group.loop and group.loop.told_by == "shell"):
+        return 0.0
+    later_turns = math.ceil((group.to_come or 0) / job.planned_workers)
+    return later_turns * max(started_up_at - group.parts[-1].began_at, 0.0)
+
+
+def _left_out(state: RunState) -> str | None:
+    """In a few words, what follows the runs that are like the present one."""
+    status = Engine(recorded_method("auto")).status(state, state.at)
+    if status.forecast.uncounted:
+        return status.forecast.uncounted
+    # The live forecast may time these by the last job, which a profile does not.
+    return "later fits" if parts_ahead(state.job, state.at).later else None
 
 
 def _parts_in_turn(state: RunState) -> float:
@@ -139,7 +159,13 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
     so_far = state.timeline.intervals([Mark(0, 0), Mark(state.at, done)])[0]
     features = np.array(profile.pace_features) + width * np.array([1, 1, 1, 1, 0, 0, 0])
     steady = _on_one_node(so_far.each(), _node_count(state))
-    return replace(profile, steady=steady, is_whole=False, pace_features=features.tolist())
+    return replace(
+        profile,
+        steady=steady,
+        is_whole=False,
+        pace_features=features.tolist(),
+        uncounted=status.forecast.uncounted,
+    )
 
 
 def profile_as_a_whole(

@@ -147,14 +147,14 @@ class ScriptProgress:
         self._printed_parts, self._bars = PrintedParts(self._given.parts), BarsOfParts()
         self._restart_loop(at)
 
-    def begin_command(self, at: float, stated: Overrides, epochs: int | None) -> None:
-        """Forgets all, for a shell script's next training, which has flags of its own."""
+    def begin_command(self, at: float, stated: Overrides, epochs: int | None, trains: bool) -> None:
+        """Forgets all, for what a shell script does next, which has flags of its own."""
         self._stated = stated
         self._epochs = epochs
         self._settings = {}
         self._observed = None, 0.0
         self.restart(at)
-        self.loop.is_doubted = False
+        self.loop.is_doubted = not trains
 
     def _restart_loop(self, at: float) -> None:
         self._hooked = HookedBars()

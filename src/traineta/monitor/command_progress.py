@@ -20,6 +20,7 @@ from traineta.monitor.hook_reports import LATEST_S, HookReports, Report
 from traineta.monitor.nodes import NodeAggregator
 from traineta.monitor.shell_progress import ShellProgress
 from traineta.monitor.voices import Voices
+from traineta.portable.part_counter import new_number
 from traineta.portable.plan import Plan
 from traineta.session.pipeline import Source
 from traineta.views.wording import without_escapes
@@ -54,7 +55,7 @@ class CommandProgress(Source):
         loop = Loop(stated, epochs)
         is_one_task = "_" in (slurm.own_job() or "")
         self._script = ScriptProgress(given, stated, epochs, loop, LATEST_S, is_one_task)
-        self._shell = ShellProgress(feed.pid, steps if nodes else (), given, self._script)
+        self._shell = ShellProgress(feed, steps if nodes else (), given, self._script)
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
         self._voices = Voices()
         self._last_output = b""
@@ -92,8 +93,11 @@ class CommandProgress(Source):
         elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
         is_last = self._feed.is_over.is_set()
         now = self._feed.age_s
-        yield from self._shell.look(now)
-        yield from self._from_journals(state)
+        yield from self._shell.look()
+        for event in self._from_journals(state):
+            if isinstance(event, events.FitBegan | events.PartsPlanned):
+                yield from self._shell.until(event.at, state)
+            yield event
         self._read_chunks()
         self._voices.look(self._feed.age_s)
         reports = self._reports.take(self._feed.age_s, is_last)
@@ -101,7 +105,7 @@ class CommandProgress(Source):
         for place, report in enumerate(reports, start=-len(reports)):
             is_of_a_flood = place < -LAST_LINES and self._is_late(deadline)
             if not (is_of_a_flood and isinstance(report.news, Printed)):
-                yield from self._shell.until(report.at, state)
+                yield from self._shell.until(_written_at(report), state)
                 yield from self._events_of(report, state)
         yield from self._shell.until(now if is_last else now - LATEST_S, state)
         yield from self._script.flush(state)
@@ -139,7 +143,9 @@ class CommandProgress(Source):
         if not self._jobs:
             return
         for event in self._jobs[0].new_events():
-            if isinstance(event, events.JobPlanned):
+            if self._shell.counts_parts and isinstance(event, events.OfJob):
+                yield from _as_inner_loop(event)
+            elif isinstance(event, events.JobPlanned):
                 yield replace(event, total=event.total and event.total + state.job.begun)
             elif isinstance(event, events.OfParts):
                 yield event
@@ -159,7 +165,6 @@ class CommandProgress(Source):
             later = self._trackers.pop(0)
             began_after_the_last = later.offset_s + SLACK_S >= (state.fit_ended_at or 0.0)
             if began_after_the_last or not self._trackers:
-                yield from self._shell.until(later.offset_s, state)
                 yield from script.begin_fit(later, later.plan)
                 yield events.FitBegan(later.offset_s, later.plan, is_new=True)
 
@@ -233,3 +238,17 @@ class CommandProgress(Source):
             yield events.Reached(crossed_at, done // 1, ends_interval=True)
         if done > before:
             yield events.Reached(io.at, done)
+
+
+def _as_inner_loop(event: events.OfJob) -> Iterator[events.PartsPlanned]:
+    """What a `Job` tells within a shell's part: only how many runs that part has."""
+    if isinstance(event, events.PartsPlanned):
+        yield event
+    elif isinstance(event, events.JobPlanned) and event.total:
+        yield events.PartsPlanned(event.at, new_number(), count=event.total)
+
+
+def _written_at(report: Report) -> float:
+    """The earliest that a report may have been made. Only the hooks give their own time."""
+    is_of_an_output = isinstance(report.teller, Voice) and report.teller.pid is None
+    return report.at - LATEST_S if is_of_an_output else report.at

@@ -8,7 +8,6 @@ from traineta.forecast.state import events
 from traineta.monitor.script_processes import Exited, Started
 from traineta.portable.part_counter import new_number
 
-UNIT = "training"
 LONGEST_TURN = 8  # trainings that take turns, as a pretraining and a fine-tuning for each seed do
 
 
@@ -19,6 +18,7 @@ class _Entry:
     step: Step
     began_at: float | None = None
     is_over: bool = False  # it has exited, or the script has passed it by
+    has_fitted: bool = False
 
     @property
     def is_waiting(self) -> bool:
@@ -73,14 +73,23 @@ class ScriptCourse:
 
     def start(self, started: Started) -> Step:
         """Notes a program's start, and gives its step, with the flags that it really has."""
+        actual = step_of(started.program, started.arguments)
         entry = self._entry_for(started)
         if entry is None:
-            return step_of(started.program, started.arguments)
+            return actual
         entry.began_at = started.at
         self._running[started.pid] = entry
         self._pass_by(entry)
-        actual = step_of(started.program, started.arguments)
-        return replace(actual, trains=entry.step.trains, epochs=entry.step.epochs or actual.epochs)
+        # The step's own cap may be the user's, from `--epochs`.
+        epochs = entry.step.epochs or actual.epochs
+        return replace(
+            entry.step, epochs=epochs, patience=actual.patience, min_delta=actual.min_delta
+        )
+
+    def note_a_fit(self) -> None:
+        """Notes that what runs has shown its progress, by which it can be timed."""
+        for entry in self._running.values():
+            entry.has_fitted = True
 
     def exit(self, exited: Exited) -> None:
         entry = self._running.pop(exited.pid, None)
@@ -145,17 +154,17 @@ class ScriptCourse:
         count = 0
         for series in self._series:
             if series is self._series[0] and series.plan:
-                # Each training of a turn is timed once it has begun in any turn.
-                columns = zip(*(turn.entries for turn in series.turns), strict=True)
-                unseen = [column for column in columns if not any(map(_has_begun, column))]
-                count += sum(entry.is_waiting for column in unseen for entry in column)
+                # Each training of a turn is timed once it has been seen in any turn.
+                _, *columns = zip(*(turn.entries for turn in series.turns), strict=True)
+                unseen = [column for column in columns if not any(map(_is_timed, column))]
+                count += sum(not entry.is_over for column in unseen for entry in column)
             else:
                 count += sum(not entry.is_over for turn in series.turns for entry in turn.entries)
         return count
 
 
-def _has_begun(entry: _Entry) -> bool:
-    return entry.began_at is not None
+def _is_timed(entry: _Entry) -> bool:
+    return entry.has_fitted or (entry.is_over and entry.began_at is not None)
 
 
 def _news_of(series: _Series, at: float) -> Iterator[events.OfParts]:
@@ -166,8 +175,9 @@ def _news_of(series: _Series, at: float) -> Iterator[events.OfParts]:
     passed = sum(turn.is_over and turn.began_at is None for turn in series.turns)
     running = sum(not turn.is_over for turn in begun)
     first_at = min(turn.began_at or 0.0 for turn in begun)
+    unit = "training" if len(begun[0].entries) == 1 else "round"
     plan = series.plan or events.PartsPlanned(
-        first_at, series.number, UNIT, len(series.turns), "shell"
+        first_at, series.number, unit, len(series.turns), "shell"
     )
     plan = replace(plan, done_before=passed, workers=max(plan.workers, running))
     if plan != series.plan:

@@ -10,6 +10,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.loops.overrides import Overrides
 from traineta.loops.script import ScriptProgress
+from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.script_course import ScriptCourse
 from traineta.monitor.script_processes import Exited, ScriptProcesses, Started
 
@@ -18,29 +19,37 @@ class ShellProgress:
     """Puts the starts and exits of a script's programs in their place among what those report."""
 
     def __init__(
-        self, pid: int, steps: Sequence[Step], given: Overrides, script: ScriptProgress
+        self, feed: ChildFeed, steps: Sequence[Step], given: Overrides, script: ScriptProgress
     ) -> None:
         programs = {step.program for step in steps}
         has_background = any(step.place.lane or step.place.repeats for step in steps)
-        self._processes = ScriptProcesses(pid, programs, has_background) if steps else None
+        self._processes = ScriptProcesses(feed, programs, has_background) if steps else None
         self._course = ScriptCourse(steps)
+        self.counts_parts = any(step.trains and step.place.is_sure for step in steps)
         self._given = given
         self._script = script
         self._changes: collections.deque[Started | Exited] = collections.deque()
         self._trainings: dict[int, Step] = {}  # that run, by their process, the oldest first
+        self._other_work: set[int] = set()  # the processes of tests, reports and the like
         self._has_looked = False
+        self._awaits_a_fit = False  # of the training that is followed
 
-    def look(self, now: float) -> Iterator[events.Event]:
+    def look(self) -> Iterator[events.Event]:
         """Notes which programs have started and exited. At first, it tells what is to come."""
         if self._processes is None:
             return
         if not self._has_looked:
             self._has_looked = True
+            self._follow_none(0.0)
             yield from self._course.news(0.0)
-        self._changes += self._processes.look(now)
+        self._changes += self._processes.look()
 
     def until(self, at: float, state: RunState) -> Iterator[events.Event]:
         """The events of the starts and exits up to that time."""
+        if self._awaits_a_fit and (self._script.fitting or self._script.loop.is_told):
+            self._awaits_a_fit = False
+            self._course.note_a_fit()
+            yield from self._course.news(state.at)
         while self._changes and self._changes[0].at <= at:
             change = self._changes.popleft()
             if isinstance(change, Started):
@@ -55,11 +64,15 @@ class ShellProgress:
         yield from self._course.news(at)
 
     def is_aside(self, pid: int | None) -> bool:
-        """Whether that process trains beside the one that is followed, which is the oldest."""
+        """Whether that process does other work, or trains beside the oldest, which is followed."""
+        if pid in self._other_work:
+            return True
         return pid in self._trainings and pid != next(iter(self._trainings))
 
     def _start(self, started: Started) -> None:
         step = self._course.start(started)
+        if step.is_other_work:
+            self._other_work.add(started.pid)
         if not step.trains:
             return
         self._trainings[started.pid] = step
@@ -68,6 +81,7 @@ class ShellProgress:
 
     def _exit(self, exited: Exited, state: RunState) -> Iterator[events.Event]:
         self._course.exit(exited)
+        self._other_work.discard(exited.pid)
         was_aside = self.is_aside(exited.pid)
         was_training = self._trainings.pop(exited.pid, None)
         if was_aside or not was_training or self._script.fitting:
@@ -78,10 +92,15 @@ class ShellProgress:
         if self._trainings:
             self._follow(next(iter(self._trainings.values())), exited.at)
         else:
-            self._script.restart(exited.at)
+            self._follow_none(exited.at)
 
     def _follow(self, step: Step, at: float) -> None:
-        self._script.begin_command(at, with_flags(self._given, step), step.epochs)
+        self._script.begin_command(at, with_flags(self._given, step), step.epochs, trains=True)
+        self._awaits_a_fit = True
+
+    def _follow_none(self, at: float) -> None:
+        self._script.begin_command(at, self._given, None, trains=False)
+        self._awaits_a_fit = False
 
 
 def with_flags(given: Overrides, command: JobSpec | Step) -> Overrides:

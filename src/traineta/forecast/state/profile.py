@@ -50,3 +50,4 @@ class Profile:
     stopping: StopRecord | None
     parts: float = 1  # of a partial run within the first of so many, one after another
     computing_s: float | None = None  # the CPU time of the start-up, where it was sampled
+    uncounted: str | None = None  # what was to follow a partial run, and could not be timed by it
