@@ -30,9 +30,8 @@ for batch in range(1, 6):
 JOB = """
 import time, traineta
 with traineta.Job(parts=4) as job:
-    for _ in range(4):
-        with job.part():
-            time.sleep(0.4)
+    for _ in job.each(range(4)):
+        time.sleep(0.8)
 """
 
 
@@ -47,7 +46,8 @@ def project(tmp_path, monkeypatch):
 
 def rows_of(script):
     """The rows of a run that have a time, and its last row."""
-    Path("job.sh").write_text(script)
+    # A busy machine takes seconds to start the monitor, which is as long as these trainings.
+    Path("job.sh").write_text(f"until [ -e rows.jsonl ]; do sleep 0.1; done\n{script}")
     done = traineta("run", "--json-file", "rows.jsonl", "--", "sh", "job.sh")
     assert done.returncode == 0, done.stderr
     *rows, last = map(json.loads, Path("rows.jsonl").read_text().splitlines())
@@ -60,9 +60,8 @@ def in_part(rows, done):
 
 @pytest.mark.timed
 def test_a_loop_is_counted_from_its_first_training_and_other_work_is_no_part():
-    rows, last = rows_of(
-        f"{PYTHON} prepare.py\nfor s in 1 2 3; do {TRAIN} --seed $s > $s.log; done\n{PYTHON} test.py"
-    )
+    loop = f"for s in 1 2 3; do {TRAIN} --seed $s > $s.log; done"
+    rows, last = rows_of(f"{PYTHON} prepare.py; {loop}; {PYTHON} test.py")
     assert {(row["parts"]["total"], row["uncounted"]) for row in rows} == {(3, None)}
     halfway = next(row for row in in_part(rows, 0) if row["checks"] == 3)
     assert halfway["remaining"]["estimate"] == pytest.approx(15 * 0.4, rel=0.35)
@@ -110,7 +109,7 @@ def test_a_job_within_each_command_is_no_part_of_its_own():
 
 
 def test_no_word_of_a_command_is_stored(home):
-    rows_of(f"for s in 1 2; do {PYTHON} train.py --epochs 2 --token hunter$s; done")
+    rows_of(f"for s in 1 2; do {TRAIN} --token hunter$s; done")
     planned = [event for event in recorded_events() if isinstance(event, events.PartsPlanned)]
     assert (planned[0].told_by, planned[0].count) == ("shell", 2)
     assert not any(b"hunter" in file.read_bytes() for file in home.rglob("*") if file.is_file())

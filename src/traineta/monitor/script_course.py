@@ -69,6 +69,7 @@ class ScriptCourse:
             if not entry.step.place.is_sure
             and not any((fork, not side) in sides for fork, side in entry.step.place.branches)
         ]
+        self._last_exit_at = 0.0
         self._foreseen: int | None = 0
 
     def start(self, started: Started) -> Step:
@@ -93,6 +94,8 @@ class ScriptCourse:
 
     def exit(self, exited: Exited) -> None:
         entry = self._running.pop(exited.pid, None)
+        if entry and entry.step.trains:
+            self._last_exit_at = exited.at
         if entry and not entry.step.place.repeats:
             entry.is_over = True
 
@@ -105,7 +108,7 @@ class ScriptCourse:
         """The events of all that has changed."""
         while self._series:
             series = self._series[0]
-            yield from _news_of(series, at)
+            yield from _news_of(series, at, self._last_exit_at)
             if not all(turn.is_over for turn in series.turns):
                 break
             del self._series[0]
@@ -167,7 +170,7 @@ def _is_timed(entry: _Entry) -> bool:
     return entry.has_fitted or (entry.is_over and entry.began_at is not None)
 
 
-def _news_of(series: _Series, at: float) -> Iterator[events.OfParts]:
+def _news_of(series: _Series, at: float, last_exit_at: float) -> Iterator[events.OfParts]:
     """A series' plan, if that has changed, and the parts that have begun or ended."""
     begun = [turn for turn in series.turns if turn.began_at is not None]
     if not begun:
@@ -175,6 +178,9 @@ def _news_of(series: _Series, at: float) -> Iterator[events.OfParts]:
     passed = sum(turn.is_over and turn.began_at is None for turn in series.turns)
     running = sum(not turn.is_over for turn in begun)
     first_at = min(turn.began_at or 0.0 for turn in begun)
+    if passed:
+        # They may have run unseen between two looks. Their fits are then no parts of their own.
+        first_at = min(first_at, last_exit_at)
     unit = "training" if len(begun[0].entries) == 1 else "round"
     plan = series.plan or events.PartsPlanned(
         first_at, series.number, unit, len(series.turns), "shell"
