@@ -44,7 +44,7 @@ READABLE = [
     f"bash -c 'for s in 1 2; do {TRAIN} $s; done'",
     f"sh -c 'for s in {{1..3}}; do {TRAIN} $s; done'",
     f'for s; do {TRAIN} $s; done; for s in "$@"; do {TRAIN} $s; done',
-    f'PY=python; command="$PY train.py"; $command 1; eval "$command 2"',
+    'PY=python; command="$PY train.py"; $command 1; eval "$command 2"',
 ]
 
 

@@ -124,10 +124,14 @@ def test_an_estimate_counts_each_training_with_its_start_up():
     assert found["uncounted"] is None
 
 
-def test_an_estimate_that_leaves_a_training_out_gives_no_limit_and_no_chance():
-    Path("job.sh").write_text(f"{PYTHON} train.py --epochs 50\n{PYTHON} finetune.py --epochs 9")
+def test_an_estimate_leaves_another_program_out_until_a_whole_run_has_timed_it():
+    Path("job.sh").write_text(f"{PYTHON} train.py --epochs 25\n{PYTHON} finetune.py --epochs 9")
     found = answer("estimate", "--yes", "--", "sh", "job.sh")
     assert (found["uncounted"], found["suggested_time_s"]) == ("1 later fit", None)
     assert "at least" in traineta("estimate", "--", "sh", "job.sh").stdout
     plan = answer("plan", "--deadline", "1h", "--nodes", 1, "--", "sh", "job.sh")
     assert (plan["cheapest"], plan["choices"][0]["chance"]) == (None, None)
+    assert traineta("run", "--", "sh", "job.sh").returncode == 0
+    found = answer("estimate", "--", "sh", "job.sh")
+    assert found["uncounted"] is None
+    assert found["seconds"]["estimate"] > (25 + 9) * 0.4

@@ -57,7 +57,6 @@ def submit(
     if dry_run or not job_estimate.estimate:
         print_answer(None, "nothing, in a dry run")
         return
-    # An estimate that leaves parts out gives no limit, and the script keeps its own.
     sbatch_options = list(job_estimate.limit.options) if job_estimate.limit else []
     if nodes:
         sbatch_options += submission.nodes_options(job.request)

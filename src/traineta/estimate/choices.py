@@ -17,7 +17,7 @@ from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
 from traineta.forecast.limit import CONFIDENCE, chance_to_fit, time_to_ask
-from traineta.forecast.state.profile import Conditions, Profile
+from traineta.forecast.state.profile import Conditions, Profile, uncounted_in
 from traineta.forecast.timing.contention import Load
 from traineta.session.workload.machine import storage_name
 
@@ -33,7 +33,7 @@ class Choice:
     wait_s: float | None = None  # in Slurm's queue
     longest_s: float = math.inf  # that Slurm would let it run
     at_once: float = 1  # tasks of an array, on average
-    uncounted: str | None = None  # what its time leaves out
+    uncounted: str | None = None  # what follows and is not in its time
 
     @property
     def basis(self) -> Literal["measured", "scaled"] | None:
@@ -57,10 +57,7 @@ class Choice:
         return self.nodes * self.at_once * self.seconds.estimate / 3600
 
     def chance_within(self, seconds: float) -> float | None:
-        """The chance that it has finished by then, and was not killed by Slurm before.
-
-        A time that leaves parts out gives none, unless it already misses.
-        """
+        """The chance that it has finished by then, and was not killed by Slurm before."""
         if self.seconds is None:
             return None
         after_queue_s = seconds - (self.wait_s or 0)
@@ -109,7 +106,6 @@ class Comparison:
             "storage": choice.storage,
             "basis": choice.basis,
             "seconds": summary(choice.seconds) if choice.seconds else None,
-            "uncounted": choice.uncounted,
             "wait_s": choice.wait_s,
             "finish": finish,
             "node_hours": choice.node_hours,
@@ -180,7 +176,7 @@ def evaluate_choice(conditions: Conditions, profiles: list[Profile], load: Load)
         storage=conditions.storage,
         is_measured=is_on_record and is_same_storage,
         seconds=by_default(alike, conditions, load).seconds,
-        uncounted=closest.uncounted,
+        uncounted=uncounted_in(alike),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from traineta.distribution import Distribution, to_stored
 from traineta.forecast.state import events
-from traineta.forecast.state.profile import Conditions
+from traineta.forecast.state.profile import Conditions, uncounted_in
 from traineta.forecast.state.run_state import RunState
 from traineta.history.home import home
 from traineta.portable.background import BackgroundTask
@@ -39,10 +39,9 @@ class EstimateSource(Source):
             return None
         profiles, load = on_record(conditions)
         alike = choose_basis(conditions, profiles).profiles
-        if not alike:
+        if not alike or uncounted_in(alike):
             return None
         try:
-            estimate = ESTIMATORS[self._method](alike, conditions, load)
+            return ESTIMATORS[self._method](alike, conditions, load).seconds
         except NoEstimateError:
             return None
-        return None if estimate.uncounted else estimate.seconds

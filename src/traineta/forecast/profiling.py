@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from traineta.forecast.engine import Engine
+from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.state.parts_ahead import parts_ahead
 from traineta.forecast.state.profile import Conditions, Profile, StopRecord
@@ -128,11 +129,15 @@ def _later_start_ups_s(state: RunState, started_up_at: float) -> float:
 
 def _left_out(state: RunState) -> str | None:
     """In a few words, what follows the runs that are like the present one."""
-    status = Engine(recorded_method("auto")).status(state, state.at)
-    if status.forecast.uncounted:
-        return status.forecast.uncounted
-    # The live forecast may time these by the last job, which a profile does not.
-    return "later fits" if parts_ahead(state.job, state.at).later else None
+    uncounted = _forecast(state).uncounted
+    # The live forecast may time later groups by the last job, which a profile does not.
+    if uncounted is None and parts_ahead(state.job, state.at).later:
+        return "later fits"
+    return uncounted
+
+
+def _forecast(state: RunState) -> Forecast:
+    return Engine(recorded_method("auto")).status(state, state.at).forecast
 
 
 def _parts_in_turn(state: RunState) -> float:
@@ -148,8 +153,8 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
     """The profile of a job whose partial run has seen whole parts, by the forecast of the rest."""
     if not (state.job.ended and parts_ahead(state.job, state.at).total):
         return None
-    status = Engine(recorded_method("auto")).status(state, state.at)
-    left = status.forecast.remaining
+    forecast = _forecast(state)
+    left = forecast.remaining
     if left is None:
         return None
     whole = left + state.at
@@ -164,7 +169,7 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
         steady=steady,
         is_whole=False,
         pace_features=features.tolist(),
-        uncounted=status.forecast.uncounted,
+        uncounted=forecast.uncounted,
     )
 
 

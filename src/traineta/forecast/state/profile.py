@@ -50,4 +50,14 @@ class Profile:
     stopping: StopRecord | None
     parts: float = 1  # of a partial run within the first of so many, one after another
     computing_s: float | None = None  # the CPU time of the start-up, where it was sampled
-    uncounted: str | None = None  # what was to follow a partial run, and could not be timed by it
+    uncounted: str | None = None  # what follows a partial run's fits, and could not be timed
+
+
+def uncounted_in(profiles: list[Profile]) -> str | None:
+    """What an estimate from these profiles leaves out, if any of them does.
+
+    Nothing is left out where the closest timed all of a job, to its end.
+    """
+    if profiles and profiles[0].is_whole and profiles[0].source is None:
+        return None
+    return next((profile.uncounted for profile in profiles if profile.uncounted), None)
