@@ -102,7 +102,7 @@ def build_profile(
         cap=unit.cap,
         done=done,
         is_whole=whole_s is not None,
-        lead_s=lead_s,
+        lead_s=lead_s if whole_s else lead_s + _later_start_ups_s(state, lead_s - loading_s),
         loading_s=loading_s,
         cold_bandwidth=cold_bandwidth,
         steady=_on_one_node(steady, nodes),
@@ -113,8 +113,27 @@ def build_profile(
         stopping=_stop_record(state, stated_rule, whole_s is not None),
         parts=1 if whole_s else _parts_in_turn(state),
         computing_s=timeline.computed_by(lead_s - loading_s),
-        uncounted=None if whole_s else _forecast(state).uncounted,
+        uncounted=None if whole_s else _left_out(state),
     )
+
+
+def _later_start_ups_s(state: RunState, started_up_at: float) -> float:
+    """The time in which a shell's later commands start up, as the present one had to."""
+    job = state.job
+    group = job.present_group
+    if not (group and group.parts and group.loop and group.loop.told_by == "shell"):
+        return 0.0
+    later_turns = math.ceil((group.to_come or 0) / job.planned_workers)
+    return later_turns * max(started_up_at - group.parts[-1].began_at, 0.0)
+
+
+def _left_out(state: RunState) -> str | None:
+    """In a few words, what follows the runs that are like the present one."""
+    uncounted = _forecast(state).uncounted
+    # The live forecast may time later groups by the last job, which a profile does not.
+    if uncounted is None and parts_ahead(state.job, state.at).later:
+        return "later fits"
+    return uncounted
 
 
 def _forecast(state: RunState) -> Forecast:

@@ -191,6 +191,15 @@ class ScriptProgress:
         self._foreseen = None
         self._restart_loop(at)
 
+    def begin_command(self, at: float, stated: Overrides, epochs: int | None, trains: bool) -> None:
+        """Forgets all, for what a shell script does next, which has flags of its own."""
+        self._stated = stated
+        self._epochs = epochs
+        self._settings = {}
+        self._observed = None, 0.0
+        self.restart(at)
+        self.loop.is_doubted = not trains
+
     def _restart_loop(self, at: float) -> None:
         self._hooked = HookedBars()
         self._framed = None

@@ -2,10 +2,11 @@
 
 import bisect
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from traineta.cluster import slurm
+from traineta.cluster.trainings import Step
 from traineta.forecast.state import events
 from traineta.forecast.state.parts import SLACK_S
 from traineta.forecast.state.run_state import RunState
@@ -17,7 +18,9 @@ from traineta.monitor.command.feed import ChildFeed, Voice
 from traineta.monitor.forwarded import ForwardedJournal
 from traineta.monitor.hook_reports import LATEST_S, HookReports, Report
 from traineta.monitor.nodes import NodeAggregator
+from traineta.monitor.shell_progress import ShellProgress
 from traineta.monitor.voices import Voices
+from traineta.portable.part_counter import new_number
 from traineta.portable.plan import Plan
 from traineta.session.pipeline import Source
 from traineta.views.wording import without_escapes
@@ -41,16 +44,18 @@ class CommandProgress(Source):
         stated: Overrides,
         epochs: int | None,
         nodes: NodeAggregator | None,
+        steps: Sequence[Step] = (),
     ) -> None:
         """`given` is what traineta's own flags say, and `stated` that with the command's.
 
-        Only the leading monitor has `nodes`, and follows Trackers and hooks.
+        Only the leading monitor has `nodes`, and follows Trackers, hooks and a script's `steps`.
         """
         self._feed = feed
         self._nodes = nodes
         loop = Loop(stated, epochs)
         is_one_task = "_" in (slurm.own_job() or "")
         self._script = ScriptProgress(given, stated, epochs, loop, LATEST_S, is_one_task)
+        self._shell = ShellProgress(feed, steps if nodes else (), given, self._script)
         self._reports = HookReports(feed.folder if nodes else None, feed.began)
         self._voices = Voices()
         self._last_output = b""
@@ -87,7 +92,12 @@ class CommandProgress(Source):
     def poll(self, state: RunState) -> Iterator[events.Event]:
         elsewhere = list(self._nodes.progress(self._feed.age_s)) if self._nodes else []
         is_last = self._feed.is_over.is_set()
-        yield from self._from_journals(state)
+        now = self._feed.age_s
+        yield from self._shell.look()
+        for event in self._from_journals(state):
+            if isinstance(event, events.FitBegan | events.PartsPlanned):
+                yield from self._shell.until(event.at, state)
+            yield event
         self._read_chunks()
         self._voices.look(self._feed.age_s)
         reports = self._reports.take(self._feed.age_s, is_last)
@@ -95,7 +105,9 @@ class CommandProgress(Source):
         for place, report in enumerate(reports, start=-len(reports)):
             is_of_a_flood = place < -LAST_LINES and self._is_late(deadline)
             if not (is_of_a_flood and isinstance(report.news, Printed)):
+                yield from self._shell.until(_written_at(report), state)
                 yield from self._events_of(report, state)
+        yield from self._shell.until(now if is_last else now - LATEST_S, state)
         yield from self._script.flush(state)
         if self._loop.is_told or self._loop.is_doubted:
             return
@@ -113,6 +125,7 @@ class CommandProgress(Source):
                 if self._voices.is_news(self._feed.age_s, voice, line.text):
                     yield from self._script.take(self._loop.now, line, None, state)
         yield from self._script.finish(state, self._feed.age_s)
+        yield from self._shell.finish(self._feed.age_s)
 
     def _from_journals(self, state: RunState) -> Iterator[events.Event]:
         """The events of the script's `Job` and of its Trackers, one Tracker at a time, in order."""
@@ -130,7 +143,9 @@ class CommandProgress(Source):
         if not self._jobs:
             return
         for event in self._jobs[0].new_events():
-            if isinstance(event, events.JobPlanned):
+            if self._shell.counts_parts and isinstance(event, events.OfJob):
+                yield from _as_inner_loop(event)
+            elif isinstance(event, events.JobPlanned):
                 yield replace(event, total=event.total and event.total + state.job.begun)
             elif isinstance(event, events.OfParts):
                 yield event
@@ -185,6 +200,8 @@ class CommandProgress(Source):
 
     def _events_of(self, report: Report, state: RunState) -> Iterator[events.Event]:
         at, news, teller = report
+        if isinstance(teller, Voice) and self._shell.is_aside(teller.pid):
+            return
         if isinstance(news, events.Event):
             yield from self._script.take_of_hook(news, teller, state)
         elif not (isinstance(news, Printed) and isinstance(teller, Voice)):
@@ -221,3 +238,17 @@ class CommandProgress(Source):
             yield events.Reached(crossed_at, done // 1, ends_interval=True)
         if done > before:
             yield events.Reached(io.at, done)
+
+
+def _as_inner_loop(event: events.OfJob) -> Iterator[events.PartsPlanned]:
+    """What a `Job` tells within a shell's part: only how many runs that part has."""
+    if isinstance(event, events.PartsPlanned):
+        yield event
+    elif isinstance(event, events.JobPlanned) and event.total:
+        yield events.PartsPlanned(event.at, new_number(), count=event.total)
+
+
+def _written_at(report: Report) -> float:
+    """The earliest that a report may have been made. Only the hooks give their own time."""
+    is_of_an_output = isinstance(report.teller, Voice) and report.teller.pid is None
+    return report.at - LATEST_S if is_of_an_output else report.at

@@ -54,5 +54,10 @@ class Profile:
 
 
 def uncounted_in(profiles: list[Profile]) -> str | None:
-    """What an estimate from these profiles leaves out, if any of them does."""
+    """What an estimate from these profiles leaves out, if any of them does.
+
+    Nothing is left out where the closest timed all of a job, to its end.
+    """
+    if profiles and profiles[0].is_whole and profiles[0].source is None:
+        return None
     return next((profile.uncounted for profile in profiles if profile.uncounted), None)
