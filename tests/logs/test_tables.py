@@ -112,7 +112,7 @@ def test_json_lines_among_other_output(log):
         '[\n  {"val_loss": 0.5},\n  {"val_loss": 0.25}\n]',
         '{"loss": [1, 2], "val_loss": [0.5, 0.25]}\n',
         '{"sizes": [1], "val_loss": 0.5}\n{"sizes": [1], "val_loss": 0.25,}\n',
-        " 5%|# | 5/99 [00:01]{'val_loss': 0.5, 'x': nan}\n{'val_loss': '0.25', 'epoch': 1.0}\n",
+        " 5%|# | 5/99 [00:01]{'val_loss': 1, 'epoch': 0.5}\n{'val_loss': '0.25', 'epoch': 1.0}\n",
     ],
 )
 def test_other_shapes_of_json(log, text):

@@ -55,6 +55,11 @@ def test_one_drawing_of_an_epochs_bar(left):
     assert left([bar(1000, 5000, 0.6, "Epoch 0: ")], max_epochs=10) == 29_400
 
 
+@pytest.mark.parametrize("each", ["2s", "2000ms"])
+def test_a_bar_of_keras_within_its_first_epoch(left, each):
+    assert left(["Epoch 1/2", f"10/50 ━━━━━━ 1:20 {each}/step - loss: 0.5000"]) == 180
+
+
 def test_a_short_bar_is_no_training(read):
     with pytest.raises(TrainetaError, match="no training log"):
         read([bar(30, 50, 0.2)])

@@ -371,7 +371,7 @@ class JobState:
         assert outer.loop
         self._inner_loops.add(loop.loop)
         is_same = loop.unit == outer.label or loop.count == outer.loop.count
-        if "frames" in (loop.told_by, outer.loop.told_by):
+        if {"frames", "shell"} & {loop.told_by, outer.loop.told_by}:
             is_same = outer.loop.told_by == "frames" and loop.told_by != "loop"
         if not (is_same or outer.loop.runs_each):
             outer.loop = replace(outer.loop, runs_each=loop.count)

@@ -34,6 +34,7 @@ LONGEST_PAUSE_S = 2.0
 CORE_SHARE = 0.002  # the looks space out so as to stay within it
 FLOOD_S = 0.003  # lines that come closer together share a look
 DEEPEST_STACK = 200
+MOST_FAULTS = 20  # the script runs on during a look, so some come by chance
 MOST_LINES = 5000
 # Their loops are no part of a training's structure, or have a hook of their own.
 _LIBRARIES = """
@@ -42,6 +43,7 @@ _LIBRARIES = """
     accelerate xgboost lightgbm catboost ultralytics wandb mlflow matplotlib PIL IPython ipykernel
     tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip setuptools conda gymnasium
 """.split()  # noqa: SIM905
+_WITHIN_A_STEP = ("forward", "call", "__getitem__", "__iter__", "__next__", "collate_fn")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -63,7 +65,7 @@ class Looks:
         self._told: object = {"loops": [], "is_fitting": False, "later": 0}
         self._told_outermost: int | None = None
         self._is_traced = False
-        self._has_failed = False
+        self._faults = 0
         self._looking = allocate_lock()
         self._prompt_looks = Allowance(burst=300, per_second=2)
         self._prompted_at = 0.0
@@ -97,19 +99,14 @@ class Looks:
         return min(max(pause_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
 
     def _look(self, at: float) -> None:
-        if self._has_failed or not self._looking.acquire(False):
+        if self._faults >= MOST_FAULTS or not self._looking.acquire(False):
             return
         try:
-            if is_rank_zero() and not (has_open_tracker() or has_open_job()):
+            if not (has_open_tracker() or has_open_job()):
                 self._tell(at)
         except Exception as error:  # the other sources go on as before
-            guard = sys.modules.get(f"{__name__.partition('.')[0]}.portable.guard")
-            self._has_failed = not isinstance(error, (RecursionError, RuntimeError))
-            if (
-                guard
-                and get_ident() == self._main_thread
-                and (guard.STRICT or guard.is_from_signal_handler(error))
-            ):
+            self._faults += 1
+            if get_ident() == self._main_thread and _is_from_a_signal_handler(error):
                 raise
         finally:
             self._looking.release()
@@ -127,14 +124,14 @@ class Looks:
             "is_fitting": is_fitting,
             "later": self._later(frames) if trains else 0,
         }
-        if news != self._told:
+        if news != self._told and is_rank_zero():
             self._told = news
             self._told_outermost = loops[0]["number"] if loops else None
             self._send({"at": at, **news})
 
     def _frames(self) -> list[tuple[FrameType, Line]]:
-        """The script's own frames, the outermost first, and none of a module that is loading."""
-        frames: list[tuple[FrameType, Line]] = []
+        """The script's own frames, the outermost first, and none of a library that is loading."""
+        frames: list[FrameType] = []
         frame: FrameType | None = sys._current_frames().get(self._main_thread)
         for _ in range(DEEPEST_STACK):
             if frame is None:
@@ -143,15 +140,14 @@ class Looks:
             is_a_tracer = code.co_argcount >= 3 and {"frame", "event"} <= {*code.co_varnames[:4]}
             self._is_traced |= is_a_tracer or frame.f_trace is not None
             if code.co_filename.startswith("<frozen importlib"):
-                frames = [
-                    pair for pair in frames if "site-packages" not in pair[0].f_code.co_filename
-                ]
-            elif _is_the_scripts(frame) and frame.f_lineno:
-                frames.append((frame, self._line(code.co_filename, code.co_name, frame.f_lineno)))
+                frames = [inner for inner in frames if not _is_a_librarys(inner)]
+            elif _may_hold_loops(frame):
+                frames.append(frame)
             frame = frame.f_back
-        return frames[::-1]
+        return [(frame, self._line(frame)) for frame in reversed(frames)]
 
-    def _line(self, *key: Any) -> Line:
+    def _line(self, frame: FrameType) -> Line:
+        key = frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno or 0
         if key not in self._lines:
             if len(self._lines) >= MOST_LINES:
                 self._lines.clear()
@@ -179,14 +175,14 @@ class Looks:
                     earlier = []
                 self._passes.append((id(frame), turns))
                 assert seen
-                loops.append(seen | {"is_a_librarys": "site-packages" in frame.f_code.co_filename})
+                loops.append(seen | {"is_a_librarys": _is_a_librarys(frame)})
         return loops
 
     def _later(self, frames: list[tuple[FrameType, Line]]) -> int | None:
         """How many fits follow the outermost loop that holds the training."""
         count = 0
         for frame, line in frames:
-            if "site-packages" in frame.f_code.co_filename:
+            if _is_a_librarys(frame):
                 continue
             site: Site | None = line.sites[0] if line.sites else None
             statements = trainings_after(line, site)
@@ -209,12 +205,26 @@ def _fits_in(statement: Node, scope: Scope) -> int | None:
     return 1
 
 
+def _is_from_a_signal_handler(error: Exception) -> bool:
+    """Whether the script's own code has raised it, which a look never calls."""
+    entry = error.__traceback__
+    while entry and entry.tb_next:
+        entry = entry.tb_next
+    return entry is not None and _may_hold_loops(entry.tb_frame)
+
+
 def _may_train(loop: dict[str, Any]) -> bool:
     return bool(loop["learns"] or loop["noun"] == "epoch")
 
 
-def _is_the_scripts(frame: FrameType) -> bool:
+def _is_a_librarys(frame: FrameType) -> bool:
+    return "-packages" in frame.f_code.co_filename
+
+
+def _may_hold_loops(frame: FrameType) -> bool:
     filename = frame.f_code.co_filename
-    is_standard = filename.startswith(_STANDARD_LIBRARY) and "site-packages" not in filename
+    is_standard = filename.startswith(_STANDARD_LIBRARY) and not _is_a_librarys(frame)
+    if frame.f_code.co_name in _WITHIN_A_STEP:
+        return False
     module = frame.f_globals.get("__name__")
     return not is_standard and type(module) is str and module.partition(".")[0] not in _LIBRARIES

@@ -7,7 +7,15 @@ from traineta.loops.names import SECONDS_IN
 
 NUMBER = r"[-+]?(?:(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][-+]?\d{1,3})?|nan|NaN|inf)"
 CLOCK = r"(?:\d{1,4} days?, )?\d{1,4}(?::\d\d){1,2}(?:\.\d{1,9})?"  # "1 day, 11:31:47"
-UNITS = SECONDS_IN | {"us": 1e-6, "m": 60, "minute": 60, "hour": 3600, "hr": 3600, "d": 86400}
+UNITS = SECONDS_IN | {
+    "us": 1e-6,
+    "s": 1,
+    "m": 60,
+    "minute": 60,
+    "hour": 3600,
+    "hr": 3600,
+    "d": 86400,
+}
 
 _AMOUNT = re.compile(r"(\d{1,12}(?:\.\d{1,20})?(?:e[-+]\d\d)?) ?([a-z]*)")
 _DECIMAL = re.compile(r"-?\d{1,30}\.\d{1,30}(?:e[-+]\d\d)?")
