@@ -3,6 +3,7 @@ OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
 VERSIONS := .venv/versions
+WINDOWS := .venv/windows
 # Many tests sleep, so there are more workers than cores.
 PYTEST := -m pytest -q --dist loadfile --numprocesses
 
@@ -48,6 +49,15 @@ $(VERSIONS)/is-ready: tests/integrations/least-versions*.txt .venv/has-test
 		> "$$($(VERSIONS)/bin/python -c 'import site; print(site.getsitepackages()[0])')/usual.pth"
 	$(VERSIONS)/bin/pip install --quiet --no-warn-conflicts -r tests/integrations/least-versions.txt
 	$(VERSIONS)/bin/pip install --quiet --no-deps -r tests/integrations/least-versions-alone.txt
+	touch $@
+
+# A Windows Python for Wine. pip goes by this system's markers, so what only Windows needs is named.
+$(WINDOWS)/is-ready: pyproject.toml | $(BIN)/pip
+	rm -rf $(WINDOWS)
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(WINDOWS) --platform win-64 -c conda-forge python=3.11
+	sed -n '/^dependencies/,/^]/s/^ *"\([^"]*\)".*/\1/p' pyproject.toml > $(WINDOWS)/requirements
+	$(BIN)/pip install --quiet --no-warn-conflicts --target $(WINDOWS)/Lib/site-packages --only-binary=:all: \
+		--platform win_amd64 --python-version 3.11 -r $(WINDOWS)/requirements 'numpy<2' colorama tqdm tzdata
 	touch $@
 
 $(BIN)/pip:

@@ -32,8 +32,7 @@ from traineta.logs.watching import latest_run
 from traineta.loops.overrides import Overrides
 from traineta.loops.plain_loop import Loop
 from traineta.loops.text.reader import TextReader
-from traineta.monitor.command.feed import ChildFeed
-from traineta.monitor.command.outputs import Output
+from traineta.monitor.command.feed import ChildFeed, Output
 from traineta.monitor.monitor import Monitor
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard

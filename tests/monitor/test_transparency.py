@@ -13,7 +13,7 @@ import pytest
 import tiers
 from rig import TRAINETA, answer, wait_for
 
-from traineta.monitor.command import monitor_process
+from traineta.monitor.command.feed import LONGEST_MONITOR_WAIT_S
 
 pytestmark = pytest.mark.slow
 
@@ -102,7 +102,7 @@ def test_a_monitor_that_is_killed_crashes_or_hangs(tmp_path, bare_training, blow
     result = outcome(tmp_path / "wrapped", wrapped(["sh", "-c", TRAINING]), strike)
     result[3].pop("core", None)
     assert without_warnings(result) == (bare_training, 1)
-    assert time.monotonic() - began < monitor_process.LONGEST_MONITOR_WAIT_S + 15
+    assert time.monotonic() - began < LONGEST_MONITOR_WAIT_S + 15
     wait_for(lambda: not struck[0].is_running() or struck[0].status() == psutil.STATUS_ZOMBIE, 10)
 
 

@@ -64,6 +64,11 @@ def _measure(
     job: JobSpec, conditions: "Conditions", yes: bool, why: str, options: "EstimateOptions"
 ) -> "Profile":
     """Makes a partial run once the user has agreed to it, and shows its progress."""
+    if sys.platform == "win32":
+        raise TrainetaError(
+            f"it needs a partial run, since {why}, and Windows cannot make one; "
+            "run the job once with traineta run"
+        )
     from rich.console import Console
 
     from traineta.estimate.measuring import Measurement  # it needs a POSIX terminal

@@ -1,12 +1,10 @@
 """`traineta run`: a command, run with a live forecast."""
 
-import contextlib
 import os
-import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -43,11 +41,15 @@ def run(
     """Run a command with a live forecast, and keep its profile."""
     from traineta.cli import jobs, times
     from traineta.cluster.job_to_run import job_to_run
-    from traineta.monitor.command.execution import become, given_environment
-    from traineta.monitor.command.waiter import Waiter
+    from traineta.monitor.command.execution import become, exit_as, given_environment
     from traineta.portable.guard import Guard
     from traineta.session import environment
     from traineta.views.notify.receivers import receivers_in
+
+    if sys.platform == "win32":
+        from traineta.monitor.command.windows_waiter import WindowsWaiter as Waiter
+    else:
+        from traineta.monitor.command.waiter import Waiter
 
     due = times.deadline_at(deadline)
     receivers = receivers_in(notify, "--notify")
@@ -66,7 +68,7 @@ def run(
         job = replace(job, request=replace(job.request, nodes=role.nodes))
 
     def follow(feed: "ChildFeed") -> None:
-        """Follows the command, in the monitor's own process, which alone loads NumPy."""
+        """Follows the command, once that has started. Only this loads NumPy."""
         from traineta.estimate.live import EstimateSource
         from traineta.forecast.methods import recorded_method
         from traineta.loops.overrides import Overrides
@@ -97,19 +99,23 @@ def run(
         monitor.follow()
 
     waiter = Waiter(role, not no_attach, guard)
-    _exit_as(waiter.run(job.launch, follow))
+    exit_as(waiter.run(job.launch, follow))
 
 
 def _require_program(program: str) -> None:
     """Exits with the status that a shell would give, if the program cannot be run."""
-    from traineta.monitor.command.apart import MissingProgramError, require_program
-    from traineta.monitor.command.execution import MISSING_PROGRAM, UNUSABLE_PROGRAM
+    from traineta.monitor.command.execution import (
+        MISSING_PROGRAM,
+        UNUSABLE_PROGRAM,
+        MissingProgramError,
+        require_program,
+    )
 
     try:
         require_program(program)
     except MissingProgramError as error:
         print(f"traineta: {error}", file=sys.stderr)
-        exists = "/" in program and os.access(program, os.F_OK)
+        exists = ("/" in program or os.sep in program) and os.access(program, os.F_OK)
         raise typer.Exit(UNUSABLE_PROGRAM if exists else MISSING_PROGRAM) from None
 
 
@@ -122,18 +128,3 @@ def _node_role(job: "JobSpec", guard: "Guard") -> "NodeRole | None":
     except OSError as error:
         guard.absorb(error, "reach the job's other nodes")
         return None
-
-
-def _exit_as(status: int) -> NoReturn:
-    """Exits with the child's status. If a signal has killed the child, it dies of that too."""
-    if status < 0:
-        import resource
-
-        signal_number = -status
-        # Our core dump would overwrite the child's.
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with contextlib.suppress(OSError):
-            signal.signal(signal_number, signal.SIG_DFL)
-        signal.raise_signal(signal_number)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal_number])
-    raise typer.Exit(status)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import signal
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -18,7 +19,7 @@ from traineta.cluster.job_spec import (
     script_text,
 )
 from traineta.cluster.launch import SNIFFED_BYTES, launch_words, read_start
-from traineta.cluster.shell import Command
+from traineta.cluster.shell import Command, inner_script
 from traineta.errors import logger
 
 LONGEST_READING_S = 4.0
@@ -30,12 +31,19 @@ def job_to_run(words: Sequence[str]) -> JobSpec:
     A process of its own reads it, since the shell's parser is native code, and may crash or hang.
     """
     job = JobSpec(launch=tuple(launch_words(words)), training=Command(tuple(words)))
+    read = _readings_without_shell if sys.platform == "win32" else _readings_apart
     try:
-        for reading in _readings_apart(words):
+        for reading in read(words):
             job = reading
     except Exception:
         logger.debug("the job could not be read", exc_info=True)
     return job
+
+
+def _readings_without_shell(words: Sequence[str]) -> Iterator[JobSpec]:
+    """The readings that are safe in this process, where there is no fork."""
+    if not (script_in(words) or inner_script(words)):
+        yield job_of_command(words)
 
 
 def _readings_apart(words: Sequence[str]) -> Iterator[JobSpec]:

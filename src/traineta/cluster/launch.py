@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ def launch_words(words: Sequence[str]) -> list[str]:
 
     Only `NAME=value` words, and a script that the system would not start, get anything in front.
     """
+    if sys.platform == "win32":  # it has neither `env` nor bash, and starts batch files itself
+        return list(words)
     if ASSIGNMENT.match(words[0]):
         return ["env", *words]
     try:

@@ -20,6 +20,7 @@ from traineta.estimate.protection import (
 from traineta.estimate.queued_run import queued_partial_run
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.monitor.command import apart
+from traineta.monitor.command.execution import require_program
 from traineta.views.wording import duration, printable
 
 Say = Callable[[str], None]
@@ -39,7 +40,7 @@ class Measurement:
         self._options = options
         self._protection: Protection | None = None  # a Slurm job plans its own, on its node
         if not options.on_slurm:
-            apart.require_program(job.launch[0])
+            require_program(job.launch[0])
             self._protection = plan_protection(job)
 
     def describe(self) -> str:

@@ -147,8 +147,8 @@ def install_in_child() -> None:
         return
     wire = None
     pipe = os.environ.get(WIRE, "")
-    # The pipe exists only on the monitor's own machine.
-    if os.path.exists(pipe):
+    # The pipe exists only on the monitor's own machine. On Windows, a look would connect to it.
+    if pipe and (sys.platform == "win32" or os.path.exists(pipe)):
         from .wire import Wire
 
         wire = Wire(pipe)

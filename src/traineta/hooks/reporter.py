@@ -5,12 +5,13 @@ from __future__ import annotations
 from _thread import allocate_lock
 from collections import deque
 from json import dumps
-from os import O_APPEND, O_CREAT, O_WRONLY, close, register_at_fork, urandom, write
+from os import O_APPEND, O_CREAT, O_WRONLY, close, urandom, write
 from os import open as open_descriptor
 
 from ..portable.ranks import is_rank_zero
 from .clock import now
 from .listener import Listener
+from .system import register_at_fork
 from .thread import THREAD
 
 TYPE_CHECKING = False

@@ -6,11 +6,12 @@ signal. It ends before a fork, and the next chore starts it again.
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]  # `signal` is slow to load
 import atexit
-from _thread import LockType, allocate_lock, get_native_id, start_new_thread
-from os import F_OK, access, register_at_fork
+from _thread import LockType, allocate_lock, get_native_id
+from os import F_OK, access
 from time import sleep
+
+from .system import register_at_fork, start_thread_without_signals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,14 +65,10 @@ class HookThread:
         self._task_path = ""
 
     def _start(self) -> None:
-        # The thread inherits this mask, so that every signal goes to one of the script's threads.
-        mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _signal.valid_signals())
         try:
-            start_new_thread(self._run, ())
+            start_thread_without_signals(self._run)
         except RuntimeError:  # none can be had now, so the chores wait for the next try
             self._running.release()
-        finally:
-            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
 
     def _run(self) -> None:
         self._task_path = f"/proc/self/task/{get_native_id()}"

@@ -10,13 +10,14 @@ import atexit
 import sys
 from _collections import deque  # type: ignore[import-not-found]  # `collections` is slow to load
 from _thread import allocate_lock
-from os import O_NONBLOCK, O_RDWR, close, fstat, getpid, getppid, register_at_fork, write
-from os import open as open_descriptor
+from os import fstat, getpid
+from stat import S_IFMT
 from time import sleep
 
 from .allowance import Allowance
 from .clock import now
 from .streams import PassThrough
+from .system import Inlet, getppid, register_at_fork
 from .thread import THREAD, TURN_S
 
 OBSERVATIONS = 0  # the channel of those; that of text is its stream's descriptor
@@ -34,7 +35,8 @@ def destination(descriptor: int) -> str:
         status = fstat(descriptor)
     except OSError:
         return "closed"
-    return f"{status.st_dev}:{status.st_ino}"
+    # On Windows, only its type tells a pipe from a console.
+    return f"{S_IFMT(status.st_mode)}:{status.st_dev}:{status.st_ino}"
 
 
 class Wire:
@@ -44,7 +46,7 @@ class Wire:
     """
 
     def __init__(self, path: str) -> None:
-        self._path = path
+        self._inlet = Inlet(path)
         self._prompt_sendings = Allowance(burst=200, per_second=50)
         self._long_texts = Allowance(burst=8, per_second=0.5)
         self._streams: dict[int, PassThrough] = {}
@@ -119,7 +121,8 @@ class Wire:
         if not self._flushing.acquire(False):
             return False
         try:
-            self._write_frames()
+            if self._frames:
+                self._inlet.write(self._frames)
         except BlockingIOError:
             return False
         except OSError as error:
@@ -129,18 +132,6 @@ class Wire:
         finally:
             self._flushing.release()
         return True
-
-    def _write_frames(self) -> None:
-        if not self._frames:
-            return
-        # A process that has the pipe open for reading too gets no SIGPIPE.
-        pipe = open_descriptor(self._path, O_RDWR | O_NONBLOCK)
-        try:
-            while self._frames:
-                write(pipe, self._frames[0])
-                self._frames.popleft()
-        finally:
-            close(pipe)
 
     def _forget(self) -> None:
         """Starts with nothing to send, since a forked process leaves that to its parent."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,28 +10,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import FrameType
 
-from traineta.errors import TrainetaError
 from traineta.hooks.install import MONITOR
 from traineta.hooks.wire import destination
 from traineta.monitor.command.execution import given_environment
-from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.feed import ChildFeed, Output
 from traineta.monitor.command.mailbox import Mailbox
-from traineta.monitor.command.outputs import Output
 from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command.relays import capture
 from traineta.portable.background import start_thread
 from traineta.session.environment import PARTIAL_RUN
 
 ENDING_SIGNALS = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU")
-
-
-class MissingProgramError(TrainetaError):
-    """The command names no program."""
-
-
-def require_program(name: str) -> None:
-    if not shutil.which(name):
-        raise MissingProgramError(f"{name} is not a command that can be run here; check PATH")
 
 
 @contextlib.contextmanager

@@ -2,23 +2,38 @@
 
 import collections
 import contextlib
-import select
 import struct
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from traineta.hooks.wire import OBSERVATIONS
 from traineta.monitor.command.mailbox import Mailbox
-from traineta.monitor.command.outputs import Output
 from traineta.portable.background import start_thread
+
+if TYPE_CHECKING:  # Windows has neither
+    from traineta.monitor.command.relays import Relay
+    from traineta.monitor.command.side_reader import SideReader
 
 LARGEST_BACKLOG = 4 * 2**20  # a flood is passed on whole, and read only in part
 SHORTEST_GAP_S = 0.01  # between two looks at a file
 LONGEST_GAP_S = 0.2
+LONGEST_MONITOR_WAIT_S = 8.0  # after it was told of the exit
+GAVE_UP = "gave up on its monitor, which did not end; the job was not affected"
 _HEAD = struct.Struct("<dii")  # a time; an output's number, or _EXIT; a length, or the exit status
 _EXIT = -1
+
+
+@dataclass
+class Output:
+    """One place to which a command writes. With no relay or reader, only the hooks tell of it."""
+
+    destination: str
+    descriptors: list[int]  # the command's that lead there
+    relay: "Relay | None" = None
+    reader: "SideReader | None" = None
 
 
 class Voice(NamedTuple):
@@ -130,10 +145,10 @@ class ChildFeed:
 
     def _listen(self) -> None:
         wire = self._mailbox.wire if self._mailbox else None
-        watched = [] if wire is None else [wire]
+        wait = wire.wait if wire else time.sleep
         while not self.is_over.is_set():
             gap_s = min(max(self.age_s / 1000, SHORTEST_GAP_S), LONGEST_GAP_S)
-            select.select(watched, [], [], gap_s)
+            wait(gap_s)
             self._collect()
 
     def _collect(self) -> None:

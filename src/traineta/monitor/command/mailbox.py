@@ -1,7 +1,6 @@
 """The places where a command's processes leave their news for its monitor."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import tempfile
@@ -13,8 +12,7 @@ from traineta import hooks
 from traineta.cluster import slurm
 from traineta.history.home import live_reports, make_folder
 from traineta.hooks.install import MONITOR, WIRE
-
-WIRE_BYTES = 2**20
+from traineta.monitor.command.wire_end import WireEnd
 
 
 class Frame(NamedTuple):
@@ -36,20 +34,18 @@ class Mailbox:
         self.own_folders = [Path(tempfile.mkdtemp(prefix="traineta-")).absolute()]
         self.folder = shared_folder or self._new_folder_for_all_nodes() or self.own_folders[0]
         self.variables = {MONITOR: str(self.folder)}
-        self.wire: int | None = None
+        self.wire: WireEnd | None = None
         self._unread = b""
         if has_hooks:
             self.variables |= _hooks_on_the_path()
             with contextlib.suppress(OSError):  # the output then tells of the progress
-                self._open_wire(self.own_folders[0] / "wire")
+                self.wire = WireEnd(self.own_folders[0])
+                self.variables[WIRE] = self.wire.path
 
     def new_frames(self) -> Iterator[Frame]:
         if self.wire is None:
             return
-        try:
-            unread = self._unread + os.read(self.wire, WIRE_BYTES)
-        except BlockingIOError:
-            return
+        unread = self._unread + self.wire.read()
         start = 0
         while (head_end := unread.find(b"\n", start)) >= 0:
             pid, parent, channel, place, at, length = unread[start:head_end].split()
@@ -73,13 +69,6 @@ class Mailbox:
                 self.own_folders.append(Path(tempfile.mkdtemp(dir=live_reports())).absolute())
                 return self.own_folders[-1]
         return None
-
-    def _open_wire(self, path: Path) -> None:
-        os.mkfifo(path, 0o600)
-        self.wire = os.open(path, os.O_RDWR | os.O_NONBLOCK)
-        self.variables[WIRE] = str(path)
-        if set_size := getattr(fcntl, "F_SETPIPE_SZ", None):
-            fcntl.fcntl(self.wire, set_size, WIRE_BYTES)
 
 
 def _hooks_on_the_path() -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The process in which the monitor of `traineta run` works. The job never notices its fate."""
 
 import contextlib
-import io
 import os
 import signal
 import sys
@@ -11,26 +10,19 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from traineta.monitor.command.descriptors import close_all_but
-from traineta.monitor.command.feed import ChildFeed, exit_frame, output_frame
+from traineta.monitor.command.feed import (
+    GAVE_UP,
+    LONGEST_MONITOR_WAIT_S,
+    ChildFeed,
+    exit_frame,
+    output_frame,
+)
+from traineta.monitor.command.own_lines import OwnLines
 from traineta.portable.background import BackgroundWriter, start_thread
 from traineta.portable.guard import Guard
 
-LONGEST_MONITOR_WAIT_S = 8.0  # after the job has ended
 # Slurm and `pkill` send these to every process, and the monitor has yet to record the job's end.
 _OUTLASTED = ("INT", "TERM", "HUP", "QUIT", "USR1", "USR2", "ALRM", "XCPU", "TSTP", "TTIN", "TTOU")
-
-
-class OwnLines(io.TextIOBase):
-    """The monitor's standard error in a log. It ends the line that a progress bar has left open."""
-
-    def __init__(self, feed: ChildFeed) -> None:
-        self._feed = feed
-
-    def write(self, text: str) -> int:
-        ending = "\n" if self._feed.has_open_line else ""
-        self._feed.has_open_line = False
-        os.write(2, f"{ending}{text}".encode(errors="replace"))
-        return len(text)
 
 
 class MonitorProcess:
@@ -72,7 +64,7 @@ class MonitorProcess:
             time.sleep(0.01)
         if not ended[0]:
             os.kill(self._pid, signal.SIGKILL)
-            self._guard.warn("gave up on its monitor, which did not end; the job was not affected")
+            self._guard.warn(GAVE_UP)
         elif ended[1]:
             self._guard.warn("lost its monitor, and so the forecast; the job was not affected")
 
@@ -88,7 +80,7 @@ class MonitorProcess:
                 signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
             if not os.isatty(2):
-                sys.stderr = OwnLines(self._feed)
+                sys.stderr = OwnLines(self._feed, _write_to_the_log)
             self._feed.listen()
             start_thread(lambda: self._feed.read_frames(os.fdopen(pipe, "rb")))
             monitor()
@@ -98,3 +90,7 @@ class MonitorProcess:
             with contextlib.suppress(Exception):
                 sys.stderr.flush()
             os._exit(0)
+
+
+def _write_to_the_log(text: str) -> None:
+    os.write(2, text.encode(errors="replace"))

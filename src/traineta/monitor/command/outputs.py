@@ -4,42 +4,14 @@ import contextlib
 import fcntl
 import os
 import stat
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
 from traineta.hooks.wire import destination
+from traineta.monitor.command.feed import Output
 from traineta.monitor.command.foreground import ControllingTerminal
 from traineta.monitor.command.relays import Relay, TerminalRelay, pipe_relay
-
-MOST_READ_BYTES = 2**22  # of what a file has gained between two looks, the last so many
-
-
-class SideReader:
-    """Reads what is added to the file behind a descriptor, which stays the command's own."""
-
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = os.open(_path_of(descriptor), os.O_RDONLY)
-        self._offset = os.fstat(self.descriptor).st_size
-
-    def new_chunks(self) -> Iterator[bytes]:
-        size = os.fstat(self.descriptor).st_size
-        if size < self._offset:  # it was emptied, as by logrotate
-            self._offset = 0
-        self._offset = max(self._offset, size - MOST_READ_BYTES)
-        while self._offset < size and (chunk := os.pread(self.descriptor, 2**16, self._offset)):
-            self._offset += len(chunk)
-            yield chunk
-
-
-@dataclass
-class Output:
-    """One place to which a command writes. With no relay or reader, only the hooks tell of it."""
-
-    destination: str
-    descriptors: list[int]  # the command's that lead there
-    relay: Relay | None = None
-    reader: SideReader | None = None
+from traineta.monitor.command.side_reader import SideReader
 
 
 def open_outputs(hooks_tell_all: Callable[[], bool], terminal: ControllingTerminal) -> list[Output]:
@@ -77,9 +49,3 @@ def _can_be_relayed(descriptor: int) -> bool:
 
 def _relay_for(outlet: int, terminal: ControllingTerminal) -> Relay:
     return TerminalRelay(outlet, terminal) if os.isatty(outlet) else pipe_relay(outlet)
-
-
-def _path_of(descriptor: int) -> bytes:
-    if get_path := getattr(fcntl, "F_GETPATH", None):  # on macOS
-        return fcntl.fcntl(descriptor, get_path, bytes(1024)).rstrip(b"\0")
-    return b"/proc/self/fd/%d" % descriptor

@@ -10,7 +10,7 @@ RESCAN_S = 5.0
 GRACE_S = 5.0
 LEAST_READ_BYTES = 2**16  # between two samples; less is pipes and /proc
 
-counts_reads = hasattr(psutil.Process, "io_counters")  # on Linux
+counts_reads = psutil.LINUX  # Windows does not tell a device's reads from others
 
 
 class ProcessTree:

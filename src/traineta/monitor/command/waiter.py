@@ -6,21 +6,20 @@ must pass through it. All that forecasts, records or draws is in the monitor's p
 
 import functools
 import os
-import shutil
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 
 from traineta.monitor.command.descriptors import close_all_but, reserve_standard_descriptors
 from traineta.monitor.command.execution import UNUSABLE_PROGRAM, become, given_environment
-from traineta.monitor.command.feed import ChildFeed
+from traineta.monitor.command.feed import ChildFeed, Output
 from traineta.monitor.command.foreground import CommandAsTenant, ControllingTerminal
-from traineta.monitor.command.mailbox import Mailbox
 from traineta.monitor.command.monitor_process import MonitorProcess
-from traineta.monitor.command.outputs import Output, is_pipe, open_outputs
+from traineta.monitor.command.outputs import is_pipe, open_outputs
 from traineta.monitor.command.plain_python import is_plain_python
 from traineta.monitor.command.signals import SignalRelay
-from traineta.monitor.node_role import ROLE, NodeRole
+from traineta.monitor.command.surroundings import Surroundings
+from traineta.monitor.node_role import NodeRole
 from traineta.portable.background import start_thread
 from traineta.portable.guard import Guard
 from traineta.views.footer import Footer
@@ -34,27 +33,23 @@ class Waiter:
         reserve_standard_descriptors()
         self._given_mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         self._given_child_handler = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        self._role = role
         self._guard = guard
         self._terminal = ControllingTerminal()
         self._leads_group = os.getpgrp() == os.getpid()
         # The rest of a pipeline is in our group, which keeps the terminal until the command asks.
         self._gives_terminal = not (is_pipe(1) or is_pipe(2))
-        self._mailbox: Mailbox | None = None
-        try:
-            self._mailbox = Mailbox(attaches, role.folder if role else None)
-        except OSError as error:
-            guard.absorb(error, "make a folder for the command to report to")
+        self._surroundings = Surroundings(role, attaches, guard)
+        self._mailbox = self._surroundings.mailbox
 
     def run(self, launch: Sequence[str], monitor: Callable[[ChildFeed], None]) -> int:
         """The command's exit status, which is negative for a signal."""
         try:
             return self._run(launch, monitor)
         finally:
-            self._clear_up()
+            self._surroundings.clear_up()
 
     def _run(self, launch: Sequence[str], monitor: Callable[[ChildFeed], None]) -> int:
-        environment = self._environment()
+        environment = self._surroundings.environment()
         outputs = self._open_outputs(launch, environment)
         began = time.time()
         child = self._start(launch, environment, outputs)
@@ -75,7 +70,7 @@ class Waiter:
                 monitor(feed)
             finally:
                 if feed.is_over.is_set():  # we may have been killed
-                    self._clear_up()
+                    self._surroundings.clear_up()
 
         monitor_process = MonitorProcess(feed, for_monitor, work, self._guard)
         for descriptor in for_monitor:
@@ -91,14 +86,6 @@ class Waiter:
         monitor_process.finish(ended_at, status)
         return status
 
-    def _environment(self) -> dict[str, str]:
-        environment = given_environment()
-        if self._mailbox:
-            environment |= self._mailbox.variables
-        if self._role:
-            environment[ROLE] = self._role.key
-        return environment
-
     def _open_outputs(self, launch: Sequence[str], environment: Mapping[str, str]) -> list[Output]:
         @functools.cache
         def hooks_tell_all() -> bool:
@@ -110,7 +97,7 @@ class Waiter:
     def _descriptors_of_monitor(self, outputs: list[Output]) -> set[int]:
         descriptors = {output.reader.descriptor for output in outputs if output.reader}
         if self._mailbox and self._mailbox.wire is not None:
-            descriptors.add(self._mailbox.wire)
+            descriptors.add(self._mailbox.wire.descriptor)
         return descriptors
 
     def _start(
@@ -122,7 +109,7 @@ class Waiter:
             child = os.fork()
         except OSError as error:
             self._guard.absorb(error, "start a process beside the command")
-            self._clear_up()
+            self._surroundings.clear_up()
             self._restore_signals()
             become(launch, given_environment())
         if child == 0:
@@ -151,9 +138,3 @@ class Waiter:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.signal(signal.SIGCHLD, self._given_child_handler)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._given_mask)
-
-    def _clear_up(self) -> None:
-        if self._mailbox:
-            self._mailbox.remove()
-        if self._role and self._role.leads:
-            shutil.rmtree(self._role.folder, ignore_errors=True)
