@@ -11,6 +11,7 @@ from traineta.loops.tree import Tree
 from traineta.portable.plan import Mode
 
 TICKS, PLACES, VALUES, LRS, TRAIN_LOSSES = range(5)
+SURE_TURNS = 20
 MOST_CHANGES = 3  # in an epoch; a bar's value that changes more often is a mean so far
 
 
@@ -56,10 +57,16 @@ def may_hold_checks(series: Series, course: Course, tree: Tree) -> bool:
     return not is_over and (series.rank != 1 or last_place <= course.start + 1)
 
 
-def checks_in(series: Series, mode: Mode | None, course: Course) -> Checks:
-    """A value that came before any training is no check, and nor is a mean that may yet change."""
+def checks_in(series: Series, mode: Mode | None, course: Course, is_sampled: bool) -> Checks:
+    """A value that came before any training is no check, and nor is a mean that may yet change.
+
+    Where the course `is_sampled`, it lags behind quick epochs, and their own values count them.
+    """
     places = _places(series, course, slice(None))
-    if _comes_before_its_line(series, course, places):
+    turns = course.done[-1] - course.start
+    if is_sampled and turns >= SURE_TURNS and abs(len(places) / turns - 1) < 0.1:
+        places = course.start + np.arange(1, len(places) + 1)
+    elif _comes_before_its_line(series, course, places):
         places = places + 1
     rows = np.array([series.ticks, places, series.values, series.lrs, series.train_losses])
     rows = rows[:, : len(places) - series.is_open]

@@ -1,5 +1,6 @@
 """Which series the stopper follows: that which explains what is said of the best."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from traineta.portable.plan import Mode
 
 SIGNS: dict[Mode, int] = {"min": 1, "max": -1}
 UNNAMED = 0.6  # a value that the script names itself is preferred, if it fits about as well
-CLUES_WEIGHED = 60  # of each kind, the first
+CLUES_WEIGHED = 30  # of each kind, the first
 
 
 class Choice(NamedTuple):
@@ -130,6 +131,7 @@ def _named_so(found: list[Series], wanted: str) -> list[Series]:
     return [series for series in found if series.name in fitting]
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_same(value: float, cited: Quote) -> bool:
     """Within the rounding of either, and as a share or in percent."""
     own = quote(repr(value))[1] if len(repr(value)) > 4 else 0.0

@@ -22,7 +22,7 @@ LEAST_AGE_S = 0.25  # of a training; a log that is printed at once is none
 LEAST_SILENT_FIT_S = 1.0  # bars with no loss that end sooner were over files, or the like
 LEAST_DONE = {"passes": 2, "bar": 5}  # by which a loop that shows no epochs looks like a training
 MOST_RECENT = 2000  # facts, among which a new fit may turn out to have begun
-PROMPT_POSITIONS = 1000  # later news waits its turn, as boosting prints thousands a second
+PROMPT_CHECKS = 100  # later news waits its turn, as boosting prints thousands a second
 
 
 class Loop:
@@ -106,7 +106,7 @@ class Loop:
         """Tells what has changed: a position within an epoch only now and then, or if all."""
         tree = self.tree
         tick, at = self._read_at
-        is_young = self.reading is None or len(self.reading.checks.values) < PROMPT_POSITIONS
+        is_young = self.reading is None or len(self.reading.checks.values) < PROMPT_CHECKS
         is_prompt = self.reading is None or (is_young and tree.news_at > tick)
         is_due = is_all or is_prompt or self.now - at >= interval_at(self.now) / 2
         if tree.tick == tick or not is_due:

@@ -21,6 +21,7 @@ from traineta.portable.patience import Patience
 from traineta.portable.plan import Plan
 
 EPOCHS_WITHOUT_VALUES = 2  # after which a stop rule has nothing to go on
+RECENT_GAPS = 8
 MOST_OF_AN_EPOCH = 0.85
 
 
@@ -63,7 +64,9 @@ def read(
         return None
     shown = [series for series in tree.shelf if may_hold_checks(series, course, tree)]
     choice = choose(tree.shelf, shown, bool(patience_in(tree.rule_settings, given)))
-    checks = checks_in(choice.series, choice.mode, course) if choice.series else Checks()
+    checks = Checks()
+    if choice.series:
+        checks = checks_in(choice.series, choice.mode, course, is_sampled=tree.loop is not None)
     course = course.through(checks.ticks, checks.places).without_idle_turns()
     own_eta_s = _own_eta(tree, roles, course)
     clock = clock_of(tree, roles, course, own_eta_s)
@@ -146,15 +149,12 @@ def _plan(tree: Tree, given: Overrides, course: Course, checks: Checks) -> Plan:
 
 def _gap(tree: Tree, course: Course, checks: Checks) -> float:
     """How much of the patience passes from one check that is seen to the next."""
-    if tree.loop:
-        rule = tree.loop.rule
-        is_a_span = rule and rule.is_a_span and len(checks.places)
-        return (
-            float(np.median(np.diff(checks.places[-9:], prepend=course.start)[-8:])) or 1
-            if is_a_span
-            else 1
-        )
-    if course.unit == "step" or course.source == "bar":
+    rule = tree.loop.rule if tree.loop else None
+    if rule and rule.is_a_span and len(checks.places):
+        gaps = np.diff(checks.places, prepend=course.start)[-RECENT_GAPS:]
+        # Steps are sampled, so a patience of five gaps must not come out as a little more.
+        return float(np.median(gaps)) * (1 + 0.02 * (course.unit == "step")) or 1
+    if tree.loop or course.unit == "step" or course.source == "bar":
         return 1
     return float(np.diff(np.floor(course.done[-1000:])).max(initial=1))
 

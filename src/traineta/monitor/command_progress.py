@@ -210,7 +210,8 @@ class CommandProgress(Source):
             work = self._loop.tree.work
             yield from self._script.take(at, news, None, state)
             if self._loop.tree.work != work:
-                yield from self._loop.flush(state)
+                if not self._loop.is_training:
+                    yield from self._loop.flush(state)
                 if self._loop.is_training and self._loop.is_told:
                     self._voices.note_training(teller, self._feed.age_s)
 

@@ -37,11 +37,13 @@ DEEPEST_STACK = 200
 MOST_FAULTS = 20  # the script runs on during a look, so some come by chance
 MOST_LINES = 5000
 # Their loops are no part of a training's structure, or have a hook of their own.
+_FRAMEWORKS = """
+    keras tf_keras lightning pytorch_lightning transformers xgboost lightgbm catboost ultralytics
+""".split()  # noqa: SIM905
 _LIBRARIES = """
-    traineta _traineta torch torchvision numpy scipy pandas sklearn joblib optuna tqdm rich keras
-    tf_keras tensorflow jax lightning pytorch_lightning lightning_fabric transformers datasets
-    accelerate xgboost lightgbm catboost ultralytics wandb mlflow matplotlib PIL IPython ipykernel
-    tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip setuptools conda gymnasium
+    traineta _traineta torch torchvision torchmetrics numpy scipy pandas sklearn joblib optuna tqdm
+    rich tensorflow jax lightning_fabric datasets accelerate wandb mlflow matplotlib PIL IPython
+    ipykernel tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip conda gymnasium
 """.split()  # noqa: SIM905
 _WITHIN_A_STEP = ("forward", "call", "__getitem__", "__iter__", "__next__", "collate_fn")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
@@ -112,9 +114,9 @@ class Looks:
             self._looking.release()
 
     def _tell(self, at: float) -> None:
-        frames = self._frames()
-        loops = self._loops(frames)
         is_fitting = self._is_fitting()
+        frames = self._frames(is_fitting)
+        loops = self._loops(frames)
         trains = is_fitting or any(map(_may_train, loops))
         was_told = bool(loops) and loops[0]["number"] == self._told_outermost
         if not (trains or was_told or any(loop["fits"] for loop in loops)):
@@ -129,7 +131,7 @@ class Looks:
             self._told_outermost = loops[0]["number"] if loops else None
             self._send({"at": at, **news})
 
-    def _frames(self) -> list[tuple[FrameType, Line]]:
+    def _frames(self, is_fitting: bool) -> list[tuple[FrameType, Line]]:
         """The script's own frames, the outermost first, and none of a library that is loading."""
         frames: list[FrameType] = []
         frame: FrameType | None = sys._current_frames().get(self._main_thread)
@@ -141,6 +143,8 @@ class Looks:
             self._is_traced |= is_a_tracer or frame.f_trace is not None
             if code.co_filename.startswith("<frozen importlib"):
                 frames = [inner for inner in frames if not _is_a_librarys(inner)]
+            elif is_fitting and _package_of(frame) in _FRAMEWORKS:
+                frames = []  # they are of its callbacks and its model
             elif _may_hold_loops(frame):
                 frames.append(frame)
             frame = frame.f_back
@@ -226,5 +230,9 @@ def _may_hold_loops(frame: FrameType) -> bool:
     is_standard = filename.startswith(_STANDARD_LIBRARY) and not _is_a_librarys(frame)
     if frame.f_code.co_name in _WITHIN_A_STEP:
         return False
+    return not is_standard and _package_of(frame) not in ("", *_LIBRARIES, *_FRAMEWORKS)
+
+
+def _package_of(frame: FrameType) -> str:
     module = frame.f_globals.get("__name__")
-    return not is_standard and type(module) is str and module.partition(".")[0] not in _LIBRARIES
+    return module.partition(".")[0] if type(module) is str else ""
