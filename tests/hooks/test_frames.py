@@ -196,7 +196,7 @@ def test_the_loops_around_a_fit_are_its_parts(run, loops, total):
     )
     parts = FramedParts()
     news = [event for stack in stacks for event in parts.see(0.0, stack, fit_among(stack))]
-    assert news[0].count == total
+    assert (news[0].count, parts.may_go_on) == (total or 1, total is None)
     assert sum(type(event).__name__ == "PartEnded" for event in news) == len(stacks) / 2 - 1
 
 
@@ -274,6 +274,17 @@ def test_none_of_the_scripts_code_is_called(run):
                     if config and config == epoch: break
     """)
     assert [loop.total for loop in stacks[-1].loops] == [1, 1, None]
+
+
+def test_a_function_that_calls_a_models_eval_is_read(run):
+    stacks = run("""
+        def fit(n, model):
+            for epoch in range(n):
+                look()
+                model and model.eval(vars(model))
+        fit(3, None)
+    """)
+    assert stacks[-1].loops[0].total == 3
 
 
 def test_no_object_is_kept_alive(run):

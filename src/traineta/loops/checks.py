@@ -65,7 +65,7 @@ def checks_in(series: Series, mode: Mode | None, course: Course, is_sampled: boo
     places = _places(series, course, slice(None))
     turns = course.done[-1] - course.start
     if is_sampled and turns >= SURE_TURNS and abs(len(places) / turns - 1) < 0.1:
-        places = course.start + np.arange(1, len(places) + 1)
+        places = course.start + np.arange(1, len(places) + 1, dtype=np.float64)
     elif _comes_before_its_line(series, course, places):
         places = places + 1
     rows = np.array([series.ticks, places, series.values, series.lrs, series.train_losses])

@@ -55,7 +55,7 @@ def of_steps(roles: Roles, tree: Tree, epochs_cap: float | None) -> Course:
     steps = roles.steps
     assert steps
     ticks, done = steps.trace.arrays()
-    stated = None if tree.loop and tree.loop.rule else tree.caps.get("steps")
+    stated = tree.loop.steps_cap if tree.loop and tree.loop.rule else tree.caps.get("steps")
     cap = steps.total or (stated if stated and steps.done <= stated else None)
     source = "bar" if steps.latest.noun == "bar" else "steps"
     none = np.empty(0)

@@ -96,6 +96,7 @@ class FitLoop:
     before: int  # turns that an earlier process has done
     rule: RuleSeen | None
     is_in_batches: bool  # else a value that comes now is at its epoch's end
+    steps_cap: int | None  # what its epochs come to, if its patience is in steps
 
 
 @dataclass(slots=True)

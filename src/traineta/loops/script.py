@@ -129,10 +129,11 @@ class ScriptProgress:
             within = stack.loops[stack.loops.index(fit) + 1 :]
             for facts in self._framed.facts_in(at, fit, within):
                 yield from self.loop.take(at, facts, state)
-        if (fit or stack.is_fitting) and (stack.later,) != self._foreseen:
-            self._foreseen = (stack.later,)
+        later = None if self._framed_parts.may_go_on else stack.later
+        if (fit or stack.is_fitting) and (later,) != self._foreseen:
+            self._foreseen = (later,)
             yield from self.loop.flush(state, is_all=True)
-            yield events.Foreseen(at, stack.later)
+            yield events.Foreseen(at, later)
 
     def _take_text(self, moments: Iterable[Moment], state: RunState) -> Iterator[events.Event]:
         for at, facts in moments:

@@ -47,6 +47,7 @@ class FramedFit:
         self._best: float | None = None
         self._is_in_batches = False
         self._epoch_steps = 0
+        self._steps_cap: int | None = None
         self._counts_steps = False  # they, and not the loop's own turns, reach their cap first
         self._began_at: dict[int, float] = {}  # the pass of its batches
 
@@ -88,7 +89,7 @@ class FramedFit:
 
     def _fit_loop(self) -> FitLoop:
         fit = self.latest
-        return FitLoop(fit.number, fit.place, fit.before, fit.rule, self._is_in_batches)
+        return FitLoop(fit.number, fit.place, fit.before, fit.rule, self._is_in_batches, self._steps_cap)
 
     def _checks(self, rule: RuleSeen, done: int) -> Iterator[Facts]:
         """A check for each turn that has ended, with the script's own value if it can be read."""
@@ -127,8 +128,10 @@ class FramedFit:
         if batches and is_trained:
             self._epoch_steps = self._epoch_steps or batches.total or 0
         if fit.rule and fit.rule.steps is not None:
-            most = (fit.total or 0) * self._epoch_steps
-            return Count("steps", "step", fit.rule.steps, most) if most else None
+            if fit.done and not self._epoch_steps:  # its batches have no length that can be read
+                self._epoch_steps = round(fit.rule.steps / fit.done)
+            self._steps_cap = (fit.total or 0) * self._epoch_steps or None
+            return Count("steps", "step", fit.rule.steps)
         if fit.cap is None:
             return None
         done, total = fit.cap
@@ -149,6 +152,7 @@ class FramedParts:
         self._counter: PartCounter | None = None
         self._numbers: set[int] = set()
         self._outermost = 0  # the number of its pass
+        self.may_go_on = False  # beyond its count, since a loop's length is not known
         self._depth = 0
         self._turned_at: dict[int, tuple[int, float]] = {}  # of each loop: its turn, and since when
 
@@ -191,6 +195,7 @@ class FramedParts:
             yield from self._counter.replan(at, count=count)
         self._depth = len(around)
         self._numbers = {loop.number for loop in around}
+        self.may_go_on = any(loop.total is None for loop in around)
         yield from self._counter.advance(began_at, done)
 
     def close(self, at: float) -> Iterator[events.OfParts]:
@@ -198,6 +203,7 @@ class FramedParts:
             yield from self._counter.close(at, "finished")
         self._counter = None
         self._depth = 0
+        self.may_go_on = False
 
 
 def _loops_of_parts(stack: StackSeen, fit: LoopSeen | None) -> list[LoopSeen]:
@@ -226,11 +232,12 @@ def _may_be_parts(loop: LoopSeen) -> bool:
     return loop.total > 1
 
 
-def _flattened(loops: list[LoopSeen]) -> tuple[int, int | None]:
-    """How many parts are done, and of how many."""
+def _flattened(loops: list[LoopSeen]) -> tuple[int, int]:
+    """How many parts are done, and of how many. A loop of unknown length ends with this turn."""
     done = 0
     count = 1
     for loop in loops:
-        done = done * (loop.total or 1) + loop.done
-        count *= loop.total or 0
-    return done, count if 0 < count < PARTS_TO_A_LOOP else None
+        total = loop.total or loop.done + 1
+        done = done * total + loop.done
+        count *= total
+    return done, min(count, PARTS_TO_A_LOOP - 1)

@@ -150,6 +150,9 @@ class Looks:
             frame = frame.f_back
         return [(frame, self._line(frame)) for frame in reversed(frames)]
 
+    def _scope(self, frame: FrameType, line: Line) -> Scope:
+        return Scope.of(frame, self._is_traced or line.uses_locals)
+
     def _line(self, frame: FrameType) -> Line:
         key = frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno or 0
         if key not in self._lines:
@@ -164,7 +167,7 @@ class Looks:
         self._passes = []
         loops = []
         for frame, line in frames:
-            scope = Scope.of(frame, self._is_traced) if line.sites else Scope({})
+            scope = self._scope(frame, line) if line.sites else Scope({})
             for site in line.sites:
                 identity, turns = earlier.pop(0) if earlier else (0, None)
                 turn_before = turns.turn if turns else None
@@ -190,7 +193,7 @@ class Looks:
                 continue
             site: Site | None = line.sites[0] if line.sites else None
             statements = trainings_after(line, site)
-            scope = Scope.of(frame, self._is_traced) if statements else Scope({})
+            scope = self._scope(frame, line) if statements else Scope({})
             counts = [_fits_in(statement, scope) for statement in statements]
             if None in counts:
                 return None

@@ -85,6 +85,7 @@ class Line:
         around = around[scopes[-1] :] if scopes else around
         is_its_source = around and getattr(around[0], "name", "<module>") == function
         self.around = around if is_its_source else []
+        self.uses_locals = bool(scopes) and _uses_locals(self.around[:1])
         self.later: dict[Site | None, list[Node]] = {}  # a cache of `trainings_after`
         self.sites = [
             _site_of(node, function, filename)
@@ -94,6 +95,19 @@ class Line:
 
 
 _sites: dict[int, Site] = {}
+_users_of_locals: dict[int, bool] = {}
+
+
+def _uses_locals(functions: list[Node]) -> bool:
+    """Whether a function calls what reads or writes its own `locals()`. `model.eval()` does not."""
+    for function in functions:
+        if id(function) not in _users_of_locals:
+            calls = [node for node in walk(function.body) if called(node)]
+            names = [(getattr(call.func, "id", None), bool(call.args)) for call in calls]
+            found = {("locals", False), ("vars", False), ("eval", True), ("exec", True)} & {*names}
+            _users_of_locals[id(function)] = bool(found)
+        return _users_of_locals[id(function)]
+    return False
 
 
 def _site_of(loop: Node, function: str, filename: str) -> Site:

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 _IS_A_FUNCTION = 0x01  # a flag of its code
 _COPIES_LOCALS = sys.version_info < (3, 13)
-_USES_LOCALS = {"locals", "vars", "eval", "exec"}
 # Where OmegaConf, W&B, ml_collections and home-made wrappers keep their settings.
 _INSIDES = ("_content", "_items", "_fields", "_config", "_cfg_dict", "_data", "data", "_modules")
 _SLOT = type(type.__dict__["__basicsize__"])
@@ -33,15 +32,15 @@ class Scope:
         self._frame = frame
 
     @classmethod
-    def of(cls, frame: FrameType, is_traced: bool) -> Scope:
+    def of(cls, frame: FrameType, is_shared: bool) -> Scope:
         """Before Python 3.13, reading a function's locals leaves a copy that keeps them alive.
 
-        So that is cleared, unless something else may use it: a debugger, or the script itself.
+        So that is cleared. Where it `is_shared`, with a debugger or the script, it is not made.
         """
         code = frame.f_code
         if not (code.co_flags & _IS_A_FUNCTION and _COPIES_LOCALS):
             return cls(frame.f_locals, frame)
-        if is_traced or _USES_LOCALS.intersection(code.co_names):
+        if is_shared:
             return cls({}, frame)
         copy = frame.f_locals
         names = copy.copy()
