@@ -89,7 +89,9 @@ class FramedFit:
 
     def _fit_loop(self) -> FitLoop:
         fit = self.latest
-        return FitLoop(fit.number, fit.place, fit.before, fit.rule, self._is_in_batches, self._steps_cap)
+        return FitLoop(
+            fit.number, fit.place, fit.before, fit.rule, self._is_in_batches, self._steps_cap
+        )
 
     def _checks(self, rule: RuleSeen, done: int) -> Iterator[Facts]:
         """A check for each turn that has ended, with the script's own value if it can be read."""

@@ -200,7 +200,9 @@ class Tree:
         for name in CAPS:
             if stated.get(name) and not (self.has_trained and self.caps.get(name)):
                 self.caps[name] = stated[name]
-        if remarks.outcome == "failed" or (remarks.outcome and (self.work > 1 or self.has_metrics or self.loop)):
+        if remarks.outcome == "failed" or (
+            remarks.outcome and (self.work > 1 or self.has_metrics or self.loop)
+        ):
             self.end("failed" if self.ending == "failed" else remarks.outcome)
 
     def end(self, outcome: Outcome) -> None:

@@ -96,11 +96,13 @@ class PhaseTimes:
             self.began_at += work_s
             return
         is_split = beside is not None and work < interval / 2 and seconds >= work_s
+        is_a_burst = seconds < min(work_s / 10, BURST_S)
         if is_split:
             self.began_at += work_s
-        elif batch and seconds < min(work_s / 10, BURST_S):
-            # Lines that come at once, from a buffer, share the time before them.
-            self.durations = self.durations | {Phase.BATCH: batch.widened(work)}
+        elif batch and batch.counts and (is_a_burst or (beside and work < interval / 2)):
+            # Lines from a buffer, and a quick end of an epoch, share the time before them.
+            self.durations = self.durations | {Phase.BATCH: batch.widened(work, seconds)}
+            self.began_at = event.at
         elif work > 0:
             self._close(Phase.BATCH, work, event.at)
         if beside and (is_split or beside in self.durations):

@@ -316,9 +316,11 @@ class RunState:
         unit = self.unit
         values = self.checks.values
         is_whole = len(values) >= max(self.progress.checks, LEAST_CHECKS)
+        # One printed number may have been a setting.
+        least_done = self.plan.start_step + 1 if self.plan.read_from == "epochs" else 0
         part.run = RunTrace(
             ended_at=self.time_use.worked_at if self.fit_ended_at is None else self.fit_ended_at,
-            has_worked=bool(values or (unit.done and self.plan.read_from != "bar")),
+            has_worked=bool(values or (unit.done > least_done and self.plan.read_from != "bar")),
             is_short=unit.cap is None or unit.done < unit.cap - 1,
             rule=rule,
             prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,

@@ -1,6 +1,6 @@
 """A bounded record of how long some kind of work has taken."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 MOST_DURATIONS = 256
 SHORTEST_DURATION_S = 0.2
@@ -25,11 +25,10 @@ class Durations:
             return self.warm_up or 0.0
         return sum(self.seconds[-RECENT_DURATIONS:]) / sum(self.counts[-RECENT_DURATIONS:])
 
-    def widened(self, count: float) -> "Durations":
-        """The record, in whose last duration so many more units were done."""
-        if not self.counts:
-            return self
-        return replace(self, counts=(*self.counts[:-1], self.counts[-1] + count))
+    def widened(self, count: float, seconds: float) -> "Durations":
+        """The record, with more work and time in its last duration."""
+        counts = (*self.counts[:-1], self.counts[-1] + count)
+        return Durations(self.warm_up, counts, (*self.seconds[:-1], self.seconds[-1] + seconds))
 
     def plus(self, count: float, seconds: float) -> "Durations":
         """The record with one more duration. It joins the last, if that one is very short."""
