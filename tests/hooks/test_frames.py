@@ -276,6 +276,17 @@ def test_none_of_the_scripts_code_is_called(run):
     assert [loop.total for loop in stacks[-1].loops] == [1, 1, None]
 
 
+@pytest.mark.parametrize(("first", "total"), [("pass", 9), ("Adam()", 4)])
+def test_epochs_within_iterations_are_a_fit_only_with_a_new_optimiser(run, first, total):
+    stacks = run(f"""
+        Adam = list
+        for iteration in range(9):
+            {first}
+            for epoch in range(4): look()
+    """)
+    assert fit_among(stacks[0]).total == total
+
+
 def test_a_function_that_calls_a_models_eval_is_read(run):
     stacks = run("""
         def fit(n, model):

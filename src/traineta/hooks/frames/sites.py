@@ -29,6 +29,7 @@ _STEPS = {"step", "steps", "iter", "iters", "iteration", "iterations", "it", "up
 _PARTS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config", "dataset", "itr")
 COUNTED_PARTS = 6  # of those, the first may name a header; "config.n" does not
 _LEARNING = {"loss", "backward", "optimizer", "optim", "replay"}
+_OPTIMISERS = {"adam", "adamw", "sgd", "rmsprop", "adagrad", "optimizer", "build", "create"}
 _OF_A_BUDGET = {"timesteps", "global"}
 _TRAINING = {"train", "learn"}  # in the name of what is called
 _HELD_OUT = {"val", "vali", "valid", "validate", "validation", "dev", "test", "testing", "predict"}
@@ -57,6 +58,13 @@ class Site:
         self.changing |= {path_of(cap.counter) for cap in self.exits.caps}
         self.fits = "split" in header or bool({"fit", "train"} & calls)
         self.noun = noun_of(own, header) or ("step" if "backward" in calls else None)
+        if self.noun in ("step", "round") and _holds_epochs(loop) and not _OPTIMISERS & calls:
+            self.noun = "epoch"  # as in PPO, each turn has a few epochs of the same model
+
+
+def _holds_epochs(loop: Node) -> bool:
+    inner = (node for node in walk(loop.body) if isinstance(node, _ast.For))
+    return any(noun_of(words_in([one.target]), words_in([one.iter])) == "epoch" for one in inner)
 
 
 def noun_of(own: set[str], header: set[str]) -> str | None:
