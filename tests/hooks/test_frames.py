@@ -287,6 +287,16 @@ def test_epochs_within_iterations_are_a_fit_only_with_a_new_optimiser(run, first
     assert fit_among(stacks[0]).total == total
 
 
+def test_loops_over_a_data_sets_splits_are_no_parts(run):
+    stacks = run("""
+        for stage in "ab":
+            for split in ["train", "test"]:
+                for name in [f"{split}.jsonl", "x"]: look()
+    """)
+    parts = FramedParts()
+    assert [event for stack in stacks for event in parts.see(0.0, stack, None)] == []
+
+
 def test_a_function_that_calls_a_models_eval_is_read(run):
     stacks = run("""
         def fit(n, model):

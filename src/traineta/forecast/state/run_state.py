@@ -295,8 +295,10 @@ class RunState:
 
     def _enter_part(self, began: events.FitBegan) -> None:
         """Places a fit in its part of the job, if the fit is new or its part has no run yet."""
-        part_lacks_a_run = self.job.running and not self.job.run_part
-        if not (began.is_new or (began.plan.read_from and part_lacks_a_run)):
+        part = self.job.run_part
+        part_lacks_a_run = self.job.running and not part
+        has_no_part = not self.job.running and part is not None and part.ended_at is not None
+        if not (began.is_new or (began.plan.read_from and (part_lacks_a_run or has_no_part))):
             return
         self._trace_run()
         if self.plan.read_from and began.plan.read_from != self.plan.read_from:

@@ -56,7 +56,8 @@ class Site:
         self.targets = names_in(loop.target) if isinstance(loop, _ast.For) else []
         self.changing = {*self.body.assignments, *map(path_of, self.targets)} - {None}
         self.changing |= {path_of(cap.counter) for cap in self.exits.caps}
-        self.fits = "split" in header or bool({"fit", "train"} & calls)
+        is_of_splits = "split" in map(called, walk([getattr(loop, "iter", None) or loop.test]))
+        self.fits = is_of_splits or bool({"fit", "train"} & calls)
         self.noun = noun_of(own, header) or ("step" if "backward" in calls else None)
         if self.noun in ("step", "round") and _holds_epochs(loop) and not _OPTIMISERS & calls:
             self.noun = "epoch"  # as in PPO, each turn has a few epochs of the same model
