@@ -58,10 +58,10 @@ class Forecast:
         """The forecast for JSON. A distribution becomes `estimate`, `low` and `high`."""
         finish = self.finish
         return {
-            "made_at": self.made_at.isoformat(timespec="seconds"),
+            "made_at": _to_the_second(self.made_at),
             "stop": summary(self.stop) if self.stop else None,
             "remaining": summary(self.remaining) if self.remaining else None,
-            "finish": finish.isoformat(timespec="seconds") if finish else None,
+            "finish": _to_the_second(finish) if finish else None,
             "fraction": self.fraction,
             "cost": self.cost,
             "speed": self.speed,
@@ -91,3 +91,8 @@ def later(moment: datetime, seconds: float) -> datetime:
     longest_s = LONGEST.total_seconds()
     bounded_s = min(max(seconds, -longest_s), longest_s)
     return (moment + timedelta(seconds=bounded_s)).astimezone()
+
+
+def _to_the_second(moment: datetime) -> str:
+    """The nearest second, so that `made_at` plus the time left is not early on average."""
+    return later(moment, 0.5).isoformat(timespec="seconds")
