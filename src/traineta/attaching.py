@@ -89,6 +89,7 @@ class InProcess(Listener):
             return TrackedRun(plan, self._options, Guard(defers=True), leads)
         if not self._job_goes_on:
             self._end()
+        self._looks.look_before(now())  # the loops around the fit come before it
         return ReportedRun(plan, guard, self if leads else None)
 
     def send(self, event: events.Event) -> None:

@@ -123,7 +123,7 @@ def test_the_default_of_a_scripts_own_flag_is_its_cap(script):
 
 @pytest.mark.timed
 def test_a_job_that_does_not_state_its_epochs_is_run_only_once(script):
-    script("for epoch in range(99):\n    work()\n    print('epoch', epoch, 'loss', 1)")
+    script("for epoch in range(abs(99)):\n    work()\n    print('epoch', epoch, 'loss', 1)")
     Path("train.py").write_text(Path("train.py").read_text().replace(", default=12", ""))
     assert "pass --epochs" in refusal("estimate", "--yes", *JOB)
     assert answer("estimate", "--epochs", 99, *JOB)["seconds"]["estimate"] == pytest.approx(

@@ -414,13 +414,14 @@ def test_in_a_notebook_each_fit_has_one_output_that_is_named_for_the_notebook(mo
     loop = f"""import time
 for epoch, value in enumerate({VALUES[:6]}, 1):
     time.sleep(0.1); print(f"Epoch {{epoch}}/6 val_loss {{value}}")"""
-    fits = "for rounds in 20, 30: xgboost.XGBRegressor(n_estimators=rounds).fit(x, y)"
+    fits = "_ = [xgboost.XGBRegressor(n_estimators=rounds).fit(x, y) for rounds in (20, 30)]"
     cells = [
         DATA + "import xgboost",
         "%load_ext traineta",
         fits,
         loop,
         loop + "\n    assert epoch < 4",
+        "for rounds in 20, 30: xgboost.XGBRegressor(n_estimators=rounds).fit(x, y)",
     ]
     book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(it) for it in cells])
     nbclient.NotebookClient(book, timeout=120, allow_errors=True).execute()
@@ -428,7 +429,8 @@ for epoch, value in enumerate({VALUES[:6]}, 1):
         [it.data["text/plain"] for it in cell.outputs if it.output_type == "display_data"]
         for cell in book.cells
     ]
-    assert [len(it) for it in shown] == [0, 0, 2, 1, 1]
+    assert [len(it) for it in shown] == [0, 0, 2, 1, 1, 1]
+    assert "2 of 2 fits done" in shown[5][0]
     assert all("/study: finished" in text for text in shown[2] + shown[3])
     assert "at round 30 of 30" in shown[2][1]
     assert "failed (AssertionError)" in shown[4][0]

@@ -189,7 +189,7 @@ def test_the_scripts_modules_that_are_named_like_the_librarys_stay_its_own():
         parser.parse_args()
         print("parsed")
         import json, queue
-        for epoch in range(1, 4): time.sleep(0.1); print(f"Epoch {epoch} val_loss {1 / epoch}")
+        for epoch in range(1, abs(4)): time.sleep(0.1); print(f"Epoch {epoch} val_loss {1 / epoch}")
     """)
     assert watched(journal_paths()[0])["max_checks"] == 7
 

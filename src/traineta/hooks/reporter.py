@@ -47,6 +47,8 @@ class Reporter(Listener):
     def open_run(self, plan: Plan, guard: Guard, leads: bool) -> ReportedRun:
         from .reported_run import ReportedRun
 
+        if self._wire and self._wire.before_line:  # the loops around the fit come before it
+            self._wire.before_line(now())
         is_speaker = leads and is_rank_zero()
         return ReportedRun(plan, guard, self if is_speaker else None)
 

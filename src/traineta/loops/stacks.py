@@ -79,7 +79,10 @@ class FramedFit:
             )
         elif fit.total and (has_no_exit or fit.done + 1 == fit.total) and fit.done >= fit.total / 2:
             yield Facts(counts=[self._count(fit.total)], is_running=True, loop=self._fit_loop())
-        yield Facts(remarks=Remarks(outcome="finished", is_early_stop=True))
+        was_left = has_no_exit and fit.done < (fit.total or 0) / 2  # by an exception or an exit
+        yield Facts(
+            remarks=Remarks(outcome="failed" if was_left else "finished", is_early_stop=True)
+        )
 
     def _count(self, done: int) -> Count:
         fit = self.latest
