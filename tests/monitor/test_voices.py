@@ -90,7 +90,8 @@ def test_a_shells_word_of_each_fold_is_heard_among_the_echoes(place):
     path = run(["sh", "-c", script], place)
     state, _ = stops_by_check(path)
     checks = [event for event in journal.read(path)[1] if isinstance(event, events.Checked)]
-    assert (state.job.begun, state.fits) == (3, 3)
+    (group,) = state.job.groups  # the first training may end before the monitor has begun to look
+    assert (group.done_before + len(group.parts), state.fits) == (3, 3)
     assert [check.value for check in checks] == 3 * VALUES
 
 

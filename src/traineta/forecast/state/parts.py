@@ -146,7 +146,9 @@ def _gives_way(outer: Group, loop: events.PartsPlanned) -> bool:
         return False
     if loop.told_by in _PRINTED:
         return loop.at <= outer.loop.at and loop.unit == "trial" and len(outer.parts) > 1
-    is_same_loop = (loop.unit == outer.label or loop.told_by == "shell") and len(outer.parts) < 2
+    if loop.told_by == "shell" and loop.count == outer.loop.count:
+        return True
+    is_same_loop = loop.unit == outer.label and len(outer.parts) < 2
     return outer.loop.count is None or is_same_loop
 
 
