@@ -20,6 +20,7 @@ epochs = int(sys.argv[2])
 for epoch in range(1, epochs + 1):
     time.sleep(0.4)
     print(f"Epoch {epoch}/{epochs} val_loss {1 / epoch:.3f}", flush=True)
+    if time.time() < 0: break  # so that its flags, and not its loop, tell of its stop rule
 """
 OTHER_WORK = """
 import time

@@ -11,6 +11,7 @@ from traineta.portable.part_counter import PARTS_TO_A_LOOP, PartCounter, new_num
 from traineta.portable.plan import Mode
 
 MOST_UNSEEN = 200  # checks that may pass between two looks
+UNSEEN_TURN_S = 0.05  # a part that is shorter may pass between two looks
 _OF_WORK = ("epoch", "round", "step")
 _UNITS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config")
 _MODES: dict[str | None, Mode] = {"min": "min", "max": "max"}
@@ -159,6 +160,8 @@ class FramedParts:
         self._outermost = 0  # the number of its pass
         self.may_go_on = False  # beyond its count, since a loop's length is not known
         self._depth = 0
+        self._opened_at = 0.0
+        self._seen = (0.0, 0)  # when the latest turn began, and how many were done
         self._turned_at: dict[int, tuple[int, float]] = {}  # of each loop: its turn, and since when
 
     @property
@@ -171,14 +174,15 @@ class FramedParts:
 
     def see(self, at: float, stack: StackSeen, fit: LoopSeen | None) -> Iterator[events.OfParts]:
         loops = stack.loops
+        if self._counter and not any(loop.number == self._outermost for loop in loops):
+            yield from self._last_turns(at, self._counter)
+            yield from self.close(at)
         self._turned_at = {
             loop.number: seen
             if (seen := self._turned_at.get(loop.number)) and seen[0] == loop.done
             else (loop.done, at)
             for loop in loops
         }
-        if self._counter and not any(loop.number == self._outermost for loop in loops):
-            yield from self.close(at)
         around = _loops_of_parts(stack, fit)
         if self._counter and len(around) < self._depth:
             around = [loop for loop in loops if _may_be_parts(loop)][: self._depth]
@@ -195,13 +199,25 @@ class FramedParts:
             )
             self._counter = PartCounter(plan)
             self._outermost = around[0].number
+            self._opened_at = began_at
             yield from self._counter.start()
         elif count != self._counter.plan.count:
             yield from self._counter.replan(at, count=count)
         self._depth = len(around)
         self._numbers = {loop.number for loop in around}
         self.may_go_on = any(loop.total is None for loop in around)
+        self._seen = (began_at, done)
         yield from self._counter.advance(began_at, done)
+
+    def _last_turns(self, at: float, counter: PartCounter) -> Iterator[events.OfParts]:
+        """The turns that were left, if at their pace they fitted between two looks."""
+        plan = counter.plan
+        began_at, done = self._seen
+        if plan.count is None or done <= plan.done_before:
+            return
+        turn_s = (began_at - self._opened_at) / (done - plan.done_before)
+        if turn_s < UNSEEN_TURN_S and (plan.count - done) * turn_s < 2 * (at - began_at):
+            yield from counter.advance(at, plan.count - 1)
 
     def close(self, at: float) -> Iterator[events.OfParts]:
         if self._counter:
