@@ -3,7 +3,8 @@ OLDEST_PYTHON ?= python3.10
 BIN := .venv/bin
 OLDEST := .venv/oldest
 VERSIONS := .venv/versions
-WINDOWS := .venv/windows
+# Two folders down, or that Python would take .venv/pyvenv.cfg for its own.
+WINDOWS := .venv/wine/windows
 # Many tests sleep, so there are more workers than cores.
 PYTEST := -m pytest -q --dist loadfile --numprocesses
 

@@ -82,7 +82,9 @@ class TqdmBars:
             label = arguments[1] if len(arguments) > 1 else keywords.get("desc")
             self._dropped[id(bar)] = (str(label or ""), str(keywords.get("unit")))
             if len(self._dropped) > _MOST_DISABLED:
-                del self._dropped[next(iter(self._dropped))]
+                # The oldest may be that of the epochs, around a flood of others.
+                unused = (key for key in self._dropped if key not in self._by_id)
+                del self._dropped[next(unused, next(iter(self._dropped)))]
         if bar.iterable is None:
             self.open_pass(bar)
 

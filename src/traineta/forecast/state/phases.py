@@ -103,7 +103,7 @@ class PhaseTimes:
             # Lines from a buffer, and a quick end of an epoch, share the time before them.
             self.durations = self.durations | {Phase.BATCH: batch.widened(work, seconds)}
             self.began_at = event.at
-        elif work > 0:
+        elif work > 0 and seconds != 0:  # lines that were read at once show no pace
             self._close(Phase.BATCH, work, event.at)
         if beside and (is_split or beside in self.durations):
             self._close(beside, 1, event.at)
