@@ -6,6 +6,7 @@ import pytest
 from traineta.forecast import methods
 from traineta.forecast.engine import Engine
 from traineta.forecast.state import events
+from traineta.forecast.state.phases import Phase
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.timing.contention import Load
 from traineta.forecast.timing.shifts import next_shift
@@ -96,3 +97,10 @@ def test_reads_that_have_ended_between_two_samples_are_no_new_bandwidth():
     for at in (14.5, 15.0):
         timeline.sample(at, 1.3e8, 0, 0, 0)
     assert next_shift(timeline, None) is None
+
+
+def test_lines_that_are_read_at_once_give_no_pace_of_nothing():
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(EPOCHS, read_from="epochs")))
+    for at, done in [(0.0, 0), (2.0, 1), (2.0, 2)]:
+        state.apply(events.Reached(at, done))
+    assert state.phases.durations[Phase.BATCH].recent_s == pytest.approx(2.0)
