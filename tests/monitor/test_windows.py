@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import tiers
-from rig import journal_paths, recorded_events, recorded_values, wait_for
+from rig import journal_paths, recorded_events, recorded_values, stops_by_check, wait_for
 
 import traineta
 
@@ -265,7 +265,8 @@ def test_many_processes_are_heard_and_their_text_is_not_stored(windows, home):
     )
     done = windows.run("--", "python", "train.py")
     assert done.returncode == 0, done.stderr
-    assert recorded_values() == [round(1 / epoch, 3) for epoch in range(1, 13)]
+    state, _ = stops_by_check(journal_paths()[0])
+    assert state.checks.values == [round(1 / epoch, 3) for epoch in range(1, 13)]
     assert not any(b"hunter2" in path.read_bytes() for path in home.rglob("*") if path.is_file())
 
 
