@@ -1,7 +1,7 @@
 """Trains a small network on handwritten digits from three seeds, with early stopping.
 
 It knows nothing of traineta, and announces neither its seeds, its cap nor its patience.
-It takes about a minute. `make demo` runs it under `traineta run`.
+It takes up to a minute. `make demo` runs it under `traineta run`.
 """
 
 import numpy as np

@@ -59,10 +59,10 @@ def _with_a_training(tmp_path, monkeypatch):
     Path("train.py").write_text(TRAINING)
 
 
-def run(command, place):
+def run(command, place, *options):
     with Path("output").open("a") as file:
         output = {"file": file, "pipe": subprocess.PIPE, "nowhere": subprocess.DEVNULL}[place]
-        command = [*TRAINETA, "run", "--", *command]
+        command = [*TRAINETA, "run", *options, "--", *command]
         subprocess.run(command, stdout=output, stderr=subprocess.STDOUT, check=True)
     return journal_paths()[-1]
 
@@ -84,13 +84,16 @@ def test_output_that_is_thrown_away_is_still_read(name):
     assert stops_by_check(run(COMMANDS[name], "nowhere"))[0].checks.values == VALUES
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("place", ["file", "pipe"])
 def test_a_shells_word_of_each_fold_is_heard_among_the_echoes(place):
-    script = f'for fold in 1 2 3; do echo "Fold $fold/3"; {PYTHON} train.py; done'
-    path = run(["sh", "-c", script], place)
+    # A busy machine takes as long to start the monitor as one of these trainings lasts.
+    script = "until [ -e rows.jsonl ]; do sleep 0.1; done; "
+    script += f'for fold in 1 2 3; do echo "Fold $fold/3"; {PYTHON} train.py; done'
+    path = run(["sh", "-c", script], place, "--json-file", "rows.jsonl")
     state, _ = stops_by_check(path)
     checks = [event for event in journal.read(path)[1] if isinstance(event, events.Checked)]
-    (group,) = state.job.groups  # the first training may end before the monitor has begun to look
+    (group,) = state.job.groups  # one training may pass between two looks, and is then done before
     assert (group.done_before + len(group.parts), state.fits) == (3, 3)
     assert [check.value for check in checks] == 3 * VALUES
 
