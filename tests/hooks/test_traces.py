@@ -266,6 +266,7 @@ def test_thousands_of_splits_are_counted_and_forecast_from_few_reports():
 
 
 @pytest.mark.framework
+@pytest.mark.timed
 def test_tiny_fits_are_counted_and_a_long_one_after_them_is_followed():
     code = """
         import time, lightgbm, numpy

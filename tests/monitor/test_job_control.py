@@ -206,6 +206,7 @@ def test_a_resize_is_seen(shell, way):
     shell.expect("width 77")
 
 
+@pytest.mark.timed  # a print may meet the pipe that Ctrl-C has just broken, as it may bare
 @pytest.mark.parametrize("command", [*WAYS.values(), f"{PYTHON} | cat"], ids=[*WAYS, "a pipeline"])
 def test_ctrl_z_stops_it_and_frees_the_screen_until_it_is_back(shell, command):
     shell.run(TRAINS, command)

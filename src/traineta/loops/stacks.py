@@ -12,6 +12,7 @@ from traineta.portable.plan import Mode
 
 MOST_UNSEEN = 200  # checks that may pass between two looks
 UNSEEN_TURN_S = 0.05  # a part that is shorter may pass between two looks
+MOST_SPEED_UP = 10  # of such short parts, whose pace swings with the load
 _OF_WORK = ("epoch", "round", "step")
 _UNITS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config")
 _MODES: dict[str | None, Mode] = {"min": "min", "max": "max"}
@@ -216,7 +217,8 @@ class FramedParts:
         if plan.count is None or done <= plan.done_before:
             return
         turn_s = (began_at - self._opened_at) / (done - plan.done_before)
-        if turn_s < UNSEEN_TURN_S and (plan.count - done) * turn_s < 2 * (at - began_at):
+        least_s = (plan.count - done) * turn_s / MOST_SPEED_UP
+        if turn_s < UNSEEN_TURN_S and least_s < at - began_at:
             yield from counter.advance(at, plan.count - 1)
 
     def close(self, at: float) -> Iterator[events.OfParts]:
