@@ -267,19 +267,25 @@ def test_thousands_of_splits_are_counted_and_forecast_from_few_reports():
 
 @pytest.mark.framework
 @pytest.mark.timed
-def test_tiny_fits_are_counted_and_a_long_one_after_them_is_followed():
-    code = """
+@pytest.mark.parametrize(
+    ("loop", "slack"),
+    [("list(map(fit, [2] * {}))", 0), ("for _ in range({}): fit(2)", 20)],
+    ids=["counted by the hook", "sampled from frames"],
+)
+def test_tiny_fits_are_counted_and_a_long_one_after_them_is_followed(loop, slack):
+    code = f"""
         import time, lightgbm, numpy
-        data = lightgbm.Dataset(numpy.eye(4), numpy.arange(4.0), params={"verbose": -1})
+        data = lightgbm.Dataset(numpy.eye(4), numpy.arange(4.0), params=dict(verbose=-1))
         def fit(rounds, seconds=0):
-            settings = {"verbose": -1, "num_threads": 1}
+            settings = dict(verbose=-1, num_threads=1)
             lightgbm.train(settings, data, rounds, callbacks=[lambda _: time.sleep(seconds)])
-        for _ in range(1500): fit(2)
+        {loop.format(1500)}
         fit(7, 0.05)
-        for _ in range(499): fit(2)
+        {loop.format(499)}
     """
     assert reports_of(code, "--parts", 2000) < 2500
-    assert answer("ls")["runs"][0]["parts"] == {"done": 2000, "total": 2000}
+    parts = answer("ls")["runs"][0]["parts"]
+    assert parts == pytest.approx({"done": 2000, "total": 2000}, abs=slack)
     plans = [event.plan for event in recorded_events() if isinstance(event, events.FitBegan)]
     assert 7 in [plan.max_epochs for plan in plans]
 
