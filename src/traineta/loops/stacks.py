@@ -161,8 +161,6 @@ class FramedParts:
         self._outermost = 0  # the number of its pass
         self.may_go_on = False  # beyond its count, since a loop's length is not known
         self._depth = 0
-        self._opened_at = 0.0
-        self._seen = (0.0, 0)  # when the latest turn began, and how many were done
         self._turned_at: dict[int, tuple[int, float]] = {}  # of each loop: its turn, and since when
 
     @property
@@ -176,7 +174,7 @@ class FramedParts:
     def see(self, at: float, stack: StackSeen, fit: LoopSeen | None) -> Iterator[events.OfParts]:
         loops = stack.loops
         if self._counter and not any(loop.number == self._outermost for loop in loops):
-            yield from self._last_turns(at, self._counter)
+            yield from _last_turns(self._counter, at)
             yield from self.close(at)
         self._turned_at = {
             loop.number: seen
@@ -200,26 +198,13 @@ class FramedParts:
             )
             self._counter = PartCounter(plan)
             self._outermost = around[0].number
-            self._opened_at = began_at
             yield from self._counter.start()
         elif count != self._counter.plan.count:
             yield from self._counter.replan(at, count=count)
         self._depth = len(around)
         self._numbers = {loop.number for loop in around}
         self.may_go_on = any(loop.total is None for loop in around)
-        self._seen = (began_at, done)
         yield from self._counter.advance(began_at, done)
-
-    def _last_turns(self, at: float, counter: PartCounter) -> Iterator[events.OfParts]:
-        """The turns that were left, if at their pace they fitted between two looks."""
-        plan = counter.plan
-        began_at, done = self._seen
-        if plan.count is None or done <= plan.done_before:
-            return
-        turn_s = (began_at - self._opened_at) / (done - plan.done_before)
-        least_s = (plan.count - done) * turn_s / MOST_SPEED_UP
-        if turn_s < UNSEEN_TURN_S and least_s < at - began_at:
-            yield from counter.advance(at, plan.count - 1)
 
     def close(self, at: float) -> Iterator[events.OfParts]:
         if self._counter:
@@ -227,6 +212,18 @@ class FramedParts:
         self._counter = None
         self._depth = 0
         self.may_go_on = False
+
+
+def _last_turns(counter: PartCounter, at: float) -> Iterator[events.OfParts]:
+    """The turns that a loop had left, if at their pace they fitted between two looks."""
+    plan = counter.plan
+    seen = counter.ended - plan.done_before
+    if plan.count is None or not seen:
+        return
+    turn_s = (counter.last_at - plan.at) / seen
+    least_s = (plan.count - counter.ended) * turn_s / MOST_SPEED_UP
+    if turn_s < UNSEEN_TURN_S and least_s < at - counter.last_at:
+        yield from counter.advance(at, plan.count - 1)
 
 
 def _loops_of_parts(stack: StackSeen, fit: LoopSeen | None) -> list[LoopSeen]:
