@@ -45,6 +45,7 @@ _LIBRARIES = """
     rich tensorflow jax lightning_fabric datasets accelerate wandb mlflow matplotlib PIL IPython
     ipykernel tornado traitlets _pytest pluggy click fire absl omegaconf yaml pip conda gymnasium
 """.split()  # noqa: SIM905
+_PASSED_OVER = frozenset(("", *_LIBRARIES, *_FRAMEWORKS))
 _WITHIN_A_STEP = ("forward", "call", "__getitem__", "__iter__", "__next__", "collate_fn")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
@@ -233,7 +234,7 @@ def _may_hold_loops(frame: FrameType) -> bool:
     is_standard = filename.startswith(_STANDARD_LIBRARY) and not _is_a_librarys(frame)
     if frame.f_code.co_name in _WITHIN_A_STEP:
         return False
-    return not is_standard and _package_of(frame) not in ("", *_LIBRARIES, *_FRAMEWORKS)
+    return not is_standard and _package_of(frame) not in _PASSED_OVER
 
 
 def _package_of(frame: FrameType) -> str:
