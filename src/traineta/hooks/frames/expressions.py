@@ -149,7 +149,12 @@ def _of_items(node: Node, scope: Scope) -> list[Any]:
 
 
 def _of_a_key(node: Node, scope: Scope) -> Any:
-    return entry(value_of(node.value, scope), plain(value_of(node.slice, scope)))
+    owner = value_of(node.value, scope)
+    key = node.slice
+    if isinstance(key, _ast.Slice) and type(owner) in (list, tuple, range):
+        bounds = (key.lower, key.upper, key.step)
+        return owner[slice(*(bound and plain(value_of(bound, scope)) for bound in bounds))]
+    return entry(owner, plain(value_of(key, scope)))
 
 
 _READERS: dict[type, Any] = {

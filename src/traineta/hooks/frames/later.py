@@ -20,7 +20,9 @@ _OF_A_PLOT = {"plot", "plt", "append", "writerow"}
 def trainings_after(line: Line, site: Site | None) -> list[Node]:
     """The statements of the line's function that train: after a loop of it, or after the line."""
     if site not in line.later:
-        around = line.around[: line.around.index(site.loop) + 1 if site else None]
+        around = line.around
+        if site and site.loop in around:  # as a comprehension is not
+            around = around[: around.index(site.loop) + 1]
         following = (one for pair in zip(around, around[1:]) for one in _following(*pair))
         # To call again what the training runs in is to train again.
         present = around[-1] if around and site is None else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _ast
 
 from .bodies import Body
+from .comprehensions import loops_at
 from .exits import Exits
 from .syntax import (
     FUNCTIONS,
@@ -90,17 +91,20 @@ class Line:
     def __init__(self, filename: str, function: str, number: int) -> None:
         self.tree = tree_of(filename)
         around = statements_around(self.tree, number) if self.tree else []
+        statement = around[-1] if around else None
         scopes = [depth for depth, node in enumerate(around) if isinstance(node, FUNCTIONS)]
         around = around[scopes[-1] :] if scopes else around
         is_its_source = around and getattr(around[0], "name", "<module>") == function
         self.around = around if is_its_source else []
         self.uses_locals = bool(scopes) and _uses_locals(self.around[:1])
         self.later: dict[Site | None, list[Node]] = {}  # a cache of `trainings_after`
-        self.sites = [
-            _site_of(node, function, filename)
+        loops = [
+            node
             for node in self.around
             if isinstance(node, LOOPS) and number <= (node.body[-1].end_lineno or 0)
         ]
+        loops += loops_at(statement, number, None if is_its_source else function)
+        self.sites = [_site_of(loop, function, filename) for loop in loops]
 
 
 _sites: dict[int, Site] = {}

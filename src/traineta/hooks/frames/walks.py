@@ -6,7 +6,7 @@ import _ast
 
 from . import loaders
 from .expressions import length_of, number_of, plain, truth_of, value_of
-from .syntax import called, walk
+from .syntax import called, walk, words_in, words_of
 from .variables import Scope, UnreadableError, attribute, is_a, package_of
 
 TYPE_CHECKING = False
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 MOST_ITEMS = 1000
 _WRAPPERS = ("tqdm", "tqdm_notebook", "track", "progress_bar", "list", "tuple", "iter")
+_COUNTS_OF_FOLDS = {"folds", "fold", "nfolds", "nfold", "kfold", "kfolds", "splits", "k"}
+_OF_A_PLACE = {"id", "idx", "index", "i", "size", "seed"}
+_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())), type(iter(range(0))))
 
 
 class Walk:
@@ -56,19 +59,36 @@ def mark_of(value: Any) -> Any:
 
 def walk_of(over: Node, target: Node, scope: Scope) -> Walk:
     """The walk of `for target in over`."""
-    name = called(over)
     try:
-        if name in _OF_CALLS:
-            return _OF_CALLS[name](over, target, scope)
-        if name in _WRAPPERS and over.args:
-            inner = walk_of(over.args[0], target, scope)
-            inner.length = inner.length or _stated(over, "total", scope)
-            return inner
-        if isinstance(over, (_ast.List, _ast.Tuple)):
-            return _of_a_display(over.elts, target, scope)
-        return _of_a_value(_within_bars(value_of(over, scope)), over, target)
-    except (UnreadableError, IndexError, TypeError, ValueError):
+        return _of_a_comprehension(over, target, scope) or _of_an_expression(over, target, scope)
+    except (UnreadableError, AttributeError, IndexError, TypeError, ValueError):
         return Walk()
+
+
+def _of_an_expression(over: Node, target: Node, scope: Scope) -> Walk:
+    name = called(over)
+    if name in _OF_CALLS:
+        return _OF_CALLS[name](over, target, scope)
+    if name in _WRAPPERS and over.args:
+        inner = walk_of(over.args[0], target, scope)
+        inner.length = inner.length or _stated(over, "total", scope)
+        return inner
+    if name and _COUNTS_OF_FOLDS & words_in([over.func]):
+        return _of_a_maker_of_folds(over, scope)
+    if isinstance(over, (_ast.List, _ast.Tuple)):
+        return _of_a_display(over.elts, target, scope)
+    return _of_a_value(_within_bars(value_of(over, scope)), over, target)
+
+
+def _of_a_comprehension(over: Node, target: Node, scope: Scope) -> Walk | None:
+    """One that has its own frame cannot see the names in its header, but is handed the iterator."""
+    if not (getattr(over, "is_handed_in", False) and ".0" in scope.names):
+        return None
+    iterator = scope.names[".0"]
+    if type(iterator) not in _ITERATORS:
+        return None
+    _, (items,), index = iterator.__reduce__()
+    return None if index is None else _of_a_value(items, over, target)
 
 
 def chosen_turns(found: Walk, body: list[Node], scope: Scope) -> list[int] | None:
@@ -109,6 +129,8 @@ def _of_a_value(value: Any, over: Node, target: Node) -> Walk:
     elif found.length and found.length <= MOST_ITEMS and not isinstance(target, _ast.Tuple):
         kinds = [kind for kind in (list, tuple, dict) if is_a(value, kind)]
         found.items = [*map(mark_of, kinds[0].__iter__(value))] if kinds else None
+        if package_of(value) == "numpy" and value.ndim == 1 and value.dtype.kind in "iuf":
+            found.items = value.tolist()
     return found
 
 
@@ -129,11 +151,54 @@ def _of_a_display(items: list[Node], target: Node, scope: Scope) -> Walk:
 def _of_a_range(over: Node, target: Node, scope: Scope) -> Walk:
     """One that starts at a variable has been resumed. It counts from 1 if its end is `n + 1`."""
     items = range(*(plain(value_of(argument, scope)) for argument in over.args))
+    if len(over.args) != 2 or isinstance(over.args[0], _ast.Constant):
+        return _of_a_value(items, over, target)
+    if number_of(target, scope) == items.start - 1:  # the body has moved `last` in `last + 1`
+        items = range(items.start - 1, items.stop)
     found = _of_a_value(items, over, target)
-    if len(over.args) == 2 and not isinstance(over.args[0], _ast.Constant):
-        end = over.args[1]
-        is_from_one = isinstance(end, _ast.BinOp) and getattr(end.right, "value", None) == 1
-        found.before = max(items.start - is_from_one, 0)
+    end = over.args[1]
+    is_from_one = isinstance(end, _ast.BinOp) and getattr(end.right, "value", None) == 1
+    found.before = max(items.start - is_from_one, 0)
+    return found
+
+
+def _of_an_arange(over: Node, target: Node, scope: Scope) -> Walk:
+    bounds = [plain(value_of(argument, scope)) for argument in over.args]
+    if all(type(bound) is int for bound in bounds):
+        return _of_a_range(over, target, scope)
+    start, stop, step = bounds
+    return Walk(int(-((start - stop) / (step or 1) // 1)))
+
+
+def _of_a_space(over: Node, target: Node, scope: Scope) -> Walk:
+    """Of NumPy's `linspace` and its like."""
+    if len(over.args) > 2:
+        return Walk(plain(value_of(over.args[2], scope)).__index__())
+    return Walk(_stated(over, "num", scope))
+
+
+def _of_a_reversal(over: Node, target: Node, scope: Scope) -> Walk:
+    found = walk_of(over.args[0], target, scope)
+    found.items = found.items and found.items[::-1]
+    found.before = 0
+    return found
+
+
+def _of_a_sorting(over: Node, target: Node, scope: Scope) -> Walk:
+    inner = walk_of(over.args[0], target, scope)
+    found = Walk(inner.length, target)
+    is_plain = type(inner.items) is list and tuple not in map(type, inner.items)
+    if is_plain and inner.variable is target and not over.keywords:
+        found.items = sorted(inner.items)
+    return found
+
+
+def _of_a_slice(over: Node, target: Node, scope: Scope) -> Walk:
+    """Of `islice(batches, n)`. Batches of unknown length are taken to suffice."""
+    batches, most = over.args
+    found = walk_of(batches, target, scope)
+    lengths = (found.length, plain(value_of(most, scope)))
+    found.length = min(filter(None, lengths), default=None)
     return found
 
 
@@ -150,6 +215,8 @@ def _of_an_enumeration(over: Node, target: Node, scope: Scope) -> Walk:
 
 
 def _of_a_zip(over: Node, target: Node, scope: Scope) -> Walk:
+    if isinstance(over.args[0], _ast.Starred) and called(over.args[0].value):
+        return _of_a_maker_of_folds(over.args[0].value, scope)  # which gives a list for each role
     targets = getattr(target, "elts", [None] * len(over.args))
     walks = [walk_of(*pair, scope) for pair in zip(over.args, targets)]
     found = max(walks, key=lambda one: one.items is not None or one.loader is not None)
@@ -158,10 +225,38 @@ def _of_a_zip(over: Node, target: Node, scope: Scope) -> Walk:
 
 
 def _of_a_product(over: Node, target: Node, scope: Scope) -> Walk:
-    length = 0 if over.keywords else 1
+    length = 1
     for argument in over.args:
-        length *= walk_of(argument, None, scope).length or 0
-    return Walk(length or None)
+        if isinstance(argument, _ast.Starred):
+            length *= _points_of(_axes_in(argument.value, scope))
+        else:
+            length *= walk_of(argument, None, scope).length or 0
+    repeats = _stated(over, "repeat", scope) if over.keywords else 1
+    return Walk(length**repeats or None) if repeats else Walk()
+
+
+def _of_a_grid(over: Node, target: Node, scope: Scope) -> Walk:
+    """Of scikit-learn's `ParameterGrid`, which takes one grid or a list of them."""
+    given = value_of(over.args[0], scope)
+    grids = given if type(given) is list else [given]
+    return Walk(sum(_points_of(dict.values(grid)) for grid in grids))
+
+
+def _axes_in(node: Node, scope: Scope) -> Any:
+    """The lists in `*grid.values()` or `*axes`."""
+    if called(node) == "values":
+        return dict.values(value_of(node.func.value, scope))
+    axes = value_of(node, scope)
+    if type(axes) not in (list, tuple, type({}.values())):
+        raise UnreadableError
+    return axes
+
+
+def _points_of(axes: Any) -> int:
+    points = 1
+    for axis in axes:
+        points *= length_of(axis)
+    return points
 
 
 def _of_a_dict(over: Node, target: Node, scope: Scope) -> Walk:
@@ -181,6 +276,19 @@ def _of_a_splitter(over: Node, target: Node, scope: Scope) -> Walk:
     return Walk(int(plain(attribute(value_of(splitter, scope), "n_splits"))))
 
 
+def _of_a_maker_of_folds(over: Node, scope: Scope) -> Walk:
+    """Of a script's own `make_folds(rows, n_folds)`, if just one argument is such a count."""
+    named = [(words_in([given]), given) for given in over.args]
+    named += [({*words_of(given.arg or "")}, given.value) for given in over.keywords]
+    counts = [
+        number_of(given, scope)
+        for words, given in named
+        if _COUNTS_OF_FOLDS & words and words != {"fold"} and not _OF_A_PLACE & words
+    ]
+    (count,) = (int(count) for count in counts if count and count > 1)
+    return Walk(count)
+
+
 def names_in(target: Node) -> list[Node]:
     return [node for node in walk([target]) if isinstance(node, _ast.Name)]
 
@@ -188,6 +296,14 @@ def names_in(target: Node) -> list[Node]:
 _OF_CALLS = {
     "range": _of_a_range,
     "trange": _of_a_range,
+    "arange": _of_an_arange,
+    "linspace": _of_a_space,
+    "logspace": _of_a_space,
+    "geomspace": _of_a_space,
+    "reversed": _of_a_reversal,
+    "sorted": _of_a_sorting,
+    "islice": _of_a_slice,
+    "ParameterGrid": _of_a_grid,
     "enumerate": _of_an_enumeration,
     "zip": _of_a_zip,
     "product": _of_a_product,
