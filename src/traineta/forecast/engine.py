@@ -141,6 +141,7 @@ class Engine:
             run_ended_at,
             foresees_stop=bool(state.plan.stop),
             model=self._parts_model,
+            is_pace_a_guess=_is_pace_a_guess(state),
         )
 
     def _forecast(
@@ -210,6 +211,12 @@ def _within(forecast: Forecast, allowed_s: float, now: float) -> Forecast:
         remaining = certain(allowed_s)
     remaining = mapped(remaining, lambda seconds: np.minimum(seconds, allowed_s))
     return replace(forecast, remaining=remaining, reason=reason, fraction=fraction)
+
+
+def _is_pace_a_guess(state: RunState) -> bool:
+    """Whether a plain loop has shown only its first stretch, whose start is seen late or early."""
+    batches = state.phases.durations.get(Phase.BATCH)
+    return bool(state.plan.read_from and batches and not batches.counts)
 
 
 def _assumes_no_stop(state: RunState) -> bool:

@@ -63,6 +63,7 @@ class JobForecast:
         run_ended_at: float | None,
         foresees_stop: bool,
         model: PartsModel,
+        is_pace_a_guess: bool = False,
     ) -> None:
         """Sorts the present group's parts into those that run and those that have ended.
 
@@ -74,6 +75,7 @@ class JobForecast:
         self._run_left = run_left
         self._run_ended_at = run_ended_at
         self._foresees_stop = foresees_stop
+        self._is_pace_a_guess = is_pace_a_guess
         self._model = model
         self._ahead = parts_ahead(job, now)
         self._group = job.present_group or Group(PART)
@@ -345,6 +347,7 @@ class JobForecast:
         """Whether the ended parts show that one run's forecast is not that of its part.
 
         That is so if they had several runs, or were cut short in a way that it cannot foresee.
+        Those of a loop also tell more than a run whose pace is still a guess.
         """
         if statistics.median(part.runs for part in ended) > 1:
             return True
@@ -352,6 +355,8 @@ class JobForecast:
         are_stages = (self._record or self._job.foreseen) and not self._group.loop
         if are_stages or self._run_ended_at is not None:
             return False
+        if self._is_pace_a_guess and self._group.loop:
+            return True
         if any(part.state == "pruned" for part in ended):
             return True
         return not self._foresees_stop and any(part.run and part.run.is_short for part in ended)

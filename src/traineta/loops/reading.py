@@ -141,10 +141,27 @@ def _plan(tree: Tree, given: Overrides, course: Course, checks: Checks) -> Plan:
         mode=given.mode or checks.mode,
     )
     settings = tree.rule_settings
-    is_overdue = not in_steps and course.done[-1] - start >= EPOCHS_WITHOUT_VALUES
-    if patience_in(settings, given) and is_overdue and not checks.name:
-        return replace(plan, rule_dropped="no values")
+    patience = patience_in(settings, given)
+    if patience and not checks.name:
+        plan = _before_any_check(plan, tree, patience, course.done[-1] - start)
+    if plan.rule_dropped:
+        return plan
     return with_rule(plan, settings, given, _gap(tree, course, checks))
+
+
+def _before_any_check(plan: Plan, tree: Tree, patience: int, done: float) -> Plan:
+    """The plan while no value has come for the stop rule. It is dropped once one is overdue."""
+    rule = tree.loop.rule if tree.loop else None
+    if plan.epoch_name != "step":
+        is_overdue = done >= EPOCHS_WITHOUT_VALUES
+    elif rule and rule.is_a_span:
+        is_overdue = done > patience
+    else:
+        return plan
+    if is_overdue:
+        return replace(plan, rule_dropped="no values")
+    # Until the checks show their spacing, a patience in steps has each step stand for one.
+    return replace(plan, validate_every=1) if plan.epoch_name == "step" else plan
 
 
 def _gap(tree: Tree, course: Course, checks: Checks) -> float:
