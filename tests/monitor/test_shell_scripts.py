@@ -28,6 +28,21 @@ for batch in range(1, 6):
     time.sleep(0.3)
     print(f"batch {batch}/5 acc 0.9", flush=True)
 """
+REPEATS = """
+import time
+for repeat in range(4):
+    best, waited = 9, 0
+    for epoch in range(1, 31):
+        time.sleep(0.5)
+        loss = 1 / min(epoch, 6) + 0.01 * max(epoch - 6, 0)
+        print(f"Epoch {epoch}/30 val_loss {loss:.3f}", flush=True)
+        if loss < best:
+            best, waited = loss, 0
+        else:
+            waited += 1
+            if waited >= 3:
+                break
+"""
 JOB = """
 import time, traineta
 with traineta.Job(parts=4) as job:
@@ -103,10 +118,10 @@ def test_programs_that_take_turns_make_rounds():
     assert (rows[-1]["uncounted"], rows[-1]["parts"]["total"]) == (None, 2)
 
 
-def test_a_job_within_each_command_is_no_part_of_its_own():
+def test_a_job_within_each_command_counts_for_its_fits():
     Path("train.py").write_text(JOB)
     _, last = rows_of(f"for s in 1 2; do {PYTHON} train.py; done")
-    assert last["parts"] == {"done": 2, "total": 2}
+    assert last["parts"] == {"done": 8, "total": 8}
 
 
 def test_no_word_of_a_command_is_stored(home):
@@ -136,3 +151,18 @@ def test_an_estimate_leaves_another_program_out_until_a_whole_run_has_timed_it()
     found = answer("estimate", "--", "sh", "job.sh")
     assert found["uncounted"] is None
     assert found["seconds"]["estimate"] > (25 + 9) * 0.4
+
+
+def test_a_sweep_that_is_not_seen_to_run_is_left_out_of_an_estimate():
+    found = answer(
+        "estimate", "--yes", "--", sys.executable, "train.py", "--epochs", 25, "-m", "seed=1,2"
+    )
+    assert (found["uncounted"], found["suggested_time_s"]) == ("later runs of its sweep", None)
+
+
+@pytest.mark.timed
+def test_an_estimate_of_repeats_waits_for_the_first_to_stop():
+    Path("train.py").write_text(REPEATS)
+    found = answer("estimate", "--yes", "--", sys.executable, "train.py")
+    assert found["seconds"]["estimate"] == pytest.approx(4 * 9 * 0.5, rel=0.25)
+    assert found["seconds_to_cap"]["estimate"] == pytest.approx(4 * 30 * 0.5, rel=0.25)

@@ -19,6 +19,7 @@ from traineta.cluster.launch import (
     read_start,
 )
 from traineta.cluster.shell import SHELLS, Command, inner_script, located, read_commands
+from traineta.cluster.sweeps import Sweep, size_of, sweeps_in
 from traineta.cluster.trainings import Step, steps_of
 from traineta.cluster.unrolling import unrolled
 from traineta.errors import TrainetaError
@@ -65,6 +66,19 @@ class JobSpec:
             return None
         size = array_size(self.request.array)
         return size if size.tasks > 1 else None
+
+    @property
+    def trainings(self) -> int:
+        """How many trainings it is sure to make, by its script and its sweeps."""
+        if not self.steps:
+            return size_of(self.training.words) or 1
+        return sum(step.runs for step in self.steps if step.trains and step.place.is_sure)
+
+    @property
+    def sweeps(self) -> list[Sweep]:
+        """The settings that its multiruns sweep over."""
+        commands = [step.arguments for step in self.steps if step.trains] or [self.training.words]
+        return [sweep for words in commands for sweep in sweeps_in(words)]
 
     @property
     def batch_words(self) -> list[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from traineta.cluster import flags
+from traineta.cluster import flags, sweeps
 from traineta.cluster.expansion import UNKNOWN
 from traineta.cluster.launch import read_start
 from traineta.cluster.shell import Command, located
@@ -60,6 +60,11 @@ class Step:
     epochs: int | None = None
     patience: int | None = None
     min_delta: float | None = None
+
+    @property
+    def runs(self) -> int:
+        """How many runs it makes, which is one unless it is a sweep of a known size."""
+        return sweeps.size_of(self.arguments) or 1
 
     def is_started_by(self, arguments: Sequence[str]) -> bool:
         """Whether these may be its arguments, once the shell has filled in what was unknown."""

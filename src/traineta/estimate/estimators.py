@@ -56,7 +56,7 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     is_storage_bound = timing.stalled_s > STORAGE_BOUND * timing.unit_s
     return Estimate(
         seconds=seconds_until(end),
-        seconds_to_cap=seconds_until(certain(cap)),
+        seconds_to_cap=seconds_until(certain(cap / profile.share_of_cap)),
         interference_factor=timing.interference_factor,
         bound_by="storage" if is_storage_bound else "compute",
         storage_wait_s=stalls_s + cold_start_s,

@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 
 from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
+from traineta.forecast.state.parts_ahead import parts_ahead, with_inner_fits
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.timing.io_etem import THRESHOLD_EPOCHS
@@ -34,6 +35,7 @@ LEAST_S = {"bar": 60.0, "bytes": 10.0}
 HANG_FACTOR = 10
 LEAST_HANG_S = 60.0
 ENOUGH_TRIALS = 12
+STOP_AWAITED_S = 30.0  # where one fit stops tells where the others will
 
 
 class PartialRunError(TrainetaError):
@@ -61,15 +63,16 @@ def partial_run(
         options = replace(options, speaks_for_job=False)
         monitor = Monitor(feed, job, Overrides(), conditions_task, options, guard)
         state = monitor.state
+        parts_differ = not all(sweep.is_neutral for sweep in job.sweeps)
         try:
             for age_s in monitor.ticks():
                 show(f"{state.unit.done:,.1f} {state.unit.name}s in {duration(age_s)}")
                 if feed.is_over.is_set():
                     continue  # one more look will see its last lines
-                if age_s >= budget_s or _has_seen_enough(state, may_end_once_steady):
+                if age_s >= budget_s or _has_seen_enough(state, may_end_once_steady, parts_differ):
                     break
                 _require_progress(state, age_s, HANG_FACTOR, LEAST_HANG_S)
-            profile = _profile(monitor, feed)
+            profile = _within_its_sweeps(_profile(monitor, feed), job, state)
         except BaseException as error:
             is_fault = isinstance(error, Exception)
             monitor.end("failed" if is_fault else "interrupted", type(error).__name__, None)
@@ -78,13 +81,17 @@ def partial_run(
     return profile
 
 
-def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
+def _has_seen_enough(
+    state: RunState, may_end_once_steady: bool, parts_differ: bool = False
+) -> bool:
     """Whether the partial run may be stopped, since more of it would add little."""
     job = state.job
     group = job.groups[-1] if job.groups else None
     # The parts of a sweep differ, so it takes several to know their mean.
-    if group and group.label in ("trial", "fit") and group.loop:
+    if group and group.loop and (parts_differ or group.label in ("trial", "fit")):
         return job.ended >= max(ENOUGH_TRIALS, 3 * group.loop.workers)
+    if _awaits_a_stop(state):
+        return False
     marks = state.timeline.marks
     cap = state.unit.cap
     if len(marks) < 3 or marks[-1].at < LEAST_S.get(state.plan.read_from or "", 0):
@@ -99,6 +106,13 @@ def _has_seen_enough(state: RunState, may_end_once_steady: bool) -> bool:
     if cap and marks[-1].done >= LARGEST_SHARE * cap:
         return True
     return not may_end_once_steady or _is_precise(state.timeline)
+
+
+def _awaits_a_stop(state: RunState) -> bool:
+    """Whether it is the first of several fits that may stop early, and has been short so far."""
+    job = state.job
+    is_first_of_several = not job.ended and parts_ahead(job, state.at).in_group > 0
+    return is_first_of_several and state.plan.stop is not None and state.at < STOP_AWAITED_S
 
 
 def _is_steady(timeline: Timeline) -> bool:
@@ -141,6 +155,18 @@ def _profile(monitor: Monitor, feed: ChildFeed) -> Profile:
             f"the job failed with {cause}{_last_line_note(monitor)}; run it to see why"
         )
     return _whole_profile(monitor)
+
+
+def _within_its_sweeps(profile: Profile, job: JobSpec, state: RunState) -> Profile:
+    """The profile, as a lower bound if the job sweeps over runs that it does not tell of."""
+    if profile.is_whole or profile.uncounted or not job.sweeps:
+        return profile
+    total = parts_ahead(state.job, state.at).total
+    counted = with_inner_fits(state.job, 0, total)["total"] or 1
+    is_timed = state.job.ended > 1 or all(sweep.is_neutral for sweep in job.sweeps)
+    if is_timed and counted >= max(job.trainings, 2):
+        return profile
+    return replace(profile, uncounted="later runs of its sweep")
 
 
 def _profile_so_far(monitor: Monitor, age_s: float) -> Profile:

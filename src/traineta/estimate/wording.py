@@ -108,9 +108,8 @@ def _describe_job(job: JobSpec) -> str:
     if array:
         at_once = f"{array.throttle:,} at once" if array.throttle else "all at once"
         parts.append(f"{array.tasks:,} tasks, {at_once}")
-    trainings = sum(step.trains and step.place.is_sure for step in job.steps)
-    if trainings > 1:
-        parts.append(f"{trainings:,} trainings")
+    if job.trainings > 1:
+        parts.append(f"{job.trainings:,} trainings")
     if job.epochs:
         parts.append(f"{job.epochs} epochs")
     if job.data:

@@ -20,6 +20,7 @@ from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
 from traineta.forecast.state.cost import unit_costs
+from traineta.forecast.state.parts_ahead import with_inner_fits
 from traineta.forecast.state.phases import Phase
 from traineta.forecast.state.run_state import RunState, if_finite
 from traineta.forecast.state.schedule import Schedule, Unit, WorkLeft, position_unit, schedule_ahead
@@ -114,7 +115,7 @@ class Engine:
             cost=run.cost if has_fit else None,
             speed=speed,
             uncounted=job.uncounted,
-            parts={"done": job.position.done, "total": job.position.total},
+            parts=with_inner_fits(state.job, job.position.done, job.position.total),
         )
         return replace(
             status,

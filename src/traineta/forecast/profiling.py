@@ -170,7 +170,17 @@ def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Prof
         is_whole=False,
         pace_features=features.tolist(),
         uncounted=forecast.uncounted,
+        share_of_cap=_share_of_cap(state),
     )
+
+
+def _share_of_cap(state: RunState) -> float:
+    """The mean share of their cap that the ended parts' fits ran; 1 if none stopped early."""
+    parts = [part for group in state.job.groups for part in group.parts]
+    runs = [part.run for part in parts if part.run and part.ended_at is not None]
+    shares = [run.share_of_cap for run in runs if run.rule and run.is_short and run.share_of_cap]
+    whole_runs = len(runs) - len(shares)
+    return (sum(shares) + whole_runs) / len(runs) if shares else 1.0
 
 
 def profile_as_a_whole(

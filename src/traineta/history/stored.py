@@ -166,7 +166,7 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping parts computing_s uncounted",
+        "io_bandwidth load stopping parts computing_s uncounted share_of_cap",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),

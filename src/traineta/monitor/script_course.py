@@ -87,6 +87,13 @@ class ScriptCourse:
             entry.step, epochs=epochs, patience=actual.patience, min_delta=actual.min_delta
         )
 
+    def note_an_unseen_fit(self) -> None:
+        """Notes a fit that was over before any program was seen. It is that of the first step."""
+        first = self._entries[0]
+        if first.step.trains and first.step.place.is_sure:
+            first.is_over = True
+            first.has_fitted = True
+
     def note_a_fit(self) -> None:
         """Notes that what runs has shown its progress, by which it can be timed."""
         for entry in self._running.values():
@@ -173,15 +180,15 @@ def _is_timed(entry: _Entry) -> bool:
 def _news_of(series: _Series, at: float, last_exit_at: float) -> Iterator[events.OfParts]:
     """A series' plan, if that has changed, and the parts that have begun or ended."""
     begun = [turn for turn in series.turns if turn.began_at is not None]
-    if not begun:
+    if not (begun or series.turns[0].entries[0].has_fitted):
         return
     passed = sum(turn.is_over and turn.began_at is None for turn in series.turns)
     running = sum(not turn.is_over for turn in begun)
-    first_at = min(turn.began_at or 0.0 for turn in begun)
+    first_at = min((turn.began_at or 0.0 for turn in begun), default=last_exit_at)
     if passed:
         # They may have run unseen between two looks. Their fits are then no parts of their own.
         first_at = min(first_at, last_exit_at)
-    unit = "training" if len(begun[0].entries) == 1 else "round"
+    unit = "training" if len(series.turns[0].entries) == 1 else "round"
     plan = series.plan or events.PartsPlanned(
         first_at, series.number, unit, len(series.turns), "shell"
     )

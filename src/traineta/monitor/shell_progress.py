@@ -24,6 +24,7 @@ class ShellProgress:
         programs = {step.program for step in steps}
         has_background = any(step.place.lane or step.place.repeats for step in steps)
         self._processes = ScriptProcesses(feed, programs, has_background) if steps else None
+        self._feed = feed
         self._course = ScriptCourse(steps)
         self.counts_parts = any(step.trains and step.place.is_sure for step in steps)
         self._given = given
@@ -32,6 +33,7 @@ class ShellProgress:
         self._trainings: dict[int, Step] = {}  # that run, by their process, the oldest first
         self._other_work: set[int] = set()  # the processes of tests, reports and the like
         self._has_looked = False
+        self._unseen_until = 0.0  # the first look, if that found no program
         self._awaits_a_fit = False  # of the training that is followed
 
     def look(self) -> Iterator[events.Event]:
@@ -42,10 +44,19 @@ class ShellProgress:
             self._has_looked = True
             self._follow_none(0.0)
             yield from self._course.news(0.0)
+            self._unseen_until = self._feed.age_s
         self._changes += self._processes.look()
+        if self._changes:
+            self._unseen_until = 0.0
 
     def until(self, at: float, state: RunState) -> Iterator[events.Event]:
         """The events of the starts and exits up to that time."""
+        if self._unseen_until and self._has_shown_a_fit(state):
+            self._unseen_until = 0.0
+            self._course.note_an_unseen_fit()
+            yield from self._course.news(state.at)
+        if at > self._unseen_until:
+            self._unseen_until = 0.0
         if self._awaits_a_fit and (self._script.fitting or self._script.loop.is_told):
             self._awaits_a_fit = False
             self._course.note_a_fit()
@@ -68,6 +79,11 @@ class ShellProgress:
         if pid in self._other_work:
             return True
         return pid in self._trainings and pid != next(iter(self._trainings))
+
+    def _has_shown_a_fit(self, state: RunState) -> bool:
+        group = state.job.present_group
+        is_in_a_program = group and group.loop and group.loop.told_by == "frames"
+        return bool(is_in_a_program or state.job.run_part or self._script.loop.has_position)
 
     def _start(self, started: Started) -> None:
         step = self._course.start(started)

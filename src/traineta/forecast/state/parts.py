@@ -23,6 +23,7 @@ LISTED_WITHIN_S = 0.05  # a turn of a loop that only lists its splits
 ALL_LISTED_WITHIN_S = 1.0  # all turns of such a loop
 
 _PRINTED = ("headings", "count")  # the loops that are known only from the output
+_MAY_LIST = ("splitter", "headings")  # those whose turns may hold no work
 _STAGE = re.compile("stage|phase|step", re.IGNORECASE)
 # The end of "fold_2", "seed 1.3" or "fold 2 of 5".
 _NUMBERING = re.compile(
@@ -45,6 +46,16 @@ class RunTrace:
     is_short: bool  # of its cap
     rule: Patience | None = None
     prior_run: PriorRun | None = None  # under that rule
+    share_of_cap: float | None = None
+
+
+@dataclass
+class InnerLoop:
+    """A loop within a part. Its turns are counted, and are no parts."""
+
+    began_at: float
+    count: int = 0
+    done: int = 0
 
 
 @dataclass(eq=False)
@@ -62,6 +73,13 @@ class PartRecord:
     runs: int = 0
     run: RunTrace | None = None
     estimated: events.PartEstimated | None = None
+    inner_loops: list[InnerLoop] = field(default_factory=list)
+
+    @property
+    def longest_loop(self) -> InnerLoop | None:
+        """The loop within it that has the most turns, since several sources may tell of one."""
+        counted = (loop for loop in self.inner_loops if loop.count)
+        return max(counted, key=lambda loop: loop.count, default=None)
 
     def left_at(self, now: float) -> Distribution | None:
         """The time left by the part's own forecast, counted down since that was made."""
@@ -183,7 +201,7 @@ class JobState:
         self.run_part: PartRecord | None = None  # the part that the latest run is in
         self.latest_value: float | None = None
         self.foreseen: dict[str, int | None] = {}  # the fits after the present loops, by teller
-        self._inner_loops: set[int] = set()  # loops within a part, whose turns are no parts
+        self._inner_loops: dict[int, InnerLoop] = {}  # by their numbers
 
     @property
     def latest(self) -> PartRecord | None:
@@ -213,7 +231,12 @@ class JobState:
     @property
     def fits_foreseen(self) -> int:
         """How many fits have been counted after those of the present loops."""
-        return sum(count or 0 for count in self.foreseen.values())
+        counts = dict(self.foreseen)
+        first = self.groups[0].loop if self.groups else None
+        if first and first.told_by in _PRINTED and first.count == counts.get("shell"):
+            # The shell prints its own loop, and none of its commands has been seen yet.
+            counts["shell"] = 0
+        return sum(count or 0 for count in counts.values())
 
     @property
     def foresees_more(self) -> bool:
@@ -247,6 +270,10 @@ class JobState:
                 part.params = event.params or part.params
                 part.was_left = event.was_left
                 self._end(part, event.at, event.state, event.value)
+            case events.PartEnded() if _loop_of(event.part) in self._inner_loops:
+                self._inner_loops[_loop_of(event.part)].done += 1
+            case events.PartsPassed() if event.loop is not None and event.loop in self._inner_loops:
+                self._inner_loops[event.loop].done += event.count
             case events.PartsPassed():
                 self._fill_in(event)
             case events.JobPlanned():
@@ -331,10 +358,19 @@ class JobState:
             self.splits_listed = loop.count
         elif group:
             self._update_loop(group, loop)
-        elif loop.is_over:
-            self._inner_loops.discard(loop.loop)
-        elif loop.loop not in self._inner_loops:
+        elif loop.loop in self._inner_loops:
+            self._update_inner_loop(loop)
+        elif not loop.is_over:
             self._open_loop(loop)
+
+    def _update_inner_loop(self, loop: events.PartsPlanned) -> None:
+        """Keeps its latest count. One that only listed its splits has none."""
+        inner = self._inner_loops[loop.loop]
+        inner.count = loop.count or inner.count
+        if loop.is_over:
+            del self._inner_loops[loop.loop]
+            if loop.told_by in _MAY_LIST and loop.at - inner.began_at < ALL_LISTED_WITHIN_S:
+                inner.count = 0
 
     def _recent_group_of(self, loop: events.PartsPlanned) -> Group | None:
         for group in self.groups[-3:]:
@@ -346,7 +382,7 @@ class JobState:
         """Keeps the latest plan of a group's loop. One that only listed its splits is dropped."""
         assert group.loop
         group.loop = replace(loop, runs_each=loop.runs_each or group.loop.runs_each)
-        may_have_listed = loop.is_over and loop.told_by in ("splitter", "headings")
+        may_have_listed = loop.is_over and loop.told_by in _MAY_LIST
         if may_have_listed and not _has_worked(group, loop.at):
             self._drop(group)
             self.splits_listed = len(group.parts) if len(group.parts) == loop.count else None
@@ -354,14 +390,16 @@ class JobState:
     def _open_loop(self, loop: events.PartsPlanned) -> None:
         """Begins a group for the outermost loop. An inner one tells how many runs a part has."""
         if self.plan and self.plan.is_explicit and loop.told_by != "loop":
-            self._inner_loops.add(loop.loop)
+            self._inner_loops[loop.loop] = InnerLoop(loop.at)
             return
+        if loop.told_by == "shell":
+            self._drop_loops_since(loop.at)
         outer = self.present_group
         if outer and outer.loop and not outer.loop.is_over and (self.running or outer.is_open):
             if not _gives_way(outer, loop):
                 self._nest(loop, outer)
                 return
-            self._inner_loops.add(outer.loop.loop)
+            self._inner_loops[outer.loop.loop] = InnerLoop(outer.loop.at)
             self._drop(outer)
         self.drop_false_start()
         self._drop_implied(loop.at)
@@ -371,12 +409,28 @@ class JobState:
     def _nest(self, loop: events.PartsPlanned, outer: Group) -> None:
         """Notes a loop within a part. Unless it is the outer one seen twice, it counts the runs."""
         assert outer.loop
-        self._inner_loops.add(loop.loop)
+        inner = InnerLoop(loop.at, loop.count or 0, loop.done_before)
+        self._inner_loops[loop.loop] = inner
+        if outer.parts and outer.parts[-1].ended_at is None:
+            outer.parts[-1].inner_loops.append(inner)
         is_same = loop.unit == outer.label or loop.count == outer.loop.count
         if {"frames", "shell"} & {loop.told_by, outer.loop.told_by}:
             is_same = outer.loop.told_by == "frames" and loop.told_by != "loop"
         if not (is_same or outer.loop.runs_each):
             outer.loop = replace(outer.loop, runs_each=loop.count)
+
+    def _drop_loops_since(self, since: float) -> None:
+        """Takes back the loops of commands that ran before their shell's loop was told of."""
+        for group in self.groups:
+            loop = group.loop
+            if (
+                loop
+                and loop.told_by != "shell"
+                and group.parts
+                and group.parts[0].began_at >= since
+            ):
+                self._inner_loops[loop.loop] = InnerLoop(loop.at)
+                self._drop(group)
 
     def _drop(self, group: Group) -> None:
         """Takes back parts that turned out to be none."""

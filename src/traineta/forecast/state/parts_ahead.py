@@ -75,6 +75,35 @@ def parts_ahead(job: JobState, now: float) -> PartsAhead:
     return ahead
 
 
+def with_inner_fits(job: JobState, done: int, total: int | None) -> dict[str, int | None]:
+    """The parts that are done and in all, where a shell's command counts for each of its fits.
+
+    A command that has shown no loop, and is not seen to have ended, is like the latest that has.
+    """
+    if job.planned_total:
+        return {"done": done, "total": total}
+    more_done = 0
+    more = 0
+    for group in job.groups:
+        if not (group.loop and group.loop.told_by == "shell"):
+            continue
+        each = 1
+        for part in group.parts:
+            inner = part.longest_loop
+            if inner:
+                each = inner.count
+            elif part.ended_at is not None:
+                continue
+            more += each - 1
+            if part.ended_at is not None:
+                more_done += each - 1
+            elif inner:
+                more_done += min(inner.done, each - 1)
+        more_done += group.done_before * (each - 1)
+        more += (group.done_before + (group.to_come or 0)) * (each - 1)
+    return {"done": done + more_done, "total": total and total + more}
+
+
 def matched_records(job: JobState) -> tuple[list[GroupRecord | None], list[GroupRecord]]:
     """The last job's record of each group so far, and its records of those that came after."""
     left = list(job.recalled.record.groups) if job.recalled else []

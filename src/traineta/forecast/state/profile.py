@@ -51,6 +51,7 @@ class Profile:
     parts: float = 1  # of a partial run within the first of so many, one after another
     computing_s: float | None = None  # the CPU time of the start-up, where it was sampled
     uncounted: str | None = None  # what follows a partial run's fits, and could not be timed
+    share_of_cap: float = 1  # after which the fits stopped that a partial run has timed whole
 
 
 def uncounted_in(profiles: list[Profile]) -> str | None:

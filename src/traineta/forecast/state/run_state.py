@@ -326,6 +326,7 @@ class RunState:
             is_short=unit.cap is None or unit.done < unit.cap - 1,
             rule=rule,
             prior_run=PriorRun.replay(values, rule) if rule and is_whole else None,
+            share_of_cap=unit.done / unit.cap if unit.cap else None,
         )
 
     def _train(self, event: events.Training) -> None:

@@ -39,6 +39,7 @@ def workload_hash(job: JobSpec) -> str:
     It leaves out what can be scaled for, and what does not bear on time.
     """
     words = _telling_words(job) + _telling_variables(job) + _telling_steps(job)
+    words += _telling_sweeps(job)
     digest = hashlib.sha256(repr(words).encode(errors="replace"))
     for content in _contents(job):
         digest.update(content)
@@ -74,6 +75,13 @@ def _telling_steps(job: JobSpec) -> list[str]:
     if len({step.epochs for step in trainings}) == 1:
         return [step.program for step in trainings]
     return [f"{step.program} {step.epochs}" for step in trainings]
+
+
+def _telling_sweeps(job: JobSpec) -> list[str]:
+    """What its multiruns sweep over. Of a neutral setting, only the number of values tells."""
+    return [
+        str(sweep.size) if sweep.size and sweep.is_neutral else sweep.word for sweep in job.sweeps
+    ]
 
 
 def _is_bare_setting(job: JobSpec, place: int) -> bool:
