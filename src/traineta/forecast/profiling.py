@@ -151,7 +151,7 @@ def _parts_in_turn(state: RunState) -> float:
 
 def _by_ended_parts(state: RunState, conditions: Conditions, load: Load) -> Profile | None:
     """The profile of a job whose partial run has seen whole parts, by the forecast of the rest."""
-    if not (state.job.ended and parts_ahead(state.job, state.at).total):
+    if not (state.at and state.job.ended and parts_ahead(state.job, state.at).total):
         return None
     forecast = _forecast(state)
     left = forecast.remaining

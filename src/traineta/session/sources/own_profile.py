@@ -87,6 +87,8 @@ class OwnProfileSource(Source):
             return
         startup_s = max(state.started.time - self._process.began, 0.0)
         whole_s = ended.at + startup_s + exit_after(startup_s)
+        if not whole_s:
+            return
         is_the_only_fit = self._process.fits == 1 and not state.started.is_job
         if is_the_only_fit:
             profile = build_profile(state, conditions, Load(), whole_s)
