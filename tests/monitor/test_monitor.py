@@ -44,6 +44,11 @@ def test_an_even_pace_announces_no_shift(capsys):
     assert ("finished in 15 min" in errors, "new estimate" in errors) == (True, False)
 
 
+def test_the_first_time_left_does_not_wait_its_turn(capsys):
+    monitored([(9.5, "Data is loaded"), (10, "Epoch 1/6 loss 0.9")], exits_at=10.1)
+    assert "s left" in capsys.readouterr().err
+
+
 def test_the_flag_counts_fits_that_nothing_announces():
     recording = [line for fit in range(6) for line in epochs([60] * 5, began_at=300 * fit)]
     statuses = statuses_of(monitored(recording, exits_at=1800, parts=6))

@@ -104,7 +104,8 @@ class Monitor:
             return
         self.session.apply(self._io_sample(now))
         is_due = now - self._published_at >= max(interval_at(now), 1.0)
-        if is_due and not is_last:
+        has_first_pace = has_moved and len(timeline.marks) == 2
+        if (is_due or has_first_pace) and not is_last:
             self._published_at = now
             self.session.publish()
 
