@@ -1,5 +1,8 @@
 """A shell script's parts, from the starts of its programs and from what those tell."""
 
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import pytest
 
 from traineta.cluster.trainings import steps_of
@@ -7,15 +10,18 @@ from traineta.cluster.unrolling import unrolled
 from traineta.forecast.state import events
 from traineta.forecast.state.parts import JobState
 from traineta.forecast.state.parts_ahead import parts_ahead, with_inner_fits
+from traineta.loops.overrides import Overrides
 from traineta.monitor.script_course import ScriptCourse
-from traineta.monitor.script_processes import Exited, Started
+from traineta.monitor.script_processes import Exited, ScriptProcesses, Started
+from traineta.monitor.shell_progress import ShellProgress
 from traineta.portable.part_counter import new_number
+
+STEPS = steps_of(unrolled(["sh", "-c", "for s in 1 2 3; do python train.py $s; done"]))
 
 
 class ThreeCommands:
     def __init__(self):
-        script = "for s in 1 2 3; do python train.py $s; done"
-        self.course = ScriptCourse(steps_of(unrolled(["sh", "-c", script])))
+        self.course = ScriptCourse(STEPS)
         self.job = JobState()
         self.at = 0.0
         self.catch_up()
@@ -82,3 +88,16 @@ def test_a_first_command_that_ran_unseen_is_counted_once(script):
 def test_a_loop_that_the_shell_prints_is_not_added_to_its_commands(script):
     script.loop(3, done=1, told_by="headings")
     assert script.parts == (1, 3)
+
+
+@pytest.mark.parametrize("found", [[], [Started(1.0, 2, "train.py", ("2",))]])
+def test_a_fit_that_was_over_by_the_first_look_is_no_fourth(found, monkeypatch):
+    monkeypatch.setattr(ScriptProcesses, "look", lambda _: found)
+    shell = ShellProgress(SimpleNamespace(age_s=2.0), STEPS, Overrides(), Mock())
+    job = JobState()
+    for event in shell.look():
+        job.apply(event)
+    job.begin_run(0.2)
+    for event in shell.until(0.5, SimpleNamespace(job=job, at=0.2)):
+        job.apply(event)
+    assert parts_ahead(job, 0.5).total == 3

@@ -33,7 +33,7 @@ class ShellProgress:
         self._trainings: dict[int, Step] = {}  # that run, by their process, the oldest first
         self._other_work: set[int] = set()  # the processes of tests, reports and the like
         self._has_looked = False
-        self._unseen_until = 0.0  # the first look, if that found no program
+        self._unseen_until = 0.0  # the first look, or the start of a program that it found
         self._awaits_a_fit = False  # of the training that is followed
 
     def look(self) -> Iterator[events.Event]:
@@ -47,7 +47,7 @@ class ShellProgress:
             self._unseen_until = self._feed.age_s
         self._changes += self._processes.look()
         if self._changes:
-            self._unseen_until = 0.0
+            self._unseen_until = min(self._unseen_until, self._changes[0].at)
 
     def until(self, at: float, state: RunState) -> Iterator[events.Event]:
         """The events of the starts and exits up to that time."""
