@@ -121,6 +121,17 @@ STOPPER = """
                     self.stop = True
             return self.stop
         step = __call__
+    def closure(patience):
+        lowest, misses = 9, 0
+        def is_over(value):
+            nonlocal lowest, misses
+            if value < lowest:
+                lowest, misses = value, 0
+            else:
+                misses += 1
+            return misses >= patience
+        return is_over
+    should_stop = closure(3)
 """
 INLINE = "if loss < best:\n    best, wait = loss, 0\nelse:\n    wait += 1\n"
 
@@ -153,6 +164,7 @@ INLINE = "if loss < best:\n    best, wait = loss, 0\nelse:\n    wait += 1\n"
         ),
         ("stopper(loss)\nif stopper.stop: break", {"patience": 3, "wait": 2, "min_delta": 0.01}),
         ("if stopper(loss): break", {"patience": 3, "mode": "min"}),
+        ("if should_stop(loss): break", {"patience": 3, "wait": 2, "mode": "min", "best": 0.5}),
         ("is_over = stopper.step(loss)\nif is_over: break", {"patience": 3}),
         ("if stopper is not None and stopper.step(loss): break", {"patience": 3}),
         ("if nothing is not None and nothing.step(loss): break", {"patience": 0}),
@@ -408,3 +420,34 @@ def test_a_data_loader_gives_its_length_and_position_and_is_not_kept(run):
     gc.collect()
     assert watched() is None
     assert DataLoader.__iter__.__code__.co_filename == dataloader.__file__
+
+
+@pytest.mark.framework
+def test_the_optimiser_shows_which_loop_trains_where_no_name_does(run):
+    from torch.utils.data import dataloader
+
+    from traineta.hooks.frames.loaders import hook_loaders
+    from traineta.hooks.frames.updates import hook_optimisers
+    from traineta.hooks.seams import Hook
+
+    hook = Hook("PyTorch", None)
+    hook_loaders(dataloader, hook)
+    hook_optimisers(sys.modules["torch.optim.optimizer"], hook)
+    try:
+        stacks = run("""
+            import torch
+            a, b = (torch.utils.data.DataLoader(range(5)) for _ in "ab")
+            go = torch.optim.SGD([torch.zeros(1)]).step
+            def once():
+                for k in range(4):
+                    for x in a:
+                        look()
+                        go()
+                    for x in b: look()
+            for r in range(3): once()
+        """)
+    finally:
+        hook.remove()
+    of_the_second_turn = stacks[10:20]
+    assert [stack.loops[2].validates for stack in of_the_second_turn] == [False] * 5 + [True] * 5
+    assert {fit_among(stack).total for stack in stacks[10:]} == {4}

@@ -212,12 +212,59 @@ def test_torch_compile_breaks_its_graph_as_often_as_bare():
                 x = x + 1
                 bar.set_postfix(val_loss=x.sum())
             return x
-        for function in stepped, logged, looped:
+        weight = torch.ones(2, requires_grad=True)
+        weight.grad = torch.ones(2)
+        optimiser = torch.optim.Adam([weight])
+        def updated(x):
+            optimiser.step()
+            return x + 1
+        for function in stepped, logged, looped, updated:
             graphs = []
             torch._dynamo.utils.counters.clear()
             backend = lambda graph, _: graphs.append(graph) or graph
             result = torch.compile(function, backend=backend)(torch.ones(2))
             print(result, len(graphs), sum(torch._dynamo.utils.counters["graph_break"].values()))
+    """)
+
+
+@pytest.mark.framework
+def test_a_compiled_loop_is_looked_at_and_never_compiled_again():
+    assert_as_bare("""
+        import time, torch
+        graphs = []
+        weight = torch.ones(2, requires_grad=True)
+        optimiser = torch.optim.SGD([weight], lr=0.1)
+        @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+        def fit(epochs):
+            for epoch in range(epochs):
+                loss = (weight * weight).sum()
+                loss.backward()
+                optimiser.step()
+                time.sleep(0.05)
+                print("Epoch", epoch, "loss", loss.item())
+        fit(12)
+        print(len(graphs))
+    """)
+
+
+@pytest.mark.framework
+def test_coverage_measures_the_same_lines_of_a_loop_that_is_looked_at():
+    assert_as_bare("""
+        import coverage, time
+        EPOCHS = 3
+        def fit(total):
+            for epoch in range(EPOCHS):
+                total += epoch
+                time.sleep(0.15)
+                print("Epoch", epoch, "loss", total)
+                if total > 99:
+                    print("never")
+        for is_timid in False, True:  # its tracer in C, and that in Python
+            meter = coverage.Coverage(data_file=None, timid=is_timid, include=[__file__])
+            meter.start()
+            fit(1)
+            meter.stop()
+            print(sorted(meter.get_data().lines(__file__)))
     """)
 
 

@@ -175,7 +175,7 @@ def test_a_redirected_log_gets_the_output_and_whole_status_lines(windows):
     assert recorded_values() == [1 / 2**epoch for epoch in range(1, 9)]
     assert journal_paths()[-1].parent.name.startswith("my-project-my-training")
     rows = map(json.loads, (windows.folder / "rows").read_text().splitlines())
-    midway = [row for row in rows if 0.3 <= row["fraction"] <= 0.8]
+    midway = [row for row in rows if 0.3 <= (row["fraction"] or 0) <= 0.8]
     assert midway
     for row in midway:
         assert row["stop"]["estimate"] == 8  # argparse's default

@@ -5,8 +5,7 @@ from __future__ import annotations
 import _ast
 
 from .bodies import Body, atoms, has_a_stride, ordered
-from .syntax import FUNCTIONS, called, path_of, statements_around, tree_of, walk, words_in
-from .variables import classes_of, members_of
+from .syntax import called, path_of, walk, words_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -138,40 +137,6 @@ def patience_in(greater: Node, lesser: Node, is_strict: bool, body: Body) -> Pat
     patience.is_in_steps = any(one.depth for one in body.increases(counter))
     patience.learn_gain(gains[-1], body)
     return patience
-
-
-_of_classes: dict[tuple[str, int], Patience | None] = {}
-
-
-def patience_of(stopper: object) -> Patience | None:
-    """The patience that an object's methods count, in terms of their `self`."""
-    for kind in classes_of(stopper):
-        methods = [one for one in members_of(kind).values() if type(one) is type(patience_of)]
-        if methods:
-            code = methods[0].__code__
-            key = code.co_filename, code.co_firstlineno
-            if key not in _of_classes:
-                _of_classes[key] = _patience_of_class(*key)
-            if _of_classes[key]:
-                return _of_classes[key]
-    return None
-
-
-def _patience_of_class(filename: str, line: int) -> Patience | None:
-    tree = tree_of(filename)
-    around = statements_around(tree, line) if tree else []
-    classes = [node for node in around if isinstance(node, _ast.ClassDef)]
-    methods = [
-        node for node in (classes[-1].body if classes else ()) if isinstance(node, FUNCTIONS)
-    ]
-    statements = [line for one in methods if one.name != "__init__" for line in one.body]
-    body = Body(statements)
-    for node in walk(statements):
-        for sides in filter(None, (ordered(node, True), ordered(node, False))):
-            patience = patience_in(*sides, body)
-            if patience and (path_of(patience.counter) or "").startswith("self."):
-                return patience
-    return None
 
 
 def expanded(conditions: Conditions, body: Body, depth: int = DEEPEST_FLAG) -> Iterator[Condition]:

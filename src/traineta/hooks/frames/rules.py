@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .bodies import has_a_stride
-from .exits import patience_of
 from .expressions import number_of, truth_of, value_of
+from .stoppers import patience_of, scope_of
 from .syntax import path_of, walk
 from .variables import Scope, UnreadableError
 
@@ -47,7 +47,7 @@ def rule_of(site: Site, scope: Scope) -> dict[str, Any] | None:
             continue
         held = patience_of(stopper)
         if held and not _is_switched_off(conditions, site, scope):
-            rule = _read(held, Scope({"self": stopper}), None)
+            rule = _read(held, scope_of(stopper), None)
             return rule and rule | {"is_each_turn": not has_a_stride(conditions)}
     for conditions in exits.others:
         is_understood &= _is_switched_off(conditions, site, scope)

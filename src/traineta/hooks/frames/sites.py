@@ -62,6 +62,18 @@ class Site:
         self.noun = noun_of(own, header) or ("step" if "backward" in calls else None)
         if self.noun in ("step", "round") and _holds_epochs(loop) and not _OPTIMISERS & calls:
             self.noun = "epoch"  # as in PPO, each turn has a few epochs of the same model
+        self.holds_updates = "backward" in calls
+
+    def see_training(self) -> None:
+        """An optimiser steps in its turns, which counts before all that its words say."""
+        self.holds_updates = True
+        self.learns = True
+        self.validates = False
+        self.noun = self.noun or "step"
+
+    def see_no_training(self) -> None:
+        """It takes a loader's batches, and the optimiser rests."""
+        self.validates = not self.holds_updates
 
 
 def _holds_epochs(loop: Node) -> bool:

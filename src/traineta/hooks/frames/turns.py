@@ -6,6 +6,7 @@ import _ast
 
 from .expressions import value_of
 from .rules import cap_of, rule_of
+from .updates import Updates
 from .variables import UnreadableError
 from .walks import Walk, chosen_turns, mark_of, walk_of
 
@@ -23,6 +24,7 @@ class Turns:
     def __init__(self, number: int, site: Site, scope: Scope) -> None:
         self.number = number
         self.site = site
+        self._updates: Updates | None = None
         loop = site.loop
         is_a_for = isinstance(loop, _ast.For)
         self._walk = walk_of(loop.iter, loop.target, scope) if is_a_for else Walk()
@@ -49,6 +51,8 @@ class Turns:
         if turn < self.turn:
             return None
         self.turn = turn
+        if is_exact:
+            self._learn_from_updates()
         if self._chosen is not None:
             turn = sum(chosen < turn for chosen in self._chosen)
             total = len(self._chosen)
@@ -67,6 +71,14 @@ class Turns:
             "cap": cap,
             "rule": rule_of(site, scope) if site.learns or site.noun == "epoch" else None,
         }
+
+    def _learn_from_updates(self) -> None:
+        if self._updates is None:
+            self._updates = Updates(self.turn)
+        if self._updates.are_in_each_turn(self.turn):
+            self.site.see_training()
+        elif self._walk.loader is not None and self._updates.have_paused(self.turn):
+            self.site.see_no_training()
 
     def _counted(self, scope: Scope) -> int:
         """The turns that were seen, by the changes of the loop's variables."""

@@ -1,0 +1,81 @@
+"""Stoppers: the objects and closures that count a patience for a loop."""
+
+from __future__ import annotations
+
+import _ast
+
+from .bodies import Body, ordered
+from .exits import patience_in
+from .syntax import FUNCTIONS, path_of, statements_around, tree_of, walk
+from .variables import Scope, classes_of, members_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType
+    from typing import Any
+
+    from .exits import Patience
+    from .syntax import Node
+
+_FUNCTION = type(lambda: None)
+
+_patiences: dict[tuple[str, int], Patience | None] = {}  # by the file and line of a function
+
+
+def patience_of(stopper: Any) -> Patience | None:
+    """The patience that a stopper counts, in terms of its `scope_of`."""
+    for code in _codes_of(stopper):
+        key = code.co_filename, code.co_firstlineno
+        if key not in _patiences:
+            _patiences[key] = _read(code, is_a_closure=type(stopper) is _FUNCTION)
+        if _patiences[key]:
+            return _patiences[key]
+    return None
+
+
+def scope_of(stopper: Any) -> Scope:
+    """What a stopper keeps from one call to the next."""
+    if type(stopper) is not _FUNCTION:
+        return Scope({"self": stopper})
+    names = {}
+    for name, cell in zip(stopper.__code__.co_freevars, stopper.__closure__):
+        try:
+            names[name] = cell.cell_contents
+        except ValueError:  # it has no value yet
+            continue
+    return Scope(names)
+
+
+def _codes_of(stopper: Any) -> Iterator[CodeType]:
+    """That of a closure, or of one method in each of an object's classes."""
+    if type(stopper) is _FUNCTION and stopper.__closure__:
+        yield stopper.__code__
+    for kind in classes_of(stopper):
+        methods = [one for one in members_of(kind).values() if type(one) is _FUNCTION]
+        if methods:
+            yield methods[0].__code__
+
+
+def _read(code: CodeType, is_a_closure: bool) -> Patience | None:
+    tree = tree_of(code.co_filename)
+    around = statements_around(tree, code.co_firstlineno) if tree else []
+    if is_a_closure:
+        functions = [node for node in around if isinstance(node, FUNCTIONS)]
+        return _counted_in(functions[-1:], code.co_freevars)
+    classes = [node for node in around if isinstance(node, _ast.ClassDef)]
+    members = classes[-1].body if classes else []
+    methods = [node for node in members if isinstance(node, FUNCTIONS) and node.name != "__init__"]
+    return _counted_in(methods, ("self",))
+
+
+def _counted_in(functions: list[Node], keepers: tuple[str, ...]) -> Patience | None:
+    """The first patience whose counter is one of those variables, or is held by one."""
+    statements = [statement for function in functions for statement in function.body]
+    body = Body(statements)
+    for node in walk(statements):
+        for sides in filter(None, (ordered(node, True), ordered(node, False))):
+            patience = patience_in(*sides, body)
+            if patience and (path_of(patience.counter) or "").partition(".")[0] in keepers:
+                return patience
+    return None
