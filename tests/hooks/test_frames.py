@@ -437,7 +437,10 @@ def test_the_optimiser_shows_which_loop_trains_where_no_name_does(run):
         stacks = run("""
             import torch
             a, b = (torch.utils.data.DataLoader(range(5)) for _ in "ab")
-            go = torch.optim.SGD([torch.zeros(1)]).step
+            optimiser = torch.optim.SGD([torch.zeros(1)])
+            def go():
+                optimiser.zero_grad(set_to_none=True)
+                optimiser.step()
             def once():
                 for k in range(4):
                     for x in a:
@@ -450,4 +453,6 @@ def test_the_optimiser_shows_which_loop_trains_where_no_name_does(run):
         hook.remove()
     of_the_second_turn = stacks[10:20]
     assert [stack.loops[2].validates for stack in of_the_second_turn] == [False] * 5 + [True] * 5
-    assert {fit_among(stack).total for stack in stacks[10:]} == {4}
+    fit = fit_among(of_the_second_turn[0])
+    assert fit.total == 4
+    assert {fit_among(stack, fit.number).number for stack in stacks[10:40]} == {fit.number}

@@ -217,6 +217,7 @@ def test_torch_compile_breaks_its_graph_as_often_as_bare():
         optimiser = torch.optim.Adam([weight])
         def updated(x):
             optimiser.step()
+            optimiser.zero_grad()
             return x + 1
         for function in stepped, logged, looped, updated:
             graphs = []
@@ -240,6 +241,7 @@ def test_a_compiled_loop_is_looked_at_and_never_compiled_again():
                 loss = (weight * weight).sum()
                 loss.backward()
                 optimiser.step()
+                optimiser.zero_grad()
                 time.sleep(0.05)
                 print("Epoch", epoch, "loss", loss.item())
         fit(12)

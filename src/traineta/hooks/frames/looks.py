@@ -182,7 +182,7 @@ class Looks:
                 if turns.turn != turn_before:
                     earlier = []
                 if site.holds_updates and self._passes:
-                    self._passes[-1][1].site.learns = True
+                    self._passes[-1][1].site.see_a_pass()
                 self._passes.append((id(frame), turns))
                 assert seen
                 loops.append(seen | {"is_a_librarys": _is_a_librarys(frame)})

@@ -63,6 +63,12 @@ class Site:
         if self.noun in ("step", "round") and _holds_epochs(loop) and not _OPTIMISERS & calls:
             self.noun = "epoch"  # as in PPO, each turn has a few epochs of the same model
         self.holds_updates = "backward" in calls
+        self.holds_a_pass = False
+
+    def see_a_pass(self) -> None:
+        """A loop within it trains, so its own turns are no steps, however short they are."""
+        self.holds_a_pass = True
+        self.learns = True
 
     def see_training(self) -> None:
         """An optimiser steps in its turns, which counts before all that its words say."""

@@ -39,7 +39,7 @@ def scope_of(stopper: Any) -> Scope:
     if type(stopper) is not _FUNCTION:
         return Scope({"self": stopper})
     names = {}
-    for name, cell in zip(stopper.__code__.co_freevars, stopper.__closure__):
+    for name, cell in zip(stopper.__code__.co_freevars, stopper.__closure__ or ()):
         try:
             names[name] = cell.cell_contents
         except ValueError:  # it has no value yet

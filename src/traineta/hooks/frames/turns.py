@@ -51,7 +51,7 @@ class Turns:
         if turn < self.turn:
             return None
         self.turn = turn
-        if is_exact:
+        if is_exact and not self.site.holds_a_pass:
             self._learn_from_updates()
         if self._chosen is not None:
             turn = sum(chosen < turn for chosen in self._chosen)

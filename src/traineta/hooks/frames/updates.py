@@ -15,12 +15,11 @@ _count = 0
 
 
 def hook_optimisers(module: Any, hook: Hook) -> None:
-    """Each optimiser calls this empty method after its own step, from PyTorch 2.0 on."""
-    if hasattr(module.Optimizer, "_optimizer_step_code"):
-        hook.after(module.Optimizer, "_optimizer_step_code", _count_one)
+    """Counts steps by `zero_grad`, at which `torch.compile` breaks its graph in any case."""
+    hook.after(module.Optimizer, "zero_grad", _count_one)
 
 
-def _count_one(*_: object) -> None:
+def _count_one(*_: object, **__: object) -> None:
     global _count
     _count += 1
 
