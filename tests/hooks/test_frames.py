@@ -132,6 +132,23 @@ STOPPER = """
             return misses >= patience
         return is_over
     should_stop = closure(3)
+    class Switched:
+        def __init__(self, is_on):
+            self.patience, self.counter, self.best = 3, 0, 9
+            self.is_on, self.restores = is_on, False
+        def step(self, value, may_stop=True):
+            if value < self.best:
+                if self.counter >= 2:
+                    print("better again")
+                self.best, self.counter = value, 0
+            else:
+                self.counter += 1
+                if self.is_on and self.counter >= self.patience and may_stop:
+                    if self.restores:
+                        self.weights = None
+                    return True
+            return False
+    enabled, disabled = Switched(True), Switched(False)
 """
 INLINE = "if loss < best:\n    best, wait = loss, 0\nelse:\n    wait += 1\n"
 
@@ -164,6 +181,12 @@ INLINE = "if loss < best:\n    best, wait = loss, 0\nelse:\n    wait += 1\n"
         ),
         ("stopper(loss)\nif stopper.stop: break", {"patience": 3, "wait": 2, "min_delta": 0.01}),
         ("if stopper(loss): break", {"patience": 3, "mode": "min"}),
+        ("if enabled.step(loss): break", {"patience": 3}),
+        ("if enabled.step(loss, use): break", {"patience": 3}),
+        ("if enabled.step(loss, loss > 1): break", {"patience": 3}),
+        ("if enabled.step(loss, off): break", {"patience": 0}),
+        ("if enabled.step(loss, may_stop=False): break", {"patience": 0}),
+        ("if disabled.step(loss): break", {"patience": 0}),
         ("if should_stop(loss): break", {"patience": 3, "wait": 2, "mode": "min", "best": 0.5}),
         ("is_over = stopper.step(loss)\nif is_over: break", {"patience": 3}),
         ("if stopper is not None and stopper.step(loss): break", {"patience": 3}),

@@ -39,6 +39,7 @@ class Patience(Bound):
     best: Node = None
     min_delta: Node = None
     mode: str | None = None
+    parameters: Node = None  # of the stopper's function that compares it
 
     def learn_gain(self, gain: Assignment, body: Body) -> None:
         """Reads the comparison under which the counter is set back."""

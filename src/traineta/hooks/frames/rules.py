@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .bodies import has_a_stride
 from .expressions import number_of, truth_of, value_of
-from .stoppers import patience_of, scope_of
+from .stoppers import passed_switches, patience_of, scope_of
 from .syntax import path_of, walk
 from .variables import Scope, UnreadableError
 
@@ -36,7 +36,7 @@ def cap_of(site: Site, scope: Scope) -> tuple[float, float] | None:
 def rule_of(site: Site, scope: Scope) -> dict[str, Any] | None:
     """The fields of a `RuleSeen`. None if the loop has an exit that cannot be read."""
     exits = site.exits
-    is_understood = True
+    unread = exits.others
     for patience in exits.patiences:
         if not _is_switched_off(patience.switches, site, scope):
             return _read(patience, scope, site)
@@ -46,11 +46,16 @@ def rule_of(site: Site, scope: Scope) -> dict[str, Any] | None:
         except UnreadableError:
             continue
         held = patience_of(stopper)
-        if held and not _is_switched_off(conditions, site, scope):
-            rule = _read(held, scope_of(stopper), None)
+        if not held:
+            continue
+        own = scope_of(stopper)
+        switches = (*passed_switches(held, conditions[-1][0]), *conditions)
+        is_disabled = any(truth_of(flag, own) == (not holds) for flag, holds in held.switches)
+        if not (is_disabled or _is_switched_off(switches, site, scope)):
+            rule = _read(held, own, None)
             return rule and rule | {"is_each_turn": not has_a_stride(conditions)}
-    for conditions in exits.others:
-        is_understood &= _is_switched_off(conditions, site, scope)
+        unread = [other for other in unread if other is not conditions]
+    is_understood = all(_is_switched_off(conditions, site, scope) for conditions in unread)
     return {"patience": 0} if is_understood else None
 
 

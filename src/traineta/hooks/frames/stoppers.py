@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
+    from .bodies import Condition, Conditions
     from .exits import Patience
     from .syntax import Node
 
@@ -47,6 +48,19 @@ def scope_of(stopper: Any) -> Scope:
     return Scope(names)
 
 
+def passed_switches(patience: Patience, guard: Node) -> Iterator[Condition]:
+    """The switches that are a stopper's parameters, as a loop's guard passes them."""
+    if not isinstance(guard, _ast.Call):
+        return
+    names = [one.arg for one in patience.parameters.args if one.arg != "self"]
+    passed = dict(zip(names[::-1], patience.parameters.defaults[::-1]))
+    passed |= zip(names, guard.args)
+    passed |= {keyword.arg: keyword.value for keyword in guard.keywords}
+    for flag, holds in patience.switches:
+        if path_of(flag) in passed:
+            yield passed[path_of(flag)], holds
+
+
 def _codes_of(stopper: Any) -> Iterator[CodeType]:
     """That of a closure, or of one method in each of an object's classes."""
     if type(stopper) is _FUNCTION and stopper.__closure__:
@@ -70,12 +84,32 @@ def _read(code: CodeType, is_a_closure: bool) -> Patience | None:
 
 
 def _counted_in(functions: list[Node], keepers: tuple[str, ...]) -> Patience | None:
-    """The first patience whose counter is one of those variables, or is held by one."""
-    statements = [statement for function in functions for statement in function.body]
-    body = Body(statements)
-    for node in walk(statements):
-        for sides in filter(None, (ordered(node, True), ordered(node, False))):
-            patience = patience_in(*sides, body)
-            if patience and (path_of(patience.counter) or "").partition(".")[0] in keepers:
-                return patience
-    return None
+    """The patience whose counter is one of those variables, or is held by one."""
+    body = Body([statement for function in functions for statement in function.body])
+    patiences = (
+        patience
+        for function in functions
+        for patience in _patiences_in(function, body)
+        if (path_of(patience.counter) or "").partition(".")[0] in keepers
+    )
+    # A literal limit beside a setting is one for a message, or for a lower learning rate.
+    return min(patiences, key=lambda one: isinstance(one.limit, _ast.Constant), default=None)
+
+
+def _patiences_in(function: Node, body: Body) -> Iterator[Patience]:
+    for test in walk(function.body):
+        for holds in True, False:
+            sides = ordered(test, holds)
+            patience = patience_in(*sides, body) if sides else None
+            if patience:
+                patience.switches = _flags_beside((test, holds), body)
+                patience.parameters = function.args
+                yield patience
+
+
+def _flags_beside(comparison: Condition, body: Body) -> Conditions:
+    """The settings without which nothing follows from a comparison."""
+    assigned = (one.conditions for given in body.assignments.values() for one in given)
+    guards = [guard for guard in (*body.exits, *assigned) if comparison in guard]
+    shared = (one for guard in guards[:1] for one in guard if all(one in it for it in guards))
+    return tuple(one for one in shared if path_of(one[0]) and not body.given_to(one[0]))
