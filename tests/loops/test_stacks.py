@@ -50,6 +50,18 @@ def test_one_odd_epoch_does_not_outweigh_the_folds_that_have_ended(first_epoch_s
     assert program.status.forecast.remaining.estimate == pytest.approx(190, rel=0.2)
 
 
+@pytest.mark.parametrize(("noun", "may_differ"), [("model", True), (None, True), ("seed", False)])
+def test_the_folds_of_one_model_leave_the_time_of_the_others_in_doubt(noun, may_differ):
+    program = Program()
+    outer = LoopSeen(1, "train.py:3", noun, 0, 4, counts=False)
+    for fold in range(4):
+        folds = LoopSeen(2, "train.py:4", "fold", fold, 5, counts=False, fits=True)
+        program.look(10.0 * fold, outer, folds)
+    left = program.status.forecast.remaining
+    assert left.estimate == pytest.approx(170, rel=0.1)
+    assert (left.quantile(0.9) > 2 * left.estimate) == may_differ
+
+
 def with_a_patience_in_steps(steps, checks_every=None):
     """The status after so many steps of a second, with a patience of 500 and a cap of 14,000."""
     program = Program()

@@ -21,6 +21,8 @@ MOST_PLANNED = 200  # the planned parts whose parameters stand for all that are 
 # From the median to a tenth, in logs, of a time that is taken from the last job: a judgement.
 RECALLED_WIDTH = 0.15
 EARLY_STOP_WIDTH = 0.35
+# And of one model's time that is taken from another's.
+OTHER_KIND_WIDTH = 1.0
 
 # What follows a lone fit is counted if it took more than this time, and this share of the fit's.
 NOTABLE_TAIL_S = 2.0
@@ -386,7 +388,18 @@ class JobForecast:
             return None
         if to_come and self._idle_s > 2 * gap_s and self._has_unseen_begins:
             alike = replace(alike, ages=np.array([self._idle_s]), to_come=to_come - 1)
-        return self._model.time_left(alike) + gaps_s
+        return self._model.time_left(alike, self._width_of_other_kinds()) + gaps_s
+
+    def _width_of_other_kinds(self) -> float:
+        """The doubt that parts add which are of a kind that has not been timed, as a new model."""
+        loop = self._group.loop
+        if not (loop and loop.count and loop.kinds > 1):
+            return 0.0
+        each = loop.count / loop.kinds
+        done = loop.done_before + len(self._ended)
+        untimed = (loop.kinds - math.ceil(done / each)) * each
+        timed_kinds = max(math.ceil(len(self._ended) / each), 1)
+        return OTHER_KIND_WIDTH * max(untimed, 0) / max(loop.count - done, 1) / timed_kinds
 
     def _with_parts_to_come(
         self, part_left: Distribution, alike: AlikeParts | None
@@ -401,7 +414,8 @@ class JobForecast:
         others = AlikeParts(
             seconds, to_come=self._ahead.in_group, workers=self._workers, is_sweep=self._is_sweep
         )
-        return summed([part_left, self._model.time_left(others, width / len(seconds))])
+        further_width = math.hypot(width / len(seconds), self._width_of_other_kinds())
+        return summed([part_left, self._model.time_left(others, further_width)])
 
     def _what_follows(self) -> Iterator[Distribution]:
         """The times of the later groups, and after the last part. Those never seen are noted."""

@@ -131,7 +131,8 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartEstimated: _keys("at part seconds"),
     events.JobRecalled: _keys("at record cut_short_at is_requeued"),
     events.PartsPlanned: _keys(
-        "at loop unit count workers done_before params runs_each ends_at is_over", told_by="source"
+        "at loop unit count workers done_before params runs_each ends_at is_over kinds",
+        told_by="source",
     ),
     events.PartsPassed: _keys("at seconds count loop"),
     events.PartBegan: _keys("at part name params"),

@@ -15,6 +15,7 @@ UNSEEN_TURN_S = 0.05  # a part that is shorter may pass between two looks
 MOST_SPEED_UP = 10  # of such short parts, whose pace swings with the load
 _OF_WORK = ("epoch", "round", "step")
 _UNITS = ("fold", "seed", "trial", "repeat", "run", "split", "model", "config")
+_OF_REPEATS = ("fold", "seed", "repeat", "run", "split")
 _MODES: dict[str | None, Mode] = {"min": "min", "max": "max"}
 
 
@@ -196,11 +197,11 @@ class FramedParts:
             plan = events.PartsPlanned(
                 began_at, new_number(), unit or "fit", count, "frames", 1, done
             )
-            self._counter = PartCounter(plan)
+            self._counter = PartCounter(replace(plan, kinds=_kinds(around)))
             self._outermost = around[0].number
             yield from self._counter.start()
         elif count != self._counter.plan.count:
-            yield from self._counter.replan(at, count=count)
+            yield from self._counter.replan(at, count=count, kinds=_kinds(around))
         self._depth = len(around)
         self._numbers = {loop.number for loop in around}
         self.may_go_on = any(loop.total is None for loop in around)
@@ -250,6 +251,15 @@ def _may_be_parts(loop: LoopSeen) -> bool:
     if loop.total is None:
         return not (loop.is_a_librarys or loop.counts)
     return loop.total > 1
+
+
+def _kinds(loops: list[LoopSeen]) -> int:
+    """How many stretches of parts the outer loops make that are over unlike things, as models."""
+    kinds = 1
+    for depth, loop in enumerate(loops[:-1], start=1):
+        if not loop.counts and loop.noun not in _OF_REPEATS:
+            kinds = _flattened(loops[:depth])[1]
+    return kinds
 
 
 def _flattened(loops: list[LoopSeen]) -> tuple[int, int]:

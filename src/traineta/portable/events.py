@@ -163,6 +163,7 @@ class PartsPlanned:
     runs_each: int | None = None  # as a loop within a part tells
     ends_at: float | None = None  # no part begins after that
     is_over: bool = False
+    kinds: int = 1  # equal stretches of the parts that may differ in cost, as models do
 
 
 @dataclass(frozen=True)
