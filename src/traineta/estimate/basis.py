@@ -75,6 +75,8 @@ def _novelties(conditions: Conditions, profile: Profile) -> list[str]:
         novelties.append("kind of data")
     if back_end(conditions.storage) != back_end(earlier.storage):
         novelties.append("storage")
+    if earlier.has_rival is not None and earlier.has_rival != bool(conditions.has_rival):
+        novelties.append("load on its GPU")
     return novelties
 
 

@@ -82,6 +82,7 @@ class Engine:
             early_stop_chance=early_stop_chance,
             assumes_no_stop=_assumes_no_stop(state),
             nodes=_nodes(state),
+            card=state.card,
             shift=state.shift,
             data_wait_share=state.phases.data_wait_share,
             ended=state.ended,

@@ -5,7 +5,7 @@ from typing import Literal
 
 from traineta.distribution import Distribution
 from traineta.forecast.forecast import Forecast
-from traineta.forecast.state.events import Ended
+from traineta.forecast.state.events import CardSeen, Ended
 from traineta.forecast.timing.shifts import Shift
 from traineta.portable.plan import Mode, Plan
 
@@ -110,6 +110,7 @@ class Status:
     assumes_no_stop: bool = False  # the run may have a stop rule that nothing has told of
     limit: Limit | None = None
     nodes: Nodes | None = None  # if there are several
+    card: CardSeen | None = None
     shift: Shift | None = None  # the latest
     data_wait_share: float | None = None
     ended: Ended | None = None

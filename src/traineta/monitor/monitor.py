@@ -23,6 +23,7 @@ from traineta.portable.guard import Guard, guarded
 from traineta.session.options import Options, started_now
 from traineta.session.setup import LiveSession
 from traineta.session.sinks.context import RunContext
+from traineta.session.sources.card import CardSource, CardWatch
 from traineta.session.sources.earlier_runs import Recall
 
 SHORTEST_TICK_S = 0.1
@@ -48,6 +49,8 @@ class Monitor:
         self._conditions = conditions
         self._guard = guard
         self._tree = ProcessTree(feed.pid, feed.parent)
+        self._cards = CardWatch(feed.pid, has_just_begun=True)
+        self._cards.start(guard)
         self._load: Callable[[], Load] | None = None
         self._published_at = 0.0
 
@@ -72,6 +75,7 @@ class Monitor:
             history = self.session.use_history(Recall(rule=given.patience != 0, last_job=True))
         self.session.go_live(context)
         self.session.sources.append(self.progress)
+        self.session.sources.append(CardSource(self._cards))
         self.session.apply(events.Launched(0.0, job.epochs))
         self.session.plan_parts(given.parts)
         if history:
@@ -126,6 +130,7 @@ class Monitor:
         conditions = self._conditions.wait() if self._conditions else None
         if not conditions:
             return None
+        conditions = self._cards.as_met(conditions)
         load = self._load() if self._load else Load()
         whole_s = self._feed.age_s if is_whole else None
         return build_profile(self.state, conditions, load, whole_s, self._stated_rule)
@@ -133,6 +138,7 @@ class Monitor:
     @guarded
     def end(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:
         """Records the profile, if there is one, and the end."""
+        self._cards.close()
         if profile:
             self.session.apply(events.Profiled(self._feed.age_s, profile))
         self.session.end(events.Ended(self._feed.age_s, outcome, error))

@@ -14,6 +14,7 @@ from traineta.portable.plan import Plan
 
 SECONDS_MATTER_BELOW_S = 600
 NOTABLE_DATA_WAIT = 0.01
+NOTABLE_GPU_IDLING = 0.3
 OUR_PREFIX = "[traineta]"  # of each line that stands among a run's own
 _SIZE_UNITS = ("B", "kB", "MB", "GB", "TB", "PB")
 # A terminal's control sequence, such as "\x1b[1;31m" for bold red.
@@ -73,6 +74,11 @@ def resumes(count: int) -> str:
     if count == 2:
         return "resumed twice"
     return f"resumed {count} times"
+
+
+def rivals(count: int) -> str:
+    """The others on a run's GPU, such as "2 other processes"."""
+    return "another process" if count == 1 else f"{count} other processes"
 
 
 def size(count: float) -> str:
@@ -313,11 +319,24 @@ def _run_facts(status: Status) -> list[str]:
     if nodes:
         slowest = f", slowest {printable(nodes.slowest)}" if nodes.slowest else ""
         parts.append(f"{nodes.count} nodes read {size(nodes.bandwidth)}/s{slowest}")
+    parts += _card_facts(status)
     if status.forecast.speed:
         parts.append(_speed(status.forecast.speed, status.speed_unit))
     if status.data_wait_share is not None and status.data_wait_share >= NOTABLE_DATA_WAIT:
         parts.append(f"data wait {status.data_wait_share:.0%}")
     return parts
+
+
+def _card_facts(status: Status) -> list[str]:
+    """What is amiss with the run's GPU, if anything is."""
+    card = status.card
+    if card is None:
+        return []
+    if card.rivals:
+        return [f"GPU shared with {rivals(card.rivals)}"]
+    if card.busy is not None and 1 - card.busy >= NOTABLE_GPU_IDLING:
+        return [f"GPU idle {1 - card.busy:.0%}"]
+    return []
 
 
 def _run_position(position: Position) -> str:

@@ -162,6 +162,16 @@ class IoSampled:
     slowest: str | None = None
 
 
+@dataclass(frozen=True)
+class CardSeen:
+    """The use of the command's GPUs on this node: of late, or at its end over all of it."""
+
+    at: float
+    name: str
+    busy: float | None = None  # the share of the time, whoever computed
+    rivals: int = 0  # other processes that are known to compute on them
+
+
 # A job.
 
 
@@ -291,7 +301,7 @@ Found = HistoryFound | Allocated | Imported | EtaShown
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
 OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | OfParts
-OfCommand = Launched | Estimated | IoSampled
+OfCommand = Launched | Estimated | IoSampled | CardSeen
 Event = Training | Note | OfJob | OfCommand | Waited | Summarised | Profiled | Ended
 
 Skippable = Training | IoSampled | Waited  # a `Summarised` stands for these

@@ -18,6 +18,7 @@ class Conditions:
     data_bytes: int | None = None
     nodes: int = 1
     epochs: int | None = None  # as the job or a flag states them
+    has_rival: bool | None = None  # another process computes on its GPU; None if it was on none
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,7 @@ class RunState:
         self.launched: events.Launched | None = None
         self.estimated: events.Estimated | None = None
         self.io: events.IoSampled | None = None
+        self.card: events.CardSeen | None = None
         self.ended: events.Ended | None = None
         self.profile: Profile | None = None
         self._begin_fit(started.plan, 0.0)
@@ -400,6 +401,8 @@ class RunState:
                 self.launched = event
             case events.Estimated():
                 self.estimated = event
+            case events.CardSeen():
+                self.card = event
             case events.IoSampled():
                 self._sample(event)
                 self.shift = next_shift(self.timeline, self.shift) or self.shift

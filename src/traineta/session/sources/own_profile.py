@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import psutil
 
@@ -19,6 +19,7 @@ from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.session import environment
 from traineta.session.pipeline import Source
+from traineta.session.sources.card import CardWatch
 from traineta.session.workload.conditions import job_conditions
 from traineta.session.workload.identity import workload_hash
 
@@ -34,6 +35,7 @@ class ThisProcess:
     began: float  # POSIX seconds
     conditions: BackgroundTask[Conditions | None]
     fits: int = 0  # that have ended
+    cards: CardWatch = field(default_factory=lambda: CardWatch(os.getpid(), has_just_begun=False))
 
 
 _by_pid: dict[int, ThisProcess] = {}
@@ -49,6 +51,7 @@ def this_process(guard: Guard) -> ThisProcess | None:
         workload = workload_hash(job)
         conditions = BackgroundTask("size its data", guard, lambda: _conditions(job, workload))
         _by_pid[pid] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions)
+        _by_pid[pid].cards.start(guard)
     return _by_pid.get(pid)
 
 
@@ -85,6 +88,7 @@ class OwnProfileSource(Source):
         conditions = self._process.conditions.wait()
         if not conditions:
             return
+        conditions = self._process.cards.as_met(conditions)
         startup_s = max(state.started.time - self._process.began, 0.0)
         whole_s = ended.at + startup_s + exit_after(startup_s)
         if not whole_s:

@@ -9,7 +9,7 @@ from traineta.cluster.directives import Request, read_request
 from traineta.cluster.job_spec import JobSpec
 from traineta.errors import TrainetaError
 from traineta.forecast.state.profile import Conditions
-from traineta.session.workload import machine
+from traineta.session.workload import cuda, machine
 from traineta.session.workload.dataset import dataset_at
 
 
@@ -23,6 +23,7 @@ def job_conditions(
     request = job.request if on_slurm else _own_request()
     hardware = _slurm_hardware(request) if request else machine.hardware()
     conditions = Conditions(workload, hardware, nodes=job.request.nodes, epochs=job.epochs)
+    conditions = replace(conditions, has_rival=not on_slurm and cuda.are_all_taken())
     if job.dataset is None or not job.dataset.exists():
         return conditions
     dataset = dataset_at(job.dataset, on_progress)

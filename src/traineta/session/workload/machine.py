@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from traineta.history.mounts import NETWORKED, find_mount
+from traineta.session.workload import cuda, nvml
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -19,7 +20,8 @@ def hardware() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cpu_names = _field_values(Path("/proc/cpuinfo"), "model name")
     cpu_name = cpu_names[0] if cpu_names else platform.machine()
-    return ", ".join([f"{cores} x {cpu_name}", *_visible_gpus()])
+    cards = cuda.visible(nvml.cards() or _cards_in_proc())
+    return ", ".join([f"{cores} x {cpu_name}", *(card.name for card in cards)])
 
 
 def storage_name(path: Path) -> str:
@@ -37,15 +39,13 @@ def cache_bytes() -> int:
     return min([psutil.virtual_memory().available, *_memory_limits()])
 
 
-def _visible_gpus() -> list[str]:
-    cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
-    names = [name for card in cards for name in _field_values(card, "Model")]
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return names
-    # It lists devices, as in "0,2", and "-1" stands for none.
-    devices = visible.replace("-1", "").replace(",", " ").split()
-    return names[: len(devices)]
+def _cards_in_proc() -> list[nvml.Card]:
+    """The cards as the kernel's driver lists them, for a container that was given no NVML."""
+    cards = []
+    for file in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
+        uuid = "".join(_field_values(file, "GPU UUID")).strip()
+        cards += [nvml.Card(name, uuid) for name in _field_values(file, "Model")]
+    return cards
 
 
 def _memory_limits() -> Iterator[int]:

@@ -35,9 +35,25 @@ def advice(report: ReportData, best: int | None) -> Iterator[str]:
         yield "It ended with an error. Its own output tells more."
     if entry.state == "finished" and best is not None and not now.job:
         yield from _on_stopping(report, best)
+    yield from _on_the_card(report)
     for use, _, share in report.uses:
         if share >= NOTABLE_USE and use in _REMEDIES:
             yield f"{use.capitalize()} took {share:.0%} of the time. {_REMEDIES[use]}"
+
+
+def _on_the_card(report: ReportData) -> Iterator[str]:
+    """Advice on a GPU that was shared, or often idle."""
+    card = report.now.card
+    if card is None:
+        return
+    if card.rivals:
+        rivals = wording.rivals(card.rivals)
+        yield f"It shared its GPU with {rivals}. A GPU of its own would be faster."
+    elif card.busy is not None and 1 - card.busy >= wording.NOTABLE_GPU_IDLING:
+        yield (
+            f"Its GPU was idle {1 - card.busy:.0%} of the time, waiting for data or for the CPU. "
+            "A faster GPU would not shorten that."
+        )
 
 
 def _on_stopping(report: ReportData, best: int) -> Iterator[str]:
