@@ -1,13 +1,10 @@
 """Repeats I/O-ETEM's experiments: real PyTorch jobs, on a throttled device, each run to its end.
 
-    python benchmarks/io_experiment.py [--paced [SECONDS]] [--only NAME ...] [--prints STYLE ...]
+    python benchmarks/io_experiment.py [--only NAME ...] [--prints STYLE ...]
 
 Needs Linux, root (for the rig alone) and half an hour. Prints the mean absolute error, over three
 repeats, of the default, of the paper's method, and of its baseline: first epoch times epochs.
 Each repeat has a history of its own, and its job prints its progress in another way.
-With --paced, the job's start-up and steps are padded by sleep to fixed times. That takes out most
-of the machine's wandering, and leaves the method's own error. The start-up then takes
-SECONDS, and the steps are in proportion: raise it on a machine that needs longer than that anyway.
 """
 
 import argparse
@@ -33,23 +30,23 @@ from traineta.history.home import journals
 
 HERE = Path(__file__).absolute().parent
 TRAINETA = sys.executable, "-m", "traineta"
-PEAK, SLOW_PEAK, PACED_START_UP_S = 40e6, 16e6, 6
+PEAK, SLOW_PEAK = 40e6, 16e6
 FILES = {"base": 260, "large": 624}  # 64 MB, and 2.4 times that
 STYLES = "begin", "end", "bar"  # of printing progress: a repeat for each
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 class Trial:
-    def __init__(self, rig, prints, home, paced_s):
-        self.settings = {"prints": prints, "paced": paced_s}
+    def __init__(self, rig, prints, home):
+        self.prints = prints
         self.rig, self.first_epoch_file = rig, home / "first-epoch"
         os.environ.update(TRAINETA_HOME=str(home), FIRST_EPOCH_FILE=str(self.first_epoch_file))
         rig.throttle(PEAK)
 
     def job(self, data="base", epochs=10, depth=1, cache="off"):
         flags = {"data": self.rig.folder / data, "epochs": epochs, "depth": depth, "cache": cache}
-        words = [f"--{name}={value}" for name, value in (flags | self.settings).items()]
-        return sys.executable, HERE / "io_training.py", *words
+        words = [f"--{name}={value}" for name, value in flags.items()]
+        return sys.executable, HERE / "io_training.py", *words, f"--prints={self.prints}"
 
     def traineta(self, *words):
         return json.loads(subprocess.check_output(self.rig.inside(*TRAINETA, *words)))
@@ -169,7 +166,6 @@ def fill(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=SCENARIOS)
-    parser.add_argument("--paced", type=float, nargs="?", const=PACED_START_UP_S, default=0)
     parser.add_argument("--prints", nargs="+", choices=STYLES, default=STYLES)
     arguments = parser.parse_args()
     print(f"{'':32}{'default':>9}{'io-etem':>9}{'baseline':>9}   the default's bias and errors")
@@ -179,7 +175,7 @@ def main():
             rows = defaultdict(list)
             for prints in arguments.prints:
                 with tempfile.TemporaryDirectory() as home:
-                    trial = Trial(rig, prints, Path(home), arguments.paced)
+                    trial = Trial(rig, prints, Path(home))
                     for label, errors in SCENARIOS[name](trial):
                         rows[label].append(errors)
             for label, errors in rows.items():

@@ -10,8 +10,6 @@ from torch import nn
 from tqdm import tqdm
 
 SIDE, IMAGES_PER_FILE = 128, 5
-# With --paced, a step is padded by sleep to these shares of the start-up's time.
-STEP, STEP_PER_LAYER = 0.001, 0.0005
 
 
 class Images(torch.utils.data.Dataset):
@@ -37,12 +35,6 @@ def network(depth):
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 3))
 
 
-def age_s():
-    """That of this process."""
-    ticks = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-
-
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--data", type=Path)
@@ -50,7 +42,6 @@ def main():
     parser.add_argument("--depth", type=int)
     parser.add_argument("--cache", choices=["on", "off"])
     parser.add_argument("--prints", choices=["begin", "end", "bar"])
-    parser.add_argument("--paced", type=float, default=0, help="seconds to pad the start-up to")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     model, images = network(arguments.depth), Images(arguments.data, arguments.cache == "on")
@@ -66,20 +57,16 @@ def main():
         images, 4, sampler=share, num_workers=1, prefetch_factor=8, persistent_workers=True
     )
     updates = torch.optim.SGD(model.parameters(), lr=0.01)
-    time.sleep(max(arguments.paced - age_s(), 0))
     for epoch in range(1, arguments.epochs + 1):
         began = time.monotonic()
         share.set_epoch(epoch)
         if arguments.prints == "begin":
             print(f"Epoch {epoch}/{arguments.epochs}")
         for inputs, labels in tqdm(loader, f"Epoch {epoch}", disable=arguments.prints != "bar"):
-            due = time.monotonic() + arguments.paced * (STEP + STEP_PER_LAYER * arguments.depth)
             updates.zero_grad()
             loss = nn.functional.cross_entropy(model(inputs.flatten(0, 1)), labels.flatten())
             loss.backward()
             updates.step()
-            if arguments.paced:
-                time.sleep(max(due - time.monotonic(), 0))
         if arguments.prints == "end" and rank == 0:
             print(f"epoch {epoch}: loss {loss.item():.3f}")
         if epoch == 1:  # for the paper's baseline

@@ -1,10 +1,9 @@
 """Estimates for jobs on one, two and three nodes of a real Slurm, and what tight limits gain.
 
-    python benchmarks/slurm_experiment.py [--paced] [--no-queue] [--repeats N]
+    python benchmarks/slurm_experiment.py [--no-queue] [--repeats N]
 
 Needs Linux, Slurm's daemons, root (for the rig alone) and a quarter of an hour. The nodes share one
 machine, and each has a throttle of its own on one device. The job is io_training.py under DDP.
-With --paced its start-up and steps take fixed times, as on nodes that share no cores.
 """
 
 import argparse
@@ -25,7 +24,7 @@ from io_rig import slow_storage
 sys.path.append(str(HERE.parent / "tests"))
 from servers import slurm
 
-NODE_PEAK, EPOCHS, PACED_START_UP_S = 14e6, 14, 10
+NODE_PEAK, EPOCHS = 14e6, 14
 GENEROUS = "--time=1:00:00"
 BATCH = [(2, 60), (3, 4), *[(1, 3)] * 6]  # the nodes and epochs of each job, as they are submitted
 
@@ -33,7 +32,7 @@ SCRIPT = """#!/bin/bash
 #SBATCH {limit} --output=/dev/null
 date +%s.%N > began-$SLURM_JOB_ID
 srun {traineta} run -- {python} {job} --data {data} --epochs $1 --depth 1 --cache off \
-    --prints end --paced {paced}
+    --prints end
 date +%s.%N > ended-$SLURM_JOB_ID
 """
 
@@ -74,7 +73,7 @@ def queue(cluster, label, submit):
 
 
 @contextlib.contextmanager
-def three_nodes(is_paced):
+def three_nodes():
     with contextlib.ExitStack() as undo:
         rig, nodes = undo.enter_context(slow_storage(2**29)), {}
         fill(rig.folder)
@@ -88,7 +87,6 @@ def three_nodes(is_paced):
         os.chdir(undo.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(cluster.environment, FIRST_EPOCH_FILE=os.devnull)
         parts = {"traineta": " ".join(TRAINETA), "python": sys.executable, "limit": GENEROUS}
-        parts["paced"] = is_paced * PACED_START_UP_S
         script = SCRIPT.format(job=HERE / "io_training.py", data=rig.folder / "base", **parts)
         Path("job.sbatch").write_text(script)
         yield cluster
@@ -96,13 +94,12 @@ def three_nodes(is_paced):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--paced", action="store_true")
     parser.add_argument(
         "--no-queue", action="store_true", help="leave out the gain of tight limits"
     )
     parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
-    with three_nodes(arguments.paced) as cluster:
+    with three_nodes() as cluster:
         rounds = []
         for repeat in range(arguments.repeats):
             os.environ["TRAINETA_HOME"] = str(Path(f"home-{repeat}").absolute())
