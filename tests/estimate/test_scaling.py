@@ -76,6 +76,26 @@ def test_a_pause_counts_once():
     assert found.estimate == pytest.approx(5 + 20 * 100 + 60)
 
 
+@pytest.mark.parametrize(
+    "warm_s",
+    [
+        [10, 12, 11, 14],  # the slowest is no pause
+        [15, 11, 9, 14, 10, 12],  # two quick ones in a row are no shift
+        [10, 12, 15, 11, 13, 12],
+    ],
+)
+def test_epochs_that_wander_all_count(warm_s):
+    profile = profiled([(100, GB), *[(seconds, 0) for seconds in warm_s]])
+    assert profile.steady.seconds == pytest.approx(sum(warm_s) / len(warm_s))
+
+
+def test_a_pause_or_a_shift_stands_out_from_epochs_that_wander():
+    wandering = [(100, GB), (10, 0), (12, 0), (11, 0)]
+    assert profiled([*wandering, (40, 0)]).steady.seconds == pytest.approx(11)
+    shifted = profiled([*wandering, (30, 0), (33, 0), (27, 0), (30, 0)])
+    assert shifted.steady.seconds == pytest.approx(30, rel=0.02)
+
+
 def test_slow_epochs_count_if_they_recur_or_last():
     assert profiled([(100, GB), (160, GB)] * 3 + COLD[:1]).steady.seconds == pytest.approx(130)
     assert profiled(COLD + [(200, GB)] * 4).steady.seconds == pytest.approx(200)

@@ -16,7 +16,8 @@ from traineta.forecast.stopping.unstated import FinishedRun, improving_mode, inf
 from traineta.forecast.timing import io_etem
 from traineta.forecast.timing.contention import Load
 from traineta.forecast.timing.pace import remembered
-from traineta.forecast.timing.shifts import LEAST_BYTES, steady_pace
+from traineta.forecast.timing.shifts import LEAST_BYTES
+from traineta.forecast.timing.steady import steady_pace
 from traineta.forecast.timing.timeline import STALLED, Interval, Mark, Timeline, total
 from traineta.portable.patience import Patience
 
@@ -76,7 +77,7 @@ def build_profile(
             return by_parts
     timeline = state.timeline
     unit = state.unit
-    intervals, pace = steady_pace(timeline, state.shift, unit.cap or 0)
+    intervals, pace = steady_pace(timeline, unit.cap or 0)
     done = timeline.latest.done if timeline.latest else None
     if whole_s:
         done = units_done(state)

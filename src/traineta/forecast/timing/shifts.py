@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from traineta.forecast.timing.durations import Durations
-from traineta.forecast.timing.pace import LASTING_DURATIONS, Pace, estimate_pace, guessed
+from traineta.forecast.timing.pace import Pace, estimate_pace, guessed
 from traineta.forecast.timing.timeline import LOGICAL, Interval, Mark, Timeline, total
 
 LEAST_SHIFT = 0.10
@@ -64,23 +64,6 @@ def settled_pace(
     if not intervals:
         return intervals, None
     return intervals, guessed(intervals[0].each().seconds)
-
-
-def steady_pace(
-    timeline: Timeline, shift: Shift | None, ahead: float
-) -> tuple[list[Interval], Pace | None]:
-    """The settled pace for another run to go by, which cannot correct it as a live one does.
-
-    So a shift counts only once it has lasted, and an interval that held a pause is left out.
-    """
-    has_lasted = len(settled_marks(timeline, shift)) > LASTING_DURATIONS
-    intervals, pace = settled_pace(timeline, shift if has_lasted else None, ahead)
-    # Among fewer intervals, a slow one may be one that comes every other time.
-    if len(intervals) > LASTING_DURATIONS:
-        *_, second, slowest = sorted(intervals, key=lambda interval: interval.each().seconds)
-        if slowest.each().seconds > (1 + LEAST_SHIFT) * second.each().seconds:
-            intervals.remove(slowest)
-    return intervals, pace
 
 
 def _unsettled(timeline: Timeline) -> list[Interval]:
