@@ -42,7 +42,7 @@ SIGNATURES = {
 }
 FORECAST = "made_at stop remaining finish fraction cost speed uncounted reason"
 ESTIMATE = (
-    "seconds seconds_to_cap suggested_time_s basis reason bound_by storage_wait_s "
+    "seconds seconds_to_cap suggested_time_s basis reason bound_by loader_wait_s storage_wait_s "
     "interference_factor uncounted job"
 )
 

@@ -219,12 +219,49 @@ def test_torch_compile_breaks_its_graph_as_often_as_bare():
             optimiser.step()
             optimiser.zero_grad()
             return x + 1
-        for function in stepped, logged, looped, updated:
+        loader = torch.utils.data.DataLoader(torch.ones(4, 2), batch_size=2)
+        def loaded(x):
+            for batch in loader:
+                x = x + batch.sum()
+            return x
+        batches = iter(loader)
+        def fetched(x):
+            return (x + 1) * next(batches).sum()
+        for function in stepped, logged, looped, updated, loaded, fetched:
             graphs = []
             torch._dynamo.utils.counters.clear()
             backend = lambda graph, _: graphs.append(graph) or graph
             result = torch.compile(function, backend=backend)(torch.ones(2))
             print(result, len(graphs), sum(torch._dynamo.utils.counters["graph_break"].values()))
+    """)
+
+
+@pytest.mark.framework
+def test_a_loader_that_is_timed_acts_as_bare():
+    assert_as_bare("""
+        import pickle, sys, traceback, warnings, weakref, torch
+        from torch.utils.data import DataLoader, IterableDataset
+        class Longer(IterableDataset):
+            def __len__(self): return 1
+            def __iter__(self): return iter(range(2))
+        loader = DataLoader(Longer())
+        with warnings.catch_warnings(record=True) as caught:
+            len(loader)
+            for _ in loader: pass
+        print([(warning.filename, warning.lineno) for warning in caught])
+        try:
+            next(iter(DataLoader([0], collate_fn=lambda _: 1 / 0)))
+        except ZeroDivisionError:
+            print(traceback.format_exc() if sys.version_info >= (3, 11) else "")
+        for workers in 0, 1:
+            loader = DataLoader(range(4), shuffle=True, num_workers=workers)
+            torch.manual_seed(0)
+            batches = iter(loader)
+            batch = weakref.ref(next(batches))
+            print(list(batches), batch(), sorted(vars(batches)), len(pickle.dumps(loader)))
+            batches = weakref.ref(batches)
+            print(batches())
+        print(torch.cuda.is_initialized())
     """)
 
 

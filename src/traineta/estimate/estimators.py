@@ -1,7 +1,6 @@
 """A job's run time, from the profiles of runs like it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from traineta.estimate.basis import data_ratio
 from traineta.estimate.early_stop import likely_end
 from traineta.estimate.scaling import scaled_timing
 from traineta.forecast import model
+from traineta.forecast.bottleneck import BoundBy, Waits
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing import io_etem
 from traineta.forecast.timing.contention import Load
 from traineta.session.workload.machine import cache_bytes
-
-STORAGE_BOUND = 0.15  # the share of an epoch spent stalled
 
 
 class NoEstimateError(TrainetaError):
@@ -30,9 +28,10 @@ class Estimate:
     seconds: Distribution
     seconds_to_cap: Distribution
     interference_factor: float | None = None
-    bound_by: Literal["storage", "compute"] | None = None
+    bound_by: BoundBy | None = None
     storage_wait_s: float | None = None  # the most that faster storage would save
     notes: tuple[str, ...] = ()
+    loader_wait_s: float | None = None  # the most that a faster loader would save, if it was timed
 
 
 def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
@@ -53,12 +52,14 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     end = likely_end(profiles, cap)
     stalls_s = profile.parts * end.estimate * min(timing.stalled_s, timing.unit_s)
     cold_start_s = timing.loading_s if profile.cold_bandwidth else 0.0
-    is_storage_bound = timing.stalled_s > STORAGE_BOUND * timing.unit_s
+    waits = Waits(profile.loader_share, timing.stalled_s / timing.unit_s if timing.unit_s else 0.0)
+    loader_wait_s = None if waits.loader is None else waits.loader * end.estimate * unit_s
     return Estimate(
         seconds=seconds_until(end),
         seconds_to_cap=seconds_until(certain(cap / profile.share_of_cap)),
         interference_factor=timing.interference_factor,
-        bound_by="storage" if is_storage_bound else "compute",
+        bound_by=waits.bound_by,
+        loader_wait_s=loader_wait_s,
         storage_wait_s=stalls_s + cold_start_s,
         notes=(*timing.notes, *_caveats(profile, conditions)),
     )

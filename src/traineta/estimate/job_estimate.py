@@ -67,6 +67,7 @@ class JobEstimate:
             "basis": self.basis.kind if estimate else None,
             "reason": self.reason,
             "bound_by": estimate.bound_by if estimate else None,
+            "loader_wait_s": estimate.loader_wait_s if estimate else None,
             "storage_wait_s": estimate.storage_wait_s if estimate else None,
             "interference_factor": estimate.interference_factor if estimate else None,
             "job": {

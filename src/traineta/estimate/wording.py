@@ -54,9 +54,19 @@ def _describe_limit(job: JobSpec, estimate: Estimate, limit: TimeLimit) -> str:
 
 
 def _describe_bottleneck(estimate: Estimate) -> str:
-    saved = duration(estimate.storage_wait_s or 0)
-    saving = "nothing" if saved == "0 s" else f"up to {saved}"
-    return f"{estimate.bound_by}; faster storage would save {saving}"
+    of_storage = _saving(estimate.storage_wait_s or 0)
+    if estimate.loader_wait_s is None or estimate.bound_by == "storage":
+        return f"{estimate.bound_by}; faster storage would save {of_storage}"
+    of_loader = _saving(estimate.loader_wait_s)
+    return (
+        f"{estimate.bound_by}; a faster loader would save {of_loader}, "
+        f"and faster storage {of_storage}"
+    )
+
+
+def _saving(seconds: float) -> str:
+    saved = duration(seconds)
+    return "nothing" if saved == "0 s" else f"up to {saved}"
 
 
 def choice_row(choice: Choice, comparison: Comparison) -> dict[str, str]:

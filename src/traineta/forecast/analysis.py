@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.forecast.bottleneck import seconds_by_use
 from traineta.forecast.methods import Method
 from traineta.forecast.replay import statuses_of
 from traineta.forecast.scorecard import Scorecard
@@ -18,7 +19,6 @@ from traineta.forecast.stopping.rules import Stopper
 from traineta.portable.patience import Patience, sign
 
 MOST_FORECASTS = 120
-WAITING_FOR_STORAGE = "waiting for storage"
 USUAL_PATIENCES = (2, 3, 5, 10, 20, 50, 100)
 PATIENCE_FACTORS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2)
 
@@ -45,13 +45,7 @@ class RunAnalysis:
         every = math.ceil(len(record) / MOST_FORECASTS)
         self.statuses = list(statuses_of(state, record, method, every))
         self.job = state.job
-        self.seconds_by_use = state.time_use.seconds
-        if state.plan.read_from:
-            stalled_s = state.io.stalled_s if state.io else 0.0
-            self.seconds_by_use = {
-                WAITING_FOR_STORAGE: stalled_s,
-                "other work": state.at - stalled_s,
-            }
+        self.seconds_by_use = seconds_by_use(state)
         self.values = np.array(state.checks.values, dtype=float)
         self.times = np.array(state.checks.times)
         self.positions = _positions_of_checks(state)

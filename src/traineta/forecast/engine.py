@@ -15,6 +15,7 @@ from traineta.distribution import (
     to_values,
 )
 from traineta.forecast import reasons
+from traineta.forecast.bottleneck import waits_of
 from traineta.forecast.forecast import Forecast, ForecastOfJob, later
 from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
@@ -84,7 +85,8 @@ class Engine:
             nodes=_nodes(state),
             card=state.card,
             shift=state.shift,
-            data_wait_share=state.phases.data_wait_share,
+            data_wait_share=state.data_wait_share,
+            waits=waits_of(state),
             ended=state.ended,
             has_stopped_early=_has_stopped_early(state, unit),
         )

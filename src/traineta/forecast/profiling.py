@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from traineta.forecast.bottleneck import loader_share
 from traineta.forecast.engine import Engine
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.methods import recorded_method
@@ -115,6 +116,7 @@ def build_profile(
         parts=1 if whole_s else _parts_in_turn(state),
         computing_s=timeline.computed_by(lead_s - loading_s),
         uncounted=None if whole_s else _left_out(state),
+        loader_share=loader_share(state),
     )
 
 
@@ -207,6 +209,7 @@ def profile_as_a_whole(
         io_bandwidth=_bandwidth_of_a_node([steady], nodes),
         load=load,
         stopping=None,
+        loader_share=loader_share(state),
     )
 
 

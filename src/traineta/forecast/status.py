@@ -1,9 +1,10 @@
 """A forecast, with the facts of the run that displays show beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from traineta.distribution import Distribution
+from traineta.forecast.bottleneck import Waits
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.state.events import CardSeen, Ended
 from traineta.forecast.timing.shifts import Shift
@@ -113,6 +114,7 @@ class Status:
     card: CardSeen | None = None
     shift: Shift | None = None  # the latest
     data_wait_share: float | None = None
+    waits: Waits = field(default_factory=Waits)
     ended: Ended | None = None
     job: JobStatus | None = None
     has_stopped_early: bool = False  # by its rule, short of its cap

@@ -60,6 +60,7 @@ TAGS: dict[type, str] = {
     events.IoSampled: "read",
     events.CardSeen: "card_seen",
     events.Estimated: "estimated",
+    events.BatchesTimed: "batches_timed",
     events.Reached: "reached",
     events.FitBegan: "fit_began",
     events.FitEnded: "fit_ended",
@@ -126,6 +127,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.Estimated: _keys("at seconds"),
     events.IoSampled: _keys("at logical_bytes device_bytes stalled_s cpu_s nodes slowest"),
     events.CardSeen: _keys("at name busy rivals"),
+    events.BatchesTimed: _keys("at seconds training_s data_wait_s validation_s validation_wait_s"),
     events.Reached: _keys("at done ends_interval"),
     events.FitBegan: _keys("at plan is_new"),
     events.FitEnded: _keys("at state"),
@@ -169,7 +171,7 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping parts computing_s uncounted share_of_cap",
+        "io_bandwidth load stopping parts computing_s uncounted share_of_cap loader_share",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),

@@ -42,6 +42,7 @@ HOOKS = {
     "mlflow.tracking.client": ("values", "hook_mlflow", "MLflow"),
     "torch.optim.lr_scheduler": ("values", "hook_plateau", "ReduceLROnPlateau"),
     "torch.utils.data.dataloader": ("frames.loaders", "hook_loaders", "DataLoader"),
+    "torch.utils.data": ("batches", "hook_batches", "DataLoader's iterators"),
     "torch.optim.optimizer": ("frames.updates", "hook_optimisers", "PyTorch's optimisers"),
     "torch._dynamo.trace_rules": ("compiler", "hook_compiler", "torch.compile"),
     "sklearn.model_selection._split": ("part_loops", "hook_splitters", "scikit-learn's splitters"),

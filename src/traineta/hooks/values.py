@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from ..portable.numbers import number_at_hand
+from ..portable.numbers import is_at_hand, number_at_hand
 from ..portable.observations import HELD_OUT, PLATEAU, ValuesLogged
 from ..portable.settings import flattened, known_settings
 from .allowance import Allowance
@@ -78,17 +79,43 @@ class Logger:
 def hook_tensorboard(module: Any, hook: Hook) -> None:
     """Follows the scalars that a `SummaryWriter` is given."""
     logger = Logger(hook)
+    written: deque[float] = deque(maxlen=MOST_VALUES)  # as the writer has brought them to the host
+
+    def summary_added(_: None, /, file_writer: Any, summary: Any, *__: Any, **___: Any) -> None:
+        written.extend(_scalars_in(summary))
+
+    def log(entries: list[tuple[str, Any]]) -> None:
+        copies = [written.pop() for _ in entries if written][::-1]
+        written.clear()
+        if len(copies) == len(entries):
+            entries = [
+                (tag, value if is_at_hand(value) else copy)
+                for (tag, value), copy in zip(entries, copies)
+            ]
+        logger.log(entries)
 
     def scalar(_: None, /, writer: Any, tag: str, scalar_value: Any, *__: Any, **___: Any) -> None:
-        logger.log([(tag, scalar_value)])
+        log([(tag, scalar_value)])
 
     def scalars(
         _: None, /, writer: Any, main_tag: str, tag_scalar_dict: Any, *__: Any, **___: Any
     ) -> None:
-        logger.log((f"{main_tag}/{tag}", value) for tag, value in tag_scalar_dict.items())
+        log([(f"{main_tag}/{tag}", value) for tag, value in tag_scalar_dict.items()])
 
+    hook.after(module.FileWriter, "add_summary", summary_added)
     hook.after(module.SummaryWriter, "add_scalar", scalar)
     hook.after(module.SummaryWriter, "add_scalars", scalars)
+
+
+def _scalars_in(summary: Any) -> list[float]:
+    """The numbers in one of TensorBoard's summaries, in its old style or its new."""
+    scalars = []
+    for value in getattr(summary, "value", ()):
+        if value.HasField("simple_value"):
+            scalars.append(value.simple_value)
+        elif value.metadata.plugin_data.plugin_name == "scalars":
+            scalars += [*value.tensor.float_val, *value.tensor.double_val]
+    return scalars
 
 
 def hook_wandb(module: Any, hook: Hook) -> None:
@@ -143,17 +170,28 @@ def hook_mlflow(module: Any, hook: Hook) -> None:
 def hook_plateau(module: Any, hook: Hook) -> None:
     """Follows the metric that `ReduceLROnPlateau` is given, with the rate and its patience."""
     logger = Logger(hook)
+    on_the_host: object = None  # the metric, as the scheduler has read it
+
+    def compared(_: bool, /, scheduler: Any, a: Any, best: Any) -> None:
+        nonlocal on_the_host
+        on_the_host = a if isinstance(a, float) else None
 
     def made(_: None, /, scheduler: Any, *__: Any, **___: Any) -> None:
         tell_settings(hook, numbers_among([("scheduler_patience", scheduler.patience)]))
 
     def stepped(_: None, /, scheduler: Any, metrics: Any, *__: Any, **___: Any) -> None:
+        nonlocal on_the_host
+        metric = metrics if is_at_hand(metrics) else on_the_host
+        on_the_host = None
         if not logger.may_report():
             return
-        value = numbers_among([(PLATEAU, metrics)])
+        value = numbers_among([(PLATEAU, metric)])
         if value:
             rate = numbers_among([("lr", scheduler.optimizer.param_groups[0]["lr"])])
             hook.listener.observe(ValuesLogged(now(), rate | value, scheduler.mode))
 
+    # Later releases of PyTorch have made it private.
+    comparison = "_is_better" if hasattr(module.ReduceLROnPlateau, "_is_better") else "is_better"
+    hook.after(module.ReduceLROnPlateau, comparison, compared)
     hook.after(module.ReduceLROnPlateau, "__init__", made)
     hook.after(module.ReduceLROnPlateau, "step", stepped)

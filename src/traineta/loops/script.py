@@ -13,7 +13,13 @@ from traineta.loops.shown_parts import BarsOfParts, PrintedParts
 from traineta.loops.stacks import FramedFit, FramedParts, fit_among
 from traineta.loops.text.thinning import Moment, ThinnedText
 from traineta.portable.events import part_state
-from traineta.portable.observations import BarSeen, Observation, SettingsSeen, StackSeen
+from traineta.portable.observations import (
+    BarSeen,
+    BatchesSeen,
+    Observation,
+    SettingsSeen,
+    StackSeen,
+)
 from traineta.portable.plan import Plan
 
 SILENT_S = 10.0  # after which another process's loop may take over
@@ -74,6 +80,10 @@ class ScriptProgress:
             if not self._bars.is_drawn_in(item.text):
                 text = item.text if self.fitting else self._hooked.without_drawing(at, item.text)
                 yield from self._take_text(self._text.read(at, text, item.is_whole), state)
+            return
+        if isinstance(item, BatchesSeen):
+            if self.loop.is_told and self._is_of_the_loop(at, process):
+                yield events.BatchesTimed(**vars(item) | {"at": at})
             return
         yield from self._take_text(self._text.flush(), state)
         if isinstance(item, StackSeen):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from . import events
 from .cadence import interval_at
+from .data_wait import DataWait
 from .guard import Guard, guarded
 
 Clock = Callable[[], float]
@@ -30,6 +31,7 @@ class Meter:
         self._origin = began or self.clock()
         self.last = self._origin  # the clock reading at the end of the latest batch
         self.batches = 0
+        self.data_wait = DataWait()
         self.data_wait_s = 0.0
         self.due = -math.inf  # the clock reading from which on batches are passed on
         self.validating = False

@@ -15,8 +15,12 @@ def number(value: Any) -> float | None:
 
 def number_at_hand(value: Any) -> float | None:
     """Like `number`, but None for a tensor on an accelerator, which would have to be waited for."""
-    device = getattr(getattr(value, "device", None), "type", "cpu")
-    return number(value) if device == "cpu" else None
+    return number(value) if is_at_hand(value) else None
+
+
+def is_at_hand(value: Any) -> bool:
+    """Whether a value is on the host."""
+    return getattr(getattr(value, "device", None), "type", "cpu") == "cpu"
 
 
 def length_of(batches: object) -> int | None:

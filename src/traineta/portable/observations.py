@@ -37,6 +37,18 @@ class ValuesLogged:
 
 
 @dataclass(frozen=True)
+class BatchesSeen:
+    """How much of the last `seconds` went on passes over loaders. Each kind includes its wait."""
+
+    at: float
+    seconds: float
+    training_s: float
+    data_wait_s: float
+    validation_s: float
+    validation_wait_s: float
+
+
+@dataclass(frozen=True)
 class SettingsSeen:
     """Settings of the script, as `settings.known_settings` gives them."""
 
@@ -89,4 +101,4 @@ class StackSeen:
     later: int | None = 0  # the fits that the source holds after them; None for an unknown number
 
 
-Observation = Union[BarSeen, ValuesLogged, SettingsSeen, StackSeen]
+Observation = Union[BarSeen, BatchesSeen, ValuesLogged, SettingsSeen, StackSeen]

@@ -322,9 +322,24 @@ def _run_facts(status: Status) -> list[str]:
     parts += _card_facts(status)
     if status.forecast.speed:
         parts.append(_speed(status.forecast.speed, status.speed_unit))
-    if status.data_wait_share is not None and status.data_wait_share >= NOTABLE_DATA_WAIT:
-        parts.append(f"data wait {status.data_wait_share:.0%}")
-    return parts
+    return parts + _wait_facts(status)
+
+
+def _wait_facts(status: Status) -> list[str]:
+    """A notable wait, and the most that mending its cause would save of the time left."""
+    waits = status.waits
+    if waits.bound_by == "storage":
+        facts = [f"storage wait {waits.storage:.0%}"]
+        remedy, share = "faster storage", waits.storage
+    elif status.data_wait_share is not None and status.data_wait_share >= NOTABLE_DATA_WAIT:
+        facts = [f"data wait {status.data_wait_share:.0%}"]
+        remedy, share = "a faster loader", waits.loader or 0.0
+    else:
+        return []
+    left = status.forecast.remaining
+    if left and waits.bound_by != "compute" and share * left.estimate >= 1:
+        facts.append(f"{remedy} saves up to {duration(share * left.estimate)}")
+    return facts
 
 
 def _card_facts(status: Status) -> list[str]:

@@ -69,6 +69,18 @@ class Reached:
     ends_interval: bool = False  # from here to the next such position, all kinds of work come once
 
 
+@dataclass(frozen=True)
+class BatchesTimed:
+    """How much of the last `seconds` went on passes over loaders. Each kind includes its wait."""
+
+    at: float
+    seconds: float
+    training_s: float
+    data_wait_s: float
+    validation_s: float
+    validation_wait_s: float
+
+
 # What is learnt of the run, and takes no time.
 
 
@@ -302,7 +314,7 @@ Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | Epoch
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
 OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | OfParts
 OfCommand = Launched | Estimated | IoSampled | CardSeen
-Event = Training | Note | OfJob | OfCommand | Waited | Summarised | Profiled | Ended
+Event = Training | Note | OfJob | OfCommand | BatchesTimed | Waited | Summarised | Profiled | Ended
 
 Skippable = Training | IoSampled | Waited  # a `Summarised` stands for these
 # A forecast is shown only after one of these.

@@ -53,6 +53,7 @@ class Profile:
     computing_s: float | None = None  # the CPU time of the start-up, where it was sampled
     uncounted: str | None = None  # what follows a partial run's fits, and could not be timed
     share_of_cap: float = 1  # after which the fits stopped that a partial run has timed whole
+    loader_share: float | None = None  # of the time that was lost to waiting for data, if timed
 
 
 def uncounted_in(profiles: list[Profile]) -> str | None:

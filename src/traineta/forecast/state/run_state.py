@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from traineta.forecast.state import events
+from traineta.forecast.state.batch_times import BatchTimes
 from traineta.forecast.state.cost import unit_costs
 from traineta.forecast.state.parts import JobState, RunTrace
 from traineta.forecast.state.parts_ahead import matched_records
@@ -90,6 +91,7 @@ class RunState:
         self.job = JobState()
         self.timeline = Timeline()
         self.time_use = TimeUse()
+        self.batch_times = BatchTimes()
         self.found_runs: list[PriorRun] = []  # in the history
         # The latest of each of these events.
         self.allocation: events.Allocated | None = None
@@ -185,6 +187,12 @@ class RunState:
         return position_unit(self.plan, schedule_ahead(self.plan, self.progress))
 
     @property
+    def data_wait_share(self) -> float | None:
+        """The share of recent training time that went on waiting for data, if that was timed."""
+        times = self.batch_times if self.plan.read_from else self.phases
+        return times.data_wait_share
+
+    @property
     def metric(self) -> str | None:
         """The name of the value that is checked, if anything tells."""
         return self.imported.metric if self.imported else self.plan.metric
@@ -206,6 +214,9 @@ class RunState:
         """Folds the next event into the state."""
         if isinstance(event, events.OfJob):
             self._apply_to_job(event)
+            return
+        if isinstance(event, events.BatchesTimed):  # it tells of no progress
+            self.batch_times = self.batch_times.plus(event)
             return
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))

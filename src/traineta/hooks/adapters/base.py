@@ -36,7 +36,7 @@ class Adapter:
     _given: Any = None  # a stopper that the user has passed in
     _latest: Run | None = None
     _is_training = False
-    _batch_ended_at: float | None = None
+    _is_between_batches = False
     _reported_wait: int | None = None  # since the last check
 
     def _open_run(self, plan: Plan, leads: bool) -> Run:
@@ -54,7 +54,7 @@ class Adapter:
         self._plan = Plan(**{name: _plain(value) for name, value in vars(plan).items()})
         self._latest = self._open_run(self._plan, leads)
         self._is_training = True
-        self._batch_ended_at = None
+        self._is_between_batches = False
         self._reported_wait = None
 
     def _end(self, error: BaseException | None = None) -> None:
@@ -68,19 +68,20 @@ class Adapter:
 
     def _batch_begins(self) -> None:
         """Counts the time since the last batch as a wait for the loader, which most of it is."""
-        if self._batch_ended_at is not None:
+        if self._is_between_batches:
             meter = self._meter
             meter.times_loading = True
-            meter.data_wait_s += meter.clock() - self._batch_ended_at
+            meter.data_wait_s += meter.data_wait.end(meter.clock())
 
     def _batch_ends(self) -> None:
         meter = self._meter
         meter.count(1)
-        self._batch_ended_at = meter.clock()
+        self._is_between_batches = True
+        meter.data_wait.begin(meter.clock())
 
     def _mark(self, kind: Callable[..., events.Event], *fields: Any, **named: Any) -> None:
         """Emits an event of that kind, with the time and these fields."""
-        self._batch_ended_at = None
+        self._is_between_batches = False
         if kind is events.Checked:
             self._reported_wait = None
         self._meter.mark(lambda at: kind(at, *map(_plain, fields), **named))

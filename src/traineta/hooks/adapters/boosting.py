@@ -22,9 +22,11 @@ class BoostingAdapter(Adapter):
     _first_is_timed = True
     _clock: Callable[[], float]
 
-    def _begin_rounds(self, rounds: int | None, rule: Patience | None) -> None:
+    def _begin_rounds(
+        self, rounds: int | None, rule: Patience | None, metric: str | None = None
+    ) -> None:
         cap = min(filter(None, (rounds, self._max_rounds)), default=None)
-        self._begin(Plan(max_epochs=cap, stop=rule, epoch_name="round"))
+        self._begin(Plan(max_epochs=cap, stop=rule, epoch_name="round", metric=metric))
         self._passed = 0
         self._due = -math.inf
         self._clock = self._meter.clock

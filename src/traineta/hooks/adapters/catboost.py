@@ -95,7 +95,8 @@ class CatBoostAdapter(BoostingAdapter):
             is_max = header["test_metrics"][0]["best_value"] == "Max"
             wait = self._params.get("od_wait", DEFAULT_WAIT)
             rule = Patience(max(wait, 1), mode="max" if is_max else "min")
-        self._replan(max_epochs=header["iteration_count"], stop=rule)
+        metric = header["test_metrics"][0]["name"] if self._set and header["test_metrics"] else None
+        self._replan(max_epochs=header["iteration_count"], stop=rule, metric=metric)
 
 
 def _stops_by_patience(params: dict[str, Any]) -> bool:

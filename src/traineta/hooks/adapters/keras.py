@@ -86,6 +86,8 @@ class KerasAdapter(Adapter):
         self._count_to(self._begun)
         metric = self._stopper.monitor if self._stopper else "val_loss"
         value = number(logs.get(metric))
+        if value is not None:
+            self._replan(metric=metric)
         if self._has_validated or value is not None:
             self._check(epoch, value, number(logs.get("loss")))
         self._has_validated = False

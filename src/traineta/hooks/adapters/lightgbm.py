@@ -87,7 +87,9 @@ class LightGBMAdapter(BoostingAdapter):
         self._unread = []
         self._values = []
         self._earliest_end = 0
-        self._begin_rounds(env.end_iteration - env.begin_iteration, rule)
+        results = env.evaluation_result_list
+        metric = " ".join(_names(results[self._place])) if results else None
+        self._begin_rounds(env.end_iteration - env.begin_iteration, rule, metric)
         if EarlyStopping is FunctionType:  # as in version 3, where a stopper tells nothing
             complaint = internals.version_complaint(*self._packages)
             self._guard.warn(f"{complaint}; no early stop is foreseen")

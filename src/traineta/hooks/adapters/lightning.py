@@ -128,6 +128,8 @@ class LightningAdapter(Adapter):
         train_loss = next((metrics[key] for key in TRAIN_LOSS_KEYS if key in metrics), None)
         metric = self._stopper.monitor if self._stopper else "val_loss"
         numbers = (read(metrics.get(metric)), read(rate), read(train_loss))
+        if metric in metrics:
+            self._replan(metric=metric)
         wait = None
         if self._stopper and trainer.should_stop:
             wait = self._wait(trainer)

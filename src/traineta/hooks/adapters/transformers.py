@@ -84,6 +84,8 @@ class TransformersAdapter(Adapter):
     def on_evaluate(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
         """Reports a check. Of several evaluation sets, it is the one with the stopper's metric."""
         value = number(parts["metrics"].get(_metric_of(args)))
+        if value is not None:
+            self._replan(metric=_metric_of(args))
         if not self._awaits_check(state):
             return
         if value is None and self._stopper:
@@ -95,12 +97,12 @@ class TransformersAdapter(Adapter):
 
     @guarded
     def on_log(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._batch_ended_at = None
+        self._is_between_batches = False
         if self._is_training and is_of_training(parts["logs"]):
             self._train_loss = number(parts["logs"].get("loss"))
 
     def on_save(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._batch_ended_at = None
+        self._is_between_batches = False
 
     @guarded
     def on_train_end(self, /, args: Any, state: Any, control: Any, **parts: Any) -> None:

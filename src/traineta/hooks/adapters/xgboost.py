@@ -79,8 +79,9 @@ class XGBoostAdapter(BoostingAdapter):
     def _new_rounds(self) -> tuple[list[float | None], int | None]:
         if not self._log:
             return [None] * (self._rounds - self._passed), None
-        self._replan(stop=self._rule())
-        scores = self._followed_scores()
+        set_name, metric_name = self._followed_names()
+        self._replan(stop=self._rule(), metric=f"{set_name}-{metric_name}")
+        scores = self._log[set_name][metric_name]
         # In `cv`, a score is a mean and its deviation. A call for each round would cost too much.
         values: list[float | None] = [
             float(score[0] if isinstance(score, tuple) else score)
@@ -90,9 +91,9 @@ class XGBoostAdapter(BoostingAdapter):
             return values, self._stopper.current_rounds
         return values, None
 
-    def _followed_scores(self) -> list[Any]:
-        """The scores of the stopper's set and metric, which by default are the last ones."""
+    def _followed_names(self) -> tuple[str, str]:
+        """The stopper's set and metric, which by default are the last ones."""
         set_name = getattr(self._stopper, "data", None) or list(self._log)[-1]
         metrics = self._log[set_name]
         metric_name = getattr(self._stopper, "metric_name", None) or list(metrics)[-1]
-        return metrics[metric_name]
+        return set_name, metric_name

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 MOST_IN_A_TURN = 8  # as where a critic learns five times for each step of a generator
 LEAST_TURNS = 2
 
-_count = 0
+count = 0
 
 
 def hook_optimisers(module: Any, hook: Hook) -> None:
@@ -20,8 +20,8 @@ def hook_optimisers(module: Any, hook: Hook) -> None:
 
 
 def _count_one(*_: object, **__: object) -> None:
-    global _count
-    _count += 1
+    global count
+    count += 1
 
 
 class Updates:
@@ -29,15 +29,15 @@ class Updates:
 
     def __init__(self, turn: int) -> None:
         self._first_turn = turn
-        self._count_before = _count
+        self._count_before = count
 
     def are_in_each_turn(self, turn: int) -> bool:
         """Whether the turns are training steps, and not epochs or whole fits."""
         turns = turn - self._first_turn
-        made = _count - self._count_before
+        made = count - self._count_before
         return turns >= LEAST_TURNS and 0 < made <= MOST_IN_A_TURN * turns
 
     def have_paused(self, turn: int) -> bool:
         """Whether there were steps before these turns, and none in them."""
         turns = turn - self._first_turn
-        return turns >= LEAST_TURNS and 0 < _count == self._count_before
+        return turns >= LEAST_TURNS and 0 < count == self._count_before

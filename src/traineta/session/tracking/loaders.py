@@ -59,6 +59,7 @@ class LoaderCounter:
         """Yields the batches of one epoch, and times the wait for each apart from the work."""
         meter = self._meter
         clock = meter.clock
+        wait = meter.data_wait
         self._end_epoch()
         epoch = object()
         self.epoch = epoch
@@ -67,9 +68,9 @@ class LoaderCounter:
         meter.times_loading = True
         meter.mark(lambda at: events.EpochBegan(at, self._length, batch_size_of(loader)))
         try:
-            now = clock()
+            wait.begin(clock())
             for batch in loader:
-                meter.data_wait_s += clock() - now
+                meter.data_wait_s += wait.end(clock())
                 meter.in_batch = True
                 yield batch
                 now = clock()
@@ -81,6 +82,7 @@ class LoaderCounter:
                     if now >= meter.due:
                         meter.flush()
                         now = clock()
+                wait.begin(now)
         finally:
             if self.epoch is epoch:
                 self._end_epoch()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from traineta.forecast.analysis import WAITING_FOR_STORAGE
+from traineta.forecast.bottleneck import WAITING_FOR_STORAGE
 from traineta.forecast.state.time_use import Use
 from traineta.views import wording
 from traineta.views.limit_warning import will_miss
@@ -15,9 +15,9 @@ LAST_STRETCH = 0.1
 
 LEAST_CHECKS = 5
 _REMEDIES = {
-    Use.WAITING.value: "More loader workers, or data on a faster disk, would shorten that.",
-    WAITING_FOR_STORAGE: "A copy of the data on a local disk would shorten that.",
-    Use.VALIDATION.value: "Validating less often, or on a sample, would shorten that.",
+    Use.WAITING.value: "More loader workers, or less work for each sample, would save up to {}.",
+    WAITING_FOR_STORAGE: "A copy of the data on a local disk would save up to {}.",
+    Use.VALIDATION.value: "Validating less often, or on a sample, would save up to {}.",
 }
 
 
@@ -36,9 +36,10 @@ def advice(report: ReportData, best: int | None) -> Iterator[str]:
     if entry.state == "finished" and best is not None and not now.job:
         yield from _on_stopping(report, best)
     yield from _on_the_card(report)
-    for use, _, share in report.uses:
+    for use, seconds, share in report.uses:
         if share >= NOTABLE_USE and use in _REMEDIES:
-            yield f"{use.capitalize()} took {share:.0%} of the time. {_REMEDIES[use]}"
+            remedy = _REMEDIES[use].format(wording.duration(seconds))
+            yield f"{use.capitalize()} took {share:.0%} of the time. {remedy}"
 
 
 def _on_the_card(report: ReportData) -> Iterator[str]:
