@@ -126,6 +126,6 @@ def test_a_scalar_on_a_device_is_followed_with_no_further_read(hook, seen, loss,
     assert [logged.values for logged in seen] == [
         {"val_loss": 0.5},
         {"val_loss": 0.25},
-        {"loss/val": 0.75, "loss/test": 0.1},
+        {"loss/train": 1.0, "loss/val": 0.75, "loss/test": 0.1},
     ]
     assert OnDevice.reads == 4
