@@ -13,7 +13,7 @@ from typing import get_args
 import pytest
 from rig import answer, digits, python, refusal, reports, tracker
 
-from traineta import Patience
+from traineta import Job, Patience
 from traineta.distribution import from_values, summary
 from traineta.forecast.state import events
 from traineta.history import database, earlier_runs, index, journal, ledger, stored
@@ -67,12 +67,25 @@ def test_a_database_of_revision_0001(home):
         assert ledger.load_on(connection, "nfs server:/data").peak == 1e9
 
 
-@pytest.mark.parametrize(("version", "stop"), [(1, (100, 53, 315)), (2, (124, 60, 232))])
+@pytest.mark.parametrize(
+    ("version", "stop"), [(1, (100, 53, 315)), (2, (124, 60, 232)), (3, (124, 60, 232))]
+)
 def test_a_model_of_each_version(clock, version, stop):
     method = SAMPLES / f"model-{version}.npz"
     eta = tracker(clock, max_epochs=500, stop=Patience(10), method=method)
     reports(eta, clock, [1 / check for check in range(1, 31)])
     assert tuple(eta.forecast().to_dict()["stop"].values()) == pytest.approx(stop, abs=1)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_model_of_each_version_times_a_sweep(clock, version):
+    method = SAMPLES / f"model-{version}.npz"
+    with Job(parts=30, method=method, clock=clock, display=False, record=False) as job:
+        for trial in range(20):
+            with job.begin(params={"seed": trial}):
+                clock.pass_(100)
+        left = job.forecast().remaining
+    assert 800 < left.quantile(0.1) < left.estimate < left.quantile(0.9) < 1200
 
 
 def test_a_state_dict_of_version_1(clock):

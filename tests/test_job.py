@@ -194,6 +194,27 @@ def test_a_running_trial_is_timed_by_its_parameters(clock):
     assert time_left_of(32) > 5 * time_left_of(1)
 
 
+def sweep_left(clock, durations, to_come):
+    with job_on(clock, parts=len(durations) + to_come) as job:
+        for trial, seconds in enumerate(durations):
+            with job.begin(params={"seed": trial}):
+                clock.pass_(seconds)
+        return left(job)
+
+
+def test_a_sweep_is_expected_to_avoid_its_few_long_trials(clock):
+    assert 50 * 20 < sweep_left(clock, [20, 20, 420, 20, 20] * 4, 50) < 0.7 * 50 * 100
+
+
+def test_a_few_trials_that_fail_at_once_barely_shorten_a_sweep(clock):
+    durations = [*[100] * 4, 0.001, *[100] * 5] * 3
+    assert sweep_left(clock, durations, 50) == pytest.approx(50 * 90, rel=0.2)
+
+
+def test_trials_that_have_grown_longer_are_not_expected_to_grow_further(clock):
+    assert sweep_left(clock, [10] * 10 + [100] * 10, 50) < 50 * 100
+
+
 def test_max_time_ends_a_job_of_any_number_of_parts(clock):
     with job_on(clock, max_time=3600) as job:
         for _ in range(6):

@@ -138,7 +138,6 @@ class JobForecast:
             left=left,
             to_come=self._ahead.in_group,
             workers=self._workers,
-            busy_share=self._busy_share(ended),
             is_sweep=self._is_sweep,
             params=[part.params for part in (*ended, *running)] if has_params else (),
             planned=self._planned_params() if has_params else (),
@@ -256,17 +255,6 @@ class JobForecast:
         places = range(loop.count - (self._group.to_come or 0), loop.count)
         stride = max(math.ceil(len(places) / MOST_PLANNED), 1)
         return [loop.params[place * len(loop.params) // loop.count] for place in places[::stride]]
-
-    def _busy_share(self, ended: list[PartRecord]) -> float:
-        """The share of their time that several workers have spent on parts, if more are to come."""
-        if not (self._workers > 1 and self._ahead.in_group):
-            return 1.0
-        since = ended[0].began_at if ended else self._now
-        span_s = self._now - self._idle_s - since
-        if span_s <= 0:
-            return 1.0
-        busy_s = sum(self._seconds([*ended, *self._running]))
-        return min(busy_s / span_s / self._workers, 1.0)
 
     def _seconds_elsewhere(self, label: str, record: GroupRecord | None) -> list[float]:
         """The durations of the last job's parts of that label, or else of this job's."""

@@ -17,7 +17,7 @@ from traineta.forecast.stopping.prior_runs import PRIOR_RUN_FEATURES
 from traineta.forecast.timing.alike_parts import RANGE_FEATURES, SHIFT_FEATURES, PartsModel
 from traineta.forecast.timing.pace import PACE_FEATURES, RangeModel
 
-VERSION = 2  # of the file, and of the features and bins that it was fitted on
+VERSION = 3  # of the file, and of the features and bins that it was fitted on
 VERSION_1_FEATURES = 119
 VERSION_1_TAIL_EXPONENTS = (0.45, 0.0)
 LARGEST_BYTES = 64 * 2**20
@@ -75,7 +75,7 @@ def load(path: Path) -> Model:
         if version == 1:
             arrays = _from_version_1(arrays)
         if version <= VERSION:
-            return _model(arrays)
+            return _model(arrays, version)
     except _DAMAGE as error:
         cause = f"{path} is damaged, or is no traineta model"
         raise TrainetaError(f"{cause} ({error}); make one with `traineta fit`") from error
@@ -109,7 +109,7 @@ def _ensemble(arrays: dict[str, Weights], name: str, inputs: int, outputs: int) 
     return Ensemble(layers)
 
 
-def _model(arrays: dict[str, Weights]) -> Model:
+def _model(arrays: dict[str, Weights], version: int) -> Model:
     below, above = arrays["spread"].reshape(2, PACE_FEATURES).astype(float)
     exponent, later_exponent = arrays["tail_exponents"].reshape(2).tolist()
     stop = LearnedForecaster(
@@ -117,13 +117,12 @@ def _model(arrays: dict[str, Weights]) -> Model:
         _ensemble(arrays, "correction", PRIOR_RUN_FEATURES, 1),
         (exponent, later_exponent),
     )
-    return Model(stop, RangeModel(below, above), _parts_model(arrays))
+    # An earlier file has no model of parts, or a copy of the one that was shipped with it.
+    parts = shipped().parts if version < 3 else _parts_model(arrays)
+    return Model(stop, RangeModel(below, above), parts)
 
 
 def _parts_model(arrays: dict[str, Weights]) -> PartsModel:
-    """The file's model of parts, or the shipped one for a file from before there were jobs."""
-    if "parts_shift" not in arrays:
-        return shipped().parts
     below, above = arrays["parts_spread"].reshape(2, RANGE_FEATURES).astype(float)
     shift = arrays["parts_shift"].reshape(SHIFT_FEATURES).astype(float)
     return PartsModel(shift, RangeModel(below, above))

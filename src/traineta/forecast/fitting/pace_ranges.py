@@ -35,14 +35,16 @@ def fit_range_model(runs: Sequence[CorpusRun]) -> RangeModel | None:
     return RangeModel(below, above)
 
 
-def fit_quantile(features: Floats, targets: Floats, weights: Floats, level: float) -> Floats:
+def fit_quantile(
+    features: Floats, targets: Floats, weights: Floats, level: float, rounds: int = ROUNDS
+) -> Floats:
     """Weighted quantile regression with no coefficient below zero.
 
     Each round takes one step of coordinate descent on a parabola that lies above the loss and
     touches it at the current fit (the MM method of Hunter and Lange), so the loss never rises.
     """
     scales = np.full(features.shape[1], 0.05)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         curvature = weights / (np.abs(targets - features @ scales) + 1e-4)
         gram = features.T @ (features * curvature[:, None])
         pull = features.T @ (curvature * targets + (2 * level - 1) * weights)

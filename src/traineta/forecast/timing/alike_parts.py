@@ -16,9 +16,8 @@ from traineta.forecast.timing.pace import RangeModel
 from traineta.forecast.timing.parameters import MOST_FITTED, planned_seconds, running_offsets
 from traineta.portable.events import Params
 
-SHIFT_FEATURES = 5
-RANGE_FEATURES = 7
-RANDOM_TRIALS = 10  # with which a sampler begins, before it favours any settings
+SHIFT_FEATURES = 1
+RANGE_FEATURES = 3
 DRAWS = 121
 MOST_SIMULATED = 64  # more parts than that are spread evenly over the workers
 HALF_LIFE = 0.6  # of a duration's weight, as a share of the ended parts
@@ -31,6 +30,7 @@ SPREAD_OF_FOLDS = 0.2
 SMOOTHING = 0.15
 OVERRUN = 0.4
 WIDEST = 2.0
+SHORTEST = 0.05  # of the mean, so that a trial which fails at once counts as a short one
 
 _LEVELS = (np.arange(DRAWS) + 0.5) / DRAWS
 _SHUFFLED = np.random.default_rng(0).permuted(np.tile(_LEVELS, (MOST_SIMULATED, 1)), axis=1)
@@ -46,7 +46,6 @@ class AlikeParts:
     left: Sequence[Distribution | None] = ()  # of those, where they have a forecast of their own
     to_come: int = 0
     workers: int = 1
-    busy_share: float = 1.0  # of the workers' time so far
     is_sweep: bool = False  # their settings differ, and may be chosen by earlier results
     params: Sequence[Params] = ()  # of those that have ended, and then of those that run
     planned: Sequence[Params] = ()  # of an even sample of those to come, as in a grid
@@ -54,11 +53,34 @@ class AlikeParts:
 
 @dataclass(frozen=True)
 class Simulation:
-    """The median time left, and the features by which it is corrected and given a range."""
+    """Draws of the time that some parts have left, and the facts that correct it."""
 
-    seconds: float
-    shift_features: Floats
-    range_features: Floats
+    parts: AlikeParts
+    ends: Floats
+    ahead: float  # the share of the work left that lies in parts which have not begun
+    spread: float  # of the log durations
+    skew: float  # the log of their mean over their geometric mean
+
+    @property
+    def seconds(self) -> float:
+        """The middle of the draws."""
+        if self.parts.is_sweep or len(self.parts.ages):
+            return float(np.median(self.ends))
+        # Of a few durations, the mean is steadier than the median.
+        return float(self.ends.mean())
+
+    @property
+    def shift_features(self) -> Floats:
+        """Where a few long trials carry the mean, a sampler or a pruner will avoid their like."""
+        is_chosen = self.parts.is_sweep and not self.parts.planned
+        return np.array([-self.skew * self.ahead * is_chosen])
+
+    @property
+    def range_features(self) -> Floats:
+        """The doubt that stays, that which falls as parts end, and that of the running ones."""
+        return math.sqrt(self.spread) * np.array(
+            [1, 1 / math.sqrt(len(self.parts.seconds)), 1 - self.ahead]
+        )
 
 
 @dataclass(frozen=True)
@@ -95,36 +117,16 @@ def simulate(parts: AlikeParts) -> Simulation:
     pool, shares = _durations_to_come(parts, seconds, weights, running)
     ends = _last_ends(running, _quantiles(pool, shares), parts.to_come, parts.workers)
     mean = shares @ pool
-    logs = np.log(pool)
-    low, middle, high = np.quantile(np.maximum(ends, 1e-3 * mean), [0.1, 0.5, 0.9])
-
-    # This is the share of the work left that lies in parts which have not begun.
-    ahead = parts.to_come * mean / (parts.to_come * mean + running.sum() / DRAWS + 1e-12)
+    logs = np.log(np.maximum(pool / mean, SHORTEST))
     variance = shares @ (logs - shares @ logs) ** 2
-    spread = min(math.sqrt(variance + assumed_spread**2 / ended**2), WIDEST)
-    recent = _recency(ended, max(0.15 * ended, 1.5))
-    drift = math.log(recent @ seconds / recent.sum() / seconds.mean())
-    is_chosen = parts.is_sweep and not parts.planned
-    shift_features = [
-        is_chosen * ahead * (shares @ logs - math.log(mean)),  # a few long ones carry the mean
-        is_chosen * ahead * min(spread, SPREAD_OF_TRIALS) / math.sqrt(ended),
-        is_chosen * (1 - ahead) * min(spread, 1),
-        ahead * math.log(max(parts.busy_share, 0.1)),
-        is_chosen * ahead * _longer_since_favoured(seconds, weights),
-    ]
-    range_features = [
-        min(math.log(middle / low), WIDEST),
-        min(math.log(high / middle), WIDEST),
-        ahead * math.sqrt(spread),
-        ahead * math.sqrt(spread / ended),
-        (1 - ahead) * math.sqrt(spread),
-        ahead * min(max(drift, 0), WIDEST),
-        ahead * min(max(-drift, 0), WIDEST),
-    ]
-    if not parts.is_sweep and not len(parts.ages):
-        # Of a few durations, the mean is steadier than the median.
-        middle = ends.mean()
-    return Simulation(float(middle), np.array(shift_features), np.array(range_features))
+    to_come_s = parts.to_come * mean
+    return Simulation(
+        parts,
+        ends=np.maximum(ends, 1e-3 * mean),
+        ahead=to_come_s / (to_come_s + running.sum() / DRAWS + 1e-12),
+        spread=min(math.sqrt(variance + assumed_spread**2 / ended**2), WIDEST),
+        skew=max(-shares @ logs, 0.0),
+    )
 
 
 def _durations_to_come(
@@ -139,15 +141,6 @@ def _durations_to_come(
         pool = np.append(seconds, parts.ages + np.median(running, axis=1))
         shares = np.append(weights, np.ones(len(parts.ages)))
     return pool, shares / shares.sum()
-
-
-def _longer_since_favoured(seconds: Floats, weights: Floats) -> float:
-    """How much longer the trials have been since the random ones, in logs; 0 if they have not."""
-    count = len(seconds) - RANDOM_TRIALS
-    if count < 1:
-        return 0.0
-    ratio = seconds[RANDOM_TRIALS:].mean() / (weights @ seconds / weights.sum())
-    return max(math.log(ratio), 0.0) * count / (count + 2)
 
 
 def _recency(count: int, half_life: float) -> Floats:
