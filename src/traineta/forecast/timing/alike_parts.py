@@ -78,9 +78,9 @@ class Simulation:
     @property
     def range_features(self) -> Floats:
         """The doubt that stays, that which falls as parts end, and that of the running ones."""
-        return math.sqrt(self.spread) * np.array(
-            [1, 1 / math.sqrt(len(self.parts.seconds)), 1 - self.ahead]
-        )
+        width = math.sqrt(self.spread)
+        ended = len(self.parts.seconds)
+        return np.array([width, width / math.sqrt(ended), width * (1 - self.ahead)])
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def simulate(parts: AlikeParts) -> Simulation:
         ends=np.maximum(ends, 1e-3 * mean),
         ahead=to_come_s / (to_come_s + running.sum() / DRAWS + 1e-12),
         spread=min(math.sqrt(variance + assumed_spread**2 / ended**2), WIDEST),
-        skew=max(-shares @ logs, 0.0),
+        skew=max(float(-shares @ logs), 0.0),
     )
 
 
