@@ -1,12 +1,13 @@
 """What an estimate rests on, in I/O-ETEM's order: history, else scaling, else a partial run."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
 from traineta.history import database, index, ledger
+from traineta.session.workload.inputs import InputsNow
 
 BasisKind = Literal["history", "scaling", "partial-run"]
 
@@ -30,6 +31,48 @@ def on_record(conditions: Conditions) -> tuple[list[Profile], Load]:
         profiles = index.profiles(connection, conditions.workload, MOST_PROFILES)
         load = ledger.load_on(connection, conditions.storage) if conditions.storage else Load()
     return profiles, load
+
+
+def as_it_reads_now(
+    conditions: Conditions, profiles: list[Profile]
+) -> tuple[Conditions, list[Profile]]:
+    """The profiles whose inputs are unchanged, and the conditions with any epochs that are not.
+
+    A profile that names no inputs holds until another shows that the job has some which changed.
+    """
+    now = InputsNow()
+    epochs = conditions.epochs
+    current = []
+    has_changed = False
+    for profile in profiles:
+        earlier = profile.inputs
+        if earlier is None:
+            current.append(profile)
+            continue
+        inputs = now.of(earlier)
+        has_changed |= inputs != earlier
+        ran_those_epochs = profile.source and (profile.unit, profile.cap) == (
+            "epoch",
+            earlier.epochs,
+        )
+        if inputs == earlier:
+            current.append(profile)
+        elif inputs.digest == earlier.digest and ran_those_epochs and inputs.epochs:
+            current.append(profile)
+            epochs = epochs or inputs.epochs
+    current = [profile for profile in current if profile.inputs or not has_changed]
+    return replace(conditions, epochs=epochs), _without_idle_runs(current)
+
+
+def _without_idle_runs(profiles: list[Profile]) -> list[Profile]:
+    """Leaves out a run that showed no progress, and was over before the others' first epoch."""
+    firsts_s = [profile.lead_s + profile.steady.seconds for profile in profiles if profile.source]
+    least_s = min(firsts_s, default=0.0)
+    return [
+        profile
+        for profile in profiles
+        if profile.source or profile.done * profile.steady.seconds >= least_s
+    ]
 
 
 def choose_basis(conditions: Conditions, profiles: list[Profile]) -> Basis:

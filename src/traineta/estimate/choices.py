@@ -12,7 +12,7 @@ from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import allowed_limit
 from traineta.distribution import Distribution, summary
 from traineta.estimate.array_time import array_seconds
-from traineta.estimate.basis import back_end, choose_basis, on_record
+from traineta.estimate.basis import as_it_reads_now, back_end, choose_basis, on_record
 from traineta.estimate.estimators import by_default
 from traineta.estimate.job_estimate import JobEstimate
 from traineta.forecast.forecast import later
@@ -131,6 +131,7 @@ def compare_choices(
     for storage in _storages_to_compare(conditions, paths):
         on_storage = replace(conditions, storage=storage)
         profiles, load = on_record(on_storage)
+        on_storage, profiles = as_it_reads_now(on_storage, profiles)
         for nodes in sorted({*counts, conditions.nodes}):
             choice = evaluate_choice(replace(on_storage, nodes=nodes), profiles, load)
             try:

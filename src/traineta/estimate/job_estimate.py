@@ -8,7 +8,7 @@ from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.array_time import array_seconds
-from traineta.estimate.basis import Basis, choose_basis, on_record
+from traineta.estimate.basis import Basis, as_it_reads_now, choose_basis, on_record
 from traineta.estimate.estimators import ESTIMATORS, Estimate, NoEstimateError
 from traineta.estimate.queued_run import partial_job_limit
 from traineta.forecast.limit import CONFIDENCE, time_to_ask
@@ -87,12 +87,17 @@ def estimate_job(
     measure: Callable[[str, EstimateOptions], Profile],
 ) -> JobEstimate:
     """Estimates from history or by scaling, or else calls `measure` with why it must."""
-    profiles, load = on_record(conditions)
+    recorded, load = on_record(conditions)
+    as_stated = conditions
+    conditions, profiles = as_it_reads_now(conditions, recorded)
     basis = choose_basis(conditions, profiles)
+    if recorded and not profiles:
+        basis = Basis("partial-run", "a file or variable that it reads has changed", [])
     if options.is_fresh:
         basis = Basis("partial-run", "--fresh asks for one", [])
     notes: list[str] = []
     if not (basis.profiles or options.is_dry):
+        conditions = as_stated
         if options.on_slurm:
             options, notes = _within_slurms_limit(job, options)
         basis.profiles.append(measure(basis.why, options))

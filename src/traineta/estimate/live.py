@@ -28,7 +28,7 @@ class EstimateSource(Source):
     def _seconds(self) -> Distribution | None:
         """The command's run time by its earlier runs, if they can answer."""
         # These load SQLAlchemy, which the command should not wait for.
-        from traineta.estimate.basis import choose_basis, on_record
+        from traineta.estimate.basis import as_it_reads_now, choose_basis, on_record
         from traineta.estimate.estimators import ESTIMATORS, NoEstimateError
 
         conditions = self._conditions.join()
@@ -38,6 +38,7 @@ class EstimateSource(Source):
         if not has_history:
             return None
         profiles, load = on_record(conditions)
+        conditions, profiles = as_it_reads_now(conditions, profiles)
         alike = choose_basis(conditions, profiles).profiles
         if not alike or uncounted_in(alike):
             return None

@@ -20,7 +20,7 @@ from traineta.distribution import LEVELS
 from traineta.forecast.state import events
 from traineta.forecast.state.phases import PhaseTimes
 from traineta.forecast.state.place import Place
-from traineta.forecast.state.profile import Conditions, Profile, StopRecord
+from traineta.forecast.state.profile import Conditions, Inputs, Profile, StopRecord
 from traineta.forecast.state.progress import Progress
 from traineta.forecast.status import PartsPosition
 from traineta.forecast.stopping.prior_runs import PriorRun
@@ -171,11 +171,13 @@ KEYS: dict[type, dict[str, str]] = {
     PriorRun: _keys("checks fired bests"),
     Profile: _keys(
         "conditions source unit cap done is_whole lead_s loading_s cold_bandwidth steady "
-        "io_bandwidth load stopping parts computing_s uncounted share_of_cap loader_share",
+        "io_bandwidth load stopping parts computing_s uncounted share_of_cap loader_share "
+        "inputs",
         intervals_timed="laps_timed",
         pace_features="doubts",
     ),
     Conditions: _keys("workload hardware storage data_kind data_bytes nodes epochs has_rival"),
+    Inputs: _keys("files variables digest epochs"),
     Interval: _keys("work seconds logical_bytes device_bytes stalled_s"),
     Load: _keys("peak taken", other_runs="rivals"),
     StopRecord: _keys("rule work_per_check values"),
@@ -194,7 +196,7 @@ KEYS: dict[type, dict[str, str]] = {
     ),
     Summary: _keys(
         "run_id name started outcome resumes rule mode max_checks epoch_batches "
-        "settling values lrs train_losses profile job process parts",
+        "settling values lrs train_losses profile job process parts workload inputs",
         seconds_per_phase="seconds_per_leg",
     ),
 }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from traineta.forecast.state import events
 from traineta.forecast.state.parts_ahead import record_job
 from traineta.forecast.state.phases import Phase
-from traineta.forecast.state.profile import Profile
+from traineta.forecast.state.profile import Inputs, Profile
 from traineta.forecast.state.run_state import RunState, known
 from traineta.forecast.state.schedule import schedule_ahead
 from traineta.forecast.time_left import seconds_per_phase
@@ -40,6 +40,8 @@ class Summary:
     job: str | None = None  # Slurm's
     process: str | None = None
     parts: events.JobRecord | None = None
+    workload: str | None = None  # the hash of its command and code
+    inputs: Inputs | None = None
 
 
 def summarise(state: RunState) -> Summary:
@@ -76,6 +78,8 @@ def summarise(state: RunState) -> Summary:
         job=started.place.slurm_job,
         process=started.process,
         parts=record_job(state.job, state.at, outcome == "finished"),
+        workload=state.profile.conditions.workload if state.profile else started.workload,
+        inputs=state.profile.inputs if state.profile else None,
     )
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
+from . import inputs
 from .seams import Hook
 from .wrappers import HIDDEN_FILE
 
@@ -16,3 +18,4 @@ def hook_compiler(trace_rules: Any, hook: Hook) -> None:
     package = Path(__file__).parents[1]
     trace_rules.SKIP_DIRS.extend([f"{package.as_posix()}/", HIDDEN_FILE])
     trace_rules._recompile_re()
+    inputs.is_compiling = sys.modules["torch"].compiler.is_dynamo_compiling

@@ -172,3 +172,6 @@ def install_in_child() -> None:
         from .frames.reports import report_looks
 
         report_looks(wire, installer.is_fitting)
+    from .inputs import note_inputs
+
+    note_inputs(folder)

@@ -14,6 +14,7 @@ from traineta.loops.overrides import Overrides
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command_progress import CommandProgress
+from traineta.monitor.input_reports import InputReports
 from traineta.monitor.node_role import NodeRole
 from traineta.monitor.nodes import NodeAggregator
 from traineta.monitor.shell_progress import with_flags
@@ -25,6 +26,7 @@ from traineta.session.setup import LiveSession
 from traineta.session.sinks.context import RunContext
 from traineta.session.sources.card import CardSource, CardWatch
 from traineta.session.sources.earlier_runs import Recall
+from traineta.session.workload.identity import workload_hash
 
 SHORTEST_TICK_S = 0.1
 LONGEST_TICK_S = 2.0
@@ -53,6 +55,7 @@ class Monitor:
         self._cards.start(guard)
         self._load: Callable[[], Load] | None = None
         self._published_at = 0.0
+        self._inputs = InputReports(feed.folder, job) if conditions else None
 
         reports_to = None
         self._nodes = None
@@ -67,6 +70,8 @@ class Monitor:
 
         started = started_now(self.progress.first_plan, options)
         started = replace(started, time=feed.began, place=replace(started.place, pid=feed.parent))
+        if conditions:
+            started = replace(started, workload=workload_hash(job))
         context = RunContext(started, options, guard, reports_to)
         self.session = LiveSession(started, options.method, guard)
         self.state = self.session.state
@@ -98,6 +103,8 @@ class Monitor:
         last_mark = self.state.timeline.marks[-1:]
         self._tree.sample(now)
         self._use_conditions(now)
+        if self._inputs:
+            self._inputs.look()
         self.session.poll()
         if is_last and self._feed.status == 0:
             self.session.apply_all(self.progress.last_events(self.state))
@@ -128,12 +135,13 @@ class Monitor:
     def profile(self, is_whole: bool) -> Profile | None:
         """The profile of the command so far, or of all of it."""
         conditions = self._conditions.wait() if self._conditions else None
-        if not conditions:
+        if not (conditions and self._inputs):
             return None
         conditions = self._cards.as_met(conditions)
         load = self._load() if self._load else Load()
         whole_s = self._feed.age_s if is_whole else None
-        return build_profile(self.state, conditions, load, whole_s, self._stated_rule)
+        profile = build_profile(self.state, conditions, load, whole_s, self._stated_rule)
+        return profile and replace(profile, inputs=self._inputs.inputs())
 
     @guarded
     def end(self, outcome: events.Outcome, error: str | None, profile: Profile | None) -> None:

@@ -22,6 +22,16 @@ class Conditions:
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """The settings files, modules and variables that a run has read."""
+
+    files: list[str]  # relative to the job's folder, if they are near it
+    variables: list[str]
+    digest: str  # of all that they held
+    epochs: int | None = None  # as the files state them, if they do so once; not in the digest
+
+
+@dataclass(frozen=True)
 class StopRecord:
     """A stop rule, and the curve that it has seen."""
 
@@ -54,6 +64,7 @@ class Profile:
     uncounted: str | None = None  # what follows a partial run's fits, and could not be timed
     share_of_cap: float = 1  # after which the fits stopped that a partial run has timed whole
     loader_share: float | None = None  # of the time that was lost to waiting for data, if timed
+    inputs: Inputs | None = None  # earlier releases did not note them
 
 
 def uncounted_in(profiles: list[Profile]) -> str | None:

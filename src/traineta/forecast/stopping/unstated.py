@@ -32,6 +32,7 @@ def infer_rule(runs: Sequence[FinishedRun]) -> Patience | None:
     """The rule that would have ended the latest runs just where they ended. The latest is first.
 
     One run is enough if it is known to have ended short of its cap. A `min_delta` takes two.
+    So does a best value that comes again, since rounding may have hidden an improvement.
     """
     short = [run for run in runs if run.is_short][:RUNS_COMPARED]
     if not short:
@@ -42,6 +43,9 @@ def infer_rule(runs: Sequence[FinishedRun]) -> Patience | None:
         return None
     compared = runs[: max(runs.index(short[-1]) + 1, RUNS_COMPARED)]
     mode = short[0].mode or improving_mode(short[0].values)
+    is_confirmed = len(short) > 1 and list(short[0].values) != list(short[1].values)
+    if _repeats_its_best(short[0].values, mode) and not is_confirmed:
+        return None
     min_deltas = [0.0]
     if len(short) > 1:
         min_deltas += USUAL_MIN_DELTAS
@@ -53,6 +57,13 @@ def infer_rule(runs: Sequence[FinishedRun]) -> Patience | None:
         if all(_explains(rule, run) for run in compared):
             return rule
     return None
+
+
+def _repeats_its_best(values: Values, mode: Literal["min", "max"]) -> bool:
+    numbers = np.array(values, dtype=float)
+    numbers = numbers[np.isfinite(numbers)]
+    best = numbers.min(initial=np.inf) if mode == "min" else numbers.max(initial=-np.inf)
+    return bool(np.count_nonzero(numbers == best) > 1)
 
 
 def _explains(rule: Patience, run: FinishedRun) -> bool:

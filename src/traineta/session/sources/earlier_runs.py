@@ -18,6 +18,7 @@ from traineta.portable.guard import Guard
 from traineta.portable.patience import Patience
 from traineta.session import environment
 from traineta.session.pipeline import Source
+from traineta.session.workload.inputs import InputsNow
 
 LATEST_RUNS = 24
 LATEST_RUNS_IF_REQUEUED = 200
@@ -52,6 +53,7 @@ class HistorySource(Source):
         self._recall = recall or Recall()
         self._forecaster = method.stop
         self._answered: object = None
+        self._same_runs: list[Summary] = []  # only these tell of counts, parts and a patience
         self._awaits_last_job = self._recall.last_job
 
         read_summaries = earlier_runs.read_summaries
@@ -63,7 +65,9 @@ class HistorySource(Source):
         names = dict.fromkeys([started.name, *other_names])
 
         def read_each_name() -> list[list[Summary]]:
-            return [read_summaries(name, most_runs, started.run_id) for name in names]
+            runs_by_name = [read_summaries(name, most_runs, started.run_id) for name in names]
+            self._same_runs = _of_the_same_workload(runs_by_name[0], started)
+            return runs_by_name
 
         self._task = BackgroundTask("use its history", guard, read_each_name)
 
@@ -79,7 +83,7 @@ class HistorySource(Source):
         fit = state.fits_begun
         if self._awaits_last_job:
             self._awaits_last_job = False
-            yield from _last_job(runs_by_name[0], state)
+            yield from _last_job(runs_by_name[0], self._same_runs, state)
         if state.is_told_by_a_tracker:
             return
         if self._answered == (rule, fit, state.resumes):
@@ -104,8 +108,8 @@ class HistorySource(Source):
         paced_runs = _alike_in_pace(namesakes)
 
         learnt_rule = None
-        if self._recall.rule and not rule:
-            learnt_rule = infer_rule(_without_a_rule(namesakes))
+        if self._recall.rule and self._recall.paces and not rule:
+            learnt_rule = infer_rule(_without_a_rule(self._same_runs))
             rule = learnt_rule
         prior_runs = []
         if rule:
@@ -126,13 +130,34 @@ class HistorySource(Source):
         )
 
 
-def _last_job(runs: list[Summary], state: RunState) -> Iterator[events.JobRecalled]:
-    """The parts of the last job that was whole, or else of the last job, if there is any."""
-    records = [run.parts for run in runs if run.parts]
+def _of_the_same_workload(runs: list[Summary], started: events.Started) -> list[Summary]:
+    """The runs that are not known to have had another command, other code or other inputs."""
+    now = InputsNow()
+
+    def is_same(run: Summary) -> bool:
+        if run.workload and started.workload and run.workload != started.workload:
+            return False
+        return run.inputs is None or now.of(run.inputs).digest == run.inputs.digest
+
+    return list(filter(is_same, runs))
+
+
+def _last_job(
+    runs: list[Summary], same_runs: list[Summary], state: RunState
+) -> Iterator[events.JobRecalled]:
+    """The parts of the workload's last job that was whole, or else of its last job.
+
+    A job that was cut short counts whatever its command, since a flag may be what resumes it.
+    """
+    last_run = next((run for run in runs if run.parts), None)
+    if not (last_run and last_run.parts):
+        return
+    records = [run.parts for run in same_runs if run.parts]
+    if last_run.parts.cut_short_at:
+        records.append(last_run.parts)
     if not records:
         return
     place = state.started.place
-    last_run = next(run for run in runs if run.parts)
     is_same_slurm_job = last_run.job == place.slurm_job
     is_in_an_array = "_" in (place.slurm_job or "")
     # Another task of an array is no job that was cut short.
@@ -140,7 +165,7 @@ def _last_job(runs: list[Summary], state: RunState) -> Iterator[events.JobRecall
     yield events.JobRecalled(
         at=state.at,
         record=next((record for record in records if record.is_whole), records[0]),
-        cut_short_at=0 if is_sibling else records[0].cut_short_at,
+        cut_short_at=0 if is_sibling else last_run.parts.cut_short_at,
         is_requeued=bool(place.restarts and is_same_slurm_job),
     )
 

@@ -22,6 +22,7 @@ from traineta.session.pipeline import Source
 from traineta.session.sources.card import CardWatch
 from traineta.session.workload.conditions import job_conditions
 from traineta.session.workload.identity import workload_hash
+from traineta.session.workload.inputs import NamedInputs
 
 MOST_FILES_COUNTED = 50_000  # a larger dataset must have been sized by a command
 
@@ -34,6 +35,7 @@ class ThisProcess:
     token: str
     began: float  # POSIX seconds
     conditions: BackgroundTask[Conditions | None]
+    inputs: NamedInputs
     fits: int = 0  # that have ended
     cards: CardWatch = field(default_factory=lambda: CardWatch(os.getpid(), has_just_begun=False))
 
@@ -50,7 +52,8 @@ def this_process(guard: Guard) -> ThisProcess | None:
         # The code is hashed here, since `ast` is unsafe in a thread.
         workload = workload_hash(job)
         conditions = BackgroundTask("size its data", guard, lambda: _conditions(job, workload))
-        _by_pid[pid] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions)
+        inputs = NamedInputs(job)
+        _by_pid[pid] = ThisProcess(workload, os.urandom(8).hex(), _began(), conditions, inputs)
         _by_pid[pid].cards.start(guard)
     return _by_pid.get(pid)
 
@@ -99,4 +102,5 @@ class OwnProfileSource(Source):
         else:
             profile = profile_as_a_whole(state, conditions, Load(), whole_s)
         if profile:
-            yield events.Profiled(ended.at, profile)
+            inputs = self._process.inputs.inputs()
+            yield events.Profiled(ended.at, replace(profile, inputs=inputs))

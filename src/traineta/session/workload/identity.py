@@ -41,7 +41,7 @@ def workload_hash(job: JobSpec) -> str:
     words = _telling_words(job) + _telling_variables(job) + _telling_steps(job)
     words += _telling_sweeps(job)
     digest = hashlib.sha256(repr(words).encode(errors="replace"))
-    for content in _contents(job):
+    for _, content in files_of(job):
         digest.update(content)
     return digest.hexdigest()
 
@@ -119,15 +119,15 @@ def _possible_file_names(words: Sequence[str]) -> Iterator[str]:
         word_before = word
 
 
-def _contents(job: JobSpec) -> Iterator[bytes]:
-    """The bytes of the files that the command names, and of the local modules that those import."""
+def files_of(job: JobSpec) -> Iterator[tuple[Path, bytes]]:
+    """The files that the command names and the local modules that those import, with bytes."""
     files = list(dict.fromkeys(_named_files(job)))
     roots = [file.parent for file in files if file.suffix == ".py"] + [Path()]
     # The list grows as imports are found, and the loop goes on to those too.
     for file in files:
         with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
             content = file.read_bytes()
-            yield content
+            yield file, content
             if file.suffix == ".py" and len(files) < MOST_FILES:
                 imported = imported_files(content, file, roots)
                 files += [module for module in imported if module not in files]
