@@ -12,6 +12,7 @@ from traineta.forecast.timing.contention import Load
 from traineta.portable.part_counter import new_number
 from traineta.portable.plan import Plan
 from traineta.session.sources.own_profile import OwnProfileSource, ThisProcess
+from traineta.session.workload.inputs import InputRecord
 
 JOB = Conditions("workload", "cpu", "disk", None, None, 1, None)
 
@@ -40,7 +41,8 @@ def test_parts_that_took_no_time_give_no_profile(ended):
 
 @pytest.mark.parametrize(("seconds", "profiles"), [(0.0, 0), (5.0, 1)])
 def test_a_later_fit_has_a_profile_if_any_time_has_passed(seconds, profiles):
-    process = ThisProcess("workload", "token", 0.0, SimpleNamespace(wait=lambda: JOB), fits=1)
+    conditions = SimpleNamespace(wait=lambda: JOB)
+    process = ThisProcess("workload", "token", 0.0, conditions, InputRecord(), fits=1)
     state = RunState(events.Started("id", "job", 0.0, "auto", Plan()))
     told = OwnProfileSource(process).finish(state, events.Ended(seconds, "finished"))
     assert len(list(told)) == profiles

@@ -57,6 +57,31 @@ for _ in bars.track(made("data")): break
 print("after a break")
 del bars; gc.collect(); print("after a Progress that never stopped")
 """,
+    "variables and files": """
+import copy, os, pathlib, sys, traceback
+def frames(error):
+    return [entry.name for entry in traceback.extract_tb(error.__traceback__)]
+for call in (lambda: os.environ["ABSENT"], lambda: open("absent.yaml"), lambda: open("a\\0.yaml")):
+    try: call()
+    except Exception as error: print(repr(error), frames(error))
+try: os.environ[1]
+except TypeError as error: print(error, sys.version_info < (3, 11) or frames(error))
+os.environ["SIZE"] = "3"
+print(type(os.environ), open, os.getenv("SIZE"), copy.deepcopy(os.environ)["SIZE"])
+os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")
+try: pathlib.Path("a.yaml").read_text()
+except OSError as error: print(error)
+""",
+    "a signal's handler": """
+import signal, sys, traceback
+def handle(number, frame): raise KeyError(frame.f_code.co_name)
+print(signal.signal(signal.SIGTERM, handle), signal.getsignal(signal.SIGTERM) is handle)
+try: signal.raise_signal(signal.SIGTERM)
+except KeyError as error:
+    print(error, sys.version_info < (3, 11) or len(traceback.extract_tb(error.__traceback__)))
+print(signal.signal(signal.SIGTERM, signal.SIG_IGN) is handle, signal.getsignal(signal.SIGTERM))
+print(signal.signal.__doc__, signal.signal.__module__)
+""",
     "a mocked clock": """
 import argparse, time
 from unittest import mock
@@ -197,7 +222,7 @@ def test_the_scripts_modules_that_are_named_like_the_librarys_stay_its_own():
 @pytest.mark.framework
 def test_torch_compile_breaks_its_graph_as_often_as_bare():
     assert_as_bare("""
-        import torch, tqdm
+        import os, torch, tqdm
         from torch.utils.tensorboard import SummaryWriter
         plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(torch.optim.SGD([torch.zeros(1)]))
         board = SummaryWriter()
@@ -227,7 +252,10 @@ def test_torch_compile_breaks_its_graph_as_often_as_bare():
         batches = iter(loader)
         def fetched(x):
             return (x + 1) * next(batches).sum()
-        for function in stepped, logged, looped, updated, loaded, fetched:
+        def configured(x):
+            x = x + 1
+            return x * int(os.environ.get("FACTOR", "2"))
+        for function in stepped, logged, looped, updated, loaded, fetched, configured:
             graphs = []
             torch._dynamo.utils.counters.clear()
             backend = lambda graph, _: graphs.append(graph) or graph

@@ -20,7 +20,8 @@ DATA = (
 # These change what a run learns or where it writes, and not how long an epoch takes.
 NEUTRAL = (
     rf"{_SECTIONS}(seed|lr|learning_rate|weight_decay|wd|momentum)",
-    rf"{_SECTIONS}(name|tag|comment|(run|exp)_(name|id))",
+    rf"{_SECTIONS}(comment|(run|exp)_(name|id))",
+    rf"({_SECTIONS}(run|exp|experiment|job|wandb|mlflow|log\w*)\.)?(name|tag)",  # not "model.name"
     rf"{_SECTIONS}(out|output|log|logging|save|work|checkpoint|ckpt)_?(dir|path)",
     rf"{_SECTIONS}(output|out)",
     r"rdzv_\w+|master_(addr|port)|(node|machine)_rank|main_process_(ip|port)",

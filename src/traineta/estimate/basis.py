@@ -51,10 +51,8 @@ def as_it_reads_now(
             continue
         inputs = now.of(earlier)
         has_changed |= inputs != earlier
-        ran_those_epochs = profile.source and (profile.unit, profile.cap) == (
-            "epoch",
-            earlier.epochs,
-        )
+        counts_epochs = profile.source and profile.unit == "epoch"
+        ran_those_epochs = counts_epochs and profile.cap == earlier.epochs
         if inputs == earlier:
             current.append(profile)
         elif inputs.digest == earlier.digest and ran_those_epochs and inputs.epochs:

@@ -198,10 +198,10 @@ def _whole_profile(monitor: Monitor) -> Profile:
     profile = None if monitor.fell_short else monitor.profile(is_whole=True)
     if profile is None:
         unit = monitor.state.unit
+        work = f"its {unit.cap:.0f} {unit.name}s" if unit.cap else "its training"
         raise PartialRunError(
-            f"the job ended early, before its {unit.cap or 0:.0f} {unit.name}s"
-            f"{_last_line_note(monitor)}; "
-            "check --epochs, and that it does not resume from a finished checkpoint"
+            f"the job ended early, before {work}{_last_line_note(monitor)}; check --epochs, "
+            "and that it does not resume from a finished checkpoint or train in the background"
         )
     return profile
 

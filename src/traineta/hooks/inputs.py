@@ -60,6 +60,7 @@ class InputNotes:
             join(dirname(os.__file__), ""),
             join(dirname(dirname(abspath(__file__))), ""),
             join(folder, ""),
+            *(join(entry, "") for entry in sys.path if _holds_packages(entry)),
         )
         self._dot_files = join(os.path.expanduser("~"), ".")
         self._start = join(os.getcwd(), "")
@@ -132,6 +133,17 @@ def suffix_of(path: str) -> str:
     """A file's suffix in lower case, which is ".env" for ".env" too."""
     _, dot, suffix = path.rpartition(os.sep)[2].rpartition(".")
     return f".{suffix.lower()}" if dot else ""
+
+
+def _holds_packages(folder: str) -> bool:
+    """Whether pip has installed into a folder, as with `--target`, that is not the job's own."""
+    try:
+        if any(part in folder for part in _OF_PACKAGES):
+            return False  # its name tells
+        has_packages = any(name.endswith(".dist-info") for name in os.listdir(folder))
+        return has_packages and not join(os.getcwd(), "").startswith(join(folder, ""))
+    except OSError:
+        return False
 
 
 def _source_of(compiled: str) -> str:

@@ -172,6 +172,8 @@ def install_in_child() -> None:
         from .frames.reports import report_looks
 
         report_looks(wire, installer.is_fitting)
+    from .ending import note_termination
     from .inputs import note_inputs
 
+    note_termination(folder)
     note_inputs(folder)

@@ -11,6 +11,7 @@ from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
 from traineta.loops.overrides import Overrides
+from traineta.monitor import whole_run
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command_progress import CommandProgress
@@ -55,6 +56,7 @@ class Monitor:
         self._cards.start(guard)
         self._load: Callable[[], Load] | None = None
         self._published_at = 0.0
+        self._may_resume = whole_run.may_resume(job)
         self._inputs = InputReports(feed.folder, job) if conditions else None
 
         reports_to = None
@@ -122,7 +124,12 @@ class Monitor:
 
     @property
     def fell_short(self) -> bool:
-        """Whether a command that has exited stopped before its cap, and gave no reason."""
+        """Whether a command that has exited left work undone, and gave no reason."""
+        expects_work = self.state.has_a_past or (self._may_resume and self._follows_loops)
+        if expects_work and not whole_run.has_shown_work(self.state):
+            return True
+        if whole_run.has_left_its_work_running(self._feed, self.state):
+            return True
         if is_a_job(self.state.job):
             return False  # a part may well be pruned, or left early
         outcome = self.progress.training_outcome
@@ -131,6 +138,11 @@ class Monitor:
         if outcome == "finished" or self._stated_rule:
             return False
         return fell_short(self.state)
+
+    @property
+    def _follows_loops(self) -> bool:
+        """Whether a loop would have been seen, even if it printed nothing."""
+        return self._inputs is not None and self._inputs.has_hooks
 
     def profile(self, is_whole: bool) -> Profile | None:
         """The profile of the command so far, or of all of it."""
@@ -162,6 +174,8 @@ class Monitor:
             self.end("interrupted", describe_exit(status), None)
         elif status > 0:
             self.end("failed", describe_exit(status), None)
+        elif whole_run.was_interrupted(self._feed, self.state):
+            self.end("interrupted", "a handled signal", None)
         elif self.fell_short:
             self.end("finished", None, None)
         else:

@@ -24,6 +24,7 @@ LONGEST_MONITOR_WAIT_S = 8.0  # after it was told of the exit
 GAVE_UP = "gave up on its monitor, which did not end; the job was not affected"
 _HEAD = struct.Struct("<dii")  # a time; an output's number, or _EXIT; a length, or the exit status
 _EXIT = -1
+_EXIT_AS_ASKED = -2  # after a signal to end
 
 
 @dataclass
@@ -92,6 +93,7 @@ class ChildFeed:
         self.began = began
         self.folder = mailbox.folder if mailbox else None
         self.status: int | None = None  # stays None if its parent has been killed
+        self.was_asked_to_end = False  # by a signal, which it may have handled
         self.is_over = threading.Event()
         self.has_open_line = False  # on its standard error
         self._mailbox = mailbox
@@ -137,7 +139,8 @@ class ChildFeed:
         """Adds what `output_frame` and `exit_frame` wrote into a pipe, until that ends."""
         while len(head := pipe.read(_HEAD.size)) == _HEAD.size:
             at, output, number = _HEAD.unpack(head)
-            if output == _EXIT:
+            if output in (_EXIT, _EXIT_AS_ASKED):
+                self.was_asked_to_end = output == _EXIT_AS_ASKED
                 self.add_exit(at, number)
             else:
                 self.add_output(at, output, pipe.read(number))
@@ -172,5 +175,5 @@ def output_frame(at: float, number: int, content: bytes) -> bytes:
     return _HEAD.pack(at, number, len(content)) + content
 
 
-def exit_frame(at: float, status: int) -> bytes:
-    return _HEAD.pack(at, _EXIT, status)
+def exit_frame(at: float, status: int, was_asked: bool) -> bytes:
+    return _HEAD.pack(at, _EXIT_AS_ASKED if was_asked else _EXIT, status)

@@ -52,13 +52,13 @@ class MonitorProcess:
             with self._sending:
                 self._writer.put(output_frame(self._feed.age_s, number, content))
 
-    def finish(self, at: float, status: int) -> None:
+    def finish(self, at: float, status: int, was_asked: bool) -> None:
         """Tells it of the exit, gives it some time for its last words, and then ends it."""
         if self._writer is None:
             return
         deadline = time.monotonic() + LONGEST_MONITOR_WAIT_S
         self._writer.wait(LONGEST_MONITOR_WAIT_S)
-        self._writer.put(exit_frame(at, status))
+        self._writer.put(exit_frame(at, status, was_asked))
         self._writer.close(timeout_s=0)
         while not (ended := os.waitpid(self._pid, os.WNOHANG))[0] and time.monotonic() < deadline:
             time.sleep(0.01)

@@ -89,6 +89,15 @@ class ProcessTree:
         return False
 
 
+def commands_marked(name: str, value: str) -> list[list[str]]:
+    """The words of each living process that has inherited this variable."""
+    commands = []
+    for process in filter(_is_alive, _marked(name, value)):
+        with contextlib.suppress(psutil.Error):
+            commands.append(process.cmdline())
+    return commands
+
+
 def _marked(name: str, value: str) -> list[psutil.Process]:
     processes = psutil.process_iter(["environ"])
     return [process for process in processes if (process.info["environ"] or {}).get(name) == value]

@@ -28,6 +28,7 @@ SETTLING_S = 0.1  # in which a child's last output and modes reach the terminal,
 LONGEST_ANSWER_S = 2.0
 FOR_THE_TERMINAL = {signal.SIGTTIN, signal.SIGTTOU}
 STOPS = {signal.SIGTSTP, *FOR_THE_TERMINAL}
+ENDINGS = {signal.SIGTERM, signal.SIGINT}
 
 
 class Witness:
@@ -90,6 +91,7 @@ class SignalRelay:
         self, child: int, group: int, terminal: ControllingTerminal, wants_terminal: bool
     ) -> None:
         """`group` is the child's, and `wants_terminal` whether it is to have the foreground."""
+        self.has_asked_to_end = False
         self._waiter = os.getpid()
         self._child = child
         self._our_group = os.getpgrp()
@@ -166,6 +168,7 @@ class SignalRelay:
             for number in in_its_group & FOR_THE_TERMINAL:  # from a process behind a launcher
                 self._gives_terminal_for(number)
                 self._its_witness.forget(number)
+        self.has_asked_to_end |= bool(ENDINGS & {*numbers, *in_its_group})
         if self._wants_terminal:
             self._terminal.hand_over(self._our_group, self._its_group)
         for number in numbers:

@@ -83,7 +83,7 @@ class Waiter:
         for relay in relayed.values():
             relay.drain()
         signals.close()
-        monitor_process.finish(ended_at, status)
+        monitor_process.finish(ended_at, status, signals.has_asked_to_end)
         return status
 
     def _open_outputs(self, launch: Sequence[str], environment: Mapping[str, str]) -> list[Output]:

@@ -22,7 +22,7 @@ from traineta.session.pipeline import Source
 from traineta.session.sources.card import CardWatch
 from traineta.session.workload.conditions import job_conditions
 from traineta.session.workload.identity import workload_hash
-from traineta.session.workload.inputs import NamedInputs
+from traineta.session.workload.inputs import InputRecord, NamedInputs
 
 MOST_FILES_COUNTED = 50_000  # a larger dataset must have been sized by a command
 
@@ -35,7 +35,7 @@ class ThisProcess:
     token: str
     began: float  # POSIX seconds
     conditions: BackgroundTask[Conditions | None]
-    inputs: NamedInputs
+    inputs: InputRecord
     fits: int = 0  # that have ended
     cards: CardWatch = field(default_factory=lambda: CardWatch(os.getpid(), has_just_begun=False))
 

@@ -16,33 +16,37 @@ from traineta.hooks.inputs import MOST_NAMES, SETTINGS, SETTINGS_OR_DATA, suffix
 from traineta.portable import settings
 from traineta.session.workload.identity import files_of, is_small_file
 
+LARGEST_SETTINGS = 2**16  # bytes; all of a larger file counts
 LEAST_OF_A_DATASET = 10  # files of one suffix in one folder
 
 # These match a whole name, in lower case.
-_SECRET = (
-    r"(\w*_)?(\w*token|(api|access|private|secret)?_?key|\w*secrets?|pass(word|wd)?|pwd|auth|"
-    r"credentials?|dsn)(_id|_file|_path)?"
-)
+_SECRET = r"\w{0,40}(token|(api|access|private|secret)_?key|secrets?|passw(or)?d|credentials?)"
+_LIKE_A_SECRET = rf"({_SECRET}|(\w+_)?(key|pass|pwd|auth|dsn))(_id|_file|_path)?"
 _OUTPUT = (
-    r"(\w+_)?(out|outputs?|logs?|logging|save|work|checkpoints?|ckpt|results?|run)_?"
+    r"(\w{1,40}_)?(out|outputs?|logs?|logging|save|work|checkpoints?|ckpt|results?|run)_?"
     r"(dir|path|folder)|(run|exp|experiment)_(name|id)|comment"
 )
-_NEUTRAL_NUMBER = r"(\w+_)?(seed|lr|learning_rate)|random_state|weight_decay|wd|momentum"
+_NEUTRAL_NUMBER = (
+    r"((random|manual|global|base|data|torch)_)?seed|random_state|"
+    r"(\w{1,40}_)?(lr|learning_rate)|weight_decay|wd|momentum"
+)
 _OF_A_LAUNCHER = (
     r"(slurm|sbatch|srun|pbs|lsb|sge|ompi|pmix?|torchelastic|nccl|traineta|wandb|ssh|xdg|lc)_\w+|"
-    r"(\w+_)?(rank|world_size|visible_devices)|master_(addr|port)|role_name|job_?id|"
+    r"((local|node|group|role|global)_)?(rank|world_size)|\w+_visible_devices|"
+    r"master_(addr|port)|role_name|job_?id|"
     r"python\w*|(ld_library_)?path|home|user|logname|host(name)?|pwd|oldpwd|shell|shlvl|_|"
     r"te?mp(dir)?|term|columns|lines|display|lang"
 )
-_UNTELLING = re.compile("|".join((_SECRET, _OUTPUT, _NEUTRAL_NUMBER, _OF_A_LAUNCHER)))
+_UNTELLING = re.compile("|".join((_LIKE_A_SECRET, _OUTPUT, _NEUTRAL_NUMBER, _OF_A_LAUNCHER)))
 
 # An entry of YAML, JSON, TOML, INI or gin is a key, a colon or an equals sign, and a value.
 _NUMBER = r"[-+]?\.?\d[\d._]*(e[-+]?\d+)?(?![\w.])"
-_TEXT = r"""("[^"\n]*"|'[^'\n]*'|[^\s,{\[][^\n,]*)"""
+_TEXT = r"""("[^"\n]*"|'[^'\n]*'|[^\s,{\[][^\s,]*)"""
 _ENTRY = r"""(?i)(?P<key>\b({keys})["']?[ \t]*[:=][ \t]*)(?P<value>{value})"""
 _UNTELLING_ENTRIES = (
     re.compile(_ENTRY.format(keys=_NEUTRAL_NUMBER, value=_NUMBER)),
-    re.compile(_ENTRY.format(keys=f"{_OUTPUT}|{_SECRET}", value=_TEXT)),
+    re.compile(_ENTRY.format(keys=_OUTPUT, value=_TEXT)),
+    re.compile(_ENTRY.format(keys=_SECRET, value=f"(?!{_NUMBER}){_TEXT}")),  # not `max_token: 512`
 )
 _EPOCHS_ENTRY = re.compile(_ENTRY.format(keys=settings.EPOCHS[0], value=r"\d{1,9}(?![\w.])"))
 _INTERPOLATED = re.compile(r"\$\{(?:oc\.)?env:\s*(\w+)")  # OmegaConf's "${oc.env:MODEL,small}"
@@ -185,7 +189,7 @@ def _content_of(path: Path) -> _Content:
             content = path.read_bytes()
     if content is None:
         return _Content()
-    if path.suffix == ".py":
+    if path.suffix == ".py" or len(content) > LARGEST_SETTINGS:
         return _Content(hashlib.sha256(content).hexdigest())
     lines = content.decode("utf-8-sig", errors="backslashreplace").splitlines()
     text = "\n".join(line.rstrip() for line in lines if not _is_a_remark(line))
