@@ -239,7 +239,7 @@ def test_released_journals_give_the_summaries_that_were_stored_of_them(second_ho
         indexer.catch_up()
         with database.connect() as connection:
             kept = index.summary(connection, path.stem)
-        replayed = indexer.summary()
+        replayed = replace(indexer.summary(), workload=None)  # which they did not store
         # Their last digits depend on NumPy's version.
         assert replayed.seconds_per_phase == pytest.approx(kept.seconds_per_phase, rel=1e-9)
         assert replace(replayed, seconds_per_phase=kept.seconds_per_phase) == kept
@@ -259,7 +259,7 @@ def test_a_released_long_journal_opens_whether_its_summaries_fit(second_home, mo
     indexer = JournalIndexer(path)
     indexer.catch_up()
     with database.connect() as connection:
-        assert indexer.summary() == index.summary(connection, path.stem)
+        assert replace(indexer.summary(), workload=None) == index.summary(connection, path.stem)
 
 
 def test_a_released_pickled_tracker_carries_on():

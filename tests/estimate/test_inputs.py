@@ -74,7 +74,7 @@ def recorded(kind):
 
 def is_same_after(name, before, after):
     Path(name).write_text(before)
-    record = InputRecord()
+    record = InputRecord(read_job(["train"]))
     record.add_file(Path(name).absolute())
     inputs = record.inputs()
     Path(name).write_text(after)
@@ -103,7 +103,7 @@ def test_only_what_may_bear_on_time_counts_in_a_file(name, before, after, is_sam
 
 def test_data_and_temporary_files_are_no_inputs():
     names = ["data/index.json", "passing.yaml", *(f"labels/{n}.txt" for n in range(12))]
-    record = InputRecord(Path("data"))
+    record = InputRecord(read_job(["train", "--data-dir", "data"]))
     for path in map(Path, names):
         path.parent.mkdir(exist_ok=True)
         path.write_text("1")
@@ -158,6 +158,64 @@ def test_with_no_hooks_what_the_code_names_counts(code, monkeypatch):
     edit("", "")
     monkeypatch.setenv("MODEL", "large")
     assert estimate()["basis"] is None
+
+
+def is_same_job_after(script, change):
+    Path("job.sh").write_text(f"#!/bin/bash\n{script}\n")
+    job = read_job(["job.sh"])
+    earlier = (workload_hash(job), InputRecord(job).inputs())
+    change()
+    job = read_job(["job.sh"])
+    return earlier == (workload_hash(job), InputsNow(job).of(earlier[1]))
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "is_same"),
+    [
+        ("python train.py --model $MODEL", "MODEL", False),
+        ("export MODEL=${SIZE:-small}; python train.py", "SIZE", False),
+        ("python train.py --seed ${SEED:-1}", "SEED", True),
+        ("cp -r data $LOCAL_SCRATCH; python train.py", "LOCAL_SCRATCH", True),
+        ("# was $MODEL\npython train.py", "MODEL", True),
+    ],
+)
+def test_a_variable_that_the_shell_reads_counts(script, name, is_same, monkeypatch):
+    assert is_same_job_after(script, lambda: monkeypatch.setenv(name, "2")) == is_same
+
+
+@pytest.mark.parametrize(
+    "reading",
+    ["source conf/env.sh", '. "$(dirname "$0")/conf/env.sh"', "export $(cat conf/env.sh)"],
+)
+@pytest.mark.parametrize(("text", "is_same"), [("M=b\nSEED=1", False), ("M=a\nSEED=2", True)])
+def test_a_file_that_the_shell_reads_counts(reading, text, is_same):
+    file = Path("conf/env.sh")
+    file.write_text("M=a\nSEED=1")
+    script = f"{reading}\npython train.py"
+    assert is_same_job_after(script, lambda: file.write_text(text)) == is_same
+
+
+def test_the_callers_variable_overrides_a_scripts_default(monkeypatch):
+    Path("job.sh").write_text("#!/bin/bash\npython train.py --epochs ${EPOCHS:-9}\n")
+    assert read_job(["job.sh"]).epochs == 9
+    monkeypatch.setenv("EPOCHS", "900")
+    assert read_job(["job.sh"]).epochs == 900
+
+
+@pytest.mark.parametrize(("model", "is_same"), [("small", True), ("large", False)])
+def test_a_script_that_starts_its_own_monitor_is_judged_as_that_sees_it(
+    model, is_same, monkeypatch
+):
+    script = f"#!/bin/bash\ncd conf\nexport MODEL={model}\ntraineta run -- python train.py\n"
+    Path("job.sh").write_text(script)
+    with monkeypatch.context() as within:
+        within.chdir("conf")
+        within.setenv("MODEL", "small")
+        record = InputRecord(read_job(["python", "train.py"]))
+        record.add_variable("MODEL")
+        record.add_file(Path("config.yaml").absolute())
+    inputs = record.inputs()
+    assert (InputsNow(read_job(["job.sh"])).of(inputs) == inputs) == is_same
 
 
 STOPPED = epochs_of([0.9, 0.7, 0.5, 0.4, 0.41, 0.42, 0.43])

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from traineta.cluster.job_spec import read_job
 from traineta.forecast.profiling import build_profile
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions
@@ -42,7 +43,9 @@ def test_parts_that_took_no_time_give_no_profile(ended):
 @pytest.mark.parametrize(("seconds", "profiles"), [(0.0, 0), (5.0, 1)])
 def test_a_later_fit_has_a_profile_if_any_time_has_passed(seconds, profiles):
     conditions = SimpleNamespace(wait=lambda: JOB)
-    process = ThisProcess("workload", "token", 0.0, conditions, InputRecord(), fits=1)
+    process = ThisProcess(
+        "workload", "token", 0.0, conditions, InputRecord(read_job(["train"])), fits=1
+    )
     state = RunState(events.Started("id", "job", 0.0, "auto", Plan()))
     told = OwnProfileSource(process).finish(state, events.Ended(seconds, "finished"))
     assert len(list(told)) == profiles

@@ -95,7 +95,7 @@ def run(
             json_file=json_file,
         )
         monitor = Monitor(feed, job, given, conditions, settings, guard, role)
-        monitor.session.sources.append(EstimateSource(conditions, method, guard))
+        monitor.session.sources.append(EstimateSource(job, conditions, method, guard))
         monitor.follow()
 
     waiter = Waiter(role, not no_attach, guard)

@@ -1,12 +1,15 @@
 """The words of a shell script, with its own variables filled in. Nothing is executed."""
 
 import operator
+import os
 import posixpath
 import re
 from collections.abc import Callable, Sequence
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from traineta.cluster.variables import bears_on_time
 
 UNKNOWN = "\ue000"  # stands for text that only running the script would give
 _BREAK = "\ue001"  # between two words
@@ -209,6 +212,9 @@ def _parameter(node: Node, variables: Variables) -> list[str]:
     name = match["name"].replace("*", "@")
     fallback = match["fallback"] or ""
     elements = _elements(name, match["index"] or "0", variables)
+    # The caller's value overrides a default, as in `EPOCHS=900 sbatch job.sh`.
+    if fallback and name not in variables and name in os.environ and bears_on_time(name):
+        elements = [os.environ[name]]
     is_unset = elements is None or (fallback.startswith(":") and not any(elements))
     # Slurm sets its own variables, so their defaults do not apply.
     if is_unset and fallback.endswith(("-", "=")) and not name.startswith("SLURM_"):

@@ -51,6 +51,7 @@ class JobSpec:
     data_path: Path | None = None  # None also where the folder that it counts from is not known
     is_monitored: bool = False  # the script starts its training through `traineta run`
     steps: tuple[Step, ...] = field(default=(), repr=False)  # of a script with several trainings
+    exported_to_monitor: tuple[tuple[str, str], ...] = field(default=(), repr=False)
 
     @property
     def dataset(self) -> Path | None:
@@ -202,6 +203,7 @@ def _job(words: Sequence[str], commands: list[Command]) -> JobSpec:
         launch=tuple(launch_words(words)),
         training=monitored or training,
         is_monitored=monitored is not None,
+        exported_to_monitor=training.environment if monitored else (),
         epochs=epochs.pop() if len(epochs) == 1 else None,
         patience=flags.count_in(training.words, settings.PATIENCE),
         min_delta=flags.amount_in(training.words, settings.MIN_DELTA),

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from traineta.cluster.job_spec import JobSpec
 from traineta.forecast.state.profile import Conditions, Profile
 from traineta.forecast.timing.contention import Load
 from traineta.history import database, index, ledger
@@ -34,13 +35,13 @@ def on_record(conditions: Conditions) -> tuple[list[Profile], Load]:
 
 
 def as_it_reads_now(
-    conditions: Conditions, profiles: list[Profile]
+    job: JobSpec, conditions: Conditions, profiles: list[Profile]
 ) -> tuple[Conditions, list[Profile]]:
     """The profiles whose inputs are unchanged, and the conditions with any epochs that are not.
 
     A profile that names no inputs holds until another shows that the job has some which changed.
     """
-    now = InputsNow()
+    now = InputsNow(job)
     epochs = conditions.epochs
     current = []
     has_changed = False

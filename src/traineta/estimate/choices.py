@@ -131,7 +131,7 @@ def compare_choices(
     for storage in _storages_to_compare(conditions, paths):
         on_storage = replace(conditions, storage=storage)
         profiles, load = on_record(on_storage)
-        on_storage, profiles = as_it_reads_now(on_storage, profiles)
+        on_storage, profiles = as_it_reads_now(job, on_storage, profiles)
         for nodes in sorted({*counts, conditions.nodes}):
             choice = evaluate_choice(replace(on_storage, nodes=nodes), profiles, load)
             try:

@@ -89,7 +89,7 @@ def estimate_job(
     """Estimates from history or by scaling, or else calls `measure` with why it must."""
     recorded, load = on_record(conditions)
     as_stated = conditions
-    conditions, profiles = as_it_reads_now(conditions, recorded)
+    conditions, profiles = as_it_reads_now(job, conditions, recorded)
     basis = choose_basis(conditions, profiles)
     if recorded and not profiles:
         basis = Basis("partial-run", "a file or variable that it reads has changed", [])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from traineta.cluster.job_spec import JobSpec
 from traineta.distribution import Distribution, to_stored
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions, uncounted_in
@@ -16,7 +17,10 @@ from traineta.session.pipeline import Source
 class EstimateSource(Source):
     """Asks the history in a thread. The answer stands until the command's own pace has settled."""
 
-    def __init__(self, conditions: BackgroundTask[Conditions], method: str, guard: Guard) -> None:
+    def __init__(
+        self, job: JobSpec, conditions: BackgroundTask[Conditions], method: str, guard: Guard
+    ) -> None:
+        self._job = job
         self._conditions = conditions
         self._method = method
         self._task = BackgroundTask("use its history", guard, self._seconds)
@@ -38,7 +42,7 @@ class EstimateSource(Source):
         if not has_history:
             return None
         profiles, load = on_record(conditions)
-        conditions, profiles = as_it_reads_now(conditions, profiles)
+        conditions, profiles = as_it_reads_now(self._job, conditions, profiles)
         alike = choose_basis(conditions, profiles).profiles
         if not alike or uncounted_in(alike):
             return None

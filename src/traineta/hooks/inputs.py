@@ -24,8 +24,10 @@ READ = "r"
 WRITTEN = "w"
 VARIABLE = "v"
 
-SETTINGS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".config", ".gin", ".jsonnet")
-SETTINGS += (".env", ".args", ".properties", ".json5")
+SETTINGS = (
+    *(".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".config", ".gin", ".jsonnet"),
+    *(".env", ".args", ".properties", ".json5"),
+)
 SETTINGS_OR_DATA = (".json", ".txt", ".xml", "")
 MOST_NAMES = 300  # of each kind and suffix
 MOST_LIKE_DATA = 30

@@ -16,7 +16,7 @@ class InputReports:
     def __init__(self, folder: Path | None, job: JobSpec) -> None:
         self._folder = folder
         self._named = NamedInputs(job)
-        self._noted = InputRecord(job.dataset)
+        self._noted = InputRecord(job)
         self._bytes_read: dict[Path, int] = {}
 
     @property

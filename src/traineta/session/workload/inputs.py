@@ -11,42 +11,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traineta.cluster.job_spec import JobSpec
+from traineta.cluster.shell import located
+from traineta.cluster.variables import NEUTRAL_NUMBER, OUTPUT, SECRET, bears_on_time
 from traineta.forecast.state.profile import Inputs
 from traineta.hooks.inputs import MOST_NAMES, SETTINGS, SETTINGS_OR_DATA, suffix_of
 from traineta.portable import settings
 from traineta.session.workload.identity import files_of, is_small_file
+from traineta.session.workload.shell_inputs import shell_inputs
 
 LARGEST_SETTINGS = 2**16  # bytes; all of a larger file counts
 LEAST_OF_A_DATASET = 10  # files of one suffix in one folder
-
-# These match a whole name, in lower case.
-_SECRET = r"\w{0,40}(token|(api|access|private|secret)_?key|secrets?|passw(or)?d|credentials?)"
-_LIKE_A_SECRET = rf"({_SECRET}|(\w+_)?(key|pass|pwd|auth|dsn))(_id|_file|_path)?"
-_OUTPUT = (
-    r"(\w{1,40}_)?(out|outputs?|logs?|logging|save|work|checkpoints?|ckpt|results?|run)_?"
-    r"(dir|path|folder)|(run|exp|experiment)_(name|id)|comment"
-)
-_NEUTRAL_NUMBER = (
-    r"((random|manual|global|base|data|torch)_)?seed|random_state|"
-    r"(\w{1,40}_)?(lr|learning_rate)|weight_decay|wd|momentum"
-)
-_OF_A_LAUNCHER = (
-    r"(slurm|sbatch|srun|pbs|lsb|sge|ompi|pmix?|torchelastic|nccl|traineta|wandb|ssh|xdg|lc)_\w+|"
-    r"((local|node|group|role|global)_)?(rank|world_size)|\w+_visible_devices|"
-    r"master_(addr|port)|role_name|job_?id|"
-    r"python\w*|(ld_library_)?path|home|user|logname|host(name)?|pwd|oldpwd|shell|shlvl|_|"
-    r"te?mp(dir)?|term|columns|lines|display|lang"
-)
-_UNTELLING = re.compile("|".join((_LIKE_A_SECRET, _OUTPUT, _NEUTRAL_NUMBER, _OF_A_LAUNCHER)))
 
 # An entry of YAML, JSON, TOML, INI or gin is a key, a colon or an equals sign, and a value.
 _NUMBER = r"[-+]?\.?\d[\d._]*(e[-+]?\d+)?(?![\w.])"
 _TEXT = r"""("[^"\n]*"|'[^'\n]*'|[^\s,{\[][^\s,]*)"""
 _ENTRY = r"""(?i)(?P<key>\b({keys})["']?[ \t]*[:=][ \t]*)(?P<value>{value})"""
 _UNTELLING_ENTRIES = (
-    re.compile(_ENTRY.format(keys=_NEUTRAL_NUMBER, value=_NUMBER)),
-    re.compile(_ENTRY.format(keys=_OUTPUT, value=_TEXT)),
-    re.compile(_ENTRY.format(keys=_SECRET, value=f"(?!{_NUMBER}){_TEXT}")),  # not `max_token: 512`
+    re.compile(_ENTRY.format(keys=NEUTRAL_NUMBER, value=_NUMBER)),
+    re.compile(_ENTRY.format(keys=OUTPUT, value=_TEXT)),
+    re.compile(_ENTRY.format(keys=SECRET, value=f"(?!{_NUMBER}){_TEXT}")),  # not `max_token: 512`
 )
 _EPOCHS_ENTRY = re.compile(_ENTRY.format(keys=settings.EPOCHS[0], value=r"\d{1,9}(?![\w.])"))
 _INTERPOLATED = re.compile(r"\$\{(?:oc\.)?env:\s*(\w+)")  # OmegaConf's "${oc.env:MODEL,small}"
@@ -68,16 +51,20 @@ class _Content:
 class InputRecord:
     """The inputs of a running job. A file counts as it was when the job was seen to read it."""
 
-    def __init__(self, dataset: Path | None = None) -> None:
-        self._folder = Path.cwd()
-        self._dataset = Path(os.path.abspath(dataset)) if dataset else None
-        self._environment = dict(os.environ)
+    def __init__(self, job: JobSpec) -> None:
+        self._folder = Path(os.path.abspath(_folder_of(job)))
+        self._dataset = Path(os.path.abspath(job.dataset)) if job.dataset else None
+        self._environment = _environment_of(job)
         self._contents: dict[Path, _Content] = {}
         self._outputs: set[Path] = set()
         self._variables: set[str] = set()
+        shell = shell_inputs(job)
+        self._variables.update(shell.variables)
+        for path in shell.files:
+            self.add_file(Path(os.path.abspath(path)))
 
     def add_file(self, path: Path) -> None:
-        is_secret = re.fullmatch(_SECRET, settings.plain_name(path.stem.lstrip(".")))
+        is_secret = re.fullmatch(SECRET, settings.plain_name(path.stem.lstrip(".")))
         if path in self._contents or is_secret or self._is_data(path):
             return
         if str(path).isprintable() and (is_small_file(path) or not os.path.lexists(path)):
@@ -100,7 +87,7 @@ class InputRecord:
             was_temporary = content.digest and not is_small_file(path)
             if not (is_data or was_temporary or self._is_output(path)):
                 contents[self._name_of(path)] = content
-        variables = [name for name in self._variables if _tells(name)]
+        variables = [name for name in self._variables if bears_on_time(name)]
         return _inputs(contents, variables, self._environment)
 
     def _is_output(self, path: Path) -> bool:
@@ -121,7 +108,7 @@ class NamedInputs(InputRecord):
     """The inputs of a job that has no hooks: the files and variables that its code names."""
 
     def __init__(self, job: JobSpec) -> None:
-        super().__init__(job.dataset)
+        super().__init__(job)
         for file, content in files_of(job):
             if file.suffix != ".py":
                 continue
@@ -148,20 +135,30 @@ def _settings_named(code: str, folder: Path) -> Iterator[Path]:
 class InputsNow:
     """Looks at the files and variables of earlier runs as they are now, and at each file once."""
 
-    def __init__(self) -> None:
+    def __init__(self, job: JobSpec | None = None) -> None:
+        """With no `job`, they are looked at as this process sees them."""
+        self._folder = _folder_of(job)
+        self._environment = _environment_of(job)
         self._contents: dict[str, _Content] = {}
 
     def of(self, earlier: Inputs) -> Inputs:
         for name in earlier.files:
             if name not in self._contents:
-                self._contents[name] = _content_of(Path(name))
+                self._contents[name] = _content_of(self._folder / name)
         contents = {name: self._contents[name] for name in earlier.files}
-        return _inputs(contents, earlier.variables, os.environ)
+        return _inputs(contents, earlier.variables, self._environment)
 
 
-def _tells(variable: str) -> bool:
-    """Whether a variable may bear on a job's time, and is no secret."""
-    return variable.isidentifier() and not _UNTELLING.fullmatch(variable.lower())
+def _folder_of(job: JobSpec | None) -> Path:
+    """The folder of the job's monitor. A script that starts its own may change folders first."""
+    if job is None or not job.is_monitored:
+        return Path()
+    return located(".", job.training) or Path()
+
+
+def _environment_of(job: JobSpec | None) -> dict[str, str]:
+    """The variables of the job's monitor, with those that a script exports to its own."""
+    return {**os.environ, **dict(job.exported_to_monitor if job else ())}
 
 
 def _inputs(
