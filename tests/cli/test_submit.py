@@ -32,7 +32,7 @@ with traineta.Tracker(max_epochs=epochs) as eta:
     for epoch in range(epochs):
         time.sleep(0.25)
         eta.report(1 / (epoch + 1))
-sys.exit(int(os.environ.get("EXIT_WITH", 0)))
+sys.exit(7 if os.path.exists("fails") else 0)
 """
 
 
@@ -131,11 +131,11 @@ def test_a_job_for_another_cluster_is_timed_there_and_keeps_its_switches_and_sig
     assert far.field(found["job_id"], "k") == "traineta: finished"
 
 
-def test_with_wait_the_id_comes_at_once_and_then_the_status_of_the_job(near, monkeypatch):
+def test_with_wait_the_id_comes_at_once_and_then_the_status_of_the_job(near):
     job = job_script("--wait", "-p main", "hetjob", "-p main -N 1", epochs=12)
     assert "--nodes would apply to every part" in refusal("submit", job, "--nodes", 2)
     answer("estimate", job, "--yes")
-    monkeypatch.setenv("EXIT_WITH", "7")
+    Path("fails").touch()
     with subprocess.Popen([*TRAINETA, "submit", "--json", job], stdout=subprocess.PIPE) as process:
         number = json.loads(process.stdout.readline())["job_id"]
         assert process.poll() is None

@@ -142,6 +142,29 @@ def test_an_estimate_notices_what_the_job_has_read(monkeypatch, tmp_path):
     assert estimate()["suggested_time_s"] is None
 
 
+@pytest.mark.framework
+def test_an_estimate_notices_the_files_that_hydra_has_composed():
+    write("""
+        import hydra, time
+        @hydra.main(config_path="conf", config_name="config", version_base=None)
+        def main(config):
+            for epoch in range(config.epochs):
+                time.sleep(config.model.seconds)
+                print(f"Epoch {epoch + 1}/{config.epochs} loss 0.5")
+        main()
+    """)
+    Path("conf/model").mkdir()
+    Path("conf/model/small.yaml").write_text("seconds: 0.1")
+    Path("conf/config.yaml").write_text("defaults: [{model: small}, _self_]\nepochs: 4")
+    assert traineta("run", *COMMAND).returncode == 0
+    Path("conf/model/unused.yaml").write_text("seconds: 9")
+    assert estimate()["basis"] == "history"
+    Path("conf/config.yaml").write_text("defaults: [{model: small}, _self_]\nepochs: 4000")
+    assert estimate()["seconds"]["estimate"] > 200
+    Path("conf/model/small.yaml").write_text("seconds: 1")
+    assert estimate()["suggested_time_s"] is None
+
+
 def epochs_of(values, cap=100):
     return [(at, f"Epoch {at}/{cap} val_loss {value}") for at, value in enumerate(values, 1)]
 

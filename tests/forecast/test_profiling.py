@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from traineta import Patience
 from traineta.cluster.job_spec import read_job
 from traineta.forecast.profiling import build_profile
 from traineta.forecast.state import events
@@ -48,4 +49,18 @@ def test_a_later_fit_has_a_profile_if_any_time_has_passed(seconds, profiles):
     )
     state = RunState(events.Started("id", "job", 0.0, "auto", Plan()))
     told = OwnProfileSource(process).finish(state, events.Ended(seconds, "finished"))
+    assert len(list(told)) == profiles
+
+
+@pytest.mark.parametrize(
+    ("values", "profiles"),
+    [([5, 4, 3], 0), ([5, 4, 4], 0), ([5, 4, 4, 4], 1), ([6, 5, 4, 3, 2, 1], 1)],
+)
+def test_a_tracked_run_has_a_profile_if_its_rule_or_its_cap_ended_it(values, profiles):
+    conditions = SimpleNamespace(wait=lambda: JOB)
+    process = ThisProcess("workload", "token", 0.0, conditions, InputRecord(read_job(["train"])))
+    state = RunState(events.Started("id", "job", 0.0, "auto", Plan(max_epochs=6, stop=Patience(2))))
+    for at, value in enumerate(values, 1):
+        state.apply(events.Checked(at, value))
+    told = OwnProfileSource(process).finish(state, events.Ended(len(values), "finished"))
     assert len(list(told)) == profiles

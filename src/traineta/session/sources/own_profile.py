@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import psutil
 
 from traineta.cluster.job_spec import JobSpec, read_job
-from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole
+from traineta.forecast.profiling import build_profile, fell_short, profile_as_a_whole, units_done
 from traineta.forecast.state import events
 from traineta.forecast.state.profile import Conditions
 from traineta.forecast.state.run_state import RunState
@@ -78,6 +78,13 @@ def _conditions(job: JobSpec, workload: str) -> Conditions | None:
         return None
 
 
+def _left_before_its_rule(state: RunState) -> bool:
+    """Whether neither its stated rule nor its cap ended the run, as after a handled SIGTERM."""
+    if not (state.stated_plan.stop and state.curve and units_done(state)):
+        return False
+    return not state.has_run_its_course
+
+
 class OwnProfileSource(Source):
     """Gives the profile of the process so far, when its run finishes."""
 
@@ -87,6 +94,8 @@ class OwnProfileSource(Source):
     def finish(self, state: RunState, ended: events.Ended) -> Iterator[events.Event]:
         self._process.fits += 1
         if ended.outcome != "finished" or state.has_a_past or fell_short(state):
+            return
+        if _left_before_its_rule(state):
             return
         conditions = self._process.conditions.wait()
         if not conditions:
