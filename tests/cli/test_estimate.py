@@ -36,7 +36,9 @@ def test_a_partial_run_then_history_then_scaling(script, tmp_path, home, style):
 
     (home / "history.sqlite").unlink()
     again = answer("estimate", *job, "--data", "./small")
-    assert (again["basis"], again["seconds"]) == ("history", first["seconds"])
+    assert again["basis"] == "history"
+    assert again["seconds"]["estimate"] == first["seconds"]["estimate"]
+    assert again["seconds"]["high"] > first["seconds"]["high"]  # it may be another day by now
 
     larger = answer("estimate", "--epochs", 50, *job, "--data", "./large")
     assert larger["basis"] == "scaling"

@@ -16,6 +16,11 @@ from traineta.forecast.timing import io_etem
 from traineta.forecast.timing.contention import Load
 from traineta.session.workload.machine import cache_bytes
 
+# How far another day's load moves the 10th and the 90th percentile, in logs. It is a judgement.
+ANOTHER_DAY_WIDTH = (0.25, 0.35)
+MOST_DAYS = 8
+DECILE_IN_DEVIATIONS = 1.28
+
 
 class NoEstimateError(TrainetaError):
     """The profiles on record cannot answer for this job."""
@@ -34,14 +39,20 @@ class Estimate:
     loader_wait_s: float | None = None  # the most that a faster loader would save, if it was timed
 
 
-def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
-    """The estimate from the closest profile, scaled to these conditions, with its range."""
+def by_default(
+    profiles: list[Profile], conditions: Conditions, load: Load, is_fresh: bool = False
+) -> Estimate:
+    """The estimate from the closest profile, scaled to these conditions, with its range.
+
+    A profile that `is_fresh` has only just been measured, under today's load.
+    """
     profile = profiles[0]
     cap = _cap(profile, conditions)
     timing = scaled_timing(profile, conditions, load, cache_bytes())
-    factors = model.shipped().range_model.factors(
-        np.array(profile.pace_features), timing.range_widths
-    )
+    widths = timing.range_widths
+    if not is_fresh:
+        widths = [*widths, _width_of_another_day(profiles)]
+    factors = model.shipped().range_model.factors(np.array(profile.pace_features), widths)
     lead_s = timing.lead_s + timing.loading_s
     unit_s = timing.unit_s * profile.parts
 
@@ -65,6 +76,27 @@ def by_default(profiles: list[Profile], conditions: Conditions, load: Load) -> E
     )
 
 
+def _width_of_another_day(profiles: list[Profile]) -> tuple[float, float]:
+    """How far another day's load may move the closest profile's pace, down and up, in logs.
+
+    Each further run in the same conditions shows how far it did, and weighs as much as the guess.
+    """
+    closest, *others = profiles
+    if not closest.steady.seconds:
+        return ANOTHER_DAY_WIDTH
+    paces = [
+        other.steady.seconds
+        for other in others[:MOST_DAYS]
+        if other.conditions == closest.conditions
+        and (other.source, other.unit) == (closest.source, closest.unit)
+        and other.steady.seconds
+    ]
+    moves = np.log(np.array(paces) / closest.steady.seconds) * DECILE_IN_DEVIATIONS
+    variances = (np.square(ANOTHER_DAY_WIDTH) + moves @ moves) / (1 + len(moves))
+    below, above = np.sqrt(variances)
+    return float(below), float(above)
+
+
 def _caveats(profile: Profile, conditions: Conditions) -> list[str]:
     """Notes on what the profile's run did not show."""
     notes = []
@@ -81,7 +113,9 @@ def _caveats(profile: Profile, conditions: Conditions) -> list[str]:
     return notes
 
 
-def by_io_etem(profiles: list[Profile], conditions: Conditions, load: Load) -> Estimate:
+def by_io_etem(
+    profiles: list[Profile], conditions: Conditions, load: Load, is_fresh: bool = False
+) -> Estimate:
     """The estimate by I/O-ETEM's Algorithm 1, as printed: one number, the time to the cap."""
     profile = profiles[0]
     epochs = _cap(profile, conditions)

@@ -107,7 +107,8 @@ def estimate_job(
         reason = f"A partial run is needed, since {basis.why}."
         return JobEstimate(job, conditions, basis, None, reason)
     try:
-        estimate = ESTIMATORS[options.method](basis.profiles, conditions, load)
+        is_fresh = basis.kind == "partial-run"
+        estimate = ESTIMATORS[options.method](basis.profiles, conditions, load, is_fresh)
     except NoEstimateError as error:
         if not options.is_dry:
             raise

@@ -28,12 +28,15 @@ from traineta.forecast.state.schedule import Schedule, Unit, WorkLeft, position_
 from traineta.forecast.status import Checks, JobStatus, Nodes, Position, Status
 from traineta.forecast.stop import StopCache
 from traineta.forecast.time_left import by_own_eta
+from traineta.forecast.timing.pace import LASTING_DURATIONS
 from traineta.forecast.timing.timeline import Mark
 from traineta.portable.plan import Numbering
 
 BANDWIDTH_WINDOW_S = 60.0
 MOST_BEFORE_THE_END = 0.99
 SETTLED_MARKS = 3  # from then on, a command's own pace counts for more than its earlier runs
+AGREEMENT = 1.1  # until then, they stand while it is within this factor of them
+MOST_UNSEEN_SHARE = 0.3  # of the time, for the validations while none has been seen
 
 
 class Engine:
@@ -249,18 +252,32 @@ def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> floa
 
 
 def _by_earlier_runs(status: Status, state: RunState) -> Forecast:
-    """A command's forecast by its earlier runs, until it has settled or has outlasted them."""
+    """A command's forecast by its earlier runs, until it settles, belies or outlasts them."""
     forecast = status.forecast
     if state.estimated is None or (forecast.remaining and _is_settled(state, status.job)):
         return forecast
     now = status.elapsed_s
     left = from_values(np.maximum(np.array(state.estimated.seconds) - now, 0))
-    if not left.estimate > 0:
+    if not left.estimate > 0 or _is_belied(left, status, state):
         return forecast
     fraction = forecast.fraction
     if fraction is None:
         fraction = now / (now + left.estimate)
     return replace(forecast, remaining=left, fraction=fraction, reason=reasons.FROM_EARLIER_RUNS)
+
+
+def _is_belied(earlier_left: Distribution, status: Status, state: RunState) -> bool:
+    """Whether the steps that were timed today disagree with the time left by earlier runs."""
+    own_left = status.forecast.remaining
+    batches = state.phases.durations.get(Phase.BATCH)
+    if own_left is None or batches is None or len(batches.counts) < LASTING_DURATIONS:
+        return False
+    if status.job and status.job.uncounted:
+        return False
+    least_s = earlier_left.estimate / AGREEMENT
+    if not state.progress.checks:
+        least_s *= 1 - MOST_UNSEEN_SHARE
+    return not least_s <= own_left.estimate <= earlier_left.estimate * AGREEMENT
 
 
 def _is_settled(state: RunState, job: JobStatus | None) -> bool:

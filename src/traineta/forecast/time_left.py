@@ -167,11 +167,20 @@ def _timed(state: RunState, phase: Phase, ahead: float) -> Pace | None:
     if durations.counts or earlier is None:
         return estimate_pace(durations, ahead)
     if durations.warm_up is None:
-        return remembered(earlier)
+        return remembered(earlier * _slowdown(state))
     if phase in state.settling:
         # This run may be larger or smaller than those, so it is scaled by its own warm-up.
         return remembered(durations.warm_up * state.settling[phase])
     return remembered(min(earlier, durations.warm_up))
+
+
+def _slowdown(state: RunState) -> float:
+    """How many times as long a batch takes today as in earlier runs; 1 until that is known."""
+    batches = state.phases.durations.get(Phase.BATCH)
+    earlier = state.earlier_seconds_per_phase.get(Phase.BATCH)
+    if not earlier or batches is None or len(batches.counts) < LASTING_DURATIONS:
+        return 1.0
+    return batches.recent_s / earlier
 
 
 def _paces(

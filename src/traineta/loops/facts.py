@@ -116,4 +116,5 @@ class Facts:
     logger: object = None  # that the values were handed to, if they were not printed
     is_running: bool = False  # the values are those of a loop under way, and may yet change
     is_row: bool = False  # of a printed table
+    is_set_up: bool = False  # such as is said before any training
     loop: FitLoop | None = None

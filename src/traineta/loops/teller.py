@@ -8,12 +8,15 @@ import numpy as np
 
 from traineta.distribution import Floats
 from traineta.forecast.state import events
+from traineta.forecast.state.phases import BURST_S
 from traineta.forecast.state.run_state import RunState, known
 from traineta.loops.checks import Checks
 from traineta.loops.outlasting import outlasting
 from traineta.loops.reading import Reading
 
-STRETCHES = 48  # of equal time, in which a long past is told
+STRETCHES = 48  # in which a long past is told
+LEAST_WAIT = 2.5  # times the mean pace
+FREQUENT_WAITS = STRETCHES // 4  # with so many, no stretch need end between two of them
 MOST_INTERVALS = 128  # with more, only whole intervals are timed
 
 
@@ -77,8 +80,8 @@ class Teller:
         last_places = done.searchsorted(ends[len(self._ends) :], "right") - 1
         is_end[last_places[last_places >= 0]] = True
         is_news = (done > self._done) | (is_end & (done >= self._done))
-        # A stretch is known by its end, so they are counted back from the last.
-        stretch = np.floor((times[-1] - times) * STRETCHES / (times[-1] - times[0] or 1))
+        # Time alone would hide quick work after a slow start, and work alone a late slowdown.
+        stretch = np.floor(STRETCHES * (_share_after(times) + _share_after(done)) / 2)
         if is_coarse:
             is_overdue = done > ends[-1] + 1.5 * (ends[-1] - ends[-2])
             is_wanted = _last_of_each(stretch, is_end | is_overdue)
@@ -87,7 +90,7 @@ class Teller:
             is_early = np.isin(done, ends) & ~is_end & (reading.plan.epoch_name != "step")
             timed = np.flatnonzero((reading.is_timed & ~is_early) | is_end)
             is_beside_end = np.convolve([0, *is_end[timed]], [1, 1, 1])[2:-1] > 0
-            is_wanted = _last_of_each(stretch, reading.is_timed)
+            is_wanted = _last_of_each(stretch, _may_end_a_stretch(reading, stretch))
             is_wanted[[*timed[is_beside_end], *timed[:2], -1]] = True
         is_wanted[0] = True
         return [(int(index), bool(is_end[index])) for index in np.flatnonzero(is_wanted & is_news)]
@@ -142,6 +145,31 @@ def _ends_of_intervals(reading: Reading) -> Floats:
     epochs = np.floor(reading.done)
     ends: Floats = reading.done[1:][epochs[1:] > epochs[:-1]]
     return ends
+
+
+def _share_after(amounts: Floats) -> Floats:
+    """The share of the whole rise that comes after each, since a stretch is known by its end."""
+    shares: Floats = (amounts[-1] - amounts) / (amounts[-1] - amounts[0] or 1)
+    return shares
+
+
+def _may_end_a_stretch(reading: Reading, stretch: Floats) -> np.ndarray:
+    """The timed positions, but for those that closely follow a wait.
+
+    Work that is queued for a device is done only by a wait, so a stretch is best cut there.
+    """
+    times = reading.times
+    gaps = np.diff(times, prepend=times[0])
+    mean_pace = (times[-1] - times[0]) / (reading.done[-1] - reading.done[0] or 1)
+    work = np.diff(reading.done, prepend=reading.done[0])
+    is_wait = (work > 0) & (gaps > LEAST_WAIT * mean_pace * work)
+    waited_at = np.maximum.accumulate(np.where(is_wait, times, -np.inf))
+    reach_s = BURST_S
+    if is_wait.sum() >= FREQUENT_WAITS:
+        reach_s = 1.5 * float(np.median(np.diff(times[is_wait])))
+    follows_a_wait = np.isin(stretch, stretch[is_wait]) | (times - waited_at < reach_s)
+    may_end: np.ndarray = reading.is_timed & (is_wait | ~follows_a_wait)
+    return may_end
 
 
 def _last_of_each(stretch: Floats, is_eligible: np.ndarray) -> np.ndarray:

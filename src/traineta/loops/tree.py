@@ -86,6 +86,8 @@ class Tree:
             self.arrivals.add(self.tick, at)
         if facts.stamp_s is not None:
             self.stamps.add(self.tick, facts.stamp_s)
+        if not (self.counters or facts.counts or self.shelf.has_checks):
+            self._note_set_up(at, facts)
         firsts = {count.key: count for count in reversed(facts.counts)}
         heeded = [one for one in facts.counts if one is firsts[one.key] and self.heeds(one, facts)]
         if facts.counts and not heeded:
@@ -106,6 +108,13 @@ class Tree:
                 self.news_at = self.tick
         if facts.remarks is not NO_REMARKS:
             self._add_remarks(facts.remarks)
+
+    def _note_set_up(self, at: float | None, facts: Facts) -> None:
+        """Keeps the start-up out of a first epoch that is named only once it is over."""
+        said_at = facts.stamp_s if at is None else at
+        states_a_cap = any(name in facts.remarks.settings for name in CAPS)
+        if said_at is not None and (facts.is_set_up or states_a_cap):
+            self.began_at = max(self.began_at, said_at)
 
     def heeds(self, count: Count, facts: Facts) -> bool:
         counter = self.counters.get(count.key)

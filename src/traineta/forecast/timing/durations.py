@@ -1,8 +1,10 @@
 """A bounded record of how long some kind of work has taken."""
 
+import operator
 from dataclasses import dataclass
 
-MOST_DURATIONS = 256
+MOST_DURATIONS = 256  # that are kept one by one
+MOST_OLDER = 48
 SHORTEST_DURATION_S = 0.2
 RECENT_DURATIONS = 16
 
@@ -12,6 +14,7 @@ class Durations:
     """The latest durations, each `counts[i]` units of work in `seconds[i]`.
 
     The very first stands apart as the warm-up, since it holds compilation and cold caches.
+    Those before the last `MOST_DURATIONS` are joined into a few, which can still show a slow drift.
     """
 
     warm_up: float | None = None  # seconds a unit
@@ -34,9 +37,19 @@ class Durations:
         """The record with one more duration. It joins the last, if that one is very short."""
         if self.warm_up is None:
             return Durations(seconds / count)
-        kept = slice(1 - MOST_DURATIONS, None)
         if self.seconds and self.seconds[-1] < SHORTEST_DURATION_S:
-            count = count + self.counts[-1]
-            seconds = seconds + self.seconds[-1]
-            kept = slice(-1)
-        return Durations(self.warm_up, (*self.counts[kept], count), (*self.seconds[kept], seconds))
+            return self.widened(count, seconds)
+        counts = (*self.counts, count)
+        durations_s = (*self.seconds, seconds)
+        if len(counts) > MOST_OLDER + MOST_DURATIONS:
+            older = counts[:-MOST_DURATIONS]
+            pairs = list(map(operator.add, older, older[1:]))
+            least = pairs.index(min(pairs))
+            counts = _joined(counts, least)
+            durations_s = _joined(durations_s, least)
+        return Durations(self.warm_up, counts, durations_s)
+
+
+def _joined(amounts: tuple[float, ...], index: int) -> tuple[float, ...]:
+    """The amounts, with that at the index and the next as one."""
+    return (*amounts[:index], amounts[index] + amounts[index + 1], *amounts[index + 2 :])

@@ -2,24 +2,26 @@
 
 The warm-up is dropped, the longest pause is cut back, and so is all before a lasting change.
 What is left is averaged over memories from very short to endless. A plain drift or cycle is taken
-out first, and carried on over the work that is ahead.
+out first, and carried on over the work that is ahead. Queued work is timed from wait to wait.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from traineta.distribution import LEVELS, POINTS, Floats
 from traineta.forecast.timing.durations import MOST_DURATIONS, Durations
-from traineta.forecast.timing.patterns import drifted, without_cycle
+from traineta.forecast.timing.patterns import drifted, in_rounds, without_cycle
 
 HALF_LIVES = np.array([1, 4, 16, math.inf])  # in durations
 DURATIONS_PER_PAUSE = 100  # slow durations that come more often than this are part of the pace
 LASTING_DURATIONS = 3
 LEAST_CHANGE = 0.25
 LEAST_SIGNIFICANCE = 4.0
+MOST_WARM_UP_DOUBT = 0.4  # in logs
+HEAD_START = 0.5  # times the quickest of the durations just before
 PACE_FEATURES = 7
 
 _MEMORIES = 0.5 ** (np.arange(MOST_DURATIONS)[::-1] / HALF_LIVES[:, None])
@@ -60,26 +62,34 @@ def estimate_pace(durations: Durations, ahead: float) -> Pace | None:
     """The pace of the `ahead` units that are still to come. None if nothing was timed."""
     if not durations.counts:
         return None if durations.warm_up is None else guessed(durations.warm_up)
-    counts = np.array(durations.counts, dtype=float)
-    each = np.maximum(np.array(durations.seconds) / counts, 1e-12)
+    counts = np.array(durations.counts[-MOST_DURATIONS:], dtype=float)
+    each = np.maximum(np.array(durations.seconds[-MOST_DURATIONS:]) / counts, 1e-12)
     factor = 1.0
     cycle = without_cycle(each, counts, ahead)
     if cycle:
         each, factor = cycle
-    return levelled(each, counts, ahead, factor, durations.warm_up)
+    elif rounds := in_rounds(each, counts, ahead):
+        each, counts, factor = rounds
+        durations = replace(durations, warm_up=None)  # it is no round, and cannot speak for one
+    return levelled(each, counts, ahead, factor, durations)
 
 
-def levelled(
-    each: Floats, counts: Floats, ahead: float, factor: float, warm_up: float | None = None
-) -> Pace:
-    """The pace of durations that hold no cycle, times the `factor` of one that they held."""
-    each = _with_pauses_cut(each, warm_up)
+def levelled(each: Floats, counts: Floats, ahead: float, factor: float, record: Durations) -> Pace:
+    """The pace of durations that hold no cycle, times the `factor` of one that they held.
+
+    The `record` tells what came before them.
+    """
+    each = _with_head_start_cut(_with_pauses_cut(each, record.warm_up))
     drift = 1.0
-    trend = drifted(each, counts, ahead)
+    trend = _long_drift(each, counts, ahead, record) or drifted(each, counts, ahead)
     if trend:
         each, drift = trend
     logs = np.log(each)
     kept = _count_since_change(logs)
+    if kept < len(each) and counts[-kept] != 1:
+        # The change may have come within the first of these, which holds several units.
+        later = each[1 - kept :]
+        each = np.append(np.clip(each[-kept], later.min(), later.max()), later)
     weights = _MEMORIES[:, -kept:] * counts[-kept:]
     means = np.log(weights @ each[-kept:] / weights.sum(axis=1))
     return Pace(
@@ -98,6 +108,21 @@ def remembered(seconds: float) -> Pace:
     return Pace(seconds, np.array([0.1, 0.1, 0.1, 0.1, 1, 0, 1.0]))
 
 
+def _long_drift(
+    each: Floats, counts: Floats, ahead: float, record: Durations
+) -> tuple[Floats, float] | None:
+    """As `drifted`, for a drift that goes back through the older durations."""
+    older_counts = record.counts[:-MOST_DURATIONS]
+    if not older_counts:
+        return None
+    older_each = np.divide(record.seconds[:-MOST_DURATIONS], older_counts)
+    trend = drifted(np.append(older_each, each), np.append(older_counts, counts), ahead)
+    if trend is None:
+        return None
+    level_durations, drift = trend
+    return level_durations[-len(each) :], drift
+
+
 def _with_pauses_cut(each: Floats, warm_up: float | None) -> Floats:
     """The durations, with the longest few cut back to the next longest."""
     if len(each) <= 1:
@@ -109,6 +134,16 @@ def _with_pauses_cut(each: Floats, warm_up: float | None) -> Floats:
     ceiling = np.sort(witnesses)[-2 - len(each) // DURATIONS_PER_PAUSE]
     cut: Floats = np.minimum(each, ceiling)
     return cut
+
+
+def _with_head_start_cut(each: Floats) -> Floats:
+    """The durations, with the last held back if it alone is far quicker: it may be queued work."""
+    if len(each) <= LASTING_DURATIONS:
+        return each
+    quickest = each[-1 - LASTING_DURATIONS : -1].min()
+    if each[-1] >= quickest * HEAD_START:
+        return each
+    return np.append(each[:-1], quickest)
 
 
 def _count_since_change(logs: Floats) -> int:
@@ -135,8 +170,13 @@ def _pace_features(
     logs: Floats, kept: int, means: Floats, share_ahead: float, drift: float
 ) -> Floats:
     """The `PACE_FEATURES` reasons to doubt a pace, each of which widens its range."""
-    faster = np.minimum(logs - means[2], 0)
-    slower = np.maximum(logs - means[2], 0)
+    offsets = logs - means[2]
+    # An odd start that is over is a warm-up, and says little of what the pace may become.
+    is_odd = np.abs(offsets[: len(logs) - kept]) > MOST_WARM_UP_DOUBT
+    warm_up = np.logical_and.accumulate(is_odd).sum()
+    offsets[:warm_up] = offsets[:warm_up].clip(-MOST_WARM_UP_DOUBT, MOST_WARM_UP_DOUBT)
+    faster = np.minimum(offsets, 0)
+    slower = np.maximum(offsets, 0)
     latest = logs[-min(kept, 12) :]
     scatter = latest - latest.sum() / len(latest)
     return np.array(

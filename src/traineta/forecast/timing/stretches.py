@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from traineta.forecast.timing.durations import Durations
 from traineta.forecast.timing.pace import Pace, levelled
 from traineta.forecast.timing.patterns import without_cycle
 
@@ -47,7 +48,7 @@ class Stretches:
         if cycle is None:
             return None
         level_durations, factor = cycle
-        pace = levelled(level_durations, counts, ahead, factor)
+        pace = levelled(level_durations, counts, ahead, factor, Durations())
         first_opening = (len(each) - int(self.reached)) % STRETCHES
         opening_s = each[first_opening::STRETCHES].min()
         seconds = (self.reached % 1 + left) * pace.seconds - self.begun

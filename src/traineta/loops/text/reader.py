@@ -11,7 +11,7 @@ from traineta.loops.text.languages import in_english
 from traineta.loops.text.numbers import quotes_in
 from traineta.loops.text.part_signs import part_sign
 from traineta.loops.text.prefix import StampClock, split_prefix
-from traineta.loops.text.remarks import remarks_in
+from traineta.loops.text.remarks import remarks_in, tells_of_set_up
 from traineta.loops.text.rounds import round_in
 from traineta.loops.text.secrets import without_urls_and_settings
 from traineta.loops.text.tables import PrintedTable
@@ -86,6 +86,7 @@ class TextReader:
         else:
             facts = self._read_message(in_english(message), is_whole)
         facts.part = part
+        facts.is_set_up = not facts.counts and tells_of_set_up(message[:LONGEST_OF_NUMBERS])
         facts.shape = shape_of(message[:LONGEST_HEADING])
         if stamp:
             facts.stamp_s = self._stamps.seconds_at(stamp)

@@ -5,6 +5,12 @@ import re
 from traineta.loops.facts import NO_REMARKS, Mark, Outcome, Remarks
 from traineta.portable.settings import known_settings
 
+# "Starting training", "Loaded 50000 samples", "Using device: cuda", "Trainable parameters: 11M"
+_SET_UP = re.compile(
+    r"\b(?:(?:start|begin)\w{0,4} (?:the |of |to )?train|training (?:start|begin)|loaded\b"
+    r"|using (?:device|cuda|cpu|gpu)|(?:total|trainable|number of) param)|^namespace\("
+)
+_HELD_OUT = re.compile(r"\b(?:val|eval|test|dev\b)")  # such data may be loaded for each check
 _MAY_REMARK = re.compile(
     r"stop|improve|patience|best|sav|creased|monitor|main_ind|delta|trigger|[*★⭐]"
     r"|epoche?s|epoch[_(]|(total|max|num|end).?epoch|max_|_passes|_episodes|batch.size"
@@ -84,6 +90,12 @@ _DENIED = re.compile(
     r"\b(?:no|not|without|loading|loaded|restor\w{1,3}|final)\b|n't|best[_ ]?(?:epoch|iter|step)\W"
 )
 _BEST = re.compile(r"(?<![a-z])best|improved|creased|\*\s{0,9}$|[★⭐]")
+
+
+def tells_of_set_up(message: str) -> bool:
+    """Whether the line is of the kind that comes before training, and not within an epoch."""
+    lower = message.lower()
+    return bool(_SET_UP.search(lower)) and not _HELD_OUT.search(lower)
 
 
 def remarks_in(lower: str, has_epoch: bool) -> Remarks:
