@@ -414,7 +414,8 @@ def test_in_a_notebook_each_fit_has_one_output_that_is_named_for_the_notebook(mo
     loop = f"""import time
 for epoch, value in enumerate({VALUES[:6]}, 1):
     time.sleep(0.1); print(f"Epoch {{epoch}}/6 val_loss {{value}}")"""
-    fits = "_ = [xgboost.XGBRegressor(n_estimators=rounds).fit(x, y) for rounds in (20, 30)]"
+    fits = """xgboost.XGBRegressor(n_estimators=20).fit(x, y)
+_ = xgboost.XGBRegressor(n_estimators=30).fit(x, y)"""
     cells = [
         DATA + "import xgboost",
         "%load_ext traineta",
