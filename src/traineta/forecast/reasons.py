@@ -47,6 +47,11 @@ def ending(ended: Ended, is_job: bool) -> str:
     return reason.replace("run", "job", 1) if is_job else reason
 
 
+def log_ends(position: str) -> str:
+    """The reason of a watched log in the state `ended`, at a position such as "epoch 75"."""
+    return f"The log ends at {position}, and does not say why."
+
+
 def with_tail(run: Forecast) -> str:
     """The reason of a lone fit whose time left includes what comes after it."""
     return f"{run.reason} What followed the training last time is counted too."

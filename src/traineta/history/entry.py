@@ -26,7 +26,9 @@ class Entry:
     RECENT_S: ClassVar = 86400.0
 
     snapshot: RunSnapshot
-    state: str  # an outcome, or else "pruned", "running", "stalled", "died" or "damaged"
+    # An outcome, or else "pruned", "running", "stalled", "died" or "damaged". A watched log
+    # that is over, with nothing to say how it went, has "ended".
+    state: str
     remaining: Distribution | None
     now: float
     tasks: tuple["Entry", ...] = ()  # of an array, those that have begun

@@ -31,7 +31,7 @@ def _report(event: Event, now: Outlook, before: Told) -> str:
     remaining = now.forecast.remaining
     if event == "stalled":
         return f"has made no progress for {wording.duration(now.silence_s)}, at {now.position}."
-    if remaining is None or event in ("finished", "failed"):
+    if remaining is None or event in ("finished", "failed", "ended"):
         return now.ending
 
     made_at = now.forecast.made_at

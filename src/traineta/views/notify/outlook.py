@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from traineta.forecast.forecast import Forecast
-from traineta.forecast.reasons import KILLED
+from traineta.forecast.reasons import KILLED, log_ends
 from traineta.forecast.status import Status
 from traineta.views import wording
 
-State = Literal["running", "stalled", "failed", "finished"]
+State = Literal["running", "stalled", "failed", "finished", "ended"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,13 @@ def killed(last: Outlook) -> Outlook:
     ending = f"has died or was killed, after about {time_taken}, at {last.position}."
     forecast = _with_no_end(last.forecast, KILLED)
     return replace(last, state="failed", ending=ending, forecast=forecast)
+
+
+def ended(last: Outlook) -> Outlook:
+    """The outlook of a watched log that is over, with nothing to say how it went."""
+    ending = f"has ended at {last.position}, and its log does not say why."
+    forecast = _with_no_end(last.forecast, log_ends(last.position))
+    return replace(last, state="ended", ending=ending, forecast=forecast)
 
 
 def _state(status: Status) -> State:

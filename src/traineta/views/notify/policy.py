@@ -7,7 +7,7 @@ from traineta.distribution import Distribution
 from traineta.forecast.limit import MISSES_BELOW
 from traineta.views.notify.outlook import Outlook
 
-Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished"]
+Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished", "ended"]
 
 # Nobody plans around a nearer end.
 LEAST_LEFT_S = 60.0
@@ -48,7 +48,7 @@ def decide(record: Told, now: Outlook) -> tuple[Told, Event | None]:
     """The message that is due, if any, and what will then have been told."""
     if record.is_over:
         return record, None
-    if now.state == "finished" or now.state == "failed":
+    if now.state == "finished" or now.state == "failed" or now.state == "ended":
         return replace(record, is_over=True), now.state
     if now.state == "stalled":
         return _on_silence(record, now)
