@@ -16,6 +16,7 @@ from traineta.distribution import (
 )
 from traineta.forecast import reasons
 from traineta.forecast.bottleneck import waits_of
+from traineta.forecast.divergence import Divergence, find_divergence
 from traineta.forecast.forecast import Forecast, ForecastOfJob, later
 from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
@@ -92,6 +93,7 @@ class Engine:
             waits=waits_of(state),
             ended=state.ended,
             has_stopped_early=_has_stopped_early(state, unit),
+            divergence=_divergence(state, position),
         )
 
     def _status_of_job(self, status: Status, state: RunState) -> Status:
@@ -106,6 +108,9 @@ class Engine:
                 return status
             whole = replace(run, remaining=left, fraction=fraction, reason=reasons.with_tail(run))
             return replace(status, forecast=whole)
+        # A search tries bad settings on purpose, and an ended job is more than its last fit.
+        if job.position.unit == "trial" or state.ended:
+            status = replace(status, divergence=None)
         has_fit = state.fits_begun > 1
         speed = run.speed
         speed_unit = status.speed_unit
@@ -238,6 +243,19 @@ def _has_stopped_early(state: RunState, unit: Unit) -> bool:
     has_finished = state.ended is not None and state.ended.outcome == "finished"
     is_short = unit.cap is None or unit.done < unit.cap
     return has_finished and is_short and state.has_run_its_course
+
+
+def _divergence(state: RunState, position: Position) -> Divergence | None:
+    """The latest fit's divergence, placed in the run's own unit if each of those has a check."""
+    checks = state.checks
+    divergence = find_divergence(checks.values, checks.train_losses, state.mode)
+    if divergence is None:
+        return None
+    check_count = max(state.progress.checks, len(checks.values))
+    number = divergence.check + check_count - len(checks.values)
+    has_a_check_each = check_count == math.floor(position.done)
+    unit = position.unit if has_a_check_each else "check"
+    return replace(divergence, place=f"{unit} {number:,}")
 
 
 def _job_fraction(job: JobStatus, left: Distribution | None, now: float) -> float | None:

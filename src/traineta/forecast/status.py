@@ -5,6 +5,7 @@ from typing import Literal
 
 from traineta.distribution import Distribution
 from traineta.forecast.bottleneck import Waits
+from traineta.forecast.divergence import Divergence
 from traineta.forecast.forecast import Forecast
 from traineta.forecast.state.events import CardSeen, Ended
 from traineta.forecast.timing.shifts import Shift
@@ -118,3 +119,5 @@ class Status:
     ended: Ended | None = None
     job: JobStatus | None = None
     has_stopped_early: bool = False  # by its rule, short of its cap
+    divergence: Divergence | None = None
+    stalled_s: float | None = None  # since its last progress, if its session sees it stalled

@@ -141,6 +141,13 @@ def outlook(status: Status, since_s: float = 0.0) -> list[str]:
 
 def end_and_advice(status: Status, since_s: float = 0.0) -> list[str]:
     """The parts of the outlook that no display may leave out."""
+    parts = _end_and_limit(status, since_s)
+    if status.divergence:
+        parts.append(f"diverged: {status.divergence.cause}")
+    return parts
+
+
+def _end_and_limit(status: Status, since_s: float) -> list[str]:
     remaining = status.forecast.remaining
     if remaining is None:
         return [status.forecast.reason]
@@ -207,6 +214,8 @@ def ending(status: Status, is_timed: bool = True) -> str:
     outcome = status.ended.outcome
     error = status.ended.error
     where = _place_of_ending(status)
+    if status.divergence:
+        where += f"; {status.divergence.cause}"
     if not is_timed:
         return f"{outcome} {where}."
     time_taken = duration(status.elapsed_s)
