@@ -13,6 +13,7 @@ from traineta.views.notify.messages import message
 from traineta.views.notify.outlook import Outlook
 from traineta.views.notify.policy import Told, decide
 from traineta.views.notify.receivers import Receivers
+from traineta.views.notify.services import in_apprises_spelling
 
 LAST_MESSAGE_WAIT_S = 3.0
 
@@ -42,7 +43,7 @@ class Outbox:
         assert self._process.stdin
         self._writer = BackgroundWriter(self._write, self._process.stdin.close)
         self._failure_thread = start_thread(lambda: self._pass_on_failures(on_failure))
-        self._order(urls=receivers.urls)
+        self._order(urls=[in_apprises_spelling(url) for url in receivers.urls])
 
     def tell_if_due(self, record: Told, now: Outlook) -> Told:
         """Sends the message that the policy asks for, and gives what has then been told."""

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from traineta.errors import TrainetaError, WrongTypeError
+from traineta.views.notify.services import in_apprises_spelling, service_of
 
 VARIABLE = "TRAINETA_NOTIFY"
 _FORMS = "such as https://example.com/hook or ntfy://topic"
@@ -65,7 +66,13 @@ def _check_url(url: str, label: str) -> None:
     is_http = scheme in ("http", "https")
     if not separator or (is_http and not _has_a_host(url)):
         raise TrainetaError(f"{label} is no URL; give one {_FORMS}")
-    if not is_http and not _is_known_to_apprise(url, label):
+    service = service_of(url)
+    if service and not _is_known_to_apprise(url, f"{label}, which is of {service},"):
+        raise TrainetaError(
+            f"{label} is no webhook of {service} that Apprise takes; "
+            "copy a new one whole, or upgrade Apprise"
+        )
+    if not is_http and not _is_known_to_apprise(url, f"{label}, which is not http(s),"):
         raise TrainetaError(f"{label} is no URL that Apprise takes; see its list of services")
 
 
@@ -82,12 +89,12 @@ def _is_known_to_apprise(url: str, label: str) -> bool:
         import apprise
     except ImportError:
         remedy = "run pip install '.[notify]' in traineta's folder"
-        raise TrainetaError(f"{label} needs Apprise, since it is not http(s); {remedy}") from None
+        raise TrainetaError(f"{label} needs Apprise; {remedy}") from None
     # Apprise's log would quote a wrong URL.
     logger = logging.getLogger("apprise")
     was_disabled = logger.disabled
     logger.disabled = True
     try:
-        return apprise.Apprise.instantiate(url) is not None
+        return apprise.Apprise.instantiate(in_apprises_spelling(url)) is not None
     finally:
         logger.disabled = was_disabled

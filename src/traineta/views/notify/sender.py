@@ -1,7 +1,8 @@
 """The program that delivers messages, in a process of its own.
 
 So a receiver that hangs delays nothing, Apprise is not at work beside a training, and something
-outlives a training that is killed. It needs only the standard library, and is run by its path.
+outlives a training that is killed. It is run by its path, and a plain webhook needs only the
+standard library.
 
 It reads lines of JSON: first the URLs, and then `{"send": message}`, or `{"if_killed": message}`
 for one that goes out only if the input ends with no `{"if_killed": null}`. `{}` ends the input.
@@ -10,9 +11,12 @@ For each delivery that fails it prints a line, which never holds the URL.
 
 import base64
 import contextlib
+import importlib
+import ipaddress
 import json
 import os
 import queue
+import re
 import signal
 import sys
 import threading
@@ -25,6 +29,8 @@ from typing import Any
 TIMEOUT_S = 10
 LONGEST_LIFE_AFTER_THE_END_S = 45
 PARENT_POLL_S = 1.0
+# Matches the end of a domain, such as ".com". No public service has a bare name or an address.
+_TOP_LEVEL_DOMAIN = re.compile(r"\.[a-z]+$")
 
 Message = dict[str, Any]
 MessageQueue = queue.SimpleQueue[Message | None]  # None marks its end
@@ -50,31 +56,84 @@ def post(url: str, message: Message) -> None:
         credential = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
         headers["Authorization"] = f"Basic {credential}"
     address = urllib.parse.quote(parts._replace(netloc=host).geturl(), safe="%/:?#[]@!$&'()*+,;=")
-    request = urllib.request.Request(address, json.dumps(message).encode(), headers)
+    body = json.dumps(message).encode()
+    proxies = _proxies_for(urllib.parse.urlsplit(address))
+    if proxies.get(parts.scheme, "").startswith("socks"):
+        _post_through_socks(address, body, headers, proxies)
+        return
+    opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler(proxies))
     try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_S).close()
+        opener.open(urllib.request.Request(address, body, headers), timeout=TIMEOUT_S).close()
     except urllib.error.HTTPError as error:
         raise Refused(f"HTTP status {error.code}") from None
     except urllib.error.URLError as error:
         raise Refused(type(error.reason).__name__) from None
 
 
+def _proxies_for(address: urllib.parse.SplitResult) -> dict[str, str]:
+    """The proxy to use, if any, under its scheme. urllib passes over ALL_PROXY, and networks."""
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(address.netloc):
+        return {}
+    for exception in proxies.get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            network = ipaddress.ip_network(exception.strip(), strict=False)
+            if ipaddress.ip_address(address.hostname or "") in network:
+                return {}
+    return {address.scheme: proxy}
+
+
+def _post_through_socks(
+    address: str, body: bytes, headers: dict[str, str], proxies: dict[str, str]
+) -> None:
+    """Posts with the packages of the extra `notify`, since urllib cannot speak SOCKS."""
+    try:
+        importlib.import_module("socks")
+        requests = importlib.import_module("requests")
+    except ImportError:
+        raise Refused("a SOCKS proxy needs pip install '.[notify]' in traineta's folder") from None
+    answer = requests.post(
+        address, body, headers=headers, proxies=proxies, timeout=TIMEOUT_S, allow_redirects=False
+    )
+    if answer.status_code >= 300:
+        raise Refused(f"HTTP status {answer.status_code}")
+
+
 def hand_to_apprise(url: str, message: Message) -> None:
     import apprise
 
+    # By default a chat would show Apprise's name, and fetch its pictures.
+    sender = apprise.AppriseAsset(app_id="traineta", image_url_mask="", image_url_logo="")
     title = f"traineta: {message['event'].replace('_', ' ')}"
-    if not apprise.Apprise(url).notify(
-        message["text"], title, body_format=apprise.NotifyFormat.TEXT
-    ):
+    # The text is safe in a chat as it is, and Teams would show the backslashes of an escaped one.
+    body_format: Any = None if _is_http(url) else apprise.NotifyFormat.TEXT
+    if not apprise.Apprise(url, sender).notify(message["text"], title, body_format=body_format):
         raise Refused("Apprise could not deliver it")
+
+
+def is_for_apprise(url: str) -> bool:
+    """Whether a URL is one of Apprise's own, or the webhook of a service that it knows."""
+    if not _is_http(url):
+        return True
+    if not _TOP_LEVEL_DOMAIN.search(urllib.parse.urlsplit(url).hostname or ""):
+        return False
+    try:
+        import apprise
+    except ImportError:
+        return False
+    return apprise.Apprise.instantiate(url) is not None
+
+
+def _is_http(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
 
 
 def deliver_in_order(url: str, label: str, messages: MessageQueue) -> None:
     """Delivers a queue's messages to one receiver, and prints a line for each that fails."""
-    is_http = url.lower().startswith(("http://", "https://"))
-    deliver = post if is_http else hand_to_apprise
     while message := messages.get():
         try:
+            deliver = hand_to_apprise if is_for_apprise(url) else post
             deliver(url, message)
         except Exception as error:
             cause = str(error) if isinstance(error, Refused) else type(error).__name__
