@@ -35,6 +35,7 @@ class Job:
         parts: How many parts there are, or their names in order.
         workers: How many parts run at once.
         mode: Whether a lower or a higher `value` of a part is better, for the report.
+            By default, as for the values of its runs.
         max_time: Seconds, or a `timedelta`, from now until your code stops by itself.
 
     The other keywords are those of `Tracker`.
@@ -45,7 +46,7 @@ class Job:
         parts: int | Sequence[str] | None = None,
         *,
         workers: int = 1,
-        mode: Literal["min", "max"] = "min",
+        mode: Literal["min", "max"] | None = None,
         max_time: float | timedelta | None = None,
         time_limit: float | timedelta | None = None,
         method: str | os.PathLike[str] = "auto",
@@ -56,7 +57,8 @@ class Job:
         clock: Callable[[], float] | None = None,
         notify: str | Sequence[str] | None = None,
     ) -> None:
-        arguments.one_of("mode", mode, ("min", "max"))
+        if mode is not None:
+            arguments.one_of("mode", mode, ("min", "max"))
         total, names = _checked_parts(parts)
         plan = events.JobPlanned(
             at=0.0,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from traineta.distribution import Distribution, to_stored
 from traineta.forecast.state import events
+from traineta.portable.plan import Mode
 
 OVERLAP_S = 0.05  # an end may be stamped a little after the next one's start
 RECENT_STARTS = 20
@@ -21,6 +22,7 @@ class PartRow:
     value: float | None = None
     params: events.Params = field(default_factory=dict)
     left: Distribution | None = None  # by a forecast of its own, as of now
+    own_number: int | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class PartRows:
     total: int | None
     done_before: int = 0  # parts that have ended, and have no row
     most_workers: int | None = None
+    mode: Mode | None = None  # of the parts' values
 
     @property
     def began(self) -> float:
@@ -54,10 +57,10 @@ class PartRows:
         """The whole job from its start, on a clock that began with the first part."""
         zero = self.began
         workers = min(self._workers(), self.most_workers or 10**6)
-        yield events.JobPlanned(0.0, is_anew=True)
+        yield events.JobPlanned(0.0, mode=self.mode, is_anew=True)
         yield events.PartsPlanned(0.0, 0, self.unit, self.total, "loop", workers, self.done_before)
         for number, row in enumerate(sorted(self.rows, key=lambda row: row.began)):
-            yield events.PartBegan(row.began - zero, number, None, row.params)
+            yield events.PartBegan(row.began - zero, number, None, row.params, row.own_number)
             if row.ended is not None:
                 yield events.PartEnded(row.ended - zero, number, row.state, row.value)
             elif row.left:

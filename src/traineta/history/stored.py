@@ -39,6 +39,7 @@ STATE_VERSION_KEY = "version"
 EVENT_KEY = "event"
 LAYOUT_KEY = "layout"
 _UNSTATED_LAYOUT = "d3e6df42"  # that of release fe5ae4f, whose summaries state none
+_OUTSIDE_THE_LAYOUT = {(events.Summarised, "places")}  # a summary still fits without these
 
 TAGS: dict[type, str] = {
     events.EpochBegan: "epoch_began",
@@ -109,9 +110,9 @@ KEYS: dict[type, dict[str, str]] = {
     events.ValidationBegan: _keys("at batches batch_size"),
     events.Validated: _keys("at batches"),
     events.Checked: _keys("at value lr train_loss wait"),
-    events.CheckedMany: _keys("at values lrs train_losses wait is_timed"),
+    events.CheckedMany: _keys("at values lrs train_losses wait is_timed places"),
     events.Recounted: _keys("at wait"),
-    events.Rechecked: _keys("at values lrs train_losses first last earlier"),
+    events.Rechecked: _keys("at values lrs train_losses first last earlier places"),
     events.Replanned: _keys("at plan"),
     events.Resumed: _keys(
         "at run_id progress values lrs train_losses wait", seconds_per_phase="seconds_per_leg"
@@ -139,8 +140,8 @@ KEYS: dict[type, dict[str, str]] = {
         told_by="source",
     ),
     events.PartsPassed: _keys("at seconds count loop"),
-    events.PartBegan: _keys("at part name params"),
-    events.PartEnded: _keys("at part state value params was_left"),
+    events.PartBegan: _keys("at part name params own_number"),
+    events.PartEnded: _keys("at part state value params was_left own_number"),
     events.Foreseen: _keys("at count teller"),
     events.Waited: _keys("at"),
     events.EtaShown: _keys("at seconds"),
@@ -280,7 +281,7 @@ def _outline(kind: type) -> str:
     for name, key in _keys_of(kind).items():
         if name in inner_kinds:
             outlines.append(f"{key}({_outline(inner_kinds[name])})")
-        else:
+        elif (kind, name) not in _OUTSIDE_THE_LAYOUT:
             outlines.append(key)
     return " ".join(sorted(outlines))
 

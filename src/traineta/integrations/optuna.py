@@ -10,6 +10,7 @@ from traineta.hooks.adapters import internals
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params, plain_value
+from traineta.portable.plan import Mode
 from traineta.session.options import Keywords
 from traineta.session.tracking.tracked_job import TrackedJob
 
@@ -71,6 +72,8 @@ class ETA(SweepCallback):
             assert job
             if threading.get_ident() != self._thread and not self._ended:
                 self._begin_on_threads(job)
+            if not self._ended:
+                job.tell(events.JobPlanned(job.now(), mode=_mode_of(study), is_explicit=True))
             self._end_trial(job, trial)
             if not self._is_last(job, study):
                 self._begin_trial(job)
@@ -86,7 +89,7 @@ class ETA(SweepCallback):
         state = _STATES.get(trial.state.name, "finished")
         value = trial.values[0] if trial.values else None
         part = self._claim_part(job, trial)
-        job.end_part(part, state, plain_value(value), plain_params(trial.params))
+        job.end_part(part, state, plain_value(value), plain_params(trial.params), trial.number)
         self._ended += 1
 
     def _claim_part(self, job: TrackedJob, trial: Any) -> int:
@@ -115,6 +118,11 @@ class ETA(SweepCallback):
         is_stopped = bool(internals.OPTUNA_IS_STOPPED.read(study, False))
         have_all_begun = self._count is not None and self._begun >= self._count
         return is_late or is_stopped or have_all_begun
+
+
+def _mode_of(study: Any) -> Mode:
+    """Which way the study's first objective is better."""
+    return "max" if study.directions[0].name == "MAXIMIZE" else "min"
 
 
 def _threads_in_this_pool() -> int:

@@ -14,6 +14,9 @@ ADDS_UP = 1.4  # a time that has grown so much, and never fallen, is that since 
 CALENDAR_S = 1e9  # a time beyond this is a date
 LEAST_COVERED = 0.7  # of the work, by a clock that is still going
 LOOSE_STAMPS = 0.8  # stamps on other lines are rough, so they must show much that others miss
+# A silence so much longer than any other lay between two launches, and was no first epoch.
+IDLE_FACTOR = 10
+LEAST_IDLE_S = 900.0
 LONGEST_STEP_S = 2.0  # a bare time that is shorter is that of one step, and not of several
 
 
@@ -88,7 +91,10 @@ def _of_stamps(tree: Tree, course: Course) -> Clock:
     if course.unit == "epoch" and is_first_stamped and silences.any():
         longest_later_s = np.diff(seconds[len(before) - 1 :]).max(initial=0) or np.inf
         is_long = silences >= min(silences.max(), longest_later_s, tree.usual_silence_s) / 2
-        origin_s = float(before[np.flatnonzero(is_long)[-1]])
+        last_long = np.flatnonzero(is_long)[-1]
+        usual_s = min(longest_later_s, tree.usual_silence_s)
+        if silences[last_long] < IDLE_FACTOR * usual_s + LEAST_IDLE_S:
+            origin_s = float(before[last_long])
     return Clock("stamps", ticks, seconds, origin_s)
 
 

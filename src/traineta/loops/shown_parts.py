@@ -140,7 +140,8 @@ class PrintedParts:
         self._ended |= set() if sign.number is None else {(sign.unit, sign.number)}
         counter = self._counters[sign.unit]
         ended = min(counter.ended + 1, counter.plan.count or counter.ended + 1)
-        yield from counter.advance(at, ended, sign.state, plain_value(sign.value))
+        own_number = None if sign.counts_from is None else sign.number
+        yield from counter.advance(at, ended, sign.state, plain_value(sign.value), own_number)
 
     def _count(self, at: float, sign: PartSign, ended: int) -> Iterator[events.Event]:
         """A bar's count. Where each end is printed too, as by Optuna, it only adds the total."""

@@ -112,10 +112,10 @@ class Teller:
         is_in_step = state.progress.checks == first + self._earlier_checks()
         if not is_in_step or (first == 0 and (len(values) > 1 or places[0] < self._done)):
             yield self._rechecked(at)
-        elif len(values) == 1:
+        elif places == [self._done]:
             yield events.Checked(at, values[0], known(lrs)[0], known(losses)[0])
         else:
-            yield events.CheckedMany(at, values, known(lrs), known(losses))
+            yield events.CheckedMany(at, values, known(lrs), known(losses), places=places)
         for event in outlasting(state, at):
             self._is_outlasted |= isinstance(event, events.Replanned)
             yield event
@@ -126,7 +126,7 @@ class Teller:
             return events.Rechecked(at)
         earlier = self._earlier_checks()
         return events.Rechecked(
-            at, values, known(lrs), known(losses), places[0], places[-1], earlier
+            at, values, known(lrs), known(losses), places[0], places[-1], earlier, places
         )
 
     def _earlier_checks(self) -> int:

@@ -83,6 +83,7 @@ class CheckedMany:
     train_losses: list[float | None] = field(default_factory=list)
     wait: int | None = None
     is_timed: bool = True
+    places: list[float] | None = None  # as `Reached` counts; with none, they came evenly
 
 
 # What is learnt of the run, and takes no time.
@@ -174,6 +175,7 @@ class PartBegan:
     part: int  # a number of its own
     name: str | None = None
     params: Params = field(default_factory=dict)
+    own_number: int | None = None  # by which its own program knows it, as Optuna does a trial
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,7 @@ class PartEnded:
     value: float | None = None
     params: Params = field(default_factory=dict)  # that were chosen only as it ran
     was_left: bool = False  # by a `break` or an exception, which its loop cannot tell apart
+    own_number: int | None = None  # where that is known only by its end
 
 
 @dataclass(frozen=True)

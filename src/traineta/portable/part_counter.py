@@ -73,7 +73,12 @@ class PartCounter:
         yield from self._fill_workers(self.plan.at)
 
     def advance(
-        self, at: float, ended: int, state: PartState = "finished", value: float | None = None
+        self,
+        at: float,
+        ended: int,
+        state: PartState = "finished",
+        value: float | None = None,
+        own_number: int | None = None,
     ) -> Iterator[PartBegan | PartEnded]:
         """The events by which `ended` parts have ended at that time.
 
@@ -85,7 +90,8 @@ class PartCounter:
             if self.begun == self.ended:  # it was not sure to come
                 yield self._begin(self.last_at)
             self.last_at = since + (at - since) * step / count
-            yield PartEnded(self.last_at, self.plan.loop + self.ended, state, value)
+            part = self.plan.loop + self.ended
+            yield PartEnded(self.last_at, part, state, value, own_number=own_number)
             self.ended += 1
             yield from self._fill_workers(self.last_at)
 

@@ -95,6 +95,7 @@ class Rechecked:
     first: float | None = None  # the positions of the first and the last
     last: float = 0
     earlier: int = 0  # checks before the first, which the output does not show
+    places: list[float] | None = None  # the positions of all
 
 
 @dataclass(frozen=True)
@@ -283,6 +284,7 @@ class Summarised:
     lrs: list[float | None]
     train_losses: list[float | None]
     times: list[float]
+    places: list[float | None] = field(default_factory=list)
     wait: int | None = None
     batch: Durations | None = None
     validation: Durations | None = None

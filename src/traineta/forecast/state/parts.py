@@ -21,6 +21,7 @@ SLACK_S = 0.05  # between the clocks of two reports
 LOOKED_WITHIN_S = 0.5  # a loop is seen on the stack so soon after it has begun
 LISTED_WITHIN_S = 0.05  # a turn of a loop that only lists its splits
 ALL_LISTED_WITHIN_S = 1.0  # all turns of such a loop
+NUMBERED_WITHIN = 128  # parts before one that runs, among which some have ended
 
 _PRINTED = ("headings", "count")  # the loops that are known only from the output
 _MAY_LIST = ("splitter", "headings")  # those whose turns may hold no work
@@ -65,6 +66,7 @@ class PartRecord:
     began_at: float
     name: str | None = None
     params: events.Params = field(default_factory=dict)
+    own_number: int | None = None
     is_implied: bool = False  # by its run, since nothing else tells of it
     ended_at: float | None = None
     state: events.PartState | None = None
@@ -121,8 +123,24 @@ class Group:
 
     def name_at(self, place: int) -> str:
         """What the user calls one of its parts."""
-        number = place + 1 + self.done_before
-        return self.parts[place].name or f"{self.label} {number:,}"
+        return self.parts[place].name or f"{self.label} {self._number_at(place):,}"
+
+    def _number_at(self, place: int) -> int:
+        """A part's own number. One that has none yet counts on from those that began before it."""
+        own_number = self.parts[place].own_number
+        if own_number is not None:
+            return own_number
+        numbers = [
+            (part.own_number, distance)
+            for distance, part in enumerate(
+                self.parts[max(place - NUMBERED_WITHIN, 0) : place][::-1]
+            )
+            if part.own_number is not None
+        ]
+        if not numbers:
+            return place + 1 + self.done_before
+        highest, distance = max(numbers)
+        return highest + distance + 1
 
     def next_params(self) -> events.Params:
         """The parameters that its loop has planned for the next part."""
@@ -269,6 +287,8 @@ class JobState:
                 part = self.running.pop(event.part)
                 part.params = event.params or part.params
                 part.was_left = event.was_left
+                if event.own_number is not None:
+                    part.own_number = event.own_number
                 self._end(part, event.at, event.state, event.value)
             case events.PartEnded() if _loop_of(event.part) in self._inner_loops:
                 self._inner_loops[_loop_of(event.part)].done += 1
@@ -442,7 +462,7 @@ class JobState:
         self.ended -= sum(part.ended_at is not None for part in group.parts)
 
     def _begin(self, event: events.PartBegan) -> None:
-        part = PartRecord(event.at, params=event.params)
+        part = PartRecord(event.at, params=event.params, own_number=event.own_number)
         if self.run_part and self.run_part.is_implied:
             self._adopt_implied(part, self.run_part)
         group = self._open_group()

@@ -41,11 +41,16 @@ class CheckHistory:
         self.lrs = array("d")  # NaN where missing
         self.train_losses = array("d")  # NaN where missing
         self.times = array("d")
+        self.places = array("d")  # in the run's unit, such as epochs; NaN where not known
         self._extremes: list[float] = []  # the lowest and the highest finite value
 
-    def add(self, event: events.WithChecks, since: float) -> None:
-        """Adds an event's checks, which came evenly from that time on unless it tells when."""
+    def add(self, event: events.WithChecks, since: float, place: float = math.nan) -> None:
+        """Adds an event's checks, which came evenly from that time on unless it tells when.
+
+        `place` is that of the last of them, unless it tells where each was made.
+        """
         if isinstance(event, events.Checked):
+            self.places.append(place)
             self._add_values([event.value])
             self.lrs.append(math.nan if event.lr is None else event.lr)
             self.train_losses.append(math.nan if event.train_loss is None else event.train_loss)
@@ -53,6 +58,11 @@ class CheckHistory:
             return
         count = len(event.values)
         self._add_values(event.values)
+        places = np.full(count, np.nan)
+        places[-1:] = place
+        if not isinstance(event, events.Resumed) and len(event.places or ()) == count:
+            places = np.array(event.places or (), dtype=float)
+        self.places.frombytes(places.tobytes())
         for ours, given in (self.lrs, event.lrs), (self.train_losses, event.train_losses):
             figures = np.full(count, np.nan)
             figures[: len(given)] = np.array(given[:count], dtype=float)
@@ -270,6 +280,7 @@ class RunState:
             lrs=known(checks.lrs[new]),
             train_losses=known(checks.train_losses[new]),
             times=checks.times[new].tolist(),
+            places=known(checks.places[new]),
             wait=None if self.curve is None else self.curve.wait,
             latest=self.timeline.latest,
             shift=self.shift,
@@ -289,7 +300,7 @@ class RunState:
         if summary.io and summary.io != self.io:
             self._sample(summary.io)
         self.shift = summary.shift
-        self.checks.add(summary, summary.at)
+        self.checks.add(summary, summary.at, self._place_of_last_check())
         if self.curve is not None:
             self.curve.extend(summary.values, summary.lrs, summary.train_losses)
             if summary.wait is not None:
@@ -461,7 +472,7 @@ class RunState:
         return trains_on and was_validating and Phase.BATCH in self.phases.durations
 
     def _add_checks(self, event: events.Checking, since: float) -> None:
-        self.checks.add(event, since)
+        self.checks.add(event, since, self._place_of_last_check())
         if self.curve is None:
             return
         if isinstance(event, events.Checked):
@@ -470,6 +481,18 @@ class RunState:
             self.curve.extend(event.values, event.lrs, event.train_losses)
         if event.wait is not None:
             self.curve.recount(event.wait)
+
+    def _place_of_last_check(self) -> float:
+        """Where the last check was made, in the run's unit; NaN while that cannot be told."""
+        schedule = schedule_ahead(self.plan, self.progress)
+        unit = position_unit(self.plan, schedule)
+        if self.progress.only_reports(self.plan):
+            return unit.done or math.nan
+        if not unit.batches:
+            return math.nan
+        if unit.name == "step":
+            return self.progress.last_check / unit.batches
+        return unit.done - (schedule.batches - self.progress.last_check) / unit.batches
 
     def _mark(self, at: float, ends_interval: bool) -> None:
         """Puts the present position on the timeline."""
@@ -532,7 +555,7 @@ class RunState:
 
     def _replace_checks(self, event: events.Resumed | events.Rechecked) -> None:
         self.checks = CheckHistory()
-        self.checks.add(event, event.at)
+        self.checks.add(event, event.at, self._place_of_last_check())
         self.curve = self._curve_under(self.plan)
 
     def _repeat_epoch(self, event: events.EpochRepeated) -> None:

@@ -1,6 +1,7 @@
 """The base of the sources that read another process's files."""
 
 from abc import ABC, abstractmethod
+from datetime import datetime
 from pathlib import Path
 
 from traineta.forecast.state import events
@@ -28,6 +29,11 @@ class LogSource(Source, ABC):
     @abstractmethod
     def liveness(self, state: RunState) -> Liveness:
         """When the run began and last wrote. `state` has its zero at that beginning."""
+
+    @property
+    def dates(self) -> tuple[datetime, datetime] | None:
+        """The first and the last date that the log's lines are stamped with, in no known zone."""
+        return None
 
     def last_value(self, state: RunState) -> float | None:
         """The latest value of the followed metric, or None before the first."""

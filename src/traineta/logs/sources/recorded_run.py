@@ -35,6 +35,11 @@ class JournalSource(LogSource):
         self.outcome = state.ended.outcome if state.ended else None
         self.is_timed = state.imported.is_timed if state.imported else True
 
+    def whole_record(self) -> list[events.Event]:
+        """Every event, with none skipped for a summary, which holds only the latest fit."""
+        reader = JournalReader(self._reader.path, skims=False)
+        return [self._with_overrides(event) for event in reader.new_events()]
+
     def liveness(self, state: RunState) -> Liveness:
         return read_liveness(state, self._reader.path.stat().st_mtime)
 

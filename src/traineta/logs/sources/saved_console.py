@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from datetime import datetime
 
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError
 from traineta.logs.readers.text import TextLines
@@ -92,6 +93,10 @@ def _telling_facts(start: str) -> Iterator[tuple[int, Facts]]:
 
 class SavedConsole(LoopLog):
     """What a run has printed."""
+
+    @property
+    def dates(self) -> tuple[datetime, datetime] | None:
+        return self._text.stamps.dates
 
     def _open(self) -> None:
         self._lines = TextLines(self._path)

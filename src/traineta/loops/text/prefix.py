@@ -2,7 +2,7 @@
 
 import functools
 import re
-from datetime import date
+from datetime import date, datetime, timedelta
 
 DAY_S = 86400
 
@@ -31,6 +31,7 @@ _LEVEL = re.compile(
 _STAMP_WITHIN = 60  # letters
 _LEVEL_WITHIN = 120
 _LEADING_WITHIN = 12
+_DATED_WITHIN = 24  # a date further on may be that of a file or a build
 
 Stamp = re.Match[str]
 
@@ -54,11 +55,23 @@ class StampClock:
         self._seconds = 0.0
         self._time_of_day: float | None = None
         self._day: int | None = None
+        self._first_dated: tuple[int, float] | None = None  # a day, and the time of that day
+        self._last_dated: tuple[int, float] | None = None
+
+    @property
+    def dates(self) -> tuple[datetime, datetime] | None:
+        """The first and the last stamp with a whole date, on the output's own clock."""
+        if not (self._first_dated and self._last_dated):
+            return None
+        return _moment(*self._first_dated), _moment(*self._last_dated)
 
     def seconds_at(self, stamp: Stamp) -> float:
         """Where the dates are not spelt in full, less than a day is taken to have passed."""
         time_of_day = _time_of_day(stamp)
         day = _day(stamp[1]) if stamp[1] else None
+        if day and stamp.start() < _DATED_WITHIN:
+            self._last_dated = day, time_of_day
+            self._first_dated = self._first_dated or self._last_dated
         passed = 0.0 if self._time_of_day is None else time_of_day - self._time_of_day
         if day and self._day:
             passed += (day - self._day) * DAY_S
@@ -70,6 +83,10 @@ class StampClock:
         self._day = day
         self._seconds += max(passed, 0.0)
         return self._seconds
+
+
+def _moment(day: int, time_of_day: float) -> datetime:
+    return datetime.fromordinal(day) + timedelta(seconds=min(time_of_day, DAY_S - 1))
 
 
 def _time_of_day(stamp: Stamp) -> float:

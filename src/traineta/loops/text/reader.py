@@ -44,7 +44,7 @@ class TextReader:
     """Reads one output. It keeps the latest heading, table header and time stamp."""
 
     def __init__(self) -> None:
-        self._stamps = StampClock()
+        self.stamps = StampClock()
         self._table = PrintedTable()
         self._recent: deque[str] = deque(maxlen=RECENT_LINES)
         self._split = ""  # of a heading, for the next line with values
@@ -89,7 +89,7 @@ class TextReader:
         facts.is_set_up = not facts.counts and tells_of_set_up(message[:LONGEST_OF_NUMBERS])
         facts.shape = shape_of(message[:LONGEST_HEADING])
         if stamp:
-            facts.stamp_s = self._stamps.seconds_at(stamp)
+            facts.stamp_s = self.stamps.seconds_at(stamp)
         return facts
 
     def _read_message(self, message: str, is_whole: bool) -> Facts:

@@ -22,6 +22,7 @@ class ThinnedText:
 
     def __init__(self) -> None:
         self._reader = TextReader()
+        self.stamps = self._reader.stamps
         self._routine: dict[bytes, list[Facts]] = {}  # as the last line of each shape was read
         self._held: list[tuple[bytes, float | None, str]] = []
         self._lines = 0

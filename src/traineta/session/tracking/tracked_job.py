@@ -113,12 +113,14 @@ class TrackedJob(TrackedRun):
         state: events.PartState,
         value: float | None,
         params: events.Params | None = None,
+        own_number: int | None = None,
     ) -> None:
         """Ends a part."""
         # Most frameworks call no hook on an exception, so a run that is left open ends here.
         if state != "finished":
             self._cut_runs_short(state)
-        self.tell(events.PartEnded(self.now(), number, state, value, params or {}))
+        ended = events.PartEnded(self.now(), number, state, value, params or {})
+        self.tell(replace(ended, own_number=own_number))
 
     @guarded
     def end_unclosed(self) -> None:
