@@ -4,6 +4,7 @@ import contextlib
 import re
 import sys
 from datetime import datetime
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -14,6 +15,7 @@ from rig import (
     live_run,
     reports,
     served,
+    steps,
     tracker,
     traineta,
     wait_for,
@@ -140,6 +142,74 @@ def test_focus_selection_and_open_parts_outlast_updates(dashboard):
             == ["ticking"] * 2
         )
         assert page.get_by_text("prepare: finished").is_visible()
+
+
+def top_of(page, text):
+    return page.get_by_text(text, exact=True).bounding_box()["y"]
+
+
+def test_an_opened_job_stays_open_when_it_ends(dashboard):
+    clock = Clock()
+    with dashboard() as page:
+        with Job(["prepare", "train"], name="staged", clock=clock, display=False) as job:
+            with job.begin():
+                clock.pass_(60)
+            page.locator("#running summary").click()
+            with job.begin():
+                clock.pass_(60)
+        page.locator("#ended summary").wait_for()
+        assert page.get_by_text("train: finished").is_visible()
+
+
+def test_the_rows_in_view_stay_through_more_runs_new_runs_and_a_visit_to_one(dashboard):
+    for number in range(30):
+        finished(f"filler {number}")
+    with dashboard("?q=filler&ended=20") as page:
+        # Not every browser anchors its scrolling by itself.
+        page.add_style_tag(content="* { overflow-anchor: none; }")
+        page.locator("#more").scroll_into_view_if_needed()
+        top = top_of(page, "filler 12")
+        page.get_by_text("10 more").click()
+        page.get_by_text("filler 0").wait_for()
+        assert top_of(page, "filler 12") == pytest.approx(top, abs=1)
+        finished("filler, the newest")
+        page.get_by_text("the newest").wait_for()
+        assert top_of(page, "filler 12") == pytest.approx(top, abs=1)
+        address = page.url
+        page.get_by_text("filler 12").click()
+        page.get_by_text("All runs", exact=True).click()
+        page.wait_for_url(address)
+        assert page.input_value("[name=q]") == "filler"
+        assert top_of(page, "filler 12") == pytest.approx(top, abs=1)
+
+
+def test_rows_with_near_ends_keep_their_order(dashboard):
+    clocks = Clock(), Clock()
+    with (
+        tracker(clocks[0], max_steps=1000, name="one", record=True) as one,
+        tracker(clocks[1], max_steps=1030, name="other", record=True) as other,
+    ):
+        steps(one, clocks[0], 20, 10)
+        steps(other, clocks[1], 20, 10)
+        with dashboard() as page:
+            shows(page, ["one", "other"])
+            steps(other, clocks[1], 60, 10)
+            page.get_by_text("step 80 of").wait_for()
+            assert [run["name"] for run in answer("ls")["runs"]] == ["other", "one"]
+            assert names(page) == ["one", "other"]
+            steps(other, clocks[1], 500, 10)
+            shows(page, ["other", "one"])
+
+
+def test_a_changed_token_is_told_as_such(browser, monkeypatch):
+    page = browser.new_page(http_credentials={"username": "", "password": "the first long token"})
+    monkeypatch.setenv("TRAINETA_TOKEN", "the first long token")
+    with served() as url:
+        page.goto(url)
+    monkeypatch.setenv("TRAINETA_TOKEN", "the second long token")
+    with served(f"--port={urlsplit(url).port}"):
+        page.get_by_text("wants another token").wait_for()
+    page.close()
 
 
 def test_a_lost_server_is_told_in_view(browser):

@@ -31,7 +31,8 @@ def ls(
     if as_json:
         print(json.dumps(listing.to_dict()))
         return
-    print_rows([run_row(entry) for entry in listing.runs])
+    runs = sorted(listing.runs, key=lambda entry: not entry.needs_attention)
+    print_rows([run_row(entry) for entry in runs])
     left_out = listing.total - len(listing.runs)
     if not listing.runs:
         print("No runs are on record. Start one with: traineta run -- python train.py")

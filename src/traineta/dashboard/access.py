@@ -33,6 +33,9 @@ def check_access(request: Request, token: str | None) -> Response | None:
         return PlainTextResponse("Open this as localhost.", 400)
     if secrets.compare_digest(_credential(request), token.encode()):
         return None
+    if "x-requested-with" in request.headers:
+        # A page that updates itself says so in place. A challenge would raise a dialog over it.
+        return PlainTextResponse(_ASK_FOR_THE_TOKEN, 401)
     challenge = {"WWW-Authenticate": 'Basic realm="traineta"'}
     return PlainTextResponse(_ASK_FOR_THE_TOKEN, 401, challenge)
 

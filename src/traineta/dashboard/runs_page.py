@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from traineta.dashboard.headline import headline
 from traineta.history.array_entries import job_key
 from traineta.history.entry import Entry
 from traineta.history.listing import Listing
@@ -10,7 +11,6 @@ from traineta.history.search import Search
 from traineta.views import list_wording as words
 from traineta.views.templates import TEMPLATES
 
-MOST_MISHAPS = 3
 MOST_TASKS = 50
 MOST_ENDED = 100_000
 _TICKS = {"1 min": 60, "10 min": 600, "1 h": 3600, "6 h": 21600, "1 d": 86400, "7 d": 604800}
@@ -59,30 +59,42 @@ def _furthest_mark_s(entries: Sequence[Entry]) -> float:
 
 def runs_page(listing: Listing, search: Search, query: dict[str, str]) -> str:
     """The list of runs as HTML. `query` is the page's own, which the link to more runs keeps."""
-    live = [entry for entry in listing.runs if entry.is_live]
-    ended = [entry for entry in listing.runs if not entry.is_live]
-    mishaps = []
-    if search == Search():
-        mishaps = [entry for entry in ended if entry.needs_attention][:MOST_MISHAPS]
-    counted = [entry for entry in live if not entry.snapshot.uncounted]
-    ends = [listing.now + entry.remaining.estimate for entry in counted if entry.remaining]
+    attention_keys = set(map(job_key, listing.attention))
+    others = [entry for entry in listing.runs if job_key(entry) not in attention_keys]
+    running = [entry for entry in others if entry.is_live]
+    ended = [entry for entry in others if not entry.is_live]
+    ended_count = sum(not entry.is_live for entry in listing.runs)
+    attention_count = len(listing.attention) + listing.mishaps_left_out
     return TEMPLATES.get_template("dashboard/runs.html").render(
-        attention=[entry for entry in live if entry.trouble] + mishaps,
-        running=[entry for entry in live if not entry.trouble],
-        ended=[entry for entry in ended if not any(entry is mishap for mishap in mishaps)],
+        headline=headline(listing.live),
+        attention=listing.attention,
+        attention_count=attention_count,
+        more_mishaps=listing.mishaps_left_out,
+        more_mishaps_query=query | {"ended": min(4 * len(listing.attention), MOST_ENDED)},
+        running=running,
+        ended=ended,
+        total=listing.total,
+        found_keys=set(map(job_key, listing.runs)),
         more=listing.total - len(listing.runs),
-        more_query=query | {"ended": min(4 * len(ended) + 50, MOST_ENDED)},
-        live_count=len(live),
-        first_end=min(ends, default=None),
-        last_end=max(ends, default=None) if len(ends) == len(live) else None,
-        axis=TimeAxis(live),
+        more_query=query | {"ended": min(4 * ended_count + 50, MOST_ENDED)},
+        axis=TimeAxis(listing.attention + running),
         nodes=listing.nodes,
         now=listing.now,
         search=search,
-        most_tasks=MOST_TASKS,
+        shown_tasks=_shown_tasks,
         key=job_key,
         details=_details,
     )
+
+
+def _shown_tasks(array: Entry) -> list[Entry]:
+    """The tasks that an array opens to: those in trouble, the live ones by age, and the latest."""
+
+    def urgency(task: Entry) -> tuple[bool, bool, float]:
+        began = task.snapshot.liveness.began
+        return not task.needs_attention, not task.is_live, began if task.is_live else -began
+
+    return sorted(array.tasks, key=urgency)[:MOST_TASKS]
 
 
 def _details(entry: Entry) -> str:

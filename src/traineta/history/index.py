@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -81,15 +81,22 @@ def catch_up_on_all(
 
     It opens no journal whose end is on record, nor a long one whose run keeps its own row.
     """
-    settled_names = _settled_file_names(connection)
-    unsettled = (
-        Path(folder, name)
-        for folder, _, names in os.walk(journals())
-        for name in names
-        if name not in settled_names and name.endswith(".jsonl")
-    )
-    catch_up(connection, unsettled, followed)
+    catch_up(connection, _journals_in(journals(), _settled_file_names(connection)), followed)
     settle(connection, time.time())
+
+
+def _journals_in(folder: Path, passed_over: set[str]) -> Iterator[Path]:
+    """The journals in and below a folder, but for those with one of these file names."""
+    try:
+        # Only the names are read, since a folder may hold a hundred thousand.
+        names = [name for name in os.listdir(folder) if name not in passed_over]  # noqa: PTH208
+    except OSError:
+        return
+    for name in names:
+        if name.endswith(".jsonl"):
+            yield folder / name
+        elif "." not in name and not (folder / name).is_symlink():
+            yield from _journals_in(folder / name, passed_over)
 
 
 def _settled_file_names(connection: sa.Connection) -> set[str]:
@@ -97,9 +104,10 @@ def _settled_file_names(connection: sa.Connection) -> set[str]:
     keeps_its_row = (RUNS.c.alive_until > time.time()) & (RUNS.c.journal_bytes > LONG_JOURNAL_BYTES)
     is_current = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_row)
     has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
-    names = sa.select(RUNS.c.run_id + ".jsonl")
+    # One long text is fetched far sooner than as many rows.
+    names = sa.select(sa.func.aggregate_strings(RUNS.c.run_id + ".jsonl", "/"))
     query = names.where(has_ended).union_all(names.where(is_current))
-    return set(connection.scalars(query).all())
+    return set("/".join(filter(None, connection.scalars(query))).split("/"))
 
 
 def settle(connection: sa.Connection, now: float) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,11 +12,17 @@ from traineta.distribution import Distribution, summary
 from traineta.history.array_entries import array_entry, array_of
 from traineta.history.database import RUNS
 from traineta.history.entry import Entry, entry_at
-from traineta.history.index import read_json
+from traineta.history.index import BATCH, read_json
 from traineta.history.search import Search
 from traineta.history.snapshot import RunSnapshot
 
 EVERY_RUN = Search()
+MOST_MISHAPS = 100  # unless more ended runs than that are asked for
+_IN_NEED = Search(state="attention")
+_RESUMED_IDS = sa.select(RUNS.c.resumes).where(RUNS.c.resumes > "")
+_IS_SHOWN = RUNS.c.is_listed & RUNS.c.run_id.not_in(_RESUMED_IDS.correlate(None))
+
+Array = tuple[str, str]  # as `array_of` gives it
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,19 @@ class Node:
 
 @dataclass(frozen=True)
 class Listing:
-    """What `ls` and the dashboard show. `total` counts the runs that are left out, too."""
+    """What `ls` and the dashboard show.
+
+    `runs` are those that the search finds, and `total` counts the ones that are left out, too.
+    The rest is of all runs, whatever the search.
+    """
 
     runs: list[Entry]
     total: int
     nodes: list[Node]
     now: float
+    live: list[Entry] = field(default_factory=list)
+    attention: list[Entry] = field(default_factory=list)
+    mishaps_left_out: int = 0  # of `attention`
 
     def to_dict(self) -> dict[str, Any]:
         runs = [run.to_dict() for run in self.runs]
@@ -50,59 +63,96 @@ class Listing:
 def list_runs(
     connection: sa.Connection, now: float, most: int | None, search: Search = EVERY_RUN
 ) -> Listing:
-    """Lists every live run that the search finds, and then the others, up to `most`.
+    """Lists the runs that the search finds: all that are live or need attention, and `most` others.
 
     A run that a later one has resumed is left out, unless it is still live.
     """
     # Rows that are not settled have no columns to search by, so they are searched here.
-    unsettled = entries(connection, RUNS.c.ended.is_(None) & RUNS.c.is_listed, now)
-    resumed = sa.select(RUNS.c.resumes).where(RUNS.c.resumes > "")
-    resumed_ids = set(connection.scalars(resumed))
-    matches = [
-        entry
-        for entry in unsettled
-        if search.matches(entry) and (entry.is_live or entry.snapshot.run_id not in resumed_ids)
-    ]
+    unsettled = _unsettled(connection, now)
+    live = [entry for entry in unsettled if entry.is_live]
+    most_mishaps = None if most is None else max(most, MOST_MISHAPS)
+    mishaps, mishaps_left_out = _settled(connection, _IN_NEED, now, most_mishaps)
+    in_need = [entry for entry in unsettled if entry.needs_attention] + mishaps
 
-    is_shown = RUNS.c.is_listed & RUNS.c.run_id.not_in(resumed.correlate(None))
-    is_match = is_shown & search.condition(now)
-    settled_count = connection.scalar(sa.select(sa.func.count()).where(is_match)) or 0
-    total = len(matches) + settled_count
-    matches += entries(connection, is_match, now, most, search.order())
-
-    matches = search.ordered(matches)
+    matches = [entry for entry in unsettled if search.matches(entry)]
+    settled, left_out = _settled(connection, search, now, most)
+    matches = search.ordered(matches + settled)
+    total = len(matches) + left_out
     if most is not None:
         live_count = sum(entry.is_live for entry in matches)
         matches = matches[: most + live_count]
-    runs = search.ordered(_with_arrays_as_one(connection, matches, now))
+    matches += filter(search.matches, in_need)
+
+    arrays = _array_entries(connection, live + in_need + matches, now)
+    runs = search.ordered(_lines(matches, arrays))
     total -= sum(len(run.tasks) - 1 for run in runs if run.tasks)
-    nodes = _nodes(entry for entry in unsettled if entry.is_live)
-    return Listing(runs, max(total, len(runs)), nodes, now)
+    attention = [line for line in _lines(live + in_need, arrays) if line.needs_attention]
+    return Listing(
+        runs=runs,
+        total=max(total, len(runs)),
+        nodes=_nodes(live),
+        now=now,
+        live=[line for line in _lines(live + in_need + matches, arrays) if line.is_live],
+        attention=search.ordered(attention),
+        mishaps_left_out=mishaps_left_out,
+    )
 
 
-def _with_arrays_as_one(connection: sa.Connection, runs: list[Entry], now: float) -> list[Entry]:
-    """The runs, with each array in the place of its first task that is listed."""
-    lines = {array_of(run) or run.snapshot.run_id: run for run in runs}
-    arrays = [key for key in lines if isinstance(key, tuple)]
-    for array in arrays:
-        array_id, _ = array
-        is_task = RUNS.c.is_listed & RUNS.c.job.startswith(f"{array_id}_", autoescape=True)
-        tasks = [task for task in entries(connection, is_task, now) if array_of(task) == array]
-        if tasks:
-            lines[array] = array_entry(tasks)
+def _unsettled(connection: sa.Connection, now: float) -> list[Entry]:
+    """The runs that are live or may be heard from again, without dead ones that were resumed."""
+    runs = entries(connection, RUNS.c.ended.is_(None) & RUNS.c.is_listed, now)
+    resumed_ids = set(connection.scalars(_RESUMED_IDS))
+    return [run for run in runs if run.is_live or run.snapshot.run_id not in resumed_ids]
+
+
+def _settled(
+    connection: sa.Connection, search: Search, now: float, most: int | None
+) -> tuple[list[Entry], int]:
+    """The first settled runs that a search finds, and how many more there are."""
+    is_match = search.condition(now) & _IS_SHOWN
+    if most is None:
+        return entries(connection, is_match, now), 0
+    ids = sa.select(RUNS.c.run_id).where(is_match).order_by(search.order()).limit(most)
+    chosen_ids = connection.scalars(ids).all()
+    runs = []
+    for first in range(0, len(chosen_ids), BATCH):
+        runs += entries(connection, RUNS.c.run_id.in_(chosen_ids[first : first + BATCH]), now)
+    if len(chosen_ids) < most:
+        return runs, 0
+    count = connection.scalar(sa.select(sa.func.count()).where(is_match)) or 0
+    return runs, max(count - most, 0)
+
+
+def _array_entries(connection: sa.Connection, runs: list[Entry], now: float) -> dict[Array, Entry]:
+    """The line of each array that any of these runs is a task of."""
+    tasks: dict[Array, list[Entry]] = {array: [] for array in filter(None, map(array_of, runs))}
+    prefixes = list({f"{array_id}_" for array_id, _ in tasks})
+    for first in range(0, len(prefixes), BATCH):
+        batch = prefixes[first : first + BATCH]
+        is_task = sa.or_(*(RUNS.c.job.startswith(prefix, autoescape=True) for prefix in batch))
+        for task in entries(connection, RUNS.c.is_listed & RUNS.c.job.is_not(None) & is_task, now):
+            array = array_of(task)
+            if array in tasks:
+                tasks[array].append(task)
+    return {array: array_entry(its_tasks) for array, its_tasks in tasks.items() if its_tasks}
+
+
+def _lines(runs: list[Entry], arrays: dict[Array, Entry]) -> list[Entry]:
+    """Each of the runs once, with an array in the place of its tasks."""
+    lines: dict[Array | str, Entry] = {}
+    for run in runs:
+        array = array_of(run)
+        if array in arrays:
+            lines[array] = arrays[array]
+        else:
+            lines[run.snapshot.run_id] = run
     return list(lines.values())
 
 
-def entries(
-    connection: sa.Connection,
-    which: sa.ColumnElement[bool],
-    now: float,
-    most: int | None = None,
-    order: sa.ColumnElement[Any] | None = None,
-) -> list[Entry]:
-    """The runs that meet a condition, the latest first. `order` says which `most` are chosen."""
+def entries(connection: sa.Connection, which: sa.ColumnElement[bool], now: float) -> list[Entry]:
+    """The runs that meet a condition, the latest first."""
     # The ids are chosen by an index alone, since rows are long.
-    ids = sa.select(RUNS.c.run_id).where(which).order_by(order).limit(most)
+    ids = sa.select(RUNS.c.run_id).where(which)
     query = sa.select(RUNS.c.snapshot).where(RUNS.c.run_id.in_(ids.correlate(None)))
     snapshots = filter(None, (read_json(text, RunSnapshot) for text in connection.scalars(query)))
     in_order = sorted(snapshots, key=lambda snapshot: snapshot.liveness.began, reverse=True)

@@ -1,6 +1,7 @@
 """Which runs a list shows, and in which order: as SQL for settled rows, and for other entries."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +15,10 @@ Filter = Literal["all", "live", "attention", "finished", "failed"]
 Sort = Literal["end", "start", "name", "duration"]
 
 MOST_WORDS = 10
+LEAST_ID_LETTERS = 4
+SHORT_ID_LETTERS = 8  # the end of an id, such as "20260105-093000-9f3c2a71"
+# A word such as "50", which many an id holds by chance.
+_IN_IDS_BY_CHANCE = re.compile(r"[0-9a-f_-]{1,7}")
 LONGEST_WORDS = 500  # PostgreSQL indexes no long text
 SETTLES_AFTER_S = 86400.0  # a run that only seems dead may be heard from again
 _ENDINGS = {
@@ -59,11 +64,41 @@ def _searchable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text.casefold())
 
 
+def _has_word(entry: Entry, word: str) -> bool:
+    """Whether a word of a search finds the run. A short one must begin an id to find it by that."""
+    words = _columns(entry)["words"]
+    if not _IN_IDS_BY_CHANCE.fullmatch(word):
+        return word in words
+    run_id = entry.snapshot.run_id
+    job = entry.snapshot.liveness.place.slurm_job or ""
+    if word in words.replace(f"{run_id} {job}".rstrip(), ""):
+        return True
+    if len(word) < LEAST_ID_LETTERS:
+        return f"{job}_".startswith(f"{word}_")
+    return job.startswith(word) or run_id[-SHORT_ID_LETTERS:].startswith(word)
+
+
+def _has_word_in_sql(word: str) -> sa.ColumnElement[bool]:
+    """The SQL that finds among settled rows what `_has_word` would."""
+    is_anywhere = RUNS.c.words.contains(word, autoescape=True)
+    if not _IN_IDS_BY_CHANCE.fullmatch(word):
+        return is_anywhere
+    ids = RUNS.c.run_id + sa.func.coalesce(" " + RUNS.c.job, "")
+    ways = [sa.func.replace(RUNS.c.words, ids, "").contains(word, autoescape=True)]
+    if len(word) < LEAST_ID_LETTERS:
+        ways.append((RUNS.c.job + "_").startswith(f"{word}_", autoescape=True))
+    else:
+        first_letter = sa.func.length(RUNS.c.run_id) - SHORT_ID_LETTERS + 1
+        ways.append(sa.func.substr(RUNS.c.run_id, first_letter).startswith(word, autoescape=True))
+        ways.append(RUNS.c.job.startswith(word, autoescape=True))
+    return is_anywhere & sa.or_(*ways)
+
+
 @dataclass(frozen=True)
 class Search:
     """A choice of runs, and their order.
 
-    Each word of `text` must be in a run's name, id, Slurm job, user or nodes.
+    Each word of `text` must be in a run's name, user or nodes, or begin its id or Slurm job.
     """
 
     text: str = ""
@@ -73,7 +108,7 @@ class Search:
 
     def matches(self, entry: Entry) -> bool:
         """Whether the search finds this run."""
-        if not all(word in _columns(entry)["words"] for word in self._words):
+        if not all(_has_word(entry, word) for word in self._words):
             return False
         if self.state == "all":
             return True
@@ -85,7 +120,7 @@ class Search:
 
     def condition(self, now: float) -> sa.ColumnElement[bool]:
         """The SQL that finds among settled rows what `matches` would."""
-        terms = [RUNS.c.words.contains(word, autoescape=True) for word in self._words]
+        terms = [_has_word_in_sql(word) for word in self._words]
         if self.state == "attention":
             terms += [RUNS.c.ending.in_(Entry.MISHAPS), RUNS.c.ended > now - Entry.RECENT_S]
         elif self.state != "all":
@@ -104,6 +139,21 @@ class Search:
             # Otherwise SQLite would use that column's own index, and read whole rows.
             column = column + 0
         return column.desc() if self._descends else column.asc()
+
+    def moving_seconds(self, entry: Entry) -> float | None:
+        """The seconds that a run is sorted by, if they change from one moment to the next."""
+        if not entry.is_live:
+            return None
+        if self.sort == "duration":
+            return entry.whole_s
+        if self.sort == "end" and entry.remaining:
+            return entry.remaining.estimate
+        return None
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether it may leave some runs out."""
+        return bool(self._words) or self.state != "all"
 
     @property
     def _words(self) -> list[str]:

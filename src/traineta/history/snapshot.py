@@ -13,6 +13,7 @@ from traineta.history.liveness import Liveness
 from traineta.portable.events import PRUNED
 
 MOST_PART_LINES = 12
+MOST_UNENDED_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -125,9 +126,12 @@ def _imported_from(state: RunState) -> str | None:
 
 
 def _latest_parts(job: JobState, now: float) -> list[PartLine]:
+    """The latest parts, after the longest of the earlier ones that have not ended."""
+    places = [(group, place) for group in job.groups for place in range(len(group.parts))]
+    earlier = places[:-MOST_PART_LINES]
+    unended = [(group, place) for group, place in earlier if group.parts[place].ended_at is None]
     lines = []
-    for group in job.groups[-MOST_PART_LINES:]:
-        for place in range(len(group.parts))[-MOST_PART_LINES:]:
-            part = group.parts[place]
-            lines.append(PartLine(group.name_at(place), part.state, part.seconds(now), part.value))
-    return lines[-MOST_PART_LINES:]
+    for group, place in unended[:MOST_UNENDED_LINES] + places[-MOST_PART_LINES:]:
+        part = group.parts[place]
+        lines.append(PartLine(group.name_at(place), part.state, part.seconds(now), part.value))
+    return lines

@@ -29,6 +29,7 @@ def run_row(entry: Entry) -> dict[str, str]:
         "fits limit": "" if entry.fit_chance is None else wording.chance(entry.fit_chance),
         "job": snapshot.liveness.place.slurm_job or "",
         "nodes": hosts(entry),
+        "cause": cause(entry),
     }
 
 
@@ -56,6 +57,13 @@ def state(entry: Entry) -> str:
     if entry.is_live and snapshot.is_damaged:
         return f"{text}, damaged"
     return text
+
+
+def cause(entry: Entry) -> str:
+    """Why a run ended badly, such as "RuntimeError". It is empty if that is not on record."""
+    if entry.is_live or entry.state == "pruned":
+        return ""
+    return entry.snapshot.error or ""
 
 
 def position(entry: Entry) -> str:
