@@ -16,6 +16,8 @@ import time
 import urllib.request
 from statistics import median
 
+import psutil
+
 import traineta
 from traineta.history import database
 from traineta.history.home import journals
@@ -39,7 +41,7 @@ def fill(runs):
             first.with_stem(run_id).write_text(text.replace(first.stem, run_id))
 
     copy_journals(ids[:INDEXED])
-    show(f"indexing {INDEXED:,} journals", ls, repeats=1)
+    show(f"indexing {INDEXED:,} journals", ls, 1, childrens_cpu_s)
     copy_journals(ids[INDEXED:])
     with database.connect() as connection:
         runs = database.RUNS
@@ -65,13 +67,24 @@ def train(count, have_begun):
             have_begun.set()
 
 
-def show(label, work, repeats=7):
-    def once():
-        began = time.perf_counter()
+def show(label, work, repeats=7, cpu_s=time.process_time, pause_s=0):
+    """Prints the median time of the work, on the wall and by that CPU clock."""
+    walls, cpus = [], []
+    for _ in range(repeats):
+        time.sleep(pause_s)
+        began, cpu_began = time.perf_counter(), cpu_s()
         work()
-        return time.perf_counter() - began
+        walls.append(time.perf_counter() - began)
+        cpus.append(cpu_s() - cpu_began)
+    print(
+        f"{label:40}{median(walls) * 1e3:10,.0f} ms{median(cpus) * 1e3:10,.0f} ms of CPU",
+        flush=True,
+    )
 
-    print(f"{label:40}{median(once() for _ in range(repeats)) * 1e3:10,.0f} ms", flush=True)
+
+def childrens_cpu_s():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def ls():
@@ -79,16 +92,22 @@ def ls():
 
 
 def time_the_lists():
-    show("traineta ls", ls)
+    show("traineta ls", ls, cpu_s=childrens_cpu_s)
+    show("the same, once all live runs have moved", ls, 1, childrens_cpu_s, pause_s=CHECK_GAP_S)
     with subprocess.Popen(
         [*TRAINETA, "serve", "--port=0", "--json"], stdout=subprocess.PIPE
     ) as server:
         url = json.loads(server.stdout.readline())["url"]
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         direct.open(f"{url}live.js").read()  # the server is up
-        show("the dashboard's very first page", lambda: direct.open(url).read(), repeats=1)
+
+        def servers_cpu_s():
+            times = psutil.Process(server.pid).cpu_times()
+            return times.user + times.system
+
+        show("the dashboard's very first page", lambda: direct.open(url).read(), 1, servers_cpu_s)
         for page in PAGES:
-            show(f"/{page}", lambda page=page: direct.open(url + page).read())
+            show(f"/{page}", lambda page=page: direct.open(url + page).read(), cpu_s=servers_cpu_s)
         print(len(json.load(direct.open(f"{url}api/runs?state=live"))["runs"]), "were live")
         server.terminate()
 

@@ -9,6 +9,7 @@ import pytest
 from rig import Clock, reports, steps, tracker, traineta
 
 from traineta import Job
+from traineta.cli.ls import ls
 from traineta.dashboard.runs_page import runs_page
 from traineta.history import database, index, listing
 from traineta.history.search import Search
@@ -148,3 +149,19 @@ def test_a_short_word_finds_no_run_by_the_middle_of_its_id(has_ended):
             assert listed(Search(text)).runs == []
         for text in ("resnet 18", "ab50", "AB5050CD", run_id):
             assert listed(Search(text)).total == 1
+
+
+@pytest.mark.parametrize("columns", [60, 80, 100])
+def test_ls_fits_a_terminal_and_keeps_ids_states_and_the_ends_of_names(
+    columns, monkeypatch, capsys
+):
+    ended("a long name of a workload that goes on and on, seed 7", MemoryError())
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    with running("doomed", 90_000, time_limit=1200):
+        ls()
+        short_ids = [run.snapshot.run_id[-8:] for run in listed().runs]
+    heading, doomed, failed = capsys.readouterr().out.splitlines()[:3]
+    assert max(map(len, (heading, doomed, failed))) <= columns
+    assert re.match(f"{short_ids[0]} .*will miss", doomed)
+    assert re.match(f"{short_ids[1]} .* 7 +failed", failed)

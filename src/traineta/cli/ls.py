@@ -1,6 +1,8 @@
 """`traineta ls`: the runs on record, and when their nodes come free."""
 
 import json
+import shutil
+import sys
 import time
 from typing import Annotated
 
@@ -9,6 +11,7 @@ import typer
 from traineta.cli import options
 
 USUAL_COUNT = 20
+SPARE_COLUMNS = ("nodes", "fits limit", "job", "limit", "cause")  # the first goes first
 
 
 def ls(
@@ -21,8 +24,8 @@ def ls(
     """List runs: when each ends, and which will miss its limit."""
     from traineta.history import database, index
     from traineta.history.listing import list_runs
-    from traineta.views.list_wording import node_row, run_row
-    from traineta.views.tables import print_rows
+    from traineta.views.list_wording import brief_run_row, node_row, run_row
+    from traineta.views.tables import fitted, print_rows, table_width
 
     most_ended = None if everything else USUAL_COUNT
     with database.connect() as connection:
@@ -32,7 +35,11 @@ def ls(
         print(json.dumps(listing.to_dict()))
         return
     runs = sorted(listing.runs, key=lambda entry: not entry.needs_attention)
-    print_rows([run_row(entry) for entry in runs])
+    rows = [run_row(entry) for entry in runs]
+    room = shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and table_width(rows) > room:
+        rows = fitted([brief_run_row(entry) for entry in runs], room, SPARE_COLUMNS)
+    print_rows(rows)
     left_out = listing.total - len(listing.runs)
     if not listing.runs:
         print("No runs are on record. Start one with: traineta run -- python train.py")

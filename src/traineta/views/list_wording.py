@@ -33,6 +33,11 @@ def run_row(entry: Entry) -> dict[str, str]:
     }
 
 
+def brief_run_row(entry: Entry) -> dict[str, str]:
+    """A run's row for a narrow terminal. Its end is one time, with no range."""
+    return run_row(entry) | {"ends": _brief_end(entry)}
+
+
 def node_row(node: "Node", now: float) -> dict[str, str]:
     """A node's row, by column."""
     moment = datetime.fromtimestamp(now).astimezone()
@@ -61,9 +66,9 @@ def state(entry: Entry) -> str:
 
 def cause(entry: Entry) -> str:
     """Why a run ended badly, such as "RuntimeError". It is empty if that is not on record."""
-    if entry.is_live or entry.state == "pruned":
-        return ""
-    return entry.snapshot.error or ""
+    error = entry.snapshot.error or ""
+    is_told_by_the_state = entry.state == "pruned" or error == "KeyboardInterrupt"
+    return "" if entry.is_live or is_told_by_the_state else error
 
 
 def position(entry: Entry) -> str:
@@ -126,6 +131,18 @@ def _end(entry: Entry) -> str:
         return "its log has no times"
     text = f"{_clock_time(snapshot.liveness.heard, entry.now)}, after {duration}"
     return text if snapshot.outcome else f"last heard {text}"
+
+
+def _brief_end(entry: Entry) -> str:
+    snapshot = entry.snapshot
+    if entry.remaining and not entry.is_overdue:
+        if snapshot.uncounted:
+            return wording.at_least(entry.remaining)
+        return _clock_time(entry.now + entry.remaining.estimate, entry.now)
+    if entry.state == "running" or not time_taken(entry):
+        return _end(entry)
+    heard = _clock_time(snapshot.liveness.heard, entry.now)
+    return heard if snapshot.outcome else f"last heard {heard}"
 
 
 def _clock_time(moment: float, now: float) -> str:
