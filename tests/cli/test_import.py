@@ -41,3 +41,18 @@ def test_the_first_tracked_run_profits(tree):
 def test_a_log_that_is_still_being_written_is_left(tmp_path):
     (log := tmp_path / "log.csv").write_text("val_loss,time\n3,60\n2,120\n1,180\n")
     assert "still being written" in refusal("import", log)
+
+
+@pytest.mark.parametrize("order", [("failed", "finished"), ("finished", "failed")])
+def test_a_second_try_with_the_same_values_is_another_run(tmp_path, order):
+    lines = "".join(f"Epoch {n}/9 val_loss={1 / n:.3f}\n" for n in range(1, 6))
+    endings = {
+        "failed": "Traceback (most recent call last):\nMemoryError: no\n",
+        "finished": "Early stopping\n",
+    }
+    for outcome in order:
+        (tmp_path / f"{outcome}.log").write_text(lines + endings[outcome])
+        assert answer("import", tmp_path / f"{outcome}.log")["imported"] == 1
+    for outcome in order:
+        assert answer("import", tmp_path / f"{outcome}.log")["already_imported"] == 1
+    assert sorted(run["state"] for run in map(watched, journal_paths())) == ["failed", "finished"]

@@ -3,10 +3,15 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from rig import TRAINETA, answer, live_run, refusal, traineta, wait_for
+
+from traineta.logs import running
+from traineta.logs.owners import ProcessOwner
+from traineta.loops.overrides import Overrides
 
 pytestmark = pytest.mark.slow
 
@@ -38,6 +43,7 @@ def start():
     started = []
 
     def start(line):
+        Path("epoch").unlink(missing_ok=True)
         started.append(subprocess.Popen(["bash", "-c", f"exec {line}"], stdout=subprocess.DEVNULL))
         wait_for(lambda: Path("epoch").exists() and int(Path("epoch").read_text() or 0) > 3)
         return started[-1]
@@ -58,7 +64,7 @@ def test_a_process_is_followed_by_its_own_flags_until_it_dies(start, rest):
         last = json.loads(watch.stdout.readlines()[-1])
     assert (first["state"], first["max_checks"], first["patience"]) == ("running", 5000, 7)
     assert ("log.csv" if rest == "csv" else "/out ") in " ".join(first["assumptions"])
-    assert (last["state"], last["reason"][:20]) == ("failed", "The process has gone")
+    assert (last["state"], last["reason"][:20]) == ("ended", "The process has gone")
 
 
 @pytest.mark.timed
@@ -77,6 +83,89 @@ def test_with_nothing_named_it_offers_a_command_for_each_training(start):
     flag = f"--pid {start(f'{COMMAND} > out').pid}"
     assert f"traineta watch {flag}  # {Path('out').absolute()}" in traineta("watch").stdout
     assert {it["flag"]: it["patience"] for it in answer("watch")["trainings"]}[flag] == 7
+
+
+def epochs(count, cap):
+    return "".join(f"Epoch {n}/{cap} val_loss={1 / n:.3f}\n" for n in range(1, count + 1))
+
+
+@pytest.fixture
+def shell():
+    """Starts a script, which may wait at a `read` for a line from the test."""
+    started = []
+
+    def shell(script, log):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "bufsize": 0}
+        started.append(subprocess.Popen(["bash", "-c", script], **pipes))
+        wait_for(lambda: Path(log).exists() and Path(log).stat().st_size)
+        return started[-1]
+
+    yield shell
+    for process in started:
+        process.communicate()
+
+
+def state_of(run):
+    run.poll(to_the_end=True)
+    return run.result(time.time()).state
+
+
+@pytest.mark.parametrize(
+    ("text", "last_state"),
+    [
+        (epochs(4, 9), "ended"),
+        (epochs(4, 4), "finished"),
+        (epochs(4, 9) + "Traceback (most recent call last):\nMemoryError: no\n", "failed"),
+    ],
+)
+def test_a_shell_runs_while_it_lives_and_then_ends_as_its_log_says(shell, text, last_state):
+    Path(".text").write_text(text)
+    process = shell("exec > out; cat .text; read", "out")
+    run = running.run_of(ProcessOwner(process.pid), Overrides(), to_the_end=True)
+    assert state_of(run) == "running"
+    process.communicate()
+    assert state_of(run) == last_state
+
+
+def test_a_shell_is_followed_into_the_log_of_its_next_training(shell):
+    Path(".first").write_text(epochs(4, 4))
+    Path(".second").write_text(epochs(3, 9))
+    script = "cat .first > a.log; read; sleep 2.5; cat .second > b.log; read"
+    process = shell(script, "a.log")
+    command = [*TRAINETA, "watch", "--json", "--pid", str(process.pid)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watch:
+        rows = map(json.loads, watch.stdout)
+        first = next(rows)
+        process.stdin.write(b"\n")
+        second = next(row for row in rows if row["max_checks"] == 9)
+        process.stdin.write(b"\n")
+        *_, last = rows
+    assert [row["state"] for row in (first, second, last)] == ["running", "running", "ended"]
+
+
+@pytest.mark.parametrize("others", ["> out.log", "csv"])
+def test_a_process_with_no_log_is_not_given_anothers(start, others):
+    silent = start(COMMAND)
+    other = start(f"{COMMAND} {others}")
+    wait_for(lambda: Path("out.log").exists() or Path("runs/log.csv").exists())
+    assert "surely its own" in refusal("watch", "--once", "--pid", silent.pid)
+    if others != "csv":
+        assert answer("watch", "--once", "--pid", other.pid)["state"] == "running"
+
+
+def test_of_two_trainings_in_a_folder_the_one_that_names_a_log_has_it(start):
+    start(COMMAND)
+    named = start(f"{COMMAND} csv --out=runs")
+    wait_for(Path("runs/log.csv").exists)
+    assert "log.csv" in " ".join(answer("watch", "--once", "--pid", named.pid)["assumptions"])
+
+
+def test_with_nothing_named_a_console_script_is_found(start, monkeypatch):
+    monkeypatch.setattr(running, "_slurm_jobs", list)
+    Path("fit-model").write_text(f"#!{sys.executable}\n{SCRIPT}")
+    Path("fit-model").chmod(0o755)
+    flag = f"--pid {start('./fit-model > out').pid}"
+    assert flag in [training["flag"] for training in answer("watch")["trainings"]]
 
 
 def test_a_slurm_job_is_followed_with_its_limit_until_slurm_ends_it(slurm):

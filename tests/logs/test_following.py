@@ -70,6 +70,36 @@ def test_a_silent_run_is_not_counted_down_and_may_come_back(followed):
     assert followed.look(901).state == "running"
 
 
+def test_a_log_that_is_long_unchanged_has_ended_and_gets_no_forecast(followed):
+    followed.rows(range(2, 6))
+    assert followed.look(240 + 1800).state == "stalled"
+    end = followed.look(90 * 86400)
+    forecast = end.status.forecast
+    assert (end.state, end.is_over, forecast.remaining, forecast.stop) == (
+        "ended",
+        True,
+        None,
+        None,
+    )
+    assert forecast.reason == "The log ends at epoch 5 of 20, and does not say why."
+    assert followed.run.outlook(end, BEGAN + 90 * 86400).state == "ended"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("train.log", "", "2020-03-01 10:{0:02}:00 Epoch {0}/50 val_loss=0.5\n"),
+        ("log.csv", "epoch,timestamp,val_loss\n", "{0},2020-03-01 10:{0:02}:00,0.5\n"),
+    ],
+)
+def test_a_logs_age_is_its_files_and_not_its_stamps(tmp_path, name, header, row):
+    path = tmp_path / name
+    path.write_text(header + "".join(row.format(epoch) for epoch in range(1, 9)))
+    assert watched(path)["state"] != "ended"
+    os.utime(path, (time.time() - 90 * 86400,) * 2)
+    assert watched(path)["state"] == "ended"
+
+
 def test_a_run_at_its_cap_has_finished(followed):
     followed.rows(range(2, 21))
     end = followed.look(10**6)

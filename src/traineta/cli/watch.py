@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +45,7 @@ def watch(
 ) -> None:
     """Forecast a run from the logs that it writes anyway."""
     from traineta.cli import times
+    from traineta.logs.running import next_run
     from traineta.logs.watching import LogWatcher
     from traineta.loops.overrides import Overrides
     from traineta.session.options import checked_options
@@ -75,12 +77,16 @@ def watch(
         receivers = None
     settings = checked_options(record=False, display=not (once or as_json), notify=receivers)
     settings = replace(settings, deadline=due, speaks_for_job=False, prints_json=as_json)
-    watcher = LogWatcher(run, settings)
-    if as_json:
-        watcher.follow(once)
-        return
-    _print_assumptions(run, once)
-    _print_answer(run, watcher.follow(once))
+    while True:
+        watcher = LogWatcher(run, settings)
+        if not as_json:
+            _print_assumptions(run, once)
+        result = watcher.follow(once, partial(next_run, run, given))
+        if watcher.next_run is None:
+            break
+        run = watcher.next_run
+    if not as_json:
+        _print_answer(run, result)
 
 
 def _run_at(path: Path, given: "Overrides", once: bool) -> "WatchedRun":
@@ -97,13 +103,13 @@ def _run_of_process(pid: int, given: "Overrides", once: bool) -> "WatchedRun":
 
 def _run_of_slurm_job(job: str, given: "Overrides", once: bool) -> "WatchedRun":
     """The run of a Slurm job. A whole array is one run, whose parts are its tasks."""
-    from traineta.cluster.arrays import query_array
+    from traineta.cluster.arrays import Array
     from traineta.logs.owners import SlurmOwner
     from traineta.logs.slurm_array import array_run
 
-    array = query_array(job) if job.isdecimal() else None
-    if array:
-        return _awaited(lambda: array_run(job, array, given), lambda: not once)
+    array = Array(job) if job.isdecimal() else None
+    if array and array.size:
+        return _awaited(lambda: array_run(array, given), lambda: not once and array.waiting > 0)
     return _run_of(SlurmOwner(job), given, once)
 
 
@@ -182,6 +188,8 @@ def _print_answer(run: "WatchedRun", result: "WatchResult") -> None:
         print(wording.closing(status, run.source.is_timed))
         if run.owner and status.forecast.reason not in ENDINGS.values():
             print(status.forecast.reason)
+    elif result.state == "ended":
+        print(f"{wording.printable(status.name)}: {status.forecast.reason}")
     else:
         print(wording.one_line(status))
     if will_miss(status):

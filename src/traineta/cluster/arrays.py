@@ -1,18 +1,23 @@
 """Slurm's job arrays: how many tasks one has, and how they stand."""
 
-import contextlib
 import re
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 
 from traineta.cluster import slurm
-from traineta.errors import TrainetaError
+from traineta.cluster.job_records import (
+    ASKED_EVERY_S,
+    JobRecord,
+    accounted_records,
+    is_forgotten,
+    job_records,
+)
+from traineta.errors import TrainetaError, logger
 
 # One entry of an --array, such as "7", "0-9" or "10-20:5".
 _RANGE = re.compile(
     r"(?P<first>\d{1,9}) (?: -(?P<last>\d{1,9}) (?: :(?P<step>\d{1,9}) )? )?", re.VERBOSE
 )
-_WAITING_STATES = ("PENDING", "REQUEUED", "REQUEUE_HOLD")
-_RUNNING_STATES = ("RUNNING", "CONFIGURING", "SUSPENDED", "RESIZING")
 
 
 @dataclass(frozen=True)
@@ -21,26 +26,6 @@ class ArraySize:
 
     tasks: int
     throttle: int | None = None
-
-
-@dataclass(frozen=True)
-class Task:
-    """A task that has begun. Its times are POSIX seconds."""
-
-    job: str  # such as "1234_7"
-    began: float
-    ended: float | None
-    has_completed: bool
-
-
-@dataclass(frozen=True)
-class ArrayState:
-    """An array as of now."""
-
-    name: str
-    tasks: list[Task]
-    waiting: int
-    throttle: int | None
 
 
 def array_size(option: str) -> ArraySize:
@@ -61,62 +46,68 @@ def array_size(option: str) -> ArraySize:
     return ArraySize(max(tasks, 1), int(throttle) or None)
 
 
-def query_array(job: str) -> ArrayState | None:
-    """Asks Slurm how an array's tasks stand. None for a job that is no array."""
-    accounted, queued = _listings(job)
-    rows = [line.split("|", 4) for line in (*accounted, *queued) if line.count("|") >= 4]
-    tasks = _begun_tasks(job, rows)
-    waiting = _waiting_tasks(job, queued)
-    if not tasks and not waiting:
-        return None
-    throttle = max((size.throttle for size in waiting if size.throttle), default=None)
-    name = rows[-1][4]
-    return ArrayState(name, tasks, sum(size.tasks for size in waiting), throttle)
+class Array:
+    """How an array's tasks stand. It asks Slurm once a minute, in one call.
 
-
-def _listings(job: str) -> tuple[list[str], list[str]]:
-    """The lines of accounting and of the queue, such as "1234_7|RUNNING|start|end|name".
-
-    Tasks that ended long ago are known to accounting alone. Either may fail, but not both.
+    It remembers the tasks that the controller forgets, so accounting is needed only for those
+    that were forgotten unseen. A job that is no array has no tasks.
     """
-    accounted = []
-    with contextlib.suppress(slurm.SlurmError):
-        accounted = slurm.ask(
-            "sacct", "-nPX", f"--jobs={job}", "--format=JobID,State,Start,End,JobName"
-        ).splitlines()
-    try:
-        queued = slurm.ask(
-            "squeue", "--noheader", "--states=all", "--jobs", job, "--format=%F_%K|%T|%S|%e|%j"
-        )
-    except slurm.SlurmError:
-        if not accounted:
-            raise
-        return accounted, []
-    return accounted, queued.splitlines()
 
+    def __init__(self, job: str) -> None:
+        self.job = job
+        self.name = f"job {job}"
+        self.tasks: dict[str, JobRecord] = {}  # those that have begun, by ids such as "1234_7"
+        self.waiting = 0
+        self.throttle: int | None = None
+        self._ask_slurm(is_first=True)
 
-def _begun_tasks(job: str, rows: list[list[str]]) -> list[Task]:
-    """The tasks that have begun, each by the last of its rows."""
-    latest = {row[0]: row for row in rows if re.fullmatch(rf"{job}_\d+", row[0])}
-    return [
-        Task(task, float(began), _end(state, ended), state == "COMPLETED")
-        for task, state, began, ended, _ in latest.values()
-        if began.isdecimal() and state not in _WAITING_STATES
-    ]
+    @property
+    def size(self) -> int:
+        return len(self.tasks) + self.waiting
 
+    def refresh(self) -> None:
+        """Asks Slurm again if its last answer is old. On a failure that answer stands."""
+        if time.monotonic() - self._asked_at < ASKED_EVERY_S:
+            return
+        try:
+            self._ask_slurm(is_first=False)
+        except slurm.SlurmError as error:
+            logger.debug("assumed that the array is as it was, since %s", error)
 
-def _waiting_tasks(job: str, queued: list[str]) -> list[ArraySize]:
-    """The size of each group of tasks that waits, from such as "1234_[3-9%2]|PENDING|..."."""
-    sizes = []
-    for line in queued:
-        match = re.match(rf"{job}_\[?(?P<tasks>[\d,:%-]+)\]?\|(?P<state>\w+)\|", line)
-        if match and match["state"] in _WAITING_STATES:
-            sizes.append(array_size(match["tasks"]))
-    return sizes
+    def _ask_slurm(self, is_first: bool) -> None:
+        self._asked_at = time.monotonic()
+        try:
+            records = job_records(self.job)
+        except slurm.SlurmError as error:
+            if not is_forgotten(error):
+                raise
+            records = []
+        records = [record for record in records if record.facts.get("ArrayJobId") == self.job]
+        size_before = self.size
+        waiting = [record.facts["ArrayTaskId"] for record in records if record.is_waiting]
+        self.waiting = sum(array_size(tasks).tasks for tasks in waiting)
+        for record in records:
+            self.throttle = int(record.facts.get("ArrayTaskThrottle", 0)) or None
+            self._note(record)
 
+        listed = {record.job for record in records}
+        open_tasks = {job for job, task in self.tasks.items() if not task.has_ended}
+        lost = open_tasks - listed
+        if is_first or lost or self.size < size_before:
+            self._recall(lost, listed)
 
-def _end(state: str, ended: str) -> float | None:
-    """When a task ended. For one that runs, Slurm shows the end of its limit."""
-    if ended.isdecimal() and state not in _RUNNING_STATES:
-        return float(ended)
-    return None
+    def _recall(self, lost: set[str], listed: set[str]) -> None:
+        """Asks accounting for the ends of tasks that the controller no longer lists."""
+        for job in lost:
+            self.tasks[job] = replace(self.tasks[job], lost_at=time.time())
+        for record in accounted_records(self.job):
+            if record.has_ended and record.job not in listed:
+                self._note(record)
+
+    def _note(self, record: JobRecord) -> None:
+        self.name = record.facts.get("JobName", self.name)
+        if record.began is None:
+            # It may have been requeued.
+            self.tasks.pop(record.job, None)
+        elif re.fullmatch(rf"{self.job}_\d+", record.job):
+            self.tasks[record.job] = record

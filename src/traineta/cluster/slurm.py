@@ -14,6 +14,22 @@ from traineta.errors import TrainetaError, is_on
 
 TIMEOUT_S = 20.0
 ACCOUNTING_LAG_S = 10.0
+# A job in any other state, such as STOPPED, STAGE_OUT or REQUEUE_HOLD, may yet go on.
+END_STATES = frozenset(
+    {
+        "BOOT_FAIL",
+        "CANCELLED",
+        "COMPLETED",
+        "DEADLINE",
+        "FAILED",
+        "NODE_FAIL",
+        "OUT_OF_MEMORY",
+        "PREEMPTED",
+        "TIMEOUT",
+    }
+)
+# Times as POSIX seconds, and lists of tasks whole, which are otherwise cut at 64 characters.
+_OUTPUT_SETTINGS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 _ALWAYS_EXPORTED = "SLURM_"  # a variable that starts so reaches the job whatever its --export
 # The user's defaults for these commands would change what they show, or the cluster that they ask.
 _USERS_DEFAULTS = ("SQUEUE_", "SCANCEL_", "SCONTROL_", "SLURM_CLUSTERS")
@@ -151,13 +167,11 @@ def _submit_line(job: str, began: float) -> str:
         time.sleep(1)
 
 
-def job_facts(job: str) -> dict[str, str]:
-    """What `scontrol` shows of a job, by its own names. It does so until soon after the end."""
-    listing = ask("scontrol", "show", "job", job)
-    paths = re.findall(r"^ +(StdOut|StdErr|WorkDir|Command)=(.*)", listing, re.MULTILINE)
-    states = re.findall(r"\b(JobState|StartTime)=(\S+)", listing)
-    # A name comes again for each further part of a job, and the first part's counts.
-    return dict(reversed([*paths, *states]))
+def working_folders() -> dict[str, str]:
+    """The folder of each of this user's jobs that run or have lately ended, by its id."""
+    states = ",".join(sorted({"RUNNING", "COMPLETING", "SUSPENDED", "STOPPED", *END_STATES}))
+    listing = ask("squeue", "--me", "--noheader", "--array", f"--states={states}", "--format=%i %Z")
+    return dict(line.split(" ", 1) for line in listing.splitlines() if " " in line)
 
 
 def running_jobs() -> list[str]:
@@ -197,7 +211,7 @@ def ask(
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            env=environment | {"SLURM_TIME_FORMAT": "%s"},
+            env=environment | _OUTPUT_SETTINGS,
             timeout=timeout_s or TIMEOUT_S,
             check=False,
         )

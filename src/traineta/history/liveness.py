@@ -13,6 +13,7 @@ import psutil
 from traineta.forecast.state.place import Place
 
 if TYPE_CHECKING:  # the process that relays a command loads this module, and no NumPy
+    from traineta.forecast.state.events import Outcome
     from traineta.forecast.state.parts import JobState
     from traineta.forecast.state.run_state import RunState
 
@@ -22,6 +23,7 @@ SILENCES_TO_STALL = 4
 LEAST_STALL_S = 20.0
 UNTIMED_STALL_S = 3 * 3600.0
 STALLS_TO_DEATH = 5
+LEAST_ENDED_S = 3600.0  # a log that has been unchanged for less may be of a run that hangs
 KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits before it kills
 _HOSTS_NAMESPACE = "pid:[4026531836]"  # Linux fixes this number. It sees every process.
 
@@ -86,6 +88,37 @@ class Liveness:
             return False
         except psutil.AccessDenied:
             return True
+
+
+@dataclass(frozen=True)
+class LogFacts:
+    """What a watcher knows of a log, and of its owner: the process or job that writes it."""
+
+    liveness: Liveness
+    changed: float  # the file's own time, which for a copy is later than its stamps
+    is_journal: bool
+    outcome: "Outcome | None"  # by the log
+    is_owner_alive: bool | None = None  # None if no owner is known
+    owners_outcome: "Outcome | None" = None
+    owner_runs_commands: bool = False  # so that it may go on after a training that fails
+
+    def state_at(self, now: float) -> "Life | Outcome | Literal['ended']":
+        """The state of the watched run. It has `ended` if it is over, and nothing says how."""
+        life = self.liveness.life_at(now)
+        if self.is_owner_alive:
+            if self.outcome == "finished":
+                return "running"
+            if self.outcome and not self.owner_runs_commands:
+                return self.outcome
+            return "running" if life == "running" else "stalled"
+        outcome = self.outcome or self.owners_outcome
+        if outcome:
+            return outcome
+        if self.is_journal:
+            return life
+        is_owner_gone = self.is_owner_alive is False
+        is_old = life == "died" and now - self.changed > LEAST_ENDED_S
+        return "ended" if is_owner_gone or is_old else life
 
 
 def stall_after_s(usual_silence_s: float | None) -> float:

@@ -4,35 +4,34 @@ import contextlib
 import platform
 import re
 import time
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Protocol
 
 import psutil
 
 from traineta.cluster import slurm
+from traineta.cluster.arrays import Array
+from traineta.cluster.job_records import (
+    ASKED_EVERY_S,
+    JobRecord,
+    accounted_records,
+    is_forgotten,
+    job_records,
+)
 from traineta.errors import TrainetaError, logger
 from traineta.forecast.state.events import Outcome
 from traineta.forecast.state.place import Place
+from traineta.logs import processes
 
-ASKED_EVERY_S = 5.0
-_LIVE_SLURM_STATES = {
-    "PENDING",
-    "CONFIGURING",
-    "RUNNING",
-    "COMPLETING",
-    "SUSPENDED",
-    "REQUEUED",
-    "RESIZING",
-}
+FIRST_GAP_S = 5.0  # between two questions about a job; it grows to ASKED_EVERY_S
 # Matches "1234", and "1234_7" for a task of an array.
 _JOB_ID = re.compile(r"\d{1,12}(_\d{1,12})?")
-_STDIN = "0"
-_STDOUT = "1"
-_STDERR = "2"
+_DEFAULT_OUTPUT = re.compile(r"slurm-[\d_]+\.out")
+_SHELL = re.compile(r"(ba|da|z|k|c|tc|fi)?sh|make|xargs")
 
-# How a run ended, and a sentence that says so.
-Ending = tuple[Outcome, str]
+# How a run ended, if that is known, and a sentence that says so.
+Ending = tuple[Outcome | None, str]
 
 
 class Owner(Protocol):
@@ -43,12 +42,16 @@ class Owner(Protocol):
     began: float  # POSIX seconds
     job: str | None  # Slurm's
     command: list[str]  # which may state the cap and the patience; never shown
+    runs_commands: bool  # so that it may go on after a training that fails
 
     def files(self) -> list[Path]:
         """Its output files, and any others that it is known to write."""
 
     def folders(self) -> list[Path]:
         """The folders in which it may have made logs."""
+
+    def own_among(self, logs: list[Path]) -> list[Path]:
+        """Of logs in its folders, those that nothing else may have written."""
 
     def owns(self, place: Place) -> bool:
         """Whether a journal that was written at that place belongs to it."""
@@ -67,6 +70,7 @@ class ProcessOwner:
             self._process = psutil.Process(pid)
             self.began = self._process.create_time()
             self.command = self._process.cmdline()
+            self.runs_commands = bool(_SHELL.fullmatch(Path(self._process.exe()).name))
             self.job = slurm.job_in(self._process.environ())
         except psutil.AccessDenied:
             raise TrainetaError(f"{self.name} is another user's; name its log") from None
@@ -74,12 +78,7 @@ class ProcessOwner:
             raise TrainetaError(f"there is no {self.name} on this machine") from None
 
     def files(self) -> list[Path]:
-        family = self._family()
-        paths = []
-        for process in (*family, *_readers_of_output(family)):
-            with contextlib.suppress(psutil.Error, OSError):
-                paths += _files_open_for_writing(process)
-        return list(dict.fromkeys(paths))
+        return processes.files_written_by(self._family())
 
     def folders(self) -> list[Path]:
         folders = []
@@ -88,17 +87,33 @@ class ProcessOwner:
                 folders.append(Path(process.cwd()))
         return list(dict.fromkeys(folders))
 
+    def own_among(self, logs: list[Path]) -> list[Path]:
+        family = self._family()
+        if not any(map(processes.has_written, family)):
+            return []
+        others_files = processes.files_written_by_any() - set(self.files())
+        rivals = self._rivals(family)
+        own = []
+        for log in logs:
+            if any(file.is_relative_to(log) for file in others_files):
+                continue
+            is_named = any(_names(process, log) for process in family)
+            if not any(self._may_write(rival, log, is_named) for rival in rivals):
+                own.append(log)
+        return own
+
     def owns(self, place: Place) -> bool:
         pids = {process.pid for process in self._family()}
         # Under `traineta run` it is the parent that writes the journal.
-        pids.add(self._process.ppid())
+        with contextlib.suppress(psutil.Error):
+            pids.add(self._process.ppid())
         return place.host == platform.node() and place.pid in pids
 
     def ending(self) -> Ending | None:
         with contextlib.suppress(psutil.Error):
             if self._process.is_running() and self._process.status() != psutil.STATUS_ZOMBIE:
                 return None
-        return "failed", "The process has gone, and its log does not show the training's end."
+        return None, "The process has gone."
 
     def _family(self) -> list[psutil.Process]:
         try:
@@ -106,86 +121,145 @@ class ProcessOwner:
         except psutil.Error:
             return []
 
+    def _rivals(self, family: list[psutil.Process]) -> list[psutil.Process]:
+        """The other processes that may be trainings. What started it, or us, is none."""
+        related = {*family, *psutil.Process().parents()}
+        with contextlib.suppress(psutil.Error):
+            related.update(self._process.parents())
+        return [
+            process
+            for process in processes.possible_trainings()
+            if process not in related and processes.has_written(process)
+        ]
 
-def _readers_of_output(writers: list[psutil.Process]) -> list[psutil.Process]:
-    """The processes into which the output of these is piped, such as `tee`."""
-    pipes = {
-        target
-        for writer in writers
-        for target in _descriptor_targets(writer, _STDOUT, _STDERR)
-        if target.startswith("pipe:")
-    }
-    if not pipes:
-        return []
-    return [
-        process
-        for process in psutil.process_iter()
-        if pipes.intersection(_descriptor_targets(process, _STDIN))
-    ]
-
-
-def _files_open_for_writing(process: psutil.Process) -> list[Path]:
-    """The files that a process may write. Where the system gives no modes, all that it has open."""
-    return [Path(file.path) for file in process.open_files() if getattr(file, "mode", "w") != "r"]
-
-
-def _descriptor_targets(process: psutil.Process, *descriptors: str) -> Iterator[str]:
-    """What those file descriptors of a process are open on. Only Linux shows this."""
-    for descriptor in descriptors:
-        with contextlib.suppress(OSError):
-            yield str(Path(f"/proc/{process.pid}/fd/{descriptor}").readlink())
+    def _may_write(self, rival: psutil.Process, log: Path, is_named_here: bool) -> bool:
+        """Whether a rival has as good a claim to a log: by its command, or else by its folder."""
+        if _names(rival, log):
+            return True
+        if is_named_here:
+            return False
+        try:
+            folder = Path(rival.cwd())
+        except psutil.Error:
+            return False
+        return log.is_relative_to(folder) and any(map(folder.is_relative_to, self.folders()))
 
 
-class SlurmOwner:
-    """A Slurm job, or one task of an array."""
+def _names(process: psutil.Process, log: Path) -> bool:
+    try:
+        return processes.names(process.cmdline(), Path(process.cwd()), log)
+    except psutil.Error:
+        return False
+
+
+class _RecordedOwner(ABC):
+    """A job or a task, by the latest of Slurm's records of it."""
+
+    runs_commands = True
+
+    def __init__(self, job: str, record: JobRecord) -> None:
+        self.name = f"job {job}"
+        self.flag = f"--slurm-job {job}"
+        self.job: str | None = job
+        self.command = [record.facts["Command"]] if "Command" in record.facts else []
+        self._others_folders: list[Path] | None = None
+        self._take(record)
+
+    def files(self) -> list[Path]:
+        self._refresh()
+        return self._record.output_files() if self.began else []
+
+    def folders(self) -> list[Path]:
+        folder = self._record.facts.get("WorkDir")
+        return [Path(folder)] if folder and self.began else []
+
+    def own_among(self, logs: list[Path]) -> list[Path]:
+        # Matches its id within a path, as in Lightning's "version_1234".
+        own_id = re.compile(rf"(?<![\d.])({self.job}|{self._record.facts['JobId']})(?![\d_])")
+        [folder] = self.folders()
+        own = []
+        for log in logs:
+            if _DEFAULT_OUTPUT.fullmatch(log.name):
+                continue
+            is_named = own_id.search(str(log.relative_to(folder)))
+            if is_named or not self._is_in_another_jobs_folder(log, folder):
+                own.append(log)
+        return own
+
+    def owns(self, place: Place) -> bool:
+        return place.slurm_job == self.job
+
+    def ending(self) -> Ending | None:
+        self._refresh()
+        record = self._record
+        if record.lost_at:
+            return None, "Slurm no longer lists the job."
+        if record.has_ended:
+            outcome: Outcome = "failed" if record.has_failed else "finished"
+            return outcome, f"Slurm has ended the job as {record.state}."
+        return None
+
+    @abstractmethod
+    def _refresh(self) -> None:
+        """Takes a newer record, if one is due."""
+
+    def _take(self, record: JobRecord) -> None:
+        self._record = record
+        self.began = record.began or 0.0  # 0 while the job waits in the queue
+
+    def _is_in_another_jobs_folder(self, log: Path, own_folder: Path) -> bool:
+        if self._others_folders is None:
+            folders = slurm.working_folders()
+            self._others_folders = [Path(folders[job]) for job in folders if job != self.job]
+        return any(
+            log.is_relative_to(folder) and folder.is_relative_to(own_folder)
+            for folder in self._others_folders
+        )
+
+
+class SlurmOwner(_RecordedOwner):
+    """A Slurm job, or one task of an array. Slurm is asked ever less often, up to once a minute."""
 
     def __init__(self, job: str) -> None:
         if not _JOB_ID.fullmatch(job):
             raise TrainetaError(f"--slurm-job takes an id such as 1234 or 1234_7; got {job!r}")
-        self.name = f"job {job}"
-        self.flag = f"--slurm-job {job}"
-        self.job: str | None = job
-        self.command: list[str] = []
-        self.began = 0.0  # while the job waits in the queue
         self._id = job
-        self._ask_slurm()
-
-    def files(self) -> list[Path]:
-        self._refresh()
-        if not self.began:
-            return []
-        paths = [self._facts.get("StdOut"), self._facts.get("StdErr")]
-        return [Path(path) for path in dict.fromkeys(paths) if path]
-
-    def folders(self) -> list[Path]:
-        if not self.began:
-            return []
-        return [Path(self._facts["WorkDir"])]
-
-    def owns(self, place: Place) -> bool:
-        return place.slurm_job == self._id
-
-    def ending(self) -> Ending | None:
-        self._refresh()
-        state = self._facts["JobState"]
-        if state in _LIVE_SLURM_STATES:
-            return None
-        outcome: Outcome = "finished" if state == "COMPLETED" else "failed"
-        return outcome, f"Slurm has ended the job as {state}."
+        self._first_asked_at = time.monotonic()
+        self._asked_at = self._first_asked_at
+        # Of a heterogeneous job's parts, the first counts.
+        super().__init__(job, job_records(job)[0])
 
     def _refresh(self) -> None:
         """Asks Slurm again if its last answer is old. On a failure that answer stands."""
-        if time.monotonic() - self._asked_at < ASKED_EVERY_S:
+        now = time.monotonic()
+        watched_s = self._asked_at - self._first_asked_at
+        gap_s = min(max(watched_s / 2, FIRST_GAP_S), ASKED_EVERY_S)
+        if now - self._asked_at < gap_s or self._record.has_ended:
             return
+        self._asked_at = now
+        self._others_folders = None
         try:
-            self._ask_slurm()
+            self._take(job_records(self._id)[0])
         except slurm.SlurmError as error:
-            logger.debug("assumed that the job is as it was, since %s", error)
+            logger.debug("kept the job's last record, since %s", error)
+            if is_forgotten(error):
+                self._take(self._last_record())
 
-    def _ask_slurm(self) -> None:
-        self._asked_at = time.monotonic()
-        facts = slurm.job_facts(self._id)
-        self._facts = facts
-        has_begun = facts["JobState"] != "PENDING" and facts["StartTime"].isdecimal()
-        self.began = float(facts["StartTime"]) if has_begun else 0.0
-        self.command = [facts["Command"]] if "Command" in facts else []
+    def _last_record(self) -> JobRecord:
+        """The record of a job that the controller has forgotten, with its end if that is kept."""
+        for record in accounted_records(self._id):
+            if record.has_ended:
+                return JobRecord(self._record.facts | {"JobState": record.state})
+        return JobRecord(self._record.facts, lost_at=time.time())
+
+
+class TaskOwner(_RecordedOwner):
+    """A task of an array that is watched whole. It asks Slurm nothing of its own."""
+
+    def __init__(self, array: Array, job: str) -> None:
+        super().__init__(job, array.tasks[job])
+        self._array = array
+        self._id = job
+
+    def _refresh(self) -> None:
+        self._take(self._array.tasks.get(self._id, self._record))

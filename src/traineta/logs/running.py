@@ -2,13 +2,11 @@
 
 import contextlib
 import itertools
-import os
-import re
+import math
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -19,31 +17,35 @@ from traineta.history.home import journals
 from traineta.history.journal import JournalReader
 from traineta.logs.find import Log, logs_at, logs_under, recognise
 from traineta.logs.owners import Owner, ProcessOwner, SlurmOwner
+from traineta.logs.processes import possible_trainings
 from traineta.logs.readers.reader import Certainty, NothingYetError
 from traineta.logs.watching import WatchedRun
 from traineta.loops.overrides import Overrides
 
 DEEPEST = 5
+LATER_S = 2.0
 MOST_TRIED = 8  # of the logs from one search, the newest first
-# Matches the name of a process that may be a training, such as "python3.12".
-_TRAINING_PROGRAM = re.compile(
-    r"python[\d.]*|torchrun|accelerate|deepspeed|yolo|Rscript|julia|pt_main_thread"
-)
 
 
 def run_of(
-    owner: Owner, given: Overrides, to_the_end: bool, searches_folders: bool = True
+    owner: Owner,
+    given: Overrides,
+    to_the_end: bool,
+    searches_folders: bool = True,
+    since: float = -math.inf,
 ) -> WatchedRun:
     """The run that a process or a job writes: by its journal, or else by its most telling log.
 
     What it is known to write comes first. A log in its folders may be another run's.
+    Logs that were last written before `since` are passed over.
     """
     refusals: list[Exception] = []
     searches = [_journals_of, _logs_written_by]
     if searches_folders:
         searches.append(_logs_in_folders_of)
     for search in searches:
-        newest_first = sorted(search(owner), key=lambda log: -log.modified_at)
+        logs = [log for log in search(owner) if log.modified_at >= since]
+        newest_first = sorted(logs, key=lambda log: -log.modified_at)
         runs = []
         for log in newest_first[:MOST_TRIED]:
             try:
@@ -51,15 +53,28 @@ def run_of(
             except (OSError, TrainetaError) as error:
                 refusals.append(error)
         if runs:
-            return max(runs, key=_usefulness)
+            return max(_latest_training(runs), key=_usefulness)
     # The user can answer this refusal with --metric, so it is worth passing on.
     for refusal in refusals:
         if "several validation" in str(refusal):
             raise refusal
     raise NothingYetError(
-        f"{owner.name} has written no log that shows its progress; if it prints to a terminal, "
-        "start it under traineta run, or send its output to a file"
+        f"{owner.name} has no log that shows its progress and is surely its own; name its log, or "
+        "if it prints to a terminal, start it under traineta run or send its output to a file"
     )
+
+
+def next_run(run: WatchedRun, given: Overrides) -> WatchedRun | None:
+    """The training that a run's owner has since begun in another log, as a shell does."""
+    if run.owner is None:
+        return None
+    # Within a training's own logs, one may be written a little later than another.
+    since = run.changed_at + LATER_S
+    try:
+        later = run_of(run.owner, given, to_the_end=False, since=since)
+    except (OSError, TrainetaError):
+        return None
+    return later if later.path != run.path else None
 
 
 def trainings() -> Iterator[WatchedRun]:
@@ -84,26 +99,10 @@ def _slurm_jobs() -> Iterator[Owner]:
 
 
 def _training_processes() -> Iterator[Owner]:
-    """This user's processes that may be trainings, without their workers."""
-    user = psutil.Process().username()
-    wanted = ["name", "username", "ppid", "cmdline", "create_time"]
-    facts_by_pid = {process.pid: process.info for process in psutil.process_iter(wanted)}
     # The newest come first, since a process is taken to write all that its descendants do.
-    for pid in sorted(facts_by_pid, key=lambda pid: -(facts_by_pid[pid]["create_time"] or 0)):
-        facts = facts_by_pid[pid]
-        if facts["username"] != user or pid == os.getpid():
-            continue
-        if _is_worker(facts, parent_facts=facts_by_pid.get(facts["ppid"], {})):
-            continue
-        if _TRAINING_PROGRAM.fullmatch(facts["name"] or ""):
-            with contextlib.suppress(TrainetaError):
-                yield ProcessOwner(pid)
-
-
-def _is_worker(facts: dict[str, Any], parent_facts: dict[str, Any]) -> bool:
-    """Whether a process is a fork of its parent, or was spawned by `multiprocessing`."""
-    command = facts["cmdline"] or []
-    return command == parent_facts.get("cmdline") or "multiprocessing" in " ".join(command)
+    for process in possible_trainings():
+        with contextlib.suppress(TrainetaError):
+            yield ProcessOwner(process.pid)
 
 
 def _journals_of(owner: Owner) -> Iterator[Log]:
@@ -128,9 +127,15 @@ def _logs_written_by(owner: Owner) -> Iterator[Log]:
 
 
 def _logs_in_folders_of(owner: Owner) -> Iterator[Log]:
+    """The logs in its folders that only it can have written."""
+    logs: list[Log] = []
     for folder in owner.folders():
         with contextlib.suppress(OSError, TrainetaError):
-            yield from logs_under(folder, DEEPEST, since=owner.began - 1)
+            logs += logs_under(folder, DEEPEST, since=owner.began - 1)
+    if not logs:
+        return
+    own_paths = owner.own_among([log.path for log in logs])
+    yield from (log for log in logs if log.path in own_paths)
 
 
 def _open_run(log: Log, owner: Owner, given: Overrides, to_the_end: bool) -> WatchedRun:
@@ -158,6 +163,12 @@ def _with_command_flags(given: Overrides, owner: Owner, run: WatchedRun) -> Over
     if not given.max_epochs and not run.state.unit.cap:
         completed = replace(completed, max_epochs=job.epochs)
     return completed
+
+
+def _latest_training(runs: list[WatchedRun]) -> list[WatchedRun]:
+    """The runs, less those that had ended before the newest was written."""
+    since = max(run.changed_at for run in runs) - LATER_S
+    return [run for run in runs if run.source.outcome is None or run.changed_at >= since]
 
 
 def _usefulness(run: WatchedRun) -> tuple[bool, ...]:

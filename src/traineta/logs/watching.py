@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +12,13 @@ from traineta.cluster import slurm
 from traineta.cluster.allocation import recent_allocation
 from traineta.errors import TrainetaError, logger
 from traineta.forecast.methods import recorded_method
-from traineta.forecast.reasons import KILLED
+from traineta.forecast.reasons import KILLED, log_ends
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import if_finite
 from traineta.forecast.status import Status
+from traineta.history.liveness import LogFacts
 from traineta.logs.find import Log, logs_at
-from traineta.logs.owners import Owner
+from traineta.logs.owners import Ending, Owner
 from traineta.logs.readers.optuna_storage import without_login
 from traineta.logs.readers.reader import LogError
 from traineta.logs.sources.part_table import PartTableSource
@@ -32,11 +34,12 @@ from traineta.session.sinks.context import RunContext
 from traineta.session.sources.earlier_runs import Recall
 from traineta.views import wording
 from traineta.views.facts import facts
-from traineta.views.notify.outlook import Outlook, killed, outlook_of, stalled
+from traineta.views.notify.outlook import Outlook, ended, killed, outlook_of, stalled
 
-State = Literal["running", "finished", "stalled", "failed"]
+State = Literal["running", "finished", "stalled", "failed", "ended"]
 
 POLL_S = 0.5
+SEARCH_GAP_S = 10.0  # between searches for the next training of a run's owner
 SETTLED_S = 10  # a last line that has stood this long is not being written
 
 
@@ -69,11 +72,17 @@ class WatchedRun:
         self.session.plan_parts(given.parts)
         self.state = self.session.state
         self.choice: str | None = None  # why this run, of several
-        self._owners_ending: tuple[events.Outcome, str] | None = None
+        self._owners_ending: Ending | None = None
+        self._modified_at = log.modified_at
 
     @property
     def has_journal(self) -> bool:
         return isinstance(self.source, JournalSource)
+
+    @property
+    def changed_at(self) -> float:
+        """When the log last changed. For a copy, that is later than its last stamp."""
+        return max(self._modified_at, self.liveness.heard)
 
     def poll(self, to_the_end: bool) -> None:
         """Reads what is new."""
@@ -93,22 +102,26 @@ class WatchedRun:
 
     def result(self, now: float) -> WatchResult:
         """How the run stands at `now`, in POSIX seconds. A silent run is not counted down."""
+        state = self._facts().state_at(now)
+        _, owners_reason = self._owners_ending or (None, "")
+        if state == "running" and self.owner and self.source.outcome:
+            return self._between_trainings(self.owner)
+        if state == "running":
+            return self._running(now)
+        if state == "stalled" or state == "died":
+            return self._silent(now, has_died=state == "died")
+        if state == "ended":
+            return self._ended_unexplained(owners_reason)
+        result = self._ended(now, state)
         if self.source.outcome:
-            return self._ended(now, self.source.outcome)
-        if self._owners_ending:
-            outcome, reason = self._owners_ending
-            result = self._ended(now, outcome)
-            return replace(result, status=_with_reason(result.status, reason))
-        life = self.liveness.life_at(now)
-        if life == "died" and not self.owner:
-            return self._silent(now, has_died=True)
-        if life in ("stalled", "died"):
-            return self._silent(now, has_died=False)
-        return self._running(now)
+            return result
+        return replace(result, status=_with_reason(result.status, owners_reason))
 
     def outlook(self, result: WatchResult, now: float) -> Outlook:
         """The run as messages describe it."""
         outlook = outlook_of(result.status)
+        if result.state == "ended":
+            return ended(outlook)
         if result.is_over and not result.status.ended:
             return killed(outlook)
         if self._owners_ending and result.state == "failed":
@@ -139,6 +152,18 @@ class WatchedRun:
             checks = replace(checks, done=0, cap=None, best=self.state.job.best_value(checks.mode))
         return facts(replace(status, checks=checks), result.state, self.assumptions())
 
+    def _facts(self) -> LogFacts:
+        facts = LogFacts(self.liveness, self.changed_at, self.has_journal, self.source.outcome)
+        if self.owner is None:
+            return facts
+        owners_outcome, _ = self._owners_ending or (None, "")
+        return replace(
+            facts,
+            is_owner_alive=self._owners_ending is None,
+            owners_outcome=owners_outcome,
+            owner_runs_commands=self.owner.runs_commands,
+        )
+
     def _age_s(self, now: float) -> float:
         return max(now - self.liveness.began, self.state.at)
 
@@ -150,9 +175,30 @@ class WatchedRun:
         status = self.session.status(self._age_s(now), state)
         return WatchResult("finished" if outcome == "finished" else "failed", status, is_over=True)
 
+    def _ended_unexplained(self, cause: str = "") -> WatchResult:
+        """The result of a log that is over, so that nothing is forecast of it."""
+        status = self.session.status(self.state.at)
+        forecast = replace(status.forecast, remaining=None, stop=None, fraction=None)
+        position = replace(status.position, end=None)
+        status = replace(status, forecast=forecast, position=position, limit=None)
+        if status.job:
+            parts = replace(status.job.position, running=0)
+            status = replace(status, job=replace(status.job, position=parts, part_left=None))
+        reason = f"{cause} {log_ends(wording.position_of(status))}".lstrip()
+        return WatchResult("ended", _with_reason(status, reason), is_over=True)
+
+    def _between_trainings(self, owner: Owner) -> WatchResult:
+        """The result while an owner outlives the training in its log, and may begin another."""
+        status = self.session.status(self.state.at)
+        verb = "finished" if self.source.outcome == "finished" else "failed"
+        reason = f"The last training has {verb}, but {owner.name} goes on."
+        forecast = replace(status.forecast, remaining=None, fraction=None, reason=reason)
+        status = replace(status, forecast=forecast, ended=None, limit=None)
+        return WatchResult("running", status, is_over=False)
+
     def _silent(self, now: float, has_died: bool) -> WatchResult:
         status = self.session.status(self.state.at)
-        status = replace(status, forecast=replace(status.forecast, remaining=None))
+        status = replace(status, forecast=replace(status.forecast, remaining=None), ended=None)
         if has_died and self.liveness.place.pid:
             return WatchResult("failed", _with_reason(status, KILLED), is_over=True)
         silence = wording.duration(now - self.liveness.heard)
@@ -173,6 +219,7 @@ class LogWatcher:
         self._run = run
         self._options = options
         self.slurm_job: str | None = None
+        self.next_run: WatchedRun | None = None
         # A journal holds its own earlier runs and limit, and a table of parts has no use for them.
         if not (run.has_journal or isinstance(run.source, PartTableSource)):
             self._read_history()
@@ -180,9 +227,16 @@ class LogWatcher:
         if options.deadline:
             run.state.started = replace(run.state.started, deadline=options.deadline)
 
-    def follow(self, once: bool) -> WatchResult:
-        """Follows the run until it is over, or for one look, and returns the last result."""
+    def follow(
+        self, once: bool, find_next: Callable[[], WatchedRun | None] = lambda: None
+    ) -> WatchResult:
+        """Follows the run until it is over, or for one look, and returns the last result.
+
+        While the log is at its end or silent, `find_next` is asked for a later training of the
+        same owner. One that it finds becomes `next_run`, and this one is left.
+        """
         run = self._run
+        searched_at = -math.inf
         session = run.session
         session.go_live(RunContext(run.state.started, self._options, run.guard, watcher=self))
         try:
@@ -190,6 +244,12 @@ class LogWatcher:
                 self._result = self._look(once)
                 if once or self._result.is_over:
                     break
+                is_idle = run.source.outcome or self._result.state == "stalled"
+                if is_idle and time.monotonic() - searched_at > SEARCH_GAP_S:
+                    self.next_run = find_next()
+                    searched_at = time.monotonic()
+                    if self.next_run:
+                        return self._result
                 session.publish(time.time(), self._result.status)
                 time.sleep(POLL_S)
             session.publish_end(self._result.status)
