@@ -79,6 +79,14 @@ def test_a_process_that_writes_no_log_is_refused_with_what_to_do(start):
     assert "only one" in refusal("watch", "older.log", "--pid", 1)
 
 
+@pytest.fixture
+def no_slurm(tmp_path, monkeypatch):
+    """Gives Slurm's commands, where they are installed, no cluster to ask."""
+    (tmp_path / "slurm.conf").write_text("NoSuchSetting=1\n")
+    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm.conf"))
+
+
+@pytest.mark.usefixtures("no_slurm")
 def test_with_nothing_named_it_offers_a_command_for_each_training(start):
     flag = f"--pid {start(f'{COMMAND} > out').pid}"
     assert f"traineta watch {flag}  # {Path('out').absolute()}" in traineta("watch").stdout
@@ -160,8 +168,8 @@ def test_of_two_trainings_in_a_folder_the_one_that_names_a_log_has_it(start):
     assert "log.csv" in " ".join(answer("watch", "--once", "--pid", named.pid)["assumptions"])
 
 
-def test_with_nothing_named_a_console_script_is_found(start, monkeypatch):
-    monkeypatch.setattr(running, "_slurm_jobs", list)
+@pytest.mark.usefixtures("no_slurm")
+def test_with_nothing_named_a_console_script_is_found(start):
     Path("fit-model").write_text(f"#!{sys.executable}\n{SCRIPT}")
     Path("fit-model").chmod(0o755)
     flag = f"--pid {start('./fit-model > out').pid}"
