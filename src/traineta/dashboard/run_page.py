@@ -7,10 +7,10 @@ from pathlib import Path
 from traineta.errors import TrainetaError
 from traineta.forecast.analysis import RunAnalysis
 from traineta.forecast.engine import Engine
+from traineta.forecast.fit_past import likely_mode
 from traineta.forecast.methods import method_named
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history import database, index
 from traineta.history.entry import Entry
 from traineta.logs.find import Log
@@ -76,7 +76,7 @@ def _from_the_index(entry: Entry) -> ReportData:
 
     rule = run.rule
     if rule is None:
-        rule = Patience(1, mode=run.mode or improving_mode(run.values))
+        rule = Patience(1, mode=run.mode or likely_mode(run.values))
     return ReportData(
         past=RunAnalysis(state.started, record, method),
         now=Engine(method).status(state, 0),

@@ -11,7 +11,7 @@ BoundBy = Literal["compute", "loader", "storage"]
 
 BOUND_SHARE = 0.15  # of the time, from which on a wait is what holds a run back
 WAITING_FOR_STORAGE = "waiting for storage"
-OTHER_WORK = "other work"
+START_UP_AND_EXIT = "start-up and exit"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Waits:
 
 def waits_of(state: RunState) -> Waits:
     """The waits since the start-up."""
-    seconds, stalled_s = _stalls_while_training(state)
+    seconds, stalled_s = stalls_while_training(state)
     return Waits(loader_share(state), min(stalled_s / seconds, 1.0) if seconds else 0.0)
 
 
@@ -49,15 +49,14 @@ def seconds_by_use(state: RunState) -> dict[str, float]:
     """Where the run's time has gone, with the wait for storage apart from that for the loader."""
     uses = _timed_uses(state)
     if not uses:
-        stalled_s = state.io.stalled_s if state.io else 0.0
-        return {WAITING_FOR_STORAGE: stalled_s, OTHER_WORK: state.at - stalled_s}
+        return {}
     waited_s = uses.get(Use.WAITING.value, 0.0)
-    stalled_s = min(_stalls_while_training(state)[1], waited_s)
+    stalled_s = min(stalls_while_training(state)[1], waited_s)
     if stalled_s:
         uses[Use.WAITING.value] = waited_s - stalled_s
         uses[WAITING_FOR_STORAGE] = stalled_s
     if state.plan.read_from:
-        uses["start-up and exit"] = max(state.at - sum(uses.values()), 0.0)
+        uses[START_UP_AND_EXIT] = max(state.at - sum(uses.values()), 0.0)
     return uses
 
 
@@ -68,7 +67,7 @@ def _timed_uses(state: RunState) -> dict[str, float]:
     return state.batch_times.seconds_by_use if state.batch_times.seconds else {}
 
 
-def _stalls_while_training(state: RunState) -> tuple[float, float]:
+def stalls_while_training(state: RunState) -> tuple[float, float]:
     """The sampled seconds since the fit's first position, and those of them that were stalled."""
     timeline = state.timeline
     # A position at the very start was assumed, and imports come after it.

@@ -1,15 +1,18 @@
 """Gathers what a report shows of a logged run."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from traineta.forecast.analysis import RunAnalysis
+from traineta.forecast.fit_past import likely_mode
 from traineta.forecast.methods import recorded_method
 from traineta.forecast.state import events
-from traineta.forecast.stopping.unstated import improving_mode
 from traineta.history.entry import Entry
 from traineta.history.indexer import earlier_attempts_s
 from traineta.history.snapshot import take_snapshot
 from traineta.logs.readers.optuna_storage import without_login
+from traineta.logs.sources.loop_log import LoopLog
+from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.watching import WatchedRun, WatchResult
 from traineta.portable.patience import Patience
 from traineta.views.report.data import ReportData
@@ -22,7 +25,10 @@ def report_data(
     started = run.source.started
     state = run.state
     result = run.result(now)
-    mode = state.mode or improving_mode(state.checks.values)
+    mode = state.mode or likely_mode(state.checks.values)
+    has_skipped_fits = state.fits > 1 and any(isinstance(one, events.Summarised) for one in record)
+    if has_skipped_fits and isinstance(run.source, JournalSource):
+        record = run.source.whole_record()
     return ReportData(
         past=RunAnalysis(started, record, recorded_method(started.method)),
         now=result.status,
@@ -34,7 +40,20 @@ def report_data(
         is_timed=run.source.is_timed,
         notes=run.assumptions(),
         is_direction_assumed=state.mode is None,
+        stated_patience=run.source.patience,
+        dates=_dates(run),
+        is_dated_by_file=isinstance(run.source, LoopLog),
     )
+
+
+def _dates(run: WatchedRun) -> tuple[datetime, datetime] | None:
+    """When a log began and last wrote, by its stamps. Its last lines may have none."""
+    if run.source.dates is None:
+        return None
+    first, last = run.source.dates
+    if run.state.at > (datetime.max - first).total_seconds():
+        return None
+    return first, max(last, first + timedelta(seconds=run.state.at))
 
 
 def _entry(run: WatchedRun, result: WatchResult, now: float) -> Entry:

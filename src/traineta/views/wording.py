@@ -67,6 +67,11 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{plural}"
 
 
+def place(position: float) -> str:
+    """An epoch or a step, with its fraction if it has one: "1,200" or "2.25"."""
+    return f"{position:,.2f}".rstrip("0").removesuffix(".")
+
+
 def resumes(count: int) -> str:
     """How often a run was resumed, such as "resumed twice"."""
     if count == 1:

@@ -358,7 +358,10 @@ class RunState:
         if isinstance(event, events.Reached) and event.done > self.progress.batches:
             # The fit goes on, so any end that was read from its output was none.
             self.fit_ended_at = None
-        self.time_use.add(event, self.progress, self.phases)
+        if self.plan.read_from:
+            self.time_use.worked_at = event.at  # a position does not tell what took the time
+        else:
+            self.time_use.add(event, self.progress, self.phases)
         moves = isinstance(event, events.Trained | events.Checking | events.EpochEnded)
         is_counted = moves and not self.plan.read_from
         if is_counted and self.timeline.latest is None:
@@ -393,6 +396,8 @@ class RunState:
         match event:
             case events.FitBegan():
                 self._enter_part(event)
+                if event.is_new and not event.plan.read_from:
+                    self.time_use.pass_until(event.at)
                 self._begin_fit(event.plan, event.at, event.is_new)
             case events.FitEnded():
                 self._end_fit(event)
@@ -435,6 +440,8 @@ class RunState:
             case events.Ended():
                 self._trace_run()
                 self.job.end_all(event)
+                if self.fit_ended_at is not None:
+                    self.time_use.pass_until(event.at)
                 self.time_use.add(event, self.progress, self.phases)
                 self.ended = event
 

@@ -17,6 +17,7 @@ class Use(str, Enum):
     VALIDATION = "validation"
     EPOCHS = "training and validation"  # of a loop that only reports
     BETWEEN = "between epochs, and checkpoints"
+    OUTSIDE = "between and after the fits"
 
 
 @dataclass
@@ -37,6 +38,12 @@ class TimeUse:
             waited_s = min(event.data_wait_s or 0.0, span_s)
         self._spend(Use.WAITING, waited_s)
         self._spend(_use_before(event, progress, phases), span_s - waited_s)
+
+    def pass_until(self, at: float) -> None:
+        """Counts the time up to then as that of no fit."""
+        has_worked = self.seconds.keys() - {Use.START_UP.value}
+        self._spend(Use.OUTSIDE if has_worked else Use.START_UP, max(at - self.worked_at, 0.0))
+        self.worked_at = max(at, self.worked_at)
 
     def _spend(self, use: Use, seconds: float) -> None:
         self.seconds[use.value] = self.seconds.get(use.value, 0.0) + seconds

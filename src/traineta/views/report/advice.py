@@ -6,14 +6,13 @@ from traineta.forecast.bottleneck import WAITING_FOR_STORAGE
 from traineta.forecast.state.time_use import Use
 from traineta.views import wording
 from traineta.views.limit_warning import will_miss
+from traineta.views.report import curve_advice
 from traineta.views.report.data import ReportData
+from traineta.views.report.parts import Comparison, mode_of
 
-# These three are shares of the run.
-NOTABLE_SAVING = 0.1
-NOTABLE_USE = 0.2
-LAST_STRETCH = 0.1
-
-LEAST_CHECKS = 5
+NOTABLE_USE = 0.2  # of the run's time
+MOST_NAMED = 3  # parts
+_AGAINST_DIVERGENCE = "Try a lower learning rate, a warm-up or gradient clipping."
 _REMEDIES = {
     Use.WAITING.value: "More loader workers, or less work for each sample, would save up to {}.",
     WAITING_FOR_STORAGE: "A copy of the data on a local disk would save up to {}.",
@@ -21,8 +20,13 @@ _REMEDIES = {
 }
 
 
-def advice(report: ReportData, best: int | None) -> Iterator[str]:
-    """The sentences under "What to change". `best` is the index of the best value."""
+def can_judge(report: ReportData) -> bool:
+    """Whether there is a curve to find fault with, so that having found none means something."""
+    return any(len(fit.values) >= curve_advice.LEAST_CHECKS for fit in report.past.fits)
+
+
+def advice(report: ReportData, parts: Comparison | None) -> Iterator[str]:
+    """The sentences under "What to change"."""
     now = report.now
     entry = report.entry
     if entry.is_live and will_miss(now):
@@ -33,11 +37,17 @@ def advice(report: ReportData, best: int | None) -> Iterator[str]:
         yield "It was killed, often by a time limit or for lack of memory. Look at its output."
     if entry.state == "failed":
         yield "It ended with an error. Its own output tells more."
-    if entry.state == "finished" and best is not None and not now.job:
-        yield from _on_stopping(report, best)
+    if parts:
+        yield from _on_parts(report, parts)
+    elif report.past.latest.divergence:
+        divergence = curve_advice.on_divergence(report.past.latest)
+        yield f"It diverged: {divergence}. {_AGAINST_DIVERGENCE}"
+    elif not entry.is_live:
+        yield from curve_advice.on_curve(report)
     yield from _on_the_card(report)
     for use, seconds, share in report.uses:
-        if share >= NOTABLE_USE and use in _REMEDIES:
+        is_notable = share >= NOTABLE_USE and seconds >= curve_advice.LEAST_SAVING_S
+        if is_notable and use in _REMEDIES:
             remedy = _REMEDIES[use].format(wording.duration(seconds))
             yield f"{use.capitalize()} took {share:.0%} of the time. {remedy}"
 
@@ -57,34 +67,26 @@ def _on_the_card(report: ReportData) -> Iterator[str]:
         )
 
 
-def _on_stopping(report: ReportData, best: int) -> Iterator[str]:
-    """Advice on the cap and the patience of a run that has finished."""
-    past = report.past
-    position = report.now.position
-    check_count = len(past.values)
-    if check_count < LEAST_CHECKS:
-        return
-    is_best_late = best + 1 > (1 - LAST_STRETCH) * check_count
-    if is_best_late and position.done == position.cap:
-        yield f"It was still improving at its last {position.unit}. A higher cap may do better."
-
-    # Only the least patience that keeps the best value is worth suggesting.
-    for alternative in past.alternatives(report.rule, report.has_rule):
-        if not alternative.stop or alternative.best != past.values[best]:
-            continue
-        if alternative.stop <= (1 - NOTABLE_SAVING) * check_count:
-            saving = _saving(report, alternative.stop)
-            yield (
-                f"Early stopping with a patience of {alternative.patience} would have ended it "
-                f"{saving} sooner, with the same best value. "
-                "Check that on a few runs before you rely on it."
-            )
-        return
+def _on_parts(report: ReportData, parts: Comparison) -> Iterator[str]:
+    """Advice on the parts that diverged or failed, and on a cap that cut most of them short."""
+    count = wording.counted(len(parts.rows), parts.label)
+    diverged = [row.name for row in parts.rows if row.state == "diverged"]
+    if diverged:
+        yield f"Of {count}, {len(diverged):,} diverged ({_listed(diverged)}). {_AGAINST_DIVERGENCE}"
+    failed = [row.name for row in parts.rows if row.state == "failed"]
+    if failed and report.entry.state != "failed":
+        yield f"Of {count}, {len(failed):,} failed ({_listed(failed)}). Their output tells more."
+    fits = [fit for row in parts.rows if row.state == "finished" for fit in row.fits]
+    cut_short = sum(curve_advice.was_still_improving(fit, mode_of(report, fit)) for fit in fits)
+    if cut_short > max(len(fits) / 2, 1):
+        yield (
+            f"Of {len(fits):,} fits, {cut_short:,} were still improving at their cap. "
+            "A higher one may do better."
+        )
 
 
-def _saving(report: ReportData, stop: int) -> str:
-    """What a stop at that check would have saved, such as "18 min" or "9 epochs"."""
-    past = report.past
-    if report.is_timed:
-        return wording.duration(past.times[-1] - past.times[stop - 1])
-    return wording.counted(past.positions[-1] - past.positions[stop - 1], report.now.position.unit)
+def _listed(names: list[str]) -> str:
+    """Such as "trial 3, trial 7, trial 8 and 12 more"."""
+    more = len(names) - MOST_NAMED
+    listed = ", ".join(names[:MOST_NAMED])
+    return f"{listed} and {more:,} more" if more > 0 else listed

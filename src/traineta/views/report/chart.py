@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,11 @@ from traineta.views.templates import TEMPLATES
 INK = "ink"
 FORECAST = "forecast"
 RIVAL = "rival"
+CROWD = "crowd"
+SERIES = (FORECAST, RIVAL, "good", "violet", "pink", "teal", "olive", INK)
 
 MOST_POINTS = 1500
+MOST_BACKDROP_POINTS = 20_000
 
 # Sizes are in units of which the text is 11 high, so that a chart is legible on a phone.
 WIDTH = 345
@@ -24,11 +28,13 @@ RIGHT_MARGIN = 12
 BOTTOM_MARGIN = 38
 LEGEND_ROW_HEIGHT = 17
 DIGIT_WIDTH = 7
+LETTER_WIDTH = 6
+KEY_WIDTH = 42  # of a legend's sample, with the gaps beside it
 
 
 @dataclass(frozen=True)
 class ChartMark:
-    """Something drawn: a "line", a "dashed" line, "dots", or an "area" within its points."""
+    """Something drawn: a "line", a "thin" or "dashed" one, "dots", or an "area"."""
 
     kind: str
     x: Floats
@@ -72,6 +78,14 @@ class Chart:
             if math.isfinite(point_y):
                 self._add_value(point_x, name, _value_label(point_y))
 
+    def backdrop(self, lines: Sequence[tuple[Floats, Floats]], label: str) -> None:
+        """Adds many thin lines under one label. A pointer shows no value of theirs."""
+        most_points = max(MOST_BACKDROP_POINTS // max(len(lines), 1), 10)
+        for x, y in lines:
+            kept = np.unique(np.linspace(0, len(x) - 1, min(len(x), most_points)).astype(int))
+            if self._add_mark("thin", x[kept], y[kept], CROWD, label):
+                label = ""
+
     def band(self, x: Floats, low: Floats, high: Floats, label: str) -> None:
         """Adds the area between two lines."""
         is_known = np.isfinite(low + high)
@@ -86,8 +100,10 @@ class Chart:
     def upright(self, x: float, low: float, high: float, label: str) -> None:
         """Adds a dashed line from the bottom to the top, in a band from `low` to `high`."""
         ends = np.array([-np.inf, np.inf, np.inf, -np.inf])
-        self._marks.append(ChartMark("area", np.array([low, low, high, high]), ends, FORECAST, ""))
         self._marks.append(ChartMark("dashed", np.array([x, x]), ends[:2], FORECAST, label))
+        if high > low:
+            corners = np.array([low, low, high, high])
+            self._marks.append(ChartMark("area", corners, ends, FORECAST, "its range"))
         self._add_value(x, label, f"range {_value_label(low)} to {_value_label(high)}")
 
     def svg(self) -> Markup:
@@ -100,7 +116,8 @@ class Chart:
 
         title_room = 26 if self._y_title else 10
         left = DIGIT_WIDTH * max(map(len, y_labels)) + title_room
-        top = LEGEND_ROW_HEIGHT * math.ceil(len(legend) / 2) + 8
+        legend_places = _legend_places([mark.label for mark in legend])
+        top = max((y + LEGEND_ROW_HEIGHT for _, y in legend_places), default=0) + 8
         width = WIDTH - left - RIGHT_MARGIN
         height = self._height - top - BOTTOM_MARGIN
 
@@ -115,8 +132,7 @@ class Chart:
             x_ticks=zip(x_scale.place(x_scale.ticks, width), x_labels, strict=True),
             y_ticks=zip(height - y_scale.place(y_scale.ticks, height), y_labels, strict=True),
             paths=paths,
-            legend=legend,
-            legend_row=LEGEND_ROW_HEIGHT,
+            legend=zip(legend, legend_places, strict=True),
             readouts=self._readouts(x_scale, width),
         )
         return Markup(drawing)
@@ -170,6 +186,21 @@ class Chart:
             lines += [f"{name}: {text}" for name, text in self._values_at[x].items()]
             readouts.append((round(places[x], 1), lines))
         return readouts
+
+
+def _legend_places(labels: list[str]) -> list[tuple[int, int]]:
+    """The top left corner of each key. A row takes as many as fit."""
+    places = []
+    x = 0
+    y = 0
+    for label in labels:
+        width = KEY_WIDTH + LETTER_WIDTH * len(label)
+        if x and x + width > WIDTH:
+            x = 0
+            y += LEGEND_ROW_HEIGHT
+        places.append((x, y))
+        x += width
+    return places
 
 
 def _range_around(values: ArrayLike, margin: float) -> tuple[float, float]:

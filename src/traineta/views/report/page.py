@@ -7,31 +7,53 @@ from typing import Any
 from traineta.forecast.status import Status
 from traineta.views import list_wording, wording
 from traineta.views.report import run_charts
-from traineta.views.report.advice import advice
+from traineta.views.report.advice import advice, can_judge
 from traineta.views.report.chart import Chart
 from traineta.views.report.data import ReportData
-from traineta.views.report.parts_chart import best_part, timeline
+from traineta.views.report.parts import compare_parts
+from traineta.views.report.parts_chart import part_charts
 from traineta.views.templates import TEMPLATES
 
 
 def render_report(report: ReportData, template: str = "report.html") -> str:
     """The report as HTML. The dashboard has a `template` that extends it."""
-    job = report.past.job
-    best = report.past.best_check(report.rule)
+    parts = compare_parts(report) if report.now.job else None
+    charts_of_parts = part_charts(parts) if parts else []
+    best = report.past.latest.best_check(report.rule.mode)
+    if charts_of_parts and not report.entry.is_live:
+        best = None  # its last part is one among the others
     return TEMPLATES.get_template(template).render(
         vars(report),
+        title=_title(report),
+        taken=_time_taken(report),
+        idle_s=report.past.idle_s,
         curve=None if best is None else _curve_chart(report, best),
         forecasts=_forecasts_chart(report),
         others=_other_charts(report),
         summary=_summary(report),
         accuracy=_accuracy(report),
-        advice=list(advice(report, best)),
-        best_part=best_part(job),
-        timeline=timeline(job, report.now.elapsed_s) if report.now.job else [],
+        advice=list(advice(report, parts)),
+        can_judge=can_judge(report),
+        parts=parts,
+        charts_of_parts=charts_of_parts,
         best=None if best is None else _best(report, best),
         uses=report.uses,
+        unmeasured=report.past.spent.unmeasured,
         alternatives=[] if best is None else _alternatives(report, best),
     )
+
+
+def _title(report: ReportData) -> str:
+    """The run's name, with the log of one that was imported, since those share their name."""
+    log = report.entry.snapshot.imported_from
+    return f"{report.now.name} ({log})" if log else report.now.name
+
+
+def _time_taken(report: ReportData) -> str:
+    """Such as "1 h 18 min, resumed once"."""
+    resume_count = len(report.entry.snapshot.earlier_s)
+    resumed = f", {wording.resumes(resume_count)}" if resume_count else ""
+    return wording.duration(report.taken_s) + resumed
 
 
 def _has_finished(report: ReportData) -> bool:
@@ -47,8 +69,11 @@ def _summary(report: ReportData) -> str:
     resumed = f" It was {wording.resumes(resume_count)}." if resume_count else ""
     # Most logs do not say how their run ended, so an imported one only seems abandoned.
     if now.ended and not (entry.snapshot.imported_from and now.ended.outcome == "abandoned"):
-        return wording.ending(replace(now, elapsed_s=entry.whole_s), report.is_timed) + resumed
+        return wording.ending(replace(now, elapsed_s=report.taken_s), report.is_timed) + resumed
     verb = "is running," if entry.state == "running" else "was last heard from"
+    if now.job and report.is_between_parts:
+        done = wording.job_position(replace(now.job.position, running=0))
+        return f"{verb} with {done}.{resumed}"
     return f"{verb} at {list_wording.position(entry)}.{resumed}"
 
 
@@ -69,15 +94,15 @@ def _curve_chart(report: ReportData, best: int) -> Chart:
     if report.has_rule:
         status = _half_way_status(report) if has_ended else now
         stop = status.position.end
-    return run_charts.curve(report.past, now.position.unit, best, stop, has_ended)
+    return run_charts.curve(report.past.latest, best, stop, has_ended)
 
 
 def _half_way_status(report: ReportData) -> Status:
     """How the run, or a job's last run, stood half-way. With no such status, how it stands now."""
     past = report.past
     began_s = 0.0
-    if report.now.job and len(past.times):
-        began_s = past.times[0]
+    if report.now.job and len(past.latest.times):
+        began_s = past.latest.times[0]
     statuses = [status for status in past.statuses if status.elapsed_s >= began_s]
     return statuses[len(statuses) // 2] if statuses else report.now
 
@@ -102,7 +127,7 @@ def _other_charts(report: ReportData) -> list[tuple[str, str, Chart]]:
 
 
 def _best(report: ReportData, best: int) -> dict[str, Any]:
-    past = report.past
+    past = report.past.latest
     return {
         "value": past.values[best],
         "position": past.positions[best],
@@ -112,7 +137,9 @@ def _best(report: ReportData, best: int) -> dict[str, Any]:
 
 def _alternatives(report: ReportData, best: int) -> list[dict[str, Any]]:
     """What other patience values would have given, each beside the run as it went."""
-    past = report.past
+    past = report.past.latest
+    if not report.shows_every_check:
+        return []
     rows = []
     for alternative in past.alternatives(report.rule, report.has_rule):
         if not math.isfinite(alternative.best):

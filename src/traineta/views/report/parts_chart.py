@@ -1,80 +1,63 @@
-"""A job's parts along its time."""
+"""The curves of a job's parts, on one chart for each metric."""
 
-from dataclasses import dataclass
+from collections import defaultdict
 
-from traineta.forecast.state.parts import JobState
-from traineta.views import wording
+import numpy as np
 
-MOST_ROWS = 12
-MOST_PARTS = 2000
+from traineta.distribution import Floats
+from traineta.forecast.fit_past import FitPast
+from traineta.views.report.chart import FORECAST, RIVAL, SERIES, Chart
+from traineta.views.report.parts import Comparison, PartRow
+from traineta.views.report.run_charts import limits_without_outliers
 
+MOST_CHARTS = 4
+LONGEST_LABEL = 40
 
-@dataclass(frozen=True)
-class Span:
-    """One part, with its place as shares of the job's time."""
-
-    left: float
-    width: float
-    state: str
-    title: str
+Curves = dict[PartRow, list[FitPast]]
 
 
-@dataclass(frozen=True)
-class Row:
-    """A part, or one worker's share of many."""
-
-    label: str
-    spans: list[Span]
-    seconds: float
-
-
-def timeline(job: JobState, elapsed_s: float) -> list[Row]:
-    """A row for each part. Where there are many, those that do not overlap share one."""
-    if elapsed_s <= 0:
+def part_charts(parts: Comparison) -> list[tuple[str, Chart]]:
+    """The charts with their titles, the fullest first. A job with one curve so far needs none."""
+    if sum(len(row.fits) for row in parts.rows) < 2:
         return []
-    rows = []
-    for group in job.groups:
-        spans = []
-        for place, part in list(enumerate(group.parts))[-MOST_PARTS:]:
-            name = group.name_at(place)
-            seconds = part.seconds(elapsed_s)
-            state = part.state or "unfinished"
-            title = f"{name}: {state}, {wording.duration(seconds)}"
-            span = Span(part.began_at / elapsed_s, seconds / elapsed_s, state, title)
-            if job.begun <= MOST_ROWS:
-                rows.append(Row(name, [span], seconds))
-            else:
-                spans.append(span)
-        for lane in _lanes(spans):
-            label = f"{len(lane):,} {group.label}s" if len(lane) > 1 else group.label
-            rows.append(Row(label, lane, elapsed_s * sum(span.width for span in lane)))
-    return rows
+    curves_by_kind: dict[tuple[str | None, str], Curves] = defaultdict(dict)
+    for row in parts.rows:
+        for fit in row.fits:
+            curves_by_kind[fit.metric, fit.unit].setdefault(row, []).append(fit)
+    kinds = sorted(curves_by_kind, key=lambda kind: -len(curves_by_kind[kind]))
+    charts = []
+    for metric, unit in kinds[:MOST_CHARTS]:
+        title = f"{metric or 'Validation values'}, by {parts.label}"
+        charts.append((title, _chart(parts, unit, curves_by_kind[metric, unit])))
+    return charts
 
 
-def best_part(job: JobState) -> str | None:
-    """A sentence that names the part with the best value, if the job says which way is better."""
-    if not (job.plan and job.plan.mode):
-        return None
-    results = [
-        (part.value, group.name_at(place))
-        for group in job.groups
-        for place, part in enumerate(group.parts)
-        if part.value is not None and part.state == "finished"
-    ]
-    if not results:
-        return None
-    value, name = max(results) if job.plan.mode == "max" else min(results)
-    return f"The best value was {value:.5g}, in {name}."
+def _chart(parts: Comparison, unit: str, curves: Curves) -> Chart:
+    """A colour for each of a few parts. Of many, the best and the latest stand out."""
+    chart = Chart(unit, height=260)
+    colours = dict(zip(curves, SERIES, strict=False))
+    if len(curves) > len(SERIES):
+        colours = {next(reversed(curves)): FORECAST}
+        if parts.best and parts.best in curves:
+            colours[parts.best] = RIVAL
+        others = [_line(fits) for row, fits in curves.items() if row not in colours]
+        chart.backdrop(others, f"{len(others):,} others")
+    for row, colour in colours.items():
+        label = row.name[:LONGEST_LABEL]
+        if row is parts.best:
+            label += " (best)"
+        chart.draw("line", *_line(curves[row]), colour, label)
+
+    values = np.concatenate([fit.values for fits in curves.values() for fit in fits])
+    finite = values[np.isfinite(values)]
+    is_higher_better = any(fit.mode == "max" for fits in curves.values() for fit in fits)
+    best_value = finite.max() if is_higher_better or parts.mode == "max" else finite.min()
+    chart.y_limits = limits_without_outliers(finite, best_value)
+    return chart
 
 
-def _lanes(spans: list[Span]) -> list[list[Span]]:
-    """The spans in lanes, each in the first lane that is free when it begins."""
-    lanes: list[list[Span]] = []
-    for span in spans:
-        for lane in lanes:
-            if lane[-1].left + lane[-1].width <= span.left + 1e-4:
-                lane.append(span)
-                break
-        else:
-            lanes.append([span])
-    return lanes
+def _line(fits: list[FitPast]) -> tuple[Floats, Floats]:
+    """The points of the fits' curves, with a gap after each."""
+    positions = [np.append(fit.positions, np.nan) for fit in fits]
+    values = [np.append(fit.values, np.nan) for fit in fits]
+    return np.concatenate(positions)[:-1], np.concatenate(values)[:-1]

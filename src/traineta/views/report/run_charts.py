@@ -5,25 +5,24 @@ from collections.abc import Iterable
 import numpy as np
 
 from traineta.distribution import Distribution, Floats, summary
-from traineta.forecast.analysis import RunAnalysis, plain_bar
+from traineta.forecast.analysis import plain_bar
+from traineta.forecast.fit_past import FitPast
 from traineta.forecast.status import Status
 from traineta.views.report.chart import FORECAST, INK, RIVAL, Chart
 
 _SECONDS_BY_UNIT = {"days": 86400, "hours": 3600, "minutes": 60}
 
 
-def curve(
-    past: RunAnalysis, unit: str, best: int, stop: Distribution | None, has_ended: bool
-) -> Chart:
+def curve(past: FitPast, best: int, stop: Distribution | None, has_ended: bool) -> Chart:
     """The validation curve, with its best value and the forecast stop."""
-    chart = Chart(unit)
+    chart = Chart(past.unit)
     checks = past.positions
     chart.draw("line", checks, past.values, INK)
     chart.draw("dots", [checks[best]], [past.values[best]], RIVAL, "best value")
     if stop:
         label = "forecast stop, as of half-way" if has_ended else "forecast stop"
         chart.upright(stop.estimate, stop.quantile(0.1), stop.quantile(0.9), label)
-    chart.y_limits = _limits_without_outliers(past.values, past.values[best])
+    chart.y_limits = limits_without_outliers(past.values, past.values[best])
     return chart
 
 
@@ -85,7 +84,7 @@ def dong_luo(statuses: list[Status], is_timed: bool) -> list[tuple[str, str, Cha
     return charts
 
 
-def _limits_without_outliers(values: Floats, best_value: float) -> tuple[float, float] | None:
+def limits_without_outliers(values: Floats, best_value: float) -> tuple[float, float] | None:
     """Limits of y that leave out a wild start, which would flatten the rest. None if it is tame."""
     finite = values[np.isfinite(values)]
     low, high = np.quantile(finite, [0.05, 0.95])

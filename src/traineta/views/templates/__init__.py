@@ -13,7 +13,9 @@ from traineta.views import list_wording, wording
 
 _EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _FOLDER = files(__package__)
-_SCRIPT = (_FOLDER / "local_times.js").read_text() + (_FOLDER / "hover.js").read_text()
+_SCRIPT = "".join(
+    (_FOLDER / name).read_text() for name in ("local_times.js", "hover.js", "sort.js")
+)
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
 # A page may use its own styles, and run the one script that stands in it.
 CONTENT_POLICY = (
@@ -43,6 +45,7 @@ TEMPLATES.filters |= {
     "duration": wording.duration,
     "moment": _moment,
     "not_counted": wording.not_counted,
+    "place": wording.place,
     "printable": wording.printable,
 }
 TEMPLATES.globals |= {
