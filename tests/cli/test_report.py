@@ -15,7 +15,7 @@ from rig import (
     traineta,
 )
 
-from traineta import Patience
+from traineta import Job, Patience
 from traineta.history.journal import read
 from traineta.views.report.chart import INK, Chart
 
@@ -185,3 +185,23 @@ def test_it_does_not_write_over_the_log(tmp_path):
     (log := tmp_path / "log.csv").write_text("val_loss\n1\n")
     assert "--output" in refusal("report", log, "--output", log)
     assert log.read_text() == "val_loss\n1\n"
+
+
+def test_300_trials_are_drawn_and_sorted_on_a_phone(opened, clock):
+    floors = 1 + np.random.default_rng(0).permutation(300) / 100
+    with Job(300, clock=clock, display=False) as job:
+        for trial in job.each(range(300)):
+            with tracker(clock, max_epochs=3) as eta:
+                reports(eta, clock, floors[trial] + np.array([2, 1, 0]), seconds=1 + trial % 299)
+    page = opened(journal_paths()[0], viewport={"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator(".curves svg svg path").count() == 300
+
+    def first_after_sorting_by(column):
+        page.click(f"#parts th[data-column={column}] button")
+        return page.inner_text("#parts tbody td")
+
+    assert first_after_sorting_by("value") == f"part {floors.argmin() + 1}"
+    assert first_after_sorting_by("value") == f"part {floors.argmax() + 1}"
+    assert first_after_sorting_by("time") == "part 299"
+    assert first_after_sorting_by("part") == "part 1"

@@ -56,6 +56,7 @@ function show(page) {
   const focused = document.activeElement;
   const tops = topsOfRowsInView();
   showLocalTimes(page);
+  sortParts(page);
   // A row that moves to another table is made anew.
   openParts(page, openIds());
   document.title = page.title;

@@ -40,7 +40,7 @@ def advice(report: ReportData, parts: Comparison | None) -> Iterator[str]:
     if parts:
         yield from _on_parts(report, parts)
     elif report.past.latest.divergence:
-        divergence = curve_advice.on_divergence(report.past.latest)
+        divergence = curve_advice.cause_of_divergence(report.past.latest)
         yield f"It diverged: {divergence}. {_AGAINST_DIVERGENCE}"
     elif not entry.is_live:
         yield from curve_advice.on_curve(report)

@@ -1,6 +1,7 @@
 """What a fit's curve suggests changing. A gain counts only where it stands out of the noise."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,15 +20,16 @@ LAST_STRETCH = 0.1
 NEGLIGIBLE = 0.002
 NOTABLE_GAIN = 0.005
 NOTABLE_WORSENING = 0.05
-NEGLIGIBLE_OF_GAIN = 0.02
+# However noisy the curve, no more than these shares of its gain and its error are negligible.
+MOST_OF_GAIN = 0.02
+MOST_OF_ERROR = 0.05
 
 
-def on_divergence(fit: FitPast) -> str:
-    """Where and how a fit has diverged."""
+def cause_of_divergence(fit: FitPast) -> str:
+    """A clause on where and how a fit has diverged."""
     assert fit.divergence
-    where = f"{fit.unit} {wording.place(fit.positions[fit.divergence.check - 1])}"
-    how = "stopped being a number" if fit.divergence.kind == "nan" else "leapt and stayed up"
-    return f"its loss {how} at {where}"
+    place = f"{fit.unit} {wording.place(fit.positions[fit.divergence.check - 1])}"
+    return replace(fit.divergence, place=place).cause
 
 
 def was_still_improving(fit: FitPast, mode: Mode) -> bool:
@@ -89,10 +91,7 @@ def _on_stopping(report: ReportData, best: int) -> Iterator[str]:
     """The least patience that loses nothing to speak of; or else a word on a long plateau."""
     fit = report.past.latest
     losses = fit.losses(report.rule.mode)
-    count = len(losses)
-    finite = losses[np.isfinite(losses)]
-    negligible = max(2 * noise_of(losses[count // 2 :]), NEGLIGIBLE * abs(losses[best]))
-    negligible = min(negligible, NEGLIGIBLE_OF_GAIN * (finite[0] - losses[best]))
+    negligible = _negligible(fit, report.rule.mode, best)
     for alternative in fit.alternatives(report.rule, report.has_rule):
         worse_by = abs(alternative.best - fit.values[best])
         if not (alternative.stop and worse_by <= negligible):
@@ -117,6 +116,19 @@ def _on_stopping(report: ReportData, best: int) -> Iterator[str]:
             f"{wording.place(fit.positions[level])}, and the {saving} after that brought only "
             f"{fit.values[best]:.5g}. A lower cap, or a min_delta, would save most of that."
         )
+
+
+def _negligible(fit: FitPast, mode: Mode, best: int) -> float:
+    """How much worse than the best a value may be, and still be as good."""
+    losses = fit.losses(mode)
+    gain = losses[np.isfinite(losses)][0] - losses[best]
+    value = fit.values[best]
+    error = abs(value)
+    if mode == "max" and 0 < value <= 100:
+        # An accuracy of 0.99 has twice the error of one of 0.995.
+        error = min(value, (1 if value <= 1 else 100) - value)
+    negligible = max(2 * noise_of(losses[len(losses) // 2 :]), NEGLIGIBLE * error)
+    return float(min(negligible, MOST_OF_GAIN * gain, MOST_OF_ERROR * error))
 
 
 def _saving(report: ReportData, stop: int, least_share: float) -> str | None:

@@ -67,7 +67,7 @@ def compare_parts(report: ReportData) -> Comparison:
         mode = _common_mode(report, rows)
     ranked = [row for row in rows if row.value is not None and row.state == "finished"]
     best = None
-    if mode and ranked:
+    if mode and len(ranked) > 1:
         choose = min if mode == "min" else max
         best = choose(ranked, key=lambda row: row.value or 0.0)
     shown = rows[-MOST_ROWS:]
