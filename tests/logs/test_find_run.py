@@ -16,7 +16,7 @@ from traineta.loops.overrides import Overrides
 pytestmark = pytest.mark.slow
 
 SCRIPT = """
-import itertools, pathlib, sys, time
+import itertools, os, pathlib, sys, time
 for epoch in itertools.count(1):
     time.sleep(0.2)
     if "csv" in sys.argv:
@@ -25,7 +25,8 @@ for epoch in itertools.count(1):
             print("epoch,val_loss\\n" * (epoch == 1) + f"{epoch},{1 / epoch}", file=log)
     else:
         print(f"Epoch {epoch} val_loss={1 / epoch:.4f}", flush=True)
-    pathlib.Path("epoch").write_text(str(epoch))
+    if epoch == 4:
+        pathlib.Path(f".under-way-{os.getpid()}").touch()
 """
 COMMAND = f"{sys.executable} train.py --epochs 5000 --patience 7"
 
@@ -43,9 +44,8 @@ def start():
     started = []
 
     def start(line):
-        Path("epoch").unlink(missing_ok=True)
         started.append(subprocess.Popen(["bash", "-c", f"exec {line}"], stdout=subprocess.DEVNULL))
-        wait_for(lambda: Path("epoch").exists() and int(Path("epoch").read_text() or 0) > 3)
+        wait_for(Path(f".under-way-{started[-1].pid}").exists)
         return started[-1]
 
     yield start
@@ -155,7 +155,6 @@ def test_a_shell_is_followed_into_the_log_of_its_next_training(shell):
 def test_a_process_with_no_log_is_not_given_anothers(start, others):
     silent = start(COMMAND)
     other = start(f"{COMMAND} {others}")
-    wait_for(lambda: Path("out.log").exists() or Path("runs/log.csv").exists())
     assert "surely its own" in refusal("watch", "--once", "--pid", silent.pid)
     if others != "csv":
         assert answer("watch", "--once", "--pid", other.pid)["state"] == "running"
@@ -164,7 +163,6 @@ def test_a_process_with_no_log_is_not_given_anothers(start, others):
 def test_of_two_trainings_in_a_folder_the_one_that_names_a_log_has_it(start):
     start(COMMAND)
     named = start(f"{COMMAND} csv --out=runs")
-    wait_for(Path("runs/log.csv").exists)
     assert "log.csv" in " ".join(answer("watch", "--once", "--pid", named.pid)["assumptions"])
 
 

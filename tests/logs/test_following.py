@@ -100,6 +100,16 @@ def test_a_logs_age_is_its_files_and_not_its_stamps(tmp_path, name, header, row)
     assert watched(path)["state"] == "ended"
 
 
+def test_an_old_log_of_a_job_ends_at_its_open_part(tmp_path):
+    path = tmp_path / "train.log"
+    epochs = "".join(f"Epoch {n}/9 val_loss={1 / n:.3f}\n" for n in range(1, 10))
+    path.write_text(f"Fold 1/5\n{epochs}Fold 2/5\n{epochs}Fold 3/5\nEpoch 1/9 val_loss=1.0\n")
+    os.utime(path, (time.time() - 90 * 86400,) * 2)
+    facts = watched(path)
+    assert (facts["state"], facts["remaining"]) == ("ended", None)
+    assert facts["reason"] == "The log ends at fold 3 of 5, and does not say why."
+
+
 def test_a_run_at_its_cap_has_finished(followed):
     followed.rows(range(2, 21))
     end = followed.look(10**6)

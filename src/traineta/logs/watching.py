@@ -182,7 +182,10 @@ class WatchedRun:
         position = replace(status.position, end=None)
         status = replace(status, forecast=forecast, position=position, limit=None)
         if status.job:
-            parts = replace(status.job.position, running=0)
+            parts = status.job.position
+            # One open part is where the log ends. Several would be worded as still running.
+            if parts.running > 1:
+                parts = replace(parts, running=0)
             status = replace(status, job=replace(status.job, position=parts, part_left=None))
         reason = f"{cause} {log_ends(wording.position_of(status))}".lstrip()
         return WatchResult("ended", _with_reason(status, reason), is_over=True)
