@@ -1,9 +1,10 @@
 """How a long history, all of one name, bears on a new run, on `ls` and on the dashboard.
 
-    python benchmarks/large_history.py [RUNS [LIVE]]
+    python benchmarks/large_history.py [RUNS [LIVE [FOLDER]]]
 
 LIVE more runs go on meanwhile, in one process, with a check every half minute each. It uses
-TRAINETA_DATABASE if that is set, so name an empty database there.
+TRAINETA_DATABASE if that is set, so name an empty database there. The history is kept in
+FOLDER/RUNS-runs, if a folder is given, and the next time is not built again.
 """
 
 import json
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from pathlib import Path
 from statistics import median
 
 import psutil
@@ -54,6 +56,16 @@ def fill(runs):
                 for run_id in ids[start : start + INDEXED]
             ]
             database.upsert(connection, runs, rows)
+
+
+def remove_runs_since(moment):
+    """Takes out the runs that an earlier measurement has added."""
+    with database.connect() as connection:
+        connection.execute(database.RUNS.delete().where(database.RUNS.c.started > moment))
+        connection.commit()
+    for path in journals().glob("*/*.jsonl"):
+        if path.stat().st_mtime > moment:
+            path.unlink()
 
 
 def train(count, have_begun):
@@ -123,8 +135,15 @@ def time_the_lists_beside(live):
         training.kill()
 
 
-def main(runs=100_000, live=200):
-    fill(runs)
+def main(folder, runs=100_000, live=200):
+    home = Path(folder, f"{runs}-runs")
+    os.environ["TRAINETA_HOME"] = str(home)
+    filled = home / "filled"
+    if filled.exists():
+        remove_runs_since(filled.stat().st_mtime)
+    else:
+        fill(runs)
+        filled.touch()
     time_the_lists_beside(live)
     trackers = []
     show(
@@ -139,6 +158,5 @@ def main(runs=100_000, live=200):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["TRAINETA_HOME"] = home
-        main(*map(int, sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(sys.argv[3] if len(sys.argv) > 3 else scratch, *map(int, sys.argv[1:3]))

@@ -113,6 +113,24 @@ def test_the_headline_claims_no_next_or_last_end_beside_uncounted_stages():
     assert "last" not in glance
 
 
+@pytest.mark.usefixtures("either_database")
+def test_an_array_with_no_task_running_is_seen_whatever_the_search_or_the_newer_runs():
+    for task in range(2):
+        slurm = {"SLURM_JOB_ID": f"7{task}", "SLURM_ARRAY_JOB_ID": "70"}
+        slurm |= {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_ARRAY_TASK_COUNT": "5"}
+        with mock.patch.dict("os.environ", slurm):
+            ended("array")
+    for _ in range(4):
+        ended("newer")
+    for search in SEARCHES:
+        assert text_of("glance", search, most=1).startswith("1 running")
+        assert names(listed(search, 1, later_s=600).attention) == ["array"]
+        assert listed(search, 1, later_s=86_500).attention == []
+    assert names(listed(Search(state="live")).runs) == ["array"]
+    assert names(listed(most=1, later_s=600).runs) == ["array", "newer"]
+    assert listed(most=1).total == 5
+
+
 def test_an_opened_sweep_shows_its_slowest_running_trial():
     clock = Clock()
     with Job(40, workers=2, name="sweep", clock=clock, display=False) as job, job.begin("slowest"):

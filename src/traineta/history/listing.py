@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from traineta.distribution import Distribution, summary
-from traineta.history.array_entries import array_entry, array_of
+from traineta.history.array_entries import array_entry, array_of, job_key
 from traineta.history.database import RUNS
 from traineta.history.entry import Entry, entry_at
 from traineta.history.index import BATCH, read_json
@@ -83,17 +83,21 @@ def list_runs(
         matches = matches[: most + live_count]
     matches += filter(search.matches, in_need)
 
-    arrays = _array_entries(connection, live + in_need + matches, now)
+    watched = live + in_need + _tasks_of_open_arrays(connection, now)
+    arrays = _array_entries(connection, watched + matches, now)
+    lines = _lines(watched, arrays)
+    pressing = [line for line in lines if line.is_live or line.needs_attention]
+    matches += filter(search.matches, pressing)
     runs = search.ordered(_lines(matches, arrays))
-    total -= sum(len(run.tasks) - 1 for run in runs if run.tasks)
-    attention = [line for line in _lines(live + in_need, arrays) if line.needs_attention]
+    # An array counts once, however many of its tasks were found.
+    total -= sum(sum(map(search.matches, run.tasks)) - 1 for run in runs if run.tasks)
     return Listing(
         runs=runs,
         total=max(total, len(runs)),
         nodes=_nodes(live),
         now=now,
-        live=[line for line in _lines(live + in_need + matches, arrays) if line.is_live],
-        attention=search.ordered(attention),
+        live=[line for line in pressing if line.is_live],
+        attention=search.ordered([line for line in pressing if line.needs_attention]),
         mishaps_left_out=mishaps_left_out,
     )
 
@@ -114,13 +118,37 @@ def _settled(
         return entries(connection, is_match, now), 0
     ids = sa.select(RUNS.c.run_id).where(is_match).order_by(search.order()).limit(most)
     chosen_ids = connection.scalars(ids).all()
-    runs = []
-    for first in range(0, len(chosen_ids), BATCH):
-        runs += entries(connection, RUNS.c.run_id.in_(chosen_ids[first : first + BATCH]), now)
+    runs = _with_ids(connection, chosen_ids, now)
     if len(chosen_ids) < most:
         return runs, 0
     count = connection.scalar(sa.select(sa.func.count()).where(is_match)) or 0
     return runs, max(count - most, 0)
+
+
+def _tasks_of_open_arrays(connection: sa.Connection, now: float) -> list[Entry]:
+    """One task of each array that has ended some of its tasks of late, and not all.
+
+    Such an array may be between two tasks, or have been cancelled, and no task's row tells that.
+    """
+    is_recent = RUNS.c.ended > now - Entry.RECENT_S
+    is_task = RUNS.c.is_listed & RUNS.c.job.contains("_", autoescape=True)
+    query = sa.select(RUNS.c.job, RUNS.c.run_id).where(is_recent, is_task)
+    ids_by_array: dict[str, dict[str, str]] = defaultdict(dict)
+    for slurm_job, run_id in connection.execute(query):
+        ids_by_array[slurm_job.partition("_")[0]][slurm_job] = run_id
+    ended_counts = {max(ids.values()): len(ids) for ids in ids_by_array.values()}
+    tasks = []
+    for task in _with_ids(connection, list(ended_counts), now):
+        if ended_counts[task.snapshot.run_id] < (task.snapshot.liveness.place.array_tasks or 0):
+            tasks.append(task)
+    return tasks
+
+
+def _with_ids(connection: sa.Connection, ids: Sequence[str], now: float) -> list[Entry]:
+    runs = []
+    for first in range(0, len(ids), BATCH):
+        runs += entries(connection, RUNS.c.run_id.in_(ids[first : first + BATCH]), now)
+    return runs
 
 
 def _array_entries(connection: sa.Connection, runs: list[Entry], now: float) -> dict[Array, Entry]:
@@ -139,13 +167,11 @@ def _array_entries(connection: sa.Connection, runs: list[Entry], now: float) -> 
 
 def _lines(runs: list[Entry], arrays: dict[Array, Entry]) -> list[Entry]:
     """Each of the runs once, with an array in the place of its tasks."""
-    lines: dict[Array | str, Entry] = {}
+    lines = {}
     for run in runs:
         array = array_of(run)
-        if array in arrays:
-            lines[array] = arrays[array]
-        else:
-            lines[run.snapshot.run_id] = run
+        line = arrays[array] if array in arrays else run
+        lines[job_key(line)] = line
     return list(lines.values())
 
 
