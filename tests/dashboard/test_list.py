@@ -1,6 +1,7 @@
 """What the list of runs holds and says, without a browser."""
 
 import contextlib
+import json
 import re
 import time
 from unittest import mock
@@ -12,6 +13,7 @@ from traineta import Job
 from traineta.cli.ls import ls
 from traineta.dashboard.runs_page import runs_page
 from traineta.history import database, index, listing
+from traineta.history.home import journal_folder
 from traineta.history.search import Search
 
 SEARCHES = [
@@ -33,6 +35,20 @@ def ended(name, error=None):
         reports(eta, clock, [2, 1], 0.001)
         if error:
             raise error
+
+
+def ended_tasks(count, of):
+    """The first tasks of a Slurm array, as their journals have them."""
+    for _ in range(count):
+        ended("array")
+    paths = list(journal_folder("array").glob("*.jsonl"))
+    for task, path in enumerate(paths):
+        first_line, _, events = path.read_text().partition("\n")
+        header = json.loads(first_line)
+        header["place"] |= {"job": f"70_{task}", "array_tasks": of}
+        path.write_text(f"{json.dumps(header)}\n{events}")
+    with database.connect() as connection:
+        index.catch_up(connection, paths)
 
 
 @contextlib.contextmanager
@@ -115,11 +131,7 @@ def test_the_headline_claims_no_next_or_last_end_beside_uncounted_stages():
 
 @pytest.mark.usefixtures("either_database")
 def test_an_array_with_no_task_running_is_seen_whatever_the_search_or_the_newer_runs():
-    for task in range(2):
-        slurm = {"SLURM_JOB_ID": f"7{task}", "SLURM_ARRAY_JOB_ID": "70"}
-        slurm |= {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_ARRAY_TASK_COUNT": "5"}
-        with mock.patch.dict("os.environ", slurm):
-            ended("array")
+    ended_tasks(2, of=5)
     for _ in range(4):
         ended("newer")
     for search in SEARCHES:
@@ -170,7 +182,7 @@ def test_a_short_word_finds_no_run_by_the_middle_of_its_id(has_ended):
 
 
 @pytest.mark.parametrize("columns", [60, 80, 100])
-def test_ls_fits_a_terminal_and_keeps_ids_states_and_the_ends_of_names(
+def test_ls_fits_a_terminal_and_keeps_ids_states_causes_and_the_ends_of_names(
     columns, monkeypatch, capsys
 ):
     ended("a long name of a workload that goes on and on, seed 7", MemoryError())
@@ -183,3 +195,4 @@ def test_ls_fits_a_terminal_and_keeps_ids_states_and_the_ends_of_names(
     assert max(map(len, (heading, doomed, failed))) <= columns
     assert re.match(f"{short_ids[0]} .*will miss", doomed)
     assert re.match(f"{short_ids[1]} .* 7 +failed", failed)
+    assert failed.endswith("rror")

@@ -11,7 +11,7 @@ import typer
 from traineta.cli import options
 
 USUAL_COUNT = 20
-SPARE_COLUMNS = ("nodes", "fits limit", "job", "limit", "cause")  # the first goes first
+SPARE_COLUMNS = ("nodes", "fits limit", "job", "limit")  # the first goes first
 
 
 def ls(

@@ -34,8 +34,9 @@ def run_row(entry: Entry) -> dict[str, str]:
 
 
 def brief_run_row(entry: Entry) -> dict[str, str]:
-    """A run's row for a narrow terminal. Its end is one time, with no range."""
-    return run_row(entry) | {"ends": _brief_end(entry)}
+    """A run's row for a narrow terminal. Its end is one time, with no range but any cause."""
+    end = ", ".join(filter(None, (_brief_end(entry), cause(entry))))
+    return run_row(entry) | {"ends": end, "cause": ""}
 
 
 def node_row(node: "Node", now: float) -> dict[str, str]:
