@@ -20,7 +20,7 @@ from traineta.history.database import RUNS, upsert
 from traineta.history.entry import entry_at
 from traineta.history.home import journals
 from traineta.history.indexer import JournalIndexer
-from traineta.history.search import listed_columns, may_be_over
+from traineta.history.search import SETTLES_AFTER_S, listed_columns, may_be_over
 from traineta.history.snapshot import RunSnapshot
 from traineta.history.summary import Summary
 
@@ -105,16 +105,17 @@ def _settled_file_names(connection: sa.Connection) -> set[str]:
     is_current = RUNS.c.ended.is_(None) & (RUNS.c.outcome.is_not(None) | keeps_its_row)
     has_ended = RUNS.c.ended.is_not(None) & RUNS.c.ending.not_in(("died", "damaged"))
     # One long text is fetched far sooner than as many rows.
-    names = sa.select(sa.func.aggregate_strings(RUNS.c.run_id + ".jsonl", "/"))
-    query = names.where(has_ended).union_all(names.where(is_current))
-    return set("/".join(filter(None, connection.scalars(query))).split("/"))
+    ids = sa.select(sa.func.aggregate_strings(RUNS.c.run_id, ".jsonl/"))
+    texts = connection.scalars(ids.where(has_ended).union_all(ids.where(is_current)))
+    return set("".join(f"{text}.jsonl/" for text in texts if text).split("/"))
 
 
 def settle(connection: sa.Connection, now: float) -> None:
     """Fills in the listed columns of runs that have died, or that an earlier version indexed."""
     query = sa.select(RUNS.c.run_id, RUNS.c.snapshot, RUNS.c.journal_bytes)
+    may_settle = RUNS.c.outcome.is_not(None) | (RUNS.c.started + SETTLES_AFTER_S < now)
     rows = []
-    for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None))):
+    for run_id, text, size in connection.execute(query.where(RUNS.c.ended.is_(None), may_settle)):
         snapshot = read_json(text, RunSnapshot)
         if not (snapshot and may_be_over(snapshot, now)):
             continue

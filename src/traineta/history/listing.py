@@ -131,7 +131,7 @@ def _tasks_of_open_arrays(connection: sa.Connection, now: float) -> list[Entry]:
     Such an array may be between two tasks, or have been cancelled, and no task's row tells that.
     """
     is_recent = RUNS.c.ended > now - Entry.RECENT_S
-    is_task = RUNS.c.is_listed & RUNS.c.job.contains("_", autoescape=True)
+    is_task = RUNS.c.job.is_not(None) & RUNS.c.job.contains("_", autoescape=True) & RUNS.c.is_listed
     query = sa.select(RUNS.c.job, RUNS.c.run_id).where(is_recent, is_task)
     ids_by_array: dict[str, dict[str, str]] = defaultdict(dict)
     for slurm_job, run_id in connection.execute(query):

@@ -61,7 +61,10 @@ def _columns(entry: Entry) -> dict[str, Any]:
 
 def _searchable(text: str) -> str:
     """The text in one case, with a space for each character that cannot be printed."""
-    return "".join(letter if letter.isprintable() else " " for letter in text.casefold())
+    folded = text.casefold()
+    if folded.isprintable():
+        return folded
+    return "".join(letter if letter.isprintable() else " " for letter in folded)
 
 
 def _has_word(entry: Entry, word: str) -> bool:
