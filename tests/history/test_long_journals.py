@@ -67,7 +67,7 @@ def told(state):
     forecast = Engine(method_named("auto")).status(state, state.at).forecast.to_dict()
     assert forecast["remaining"]
     uses, times = state.time_use.seconds, list(state.checks.times)
-    return repr((forecast, summarise(state), uses, times, state.fits, state.longest_silence_s))
+    return repr((forecast, summarise(state), uses, times, state.fits, state.pauses.longest_s))
 
 
 def assert_skimmed_alike(path):

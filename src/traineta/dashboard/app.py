@@ -32,7 +32,7 @@ from traineta.views.templates import CONTENT_POLICY, TEMPLATES
 USUAL_ENDED_COUNT = 50
 MOST_ENDED_BETWEEN_LOOKS = 200
 CATCH_UP_GAP_S = 2.0
-LONGEST_CATCH_UP_GAP_S = 60
+LONGEST_CATCH_UP_GAP_S = 15  # so that trouble shows within a minute
 _HEADERS = {
     "Content-Security-Policy": f"{CONTENT_POLICY} 'self'; connect-src 'self'; "
     "frame-ancestors 'none'",
@@ -153,6 +153,8 @@ def _follow_the_journals(messenger: Messenger | None) -> None:
         # While the history cannot be read, each page says so.
         with contextlib.suppress(database.HistoryError):
             return min(catch_up(), LONGEST_CATCH_UP_GAP_S)
+        if messenger:
+            messenger.note_outage(time.time())
         return CATCH_UP_GAP_S
 
     catch_up()

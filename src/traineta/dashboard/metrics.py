@@ -59,7 +59,7 @@ def _figures(entry: Entry) -> Iterator[tuple[str, list[str], float | None]]:
     """A live run's gauges: the name of each, its labels beside the run's, and its value."""
     yield "run_fraction", [], entry.snapshot.fraction
     yield "run_fit_chance", [], entry.fit_chance
-    yield "run_silence_seconds", [], entry.now - entry.snapshot.liveness.heard
+    yield "run_silence_seconds", [], entry.silence_s
     if entry.remaining and entry.snapshot.uncounted:
         yield "run_remaining_seconds", ["at_least"], entry.remaining.estimate
     elif entry.remaining:

@@ -16,7 +16,8 @@ from traineta.forecast.timing.timeline import Timeline
 from traineta.loops.overrides import Overrides
 from traineta.monitor.command import apart
 from traineta.monitor.command.feed import ChildFeed
-from traineta.monitor.monitor import Monitor, describe_exit
+from traineta.monitor.exits import describe_exit
+from traineta.monitor.monitor import Monitor
 from traineta.portable.background import BackgroundTask
 from traineta.portable.guard import Guard
 from traineta.session import environment

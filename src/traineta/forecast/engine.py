@@ -21,6 +21,7 @@ from traineta.forecast.forecast import Forecast, ForecastOfJob, later
 from traineta.forecast.job_forecast import JobForecast, has_a_tail, is_a_job
 from traineta.forecast.limit import check_limit
 from traineta.forecast.methods import Method
+from traineta.forecast.silence import silence_of
 from traineta.forecast.state.cost import unit_costs
 from traineta.forecast.state.parts_ahead import with_inner_fits
 from traineta.forecast.state.phases import Phase
@@ -63,6 +64,7 @@ class Engine:
             # A command or a job may go on after what is known of it, so it is never complete.
             forecast = replace(forecast, fraction=min(forecast.fraction, MOST_BEFORE_THE_END))
         status = replace(status, forecast=_as_ended(forecast, state, schedule))
+        status = _as_silent(status, state)
         return replace(status, limit=check_limit(state, status))
 
     def _status_of_run(self, state: RunState, schedule: Schedule, now: float) -> Status:
@@ -329,6 +331,24 @@ def _as_ended(forecast: Forecast, state: RunState, schedule: Schedule) -> Foreca
         fraction=1.0,
         cost=_cost_done(state, schedule),
     )
+
+
+def _as_silent(status: Status, state: RunState) -> Status:
+    """The status with no time left, if the run has stalled or is no longer followed."""
+    pauses = state.pauses
+    if state.ended:
+        return status
+    if state.has_lost_its_monitor:
+        forecast = replace(status.forecast, remaining=None, reason=reasons.MONITOR_LOST)
+        return replace(status, forecast=forecast)
+    if pauses.looked_at <= pauses.progressed_at:
+        return status
+    stalled_s = silence_of(state).stalled_s(pauses.looked_at)
+    if stalled_s is None:
+        return status
+    forecast = replace(status.forecast, remaining=None, reason=reasons.STALLED)
+    job = status.job and replace(status.job, part_left=None)
+    return replace(status, forecast=forecast, job=job, stalled_s=stalled_s)
 
 
 def _position(unit: Unit, work: WorkLeft | None) -> Position:

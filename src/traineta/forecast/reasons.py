@@ -16,10 +16,13 @@ ENDINGS = {
     "interrupted": "The run was interrupted.",
     "failed": "The run failed.",
     "abandoned": "The run was left before its end.",
+    "died": "The run was killed before its end.",
 }
 FROM_EARLIER_RUNS = "The time is that of earlier runs, until this one settles."
 TRAINING_IS_OVER = "The training is over, so the run is about to end."
-KILLED = "The run was killed before its end."
+KILLED = ENDINGS["died"]
+STALLED = "The run has stalled: it has made no progress for long."
+MONITOR_LOST = "Its monitor was lost, so only its end will be known."
 OWN_ETA = "The time is the ETA that the run shows, since its end or its pace is not known."
 TIME_IS_UP = "The run ends when its time is up."
 

@@ -120,4 +120,4 @@ class Status:
     job: JobStatus | None = None
     has_stopped_early: bool = False  # by its rule, short of its cap
     divergence: Divergence | None = None
-    stalled_s: float | None = None  # since its last progress, if its session sees it stalled
+    stalled_s: float | None = None  # since its last progress, if a sample or a tick shows a stall

@@ -53,6 +53,9 @@ def array_entry(runs: Sequence[Entry]) -> Entry:
     heard = now if life == "running" else table.heard
     status = Engine(recorded_method("auto")).status(state, heard - table.began)
     liveness = _array_liveness(leader, table.began, heard)
+    if life == "stalled":
+        progressed = max(task.snapshot.liveness.silent_since for task in tasks)
+        liveness = replace(liveness, progressed=progressed)
     snapshot = take_snapshot(leader.snapshot.journal, state, status, liveness)
     snapshot = replace(snapshot, hosts=_hosts(tasks, are_live=leader.is_live))
     if any(task.is_live and task.snapshot.uncounted for task in tasks):
@@ -104,7 +107,7 @@ def _array_liveness(leader: Entry, began: float, heard: float) -> Liveness:
     liveness = leader.snapshot.liveness
     array_id = (liveness.place.slurm_job or "").partition("_")[0]
     place = replace(liveness.place, slurm_job=array_id)
-    return replace(liveness, began=began, heard=heard, place=place, killed=None)
+    return replace(liveness, began=began, heard=heard, place=place, killed=None, progressed=None)
 
 
 def _hosts(tasks: list[Entry], are_live: bool) -> list[str]:

@@ -1,7 +1,7 @@
 """One line of a listing: a run, a job or an array, as of now."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -11,11 +11,20 @@ from traineta.forecast.forecast import later
 from traineta.forecast.limit import MISSES_BELOW, chance_to_fit
 from traineta.forecast.status import LimitKind
 from traineta.history.snapshot import RunSnapshot
+from traineta.history.unread import unread_of
 
 LIVE_STATES = ("running", "stalled")
 LATE_S = 5.0
+LONGEST_LAG_S = 600.0  # an index that is further behind is not being kept
 
-Trouble = Literal["stalled", "past its limit", "will miss", "overdue"]
+Mishap = Literal["failed", "stalled", "diverged"]
+TaskTrouble = Literal["task failed", "task stalled", "task diverged"]
+Trouble = Literal["stalled", "diverged", "past its limit", "will miss", "overdue"] | TaskTrouble
+_TASK_TROUBLES: dict[Mishap, TaskTrouble] = {
+    "failed": "task failed",
+    "stalled": "task stalled",
+    "diverged": "task diverged",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,20 @@ class Entry:
     @property
     def is_live(self) -> bool:
         return self.state in LIVE_STATES
+
+    @property
+    def silence_s(self) -> float:
+        """The time since its last progress."""
+        return self.now - self.snapshot.liveness.silent_since
+
+    @property
+    def mishap(self) -> Mishap | None:
+        """What has gone wrong with the run itself, whatever its limits."""
+        if self.state == "stalled":
+            return "stalled"
+        if not self.is_live and self.state not in ("finished", "pruned", "abandoned"):
+            return "failed"
+        return "diverged" if self.snapshot.divergence else None
 
     @property
     def whole_s(self) -> float:
@@ -90,6 +113,14 @@ class Entry:
         """What is wrong with a live run."""
         if self.state == "stalled":
             return "stalled"
+        if not self.is_live:
+            return None
+        if self.snapshot.divergence:
+            return "diverged"
+        mishaps_of_tasks = {task.mishap for task in self.tasks}
+        for mishap, trouble in _TASK_TROUBLES.items():
+            if mishap in mishaps_of_tasks:
+                return trouble
         if self.limit and self.limit[0] <= self.now:
             return "past its limit"
         if self.fit_chance is not None and self.fit_chance < MISSES_BELOW:
@@ -112,6 +143,7 @@ class Entry:
             "id": snapshot.run_id,
             "name": snapshot.name,
             "state": self.state,
+            "trouble": self.trouble,
             "user": place.user or None,
             "job": place.slurm_job,
             "nodes": snapshot.hosts,
@@ -138,13 +170,31 @@ class Entry:
 
 def entry_at(snapshot: RunSnapshot, now: float) -> Entry:
     """A snapshot as of `now`. A run that has gone silent is not counted down."""
-    state: str = snapshot.outcome or snapshot.liveness.life_at(now)
+    state: str = snapshot.outcome or _state_with_no_end(snapshot, now)
     if snapshot.is_pruned:
         state = "pruned"
     if snapshot.is_damaged and state not in LIVE_STATES:
         state = "damaged"
     remaining = snapshot.remaining_at(now) if state == "running" else None
     return Entry(snapshot, state, remaining, now)
+
+
+def _state_with_no_end(snapshot: RunSnapshot, now: float) -> str:
+    """The state of a run whose end is not in the index, which may lag behind its journal."""
+    liveness = snapshot.liveness
+    # The process is asked first: one that has gone by now has written its end by now, if ever.
+    life = liveness.life_at(now)
+    unread = None if life == "running" else unread_of(snapshot)
+    if unread is None:
+        return life
+    heard = liveness.began + unread.heard_at
+    if unread.ended:
+        # It is shown as running until its last position is indexed too.
+        return "running" if now < heard + LONGEST_LAG_S else unread.ended.outcome
+    progressed = liveness.silent_since
+    if unread.progressed_at is not None:
+        progressed = liveness.began + unread.progressed_at
+    return replace(liveness, heard=heard, progressed=progressed).life_at(now)
 
 
 def _iso(moment: float, seconds: float | None) -> str | None:

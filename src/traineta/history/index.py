@@ -53,6 +53,7 @@ def _index_batch(
     indexed_sizes = dict(connection.execute(query).all())
     sound_rows = []
     damaged_rows = []
+    read_paths = []
     for path in paths:
         try:
             if path.stat().st_size == indexed_sizes.get(path.stem):
@@ -62,6 +63,7 @@ def _index_batch(
         except Exception:  # no journal may keep the others from being listed
             logger.debug("passed over the journal %s", path, exc_info=True)
             continue
+        read_paths.append(path)
         if indexer.is_damaged:
             damaged_rows.append(row)
         else:
@@ -72,6 +74,15 @@ def _index_batch(
     # A damaged journal may have shrunk, so its row may be set back.
     for row in damaged_rows:
         upsert(connection, RUNS, [row])
+    _drop_removed(connection, read_paths)
+
+
+def _drop_removed(connection: sa.Connection, paths: list[Path]) -> None:
+    """Deletes the rows just stored of journals that `rm` has deleted since they were read."""
+    removed_ids = [path.stem for path in paths if not path.exists()]
+    if removed_ids:
+        connection.execute(RUNS.delete().where(RUNS.c.run_id.in_(removed_ids)))
+        connection.commit()
 
 
 def catch_up_on_all(

@@ -27,6 +27,10 @@ class JournalIndexer:
         self.is_damaged = False
         self._earlier_s: list[float] = []
 
+    @property
+    def read_bytes(self) -> int:
+        return self._reader.read_bytes
+
     def catch_up(self) -> RunState:
         """Applies what is new in the journal."""
         for event in self._readable_events():
@@ -34,9 +38,9 @@ class JournalIndexer:
         return self.state
 
     def summary(self) -> Summary:
-        """What later runs learn of the run. A damaged journal has gaps, so it teaches nothing."""
+        """What later runs learn of the run. A journal with gaps teaches nothing."""
         run = summarise(self.state)
-        if not self.is_damaged:
+        if not (self.is_damaged or self.state.has_lost_its_monitor):
             return run
         return replace(
             run, values=[], lrs=[], train_losses=[], seconds_per_phase={}, profile=None, parts=None
@@ -50,7 +54,12 @@ class JournalIndexer:
         snapshot = take_snapshot(str(self.path.absolute()), state, status, liveness)
         if state.resumes and not self._earlier_s:
             self._earlier_s = earlier_attempts_s(self.path, state)
-        return replace(snapshot, is_damaged=self.is_damaged, earlier_s=self._earlier_s)
+        return replace(
+            snapshot,
+            is_damaged=self.is_damaged,
+            earlier_s=self._earlier_s,
+            read_bytes=self.read_bytes,
+        )
 
     def _readable_events(self) -> Iterator[events.Event]:
         """The new events, without damaged lines: those that follow may still tell of the end."""

@@ -98,6 +98,10 @@ class JournalReader:
         self._has_read_work = False  # since the last summary
         self.started = self._read_header()
 
+    @property
+    def read_bytes(self) -> int:
+        return self._tail.offset
+
     def new_events(self) -> Iterator[events.Event]:
         """The events since the last call. A torn last line is left for the next."""
         samples = itertools.count()

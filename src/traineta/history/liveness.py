@@ -1,29 +1,27 @@
-"""Whether a run that has not said its end is alive."""
+"""The one place that decides whether a run that has not said its end is alive."""
 
-import contextlib
 import platform
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import psutil
 
+from traineta.forecast.silence import Silence, silence_of, stall_after_s
+from traineta.forecast.state.events import Outcome
 from traineta.forecast.state.place import Place
-
-if TYPE_CHECKING:  # the process that relays a command loads this module, and no NumPy
-    from traineta.forecast.state.events import Outcome
-    from traineta.forecast.state.parts import JobState
-    from traineta.forecast.state.run_state import RunState
+from traineta.forecast.state.run_state import RunState
+from traineta.history.pid_space import pid_namespace
 
 Life = Literal["running", "stalled", "died"]
 
-SILENCES_TO_STALL = 4
-LEAST_STALL_S = 20.0
-UNTIMED_STALL_S = 3 * 3600.0
 STALLS_TO_DEATH = 5
 LEAST_ENDED_S = 3600.0  # a log that has been unchanged for less may be of a run that hangs
+VOUCHED_S = 45.0  # for which a run that has updated its shared row is taken to be alive
+SAMPLES_CEASED_S = 90.0  # NFS may show a file as it was a minute ago
+TICKS_CEASED_S = 600.0  # a job's ticks come from a thread, which native code may hold up
 KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits before it kills
 _HOSTS_NAMESPACE = "pid:[4026531836]"  # Linux fixes this number. It sees every process.
 
@@ -39,29 +37,41 @@ class Liveness:
     killed: float | None = None  # by its time limit
     alive_until: float | None = None  # until then, by its own word to a shared history
     signal_lead_s: float = 0.0  # how long before `killed` Slurm's --signal may arrive
+    progressed: float | None = None  # None where all that it writes is progress
+    dead_after_s: float | None = None  # with nothing written, if it writes even while it hangs
+
+    @property
+    def silent_since(self) -> float:
+        """When it last made progress."""
+        return self.heard if self.progressed is None else self.progressed
 
     def life_at(self, now: float) -> Life:
-        """The run's state, by its process where that can be seen, and else by its silence."""
-        stalls = (now - self.heard) / stall_after_s(self.usual_silence_s)
-        if not self._is_alive(now, stalls):
+        """The run's state: by its process where that can be seen, and by its silence."""
+        if not self._is_alive(now):
             return "died"
-        return "stalled" if stalls > 1 else "running"
+        known_until = now
+        if self.alive_until:
+            # A shared row tells nothing of the time since it was written.
+            known_until = min(now, self.alive_until - VOUCHED_S)
+        silence = Silence(self.silent_since, self.usual_silence_s)
+        return "stalled" if silence.stalled_s(known_until) else "running"
 
-    def _is_alive(self, now: float, stalls: float) -> bool:
+    def _is_alive(self, now: float) -> bool:
         place = self.place
         if place.host != platform.node():
-            return self._seems_alive(now, stalls)
+            return self._seems_alive(now)
         if place.pid and place.pid_namespace in (None, pid_namespace()):
             return self._is_its_process(place.pid)
-        return self._seems_alive(now, stalls) and not self._is_gone_from_here()
+        return self._seems_alive(now) and not self._is_gone_from_here()
 
-    def _seems_alive(self, now: float, stalls: float) -> bool:
+    def _seems_alive(self, now: float) -> bool:
         """Whether a process that cannot be looked up is alive, by what it has written alone."""
         if self.alive_until:
-            return now < self.alive_until
+            return now < max(self.alive_until, self.heard + VOUCHED_S)
         if self.killed and self.heard < self.killed + KILL_GRACE_S < now:
             return False
-        return stalls < STALLS_TO_DEATH
+        dead_after_s = self.dead_after_s or STALLS_TO_DEATH * stall_after_s(self.usual_silence_s)
+        return now - self.heard < dead_after_s
 
     def _is_gone_from_here(self) -> bool:
         """Whether a run of this host's name, but with PIDs of its own, is known to have gone.
@@ -97,12 +107,12 @@ class LogFacts:
     liveness: Liveness
     changed: float  # the file's own time, which for a copy is later than its stamps
     is_journal: bool
-    outcome: "Outcome | None"  # by the log
+    outcome: Outcome | None  # by the log
     is_owner_alive: bool | None = None  # None if no owner is known
-    owners_outcome: "Outcome | None" = None
+    owners_outcome: Outcome | None = None
     owner_runs_commands: bool = False  # so that it may go on after a training that fails
 
-    def state_at(self, now: float) -> "Life | Outcome | Literal['ended']":
+    def state_at(self, now: float) -> Life | Outcome | Literal["ended"]:
         """The state of the watched run. It has `ended` if it is over, and nothing says how."""
         life = self.liveness.life_at(now)
         if self.is_owner_alive:
@@ -121,13 +131,6 @@ class LogFacts:
         return "ended" if is_owner_gone or is_old else life
 
 
-def stall_after_s(usual_silence_s: float | None) -> float:
-    """The silence from which on a run counts as stalled."""
-    if not usual_silence_s:
-        return UNTIMED_STALL_S
-    return max(SILENCES_TO_STALL * usual_silence_s, LEAST_STALL_S)
-
-
 def _outer_pids(pid: int, namespace: str) -> Iterator[int]:
     """The host's numbers for the processes that may be `pid` within that namespace."""
     # A line such as "NSpid:  4711  1" has the PID in each namespace, with the innermost last.
@@ -144,42 +147,27 @@ def _outer_pids(pid: int, namespace: str) -> Iterator[int]:
             continue
 
 
-def pid_namespace() -> str | None:
-    """A name for the space of this process's PIDs: the kernel's boot, and the namespace in it."""
-    with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
-    return None
-
-
-def longest_part_s(job: "JobState", at_least_s: float | None) -> float | None:
-    """How long a job may be silent, if its parts write nothing while they run."""
-    if not job.groups:
-        return at_least_s
-    parts = job.groups[-1].parts[-100:]
-    silences_s = [
-        part.seconds(0.0) for part in parts if part.ended_at is not None and not part.runs
-    ]
-    if not any(silences_s):
-        return at_least_s
-    return max(*silences_s, at_least_s or 0.0)
-
-
-def read_liveness(state: "RunState", modified: float) -> Liveness:
-    """The liveness of a journal that was last modified then.
-
-    How long a validation keeps it silent is not known until there has been one.
-    """
+def read_liveness(state: RunState, modified: float) -> Liveness:
+    """The liveness of a journal that was last modified then."""
     began = state.started.time
-    is_silence_known = state.progress.checks or not state.validates
+    heard = min(began + state.at, modified)
+    silence = silence_of(state)
     killed = state.killed_at
     if killed:
         killed += began
     return Liveness(
         began=began,
-        heard=min(began + state.at, modified),
-        usual_silence_s=state.longest_silence_s if is_silence_known else None,
+        heard=heard,
+        usual_silence_s=silence.usual_s,
         place=state.started.place,
         killed=killed,
         signal_lead_s=state.signal_lead_s,
+        progressed=heard - max(state.at - silence.since, 0.0),
+        dead_after_s=_dead_after_s(state),
     )
+
+
+def _dead_after_s(state: RunState) -> float | None:
+    if not state.pauses.looked_at:
+        return None
+    return SAMPLES_CEASED_S if state.launched else TICKS_CEASED_S

@@ -8,6 +8,7 @@ from pathlib import Path
 from traineta.history import database, index
 from traineta.history.earlier_runs import latest_journals
 from traineta.history.indexer import JournalIndexer
+from traineta.history.liveness import VOUCHED_S
 from traineta.history.summary import Summary
 
 # What SQLAlchemy, Alembic and the drivers would import on first use, and so in one of our threads.
@@ -43,9 +44,9 @@ class SharedRow:
         self._journal = journal
         self._indexer: JournalIndexer | None = None
 
-    def update(self, alive_for_s: float) -> None:
+    def update(self) -> None:
         """Brings the row up to date, and says for how long the run may be taken to be alive."""
         with database.connect() as connection, contextlib.suppress(FileNotFoundError):
             if self._indexer is None:
                 self._indexer = JournalIndexer(self._journal)
-            index.mark_alive(connection, self._indexer, time.time() + alive_for_s)
+            index.mark_alive(connection, self._indexer, time.time() + VOUCHED_S)

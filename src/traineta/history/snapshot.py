@@ -59,6 +59,8 @@ class RunSnapshot:
     earlier_s: list[float] = field(default_factory=list)  # of each run that this one resumes
     imported_from: str | None = None  # the log of a run that was imported
     is_timed: bool = True
+    divergence: str | None = None  # such as "its loss turned NaN at epoch 7"
+    read_bytes: int | None = None  # of its journal
 
     @property
     def uncounted(self) -> str | None:
@@ -108,6 +110,7 @@ def take_snapshot(journal: str, state: RunState, status: Status, liveness: Liven
         value=None if status.job else status.checks.last,
         imported_from=_imported_from(state),
         is_timed=state.imported.is_timed if state.imported else True,
+        divergence=status.divergence.cause if status.divergence else None,
     )
 
 

@@ -60,6 +60,7 @@ TAGS: dict[type, str] = {
     events.Launched: "launched",
     events.IoSampled: "read",
     events.CardSeen: "card_seen",
+    events.MonitorLost: "monitor_lost",
     events.Estimated: "estimated",
     events.BatchesTimed: "batches_timed",
     events.Reached: "reached",
@@ -144,6 +145,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartEnded: _keys("at part state value params was_left own_number"),
     events.Foreseen: _keys("at count teller"),
     events.Waited: _keys("at"),
+    events.MonitorLost: _keys("at"),
     events.EtaShown: _keys("at seconds"),
     events.Profiled: _keys("at profile"),
     events.Ended: _keys("at outcome error score"),
@@ -186,14 +188,15 @@ KEYS: dict[type, dict[str, str]] = {
     RunSnapshot: _keys(
         "run_id name journal hosts outcome elapsed_s unit done end cap fraction stop "
         "remaining_s slowest reason is_damaged is_pruned parts deadline is_partial error "
-        "has_stopped_early earlier_s is_timed value latest_parts left_out",
+        "has_stopped_early earlier_s is_timed value latest_parts left_out divergence read_bytes",
         liveness="vitals",
         imported_from="source",
     ),
     PartLine: _keys("name state seconds value"),
     PartsPosition: _keys("done total unit running part_name has_run"),
     Liveness: _keys(
-        "began heard usual_silence_s place killed signal_lead_s", alive_until="vouched"
+        "began heard usual_silence_s place killed signal_lead_s progressed dead_after_s",
+        alive_until="vouched",
     ),
     Summary: _keys(
         "run_id name started outcome resumes rule mode max_checks epoch_batches "

@@ -128,7 +128,7 @@ class WatchedRun:
             _, reason = self._owners_ending
             return replace(outlook, ending=f"{outlook.ending} {reason}")
         if result.state == "stalled":
-            return stalled(outlook, now - self.liveness.heard)
+            return stalled(outlook, now - self.liveness.silent_since)
         return outlook
 
     def assumptions(self) -> list[str]:
@@ -204,7 +204,7 @@ class WatchedRun:
         status = replace(status, forecast=replace(status.forecast, remaining=None), ended=None)
         if has_died and self.liveness.place.pid:
             return WatchResult("failed", _with_reason(status, KILLED), is_over=True)
-        silence = wording.duration(now - self.liveness.heard)
+        silence = wording.duration(now - self.liveness.silent_since)
         reason = f"The run has written nothing for {silence}, so it has stalled or ended."
         return WatchResult("stalled", _with_reason(status, reason), is_over=has_died)
 

@@ -15,10 +15,12 @@ from traineta.monitor import whole_run
 from traineta.monitor.command.feed import ChildFeed
 from traineta.monitor.command.process_tree import ProcessTree
 from traineta.monitor.command_progress import CommandProgress
+from traineta.monitor.exits import outcome_of_exit
 from traineta.monitor.input_reports import InputReports
 from traineta.monitor.node_role import NodeRole
 from traineta.monitor.nodes import NodeAggregator
 from traineta.monitor.shell_progress import with_flags
+from traineta.monitor.stand_in import handover
 from traineta.portable.background import BackgroundTask
 from traineta.portable.cadence import interval_at
 from traineta.portable.guard import Guard, guarded
@@ -80,6 +82,8 @@ class Monitor:
         history = None
         if context.speaks_for_job:
             history = self.session.use_history(Recall(rule=given.patience != 0, last_job=True))
+        if feed.succession and context.speaks_for_job:
+            feed.succession.hand_over(handover(started, options))
         self.session.go_live(context)
         self.session.sources.append(self.progress)
         self.session.sources.append(CardSource(self._cards))
@@ -170,10 +174,8 @@ class Monitor:
         status = self._feed.status
         if status is None:  # its parent was killed, which the journal shows by having no end
             self.session.close()
-        elif status < 0:
-            self.end("interrupted", describe_exit(status), None)
-        elif status > 0:
-            self.end("failed", describe_exit(status), None)
+        elif status:
+            self.end(*outcome_of_exit(status), None)
         elif whole_run.was_interrupted(self._feed, self.state):
             self.end("interrupted", "a handled signal", None)
         elif self.fell_short:
@@ -207,7 +209,3 @@ def _next_pause(pause_s: float, look_cpu_s: float) -> float:
     needed_s = min(look_cpu_s / CORE_SHARE, 4 * pause_s)
     moved_s = pause_s + (needed_s - pause_s) / 5
     return min(max(moved_s, SHORTEST_TICK_S), LONGEST_TICK_S)
-
-
-def describe_exit(status: int) -> str:
-    return f"exit status {status}" if status >= 0 else f"signal {-status}"

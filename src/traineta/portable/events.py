@@ -7,7 +7,7 @@ from typing import Any, Literal, Union
 
 from .plan import Plan
 
-Outcome = Literal["finished", "interrupted", "failed", "abandoned"]
+Outcome = Literal["finished", "interrupted", "failed", "abandoned", "died"]
 PartState = Literal["finished", "pruned", "failed"]
 Params = dict[str, Union[float, str]]  # numbers, and hashes of all else
 # What tells of a loop over parts: the loop itself, a splitter that is looped over or only listed,

@@ -9,7 +9,7 @@ from pathlib import Path
 from traineta.cluster import slurm
 from traineta.errors import is_on
 from traineta.forecast.state.place import Place
-from traineta.history.liveness import pid_namespace
+from traineta.history.pid_space import pid_namespace
 from traineta.hooks.install import MONITOR
 from traineta.portable.ranks import count_in
 from traineta.views.notify import receivers

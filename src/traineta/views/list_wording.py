@@ -57,6 +57,8 @@ def state(entry: Entry) -> str:
     text = entry.trouble or entry.state
     if snapshot.has_stopped_early and not snapshot.parts:
         text = "stopped early"
+    if snapshot.divergence and not entry.is_live:
+        text += ", diverged"
     if snapshot.imported_from:
         # Most logs do not say how their run ended, so it only seems abandoned.
         return "imported" if entry.state == "abandoned" else f"{text}, imported"
@@ -84,8 +86,13 @@ def position(entry: Entry) -> str:
     if not parts:
         return text
     if not entry.is_live:
-        return wording.job_position(replace(parts, running=0))
+        parts = replace(parts, running=0)
     job = wording.job_position(parts)
+    failed_count = sum(task.mishap == "failed" for task in entry.tasks)
+    if failed_count:
+        job += f", {failed_count:,} failed"
+    if not entry.is_live:
+        return job
     return f"{job}, {text}" if parts.has_run else job
 
 

@@ -23,7 +23,7 @@ from rig import (
 )
 
 from traineta import Job, TrainetaError
-from traineta.history import liveness
+from traineta.forecast import silence
 
 pytestmark = pytest.mark.slow
 
@@ -76,7 +76,7 @@ def test_an_error_is_named(receiver, clock, monkeypatch):
 
 
 def test_a_stall_is_told_while_the_training_hangs(receiver, monkeypatch):
-    monkeypatch.setattr(liveness, "LEAST_STALL_S", 0.5)
+    monkeypatch.setattr(silence, "LEAST_STALL_S", 0.5)
     with tracker(max_steps=9, notify=receiver.url) as eta:
         eta.step()
         wait_for(lambda: receiver.events)

@@ -185,6 +185,13 @@ class CardSeen:
     rivals: int = 0  # other processes that are known to compute on them
 
 
+@dataclass(frozen=True)
+class MonitorLost:
+    """The command's monitor has gone, so nothing more is known of it than its end."""
+
+    at: float
+
+
 # A job.
 
 
@@ -315,9 +322,10 @@ Found = HistoryFound | Allocated | Imported | EtaShown
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
 OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | OfParts
-OfCommand = Launched | Estimated | IoSampled | CardSeen
+OfCommand = Launched | Estimated | IoSampled | CardSeen | MonitorLost
 Event = Training | Note | OfJob | OfCommand | BatchesTimed | Waited | Summarised | Profiled | Ended
 
+SignOfProgress = Training | FitBegan | FitEnded | Rechecked | OfParts | BatchesTimed
 Skippable = Training | IoSampled | Waited  # a `Summarised` stands for these
 # A forecast is shown only after one of these.
 Forecastable = Work | Checking | Rechecked | IoSampled | PartBegan | PartEnded | Waited

@@ -14,6 +14,7 @@ from traineta.forecast.state.batch_times import BatchTimes
 from traineta.forecast.state.cost import unit_costs
 from traineta.forecast.state.parts import JobState, RunTrace
 from traineta.forecast.state.parts_ahead import matched_records
+from traineta.forecast.state.pauses import Pauses
 from traineta.forecast.state.phases import Phase, PhaseTimes
 from traineta.forecast.state.profile import Profile
 from traineta.forecast.state.progress import Progress
@@ -95,7 +96,8 @@ class RunState:
         self.started = started
         self.plan = started.plan
         self.at = 0.0
-        self.longest_silence_s = 0.0
+        self.pauses = Pauses()
+        self.has_lost_its_monitor = False
         self.fits = 1
         self.fits_begun = 0  # with the false starts
         self.job = JobState()
@@ -222,15 +224,15 @@ class RunState:
 
     def apply(self, event: events.Event) -> None:
         """Folds the next event into the state."""
+        self.pauses.add(event, self.progress.batches)
         if isinstance(event, events.OfJob):
             self._apply_to_job(event)
             return
-        if isinstance(event, events.BatchesTimed):  # it tells of no progress
+        if isinstance(event, events.BatchesTimed):  # it tells of no position
             self.batch_times = self.batch_times.plus(event)
             return
         if self._left_validation_unreported(event):
             self.apply(events.Checked(self.phases.validated_at or self.at))
-        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = event.at
         if isinstance(event, events.Training):
             self._train(event)
@@ -247,6 +249,7 @@ class RunState:
         """The state with an event that is not on record yet; this one stays as it is."""
         ahead = copy.copy(self)
         ahead.progress = copy.copy(self.progress)
+        ahead.pauses = copy.copy(self.pauses)
         ahead.phases = copy.copy(self.phases)
         ahead.timeline = copy.copy(self.timeline)
         if isinstance(event, events.Ended):
@@ -268,7 +271,7 @@ class RunState:
         return events.Summarised(
             at=self.at,
             fits=self.fits,
-            longest_silence_s=self.longest_silence_s,
+            longest_silence_s=self.pauses.longest_s,
             progress=asdict(self.progress),
             phases={name: it for name, it in vars(self.phases).items() if name not in apart},
             stretches=self.phases.stretches,
@@ -289,7 +292,8 @@ class RunState:
         )
 
     def _restore(self, summary: events.Summarised) -> None:
-        self.fits, self.longest_silence_s = summary.fits, summary.longest_silence_s
+        self.fits = summary.fits
+        self.pauses.restore(summary)
         self.progress, self.speed_window = Progress(**summary.progress), summary.speed
         durations = {it: found for it in Phase if (found := getattr(summary, it.value))}
         self.phases = PhaseTimes(durations, **summary.phases)
@@ -310,7 +314,6 @@ class RunState:
         if isinstance(event, events.JobPlanned) and event.is_anew:
             self.job = JobState()
             self.at = event.at
-        self.longest_silence_s = max(self.longest_silence_s, event.at - self.at)
         self.at = max(self.at, event.at)
         if self.job.run_part:
             self._trace_run()
@@ -430,6 +433,8 @@ class RunState:
                 self.estimated = event
             case events.CardSeen():
                 self.card = event
+            case events.MonitorLost():
+                self.has_lost_its_monitor = True
             case events.IoSampled():
                 self._sample(event)
                 self.shift = next_shift(self.timeline, self.shift) or self.shift

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traineta.forecast.job_forecast import is_a_job
+from traineta.forecast.silence import longest_part_s
 from traineta.forecast.state import events
 from traineta.forecast.state.parts_ahead import parts_ahead
 from traineta.forecast.state.run_state import RunState
-from traineta.history.liveness import Liveness, longest_part_s
+from traineta.history.liveness import Liveness
 from traineta.logs.readers.reader import LogError, NothingYetError
 from traineta.logs.settings_beside import settings_beside
 from traineta.logs.sources.base import LogSource, header_for

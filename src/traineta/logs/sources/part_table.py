@@ -5,9 +5,10 @@ import time
 from abc import abstractmethod
 from collections.abc import Iterator
 
+from traineta.forecast.silence import longest_part_s
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
-from traineta.history.liveness import Liveness, longest_part_s
+from traineta.history.liveness import Liveness
 from traineta.history.part_rows import PartRows
 from traineta.logs.sources.base import LogSource
 from traineta.loops.overrides import Overrides

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from traineta.hooks.wire import OBSERVATIONS
 from traineta.monitor.command.mailbox import Mailbox
+from traineta.monitor.command.succession import Succession
 from traineta.portable.background import start_thread
 
 if TYPE_CHECKING:  # Windows has neither
@@ -96,6 +97,7 @@ class ChildFeed:
         self.was_asked_to_end = False  # by a signal, which it may have handled
         self.is_over = threading.Event()
         self.has_open_line = False  # on its standard error
+        self.succession: Succession | None = None  # where the monitor is a process of its own
         self._mailbox = mailbox
         self._outputs = {output.destination: output for output in outputs}
         self._exited_at: float | None = None

@@ -18,6 +18,7 @@ from traineta.monitor.command.feed import (
     output_frame,
 )
 from traineta.monitor.command.own_lines import OwnLines
+from traineta.monitor.command.succession import Succession
 from traineta.portable.background import BackgroundWriter, start_thread
 from traineta.portable.guard import Guard
 
@@ -38,6 +39,7 @@ class MonitorProcess:
         self._sending = threading.Lock()
         try:
             theirs, self._pipe = os.pipe()
+            self._succession = Succession()
             self._pid = os.fork()
         except OSError as error:
             guard.absorb(error, "start its monitor")
@@ -45,6 +47,7 @@ class MonitorProcess:
         if self._pid == 0:
             self._become_monitor(theirs, needed, monitor)
         os.close(theirs)
+        self._succession.watch()
         self._writer = BackgroundWriter(self._write, lambda: os.close(self._pipe))
 
     def send_output(self, number: int, content: bytes) -> None:
@@ -67,6 +70,7 @@ class MonitorProcess:
             self._guard.warn(GAVE_UP)
         elif ended[1]:
             self._guard.warn("lost its monitor, and so the forecast; the job was not affected")
+        self._succession.finish(at, status)
 
     def _write(self, frame: bytes) -> None:
         while frame:
@@ -75,7 +79,8 @@ class MonitorProcess:
     def _become_monitor(self, pipe: int, needed: set[int], monitor: Callable[[], None]) -> NoReturn:
         try:
             os.setpgid(0, 0)
-            close_all_but(needed | {pipe})
+            close_all_but(needed | {pipe, self._succession.monitors_end})
+            self._feed.succession = self._succession
             for name in _OUTLASTED:
                 signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -84,6 +89,7 @@ class MonitorProcess:
             self._feed.listen()
             start_thread(lambda: self._feed.read_frames(os.fdopen(pipe, "rb")))
             monitor()
+            self._succession.dismiss()
         except Exception as error:
             self._guard.absorb(error, "follow the run")
         finally:

@@ -1,7 +1,5 @@
 """Keeps a run's row in a shared history current."""
 
-import time
-
 from traineta.history.journal import journal_path
 from traineta.portable.background import PeriodicTask
 from traineta.session import environment
@@ -9,9 +7,7 @@ from traineta.session.pipeline import Sink
 from traineta.session.sinks.context import RunContext
 
 FIRST_GAP_S = 2.0
-SHORTEST_GAP_S = 10.0
-LONGEST_GAP_S = 60.0
-GAPS_TO_EXPIRY = 3
+GAP_S = 10.0
 
 
 class DatabaseSink(Sink):
@@ -23,7 +19,6 @@ class DatabaseSink(Sink):
         from traineta.history.shared import SharedRow  # it loads SQLAlchemy
 
         self._row = SharedRow(journal_path(context.started))
-        self._began = time.monotonic()
         self._task = PeriodicTask(
             self.doing, context.guard, self._update, FIRST_GAP_S, self._update
         )
@@ -35,10 +30,8 @@ class DatabaseSink(Sink):
         self._task.close(timeout_s=0)
 
     def _update(self) -> float:
-        age_s = time.monotonic() - self._began
-        gap_s = min(max(age_s / 20, SHORTEST_GAP_S), LONGEST_GAP_S)
-        self._row.update(GAPS_TO_EXPIRY * gap_s)
-        return gap_s
+        self._row.update()
+        return GAP_S
 
 
 def open_database(context: RunContext) -> Sink | None:

@@ -31,6 +31,8 @@ class DisplaySink(Sink):
         self._shifts_announced = 0
         self._quiet_until_s = 0.0
         self._assumed: object = None
+        self._has_diverged = False
+        self._is_stalled = False
 
     def record(self, event: events.Event, state: RunState) -> None:
         """Says what is assumed of a command that is read from its output, when that changes."""
@@ -48,6 +50,7 @@ class DisplaySink(Sink):
         if status.shift and status.shift is not self._shift:
             self._shift = status.shift
             self._announce_shift(status)
+        self._announce_trouble(status)
         if self._limit_warning.is_due(status):
             self._announce(wording.limit_warning(status))
         with contextlib.suppress(OSError):
@@ -60,6 +63,16 @@ class DisplaySink(Sink):
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._view.close()
+
+    def _announce_trouble(self, status: Status) -> None:
+        """Announces a divergence once, and a stall as it begins."""
+        name = wording.printable(status.name)
+        if status.divergence and not self._has_diverged:
+            self._has_diverged = True
+            self._announce(f"{name} has diverged: {status.divergence.cause}.")
+        if status.stalled_s and not self._is_stalled:
+            self._announce(f"{name} has made no progress for {wording.duration(status.stalled_s)}.")
+        self._is_stalled = bool(status.stalled_s)
 
     def _announce_shift(self, status: Status) -> None:
         """Announces a new pace, ever more rarely: on a shared machine it may never settle."""

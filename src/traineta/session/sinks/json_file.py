@@ -36,7 +36,7 @@ class JsonFileSink(Sink):
 def _state_of(status: Status) -> str:
     """The run's state, in the words of `traineta watch`."""
     if status.ended is None:
-        return "running"
+        return "stalled" if status.stalled_s else "running"
     return "finished" if status.ended.outcome == "finished" else "failed"
 
 

@@ -1,14 +1,13 @@
 """Sends the messages of a live run."""
 
-import math
 import threading
 import time
 from functools import partial
 
+from traineta.forecast.silence import Silence, silence_of
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
-from traineta.history.liveness import longest_part_s, stall_after_s
 from traineta.portable.background import PeriodicTask
 from traineta.portable.events import PRUNED
 from traineta.portable.guard import Guard
@@ -21,8 +20,7 @@ from traineta.views.notify.policy import Told
 from traineta.views.notify.receivers import Receivers, or_the_environments
 
 SILENCE_CHECK_GAP_S = 1.0
-PARTS_TO_A_PACE = 3
-_PROGRESS = events.Training | events.FitBegan | events.FitEnded | events.OfParts
+_TELLS_OF_SILENCE = events.SignOfProgress | events.IoSampled | events.MonitorLost | events.Waited
 
 
 class NotifySink(Sink):
@@ -36,26 +34,26 @@ class NotifySink(Sink):
         self._sent_so_far = Told()
         self._lock = threading.Lock()
         self._latest: Outlook | None = None
-        self._progressed_at = time.monotonic()
-        self._longest_silence_s = 0.0
-        self._stall_after_s = math.inf
+        # The silence at the last event, with its start on the monotonic clock.
+        self._silence = Silence(time.monotonic(), None)
+        self._waiter: int | None = None
         self._task = PeriodicTask(self.doing, guard, self._check_silence, SILENCE_CHECK_GAP_S)
 
     def record(self, event: events.Event, state: RunState) -> None:
-        if not isinstance(event, _PROGRESS):
-            return
-        now = time.monotonic()
-        silence_s = now - self._progressed_at
-        self._longest_silence_s = max(self._longest_silence_s, state.longest_silence_s, silence_s)
-        self._progressed_at = now
-        self._stall_after_s = stall_after_s(_usual_silence_s(state, self._longest_silence_s))
+        if state.launched:
+            self._waiter = state.started.place.pid
+        if isinstance(event, _TELLS_OF_SILENCE):
+            silence = silence_of(state)
+            lasted_s = max(event.at - silence.since, 0.0)
+            self._silence = Silence(time.monotonic() - lasted_s, silence.usual_s)
 
     def show(self, status: Status) -> None:
         outlook = outlook_of(status)
         self._latest = outlook
-        if not self._is_silent():
+        if not self._silence.stalled_s(time.monotonic()):
             self._send_if_due(outlook)
-        self._outbox.send_if_killed(message("failed", killed(outlook), self._sent_so_far))
+        last_word = message("failed", killed(outlook), self._sent_so_far)
+        self._outbox.send_if_killed(last_word, unless_alive=self._waiter)
 
     def finish(self, status: Status) -> None:
         if status.ended and status.ended.error != PRUNED:
@@ -73,14 +71,11 @@ class NotifySink(Sink):
         with self._lock:
             self._sent_so_far = self._outbox.tell_if_due(self._sent_so_far, outlook)
 
-    def _is_silent(self) -> bool:
-        return time.monotonic() - self._progressed_at > self._stall_after_s
-
     def _check_silence(self) -> float:
         latest = self._latest
-        if latest and self._is_silent():
-            silence_s = time.monotonic() - self._progressed_at
-            self._send_if_due(stalled(latest, silence_s))
+        stalled_s = self._silence.stalled_s(time.monotonic())
+        if latest and stalled_s:
+            self._send_if_due(stalled(latest, stalled_s))
         return SILENCE_CHECK_GAP_S
 
 
@@ -107,22 +102,6 @@ class WatchedNotifySink(Sink):
 
     def close(self) -> None:
         self._outbox.close()
-
-
-def _usual_silence_s(state: RunState, longest_s: float) -> float | None:
-    """How long the present work may be silent; None if unknown, as of a first epoch or a stage."""
-    job = state.job
-    is_in_an_opaque_part = any(part.name is None and not part.runs for part in job.running.values())
-    if is_in_an_opaque_part:
-        if job.ended < PARTS_TO_A_PACE:
-            return None
-        return longest_part_s(job, longest_s)
-    is_training = state.fit_ended_at is None and not state.has_run_its_course
-    has_a_pace = state.progress.counts_batches or len(state.timeline.marks) > 2
-    has_validated = state.progress.checks or not state.validates
-    if is_training and has_a_pace and has_validated:
-        return longest_s
-    return None
 
 
 def open_notify(context: RunContext) -> Sink | None:

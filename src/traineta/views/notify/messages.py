@@ -31,6 +31,8 @@ def _report(event: Event, now: Outlook, before: Told) -> str:
     remaining = now.forecast.remaining
     if event == "stalled":
         return f"has made no progress for {wording.duration(now.silence_s)}, at {now.position}."
+    if event == "diverged":
+        return f"has diverged: {now.divergence}. It is at {now.position}."
     if remaining is None or event in ("finished", "failed", "ended"):
         return now.ending
 

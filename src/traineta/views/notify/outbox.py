@@ -56,9 +56,14 @@ class Outbox:
         """Sends a message to every receiver, without waiting."""
         self._order(send=message)
 
-    def send_if_killed(self, message: dict[str, Any] | None) -> None:
-        """Sets the one message that goes out if this process ends without `close`."""
-        self._order(if_killed=message)
+    def send_if_killed(
+        self, message: dict[str, Any] | None, unless_alive: int | None = None
+    ) -> None:
+        """Sets the one message that goes out if this process ends without `close`.
+
+        It does not if the process `unless_alive` outlives this one, since the run then goes on.
+        """
+        self._order(if_killed=message, unless_alive=unless_alive)
 
     def close(self, wait_s: float = LAST_MESSAGE_WAIT_S) -> bool:
         """Ends the sender, and says whether all messages were dealt with in that time.

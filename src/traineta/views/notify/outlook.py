@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from traineta.forecast.forecast import Forecast
-from traineta.forecast.reasons import KILLED, log_ends
+from traineta.forecast.reasons import KILLED, STALLED, log_ends
 from traineta.forecast.status import Status
 from traineta.views import wording
 
@@ -25,6 +25,7 @@ class Outlook:
     fit_chance: float | None = None
     silence_s: float = 0.0  # of a run that has stalled
     ending: str = ""  # such as "failed (OSError) after 5 min, at epoch 3 of 50."
+    divergence: str | None = None  # such as "its loss turned NaN at epoch 7"
 
 
 def outlook_of(status: Status) -> Outlook:
@@ -40,12 +41,14 @@ def outlook_of(status: Status) -> Outlook:
         limit_left_s=limit.left_s if limit else 0.0,
         fit_chance=limit.chance if limit else None,
         ending=wording.ending(status) if status.ended else "",
+        silence_s=status.stalled_s or 0.0,
+        divergence=status.divergence.cause if status.divergence else None,
     )
 
 
 def stalled(last: Outlook, silence_s: float) -> Outlook:
     """The outlook of a run that has been silent for that long since its `last`."""
-    forecast = _with_no_end(last.forecast, "The run has made no progress for long.")
+    forecast = _with_no_end(last.forecast, STALLED)
     return replace(last, state="stalled", silence_s=silence_s, forecast=forecast)
 
 
@@ -66,7 +69,7 @@ def ended(last: Outlook) -> Outlook:
 
 def _state(status: Status) -> State:
     if not status.ended:
-        return "running"
+        return "stalled" if status.stalled_s else "running"
     return "finished" if status.ended.outcome == "finished" else "failed"
 
 

@@ -7,7 +7,9 @@ from traineta.distribution import Distribution
 from traineta.forecast.limit import MISSES_BELOW
 from traineta.views.notify.outlook import Outlook
 
-Event = Literal["forecast", "moved", "will_miss", "stalled", "failed", "finished", "ended"]
+Event = Literal[
+    "forecast", "moved", "will_miss", "stalled", "diverged", "failed", "finished", "ended"
+]
 
 # Nobody plans around a nearer end.
 LEAST_LEFT_S = 60.0
@@ -37,6 +39,7 @@ class Told:
     end_s: Distribution | None = None  # as last told, from the run's start
     ends_told: int = 0
     will_miss: bool = False
+    has_diverged: bool = False
     stalls: int = 0
     is_stalled: bool = False
     is_over: bool = False
@@ -50,6 +53,8 @@ def decide(record: Told, now: Outlook) -> tuple[Told, Event | None]:
         return record, None
     if now.state == "finished" or now.state == "failed" or now.state == "ended":
         return replace(record, is_over=True), now.state
+    if now.divergence and not record.has_diverged:
+        return replace(record, has_diverged=True), "diverged"
     if now.state == "stalled":
         return _on_silence(record, now)
 
@@ -74,11 +79,14 @@ def with_end_told(record: Told, now: Outlook) -> Told:
     return replace(record, end_s=end_s, ends_told=record.ends_told + 1, pending=None)
 
 
+def is_worth_telling_of_a_stall(now: Outlook) -> bool:
+    """The longer a run has worked, the longer a pause it is allowed, as for saving a checkpoint."""
+    return now.silence_s >= min(STALL_SHARE * now.elapsed_s, LONGEST_STALL_WAIT_S)
+
+
 def _on_silence(record: Told, now: Outlook) -> tuple[Told, Event | None]:
     """Decides as `decide` does, for a run that has stalled."""
-    # The longer a run has worked, the longer a pause it is allowed, as for saving a checkpoint.
-    allowed_s = min(STALL_SHARE * now.elapsed_s, LONGEST_STALL_WAIT_S)
-    if record.is_stalled or record.stalls >= MOST_STALLS or now.silence_s < allowed_s:
+    if record.is_stalled or record.stalls >= MOST_STALLS or not is_worth_telling_of_a_stall(now):
         return record, None
     return replace(record, is_stalled=True, stalls=record.stalls + 1), "stalled"
 
@@ -86,7 +94,7 @@ def _on_silence(record: Told, now: Outlook) -> tuple[Told, Event | None]:
 def _forecast_event(record: Told, now: Outlook) -> Event | None:
     """The event that the present forecast would be worth a message for, if it lasts."""
     remaining = now.forecast.remaining
-    if remaining is None:
+    if remaining is None or now.divergence:
         return None
     if now.fit_chance is not None and now.fit_chance < MISSES_BELOW and not record.will_miss:
         return "will_miss"

@@ -6,6 +6,7 @@ standard library.
 
 It reads lines of JSON: first the URLs, and then `{"send": message}`, or `{"if_killed": message}`
 for one that goes out only if the input ends with no `{"if_killed": null}`. `{}` ends the input.
+With `"unless_alive": pid`, that message is held back if that process lives on.
 For each delivery that fails it prints a line, which never holds the URL.
 """
 
@@ -29,6 +30,7 @@ from typing import Any
 TIMEOUT_S = 10
 LONGEST_LIFE_AFTER_THE_END_S = 45
 PARENT_POLL_S = 1.0
+KILLED_TOGETHER_S = 0.3
 # Matches the end of a domain, such as ".com". No public service has a bare name or an address.
 _TOP_LEVEL_DOMAIN = re.compile(r"\.[a-z]+$")
 
@@ -160,12 +162,16 @@ def main(parent: int) -> None:
     outboxes, threads = _start_deliveries(first_order.get("urls", []))
 
     if_killed = None
+    unless_alive = None
     while order := _next_order(orders, parent):
         if_killed = order.get("if_killed", if_killed)
+        unless_alive = order.get("unless_alive", unless_alive)
         if "send" in order:
             for outbox in outboxes:
                 outbox.put(order["send"])
 
+    if if_killed and unless_alive and _lives_on(unless_alive):
+        if_killed = None
     for outbox in outboxes:
         outbox.put(if_killed)
         outbox.put(None)
@@ -174,6 +180,17 @@ def main(parent: int) -> None:
         thread.join(max(deadline - time.monotonic(), 0))
     # A thread may be stuck in a receiver, so the exit waits for nothing.
     os._exit(0)
+
+
+def _lives_on(pid: int) -> bool:
+    """Whether a process has outlived our parent, and is not just being killed with it."""
+    import psutil
+
+    time.sleep(KILLED_TOGETHER_S)
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
 def _ignore_signals() -> None:
