@@ -111,7 +111,7 @@ def test_the_json_keys(tmp_path, monkeypatch):
     assert has_keys(
         listing["runs"][0],
         "id name state user job nodes slowest_node started last_heard unit done cap fraction stop "
-        "remaining finish uncounted limit fit_chance",
+        "remaining finish uncounted limit fit_chance trouble",
     )
     assert has_keys(answer("rm", "--name", "a"), "removed")
 

@@ -17,7 +17,7 @@ _GAUGES = {
     "run_fraction": ("The share of a live run that is done.", _RUN_LABELS),
     "run_remaining_seconds": ("Its time left, and the ends of its range.", (*_RUN_LABELS, "bound")),
     "run_fit_chance": ("Its chance of ending within its time limit.", _RUN_LABELS),
-    "run_silence_seconds": ("The time since it last wrote.", _RUN_LABELS),
+    "run_silence_seconds": ("The time since its last progress.", _RUN_LABELS),
     "node_free_seconds": ("The time until a node's last run has ended.", ("node",)),
 }
 
