@@ -38,7 +38,7 @@ def ended(name, error=None):
 
 
 def ended_tasks(count, of):
-    """The first tasks of a Slurm array, as their journals have them."""
+    """Ends that many runs named "array", and makes all of that name tasks of a Slurm array."""
     for _ in range(count):
         ended("array")
     paths = list(journal_folder("array").glob("*.jsonl"))
@@ -152,6 +152,15 @@ def test_an_opened_sweep_shows_its_slowest_running_trial():
         parts = text_of("running")
     assert "slowest: running, 5 min" in parts
     assert "and 18 more" in parts
+
+
+def test_an_opened_array_shows_its_slowest_running_task(monkeypatch):
+    monkeypatch.setattr("traineta.dashboard.runs_page.MOST_TASKS", 2)
+    with running("array", 600):
+        ended_tasks(3, of=4)
+        tasks = text_of("running")
+    assert re.search(r"70_\d : running, \d+%, step 20 of 80", tasks)
+    assert "and 2 more" in tasks
 
 
 def test_the_ended_table_gives_the_cause_of_a_failure():
