@@ -170,7 +170,7 @@ def _lines(runs: list[Entry], arrays: dict[Array, Entry]) -> list[Entry]:
     lines = {}
     for run in runs:
         array = array_of(run)
-        line = arrays[array] if array in arrays else run
+        line = arrays.get(array, run) if array else run
         lines[job_key(line)] = line
     return list(lines.values())
 
