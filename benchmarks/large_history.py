@@ -59,11 +59,11 @@ def fill(runs):
 
 
 def remove_runs_since(moment):
-    """Takes out the runs that an earlier measurement has added."""
+    """Takes out the runs and the caches that an earlier measurement has added."""
     with database.connect() as connection:
         connection.execute(database.RUNS.delete().where(database.RUNS.c.started > moment))
         connection.commit()
-    for path in journals().glob("*/*.jsonl"):
+    for path in journals().glob("*/*"):
         if path.stat().st_mtime > moment:
             path.unlink()
 
@@ -145,6 +145,8 @@ def main(folder, runs=100_000, live=200):
         fill(runs)
         filled.touch()
     time_the_lists_beside(live)
+    with traineta.Tracker(**PLAN | {"name": "warm-up"}) as eta:  # so that no import is timed
+        eta.step()
     trackers = []
     show(
         "a new run's first step",
