@@ -119,6 +119,43 @@ def test_a_jobs_ticks_are_no_sign_of_life(written):
     assert entry_of(written([*epochs(5), *ticks])).state == "stalled"
 
 
+@pytest.mark.parametrize(("label", "state"), [("fold", "stalled"), ("trial", "running")])
+def test_a_job_hangs_in_a_part_that_shows_no_progress(written, label, state):
+    record = [events.PartsPlanned(0.0, 0, label, 5)]
+    for part in range(2):
+        record += [events.PartBegan(part, part), events.PartEnded(part + 1, part, "finished")]
+    record += [events.PartBegan(2.0, 2), events.Waited(30.0)]
+    assert entry_of(written(record)).state == state
+
+
+def test_an_idle_command_is_told_of_at_once_however_long_it_has_run(written, receiver):
+    entry = entry_of(written(sampled(epochs(5, after=9000), 50)))
+    outbox = Outbox(Receivers((receiver.url,)))
+    Messenger(outbox, speaks_for_all=True).send_due_messages(Listing([entry], 1, [], entry.now))
+    assert outbox.close(30)
+    assert receiver.events == ["stalled"]
+
+
+def test_an_outage_of_the_shared_history_is_no_death(written, receiver):
+    snapshot = written(epochs(5, 600), ELSEWHERE).snapshot()
+    began = snapshot.liveness.heard
+    liveness = replace(snapshot.liveness, alive_until=began + VOUCHED_S)
+    outbox = Outbox(Receivers((receiver.url,)))
+    messenger = Messenger(outbox, speaks_for_all=True)
+
+    def look(later_s):
+        entry = entry_at(replace(snapshot, liveness=liveness), began + later_s)
+        messenger.send_due_messages(Listing([entry], 1, [], entry.now))
+
+    look(0)
+    messenger.note_outage(began + 100)
+    look(102)
+    outbox.send({"event": "back"})
+    look(300)
+    assert outbox.close(30)
+    assert receiver.events == ["back", "failed"]
+
+
 def test_a_run_whose_end_is_not_indexed_yet_has_not_died(written):
     with subprocess.Popen([sys.executable, "-c", ""]) as gone:
         indexer = written(epochs(5), replace(HERE, pid=gone.pid))

@@ -110,6 +110,7 @@ def _outlook(entry: Entry) -> Outlook:
         fit_chance=entry.fit_chance,
         ending=_ending(entry),
         divergence=snapshot.divergence,
+        is_sampled=snapshot.liveness.pulse == "samples",
     )
     if entry.limit:
         limit_at, limit_name = entry.limit

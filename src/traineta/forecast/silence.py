@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from traineta.forecast.state.parts import JobState
 from traineta.forecast.state.run_state import RunState
-from traineta.forecast.timing.timeline import CPU
+from traineta.forecast.timing.timeline import CPU, STALLED
 
 SILENCES_TO_STALL = 4
 LEAST_STALL_S = 20.0
@@ -48,7 +48,7 @@ def silence_of(state: RunState) -> Silence:
     if state.has_lost_its_monitor:
         return Silence(state.at, None)
     usual_s = _usual_silence_s(state)
-    if not _has_computed(state, stall_after_s(usual_s)):
+    if not _has_been_busy(state, stall_after_s(usual_s)):
         return Silence(pauses.progressed_at, usual_s)
     if not usual_s:
         return Silence(max(pauses.progressed_at, pauses.looked_at), None)
@@ -114,10 +114,11 @@ def _may_be_in_a_first_pause(state: RunState) -> bool:
     return unit.name == "epoch" and NEAR_AN_EPOCHS_END <= epochs_done <= 1
 
 
-def _has_computed(state: RunState, within_s: float) -> bool:
-    """Whether the command's processes have been busy in the last seconds that were sampled."""
+def _has_been_busy(state: RunState, within_s: float) -> bool:
+    """Whether the command's processes have computed, or waited for storage, of late."""
     if state.io is None or state.io.at <= 0:
         return False
     since = max(state.io.at - within_s, 0.0)
-    before_s, after_s = state.timeline.counts_at(since, state.io.at)[:, CPU]
-    return bool(after_s - before_s >= BUSY_CORES * (state.io.at - since))
+    before, after = state.timeline.counts_at(since, state.io.at)
+    busy_s = (after - before)[[CPU, STALLED]].sum()
+    return bool(busy_s >= BUSY_CORES * (state.io.at - since))

@@ -16,12 +16,15 @@ from traineta.forecast.state.run_state import RunState
 from traineta.history.pid_space import pid_namespace
 
 Life = Literal["running", "stalled", "died"]
+Pulse = Literal["samples", "ticks"]
 
 STALLS_TO_DEATH = 5
 LEAST_ENDED_S = 3600.0  # a log that has been unchanged for less may be of a run that hangs
 VOUCHED_S = 45.0  # for which a run that has updated its shared row is taken to be alive
-SAMPLES_CEASED_S = 90.0  # NFS may show a file as it was a minute ago
-TICKS_CEASED_S = 600.0  # a job's ticks come from a thread, which native code may hold up
+CEASED_AFTER_S: dict[Pulse, float] = {
+    "samples": 90.0,  # NFS may show a file as it was a minute ago
+    "ticks": 600.0,  # a job's come from a thread, which native code may hold up
+}
 KILL_GRACE_S = 120.0  # Slurm looks at limits twice a minute, and then waits before it kills
 _HOSTS_NAMESPACE = "pid:[4026531836]"  # Linux fixes this number. It sees every process.
 
@@ -38,7 +41,7 @@ class Liveness:
     alive_until: float | None = None  # until then, by its own word to a shared history
     signal_lead_s: float = 0.0  # how long before `killed` Slurm's --signal may arrive
     progressed: float | None = None  # None where all that it writes is progress
-    dead_after_s: float | None = None  # with nothing written, if it writes even while it hangs
+    pulse: Pulse | None = None  # what is written of it even while it hangs
 
     @property
     def silent_since(self) -> float:
@@ -70,8 +73,9 @@ class Liveness:
             return now < max(self.alive_until, self.heard + VOUCHED_S)
         if self.killed and self.heard < self.killed + KILL_GRACE_S < now:
             return False
-        dead_after_s = self.dead_after_s or STALLS_TO_DEATH * stall_after_s(self.usual_silence_s)
-        return now - self.heard < dead_after_s
+        if self.pulse:
+            return now - self.heard < CEASED_AFTER_S[self.pulse]
+        return now - self.heard < STALLS_TO_DEATH * stall_after_s(self.usual_silence_s)
 
     def _is_gone_from_here(self) -> bool:
         """Whether a run of this host's name, but with PIDs of its own, is known to have gone.
@@ -163,11 +167,11 @@ def read_liveness(state: RunState, modified: float) -> Liveness:
         killed=killed,
         signal_lead_s=state.signal_lead_s,
         progressed=heard - max(state.at - silence.since, 0.0),
-        dead_after_s=_dead_after_s(state),
+        pulse=_pulse(state),
     )
 
 
-def _dead_after_s(state: RunState) -> float | None:
+def _pulse(state: RunState) -> Pulse | None:
     if not state.pauses.looked_at:
         return None
-    return SAMPLES_CEASED_S if state.launched else TICKS_CEASED_S
+    return "samples" if state.launched else "ticks"

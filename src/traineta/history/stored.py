@@ -195,7 +195,7 @@ KEYS: dict[type, dict[str, str]] = {
     PartLine: _keys("name state seconds value"),
     PartsPosition: _keys("done total unit running part_name has_run"),
     Liveness: _keys(
-        "began heard usual_silence_s place killed signal_lead_s progressed dead_after_s",
+        "began heard usual_silence_s place killed signal_lead_s progressed pulse",
         alive_until="vouched",
     ),
     Summary: _keys(

@@ -128,6 +128,7 @@ class WatchedRun:
             _, reason = self._owners_ending
             return replace(outlook, ending=f"{outlook.ending} {reason}")
         if result.state == "stalled":
+            outlook = replace(outlook, is_sampled=self.liveness.pulse == "samples")
             return stalled(outlook, now - self.liveness.silent_since)
         return outlook
 

@@ -134,6 +134,8 @@ def _end(entry: Entry) -> str:
         return wording.finish(entry.remaining, now, 0.0).removeprefix("ends about ")
     if entry.state == "running":
         return "not known yet"
+    if entry.state == "stalled":
+        return f"silent for {wording.duration(entry.silence_s)}"
     duration = time_taken(entry)
     if not duration:
         return "its log has no times"

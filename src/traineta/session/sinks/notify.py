@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 
 from traineta.forecast.silence import Silence, silence_of
@@ -36,7 +37,7 @@ class NotifySink(Sink):
         self._latest: Outlook | None = None
         # The silence at the last event, with its start on the monotonic clock.
         self._silence = Silence(time.monotonic(), None)
-        self._waiter: int | None = None
+        self._waiter: int | None = None  # the process that waits for a monitored command
         self._task = PeriodicTask(self.doing, guard, self._check_silence, SILENCE_CHECK_GAP_S)
 
     def record(self, event: events.Event, state: RunState) -> None:
@@ -48,7 +49,7 @@ class NotifySink(Sink):
             self._silence = Silence(time.monotonic() - lasted_s, silence.usual_s)
 
     def show(self, status: Status) -> None:
-        outlook = outlook_of(status)
+        outlook = replace(outlook_of(status), is_sampled=self._waiter is not None)
         self._latest = outlook
         if not self._silence.stalled_s(time.monotonic()):
             self._send_if_due(outlook)

@@ -24,6 +24,7 @@ class Outlook:
     limit_left_s: float = 0.0
     fit_chance: float | None = None
     silence_s: float = 0.0  # of a run that has stalled
+    is_sampled: bool = False  # so its stall has allowed for any work that it is busy with
     ending: str = ""  # such as "failed (OSError) after 5 min, at epoch 3 of 50."
     divergence: str | None = None  # such as "its loss turned NaN at epoch 7"
 

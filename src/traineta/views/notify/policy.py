@@ -81,7 +81,7 @@ def with_end_told(record: Told, now: Outlook) -> Told:
 
 def is_worth_telling_of_a_stall(now: Outlook) -> bool:
     """The longer a run has worked, the longer a pause it is allowed, as for saving a checkpoint."""
-    return now.silence_s >= min(STALL_SHARE * now.elapsed_s, LONGEST_STALL_WAIT_S)
+    return now.is_sampled or now.silence_s >= min(STALL_SHARE * now.elapsed_s, LONGEST_STALL_WAIT_S)
 
 
 def _on_silence(record: Told, now: Outlook) -> tuple[Told, Event | None]:
