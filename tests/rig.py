@@ -28,6 +28,7 @@ from traineta.forecast.state.events import Checked
 from traineta.forecast.state.run_state import RunState
 from traineta.history import journal
 from traineta.history.home import journals
+from traineta.logs.readers.tensorboard import checksum
 from traineta.logs.watching import latest_run
 from traineta.loops.overrides import Overrides
 from traineta.loops.plain_loop import Loop
@@ -216,6 +217,12 @@ def processes_in(folder):
     """Those that run there, apart from this one."""
     others = (it for it in psutil.process_iter(["cwd"]) if it.pid != os.getpid())
     return [process for process in others if process.info["cwd"] == str(folder)]
+
+
+def framed_event(event):
+    """An event's bytes as they stand in TensorBoard's file."""
+    length = len(event).to_bytes(8, "little")
+    return length + checksum(length) + event + checksum(event)
 
 
 def watched(path, **overrides):

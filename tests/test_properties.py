@@ -3,7 +3,6 @@
 import json
 import math
 import resource
-import struct
 import time
 from datetime import datetime
 
@@ -12,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from rig import (
     Clock,
+    framed_event,
     journal_paths,
     min_deltas,
     modes,
@@ -153,7 +153,7 @@ def test_json_logs(tmp_path, name, data):
 @reusing_fixtures
 @given(st.lists(st.binary(max_size=30), max_size=4), st.binary(max_size=12))
 def test_event_files(tmp_path, messages, rest):
-    framed = b"".join(struct.pack("<QI", len(it), 0) + it + bytes(4) for it in messages)
+    framed = b"".join(map(framed_event, messages))
     assert_answers_or_refuses(tmp_path / "events.out.tfevents.1", framed + rest, len(messages))
 
 

@@ -1,7 +1,14 @@
 """Optuna and Ray Tune themselves, with their callbacks and their storages."""
 
+import os
 import pickle
+import shutil
+import sqlite3
+import sys
 import time
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
 
 import optuna
 import pytest
@@ -11,6 +18,7 @@ from traineta import Tracker, TrainetaError
 from traineta.forecast.state import events
 from traineta.history import journal
 from traineta.integrations.optuna import ETA
+from traineta.logs.readers import optuna_storage
 
 pytestmark = pytest.mark.framework
 
@@ -113,8 +121,6 @@ def test_a_storage_is_watched(storage):
 
 
 def test_a_pause_and_a_trial_that_was_left_behind_do_not_count(tmp_path):
-    from datetime import datetime, timedelta
-
     study, now = optuna.create_study(storage=f"sqlite:///{tmp_path}/optuna.db"), datetime.now()
     for minutes_ago in [5000, 4999, 4998, *range(10, 0, -1)]:
         trial = optuna.trial.create_trial(value=1)
@@ -127,6 +133,154 @@ def test_a_pause_and_a_trial_that_was_left_behind_do_not_count(tmp_path):
     facts = watched(tmp_path / "optuna.db", parts=22)
     assert facts["parts"] == {"done": 12, "total": 22}
     assert facts["remaining"]["estimate"] == pytest.approx(600, rel=0.05)
+
+
+def add_trial(study, began_minutes_ago, minutes=1, state="COMPLETE"):
+    value = 1 if state == "COMPLETE" else None
+    trial = optuna.trial.create_trial(value=value, state=optuna.trial.TrialState[state])
+    trial.datetime_start = datetime.now() - timedelta(minutes=began_minutes_ago)
+    trial.datetime_complete = trial.datetime_start + timedelta(minutes=minutes)
+    study.add_trial(trial)
+
+
+def execute(database, *statements):
+    with closing(sqlite3.connect(database)) as connection, connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
+@pytest.fixture(scope="module")
+def ten_trials(tmp_path_factory):
+    """A database with a trial in each of the ten minutes before its stamp, and that stamp."""
+    database = tmp_path_factory.mktemp("study") / "optuna.db"
+    study = optuna.create_study(storage=f"sqlite:///{database}")
+    for minutes_ago in range(10, 0, -1):
+        add_trial(study, minutes_ago)
+    return database, study.trials[-1].datetime_complete.timestamp()
+
+
+@pytest.fixture(params=["JST-9", "CET-1", "PST8"])
+def zone(request, monkeypatch):
+    monkeypatch.setenv("TZ", request.param)
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize("maker", ["4.5.0", "5.0.0"])
+@pytest.mark.parametrize("local_count", [0, 4, 10])
+def test_the_times_are_true_whichever_versions_made_and_used_a_database(
+    ten_trials, zone, tmp_path, maker, local_count
+):
+    original, ended_at = ten_trials
+    database = Path(shutil.copy(original, tmp_path))
+    # Before version 5, Optuna stamped in local time.
+    execute(
+        database,
+        f"update version_info set library_version = '{maker}'",
+        "update trials set datetime_start = datetime(datetime_start, 'localtime'), "
+        f"datetime_complete = datetime(datetime_complete, 'localtime') where number < {local_count}",
+    )
+    os.utime(database, (ended_at, ended_at))
+    trials = optuna_storage.latest_study(database)[0].trials
+    assert trials[-1].ended == pytest.approx(ended_at, abs=2)
+    # West of UTC, older trials in local time only seem to be of an earlier sitting.
+    if time.timezone < 0 or local_count != 4:
+        assert trials[0].began == pytest.approx(ended_at - 600, abs=30)
+
+
+@pytest.mark.parametrize(("lost_for", "has_heartbeat"), [(720, False), (9, True)])
+def test_a_trial_that_was_failed_long_after_its_death_is_not_timed(
+    tmp_path, lost_for, has_heartbeat
+):
+    study = optuna.create_study(storage=f"sqlite:///{tmp_path}/optuna.db")
+    add_trial(study, 20 + lost_for, lost_for, "FAIL")
+    for minutes_ago in range(20, 0, -2):
+        add_trial(study, minutes_ago, 2)
+    if has_heartbeat:
+        beat = "select trial_id, datetime_start from trials where number = 0"
+        execute(
+            tmp_path / "optuna.db", f"insert into trial_heartbeats (trial_id, heartbeat) {beat}"
+        )
+    facts = watched(tmp_path / "optuna.db", parts=26)
+    assert facts["parts"] == {"done": 11, "total": 26}
+    assert facts["remaining"]["estimate"] == pytest.approx(1800, rel=0.05)
+
+
+def on_grid(trial):
+    return trial.suggest_int("a", 0, 9) + trial.suggest_int("b", 0, 9)
+
+
+GRID = {"a": [1, 2, 3], "b": [1, 2]}
+
+
+def test_a_storage_tells_the_size_of_its_grid(storage):
+    study = optuna.create_study(storage=storage[0], sampler=optuna.samplers.GridSampler(GRID))
+    study.optimize(on_grid, n_trials=4)
+    assert answer("watch", storage[1], "--once")["parts"] == {"done": 4, "total": 6}
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_read"), [("\n", True), ('{"op\n', True), ("?\n{}\n", False)]
+)
+def test_a_journals_last_line_may_be_blank_or_torn(tmp_path, ending, is_read):
+    journal_file = tmp_path / "optuna.log"
+    backend = optuna.storages.journal.JournalFileBackend(str(journal_file))
+    study = optuna.create_study(storage=optuna.storages.JournalStorage(backend))
+    study.optimize(on_grid, n_trials=3)
+    journal_file.write_text(journal_file.read_text() + ending)
+    if is_read:
+        assert watched(journal_file, parts=9)["parts"] == {"done": 3, "total": 9}
+    else:
+        assert "is damaged at line" in refusal("watch", journal_file, "--once")
+
+
+def planned_counts(path):
+    """The counts that each loop was planned with, in order."""
+    counts = {}
+    for event in journal.read(path)[1]:
+        if isinstance(event, events.PartsPlanned):
+            counts.setdefault(event.loop, []).append(event.count)
+    return list(counts.values())
+
+
+def test_the_callback_counts_by_a_grid():
+    study = optuna.create_study(sampler=optuna.samplers.GridSampler(GRID))
+    study.optimize(on_grid, n_trials=100, callbacks=[ETA(100, display=False)])
+    assert planned_counts(journal_paths()[0]) == [[100, 6, 6]]
+
+
+def test_the_callback_ends_with_a_max_trials_callback_that_comes_after_it():
+    def every_other_pruned(trial):
+        totals.append(eta.forecast().parts["total"])
+        if trial.number % 2:
+            raise optuna.TrialPruned
+        return 0
+
+    totals = []
+    eta = ETA(display=False)
+    callbacks = [eta, optuna.study.MaxTrialsCallback(20)]
+    optuna.create_study().optimize(every_other_pruned, callbacks=callbacks)
+    assert totals[20] == pytest.approx(39, abs=2)
+    [run] = answer("ls")["runs"]
+    assert (run["state"], run["parts"]) == ("finished", {"done": 39, "total": 39})
+
+
+def test_run_counts_by_a_grid_or_a_max_trials_callback(tmp_path):
+    (tmp_path / "tune.py").write_text(
+        f"""import optuna
+objective = lambda trial: trial.suggest_int("a", 0, 9) + trial.suggest_int("b", 0, 9)
+study = optuna.create_study(sampler=optuna.samplers.GridSampler({GRID}))
+study.optimize(objective, n_trials=2)
+study.optimize(objective, n_trials=100)
+study = optuna.create_study()
+study.optimize(objective, n_trials=3)
+study.optimize(objective, callbacks=[optuna.study.MaxTrialsCallback(8)])
+"""
+    )
+    assert traineta("run", "--", sys.executable, tmp_path / "tune.py").returncode == 0
+    assert list(map(set, planned_counts(journal_paths()[0]))) == [{2}, {4}, {3}, {5}]
 
 
 def test_a_storage_that_cannot_be_read_is_refused_without_its_password(tmp_path, postgres):

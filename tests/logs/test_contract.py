@@ -6,6 +6,7 @@ import os
 import struct
 
 import pytest
+from rig import framed_event
 
 from traineta.logs import find
 from traineta.logs.sources.saved_console import SavedConsole
@@ -56,7 +57,7 @@ def as_tensorboard(checks):
         step = 100 * (epoch + 2)
         time_and_step = struct.pack("<BdBBB", 9, at, 16, step & 127 | 128, step >> 7)
         event = time_and_step + b"\x2a\x11\x0a\x0f\x0a\x08val/loss\x15" + struct.pack("<f", value)
-        framed += struct.pack("<QI", len(event), 0) + event + bytes(4)
+        framed += framed_event(event)
     return framed
 
 

@@ -167,3 +167,15 @@ def test_the_fitness_of_older_yolos(tmp_path, settings, columns, fitness):
     facts = watched(tmp_path)
     assert (facts["last"], facts["patience"]) == (pytest.approx(fitness), 50)
     assert "fitness is" in facts["assumptions"][-1]
+
+
+def test_catboost_that_logs_every_hundredth_round_runs_until_its_last(tmp_path):
+    import catboost
+
+    settings = {"depth": 1, "metric_period": 100, "train_dir": str(tmp_path), "verbose": False}
+    catboost.CatBoostClassifier(300, thread_count=1, **settings).fit(*TRAINING, eval_set=HELD_OUT)
+    assert watched(tmp_path)["state"] == "finished"
+    log = tmp_path / "catboost_training.json"
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-2]))
+    facts = watched(tmp_path)
+    assert (facts["state"], facts["checks"], facts["max_checks"]) == ("running", 3, 4)

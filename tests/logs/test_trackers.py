@@ -3,14 +3,18 @@
 import hashlib
 import random
 import time
+from collections import Counter
 from pathlib import Path
 
 import mlflow
 import pytest
 import servers
 import wandb
+from mlflow.entities import Metric
+from mlflow.store.tracking.rest_store import RestStore
 from rig import answer, python, refusal, watched
 
+from traineta.logs.find import logs_at
 from traineta.logs.readers import mlflow_stores
 from traineta.logs.watching import latest_run
 from traineta.loops.overrides import Overrides
@@ -49,10 +53,10 @@ def store(request, tmp_path, monkeypatch):
     return client, f"{where}/#/experiments/{client.experiment}" if where == uri else where
 
 
-def logged_run(client, values, ago_s=0, with_steps=True):
+def logged_run(client, values, ago_s=0, with_steps=True, settings=SETTINGS):
     began_ms = int((time.time() - ago_s - 60 * len(values)) * 1000)
     run = client.create_run(client.experiment, start_time=began_ms).info.run_id
-    for name, value in SETTINGS.items():
+    for name, value in settings.items():
         client.log_param(run, name, value)
     for epoch, value in enumerate(values):
         at_ms = began_ms + 60_000 * (epoch + 1)
@@ -84,12 +88,105 @@ def test_mlflow_is_watched_imported_and_reported(store):
     assert "hunter2" not in Path(answer("report", where)["output"]).read_text()
 
 
-def test_a_database_is_found_in_its_folder_and_left_as_it_was(tmp_path):
+def test_mlflows_models_and_deleted_runs_are_no_runs(store):
+    client, where = store
+    run_id = logged_run(client, VALUES)
+    model = client.create_logged_model(client.experiment, source_run_id=run_id)
+    client.log_metric(run_id, "size", 1, model_id=model.model_id)
+    client.delete_run(logged_run(client, [3, 2]))
+    assert [log.path.name for log in logs_at(Path(where))] == [run_id]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cap", "patience"),
+    [
+        ({"num_boost_round": 500, "early_stopping_rounds": 9}, 500, 9),
+        ({"n_estimators": 80}, 80, None),
+        ({"num_iterations": 80}, 80, None),
+        ({"early_stopping": False, "early_stopping_patience": 5}, None, 5),
+        ({"early_stopping": False, "num_beams": 1, "patience": 5}, None, 5),
+        ({"early_stopping": False, "patience": 5}, None, None),
+        ({"use_early_stopping": False, "early_stopping_patience": 5}, None, None),
+    ],
+)
+def test_the_cap_and_the_patience_among_logged_settings(
+    tmp_path, monkeypatch, settings, cap, patience
+):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    client = mlflow.MlflowClient((tmp_path / "mlruns").as_uri())
+    client.experiment = client.create_experiment("trees")
+    logged_run(client, VALUES, settings=settings)
+    facts = watched(Path((tmp_path / "mlruns").as_uri()))
+    assert (facts["max_checks"], facts["patience"]) == (cap, patience)
+
+
+def test_databricks_urls_name_a_server_an_experiment_and_a_run(server):
+    client = mlflow.MlflowClient(server)
+    experiment = client.experiment = client.create_experiment("pages")
+    earlier = logged_run(client, [3, 2], ago_s=9000)
+    logged_run(client, VALUES)
+    checks_by_page = {
+        f"/ml/experiments/{experiment}?o=77": 5,
+        f"/ml/experiments/{experiment}/runs/{earlier}?o=77": 2,
+        f"/ml/experiments/{experiment}/runs/{earlier}/model-metrics": 2,
+        f"?o=77#mlflow/experiments/{experiment}/runs/{earlier}": 2,
+        f"/?o=77#mlflow/experiments/{experiment}": 5,
+    }
+    found = {page: watched(Path(server + page))["checks"] for page in checks_by_page}
+    assert found == checks_by_page
+
+
+def test_a_server_is_asked_only_for_what_is_new_and_in_use(server, monkeypatch):
+    def counted(*arguments, **keywords):
+        page = get_history(*arguments, **keywords)
+        fetched.update(metric.key for metric in page)
+        return page
+
+    def log(name, steps):
+        metrics = [Metric(name, 1 / (step + 1), began_ms + step, step) for step in steps]
+        client.log_batch(run_id, metrics)
+
+    def newly_fetched():
+        fetched.clear()
+        run.poll(to_the_end=False)
+        return fetched
+
+    fetched = Counter()
+    get_history = RestStore.get_metric_history
+    monkeypatch.setattr(RestStore, "get_metric_history", counted)
+    monkeypatch.setattr(mlflow_stores, "ASKED_EVERY_S", 0)
+    client = mlflow.MlflowClient(server)
+    run_id = client.create_run(client.create_experiment("long")).info.run_id
+    began_ms = int(time.time() * 1000) - 9000
+    for name in ("train/loss", "grad_norm"):
+        log(name, range(300))
+    log("val/loss", [99, 199, 299])
+    run = latest_run(Path(server, "#/experiments/0/runs", run_id), Overrides(), to_the_end=False)
+    assert fetched == {"train/loss": 300, "val/loss": 3}
+    assert newly_fetched() == {}
+
+    log("train/loss", range(300, 400))
+    log("system/cpu_utilization_percentage", [5000])
+    assert (newly_fetched(), run.liveness.heard) == ({}, (began_ms + 399) / 1000)
+    log("val/loss", [399])
+    assert newly_fetched() == {"train/loss": 101, "val/loss": 2}
+    assert run.state.checks.values == [1 / 100, 1 / 200, 1 / 300, 1 / 400]
+
+    # A value that arrives late moves the others on, so the whole history is read again.
+    log("val/loss", [50, 499])
+    run.poll(to_the_end=False)
+    assert run.source.last_value(run.state) == 1 / 500
+
+
+def test_a_database_is_found_by_its_folder_or_url_and_left_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     client.experiment = "0"
-    logged_run(client, VALUES)
+    run_id = logged_run(client, VALUES)
     before = hashlib.sha256((tmp_path / "mlflow.db").read_bytes()).digest()
-    assert watched(tmp_path)["checks"] == 5
+    absolute = f"sqlite:///{tmp_path}/mlflow.db"
+    for where in (tmp_path, "sqlite:///mlflow.db", f"{absolute}?timeout=9", f"{absolute}/{run_id}"):
+        assert answer("watch", where, "--once")["checks"] == 5
     assert hashlib.sha256((tmp_path / "mlflow.db").read_bytes()).digest() == before
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 import opcode
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import FrameType, GeneratorType
@@ -187,60 +187,90 @@ def hook_optuna(module: Any, hook: Hook) -> None:
         signature = inspect.signature(original)
 
         def optimize(*arguments: Any, **keywords: Any) -> Any:
-            loop = _thinned(hook)
-            plan = None
-            joined = hook.attempt(_join_study, hook, loop, signature, arguments, keywords)
+            trials = None
+            joined = hook.attempt(_join_study, hook, signature, arguments, keywords)
             if joined:
-                plan, arguments, keywords = joined
+                trials, arguments, keywords = joined
             try:
                 return original(*arguments, **keywords)
             finally:
-                if plan:
-                    over = replace(plan, at=now(), is_over=True)
-                    hook.attempt(loop.take, over)
+                if trials:
+                    hook.attempt(trials.close)
 
         return optimize
 
     hook.wrap(module.Study, "optimize", following)
 
 
+class _Trials:
+    """The trials of one call of `optimize`, which may run in several threads."""
+
+    def __init__(self, hook: Hook, arguments: dict[str, Any]) -> None:
+        from .adapters.study_limits import StudyLimits
+
+        plan = _plan_of_study(arguments)
+        self._limits = StudyLimits(arguments["self"], arguments.get("callbacks"), plan.count)
+        self._plan = replace(plan, count=self._limits.count(0))
+        self._lock = threading.Lock()
+        self._begun = 0
+        self._ended = 0
+        self._loop = _thinned(hook)
+        self._loop.take(self._plan)
+
+    def begin(self) -> int:
+        """Reports a trial's begin, and returns its part's number."""
+        with self._lock:
+            number = self._plan.loop + self._begun
+            self._begun += 1
+            self._recount()
+            self._loop.take(PartBegan(now(), number))
+        return number
+
+    def end(self, number: int, trial: Any, value: object, error: BaseException | None) -> None:
+        state = part_state(ending(0.0, error))
+        params = plain_params(trial.params)
+        with self._lock:
+            self._ended += 1
+            self._loop.take(PartEnded(now(), number, state, plain_value(value), params))
+
+    def close(self) -> None:
+        self._loop.take(replace(self._plan, at=now(), is_over=True))
+
+    def _recount(self) -> None:
+        count = self._limits.count(self._ended)
+        if count is None:
+            return
+        count = max(count, self._begun)
+        if count != self._plan.count:
+            self._plan = replace(self._plan, count=count)
+            self._loop.revise(replace(self._plan, at=now()))
+
+
 def _join_study(
-    hook: Hook,
-    loop: ThinnedLoop,
-    signature: inspect.Signature,
-    arguments: tuple[Any, ...],
-    keywords: dict[str, Any],
-) -> tuple[PartsPlanned, tuple[Any, ...], dict[str, Any]] | None:
-    """The loop, and the arguments with an objective that tells of each trial."""
+    hook: Hook, signature: inspect.Signature, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[_Trials, tuple[Any, ...], dict[str, Any]] | None:
+    """The trials, and the arguments with an objective that tells of each."""
     try:
         call = signature.bind(*arguments, **keywords)
     except TypeError:  # which Optuna is to say
         return None
-    plan = _plan_of_study(call.arguments)
+    trials = _Trials(hook, call.arguments)
     objective = call.arguments["func"]
-    numbers = itertools.count(plan.loop)
-
-    def end(number: int, trial: Any, value: object, error: BaseException | None) -> None:
-        state = part_state(ending(0.0, error))
-        params = plain_params(trial.params)
-        loop.take(PartEnded(now(), number, state, plain_value(value), params))
 
     @hidden
     def timed(trial: Any) -> Any:
-        number = next(numbers)
-        hook.attempt(loop.take, PartBegan(now(), number))
+        number = hook.attempt(trials.begin) or 0
         try:
             value = objective(trial)
         except BaseException as error:
-            hook.attempt(end, number, trial, None, error)
+            hook.attempt(trials.end, number, trial, None, error)
             hide_our_frame(error)
             raise
-        hook.attempt(end, number, trial, value, None)
+        hook.attempt(trials.end, number, trial, value, None)
         return value
 
     call.arguments["func"] = timed
-    loop.take(plan)
-    return plan, call.args, call.kwargs
+    return trials, call.args, call.kwargs
 
 
 def _plan_of_study(arguments: dict[str, Any]) -> PartsPlanned:

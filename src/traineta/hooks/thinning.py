@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..portable.events import OfParts, PartBegan, PartEnded, PartsPassed, PartsPlanned
 from .allowance import NOTABLE_S, Allowance
@@ -63,6 +64,14 @@ class ThinnedLoop:
                 self._close(event)
             else:
                 self._open(event)
+
+    def revise(self, plan: PartsPlanned) -> None:
+        """Passes on a change to the loop, which is open. It counts against the parts' allowance."""
+        with self._lock:
+            if self._unreported_plan:
+                self._unreported_plan = replace(plan, at=self._unreported_plan.at)
+            elif plan.at >= self._due or _parts.spend():
+                self._report(plan)
 
     def _open(self, plan: PartsPlanned) -> None:
         self._tally = Tally(plan.loop)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from traineta import arguments
 from traineta.forecast.state import events
 from traineta.hooks.adapters import internals
+from traineta.hooks.adapters.study_limits import StudyLimits
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params, plain_value
@@ -50,7 +51,7 @@ class ETA(SweepCallback):
         self._record_trial(study, trial)
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_lock": None}
+        return super().__getstate__() | {"_lock": None, "_limits": None}
 
     @guarded
     def _begin_study(self) -> None:
@@ -60,6 +61,7 @@ class ETA(SweepCallback):
         self._under_way: dict[int, int] = {}
         self._begun = 0
         self._ended = 0
+        self._limits: StudyLimits | None = None
         self._begin_trial(self._open(self._count, 1))
 
     @guarded
@@ -75,10 +77,22 @@ class ETA(SweepCallback):
             if not self._ended:
                 job.tell(events.JobPlanned(job.now(), mode=_mode_of(study), is_explicit=True))
             self._end_trial(job, trial)
+            self._recount(job, study)
             if not self._is_last(job, study):
                 self._begin_trial(job)
             elif not self._under_way:
                 self._close(job)
+
+    def _recount(self, job: TrackedJob, study: Any) -> None:
+        """Lowers the count of trials to what a grid or a `MaxTrialsCallback` leaves of it."""
+        if self._limits is None:
+            callbacks = internals.OPTUNA_CALLBACKS.read((list, tuple))
+            self._limits = StudyLimits(study, callbacks, self._count)
+        count = self._limits.count(self._ended)
+        if count is not None:
+            # With several threads, trials begin until the limit is reached, and so pass it.
+            least = self._begun if self._is_last(job, study) else self._begun + 1
+            self._replan(job, count=max(count, least))
 
     def _begin_trial(self, job: TrackedJob) -> None:
         """Begins the part of this thread's next trial."""
@@ -116,8 +130,9 @@ class ETA(SweepCallback):
         """Whether no further trial will begin."""
         is_late = self._loop.ends_at is not None and job.now() >= self._loop.ends_at
         is_stopped = bool(internals.OPTUNA_IS_STOPPED.read(study, False))
+        is_at_limit = self._limits is not None and self._limits.is_reached
         have_all_begun = self._count is not None and self._begun >= self._count
-        return is_late or is_stopped or have_all_begun
+        return is_late or is_stopped or is_at_limit or have_all_begun
 
 
 def _mode_of(study: Any) -> Mode:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from traineta.history.home import journals
 from traineta.logs.readers import (
@@ -58,6 +59,8 @@ TEXT_SUFFIXES = (
 _SKIPPED_NAME = re.compile(r"\..*|site-packages|node_modules|__pycache__", re.DOTALL)
 # Matches a run's id or its end, such as "20260101-120000-3fa2b1c4".
 _RUN_ID = re.compile(r"[0-9a-f-]{8,40}")
+# Matches "sqlite:/runs/mlflow.db?timeout=9" and "file:./mlruns".
+_LOCAL_URL = re.compile(r"(sqlite(\+\w+)?|file):/*(?P<path>[^?]+)(\?.*)?")
 
 Opener = Callable[[Path, Overrides], LogSource]
 
@@ -103,6 +106,7 @@ class Log:
 
 def logs_at(path: Path) -> list[Log]:
     """The log that a file or a run's id names, or all those under a folder, the oldest first."""
+    path = _local_path(path)
     if optuna_storage.is_url(path):
         return [Log(path, OptunaStudy, 0.0)]
     mlflow_claim = mlflow.claim_elsewhere(path)
@@ -121,6 +125,20 @@ def logs_at(path: Path) -> list[Log]:
     if logs is None:
         raise LogError(f"{path} is not UTF-8 or UTF-16 text, so no log that can be read")
     return _oldest_first(logs, path)
+
+
+def _local_path(path: Path) -> Path:
+    """The file or folder that an `sqlite:` or `file:` URL names. Any other path stays as it is."""
+    url = _LOCAL_URL.fullmatch(path.as_posix())
+    if url is None:
+        return path
+    relative = Path(url["path"])
+    absolute = Path("/", unquote(url["path"]))
+    # A path has run the slashes together, which showed which of the two was meant.
+    is_relative = any(place.is_file() for place in relative.parents) or relative.exists()
+    if is_relative or not (absolute.exists() or absolute.parent.is_file()):
+        return relative
+    return absolute
 
 
 def _journal_with_id(run_id: str) -> Path | None:
@@ -172,7 +190,7 @@ def logs_under(folder: Path, depth: int, since: float = -math.inf) -> Iterator[L
     A folder that a format claims stands for all that is in it.
     """
     logs = recognise(folder, Certainty.LIKELY)
-    if logs:
+    if logs is not None:
         yield from (log for log in logs if log.modified_at >= since)
         return
     with os.scandir(folder) as listing:

@@ -5,11 +5,10 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from traineta.logs.readers.reader import LogError, read_settings
+from traineta.logs.readers.reader import LogError, logged_settings, read_settings
 from traineta.loops.overrides import Overrides
 from traineta.loops.reading import patience_in
 from traineta.portable.plan import Plan
-from traineta.portable.settings import flattened, known_settings
 
 MOST_FILES = 8
 # Matches "config.yaml", "args.json", "hyperparams.yaml" and "train_opts.yml".
@@ -53,7 +52,7 @@ def settings_beside(log: Path) -> SettingsBeside:
         if path == log:
             continue
         with contextlib.suppress(OSError, LogError):
-            for key, amount in known_settings(flattened(_unwrapped(read_settings(path)))).items():
+            for key, amount in logged_settings(_unwrapped(read_settings(path))).items():
                 stated.setdefault(key, {}).setdefault(amount, str(path.relative_to(folder)))
     agreed = {key: files.popitem() for key, files in stated.items() if len(files) == 1}
     return SettingsBeside(

@@ -26,6 +26,7 @@ _EPOCHS_PREFIX = "((n|nb|num|max|total|end|number_of)_?)?"
 EPOCHS = (
     _GROUP + _EPOCHS_PREFIX + "(train(ing)?_)?epoch(e?s)?(_num)?",
     _GROUP + "num_(pass|episod)es",
+    _GROUP + "num_boost_rounds?",
 )
 
 # As in "max_steps", "total_timesteps" or "train_iters".

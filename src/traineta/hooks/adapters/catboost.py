@@ -33,6 +33,11 @@ class CatBoostAdapter(BoostingAdapter):
     _stale: int | None  # when the log of an earlier training was written
     _offset = 0
     _set: str | None = None  # the last held-out one, which the stopper follows
+    _rule: Patience | None = None
+    _round = -1  # of the latest entry, counted from 0
+    _score: float | None = None  # of the latest entry
+    _best: tuple[float, int] | None = None  # the least loss of an entry, and its round
+    _skips_rounds = False
 
     @contextlib.contextmanager
     def reading(self, params: dict[str, Any]) -> Iterator[None]:
@@ -82,10 +87,36 @@ class CatBoostAdapter(BoostingAdapter):
                 self._read_header(entry)
             else:
                 scores = entry.get(self._set)
-                values.append(float(scores[0]) if scores else None)
+                score = float(scores[0]) if scores else None
+                values += self._values_until(entry["iteration"], score)
         if matches:
             self._offset += matches[-1].end()
-        return values, None
+        return values, self._most_wait()
+
+    def _most_wait(self) -> int | None:
+        """The patience that is used at most, if the stopper sees rounds that the log does not."""
+        if not (self._skips_rounds and self._rule and self._best):
+            return None
+        _, best_round = self._best
+        return min(self._round - best_round, self._rule.patience - 1)
+
+    def _values_until(self, last_round: int, score: float | None) -> list[float | None]:
+        """A value for each round up to an entry, of which `metric_period` logs only every nth.
+
+        Those in between lie on a straight line, so that none is better than the best logged one.
+        """
+        count = last_round - self._round
+        before = self._score
+        self._round = last_round
+        self._score = score
+        self._skips_rounds |= count > 1
+        if score is not None and self._rule:
+            entry = (score if self._rule.mode == "min" else -score, last_round)
+            self._best = min(self._best or entry, entry)
+        if score is None or before is None:
+            return [score] * count
+        slope = (score - before) / max(count, 1)
+        return [*(before + slope * place for place in range(1, count)), score]
 
     def _read_header(self, header: dict[str, Any]) -> None:
         held_out_sets = header["test_sets"]
@@ -96,6 +127,7 @@ class CatBoostAdapter(BoostingAdapter):
             wait = self._params.get("od_wait", DEFAULT_WAIT)
             rule = Patience(max(wait, 1), mode="max" if is_max else "min")
         metric = header["test_metrics"][0]["name"] if self._set and header["test_metrics"] else None
+        self._rule = rule
         self._replan(max_epochs=header["iteration_count"], stop=rule, metric=metric)
 
 

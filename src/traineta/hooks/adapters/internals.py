@@ -87,6 +87,11 @@ LIGHTGBM_PATIENCE = PrivateAttribute("stopping_rounds", "the early stop is not f
 LIGHTGBM_MIN_DELTA = PrivateAttribute("min_delta", "any improvement is taken as a gain")
 LIGHTGBM_FIRST_METRIC_ONLY = PrivateAttribute("first_metric_only", "every metric is watched")
 OPTUNA_IS_STOPPED = PrivateAttribute("_stop_flag", "a study that is stopped ends with its process")
+_BY_N_TRIALS = "only n_trials tells the count"
+OPTUNA_CALLBACKS = CallersVariable("callbacks", _BY_N_TRIALS)
+OPTUNA_MOST_TRIALS = PrivateAttribute("_n_trials", _BY_N_TRIALS)
+OPTUNA_COUNTED_STATES = PrivateAttribute("_states", "trials count however they end")
+OPTUNA_GRID = PrivateAttribute("_search_space", _BY_N_TRIALS)
 
 
 def version_complaint(*packages: str) -> str | None:

@@ -34,7 +34,7 @@ class CatBoost(LogReader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.metadata = LogMetadata(unit="round", first_epoch=0)
+        self.metadata = LogMetadata(unit="round", first_epoch=0, checks_at_cap=True)
         self._tail = FileTail(path)
         self._columns_by_set: dict[str, list[str]] = {}
 

@@ -96,6 +96,10 @@ class CheckTable:
             return
         epochs = self.epochs
         steps = self.steps
+        if step is not None and self and steps[0] == 0 and math.isnan(steps[-1]):
+            # They were taken for values with no step, but were one check at step 0, repeated.
+            self._keep_last()
+            steps[0] = 0
         if len(self) == 1 and self._began_untrained(step):
             self._truncate(0)
         kept = len(self)
@@ -114,7 +118,18 @@ class CheckTable:
         return self.epochs[0] == 0 and math.isnan(self.train_losses[0]) and trains_now
 
     def _truncate(self, count: int) -> None:
-        for column in (
+        for column in self._columns:
+            del column[count:]
+        self.unchanged = min(self.unchanged, count)
+
+    def _keep_last(self) -> None:
+        for column in self._columns:
+            del column[:-1]
+        self.unchanged = 0
+
+    @property
+    def _columns(self) -> tuple["array[float]", ...]:
+        return (
             self.epochs,
             self.steps,
             self.values,
@@ -122,9 +137,7 @@ class CheckTable:
             self.lrs,
             self.train_losses,
             self.waits,
-        ):
-            del column[count:]
-        self.unchanged = min(self.unchanged, count)
+        )
 
 
 def _holds_totals(record: Record) -> bool:

@@ -66,7 +66,7 @@ def cap_in_checks(metadata: LogMetadata, given: Overrides, checks: CheckTable) -
         return None
     if cap_is_steps:
         return _step_cap_in_checks(cap, checks)
-    return _epoch_cap_in_checks(cap, metadata.first_epoch, checks)
+    return _epoch_cap_in_checks(cap, metadata, checks)
 
 
 def _stated_cap(metadata: LogMetadata, given: Overrides) -> tuple[int | None, bool]:
@@ -82,22 +82,27 @@ def _step_cap_in_checks(cap: int, checks: CheckTable) -> int | None:
         return None
     # A lone check lies as far from the start as the next will lie from it.
     spacing = usual_spacing(steps[-RECENT_CHECKS:]) or steps[-1] or 1
-    return len(checks) + _checks_within(cap - steps[-1], spacing)
+    steps_left = cap - steps[-1]
+    if steps[0] == 0 and spacing == 1:
+        # Every step has a check, and they are counted from 0.
+        steps_left -= 1
+    return len(checks) + _checks_within(steps_left, spacing)
 
 
-def _epoch_cap_in_checks(cap: int, first_epoch: int | None, checks: CheckTable) -> int:
-    """The cap in checks. `first_epoch` is where the format starts to count, if that is known."""
+def _epoch_cap_in_checks(cap: int, metadata: LogMetadata, checks: CheckTable) -> int:
     epochs = checks.epochs
     if not _has_known_ends(epochs):
         return max(cap, len(checks))
     checks_per_epoch = epochs[:FIRST_CHECKS].count(epochs[0])
     if epochs[0] != epochs[-1] and checks_per_epoch > 1:
         return max(cap * checks_per_epoch, len(checks))
-    counts_from = epochs[0] if first_epoch is None else first_epoch
+    counts_from = epochs[0] if metadata.first_epoch is None else metadata.first_epoch
     epochs_left = cap - epochs[-1]
     if counts_from == 0:
         epochs_left -= 1
     spacing = usual_spacing(epochs[-RECENT_CHECKS:]) or 1
+    if metadata.checks_at_cap:
+        return len(checks) + max(math.ceil(epochs_left / spacing), 0)
     return len(checks) + _checks_within(epochs_left, spacing)
 
 

@@ -25,6 +25,12 @@ class Layout:
     train_loss: str | None
     shares_epochs: bool  # several checks bear one epoch's number, and no step tells them apart
 
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that are read, the metric's first."""
+        every = (self.metric, self.epoch, self.step, self.time, self.lr, self.train_loss)
+        return [name for name in every if name]
+
 
 def find_layout(reader: LogReader, wanted: str | None, to_the_end: bool) -> Layout:
     """The layout of a log, with the `wanted` metric or the likeliest. It uses the reader up."""
@@ -140,7 +146,7 @@ def _columns_named(columns: list[str], wanted: str) -> list[str]:
 
 def _listing(columns: list[str]) -> str:
     """The columns' names for a message, of which the first `MOST_LISTED` are spelled out."""
-    listing = ", ".join(repr(names.shown_name(name)[:60]) for name in columns[:MOST_LISTED])
+    listing = ", ".join(repr(names.shown_name(name)) for name in columns[:MOST_LISTED])
     if len(columns) > MOST_LISTED:
         listing += f" and {len(columns) - MOST_LISTED} more"
     return listing

@@ -1,12 +1,14 @@
 """MLflow's runs. One in a database or on a server has the path of that, followed by its id."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from traineta.forecast.state.events import Outcome
 from traineta.logs.readers import mlflow_stores as stores
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.logs.readers.stepless import Stepless
+from traineta.logs.readers.text import read_start
 from traineta.loops.columns import CLOCK, EPOCH, STEP
 
 OUTCOMES: dict[str, Outcome] = {"FINISHED": "finished", "FAILED": "failed", "KILLED": "interrupted"}
@@ -20,6 +22,12 @@ _URL = re.compile(
     """,
     re.VERBOSE,
 )
+# Matches Databricks' two ways to name a page: "/ml/experiments/" and "?o=7#mlflow/experiments/".
+_DATABRICKS_PAGE = re.compile(r"(/ml|/?(\?o=\d+)?#mlflow)/experiments\b")
+_DATABRICKS_WORKSPACE = re.compile(r"/?\?o=\d+$")
+# Matches a line of the meta.yaml of a logged model, or of a run that was deleted.
+_NO_RUN = re.compile(r"^(model_id:|lifecycle_stage: deleted)", re.MULTILINE)
+META_BYTES = 2**14
 
 
 def claim(candidate: Candidate) -> Claim | None:
@@ -35,14 +43,17 @@ def claim(candidate: Candidate) -> Claim | None:
 def _claim_folder(folder: Path) -> Claim | None:
     meta = folder / "meta.yaml"
     metrics = folder / "metrics"
-    if meta.is_file() and metrics.is_dir():
-        return Claim(Certainty.CERTAIN, folder, [meta, *metrics.rglob("*")])
-    return None
+    if not (meta.is_file() and metrics.is_dir()):
+        return None
+    if _NO_RUN.search(read_start(meta, META_BYTES)):
+        return Claim(Certainty.CERTAIN, folder, runs={})
+    return Claim(Certainty.CERTAIN, folder, [meta, *metrics.rglob("*")])
 
 
 def claim_elsewhere(path: Path) -> Claim | None:
     """Claims what is no file: a server's URL, as a browser shows it, or one run in a database."""
-    url = _URL.fullmatch(path.as_posix())
+    text = _DATABRICKS_PAGE.sub("/#/experiments", path.as_posix())
+    url = _URL.fullmatch(_DATABRICKS_WORKSPACE.sub("", text))
     if url:
         return _claim_server(url)
     if stores.RUN_ID.fullmatch(path.name) and path.parent.is_file():
@@ -78,15 +89,23 @@ class Mlflow(LogReader):
         self._run = _stored_run(path)
         self._epoch: float | None = None
         self._logged_at = 0.0
-        self._was_at_step_zero: dict[str, bool] = {}  # by metric, for its last point
+        self._stepless = Stepless()
         self.metadata.longest_delay_s = 3 * stores.ASKED_EVERY_S
 
+    def follow(self, columns: Sequence[str]) -> None:
+        if isinstance(self._run, stores.ServerRun):
+            self._run.follow(columns)
+
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        points = self._run.new_points()
+        points = [point for point in self._run.new_points() if stores.is_own(point.name)]
         facts = self._run.facts()
         self.metadata.adopt_settings(facts.parameters, counts_steps=True)
         self.metadata.outcome = OUTCOMES.get(facts.status)
         yield from map(self._record, sorted(points, key=_logging_order))
+        if facts.logged_at_ms / 1000 > self._logged_at:
+            # A value that was not fetched still shows that the run lives.
+            self._logged_at = facts.logged_at_ms / 1000
+            yield {CLOCK: self._logged_at}
 
     @property
     def was_replaced(self) -> bool:
@@ -102,15 +121,9 @@ class Mlflow(LogReader):
         self._logged_at = point.at_ms / 1000
         if point.name == "epoch":
             self._epoch = point.value
-        # MLflow puts a value that is logged with no step at step 0, each time.
-        has_no_step = not point.step and self._was_at_step_zero.get(point.name, False)
-        self._was_at_step_zero[point.name] = not point.step
-        record: dict[str, float | None] = {point.name: point.value, CLOCK: self._logged_at}
-        if has_no_step:
-            record[STEP] = None
-            return record
-        record[STEP] = point.step
-        if self._epoch is not None:
+        step = self._stepless.step_of(point.name, point.step)
+        record = {point.name: point.value, CLOCK: self._logged_at, STEP: step}
+        if step is not None and self._epoch is not None:
             record[EPOCH] = self._epoch
         return record
 

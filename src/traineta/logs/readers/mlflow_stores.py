@@ -9,7 +9,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,6 +22,7 @@ FOLDER_STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
 MOST_RUNS = 1000
 ASKED_EVERY_S = 5.0
 LONGEST_PARAMETER = 1000  # bytes
+PAGE_POINTS = 25_000  # the most that a server gives at once
 RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 
@@ -41,6 +42,12 @@ class RunFacts:
 
     status: str
     parameters: dict[str, str]
+    logged_at_ms: int = 0  # of its latest value, where that may not have been given as a point
+
+
+def is_own(name: str) -> bool:
+    """Whether the training logs a metric. MLflow samples the system's even while that hangs."""
+    return not name.startswith("system/")
 
 
 class StoredRun(Protocol):
@@ -139,37 +146,124 @@ def _query(database: Path, query: str, *values: object) -> list[Any]:
 
 
 class ServerRun:
-    """A run on a tracking server, which is asked only now and then."""
+    """A run on a tracking server, which is asked only now and then.
+
+    Until it is told which metrics to follow, it gives only the latest point of each.
+    """
 
     def __init__(self, url: str, run_id: str) -> None:
         self._client = _client(url)
         self._run_id = run_id
-        self._counts: dict[str, int] = {}  # of the points that were given, by name
+        self._followed: Sequence[str] | None = None
+        self._histories: dict[str, _History] = {}
+        self._latest: dict[str, Point] = {}  # by name
         self._asked_at = -math.inf
         self._run: Any = None
 
+    def follow(self, names: Sequence[str]) -> None:
+        """Gives the whole history of these metrics from now on, or with none named, of all."""
+        self._followed = names
+
     def facts(self) -> RunFacts:
-        return RunFacts(self._run.info.status, self._run.data.params)
+        logged_at_ms = max((point.at_ms for point in self._latest.values()), default=0)
+        return RunFacts(self._run.info.status, self._run.data.params, logged_at_ms)
 
     def new_points(self) -> list[Point]:
         if time.monotonic() - self._asked_at < ASKED_EVERY_S:
             return []
-        points = []
         with _server_errors_as_log_errors():
             self._run = self._client.get_run(self._run_id)
             self._asked_at = time.monotonic()
-            for name in self._run.data.metrics:
-                if not name.startswith("system/"):
-                    points += self._new_points_of(name)
-        return points
+            metrics = self._run.data.to_proto().metrics
+            self._latest = {
+                metric.key: _point_of(metric) for metric in metrics if is_own(metric.key)
+            }
+            if self._followed is None:
+                return list(self._latest.values())
+            fetched = {name: self._history(name).fetch() for name in self._names_to_fetch()}
+        # They count as given only now, since any request may have failed.
+        return [
+            point
+            for name, points in fetched.items()
+            for point in self._history(name).extend(points, self._version_of(name))
+        ]
 
-    def _new_points_of(self, name: str) -> list[Point]:
-        """One metric's points since the last call. The server gives its whole history each time."""
-        history = self._client.get_metric_history(self._run_id, name)
-        points = sorted(Point(entry.timestamp, entry.step, name, entry.value) for entry in history)
-        given_count = self._counts.get(name, 0)
-        self._counts[name] = len(points)
-        return points[given_count:]
+    def _names_to_fetch(self) -> list[str]:
+        """The followed metrics that have changed. The others are only of use at a new check."""
+        changed = [
+            name
+            for name in self._followed or self._latest
+            if name in self._latest and self._version_of(name) != self._history(name).version
+        ]
+        if self._followed and self._followed[0] not in changed:
+            return []
+        return changed
+
+    def _version_of(self, name: str) -> object:
+        """What changes with a metric's history. A resume may log behind its furthest step."""
+        return _key(self._latest[name]), self._run.info.status
+
+    def _history(self, name: str) -> "_History":
+        if name not in self._histories:
+            self._histories[name] = _History(self._client, self._run_id, name)
+        return self._histories[name]
+
+
+class _History:
+    """The points of one metric on a server, of which only the new ones are fetched if it can be."""
+
+    def __init__(self, client: Any, run_id: str, name: str) -> None:
+        self._client = client
+        self._run_id = run_id
+        self._name = name
+        self._given: set[object] = set()
+        self._last: Point | None = None  # in the server's order
+        self._has_offsets = True
+        self.version: object = None
+
+    def fetch(self) -> list[Point]:
+        """The points from the last known one on, or else all of them."""
+        if self._last and self._has_offsets:
+            tail = self._tail()
+            if tail and _key(tail[0]) == _key(self._last):
+                return tail
+            self._has_offsets = False
+        return list(map(_point_of, self._client.get_metric_history(self._run_id, self._name)))
+
+    def extend(self, points: list[Point], version: object) -> list[Point]:
+        """Notes the fetched points, and returns those that are new."""
+        new_points = [point for point in points if _key(point) not in self._given]
+        self._given.update(map(_key, new_points))
+        if points:
+            self._last = points[-1]
+        self.version = version
+        return new_points
+
+    def _tail(self) -> list[Point]:
+        """The points from the last known one on; none if the server or the client cannot say.
+
+        MLflow's page tokens are offsets. Its public client takes none, and Databricks has its own.
+        """
+        from mlflow.exceptions import MlflowException
+
+        try:
+            from mlflow.utils.search_utils import SearchUtils
+
+            token = SearchUtils.create_page_token(len(self._given) - 1).decode()
+            store = self._client._tracking_client.store
+            page = store.get_metric_history(self._run_id, self._name, PAGE_POINTS, token)
+        except (MlflowException, AttributeError, ImportError):
+            return []
+        return [] if page.token else list(map(_point_of, page))
+
+
+def _point_of(metric: Any) -> Point:
+    return Point(metric.timestamp, metric.step, metric.key, metric.value)
+
+
+def _key(point: Point) -> tuple[int, int, str]:
+    """What tells a metric's points apart. The value is text, so that NaN equals itself."""
+    return point.at_ms, point.step, repr(point.value)
 
 
 def runs_on_server(url: str, experiment: str | None) -> dict[str, float]:
@@ -207,5 +301,6 @@ def _server_errors_as_log_errors() -> Iterator[None]:
     except MlflowException as error:
         # Its message is left out, since it may be a whole page, and shows the URL.
         raise LogError(
-            f"the MLflow server gave no run ({error.error_code}); check the URL and the login"
+            f"the MLflow server gave no run ({error.error_code}); check the URL, and the login in "
+            "MLFLOW_TRACKING_TOKEN or its like"
         ) from None

@@ -4,19 +4,21 @@ Both are read directly, and only read: Optuna's client would create tables, and 
 """
 
 import json
-import os
+import math
 import re
+import time
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Protocol
 
 from traineta.history.tail import FileTail
+from traineta.logs.readers.optuna_times import posix_time, true_spans
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError
 
 MOST_TRIALS = 5000  # the latest; older ones are only counted
 STATES = ("RUNNING", "COMPLETE", "PRUNED", "FAIL", "WAITING")  # in the order of their codes
 FIRST_IN_UTC = 5  # earlier versions stamp a database in local time
+LOST_AFTER_S = 300  # from a trial's last heartbeat, beyond which another worker has failed it
 
 # The codes of the operations in a journal.
 CREATE_STUDY = 0
@@ -24,13 +26,14 @@ DELETE_STUDY = 1
 CREATE_TRIAL = 4
 SET_PARAM = 5
 SET_STATE = 6
+SET_SYSTEM_ATTRIBUTE = 9
 
 # Matches the start of a journal: {"op_code": 0, "worker_id": ...
 _JOURNAL_START = re.compile(r'\{"op_code": ?0, ?"worker_id"')
 # Matches "mysql+pymysql://user:password@host/db", also with its slashes run together.
 _URL = re.compile(
     r"""
-    (?P<dialect> sqlite | postgres(?:ql)? | mysql | mariadb)
+    (?P<dialect> postgres(?:ql)? | mysql | mariadb)
     (?P<driver> \+\w+)?
     :/+
     (?P<rest> .*)
@@ -61,6 +64,8 @@ class Trial:
     ended: float | None = None
     value: float | None = None
     params: dict[str, float | str] = field(default_factory=dict)
+    was_lost: bool = False  # its worker died, and its end is only when that was noticed
+    is_on_grid: bool = False
 
 
 @dataclass
@@ -70,6 +75,7 @@ class Study:
     name: str
     trials: list[Trial] = field(default_factory=list)
     ended_before: int = 0
+    grid_points: int | None = None  # of the latest `GridSampler`
 
 
 def claim(candidate: Candidate) -> Claim | None:
@@ -125,7 +131,7 @@ def _from_database(path: Path) -> tuple[Study | None, int]:
             def select(query: str, **values: int) -> list[Any]:
                 return list(connection.execute(sa.text(query), values))
 
-            study = _select_latest_study(select)
+            study = _select_latest_study(select, _written_by(path))
             return study, len(select("select study_id from studies"))
     except ImportError as error:
         raise LogError(
@@ -134,7 +140,16 @@ def _from_database(path: Path) -> tuple[Study | None, int]:
     except (sa.exc.SQLAlchemyError, ValueError) as error:
         # Only the kind of error is named, since its message may show the login.
         cause = type(getattr(error, "orig", error)).__name__
-        raise LogError(f"{storage} cannot be read as Optuna's storage ({cause})") from None
+        advice = "; for MLflow's, name its tracking server" if is_url(path) else ""
+        raise LogError(f"{storage} cannot be read as Optuna's storage ({cause}){advice}") from None
+
+
+def _written_by(path: Path) -> float:
+    """A time by which a database was last written: its file's, or for a server the present."""
+    if is_url(path):
+        return time.time()
+    files = (path, path.with_name(f"{path.name}-wal"))
+    return max(file.stat().st_mtime for file in files if file.exists())
 
 
 def _engine_url(path: Path) -> str:
@@ -143,16 +158,12 @@ def _engine_url(path: Path) -> str:
     if url is None:
         return f"sqlite:///{path.absolute().as_uri()}?mode=ro&uri=true"
     dialect, driver, rest = url.groups(default="")
-    if dialect == "sqlite":
-        # The slashes no longer show whether the file's path was relative or absolute.
-        is_relative = os.path.exists(rest)  # noqa: PTH110
-        return _engine_url(Path(rest if is_relative else f"/{rest}"))
     if dialect.startswith("postgres"):
         return f"postgresql+psycopg://{rest}"
     return f"{dialect}{driver}://{rest}"
 
 
-def _select_latest_study(select: _Select) -> Study | None:
+def _select_latest_study(select: _Select, written_by: float) -> Study | None:
     latest = select(
         "select study_id, study_name from trials join studies using (study_id) "
         "where datetime_start is not null order by trial_id desc limit 1"
@@ -160,7 +171,7 @@ def _select_latest_study(select: _Select) -> Study | None:
     if not latest:
         return None
     study_id, name = latest[0]
-    trials = _select_trials(select, study_id)
+    trials = _select_trials(select, study_id, written_by)
     _add_values_and_params(select, study_id, trials)
     [(ended_before,)] = select(
         "select count(*) from trials where study_id = :study and trial_id < :first "
@@ -168,24 +179,57 @@ def _select_latest_study(select: _Select) -> Study | None:
         study=study_id,
         first=min(trials),
     )
-    return Study(name, list(trials.values()), ended_before)
+    grid_points = _mark_grid(select, study_id, trials)
+    return Study(name, list(trials.values()), ended_before, grid_points)
 
 
-def _select_trials(select: _Select, study_id: int) -> dict[int, Trial]:
+def _select_trials(select: _Select, study_id: int, written_by: float) -> dict[int, Trial]:
     """A study's latest trials by their ids, the oldest first, with their states and times."""
     [(version,)] = select("select library_version from version_info")
-    major_version = int(version.partition(".")[0])
-    is_utc = major_version >= FIRST_IN_UTC
+    was_made_in_utc = int(version.partition(".")[0]) >= FIRST_IN_UTC
     newest_first = select(
-        "select trial_id, state, datetime_start, datetime_complete from trials "
+        "select trial_id, state, datetime_start, datetime_complete, heartbeat from trials "
+        "left join trial_heartbeats using (trial_id) "
         "where study_id = :study order by trial_id desc limit :most",
         study=study_id,
         most=MOST_TRIALS,
     )
-    return {
-        trial_id: Trial(state, _time(began, is_utc), _time(ended, is_utc))
-        for trial_id, state, began, ended in reversed(newest_first)
-    }
+    stamps = [(began, ended) for _, _, began, ended, _ in newest_first]
+    spans = true_spans(stamps, was_made_in_utc, written_by)
+    trials = {}
+    for (trial_id, state, _, _, heartbeat), (began, ended) in zip(newest_first, spans, strict=True):
+        trial = Trial(state, began, ended)
+        beat_at = posix_time(heartbeat, is_utc=True)
+        if state == "FAIL" and ended and beat_at:
+            trial.was_lost = ended - beat_at > LOST_AFTER_S
+        trials[trial_id] = trial
+    return dict(reversed(trials.items()))
+
+
+def _mark_grid(select: _Select, study_id: int, trials: dict[int, Trial]) -> int | None:
+    """Marks the trials that a `GridSampler` chose, and returns the size of the latest grid."""
+    attributes = "from trial_system_attributes as attribute join trials using (trial_id)"
+    on_grid = select(
+        f"select trial_id {attributes} "
+        "where study_id = :study and trial_id >= :first and attribute.key = 'grid_id'",
+        study=study_id,
+        first=min(trials),
+    )
+    trial_ids = [trial_id for (trial_id,) in on_grid if trial_id in trials]
+    if not trial_ids:
+        return None
+    for trial_id in trial_ids:
+        trials[trial_id].is_on_grid = True
+    spaces = select(
+        f"select value_json {attributes} "
+        "where trial_id = :trial and attribute.key = 'search_space'",
+        trial=max(trial_ids),
+    )
+    return _grid_points(json.loads(spaces[0][0])) if spaces else None
+
+
+def _grid_points(search_space: dict[str, list[Any]]) -> int:
+    return math.prod(map(len, search_space.values()))
 
 
 def _add_values_and_params(select: _Select, study_id: int, trials: dict[int, Trial]) -> None:
@@ -207,11 +251,15 @@ def _add_values_and_params(select: _Select, study_id: int, trials: dict[int, Tri
 def _from_journal(path: Path) -> tuple[Study | None, int]:
     replay = _JournalReplay()
     tail = FileTail(path)
-    for line in tail.lines():
+    damaged_line = None
+    for line in filter(bytes.strip, tail.lines()):
+        # As Optuna does, this passes over a last line that cannot be read.
+        if damaged_line:
+            raise LogError(f"{path} is damaged at line {damaged_line}")
         try:
             replay.apply(json.loads(line))
-        except (ValueError, LookupError, TypeError):
-            raise LogError(f"{path} is damaged at line {tail.number}") from None
+        except (ValueError, LookupError, TypeError, AttributeError):
+            damaged_line = tail.number
     return replay.latest_study(), len(replay.studies)
 
 
@@ -224,6 +272,7 @@ class _JournalReplay:
     def __init__(self) -> None:
         self.studies: dict[int, Study] = {}  # by id, without those that were deleted
         self._trials: list[Trial] = []  # of all studies, by id
+        self._study_of_trial: list[Study] = []
         self._next_study_id = 0
         self._latest_study_id: int | None = None
 
@@ -244,12 +293,19 @@ class _JournalReplay:
             trial = self._trials[operation["trial_id"]]
             value = _param(operation["param_value_internal"], operation["distribution"])
             trial.params[operation["param_name"]] = value
+        elif code == SET_SYSTEM_ATTRIBUTE:
+            self._note_grid(operation["trial_id"], operation["system_attr"])
 
     def latest_study(self) -> Study | None:
         """The study in which a trial was created last, unless it has been deleted."""
         if self._latest_study_id is None:
             return None
         return self.studies.get(self._latest_study_id)
+
+    def _note_grid(self, trial_id: int, attributes: dict[str, Any]) -> None:
+        if "search_space" in attributes:
+            self._trials[trial_id].is_on_grid = True
+            self._study_of_trial[trial_id].grid_points = _grid_points(attributes["search_space"])
 
     def _create_study(self, name: str) -> None:
         if any(study.name == name for study in self.studies.values()):
@@ -264,6 +320,7 @@ class _JournalReplay:
         trial = Trial("RUNNING", None)
         _update(trial, operation)
         self._trials.append(trial)
+        self._study_of_trial.append(self.studies[study_id])
         self.studies[study_id].trials.append(trial)
         self._latest_study_id = study_id
 
@@ -271,22 +328,12 @@ class _JournalReplay:
 def _update(trial: Trial, operation: dict[str, Any]) -> None:
     """Gives a trial the state, times and first value that a journal's operation states."""
     trial.state = STATES[operation.get("state", 0)]
-    began = _time(operation.get("datetime_start"), is_utc=False)
+    began = posix_time(operation.get("datetime_start"), is_utc=False)
     if began:
         trial.began = began
-    trial.ended = _time(operation.get("datetime_complete"), is_utc=False)
+    trial.ended = posix_time(operation.get("datetime_complete"), is_utc=False)
     values = operation.get("values")
     trial.value = values[0] if values else operation.get("value")
-
-
-def _time(stamp: str | datetime | None, is_utc: bool) -> float | None:
-    """A stored time in POSIX seconds."""
-    if stamp is None:
-        return None
-    moment = datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp
-    if is_utc:
-        moment = moment.replace(tzinfo=timezone.utc)
-    return moment.timestamp()
 
 
 def _param(value: float, distribution: str) -> float | str:

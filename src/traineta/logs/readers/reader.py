@@ -21,6 +21,8 @@ Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 LARGEST_SETTINGS = 2**20
 # Matches the control characters that neither text nor a terminal's codes use.
 _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
+# Matches "early_stopping" and "config.early_stopping".
+_BEAM_SWITCH = re.compile(r"(.*[./])?early_stopping")
 
 
 class LogError(TrainetaError):
@@ -40,6 +42,7 @@ class LogMetadata:
     mode: Literal["min", "max"] | None = None
     cap: int | None = None
     cap_is_steps: bool = False
+    checks_at_cap: bool = False  # however soon after the check before that comes
     first_epoch: int | None = None  # the number that the format gives it
     unit: str = "epoch"
     patience: int | None = None  # in rounds where the unit is a round, else in checks
@@ -50,14 +53,15 @@ class LogMetadata:
     outcome: Outcome | None = None
     checks_per_write: float = 1.0
     longest_delay_s: float = 0.0  # before a check is written out
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # that hold while `metric` is followed
+    damage: str | None = None  # a note on why the log is read only up to some point
 
     def adopt_settings(self, settings: dict[Any, Any], counts_steps: bool) -> None:
         """Notes the cap and the stop rule among a run's logged settings, under their usual names.
 
         `counts_steps` is whether the log's steps are the training's, so that a cap in them holds.
         """
-        self.adopt(known_settings(flattened(settings)), counts_steps)
+        self.adopt(logged_settings(settings), counts_steps)
         monitor = settings.get("monitor")
         self.metric = monitor if isinstance(monitor, str) else None
 
@@ -115,6 +119,12 @@ class LogReader(ABC):
     def records(self, to_the_end: bool) -> Iterator[Record]:
         """The new records. `to_the_end` takes in a last line with no end, if it looks whole."""
 
+    def follow(self, columns: Sequence[str]) -> None:  # noqa: B027
+        """Names the columns in use, the metric first; with none, all are. Call it before `records`.
+
+        A reader for which records are costly may give only a sample of each column until then.
+        """
+
     @property
     @abstractmethod
     def was_replaced(self) -> bool:
@@ -136,6 +146,23 @@ class LineReader(LogReader):
     @property
     def was_replaced(self) -> bool:
         return self._lines.was_replaced
+
+
+def logged_settings(settings: dict[Any, Any]) -> dict[str, float]:
+    """The numbers under known names, among all the settings that a run has saved.
+
+    Transformers saves its model's too. There `early_stopping` is beam search's, and no switch.
+    """
+    entries = flattened(settings)
+    others = [(name, value) for name, value in entries if not _BEAM_SWITCH.fullmatch(name)]
+    known = known_settings(others)
+    has_beams = any(name.endswith("num_beams") for name, _ in entries)
+    if not (has_beams or known.get("patience")):
+        known = known_settings(entries)
+    rounds = as_count(settings.get("n_estimators"))
+    if rounds:
+        known.setdefault("epochs", rounds)
+    return known
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -5,16 +5,26 @@ import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
+
+import google_crc32c
 
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.logs.readers.stepless import Stepless
 from traineta.logs.readers.yolo import is_yolo
 from traineta.loops.columns import CLOCK, STEP
 
 PATTERN = "*tfevents*"
 LARGEST_READ = 2**16  # a larger event is an image or a graph
-_HEAD = struct.Struct("<QI")  # an event's length, and a checksum of that
-_CHECKSUM_BYTES = 4  # after the event
+_LENGTH = struct.Struct("<Q")
+_CHECKSUM = struct.Struct("<I")
+_CRC_MASK = 0xA282EAD8
+# The tags with which `add_hparams` begins its file.
+_HPARAMS_TAGS = [
+    "_hparams_/experiment",
+    "_hparams_/session_start_info",
+    "_hparams_/session_end_info",
+]
 # Matches the folder of one part of the data, such as "validation".
 _SPLIT_FOLDER = re.compile(r"train(ing)?|val(id|idation)?|eval|test|dev", re.IGNORECASE)
 
@@ -79,79 +89,153 @@ class TensorBoard(LogReader):
         super().__init__(path)
         self.metadata.longest_delay_s = 120
         self.metadata.unit = "check"
-        self._offsets: dict[Path, int] = {}
-        self._starts: dict[Path, bytes] = {}
+        self._files: dict[Path, _EventFile] = {}
 
     def records(self, to_the_end: bool) -> Iterator[Record]:
-        files = _event_files(self.path)
-        yield from heapq.merge(*map(self._scalars, files), key=lambda record: record[CLOCK])
+        for path in _event_files(self.path):
+            if path not in self._files:
+                # The scalars of a folder below are named for it, as in validation/loss.
+                is_below = self.path not in (path, path.parent)
+                self._files[path] = _EventFile(path, f"{path.parent.name}/" if is_below else "")
+        scalars = [file.records() for file in self._files.values()]
+        yield from heapq.merge(*scalars, key=lambda record: record[CLOCK])
+        self.metadata.damage = None
+        for path, file in self._files.items():
+            if file.is_damaged:
+                self.metadata.damage = f"{path.name} ends where it is damaged, as in TensorBoard"
 
     @property
     def was_replaced(self) -> bool:
-        return any(map(self._was_file_replaced, self._offsets))
+        return any(file.was_replaced for file in self._files.values())
 
     @property
     def modified_at(self) -> float:
         files = _event_files(self.path) or [self.path]
         return max(file.stat().st_mtime for file in files)
 
-    def _was_file_replaced(self, file: Path) -> bool:
-        if not file.exists() or file.stat().st_size < self._offsets[file]:
+
+class _Entry(NamedTuple):
+    """One value of a summary. It has no `scalar` if it is of another kind, such as an image."""
+
+    tag: str
+    step: int
+    wall_time: float
+    scalar: float | None
+
+
+class _EventFile:
+    """One writer's file, which may still be growing."""
+
+    def __init__(self, path: Path, prefix: str) -> None:
+        self._path = path
+        self._prefix = prefix
+        self._offset = 0
+        self._start = b""
+        self._stepless = Stepless()
+        self._first_tags: list[str] = []
+        self._results: dict[str, _Entry] = {}  # by tag, of `add_hparams`
+        self.is_damaged = False
+
+    @property
+    def was_replaced(self) -> bool:
+        if not self._offset:
+            return not self._path.exists()
+        if not self._path.exists() or self._path.stat().st_size < self._offset:
             return True
-        return _start(file) != self._starts[file]
+        return _start(self._path) != self._start
 
-    def _scalars(self, file: Path) -> Iterator[Record]:
-        """A file's new scalars. Those of a folder below are named for it, as in validation/loss."""
-        is_below = self.path not in (file, file.parent)
-        prefix = f"{file.parent.name}/" if is_below else ""
-        for event in self._messages(file):
+    def records(self) -> Iterator[Record]:
+        """A record for each new scalar."""
+        for message in self._messages():
             try:
-                yield from _records_in(event, prefix)
+                entries = list(_entries_in(message))
             except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-                raise LogError(f"{file} is damaged, or holds no events; move it away") from error
+                raise LogError(f"{self._path} holds no events; move it away") from error
+            for entry in self._without_results(entries):
+                step = self._stepless.step_of(entry.tag, entry.step)
+                yield {STEP: step, CLOCK: entry.wall_time, self._prefix + entry.tag: entry.scalar}
 
-    def _messages(self, file: Path) -> Iterator[bytes]:
-        """The new events of a file, which a length and two checksums frame. One may be torn."""
-        offset = self._offsets.get(file, 0)
-        size = file.stat().st_size
-        self._starts[file] = _start(file)
-        with file.open("rb") as stream:
-            stream.seek(offset)
-            while offset + _HEAD.size <= size:
-                length = _HEAD.unpack(stream.read(_HEAD.size))[0]
-                offset += _HEAD.size + length + _CHECKSUM_BYTES
-                if offset > size:
+    def _without_results(self, entries: list[_Entry]) -> Iterator[_Entry]:
+        """The scalars, but for the final results that `add_hparams` writes to a file of its own.
+
+        A tag that comes twice is a curve after all.
+        """
+        for entry in entries:
+            if len(self._first_tags) < len(_HPARAMS_TAGS):
+                self._first_tags.append(entry.tag)
+            if entry.scalar is None:
+                continue
+            if self._first_tags != _HPARAMS_TAGS:
+                yield entry
+            elif entry.tag not in self._results:
+                self._results[entry.tag] = entry
+            else:
+                self._first_tags.append(entry.tag)
+                yield from self._results.values()
+                yield entry
+
+    def _messages(self) -> Iterator[bytes]:
+        """The new events, which a length and two checksums frame, up to a torn or damaged one."""
+        size = self._path.stat().st_size
+        self._start = _start(self._path)
+        self.is_damaged = False
+        with self._path.open("rb") as stream:
+            stream.seek(self._offset)
+            while self._offset + _LENGTH.size + _CHECKSUM.size <= size:
+                head = self._checked(stream, _LENGTH.size)
+                if head is None:
                     return
-                self._offsets[file] = offset
-                if length <= LARGEST_READ:
-                    yield stream.read(length + _CHECKSUM_BYTES)[:length]
-                else:
-                    stream.seek(offset)
+                [length] = _LENGTH.unpack(head)
+                end = self._offset + _LENGTH.size + length + 2 * _CHECKSUM.size
+                if end > size:
+                    return
+                if length > LARGEST_READ:
+                    self._offset = stream.seek(end)
+                    continue
+                message = self._checked(stream, length)
+                if message is None:
+                    return
+                self._offset = end
+                yield message
+
+    def _checked(self, stream: BinaryIO, length: int) -> bytes | None:
+        """The next bytes, or None if the checksum after them is not theirs."""
+        content = stream.read(length)
+        stored = stream.read(_CHECKSUM.size)
+        if stored == checksum(content):
+            return content
+        # The NULs that a crash leaves at a file's end hide nothing.
+        self.is_damaged = any(stored)
+        return None
+
+
+def checksum(content: bytes) -> bytes:
+    """The masked CRC-32C that follows these bytes in an event file."""
+    crc = google_crc32c.value(content)
+    rotated = crc >> 15 | crc << 17
+    return _CHECKSUM.pack((rotated + _CRC_MASK) & 0xFFFFFFFF)
 
 
 def _start(file: Path) -> bytes:
     """A file's first bytes, which tell it from another since they hold its first event's time."""
     with file.open("rb") as stream:
-        return stream.read(_HEAD.size + 1 + _DOUBLE.size)
+        return stream.read(_LENGTH.size + _CHECKSUM.size + 1 + _DOUBLE.size)
 
 
-def _records_in(message: bytes, prefix: str) -> Iterator[Record]:
-    """A record for each scalar in an event."""
+def _entries_in(message: bytes) -> Iterator[_Entry]:
+    """The values of an event's summary."""
     event = dict(_fields(message))
     for number, encoded in _fields(event.get(_EVENT_SUMMARY, b"")):
         if number != _SUMMARY_VALUE:
             continue
         value = dict(_fields(encoded))
-        scalar = _scalar(value)
-        if scalar is None:
-            continue
         step = event.get(_EVENT_STEP, 0)
         # A step below zero is stored in two's complement.
         if step >= 2**63:
             step -= 2**64
         wall_time = _DOUBLE.unpack(event.get(_EVENT_WALL_TIME, bytes(8)))[0]
         tag = value.get(_VALUE_TAG, b"").decode(errors="replace")
-        yield {STEP: step, CLOCK: wall_time, prefix + tag: scalar}
+        yield _Entry(tag, step, wall_time, _scalar(value))
 
 
 def _scalar(value: dict[int, Any]) -> float | None:

@@ -1,5 +1,6 @@
 """An Optuna study that any number of machines work on, as its storage shows it."""
 
+import math
 import statistics
 import time
 from dataclasses import replace
@@ -35,7 +36,9 @@ class OptunaStudy(PartTableSource):
     def _read(self) -> PartRows:
         study, study_count = optuna_storage.latest_study(self._path)
         trials = study.trials if study else []
-        rows = _without_stale([_row(trial) for trial in trials if trial.began])
+        begun = [trial for trial in trials if trial.began]
+        timed = _without_lost(begun) or begun
+        rows = _without_stale([_row(trial) for trial in timed])
         if study is None or not rows:
             storage = optuna_storage.without_login(self._path)
             raise NothingYetError(f"{storage} has no study with a trial that has begun")
@@ -44,8 +47,28 @@ class OptunaStudy(PartTableSource):
         if study_count > 1:
             self.notes.append(f"of {study_count} studies, {study.name} is the latest")
         sitting = _last_sitting(rows)
-        done_before = study.ended_before + len(rows) - len(sitting)
-        return PartRows("trial", sitting, self._given.parts, done_before)
+        done_before = study.ended_before + len(begun) - len(timed) + len(rows) - len(sitting)
+        total = self._given.parts
+        if total is None and study.grid_points:
+            total = study.grid_points + sum(not trial.is_on_grid for trial in trials)
+            self.notes.append(f"it tries all {study.grid_points:,} points of its grid (--parts)")
+        return PartRows("trial", sitting, total, done_before)
+
+
+def _without_lost(trials: list[Trial]) -> list[Trial]:
+    """The trials, but for those that were failed long after their worker had died.
+
+    Their heartbeats show that, or else a time far beyond that of any trial which did not fail.
+    """
+    durations_s = _durations_s([_row(trial) for trial in trials if trial.state != "FAIL"])
+    longest_s = max(STALE_FACTOR * max(durations_s, default=math.inf), LEAST_STALE_S)
+
+    def is_lost(trial: Trial) -> bool:
+        if trial.state != "FAIL" or not (trial.began and trial.ended):
+            return False
+        return trial.was_lost or trial.ended - trial.began > longest_s
+
+    return [trial for trial in trials if not is_lost(trial)]
 
 
 def _row(trial: Trial) -> PartRow:

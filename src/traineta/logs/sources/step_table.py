@@ -59,6 +59,7 @@ class StepTable(LoopLog):
 
     def _open(self) -> None:
         self._reader = self._format(self._path)
+        self._reader.follow(())
         self._stated: Remarks | None = None
 
     def _moments(self, at: float | None) -> Iterator[Moment]:

@@ -63,6 +63,7 @@ class TableSource(LogSource):
         # Finding the layout uses up a reader of its own.
         self._layout = find_layout(self._format(self._path), self._given.metric, self.to_the_end)
         reader = self._format(self._path)
+        reader.follow(self._layout.columns)
         self._checks = CheckTable(self._layout)
         self._beside = settings_beside(self._path)
         self._applied_count = -1
@@ -94,6 +95,8 @@ class TableSource(LogSource):
             stated_patience = metadata.patience
         self.patience = stated_patience or None
         self.notes = [*metadata.notes] if self._layout.metric == metadata.metric else []
+        if metadata.damage:
+            self.notes.append(metadata.damage)
         self._update_pace(metadata)
         yield from self._fit_events(self._plan(metadata), metadata, state)
         yield from outlasting(state, state.at)
