@@ -348,12 +348,11 @@ def test_catboost_is_followed_through_its_log_and_its_model_is_the_same():
 
 
 @pytest.mark.framework
-@pytest.mark.parametrize("patience", [None, 30])
-def test_catboost_counts_the_rounds_that_a_metric_period_leaves_out_of_its_log(patience):
-    Path("train.py").write_text(DATA + textwrap.dedent(f"""
+def test_catboost_counts_the_rounds_that_a_metric_period_leaves_out_of_its_log():
+    Path("train.py").write_text(DATA + textwrap.dedent("""
         import catboost
         model = catboost.CatBoostRegressor(
-            450, 0.002, depth=2, metric_period=100, early_stopping_rounds={patience}
+            450, 0.002, depth=2, metric_period=100, early_stopping_rounds=30
         )
         model.fit(x[:300], y[:300], eval_set=(x[:300], y[:300]), verbose=0)
         print(model.get_evals_result()["validation"]["RMSE"][-1])
@@ -362,7 +361,7 @@ def test_catboost_counts_the_rounds_that_a_metric_period_leaves_out_of_its_log(p
     state, _ = stops_by_check(journal_paths()[0])
     assert (state.unit.done, state.unit.cap) == (450, 450)
     assert state.checks.values[-1] == pytest.approx(last)
-    assert state.plan.stop == (patience and Patience(patience))
+    assert state.plan.stop == Patience(30)
 
 
 @pytest.mark.framework

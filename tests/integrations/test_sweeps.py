@@ -1,5 +1,6 @@
 """Optuna and Ray Tune themselves, with their callbacks and their storages."""
 
+import json
 import os
 import pickle
 import shutil
@@ -180,7 +181,8 @@ def test_the_times_are_true_whichever_versions_made_and_used_a_database(
         database,
         f"update version_info set library_version = '{maker}'",
         "update trials set datetime_start = datetime(datetime_start, 'localtime'), "
-        f"datetime_complete = datetime(datetime_complete, 'localtime') where number < {local_count}",
+        f"datetime_complete = datetime(datetime_complete, 'localtime') "
+        f"where number < {local_count}",
     )
     os.utime(database, (ended_at, ended_at))
     trials = optuna_storage.latest_study(database)[0].trials
@@ -240,7 +242,7 @@ def planned_counts(path):
     """The counts that each loop was planned with, in order."""
     counts = {}
     for event in journal.read(path)[1]:
-        if isinstance(event, events.PartsPlanned):
+        if isinstance(event, events.PartsPlanned) and event.told_by == "loop":
             counts.setdefault(event.loop, []).append(event.count)
     return list(counts.values())
 
@@ -290,35 +292,75 @@ def test_a_storage_that_cannot_be_read_is_refused_without_its_password(tmp_path,
     assert ("Optuna's storage" in said, "hunter2" in said) == (True, False)
 
 
-def test_ray_tune_with_asha(tmp_path):
+def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
     code = f"""
-        import time, ray
+        import json, ray
         from ray import tune
         from traineta.integrations.ray import ETA
 
-        def train(config):
-            for step in range(8):
-                time.sleep(0.1)
-                tune.report({{"loss": config["x"] + 1 / (step + 1)}})
+        class Model(tune.Trainable):
+            def step(self):
+                return {{"loss": self.config["x"] + 1 / (self.iteration + 1)}}
+
+            def save_checkpoint(self, folder):
+                return {{}}
+
+            def load_checkpoint(self, checkpoint):
+                pass
+
+            def reset_config(self, config):
+                return True
+
+        class Clock(tune.Callback):
+            now = 0
+
+            def on_trial_result(self, **_):
+                # A step takes a minute, on each of two workers.
+                self.now += 30
+                forecast = eta.forecast()
+                seen.append([self.now, forecast.remaining and forecast.remaining.estimate])
 
         ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1")
-        asha = tune.schedulers.ASHAScheduler(max_t=8, grace_period=2, reduction_factor=2)
-        tune.Tuner(
-            train,
-            param_space={{"x": tune.uniform(0, 1), "kind": tune.grid_search(["a", "b"])}},
-            tune_config=tune.TuneConfig(
-                num_samples=10, scheduler=asha, metric="loss", mode="min", reuse_actors=True
+        schedulers = {{
+            "asha": tune.schedulers.ASHAScheduler(max_t=8, grace_period=2, reduction_factor=2),
+            "hyperband": tune.schedulers.HyperBandScheduler(max_t=9),
+            "pbt": tune.schedulers.PopulationBasedTraining(
+                "training_iteration",
+                perturbation_interval=3,
+                hyperparam_mutations={{"x": tune.uniform(0, 1)}},
+                synch=True,
             ),
-            run_config=tune.RunConfig(storage_path={str(tmp_path)!r}, callbacks=[ETA()], verbose=0),
-        ).fit()
+        }}
+        for name, scheduler in schedulers.items():
+            clock, seen = Clock(), []
+            eta = ETA(name=name, clock=lambda: clock.now)
+            tune.Tuner(
+                Model,
+                param_space={{"x": tune.uniform(0, 1), "kind": tune.grid_search(["a", "b"])}},
+                tune_config=tune.TuneConfig(
+                    num_samples=4, scheduler=scheduler, metric="loss", mode="min", reuse_actors=True
+                ),
+                run_config=tune.RunConfig(
+                    storage_path={str(tmp_path)!r},
+                    stop={{"training_iteration": 9}},
+                    callbacks=[eta, clock],
+                    verbose=0,
+                ),
+            ).fit()
+        print(json.dumps(seen))
     """
     # With no such file in the home, Ray asks the clouds' metadata addresses where it runs.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     on_loopback = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     done = python(code, env=on_loopback | {"HOME": str(tmp_path)})
     assert (done.returncode, "RuntimeWarning: traineta" in done.stderr) == (0, False), done.stderr
-    assert "with 20 of 20 trials done. Forecasts of the time left were" in done.stderr
-    plans = [
-        it for it in journal.read(journal_paths()[0])[1] if isinstance(it, events.PartsPlanned)
-    ]
-    assert (plans[0].count, plans[-1].workers, states()) == (20, 2, ["finished"] * 20)
+    assert done.stderr.count("with 8 of 8 trials done.") == 3
+    for path in journal_paths():
+        record = journal.read(path)[1]
+        plans = [it for it in record if isinstance(it, events.PartsPlanned)]
+        ends = [it.state for it in record if isinstance(it, events.PartEnded)]
+        assert (plans[0].count, plans[-1].workers, ends) == (8, 2, ["finished"] * 8)
+    # No trial of the population has ended by half way.
+    [seen] = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[[")]
+    at, estimate = seen[len(seen) // 2]
+    assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)

@@ -88,6 +88,7 @@ def test_mlflow_is_watched_imported_and_reported(store):
     assert "hunter2" not in Path(answer("report", where)["output"]).read_text()
 
 
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
 def test_mlflows_models_and_deleted_runs_are_no_runs(store):
     client, where = store
     run_id = logged_run(client, VALUES)

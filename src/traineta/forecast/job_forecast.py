@@ -92,7 +92,8 @@ class JobForecast:
             if part.ended_at is not None and part.ended_at > part.began_at
         ]
         self._idle_s = 0.0 if self._running else now - self._last_end()
-        self._workers = max(job.planned_workers, len(self._running))
+        self._paused_count = sum(part.paused_at is not None for part in self._running)
+        self._workers = max(job.planned_workers, len(self._running) - self._paused_count)
         self._by_run = self._left_by_its_run(run_left)
         self._untimed: list[str] = []
 
@@ -138,6 +139,7 @@ class JobForecast:
             left=left,
             to_come=self._ahead.in_group,
             workers=self._workers,
+            paused=self._paused_count,
             is_sweep=self._is_sweep,
             params=[part.params for part in (*ended, *running)] if has_params else (),
             planned=self._planned_params() if has_params else (),
@@ -187,7 +189,7 @@ class JobForecast:
             done=self._done,
             total=self._ahead.total,
             unit=unit,
-            running=len(self._running),
+            running=len(self._running) - self._paused_count,
             part_name=part_name,
             has_run=has_run,
         )

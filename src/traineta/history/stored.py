@@ -72,6 +72,7 @@ TAGS: dict[type, str] = {
     events.PartBegan: "part_began",
     events.PartEnded: "part_ended",
     events.PartsPassed: "parts_passed",
+    events.PartPaused: "part_paused",
     events.PartEstimated: "part_estimated",
     events.Foreseen: "foreseen",
     events.Waited: "waited",
@@ -134,6 +135,7 @@ KEYS: dict[type, dict[str, str]] = {
     events.FitBegan: _keys("at plan is_new"),
     events.FitEnded: _keys("at state"),
     events.JobPlanned: _keys("at total names workers mode max_time_s is_explicit is_anew"),
+    events.PartPaused: _keys("at part is_paused"),
     events.PartEstimated: _keys("at part seconds"),
     events.JobRecalled: _keys("at record cut_short_at is_requeued"),
     events.PartsPlanned: _keys(

@@ -1,21 +1,38 @@
 """Ray Tune, through `Tuner` and `tune.run`."""
 
 import sys
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ray.tune import Callback
 
 from traineta import arguments
+from traineta.distribution import spread_around, to_stored
 from traineta.forecast.state import events
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params
 from traineta.session.options import Keywords
+from traineta.session.tracking.tracked_job import TrackedJob
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = ["ETA"]
+
+# The results in a `stop` that grow evenly with a trial's work.
+_COUNTERS = ("training_iteration", "time_total_s", "timesteps_total")
+_OWN_WIDTH = 0.25  # of a trial's forecast by its pace, from the median to a tenth: a judgement
+
+
+@dataclass
+class _OpenTrial:
+    """A trial that has begun and not ended."""
+
+    trial: Any
+    part: int
+    resumed_at: float | None  # None while it is paused
+    worked_s: float = 0.0  # before that
 
 
 class ETA(SweepCallback, Callback):  # type: ignore[misc]
@@ -31,7 +48,7 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
     def __init__(self, n_trials: int | None = None, **keywords: "Unpack[Keywords]") -> None:
         self._count = arguments.count_or_none("n_trials", n_trials)
         super().__init__(**keywords)
-        self._running: dict[str, int] = {}
+        self._running: dict[str, _OpenTrial] = {}
 
     @guarded
     def setup(
@@ -53,19 +70,29 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
             job.tell(events.JobPlanned(job.now(), max_time_s=seconds, is_explicit=True))
         self._running = {}
         self._has_begun = False
+        self._stops_early = False
 
     @guarded
     def on_trial_start(self, /, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         """Begins a trial's part. A trial that was paused, or is tried again, is the same part."""
-        if self._job is None or trial.trial_id in self._running:
+        job = self._job
+        if job is None:
             return
         if not self._has_begun:
             self._has_begun = True
             # A restored experiment has ended trials already.
-            self._replan(self._job, done_before=sum(other.is_finished() for other in trials))
-        params = plain_params(trial.evaluated_params)
-        self._running[trial.trial_id] = self._job.begin_part(None, params)
-        self._replan(self._job, workers=max(self._loop.workers, len(self._running)))
+            self._replan(job, done_before=sum(other.is_finished() for other in trials))
+        self._note_pauses(job)
+        known = self._running.get(trial.trial_id)
+        if known is None:
+            part = job.begin_part(None, plain_params(trial.evaluated_params))
+            self._running[trial.trial_id] = _OpenTrial(trial, part, job.now())
+        elif known.resumed_at is None:
+            known.resumed_at = job.now()
+            job.tell(events.PartPaused(known.resumed_at, known.part, is_paused=False))
+            self._estimate(job, known, known.resumed_at)
+        at_work = sum(other.resumed_at is not None for other in self._running.values())
+        self._replan(job, workers=max(self._loop.workers, at_work))
 
     @guarded
     def on_trial_complete(
@@ -89,6 +116,38 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
     def _end_trial(self, trial: Any, state: events.PartState) -> None:
         if self._job is None:
             return
-        part = self._running.pop(trial.trial_id, None)
-        if part:
-            self._job.end_part(part, state, None)
+        known = self._running.pop(trial.trial_id, None)
+        if known:
+            self._stops_early |= state == "finished" and _share_done(trial) < 1
+            self._job.end_part(known.part, state, None)
+
+    def _note_pauses(self, job: TrackedJob) -> None:
+        """Pauses the parts of the trials that have lost their worker. Ray has no hook for that.
+
+        It is called as another trial starts, so the time of the switch counts as theirs.
+        """
+        now = job.now()
+        for known in self._running.values():
+            if known.resumed_at is None or known.trial.status == known.trial.RUNNING:
+                continue
+            known.worked_s += now - known.resumed_at
+            known.resumed_at = None
+            job.tell(events.PartPaused(now, known.part))
+            self._estimate(job, known, now)
+
+    def _estimate(self, job: TrackedJob, known: _OpenTrial, now: float) -> None:
+        """Times a trial by its own pace, since trials that take turns end only near the end."""
+        share = _share_done(known.trial)
+        if self._stops_early or not 0 < share < 1:
+            return
+        left = spread_around(known.worked_s * (1 - share) / share, _OWN_WIDTH)
+        job.tell(events.PartEstimated(now, known.part, to_stored(left)))
+
+
+def _share_done(trial: Any) -> float:
+    """How far a trial is towards the `stop` of its experiment; 0 if that counts no work."""
+    stop = trial.stopping_criterion
+    shares = [
+        (trial.last_result.get(name) or 0) / stop[name] for name in _COUNTERS if stop.get(name)
+    ]
+    return float(max(shares, default=0))

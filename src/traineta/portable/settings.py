@@ -60,7 +60,7 @@ _PATTERNS = {
 _OF_A_SCHEDULE = re.compile("(decay|cooldown)_epochs")
 # Every known name holds one of these, so most names are spared the patterns above.
 _MAY_BE_KNOWN = re.compile(
-    "epoch|passes|episodes|step|iter|update|stop|patience|delta|es[._]|fold|split|trial"
+    "epoch|passes|episodes|round|step|iter|update|stop|patience|delta|es[._]|fold|split|trial"
 )
 
 # As in "30", ".5" or "1.5e-4".

@@ -222,6 +222,15 @@ class Foreseen:
 
 
 @dataclass(frozen=True)
+class PartPaused:
+    """A part has given up its worker for a while, or has got one again."""
+
+    at: float
+    part: int
+    is_paused: bool = True
+
+
+@dataclass(frozen=True)
 class PartEstimated:
     """The time that a part has left by its own forecast, as `distribution.to_stored` has it."""
 
@@ -321,11 +330,11 @@ Training = EpochBegan | EpochEnded | ValidationBegan | Work | Checking
 Found = HistoryFound | Allocated | Imported | EtaShown
 Note = FitBegan | FitEnded | Replanned | Recounted | Resumed | Rechecked | EpochRepeated | Found
 OfParts = PartsPlanned | PartBegan | PartEnded | PartsPassed
-OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | OfParts
 OfCommand = Launched | Estimated | IoSampled | CardSeen | MonitorLost
+OfJob = JobPlanned | JobRecalled | Foreseen | PartEstimated | PartPaused | OfParts
 Event = Training | Note | OfJob | OfCommand | BatchesTimed | Waited | Summarised | Profiled | Ended
 
-SignOfProgress = Training | FitBegan | FitEnded | Rechecked | OfParts | BatchesTimed
+SignOfProgress = Training | FitBegan | FitEnded | Rechecked | OfParts | PartPaused | BatchesTimed
 Skippable = Training | IoSampled | Waited  # a `Summarised` stands for these
 # A forecast is shown only after one of these.
 Forecastable = Work | Checking | Rechecked | IoSampled | PartBegan | PartEnded | Waited

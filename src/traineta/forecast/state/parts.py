@@ -76,6 +76,8 @@ class PartRecord:
     run: RunTrace | None = None
     estimated: events.PartEstimated | None = None
     inner_loops: list[InnerLoop] = field(default_factory=list)
+    paused_at: float | None = None
+    paused_s: float = 0.0  # in the pauses that are over
 
     @property
     def longest_loop(self) -> InnerLoop | None:
@@ -87,13 +89,24 @@ class PartRecord:
         """The time left by the part's own forecast, counted down since that was made."""
         if self.estimated is None:
             return None
-        seconds = np.array(self.estimated.seconds) - now + self.estimated.at
+        seconds = np.array(self.estimated.seconds) - self._worked_until(now) + self.estimated.at
         return from_values(np.maximum(seconds, 0))
 
     def seconds(self, now: float) -> float:
-        """How long it took, or has taken by now."""
-        until = now if self.ended_at is None else self.ended_at
-        return max(until - self.began_at, 0.0)
+        """How long it took, or has taken by now, without its pauses."""
+        return max(self._worked_until(now) - self.began_at - self.paused_s, 0.0)
+
+    def pause(self, event: events.PartPaused) -> None:
+        """Stops its clock, or starts that again. A forecast from before the pause then lapses."""
+        if self.paused_at is not None:
+            self.paused_s += event.at - self.paused_at
+            self.estimated = None
+        self.paused_at = event.at if event.is_paused else None
+
+    def _worked_until(self, now: float) -> float:
+        if self.paused_at is not None:
+            return self.paused_at
+        return now if self.ended_at is None else self.ended_at
 
 
 @dataclass
@@ -305,6 +318,8 @@ class JobState:
                 self.foreseen[event.teller] = event.count
             case events.PartsPlanned():
                 self._plan_loop(event)
+            case events.PartPaused() if event.part in self.running:
+                self.running[event.part].pause(event)
             case events.PartEstimated() if event.part in self.running:
                 self.running[event.part].estimated = event
 

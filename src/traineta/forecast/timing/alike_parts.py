@@ -49,6 +49,7 @@ class AlikeParts:
     is_sweep: bool = False  # their settings differ, and may be chosen by earlier results
     params: Sequence[Params] = ()  # of those that have ended, and then of those that run
     planned: Sequence[Params] = ()  # of an even sample of those to come, as in a grid
+    paused: int = 0  # how many of those that run are waiting for a worker
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ def simulate(parts: AlikeParts) -> Simulation:
             running[row] = points(forecast)[places]
 
     pool, shares = _durations_to_come(parts, seconds, weights, running)
-    ends = _last_ends(running, _quantiles(pool, shares), parts.to_come, parts.workers)
+    ends = _last_ends(running, _quantiles(pool, shares), parts)
     mean = shares @ pool
     logs = np.log(np.maximum(pool / mean, SHORTEST))
     variance = shares @ (logs - shares @ logs) ** 2
@@ -198,11 +199,15 @@ def _after_even_shares(free_at: Floats, durations: Floats, count: int) -> Floats
     return later
 
 
-def _last_ends(running: Floats, durations: Floats, to_come: int, workers: int) -> Floats:
+def _last_ends(running: Floats, durations: Floats, parts: AlikeParts) -> Floats:
     """For each draw, when the last worker is done."""
-    workers = max(min(workers, len(running) + to_come), len(running), 1)
+    to_come = parts.to_come
+    workers = max(min(parts.workers, len(running) + to_come), len(running) - parts.paused, 1)
     free_at = np.zeros((workers, DRAWS))
-    free_at[: len(running)] = running
+    free_at[: len(running)] = running[:workers]
+    # Parts that pause take turns on the workers.
+    for left in running[workers:]:
+        free_at[free_at.argmin(axis=0), np.arange(DRAWS)] += left
     last_rounds = workers + to_come % workers + 2 * (workers == 1)
     simulated = min(to_come, last_rounds, MOST_SIMULATED)
     if to_come > simulated:
