@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import date, timedelta
 
 import pytest
 from rig import gist, learning_curve, watched
@@ -94,6 +95,50 @@ def test_a_spreadsheets_dates_and_an_infinite_time(log, column, times):
     rows = "".join(f"{epoch},0.5,{time}\n" for epoch, time in enumerate(times.split()))
     facts = watched(log(f"epoch,val_loss,{column}\n{rows}"), max_epochs=5)
     assert facts["speed"] == pytest.approx(1 / 10800)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%y", "%d.%m.%Y", "%Y/%m/%d"])
+@pytest.mark.parametrize("first_day", [1, 11, 29])
+@pytest.mark.parametrize("columns", ["epoch,val_loss", "step,total_steps"])
+def test_dates_may_have_the_day_or_the_month_first(log, form, first_day, columns):
+    days = [date(2026, 3, first_day) + timedelta(days=count) for count in range(5)]
+    rows = "".join(f"{row},90,{day:{form}} 09:15:00\n" for row, day in enumerate(days, 1))
+    assert watched(log(f"{columns},timestamp\n{rows}"))["speed"] == pytest.approx(1 / 86400)
+
+
+@pytest.mark.parametrize("spell", [int, float, str])
+def test_a_trainers_state_may_spell_its_numbers_in_any_way(log, spell):
+    stopper = {"args": {"early_stopping_patience": spell(4)}}
+    state = {
+        "best_metric": spell(2),
+        "eval_steps": spell(50),
+        "global_step": spell(100),
+        "max_steps": spell(1000),
+        "log_history": [{"step": spell(50 * n), "eval_f1": spell(n)} for n in (1, 2)],
+        "stateful_callbacks": {"EarlyStoppingCallback": stopper},
+    }
+    facts = watched(log(json.dumps(state), "trainer_state.json"))
+    assert (facts["checks"], facts["max_checks"], facts["patience"]) == (2, 20, 4)
+
+
+def test_json_that_is_not_valid_is_refused_with_its_line(log):
+    with pytest.raises(LogError, match="is not valid JSON at line 3"):
+        watched(log('[\n{"val_loss": 0.5},\n{"val_loss": 0.4,}\n]', "history.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fault"),
+    [
+        ("config.json", '{\n// the cap\n"epochs": 12}', "JSON at line 2"),
+        ("config.yaml", "key: hunter2\ntrainer:\n\tepochs: 12", "YAML at line 3"),
+    ],
+)
+@pytest.mark.parametrize("rows", [CLEAN, "Epoch 1 val_loss 0.5\nEpoch 2 val_loss 0.4\n"])
+def test_a_settings_file_that_is_not_valid_is_named_with_its_line(log, name, text, fault, rows):
+    log(text, name)
+    said = " ".join(watched(log(rows, "train.log"))["assumptions"])
+    assert f"no setting from {name}, which is not valid {fault}" in said
+    assert "hunter2" not in said
 
 
 def test_json_lines_among_other_output(log):

@@ -12,8 +12,9 @@ import servers
 import wandb
 from mlflow.entities import Metric
 from mlflow.store.tracking.rest_store import RestStore
-from rig import answer, python, refusal, watched
+from rig import answer, journal_paths, python, refusal, watched
 
+from traineta.history import journal
 from traineta.logs.find import logs_at
 from traineta.logs.readers import mlflow_stores
 from traineta.logs.watching import latest_run
@@ -83,9 +84,42 @@ def test_mlflow_is_watched_imported_and_reported(store):
     one = next(
         Path(where).glob(f"*/{earlier}"), f"{where}/{'runs/' * ('#' in str(where))}{earlier}"
     )
-    assert gist(watched(Path(one))) == ("finished", 3, 40, 6, "val/loss", 1)
+    assert gist(watched(Path(one))) == ("ended", 3, 40, 6, "val/loss", 1)
     assert answer("import", where)["imported"] == 2
     assert "hunter2" not in Path(answer("report", where)["output"]).read_text()
+
+
+def test_a_run_that_mlflow_closes_after_a_crash_has_only_ended(tmp_path):
+    code = f"""
+        import mlflow
+        mlflow.set_tracking_uri({(tmp_path / "mlruns").as_uri()!r})
+        mlflow.start_run()
+        mlflow.log_param("epochs", 50)
+        for epoch, value in enumerate({VALUES}):
+            mlflow.log_metric("val_loss", value, epoch)
+        raise MemoryError
+    """
+    assert "MemoryError" in python(code, env={"MLFLOW_ALLOW_FILE_STORE": "true"}).stderr
+    [log] = logs_at(tmp_path / "mlruns")
+    assert mlflow_stores.FolderRun(log.path).facts().status == "FINISHED"
+    facts = watched(log.path)
+    assert (*gist(facts), facts["remaining"]) == ("ended", 5, 50, None, "val_loss", 0.62, None)
+    assert watched(log.path, max_epochs=5)["state"] == "finished"
+    assert watched(log.path, patience=2)["state"] == "finished"
+    answer("import", log.path)
+    assert journal.read(journal_paths()[0])[1][-1].outcome == "abandoned"
+
+
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
+@pytest.mark.parametrize(("cap", "state"), [(100, "ended"), (4, "finished")])
+def test_a_closed_run_with_no_validation_has_finished_only_at_its_cap(store, cap, state):
+    client, where = store
+    run_id = client.create_run(client.experiment).info.run_id
+    client.log_param(run_id, "max_steps", cap)
+    for step in range(1, 5):
+        client.log_metric(run_id, "loss", 1 / step, int(time.time() * 1000) + step, step)
+    client.set_terminated(run_id)
+    assert watched(where)["state"] == state
 
 
 @pytest.mark.parametrize("store", ["folder"], indirect=True)

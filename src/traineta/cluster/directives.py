@@ -198,6 +198,8 @@ def _parts(script: str) -> list[dict[str, str]]:
             words = shlex.split(line.removeprefix("#SBATCH"), comments=True)
         except ValueError as error:
             raise TrainetaError(f"line {number} has a quote that is not closed") from error
+        if any("\N{NO-BREAK SPACE}-" in word for word in words):
+            raise TrainetaError(f"line {number} has a no-break space before an option; retype it")
         if words and words[0].lower() in ("hetjob", "packjob"):
             parts.append([])
         parts[-1] += words

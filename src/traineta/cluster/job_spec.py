@@ -1,6 +1,5 @@
 """A job: a command or a script, and what can be read from it."""
 
-import io
 import itertools
 import re
 from collections.abc import Sequence
@@ -17,6 +16,7 @@ from traineta.cluster.launch import (
     launch_words,
     named_interpreter,
     read_start,
+    script_text,
 )
 from traineta.cluster.shell import SHELLS, Command, inner_script, located, read_commands
 from traineta.cluster.sweeps import Sweep, size_of, sweeps_in
@@ -155,11 +155,6 @@ def job_of_script(words: Sequence[str], text: str, request: Request) -> JobSpec:
     whole_script = Command((*interpreter, str(script), *arguments))
     job = _job(words, commands or [whole_script])
     return replace(job, script=script, arguments=arguments, request=request)
-
-
-def script_text(content: bytes) -> str:
-    """A script's bytes as text, whatever its lines end with."""
-    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
 
 
 def _is_by_shell(words: Sequence[str]) -> bool:

@@ -16,10 +16,9 @@ from traineta.cluster.job_spec import (
     job_of_command,
     job_of_script,
     script_in,
-    script_text,
     with_steps,
 )
-from traineta.cluster.launch import SNIFFED_BYTES, launch_words, read_start
+from traineta.cluster.launch import SNIFFED_BYTES, launch_words, read_start, script_text
 from traineta.cluster.shell import Command, inner_script
 from traineta.errors import logger
 

@@ -1,5 +1,6 @@
 """What to execute for the words of a job. The words themselves are never changed."""
 
+import io
 import os
 import re
 import shlex
@@ -74,6 +75,11 @@ def is_script(word: str) -> bool:
     if has_suffix or not is_executable:
         return True
     return b"\n#SBATCH" in read_start(path, SNIFFED_BYTES)
+
+
+def script_text(content: bytes) -> str:
+    """A script's bytes as text, whatever its lines end with."""
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
 
 
 def read_start(path: Path, size: int) -> bytes:

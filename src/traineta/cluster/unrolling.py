@@ -20,7 +20,13 @@ from tree_sitter import Node
 
 from traineta.cluster import verdicts
 from traineta.cluster.expansion import UNKNOWN, calculate, text_of, value, without_braces
-from traineta.cluster.launch import ASSIGNMENT, SCRIPT_SUFFIXES, named_interpreter, read_start
+from traineta.cluster.launch import (
+    ASSIGNMENT,
+    SCRIPT_SUFFIXES,
+    named_interpreter,
+    read_start,
+    script_text,
+)
 from traineta.cluster.shell import SHELLS, Command, Shell, inner_script, located
 from traineta.cluster.verdicts import FAILS, HOLDS, OPEN, SUCCEEDS, Verdict
 from traineta.errors import TrainetaError
@@ -477,4 +483,4 @@ def _script_at(name: str, command: Command) -> str | None:
         return None
     if b"\0" in content:
         return None
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return script_text(content)

@@ -111,7 +111,7 @@ class LogFacts:
     liveness: Liveness
     changed: float  # the file's own time, which for a copy is later than its stamps
     is_journal: bool
-    outcome: Outcome | None  # by the log
+    outcome: Outcome | None  # by the log; a tracker's is "abandoned" if it only closed the run
     is_owner_alive: bool | None = None  # None if no owner is known
     owners_outcome: Outcome | None = None
     owner_runs_commands: bool = False  # so that it may go on after a training that fails
@@ -119,12 +119,15 @@ class LogFacts:
     def state_at(self, now: float) -> Life | Outcome | Literal["ended"]:
         """The state of the watched run. It has `ended` if it is over, and nothing says how."""
         life = self.liveness.life_at(now)
+        is_unexplained = self.outcome == "abandoned" and not self.is_journal
         if self.is_owner_alive:
-            if self.outcome == "finished":
+            if self.outcome == "finished" or is_unexplained:
                 return "running"
             if self.outcome and not self.owner_runs_commands:
                 return self.outcome
             return "running" if life == "running" else "stalled"
+        if is_unexplained:
+            return self.owners_outcome or "ended"
         outcome = self.outcome or self.owners_outcome
         if outcome:
             return outcome

@@ -113,7 +113,7 @@ class WatchedRun:
         if state == "ended":
             return self._ended_unexplained(owners_reason)
         result = self._ended(now, state)
-        if self.source.outcome:
+        if self.source.outcome == state:
             return result
         return replace(result, status=_with_reason(result.status, owners_reason))
 
@@ -194,7 +194,8 @@ class WatchedRun:
     def _between_trainings(self, owner: Owner) -> WatchResult:
         """The result while an owner outlives the training in its log, and may begin another."""
         status = self.session.status(self.state.at)
-        verb = "finished" if self.source.outcome == "finished" else "failed"
+        verbs: dict[object, str] = {"finished": "finished", "abandoned": "ended"}
+        verb = verbs.get(self.source.outcome, "failed")
         reason = f"The last training has {verb}, but {owner.name} goes on."
         forecast = replace(status.forecast, remaining=None, fraction=None, reason=reason)
         status = replace(status, forecast=forecast, ended=None, limit=None)

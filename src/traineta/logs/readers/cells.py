@@ -18,6 +18,8 @@ _AROUND_A_NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+# Matches the start of "03/04/2025" and "3-4-25", in which the day or the month may be first.
+_IN_EITHER_ORDER = re.compile(r"\s*\d\d?([/-])\d\d?\1")
 
 
 def is_missing(cell: object) -> bool:
@@ -70,7 +72,32 @@ def count(cell: object) -> float:
     return or_nan(cell)
 
 
-def seconds(cell: object) -> float:
+class TimeColumn:
+    """The reader of one column's times, from row to row.
+
+    From 05/03 to 06/03 is a day or a month, by which comes first. The shorter is taken.
+    """
+
+    def __init__(self) -> None:
+        self._last_readings: tuple[float, float] | None = None  # month first, and day first
+        self._last_s = math.nan
+
+    def seconds(self, cell: object) -> float:
+        """The seconds in the next cell. Of such dates, only the differences are sure."""
+        month_first = _seconds(cell, is_day_first=False)
+        if math.isnan(month_first) or not _IN_EITHER_ORDER.match(str(cell)):
+            return month_first
+        day_first = _seconds(cell, is_day_first=True)
+        if self._last_readings is None:
+            self._last_s = month_first
+        else:
+            last_month_first, last_day_first = self._last_readings
+            self._last_s += min(month_first - last_month_first, day_first - last_day_first, key=abs)
+        self._last_readings = month_first, day_first
+        return self._last_s
+
+
+def _seconds(cell: object, is_day_first: bool) -> float:
     """The seconds in a number, a duration or a date. NaN where it is none of them."""
     value = or_nan(cell)
     if not math.isnan(value) or not isinstance(cell, str):
@@ -81,10 +108,10 @@ def seconds(cell: object) -> float:
     try:
         return datetime.fromisoformat(text).timestamp()
     except (ValueError, OverflowError):
-        return _parse_time(text[:60])
+        return _parse_time(text[:60], is_day_first)
 
 
-def _parse_time(text: str) -> float:
+def _parse_time(text: str, is_day_first: bool) -> float:
     """The seconds in a duration such as "1m 30s", or in a date that is not ISO's. Else NaN."""
     from dateutil import parser
     from pytimeparse2 import parse
@@ -93,7 +120,7 @@ def _parse_time(text: str) -> float:
     if isinstance(duration, int | float):
         return duration
     # A date with dots, such as 03.04.2025, has its day first.
-    is_day_first = "." in text[:3]
+    is_day_first |= "." in text[:3]
     try:
         return float(parser.parse(text, ignoretz=True, dayfirst=is_day_first).timestamp())
     except (ValueError, OverflowError):

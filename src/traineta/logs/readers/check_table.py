@@ -26,6 +26,7 @@ class CheckTable:
         self.lrs = array("d")
         self.train_losses = array("d")
         self.waits = array("d")
+        self._time_column = cells.TimeColumn()
         self._lr: object = None
         self._train_loss: object = None
         self.latest_time: object = None  # of any record
@@ -69,7 +70,7 @@ class CheckTable:
         self.epochs.append(math.nan if epoch is None else epoch)
         self.steps.append(math.nan if step is None else step)
         self.values.append(value)
-        self.times.append(cells.seconds(self.latest_time))
+        self.times.append(self._time_column.seconds(self.latest_time))
         self.lrs.append(cells.or_nan(self._lr))
         self.train_losses.append(cells.or_nan(self._train_loss))
         self.waits.append(cells.or_nan(record.get(WAIT)))

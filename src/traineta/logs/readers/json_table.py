@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from traineta.logs.readers.json_lines import flatten
-from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
+from traineta.logs.readers.reader import (
+    Candidate,
+    Certainty,
+    Claim,
+    InvalidFileError,
+    LogError,
+    LogReader,
+    Record,
+)
 from traineta.loops.names import speaks_of_validation
 
 # Matches the start of [{"loss": 0.41}] and of {"loss": [0.41]}.
@@ -62,8 +70,10 @@ class JsonTable(LogReader):
             raise LogError(f"{self.path} is over {LARGEST_BYTES >> 20} MB; log a line to a check")
         try:
             yield from self._rows(json.loads(self.path.read_bytes()))
+        except json.JSONDecodeError as error:
+            raise InvalidFileError(self.path, "JSON", error) from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            raise LogError(f"{self.path} is cut short, or is no table; name another log") from error
+            raise LogError(f"{self.path} is no table in UTF-8 JSON; name another log") from error
 
     @property
     def was_replaced(self) -> bool:

@@ -11,7 +11,12 @@ from traineta.logs.readers.stepless import Stepless
 from traineta.logs.readers.text import read_start
 from traineta.loops.columns import CLOCK, EPOCH, STEP
 
-OUTCOMES: dict[str, Outcome] = {"FINISHED": "finished", "FAILED": "failed", "KILLED": "interrupted"}
+# As Python exits, MLflow marks any open run FINISHED, even after a crash.
+OUTCOMES: dict[str, Outcome] = {
+    "FINISHED": "abandoned",
+    "FAILED": "failed",
+    "KILLED": "interrupted",
+}
 # Matches "http:/host:5000/#/experiments/3/runs/<id>". A path has one slash after its scheme.
 _URL = re.compile(
     r"""

@@ -13,12 +13,14 @@ import yaml
 
 from traineta.errors import TrainetaError
 from traineta.forecast.state.events import Outcome
+from traineta.logs.readers.cells import or_nan
 from traineta.logs.readers.text import TextLines, read_start
 from traineta.portable.settings import flattened, known_settings
 
 Record = Mapping[Any, Any]  # a row: numbers, or their text, by name
 
 LARGEST_SETTINGS = 2**20
+LARGEST_COUNT = 10**18
 # Matches the control characters that neither text nor a terminal's codes use.
 _NOT_IN_TEXT = re.compile(r"[\x01-\x06\x0e-\x19]")
 # Matches "early_stopping" and "config.early_stopping".
@@ -31,6 +33,21 @@ class LogError(TrainetaError):
 
 class NothingYetError(LogError):
     """There may be a log once the run has come further."""
+
+
+class InvalidFileError(LogError):
+    """A file is not the JSON or YAML that it should be.
+
+    Of the parser's error it tells only the line, since the rest may quote the file.
+    """
+
+    def __init__(self, path: Path, language: str, error: Exception) -> None:
+        self.fault = f"is not valid {language}"
+        if isinstance(error, json.JSONDecodeError):
+            self.fault += f" at line {error.lineno:,}"
+        elif isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            self.fault += f" at line {error.problem_mark.line + 1:,}"
+        super().__init__(f"{path} {self.fault}; mend it or move it away")
 
 
 @dataclass
@@ -172,17 +189,17 @@ def read_settings(path: Path) -> dict[str, Any]:
     try:
         text = read_start(path, LARGEST_SETTINGS)
         entries = json.loads(text) if path.suffix == ".json" else yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, RecursionError):
-        # The parser's message is left out, since it quotes the file.
-        raise LogError(f"{path} is not valid YAML; mend it or move it away") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        language = "JSON" if path.suffix == ".json" else "YAML"
+        raise InvalidFileError(path, language, error) from None
     return entries if isinstance(entries, dict) else {}
 
 
 def as_count(setting: object) -> int | None:
-    """A setting as a whole number above zero, or None."""
-    if not isinstance(setting, str | int):
+    """A setting as a whole number above zero, or None. It may be spelt as in 1e5 or "300.0"."""
+    if isinstance(setting, bool):
         return None
-    digits = str(setting)
-    if not digits.isdecimal():
+    amount = or_nan(setting)
+    if not (amount.is_integer() and 0 < amount < LARGEST_COUNT):
         return None
-    return int(digits[:18]) or None
+    return int(amount)

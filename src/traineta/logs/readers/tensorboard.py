@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-import google_crc32c
-
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError, LogReader, Record
 from traineta.logs.readers.stepless import Stepless
 from traineta.logs.readers.yolo import is_yolo
@@ -211,6 +209,8 @@ class _EventFile:
 
 def checksum(content: bytes) -> bytes:
     """The masked CRC-32C that follows these bytes in an event file."""
+    import google_crc32c
+
     crc = google_crc32c.value(content)
     rotated = crc >> 15 | crc << 17
     return _CHECKSUM.pack((rotated + _CRC_MASK) & 0xFFFFFFFF)

@@ -1,5 +1,6 @@
 """Transformers: the trainer_state.json of the newest checkpoint."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -71,11 +72,11 @@ class Transformers(JsonTable):
         entries, has_ended = _training_entries(state["log_history"])
         callbacks = state.get("stateful_callbacks", {})
         control = callbacks.get("TrainerControl", {}).get("args", {})
-        is_at_cap = 0 < state.get("max_steps", 0) <= state.get("global_step", 0)
+        is_at_cap = 0 < or_nan(state.get("max_steps")) <= or_nan(state.get("global_step"))
         if has_ended or is_at_cap or control.get("should_training_stop"):
             self.metadata.outcome = "finished"
         self._note_schedule(state)
-        self._note_metric(state.get("best_metric"), entries)
+        self._note_metric(or_nan(state.get("best_metric")), entries)
         self._note_stopper(callbacks.get("EarlyStoppingCallback", {}), entries)
         return entries
 
@@ -85,13 +86,13 @@ class Transformers(JsonTable):
         metadata.cap = as_count(state.get("max_steps"))
         metadata.cap_is_steps = True
         metadata.unit = "check"
-        save_steps = state.get("save_steps") or 1
-        eval_steps = state.get("eval_steps") or 1
-        metadata.checks_per_write = max(save_steps / eval_steps, 1)
+        save_steps = or_nan(state.get("save_steps") or 1)
+        eval_steps = or_nan(state.get("eval_steps") or 1)
+        metadata.checks_per_write = max(1, save_steps / eval_steps)
 
-    def _note_metric(self, best: float | None, entries: list[Record]) -> None:
+    def _note_metric(self, best: float, entries: list[Record]) -> None:
         """Notes the stopper's metric. The file does not name it, so its best value shows it."""
-        if best is None:
+        if math.isnan(best):
             return
         eval_names = (name for entry in entries for name in entry if name.startswith("eval"))
         for name in dict.fromkeys(eval_names):

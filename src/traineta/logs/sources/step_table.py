@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from traineta.errors import TrainetaError
+from traineta.forecast.state import events
+from traineta.forecast.state.run_state import RunState
 from traineta.logs.readers import cells
 from traineta.logs.readers.layout import find_layout
 from traineta.logs.readers.reader import LogError, LogReader, Record
@@ -31,7 +33,8 @@ def counts_steps(format: Format, path: Path, given: Overrides) -> bool:
     """Whether a table tells of its cap in each row, or has a cap and times but no one metric."""
     with contextlib.suppress(OSError, TrainetaError):
         reader = format(path)
-        rows = [_facts_in(row) for row in itertools.islice(reader.records(True), ROWS_SNIFFED)]
+        first_rows = itertools.islice(reader.records(True), ROWS_SNIFFED)
+        rows = [_facts_in(row, cells.TimeColumn()) for row in first_rows]
         if any(count.total and count.noun == "step" for facts in rows for count in facts.counts):
             return True
         if not any(facts.counts and facts.times for facts in rows) or given.metric:
@@ -57,14 +60,20 @@ class StepTable(LoopLog):
         self._format = format
         super().__init__(path, given)
 
+    def poll(self, state: RunState) -> Iterator[events.Event]:
+        yield from super().poll(state)
+        if self.outcome is None and self._reader.metadata.outcome == "abandoned":
+            self.outcome = "abandoned"
+
     def _open(self) -> None:
         self._reader = self._format(self._path)
         self._reader.follow(())
+        self._time_column = cells.TimeColumn()
         self._stated: Remarks | None = None
 
     def _moments(self, at: float | None) -> Iterator[Moment]:
         for row in self._reader.records(self.to_the_end):
-            yield at, _facts_in(row)
+            yield at, _facts_in(row, self._time_column)
         metadata = self._reader.metadata
         cap = {"steps" if metadata.cap_is_steps else "epochs": metadata.cap or 0.0}
         stated = Remarks(cap, outcome=OUTCOMES.get(metadata.outcome))
@@ -81,7 +90,7 @@ class StepTable(LoopLog):
         return self._reader.modified_at
 
 
-def _facts_in(row: Record) -> Facts:
+def _facts_in(row: Record, time_column: cells.TimeColumn) -> Facts:
     filled = tuple(name for name, cell in row.items() if name and not cells.is_missing(cell))
     columns = names.columns_of_a_row(filled)
     facts = Facts(shape=filled)
@@ -96,7 +105,7 @@ def _facts_in(row: Record) -> Facts:
         facts.counts.append(Count("epoch", "epoch", epoch, is_exact=is_exact, cue="ends"))
     if columns.time:
         unit = names.split_words(columns.time)[-1]
-        seconds = cells.seconds(row[columns.time]) * names.SECONDS_IN.get(unit, 1)
+        seconds = time_column.seconds(row[columns.time]) * names.SECONDS_IN.get(unit, 1)
         facts.times.append(Time(columns.time, "span", seconds))
     numbers = {name: cells.or_nan(row[name]) for name in columns.values}
     facts.values = {name: number for name, number in numbers.items() if not math.isnan(number)}

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from traineta.cluster.job_spec import JobSpec, script_text
+from traineta.cluster.job_spec import JobSpec
+from traineta.cluster.launch import script_text
 from traineta.cluster.shell import inner_script, located
 from traineta.session.workload.identity import MOST_FILES, files_of, is_small_file
 
