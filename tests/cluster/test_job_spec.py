@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies
 
 from traineta.cluster.directives import read_request, time_limit_s, time_option
-from traineta.cluster.job_spec import read_job
+from traineta.cluster.job_spec import read_job, with_steps
 
 
 @pytest.fixture
@@ -97,6 +97,18 @@ def test_epochs_and_data_are_what_the_command_would_receive(read, body, epochs, 
     for newline in ("\n", "\r\n"):
         job = read(body, newline=newline)
         assert (job.epochs, job.data) == (epochs, data)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_trainings_are_counted_whatever_the_lines_end_with(read, newline):
+    job = read("for seed in 1 2 3; do\n  python train.py --seed $seed\ndone", newline=newline)
+    assert with_steps(job).trainings == 3
+
+
+def test_a_no_break_space_from_a_web_page_is_named_only_where_it_hides_an_option(read):
+    with pytest.raises(ValueError, match="line 2 has a no-break space"):
+        read("#SBATCH\xa0--time=90\npython train.py")
+    assert read("#SBATCH -J a\xa0b -t 90 #\xa0-\npython train.py").request.time_limit_s == 5400
 
 
 def test_a_script_gets_its_arguments_and_its_folder(read):
