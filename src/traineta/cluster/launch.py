@@ -53,7 +53,7 @@ def _interpreter_for(program: str) -> list[str]:
 
 def named_interpreter(script: str) -> list[str]:
     """The words of a script's `#!` line, if it has one."""
-    first_line = script.removeprefix("\ufeff").partition("\n")[0]
+    first_line = re.split(r"[\r\n]", script.removeprefix("\ufeff"), maxsplit=1)[0]
     if not first_line.startswith("#!"):
         return []
     try:
