@@ -347,7 +347,7 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
                     verbose=0,
                 ),
             ).fit()
-        print(json.dumps(seen))
+            print(json.dumps(seen))
     """
     # With no such file in the home, Ray asks the clouds' metadata addresses where it runs.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -356,11 +356,11 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
     assert (done.returncode, "RuntimeWarning: traineta" in done.stderr) == (0, False), done.stderr
     assert done.stderr.count("with 8 of 8 trials done.") == 3
     for path in journal_paths():
-        record = journal.read(path)[1]
+        record = list(journal.read(path)[1])
         plans = [it for it in record if isinstance(it, events.PartsPlanned)]
         ends = [it.state for it in record if isinstance(it, events.PartEnded)]
         assert (plans[0].count, plans[-1].workers, ends) == (8, 2, ["finished"] * 8)
     # No trial of the population has ended by half way.
-    [seen] = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[[")]
+    *_, seen = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[[")]
     at, estimate = seen[len(seen) // 2]
     assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)

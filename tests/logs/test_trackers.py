@@ -107,7 +107,8 @@ def test_a_run_that_mlflow_closes_after_a_crash_has_only_ended(tmp_path):
     assert watched(log.path, max_epochs=5)["state"] == "finished"
     assert watched(log.path, patience=2)["state"] == "finished"
     answer("import", log.path)
-    assert journal.read(journal_paths()[0])[1][-1].outcome == "abandoned"
+    *_, end = journal.read(journal_paths()[0])[1]
+    assert end.outcome == "abandoned"
 
 
 @pytest.mark.parametrize("store", ["folder"], indirect=True)
