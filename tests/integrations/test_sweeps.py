@@ -294,12 +294,18 @@ def test_a_storage_that_cannot_be_read_is_refused_without_its_password(tmp_path,
 
 def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
     code = f"""
-        import json, ray
+        import json, os, pathlib, time, ray
         from ray import tune
         from traineta.integrations.ray import ETA
 
         class Model(tune.Trainable):
             def step(self):
+                # Both workers are to take part, however late the second starts.
+                workers = pathlib.Path({str(tmp_path)!r}, self.config["name"])
+                workers.mkdir(exist_ok=True)
+                (workers / str(os.getpid())).touch()
+                while len(os.listdir(workers)) < 2:
+                    time.sleep(0.05)
                 return {{"loss": self.config["x"] + 1 / (self.iteration + 1)}}
 
             def save_checkpoint(self, folder):
@@ -336,7 +342,9 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
             eta = ETA(name=name, clock=lambda: clock.now)
             tune.Tuner(
                 Model,
-                param_space={{"x": tune.uniform(0, 1), "kind": tune.grid_search(["a", "b"])}},
+                param_space={{
+                    "name": name, "x": tune.uniform(0, 1), "kind": tune.grid_search(["a", "b"])
+                }},
                 tune_config=tune.TuneConfig(
                     num_samples=4, scheduler=scheduler, metric="loss", mode="min", reuse_actors=True
                 ),
@@ -361,6 +369,6 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
         ends = [it.state for it in record if isinstance(it, events.PartEnded)]
         assert (plans[0].count, plans[-1].workers, ends) == (8, 2, ["finished"] * 8)
     # No trial of the population has ended by half way.
-    *_, seen = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("[[")]
+    *_, seen = [json.loads(line) for line in done.stdout.splitlines() if line.endswith("]]")]
     at, estimate = seen[len(seen) // 2]
     assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)
