@@ -321,3 +321,17 @@ def test_epochs_that_are_summed_up_after_their_batches_and_may_be_relaunched(lef
         lines += [f"{stamp(at + n)} {batch.format(e=epoch, n=n)}" for n in (20, 40, 60)]
         lines.append(f"{stamp(at + 60)} Epoch [{epoch}/10] Train Loss: 0.4")
     assert left(lines) == 420
+
+
+def test_an_epochs_time_that_counts_down_is_no_duration(left):
+    lines = [
+        f"Epoch:[1/1]({step}/60000), loss: 2.1, epoch_time: {(60_000 - step) // 600}.0min"
+        for step in range(50, 30_001, 50)
+    ]
+    assert left(lines) == 3000
+
+
+def test_a_file_with_as_many_bytes_as_steps_leaves_the_fits_bar_alone(read):
+    lines = [bar(step, 1000, 4, "Steps: ")[:-1] + ", loss=0.1]" for step in range(100, 600, 100)]
+    upload = "scheduler.bin: 100%|██| 1.00k/1.00k [00:00<00:00, 2.57kB/s]"
+    assert read([*lines, upload])["remaining"]["estimate"] == pytest.approx(2000, rel=0.03)

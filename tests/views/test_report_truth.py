@@ -1,6 +1,7 @@
 """What a report says is true, whichever way its run came in."""
 
 import html
+import json
 import math
 import os
 import re
@@ -217,6 +218,13 @@ def test_a_copied_log_keeps_its_own_dates():
     assert "Started 2024-03-01 09:01 by the log's own clock Ended 2024-03-01 09:20" in text
 
 
+def test_a_table_with_no_dates_claims_none():
+    rows = [f"{epoch},{60 * epoch},{1 / epoch}" for epoch in range(1, 6)]
+    text = report_on(log_of(["epoch,time,val_loss", *rows], "results.csv"), "--max-epochs=5")
+    assert "File last changed" in text
+    assert "Started" not in text
+
+
 def test_a_patience_is_as_stated_where_only_some_checks_are_printed():
     lines = stamped(datetime(2024, 3, 1), range(10, 90, 10), cap=1000)
     assert "Early stopping patience 10 " in report_on(log_of(["patience: 10", *lines]))
@@ -227,15 +235,19 @@ def test_no_fold_is_named_that_has_not_begun():
     for fold in (1, 2, 3):
         lines += [f"Fold {fold}", *stamped(datetime(2024, 3, 1, fold), range(1, 21))]
     path = log_of(lines)
-    os.utime(path, (0, path.stat().st_mtime - 3600))
+    os.utime(path, (0, path.stat().st_mtime - 200))
     text = report_on(path)
+    assert re.findall(r"fold [23] (1 h.*?) 1.05", text) == ["1 h", "1 h"]
+    assert "at least 0 s" not in text
     assert "with 3 folds done" in text
     assert "fold 4" not in text
 
 
 def test_the_days_between_launches_are_no_training():
     lines = [line for day in (1, 5, 9) for line in stamped(datetime(2024, 3, day), range(1, 21))]
-    text = report_on(log_of(lines))
+    page = page_on(log_of(lines))
+    text = text_of(page)
+    assert "days since" not in page
     assert "Took 57 min without 7 d 23 h between launches" in text
     assert re.findall(r"fit \d (\d+ \w+)", text) == ["19 min"] * 3
 
@@ -274,3 +286,72 @@ def test_the_band_around_a_stop_is_in_the_legend(clock):
     with tracker(clock, max_epochs=300, stop=Patience(20), record=True) as eta:
         reports(eta, clock, learning_curve(60))
     assert ">its range<" in page_on().partition('id="curve"')[2].partition("</figure>")[0]
+
+
+# Logs that end oddly.
+
+
+def test_a_validation_before_any_training_is_no_epoch():
+    lines = ["num_train_epochs: 4", "Evaluating, Epoch 0/4"]
+    for epoch in range(1, 5):
+        lines += [f"Beginning of Epoch {epoch}/4", "loss: 0.5", f"Evaluating, Epoch {epoch}/4"]
+    assert "at epoch 4 of 4" in report_on(log_of(lines))
+
+
+def test_json_lines_that_end_with_their_own_history_are_read():
+    rows = [{"epoch": epoch, "eval_loss": 1 / epoch} for epoch in (1, 2, 4)]
+    path = log_of(map(json.dumps, [*rows, {"log_history": rows}]), "logging.jsonl")
+    assert "The best was 0.25," in report_on(path)
+
+
+def test_a_cap_in_steps_is_an_end():
+    text = report_on(log_of(f"Iteration {step}/1000, Loss: 8.2" for step in (100, 200, 300)))
+    assert "The log has no times" in text
+    assert "states no end" not in text
+
+
+def test_an_error_hours_after_the_last_epoch_is_told_apart():
+    later = ["2024-03-01 15:00:00 INFO Loading", "Traceback (most recent call last):", "OSError: x"]
+    text = report_on(log_of([*stamped(datetime(2024, 3, 1, 9), range(1, 21)), *later]))
+    assert "Last line 2024-03-01 15:00" in text
+    assert "The training reached its cap, and an error came after." in text
+
+
+def test_one_trials_time_is_not_the_whole_jobs():
+    lines = ["Trial 5 Complete [00h 00m 24s]", "val_accuracy: 0.87", "Oracle triggered exit"]
+    text = report_on(log_of(lines))
+    assert "This job finished with 5 trials done." in text
+    assert "Took 24 s without 4 earlier trials" in text
+
+
+def test_a_part_that_shows_no_epochs_is_no_start_up():
+    lines = ["2024-03-01 09:00:00 INFO Fold 1/2", "2024-03-01 09:20:00 INFO Fold 2/2"]
+    text = report_on(log_of([*lines, *stamped(datetime(2024, 3, 1, 9, 20), range(1, 21))]))
+    assert "parts that show no epochs 20 min 50%" in text
+
+
+def test_a_value_that_never_moves_stands_out():
+    text = report_on(log_of(f"Epoch {epoch}/9 val_loss: 3.35" for epoch in range(1, 10)))
+    assert "It never did better than its first value, 3.35." in text
+
+
+def test_a_models_samples_are_neither_checks_nor_times():
+    lines = []
+    for step in range(1, 101):
+        checked = ""
+        if step % 5 == 0:
+            lines.append("validation generation end")
+            checked = f" - val/test_score:{step / 200}"
+        if step == 50:
+            lines += ["Total time: 900 hours", "Her score was 10.", "The best score is 10."]
+        lines.append(f"step:{step} - timing/gen:60.0{checked}")
+    text = report_on(log_of(["total_training_steps: 100", *lines]))
+    assert "The best was 0.5, at step 100." in text
+    assert "Took 1 h 40 min" in text
+
+
+def test_times_that_are_only_bounds_get_no_chart_of_forecasts():
+    lines = [line for hour in (1, 2) for line in stamped(datetime(2024, 3, 1, hour), range(1, 21))]
+    text = report_on(log_of(lines[:-5]))
+    assert "later fits not counted" in text
+    assert "Forecasts over time" not in text

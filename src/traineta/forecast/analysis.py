@@ -31,13 +31,14 @@ class RunAnalysis:
         statuses = list(statuses_of(state, self._noting_fits(state, record), method, every))
         self.latest = self.fits[-1]
         self.job = state.job
+        self.last_at = state.at
         spans = merged(self._spans)
         self.idle = idle_spans(state, spans)
         self.idle_s = overlap_s(self.idle, 0, state.at)
         self.spent = time_spent(state, spans, self.idle)
         # The forecasts of an earlier launch were of another end.
-        launched_at = self.idle[-1][1] if self.idle else -math.inf
-        self.statuses = [status for status in statuses if status.elapsed_s >= launched_at]
+        self.launched_at = self.idle[-1][1] if self.idle else 0.0
+        self.statuses = [status for status in statuses if status.elapsed_s >= self.launched_at]
 
     def _noting_fits(
         self, state: RunState, record: Sequence[events.Event]

@@ -19,6 +19,7 @@ LEAST_IDLE_S = 3600.0  # of a log that shows no training for so long, before one
 WITHIN_PARTS = "within its parts"
 OUTSIDE_PARTS = "outside its parts"
 NOT_MEASURED = "not measured"
+PARTS_WITHOUT_FIT = "parts that show no epochs"
 NOTABLE_SHARE = 0.02
 
 
@@ -51,15 +52,19 @@ def idle_spans(state: RunState, fits: list[Span]) -> list[Span]:
     is_a_log = state.plan.read_from and not (state.launched or state.started.place.pid)
     if not is_a_log:
         return []
-    told_parts = [
+    busy = merged([(0.0, 0.0), *fits, *_told_parts(state)])
+    gaps = [(before[1], after[0]) for before, after in itertools.pairwise(busy)]
+    return [gap for gap in gaps if gap[1] - gap[0] > LEAST_IDLE_S]
+
+
+def _told_parts(state: RunState) -> list[Span]:
+    """The spans of the parts that the job itself has told of."""
+    return [
         (part.began_at, part.began_at + part.seconds(state.at))
         for group in state.job.groups
         for part in group.parts
         if not part.is_implied
     ]
-    busy = merged([(0.0, 0.0), *fits, *told_parts])
-    gaps = [(before[1], after[0]) for before, after in itertools.pairwise(busy)]
-    return [gap for gap in gaps if gap[1] - gap[0] > LEAST_IDLE_S]
 
 
 def time_spent(state: RunState, fits: list[Span], idle: list[Span]) -> TimeSpent:
@@ -90,15 +95,18 @@ def _by_positions(state: RunState, fits: list[Span], idle: list[Span]) -> dict[s
     if not fits:
         return {}
     began_at = fits[0][0]
-    start_up_s = began_at - overlap_s(idle, 0, began_at)
+    unseen = merged(span for span in _told_parts(state) if not overlap_s(fits, *span))
+    elsewhere = merged([*idle, *unseen])
+    start_up_s = began_at - overlap_s(elsewhere, 0, began_at)
     fitting_s = overlap_s(fits, 0, state.at)
     stalled_s = min(stalls_while_training(state)[1], fitting_s)
-    outside_s = state.at - began_at - fitting_s - overlap_s(idle, began_at, state.at)
+    outside_s = state.at - began_at - fitting_s - overlap_s(elsewhere, began_at, state.at)
     work = Use.EPOCHS if state.progress.validates else Use.TRAINING
     return {
         Use.START_UP.value: start_up_s,
         work.value: fitting_s - stalled_s,
         WAITING_FOR_STORAGE: stalled_s,
+        PARTS_WITHOUT_FIT: overlap_s(unseen, 0, state.at),
         Use.OUTSIDE.value: max(outside_s, 0.0),
     }
 

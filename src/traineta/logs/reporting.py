@@ -11,7 +11,6 @@ from traineta.history.entry import Entry
 from traineta.history.indexer import earlier_attempts_s
 from traineta.history.snapshot import take_snapshot
 from traineta.logs.readers.optuna_storage import without_login
-from traineta.logs.sources.loop_log import LoopLog
 from traineta.logs.sources.recorded_run import JournalSource
 from traineta.logs.watching import WatchedRun, WatchResult
 from traineta.portable.patience import Patience
@@ -42,7 +41,7 @@ def report_data(
         is_direction_assumed=state.mode is None,
         stated_patience=run.source.patience,
         dates=_dates(run),
-        is_dated_by_file=isinstance(run.source, LoopLog),
+        is_dated_by_file=run.source.is_dated_by_file,
     )
 
 

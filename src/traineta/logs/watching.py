@@ -320,6 +320,6 @@ def _with_reason(status: Status, reason: str) -> Status:
 
 
 def _what_is_missing(status: Status) -> str:
-    if status.forecast.stop is None:
+    if status.forecast.stop is None and status.position.cap is None:
         return "The log states no end: pass --max-epochs, --patience, or both."
     return "The log has no times, so the forecast is in checks until new lines show the pace."

@@ -15,6 +15,7 @@ from traineta.portable.plan import Mode
 
 SIGNS: dict[Mode, int] = {"min": 1, "max": -1}
 UNNAMED = 0.6  # a value that the script names itself is preferred, if it fits about as well
+MANY_CHECKS = 10  # beside which a value that came only once is none
 CLUES_WEIGHED = 30  # of each kind, the first
 
 
@@ -40,6 +41,8 @@ def choose(shelf: Shelf, shown: list[Series], has_patience: bool) -> Choice:
     if shelf.wanted:
         named = _by_preference(_named_so(shown, shelf.wanted))
         return Choice(named[0], _case(named[0], shelf).mode) if named else Choice()
+    if any(series.is_held_out and len(series.values) >= MANY_CHECKS for series in shown):
+        shown = [series for series in shown if len(series.values) > 1]
     held_out = [series for series in shown if series.is_held_out]
     if named := _named_so(held_out, shelf.named or ""):
         return Choice(named[0], _case(named[0], shelf).mode)

@@ -17,6 +17,7 @@ LOOSE_STAMPS = 0.8  # stamps on other lines are rough, so they must show much th
 # A silence so much longer than any other lay between two launches, and was no first epoch.
 IDLE_FACTOR = 10
 LEAST_IDLE_S = 900.0
+LEAST_COUNTDOWN_S = 60.0
 LONGEST_STEP_S = 2.0  # a bare time that is shorter is that of one step, and not of several
 
 
@@ -123,6 +124,9 @@ def _stated(tree: Tree) -> list[Clock]:
                 of_validation.append(clock)
             elif timing.time.work != "chore":
                 clocks.append((clock, timing.time.work == "training" or not is_whole))
+    # A time that comes with few of the validations is from other text, such as a model's samples.
+    checks = max((len(series.values) for series in tree.shelf if series.is_held_out), default=0)
+    of_validation = [clock for clock in of_validation if len(clock.ticks) >= checks // 4]
     validation = max(of_validation, key=lambda one: (len(one.ticks), one.seconds[-1]), default=None)
     return [_summed(tree, clock, validation if is_part else None) for clock, is_part in clocks]
 
@@ -146,6 +150,10 @@ def _readings(timing: Timing) -> list[tuple[str, Floats, bool]]:
     falls = np.count_nonzero(gains < 0)
     if is_called_so or (has_grown and rises and falls <= rises / 10):
         return [("adds up", np.cumsum(np.where(gains < 0, seconds, gains)), True)]
+    if _counts_down(timing):
+        # It is rounded, so only its whole fall tells the pace.
+        spent_s = -gains[1:][gains[1:] <= seconds[1:] / 2].sum()
+        return [("counts down", np.cumsum(steps) * max(spent_s, 0) / steps[1:].sum(), True)]
     # The time of one step may hold a validation, which the others had not.
     earlier = np.append(seconds[0], seconds[:-1])
     others = np.where(seconds > 2 * earlier, earlier, seconds)
@@ -154,3 +162,13 @@ def _readings(timing: Timing) -> list[tuple[str, Floats, bool]]:
     if timing.time.kind == "step" or is_short:
         return [by_steps]
     return [("its own", np.cumsum(seconds), True), by_steps]
+
+
+def _counts_down(timing: Timing) -> bool:
+    """Whether a time that is named for the epoch, and shown within it, is what is left of it."""
+    seconds = np.array(timing.seconds.values)
+    is_within_epochs = np.median(timing.steps.values) > 1
+    if not (is_within_epochs and "epoch" in timing.time.name and seconds[0] >= LEAST_COUNTDOWN_S):
+        return False
+    gains = np.diff(seconds)
+    return bool(np.count_nonzero(gains < 0) >= max(3, 2 * np.count_nonzero(gains > 0)))

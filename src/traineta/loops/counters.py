@@ -81,6 +81,8 @@ class Counter:
         is_new_shape = shape not in self._heard
         if is_new_shape and len(self._heard) < MOST_SHAPES:
             self._heard.add(shape)
+        if count.work == "chore" and self.has_metrics and self.latest.work != "chore":
+            return False  # a file that has as many bytes as the fit has steps
         move = count.done - self.done
         if self.is_sure or count.noun == "bar" or len(self.trace) < 2:
             return True

@@ -98,6 +98,10 @@ def of_epochs(roles: Roles, tree: Tree, stated: float | None, is_after: bool) ->
         unit = count.noun
         start = _start_before(numbers) if unit == "epoch" else 0
         return Course(f"{unit}s", unit, cap, start // 1, ticks, numbers, none, none, 0)
+    if is_from_zero and count.noun != "bar" and stated == epochs.total == count.done > 0:
+        # It has come to its stated cap, so "Epoch 0" named a validation before any training.
+        ticks, numbers = ticks[numbers > 0], numbers[numbers > 0]
+        is_from_zero = False
     if cap and is_from_zero and count.noun != "bar" and epochs.total:
         cap += stated == cap + 1 or (cap in (count.done, tree.earlier_last) and stated != cap)
     ordinals = numbers + is_from_zero

@@ -38,10 +38,15 @@ LARGEST_BYTES = 32 * 2**20
 def claim(candidate: Candidate) -> Claim | None:
     """Claims a text that opens as a table does, and has no second object on its second line."""
     start = candidate.start
-    if not _OPENING.match(start) or _SECOND_OBJECT.match(start):
+    if not _OPENING.match(start) or has_second_object(start):
         return None
     certainty = Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE
     return Claim(certainty, candidate.path)
+
+
+def has_second_object(start: str) -> bool:
+    """Whether a text goes on with another object on its second line, as JSON Lines do."""
+    return _SECOND_OBJECT.match(start) is not None
 
 
 def is_written(path: Path) -> bool:

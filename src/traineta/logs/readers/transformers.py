@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from traineta.logs.readers.cells import or_nan
-from traineta.logs.readers.json_table import JsonTable, is_written
+from traineta.logs.readers.json_table import JsonTable, has_second_object, is_written
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, Record, as_count
 from traineta.loops.columns import STEP, WAIT
 
@@ -35,7 +35,8 @@ def claim(candidate: Candidate) -> Claim | None:
     if candidate.is_folder:
         states = _state_files(path)
         return Claim(Certainty.CERTAIN, path, states) if states else None
-    if path.name == STATE or '"log_history":' in candidate.start:
+    is_a_state = '"log_history":' in candidate.start and not has_second_object(candidate.start)
+    if path.name == STATE or is_a_state:
         return Claim(Certainty.CERTAIN, path)
     return None
 

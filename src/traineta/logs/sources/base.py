@@ -22,6 +22,7 @@ class LogSource(Source, ABC):
         self.patience: int | None = None  # as it is stated, which may be in rounds
         self.outcome: events.Outcome | None = None
         self.is_timed = True
+        self.is_dated_by_file = False  # its rows have no dates, and a copy of it looks new
         self.has_fit = True  # a job's log may show its parts alone
         self.example: str | None = None  # of what was read as a check; never the line's own text
         self.notes: list[str] = []  # on what was assumed, each with the flag that overrides it

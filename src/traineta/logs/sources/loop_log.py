@@ -33,6 +33,7 @@ class LoopLog(LogSource):
 
     def __init__(self, path: Path, given: Overrides) -> None:
         super().__init__(header_for(path), given)
+        self.is_dated_by_file = True
         self._path = path
         self._read_anew()
 

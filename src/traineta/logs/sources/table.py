@@ -81,7 +81,8 @@ class TableSource(LogSource):
         self._heard = reader.modified_at
         # A file that was copied is newer than its last row.
         stamp = cells.or_nan(checks.latest_time)
-        if stamp > check_times.CALENDAR:
+        self.is_dated_by_file = not stamp > check_times.CALENDAR
+        if not self.is_dated_by_file:
             self._heard = min(self._heard, stamp)
 
     def _update(self, metadata: LogMetadata, state: RunState) -> Iterator[events.Event]:

@@ -35,7 +35,9 @@ def advice(report: ReportData, parts: Comparison | None) -> Iterator[str]:
         yield "It has gone silent. Look at its output, and end it if it hangs."
     if entry.state == "died":
         yield "It was killed, often by a time limit or for lack of memory. Look at its output."
-    if entry.state == "failed":
+    if entry.state == "failed" and report.past.latest.is_at_cap and not parts:
+        yield "The training reached its cap, and an error came after. Its own output tells more."
+    elif entry.state == "failed":
         yield "It ended with an error. Its own output tells more."
     if parts:
         yield from _on_parts(report, parts)

@@ -60,6 +60,11 @@ def on_curve(report: ReportData) -> Iterator[str]:
         return
     if _has_worsened(fit, mode, best):
         yield _on_worsening(fit, best)
+    elif best == 0 and not report.is_direction_assumed and fit.positions[0] <= fit.done / 2:
+        yield (
+            f"It never did better than its first value, {fit.values[0]:.5g}. "
+            "Check the learning rate, and the data."
+        )
     if report.shows_every_check and best > 0:
         yield from _on_stopping(report, best)
 

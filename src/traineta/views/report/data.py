@@ -38,8 +38,21 @@ class ReportData:
         if self.now.job is None:
             return False
         job = self.past.job
-        done_before = job.names_skipped + sum(group.done_before for group in job.groups)
+        done_before = job.names_skipped + self.unseen_parts
         return 0 < job.begun <= self.now.job.position.done - done_before
+
+    @property
+    def unseen_parts(self) -> int:
+        """How many parts were done before its record begins."""
+        return sum(group.done_before for group in self.past.job.groups)
+
+    @property
+    def has_later_lines(self) -> bool:
+        """Whether its log goes on long after its training, as that of a later test does."""
+        if self.dates is None:
+            return False
+        first, last = self.dates
+        return (last - first).total_seconds() > 1.1 * self.past.last_at + 60
 
     @property
     def taken_s(self) -> float:

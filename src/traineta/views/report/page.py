@@ -10,7 +10,7 @@ from traineta.views.report import run_charts
 from traineta.views.report.advice import advice, can_judge
 from traineta.views.report.chart import Chart
 from traineta.views.report.data import ReportData
-from traineta.views.report.parts import compare_parts
+from traineta.views.report.parts import Comparison, compare_parts
 from traineta.views.report.parts_chart import part_charts
 from traineta.views.templates import TEMPLATES
 
@@ -26,7 +26,9 @@ def render_report(report: ReportData, template: str = "report.html") -> str:
         vars(report),
         title=_title(report),
         taken=_time_taken(report),
-        idle_s=report.past.idle_s,
+        left_out=_time_left_out(report, parts),
+        has_later_lines=report.has_later_lines,
+        is_between_parts=report.is_between_parts,
         curve=None if best is None else _curve_chart(report, best),
         forecasts=_forecasts_chart(report),
         others=_other_charts(report),
@@ -56,6 +58,16 @@ def _time_taken(report: ReportData) -> str:
     return wording.duration(report.taken_s) + resumed
 
 
+def _time_left_out(report: ReportData, parts: Comparison | None) -> str:
+    """What the time taken leaves out, such as "4 earlier trials"."""
+    left_out = []
+    if report.past.idle_s:
+        left_out.append(f"{wording.duration(report.past.idle_s)} between launches")
+    if parts and report.unseen_parts:
+        left_out.append(wording.counted(report.unseen_parts, f"earlier {parts.label}"))
+    return " and ".join(left_out)
+
+
 def _has_finished(report: ReportData) -> bool:
     ended = report.now.ended
     return ended is not None and ended.outcome == "finished"
@@ -69,7 +81,8 @@ def _summary(report: ReportData) -> str:
     resumed = f" It was {wording.resumes(resume_count)}." if resume_count else ""
     # Most logs do not say how their run ended, so an imported one only seems abandoned.
     if now.ended and not (entry.snapshot.imported_from and now.ended.outcome == "abandoned"):
-        return wording.ending(replace(now, elapsed_s=report.taken_s), report.is_timed) + resumed
+        is_wholly_timed = report.is_timed and not report.unseen_parts
+        return wording.ending(replace(now, elapsed_s=report.taken_s), is_wholly_timed) + resumed
     verb = "is running," if entry.state == "running" else "was last heard from"
     if now.job and report.is_between_parts:
         done = wording.job_position(replace(now.job.position, running=0))
@@ -112,8 +125,12 @@ def _forecasts_chart(report: ReportData) -> Chart | None:
     now = report.now
     statuses = report.past.statuses
     has_finished = _has_finished(report)
-    if report.is_timed and any(status.forecast.remaining for status in statuses):
-        return run_charts.time_left(statuses, now.elapsed_s if has_finished else None)
+    forecasts = [status.forecast for status in statuses if status.forecast.remaining]
+    if report.is_timed and forecasts:
+        if all(forecast.uncounted for forecast in forecasts):
+            return None
+        ended_at = now.elapsed_s if has_finished else None
+        return run_charts.time_left(statuses, report.past.launched_at, ended_at)
     if any(status.position.end for status in statuses):
         return run_charts.last_position(statuses, now.position.done if has_finished else None)
     return None
@@ -123,7 +140,7 @@ def _other_charts(report: ReportData) -> list[tuple[str, str, Chart]]:
     statuses = report.past.statuses
     if not statuses or report.now.job:
         return []
-    return run_charts.dong_luo(statuses, report.is_timed)
+    return run_charts.dong_luo(statuses, report.past.launched_at, report.is_timed)
 
 
 def _best(report: ReportData, best: int) -> dict[str, Any]:

@@ -122,7 +122,8 @@ def _row(
 ) -> PartRow:
     """A part's row, with the mean of its fits' best values."""
     idle = report.past.idle
-    now_s = report.now.elapsed_s
+    # The silence after a log's last part is none of that part's time.
+    now_s = report.past.last_at if report.is_between_parts else report.now.elapsed_s
     began_s = part.began_at - overlap_s(idle, 0, part.began_at)
     seconds = part.seconds(now_s)
     seconds -= overlap_s(idle, part.began_at, part.began_at + seconds)
@@ -215,10 +216,9 @@ def _notes(
 ) -> Iterator[str]:
     """What the table leaves out or assumes."""
     job = report.past.job
-    done_before = sum(group.done_before for group in job.groups)
-    if done_before:
-        earlier = wording.counted(done_before, f"earlier {label}")
-        yield f"This leaves out {earlier}, which may hold a better value."
+    if report.unseen_parts:
+        earlier = wording.counted(report.unseen_parts, f"earlier {label}")
+        yield f"This and the times leave out {earlier}, which may hold a better value."
     if job.begun > len(shown):
         yield f"Of {job.begun:,} {label}s, the table has the latest and the best."
     if has_results:

@@ -26,9 +26,9 @@ def curve(past: FitPast, best: int, stop: Distribution | None, has_ended: bool) 
     return chart
 
 
-def time_left(statuses: list[Status], ended_at: float | None) -> Chart:
+def time_left(statuses: list[Status], launched_at: float, ended_at: float | None) -> Chart:
     """The forecasts of the time left over the run, beside the truth and a plain progress bar."""
-    unit, unit_s = _time_unit(statuses[-1].elapsed_s)
+    unit, unit_s = _time_unit(statuses[-1].elapsed_s - launched_at)
     times_s = np.array([status.elapsed_s for status in statuses])
     truth_s = np.full(len(times_s), np.nan) if ended_at is None else ended_at - times_s
     forecasts_s = _estimates_and_ranges(status.forecast.remaining for status in statuses)
@@ -36,10 +36,11 @@ def time_left(statuses: list[Status], ended_at: float | None) -> Chart:
     bounds_s = np.where(is_bound, forecasts_s[0], np.nan)
     forecasts_s[:, is_bound] = np.nan
     bar_s = plain_bar(statuses)
-    chart = Chart(f"{unit} since the start", f"{unit} left")
-    _draw_forecasts(chart, times_s / unit_s, forecasts_s / unit_s, truth_s / unit_s, bar_s / unit_s)
+    chart = Chart(_time_title(unit, launched_at), f"{unit} left")
+    x = (times_s - launched_at) / unit_s
+    _draw_forecasts(chart, x, forecasts_s / unit_s, truth_s / unit_s, bar_s / unit_s)
     if is_bound.any():
-        chart.draw("dashed", times_s / unit_s, bounds_s / unit_s, FORECAST, "at least")
+        chart.draw("dashed", x, bounds_s / unit_s, FORECAST, "at least")
     return chart
 
 
@@ -55,15 +56,17 @@ def last_position(statuses: list[Status], ended_at: float | None) -> Chart:
     return chart
 
 
-def dong_luo(statuses: list[Status], is_timed: bool) -> list[tuple[str, str, Chart]]:
+def dong_luo(
+    statuses: list[Status], launched_at: float, is_timed: bool
+) -> list[tuple[str, str, Chart]]:
     """Charts of the paper's cost, speed and fraction done, each with its title and its meaning.
 
     A figure that was never known has none.
     """
     if is_timed:
-        unit, unit_s = _time_unit(statuses[-1].elapsed_s)
-        x = [status.elapsed_s / unit_s for status in statuses]
-        x_title = f"{unit} since the start"
+        unit, unit_s = _time_unit(statuses[-1].elapsed_s - launched_at)
+        x = [(status.elapsed_s - launched_at) / unit_s for status in statuses]
+        x_title = _time_title(unit, launched_at)
     else:
         x = [status.position.done for status in statuses]
         x_title = f"{statuses[-1].position.unit}s done"
@@ -123,6 +126,10 @@ def _estimates_and_ranges(distributions: Iterable[Distribution | None]) -> Float
         else:
             columns.append([np.nan] * 3)
     return np.array(columns).T
+
+
+def _time_title(unit: str, launched_at: float) -> str:
+    return f"{unit} since the last launch" if launched_at else f"{unit} since the start"
 
 
 def _time_unit(seconds: float) -> tuple[str, int]:
