@@ -135,7 +135,7 @@ def test_a_log_with_no_times_is_told_in_checks(opened, tmp_path, values):
     page = opened("log.tsv", "--patience", 30, "--max-epochs", 99, "--output", "out.html")
     assert page.inner_text("#curve h2") == "val <img src=*** onerror=*** $a_b$ {{ 7*7 }}"
     assert page.locator("#forecasts svg").get_by_text("last check").is_visible()
-    assert page.locator("#uses").count() == 0
+    assert "It was not measured" in page.inner_text("#uses")
 
 
 def test_a_monitored_command_has_a_report_too(opened, script):

@@ -351,7 +351,9 @@ def test_a_models_samples_are_neither_checks_nor_times():
 
 
 def test_times_that_are_only_bounds_get_no_chart_of_forecasts():
-    lines = [line for hour in (1, 2) for line in stamped(datetime(2024, 3, 1, hour), range(1, 21))]
+    lines = []
+    for fold in (1, 2):
+        lines += [f"Fold {fold}", *stamped(datetime(2024, 3, 1, fold), range(1, 21))]
     text = report_on(log_of(lines[:-5]))
-    assert "later fits not counted" in text
+    assert "later folds not counted" in text
     assert "Forecasts over time" not in text
