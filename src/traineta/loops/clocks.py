@@ -171,4 +171,6 @@ def _counts_down(timing: Timing) -> bool:
     if not (is_within_epochs and "epoch" in timing.time.name and seconds[0] >= LEAST_COUNTDOWN_S):
         return False
     gains = np.diff(seconds)
-    return bool(np.count_nonzero(gains < 0) >= max(3, 2 * np.count_nonzero(gains > 0)))
+    falls = int(np.count_nonzero(gains < 0))
+    rises = int(np.count_nonzero(gains > 0))
+    return falls >= max(3, 2 * rises)
