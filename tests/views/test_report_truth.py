@@ -227,7 +227,8 @@ def test_a_table_with_no_dates_claims_none():
 
 def test_a_patience_is_as_stated_where_only_some_checks_are_printed():
     lines = stamped(datetime(2024, 3, 1), range(10, 90, 10), cap=1000)
-    assert "Early stopping patience 10 " in report_on(log_of(["patience: 10", *lines]))
+    text = report_on(log_of(["patience: 10", *lines]))
+    assert re.findall(r"patience (\d+)", text) == ["10", "10"]
 
 
 def test_no_fold_is_named_that_has_not_begun():

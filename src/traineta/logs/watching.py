@@ -135,6 +135,9 @@ class WatchedRun:
     def assumptions(self) -> list[str]:
         """What was assumed of the run: sentences, each with the flag that overrides it."""
         plan = replace(self.state.plan, metric=self.state.metric, mode=self.state.mode)
+        if plan.stop and self.source.patience:
+            # The rule counts only the checks that the log shows.
+            plan = replace(plan, stop=replace(plan.stop, patience=self.source.patience))
         shows_a_fit = self.state.progress.batches or not self.state.job.groups
         sentences: list[str | None] = []
         if plan.metric or plan.found_at or (plan.read_from and shows_a_fit):

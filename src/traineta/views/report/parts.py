@@ -76,6 +76,9 @@ def compare_parts(report: ReportData) -> Comparison:
     labels = {group.label for group in job.groups}
     label = labels.pop() if len(labels) == 1 else "part"
     is_comparable = has_results or mode is not None
+    verdict = _verdict(ranked, best, label) if is_comparable else ""
+    if verdict and len(ranked) < sum(row.value is not None for row in rows):
+        verdict += " That counts only those that finished."
     return Comparison(
         label=label,
         unit=report.past.latest.unit,
@@ -83,7 +86,7 @@ def compare_parts(report: ReportData) -> Comparison:
         mode=mode,
         has_results=has_results,
         best=best,
-        verdict=_verdict(ranked, best, label) if is_comparable else "",
+        verdict=verdict,
         notes=list(_notes(report, shown, label, mode, has_results)),
     )
 
