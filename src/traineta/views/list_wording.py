@@ -149,7 +149,7 @@ def _brief_end(entry: Entry) -> str:
         if snapshot.uncounted:
             return wording.at_least(entry.remaining)
         return _clock_time(entry.now + entry.remaining.estimate, entry.now)
-    if entry.state == "running" or not time_taken(entry):
+    if entry.is_live or not time_taken(entry):
         return _end(entry)
     heard = _clock_time(snapshot.liveness.heard, entry.now)
     return heard if snapshot.outcome else f"last heard {heard}"
