@@ -98,7 +98,7 @@ def test_debugging_shows_where_a_fault_was(debug, tracebacks):
 def test_a_fault_in_a_command_is_not_blamed_on_the_user():
     code = """
         import sys, traineta.history.listing as listing
-        listing.Listing = lambda *_: int("a bug")
+        listing.Listing = lambda *_, **__: int("a bug")
         sys.argv[1:] = ["ls"]
         import traineta.__main__
     """
