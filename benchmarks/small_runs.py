@@ -1,4 +1,4 @@
-"""Trains small, real runs on one core, and writes them as a corpus (see docs/model.md).
+"""Trains small, real runs on one core, and writes them as a corpus (see docs/methods.md).
 
     python benchmarks/small_runs.py tests/forecast/fitting/runs.jsonl.gz --boosting 9 --networks 8
 

@@ -1,4 +1,4 @@
-"""A run's own JSON Lines file: a header, then one event a line. See docs/history.md."""
+"""A run's own JSON Lines file: a header, then one event a line. See docs/setup.md."""
 
 import itertools
 import json

@@ -1,1 +1,1 @@
-"""Passive hooks in the libraries that an unchanged script uses. See docs/attaching.md."""
+"""Passive hooks in the libraries that an unchanged script uses. See docs/scripts.md."""
