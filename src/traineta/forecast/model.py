@@ -1,4 +1,17 @@
-"""A fitted model, and its file: plain arrays in NumPy's npz, with no pickle."""
+"""A fitted model, and its file: plain arrays in NumPy's npz, with no pickle.
+
+- `traineta_model`: the file's version.
+- `hazard_0`, `hazard_1`, ...: the networks that forecast the stop from the curve. Weights, shaped
+  (network, in, out), alternate with biases, shaped (network, 1, out).
+- `correction_0`, `correction_1`, ...: likewise, the networks that correct it by earlier runs.
+- `tail_exponents`: the two exponents that make very late stops less likely.
+- `spread`: the coefficients of the pace's range, in a row for its low side and one for its high.
+- `parts_shift`: the coefficient that corrects the time of a job's parts.
+- `parts_spread`: the coefficients of that time's range, in two rows likewise.
+
+A file of version 1 or 2 is given the shipped model of parts. One of version 1 also has fewer
+inputs and no `tail_exponents`, and forecasts as it did.
+"""
 
 import functools
 import zipfile

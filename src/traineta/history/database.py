@@ -1,4 +1,16 @@
-"""The history database: its tables, and connections to it at the current schema."""
+"""The history database: its tables, and connections to it at the current schema.
+
+- `traineta_runs` has a row for each journal, with the columns to search and sort by. Its `card` is
+  the JSON of a `RunSnapshot`, for lists. Its `summary` is that of a `Summary`, for later runs: the
+  curve, paces and profile. `stored.py` has the keys of both.
+- `traineta_peaks` has a row for each storage, with its peak `bandwidth` in bytes a second.
+- `traineta_ledger` has a row for each live run that reads data: its `storage`, the `bandwidth` that
+  it takes, and when that `expires`, in POSIX seconds.
+- `traineta_version` is Alembic's, and holds the revision.
+
+The first use migrates the tables. A client refuses a later revision, and ignores JSON keys and rows
+that it cannot read.
+"""
 
 import contextlib
 import functools

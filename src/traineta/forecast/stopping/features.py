@@ -1,6 +1,10 @@
 """A curve as the learned forecaster sees it: a fixed number of figures, free of the metric's scale.
 
 Each window of the curve is read at a fixed number of checks, so the cost does not grow with it.
+
+The settings of `ReduceLROnPlateau` are no features. On 368 runs under it, trees that corrected the
+forecast had a log error of 0.338 without its factor, patience and next cut, and 0.336 with them.
+Past cuts and planned learning rates did not help either.
 """
 
 import math

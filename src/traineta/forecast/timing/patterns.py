@@ -10,7 +10,7 @@ from traineta.distribution import Floats
 
 LEAST_DRIFTING = 12
 LEAST_DRIFT = 0.1
-EXPLAINED_BY_DRIFT = 0.95
+EXPLAINED_BY_DRIFT = 0.95  # of the variance
 EXPLAINED_BY_NOISY_DRIFT = 0.85
 LEAST_NOISY_DRIFT = 0.2  # a smaller one, or among fewer durations, is often a mere wandering
 LEAST_NOISY_DURATIONS = 64
@@ -21,7 +21,7 @@ MOST_SLACK = 0.4  # in the later slope, as a share of the whole one
 FURTHEST_DRIFT = 2.0  # times the stretch that was seen
 LEAST_PACE = 0.5  # times the present pace
 LEAST_SWING = 0.1
-EXPLAINED_BY_CYCLE = 0.8
+EXPLAINED_BY_CYCLE = 0.8  # of the variance
 CHANCE_OF_NOISE = 0.01  # roughly, that it would fit a cycle so well: it matters for few durations
 LEAST_PAUSE = 4.0  # times the noise
 LEAST_WAITS = 3
