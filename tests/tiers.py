@@ -14,8 +14,10 @@ NEEDS = {"framework", "server", "browser", "slow"}
 FIXTURES = {"postgres": "server", "cluster": "server", "clusters": "server", "browser": "browser"}
 # These import a framework as they are collected, which fails without it and is slow with it.
 IMPORTING = {
+    TESTS / "hooks" / "test_batches.py",
     TESTS / "integrations",
     TESTS / "logs" / "test_frameworks.py",
+    TESTS / "logs" / "test_tensorboard.py",
     TESTS / "logs" / "test_trackers.py",
     TESTS / "views" / "test_notebook.py",
 }

@@ -1,15 +1,16 @@
 """The hooks time a plain loop's batches, and follow the values that a library has read."""
 
+import importlib
 import threading
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from traineta.hooks import batches, values
 from traineta.hooks.frames import updates
 from traineta.hooks.seams import Hook
 
-torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.framework
 
 
@@ -116,7 +117,7 @@ def test_a_schedulers_metric_on_a_device_is_followed_with_no_further_read(hook, 
 
 @pytest.mark.parametrize("library", ["torch.utils.tensorboard.writer", "tensorboardX.writer"])
 def test_a_scalar_on_a_device_is_followed_with_no_further_read(hook, seen, loss, library, tmp_path):
-    module = pytest.importorskip(library)
+    module = importlib.import_module(library)
     values.hook_tensorboard(module, hook)
     style = {"new_style": True} if library.startswith("torch") else {}
     with module.SummaryWriter(str(tmp_path)) as writer:

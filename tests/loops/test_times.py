@@ -208,7 +208,8 @@ def test_the_only_epoch_is_not_over_when_it_begins(read):
 def test_thousands_of_checks_keep_their_spacing(read):
     values = [1 + 1 / min(n, 1940) + max(n - 1940, 0) / 100 for n in range(1, 2001)]
     lines = (f"Epoch {n}/8000 val_loss {value} time 10s" for n, value in enumerate(values, 1))
-    assert read(lines, patience=100)["remaining"]["estimate"] == pytest.approx(400, abs=2)
+    # The time since the file was written counts, up to one check's.
+    assert 389 < read(lines, patience=100)["remaining"]["estimate"] < 402
 
 
 @pytest.mark.parametrize("label", ["train loader", "Training (no test)", "loss"])
