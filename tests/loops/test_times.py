@@ -336,3 +336,38 @@ def test_a_file_with_as_many_bytes_as_steps_leaves_the_fits_bar_alone(read):
     lines = [bar(step, 1000, 4, "Steps: ")[:-1] + ", loss=0.1]" for step in range(100, 600, 100)]
     upload = "scheduler.bin: 100%|██| 1.00k/1.00k [00:00<00:00, 2.57kB/s]"
     assert read([*lines, upload])["remaining"]["estimate"] == pytest.approx(2000, rel=0.03)
+
+
+def test_the_date_of_the_next_launch_does_not_time_the_one_before(read):
+    lines = []
+    for hour, epochs in ((1, 30), (5, 7), (9, 12)):
+        lines.append(f"Training starting on: {stamp(3600 * hour)}")
+        lines += [f"Epoch {n} - val loss: {1 / n:.4f}" for n in range(1, epochs + 1)]
+    facts = read(lines)
+    assert (facts["checks"], facts["speed"], facts["remaining"]) == (12, None, None)
+
+
+def test_epochs_whose_headings_were_lost_are_counted_and_timed(read):
+    lines = []
+    for epoch in range(10):
+        lines += [f"epoch {epoch}"] * (epoch not in (1, 5, 7, 9))
+        lines += [bar(1, 100, 2)] * (epoch in (1, 5, 7, 9))
+        lines += [bar(100, 100, 2), f"test accuracy 0.{60 + epoch}"]
+    facts = read(lines, max_epochs=20)
+    assert facts["checks"] == 10
+    assert facts["remaining"]["estimate"] == pytest.approx(10 * 200, rel=0.03)
+
+
+def yolo_rows(headings):
+    for place, epoch in enumerate(headings):
+        yield f"     {epoch}/10   7.93G   1.281   1.122   1.12   192   640: 1"
+        yield f"         all   107   938   0.59   0.433   0.464   0.{20 + place}"
+
+
+def test_a_stale_heading_does_not_hide_the_next_epochs_value(read):
+    facts = read(yolo_rows([1, 2, 3, 3, 5, 6, 7, 7, 9, 9]))
+    assert (facts["state"], facts["checks"], facts["last"]) == ("finished", 10, 0.29)
+
+
+def test_the_values_of_two_ranks_are_not_taken_for_lost_epochs(read):
+    assert read(yolo_rows([1, 1, 2, 2, 3, 3, 5, 5, 6, 6]))["checks"] == 5

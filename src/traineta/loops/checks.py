@@ -70,6 +70,8 @@ def checks_in(series: Series, mode: Mode | None, course: Course, is_sampled: boo
         places = places + 1
     rows = np.array([series.ticks, places, series.values, series.lrs, series.train_losses])
     rows = rows[:, : len(places) - series.is_open]
+    if len(course.turns) > 1 and not (series.is_sticky or is_sampled):
+        rows = _with_lost_epochs(rows, series, course)
     rows = rows[:, rows[PLACES] > course.start]
     if series.is_sticky and rows.size and course.unit != "step":
         rows = _each_as_it_stood(rows, course)
@@ -102,6 +104,32 @@ def _comes_before_its_line(series: Series, course: Course, places: Floats) -> bo
         return False
     distances = np.abs(np.array(series.ticks[:2]) - course.ticks[0])
     return bool(distances[0] <= distances[-1])
+
+
+def _with_lost_epochs(rows: Floats, series: Series, course: Course) -> Floats:
+    """The checks of a capture that has lost some epochs' headings, but not their values.
+
+    That shows where several values follow one heading, and the next has skipped as many epochs.
+    """
+    gaps = np.diff(course.ordinals)
+    if not gaps.min() == 1 < gaps.max():
+        return rows
+    spares = [(tick, np.nan, value, lr, loss) for tick, value, _, lr, loss in series.spares]
+    entries = np.hstack([rows, np.reshape(spares, (-1, len(rows))).T])
+    entries = entries[:, entries[TICKS].argsort(kind="stable")]
+    entries = entries[:, entries[TICKS] >= course.turns[0]]
+    turns = course.turns.searchsorted(entries[TICKS], "right") - 1
+    counts = np.bincount(turns, minlength=len(course.turns))
+    is_crowded = counts[:-1] > 1
+    is_explained = is_crowded & (counts[:-1] == gaps)
+    if 2 * is_explained.sum() <= is_crowded.sum():
+        return rows
+
+    rooms = np.append(gaps, (course.cap or np.inf) + 1 - course.ordinals[-1])
+    is_spread = ((counts > 1) & (counts <= rooms))[turns]
+    epochs_on = np.arange(len(turns)) - turns.searchsorted(turns)
+    entries[PLACES, is_spread] = (course.ordinals[turns] + epochs_on)[is_spread]
+    return entries[:, np.isfinite(entries[PLACES])]
 
 
 def _each_as_it_stood(rows: Floats, course: Course) -> Floats:

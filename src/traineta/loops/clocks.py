@@ -62,7 +62,7 @@ def clock_of(tree: Tree, roles: Roles, course: Course, left_s: float | None) -> 
     if len(ticks):
         # The frames show when the work is under way, so no start-up need be counted in.
         return Clock("arrivals", course.ticks, arrivals, None if tree.loop else tree.began_at)
-    bars = _of_bars(tree, roles)
+    bars = _of_bars(tree, roles, course)
     outermost = roles.steps or roles.epochs
     spans_all = outermost is not None and outermost.is_timed and outermost.latest.noun == "bar"
     stamps = _of_stamps(tree, course)
@@ -85,6 +85,9 @@ def clock_of(tree: Tree, roles: Roles, course: Course, left_s: float | None) -> 
 def _of_stamps(tree: Tree, course: Course) -> Clock:
     """A first epoch that is named once it is over has filled the last long silence before it."""
     ticks, seconds = tree.stamps.arrays()
+    if _may_span_a_relaunch(ticks, tree, course):
+        is_before = ticks < course.ticks[0]
+        return Clock("stamps", ticks[is_before], seconds[is_before], None)
     origin_s = None
     before = np.maximum(seconds[: ticks.searchsorted(course.ticks[0], "right")], tree.began_at)
     silences = np.diff(before)
@@ -99,7 +102,14 @@ def _of_stamps(tree: Tree, course: Course) -> Clock:
     return Clock("stamps", ticks, seconds, origin_s)
 
 
-def _of_bars(tree: Tree, roles: Roles) -> list[Clock]:
+def _may_span_a_relaunch(stamp_ticks: Floats, tree: Tree, course: Course) -> bool:
+    """Whether a fit has no stamp of its own and no end, so that the next may be from any time."""
+    is_own = (course.ticks[0] <= stamp_ticks) & (stamp_ticks <= course.ticks[-1])
+    is_at_cap = course.cap is not None and course.done[-1] >= course.cap
+    return not (is_own.any() or is_at_cap or tree.ending)
+
+
+def _of_bars(tree: Tree, roles: Roles, course: Course) -> list[Clock]:
     """The clock of the bars, if one of them is of the training."""
     own = [counter for counter in vars(roles).values() if counter and counter.is_timed]
     trains = any(
@@ -110,7 +120,23 @@ def _of_bars(tree: Tree, roles: Roles) -> list[Clock]:
         return []
     ticks, seconds = tree.bars.arrays()
     origin_s = min((counter.first_began_s for counter in own), default=0.0)
-    return [Clock("bars", ticks, tree.began_at + np.maximum(seconds - origin_s, 0), tree.began_at)]
+    seconds = np.maximum(seconds - origin_s, 0)
+    epochs = course.done - course.start
+    passes = _passes_of_lone_bar(roles)
+    if passes and passes + 1 < LEAST_COVERED * (epochs[-1] + 1):
+        # The passes that were lost have taken as long as the others.
+        ticks, seconds = course.ticks, epochs * seconds[-1] / passes
+    return [Clock("bars", ticks, tree.began_at + seconds, tree.began_at)]
+
+
+def _passes_of_lone_bar(roles: Roles) -> float | None:
+    """How many passes the batches' bar has shown, if it alone times the epochs."""
+    batches = roles.batches
+    if roles.epochs is None or roles.epochs.is_timed or batches is None:
+        return None
+    if not (batches.is_timed and batches.total and batches.restarts):
+        return None
+    return batches.restarts + batches.done / batches.total
 
 
 def _stated(tree: Tree) -> list[Clock]:

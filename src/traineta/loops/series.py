@@ -31,6 +31,8 @@ class Series:
         self.steps = array("d")  # NaN where its line names none, as are the next two
         self.lrs = array("d")
         self.train_losses = array("d")
+        # Entries with another value, and no work before them: a rank's, or a lost epoch's.
+        self.spares: list[tuple[float, ...]] = []
         self.is_open = False  # the last is the mean of a validation that goes on
         self._work: int | None = None
         self._is_last_running = False
@@ -50,6 +52,8 @@ class Series:
             if figures[1] in self.values[-1:]:
                 return False
         elif is_again and not self._is_last_running:
+            if figures[1] != self.values[-1] and len(self.spares) < MOST_CLUES:
+                self.spares.append(figures)
             return False
         elif is_again:
             for column in columns:
