@@ -164,6 +164,28 @@ def test_other_shapes_of_json(log, text):
     assert gist(log(text, "log.txt")) == (2, "val_loss", 0.25)
 
 
+@pytest.mark.parametrize("name", ["history.json", "history.txt"])
+@pytest.mark.parametrize(
+    "wrapping", ["```json\n{}\n```\n", "# history\n{}", "// a\n\n// b\n{}", "{}"]
+)
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    "table",
+    [
+        [{"epoch": 1, "val_loss": 0.5}, {"epoch": 2, "val_loss": 0.25}],
+        {"epoch": [1, 2], "val_loss": [0.5, 0.25]},
+    ],
+)
+def test_a_json_table_is_read_behind_a_fence_or_comments(log, name, wrapping, indent, table):
+    text = wrapping.format(json.dumps(table, indent=indent))
+    assert gist(log(text, name)) == (2, "val_loss", 0.25)
+
+
+def test_a_fault_in_a_fenced_table_is_named_by_the_files_own_line(log):
+    with pytest.raises(LogError, match="is not valid JSON at line 4"):
+        watched(log('```json\n[{\n"val_loss": 0.5},\n{"val_loss": 0.4,}\n]\n```', "history.json"))
+
+
 @pytest.mark.parametrize("blank", [" ", "NA", " - "])
 def test_a_sparse_table_reads_the_same_however_its_gaps_are_spelt(log, blank):
     text = "epoch,step,lr,train_loss,val_loss\n"

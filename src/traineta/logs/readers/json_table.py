@@ -32,16 +32,43 @@ _OPENING = re.compile(
 )
 # Matches a first line that closes an object, where the second line opens another.
 _SECOND_OBJECT = re.compile(r".*\}\s*\n\{")
+# Matches the lines before a pasted table, such as "```json", "# history" and "// history".
+_PREAMBLE = re.compile(r"(\s*(```|~~~|#|//).*\n)*")
+# Matches a closing "```" and all that follows it.
+_AFTER_FENCE = re.compile(r"\n(```|~~~).*", re.DOTALL)
 LARGEST_BYTES = 32 * 2**20
 
 
 def claim(candidate: Candidate) -> Claim | None:
     """Claims a text that opens as a table does, and has no second object on its second line."""
-    start = candidate.start
-    if not _OPENING.match(start) or has_second_object(start):
+    start = _unwrapped(candidate.start)
+    if not _OPENING.match(start) or has_second_object(start.lstrip()):
         return None
-    certainty = Certainty.LIKELY if speaks_of_validation(start) else Certainty.POSSIBLE
-    return Claim(certainty, candidate.path)
+    # Other output may also begin with a comment and an object.
+    is_alone = start == candidate.start or is_whole_table(start)
+    is_likely = is_alone and speaks_of_validation(start)
+    return Claim(Certainty.LIKELY if is_likely else Certainty.POSSIBLE, candidate.path)
+
+
+def is_whole_table(text: str) -> bool:
+    """Whether a text is a table in JSON and nothing else, but for a fence or comments above it."""
+    text = _unwrapped(text)
+    try:
+        return bool(_OPENING.match(text) and json.loads(text))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _unwrapped(text: str) -> str:
+    """A text without its Markdown fence and its opening comments. Lines keep their numbers."""
+    preamble = _PREAMBLE.match(text)
+    assert preamble
+    return "\n" * preamble[0].count("\n") + _AFTER_FENCE.sub("", text[preamble.end() :])
+
+
+def _value_in(path: Path) -> Any:
+    content = path.read_bytes()
+    return json.loads(_unwrapped(content.decode(json.detect_encoding(content))))
 
 
 def has_second_object(start: str) -> bool:
@@ -55,13 +82,15 @@ def is_written(path: Path) -> bool:
         # Its reader will refuse it, and say why.
         return True
     try:
-        return json.loads(path.read_bytes()) is not None
+        return _value_in(path) is not None
     except (ValueError, RecursionError):
         return False
 
 
 class JsonTable(LogReader):
     """The reader of a table in JSON. It is rewritten as a whole, so it is read as a whole."""
+
+    is_any_write_progress = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -74,7 +103,7 @@ class JsonTable(LogReader):
         if self.path.stat().st_size > LARGEST_BYTES:
             raise LogError(f"{self.path} is over {LARGEST_BYTES >> 20} MB; log a line to a check")
         try:
-            yield from self._rows(json.loads(self.path.read_bytes()))
+            yield from self._rows(_value_in(self.path))
         except json.JSONDecodeError as error:
             raise InvalidFileError(self.path, "JSON", error) from None
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+from traineta.logs.readers.json_table import is_whole_table
 from traineta.logs.readers.reader import Candidate, Certainty, Claim, LogError
 from traineta.logs.readers.text import TextLines
 from traineta.logs.sources.loop_log import LoopLog
@@ -46,7 +47,9 @@ def claim(candidate: Candidate) -> Claim | None:
     is_document = suffix in SOURCES or candidate.path.stem.lower() in ("readme", "changelog")
     if is_document and not candidate.is_folder:
         raise LogError(f"{candidate.path} is a document or source code, and no training log")
-    certainty = _certainty(candidate.start) if candidate.is_text and suffix not in TABLES else None
+    if not candidate.is_text or suffix in TABLES or is_whole_table(candidate.start):
+        return None
+    certainty = _certainty(candidate.start)
     return Claim(certainty, candidate.path) if certainty else None
 
 
