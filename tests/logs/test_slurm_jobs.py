@@ -90,3 +90,18 @@ def test_an_array_costs_one_call_a_minute(slurm, monkeypatch):
     run.poll(to_the_end=True)
     run.poll(to_the_end=True)
     assert (asked, run.result(time.time()).state) == (["scontrol"], "failed")
+
+
+def test_an_array_that_slurm_has_forgotten_is_not_said_to_be_done(slurm):
+    job = submit(slurm, "sleep 600", "--array=1-3")
+    wait_for(lambda: len(Array(job).tasks) == 3)
+    array = Array(job)
+    # Slurm answers for an id that it never gave as it does for one that it has forgotten.
+    array.job = "999999"
+    array._asked_at -= arrays.ASKED_EVERY_S
+    run = slurm_array.array_run(array, Overrides())
+    result = run.result(time.time())
+    assert result.state == "ended"
+    for said in (result.status.forecast.reason, run.outlook(result, time.time()).ending):
+        assert "has kept no end for 3 of its tasks" in said
+        assert "done" not in said

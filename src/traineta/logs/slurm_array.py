@@ -38,10 +38,16 @@ class SlurmArray(PartTableSource):
     def poll(self, state: RunState) -> Iterator[Event]:
         yield from super().poll(state)
         tasks = self._array.tasks.values()
+        lost_count = sum(task.lost_at is not None for task in tasks)
         if self.outcome and any(task.has_failed for task in tasks):
             self.outcome = "failed"
-        elif self.outcome and any(task.lost_at for task in tasks):
+        elif self.outcome and lost_count:
             self.outcome = None
+        if lost_count:
+            self.why_no_outcome = (
+                f"Slurm no longer lists the array, and has kept no end for {lost_count} of its "
+                "tasks, so only their output can tell whether they succeeded."
+            )
 
     def liveness(self, state: RunState) -> Liveness:
         """The array counts as heard just now while Slurm lists a task, and then as long silent."""

@@ -121,7 +121,7 @@ class WatchedRun:
         """The run as messages describe it."""
         outlook = outlook_of(result.status)
         if result.state == "ended":
-            return ended(outlook)
+            return ended(outlook, self.source.why_no_outcome)
         if result.is_over and not result.status.ended:
             return killed(outlook)
         if self._owners_ending and result.state == "failed":
@@ -191,7 +191,8 @@ class WatchedRun:
             if parts.running > 1:
                 parts = replace(parts, running=0)
             status = replace(status, job=replace(status.job, position=parts, part_left=None))
-        reason = f"{cause} {log_ends(wording.position_of(status))}".lstrip()
+        explanation = self.source.why_no_outcome or log_ends(wording.position_of(status))
+        reason = f"{cause} {explanation}".lstrip()
         return WatchResult("ended", _with_reason(status, reason), is_over=True)
 
     def _between_trainings(self, owner: Owner) -> WatchResult:

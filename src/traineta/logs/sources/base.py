@@ -21,6 +21,7 @@ class LogSource(Source, ABC):
         self.to_the_end = True  # whether a last line with no end is read, if it looks whole
         self.patience: int | None = None  # as it is stated, which may be in rounds
         self.outcome: events.Outcome | None = None
+        self.why_no_outcome: str | None = None  # a sentence, where it is more than a log's silence
         self.is_timed = True
         self.is_dated_by_file = False  # its rows have no dates, and a copy of it looks new
         self.has_fit = True  # a job's log may show its parts alone
@@ -35,6 +36,11 @@ class LogSource(Source, ABC):
     def dates(self) -> tuple[datetime, datetime] | None:
         """The first and the last date that the log's lines are stamped with, in no known zone."""
         return None
+
+    @property
+    def lag_of_stamps_s(self) -> float:
+        """How much later `liveness` dates a table than its rows do, as it does a copy."""
+        return 0.0
 
     def last_value(self, state: RunState) -> float | None:
         """The latest value of the followed metric, or None before the first."""

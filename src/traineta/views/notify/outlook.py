@@ -61,10 +61,12 @@ def killed(last: Outlook) -> Outlook:
     return replace(last, state="failed", ending=ending, forecast=forecast)
 
 
-def ended(last: Outlook) -> Outlook:
+def ended(last: Outlook, reason: str | None = None) -> Outlook:
     """The outlook of a watched log that is over, with nothing to say how it went."""
     ending = f"has ended at {last.position}, and its log does not say why."
-    forecast = _with_no_end(last.forecast, log_ends(last.position))
+    if reason:
+        ending = f"has ended. {reason}"
+    forecast = _with_no_end(last.forecast, reason or log_ends(last.position))
     return replace(last, state="ended", ending=ending, forecast=forecast)
 
 
