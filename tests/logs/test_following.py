@@ -90,12 +90,17 @@ def test_a_log_that_is_long_unchanged_has_ended_and_gets_no_forecast(followed):
     [
         ("train.log", "", "2020-03-01 10:{0:02}:00 Epoch {0}/50 val_loss=0.5\n"),
         ("log.csv", "epoch,timestamp,val_loss\n", "{0},2020-03-01 10:{0:02}:00,0.5\n"),
+        ("log.csv", "epoch,timestamp,val_loss\n", "{0},{1},0.5\n"),
+        ("log.jsonl", "", '{{"epoch": {0}, "timestamp": {1}, "val_loss": 0.5}}\n'),
     ],
 )
 def test_a_logs_age_is_its_files_and_not_its_stamps(tmp_path, name, header, row):
     path = tmp_path / name
-    path.write_text(header + "".join(row.format(epoch) for epoch in range(1, 9)))
-    assert watched(path)["state"] != "ended"
+    rows = [row.format(epoch, 1_600_000_000 + 60 * epoch) for epoch in range(1, 9)]
+    path.write_text(header + "".join(rows))
+    facts = watched(path, max_epochs=50)
+    assert facts["state"] == "running"
+    assert facts["remaining"]["estimate"] == pytest.approx(42 * 60, rel=0.03)
     os.utime(path, (time.time() - 90 * 86400,) * 2)
     assert watched(path)["state"] == "ended"
 

@@ -253,6 +253,24 @@ def test_the_days_between_launches_are_no_training():
     assert re.findall(r"fit \d (\d+ \w+)", text) == ["19 min"] * 3
 
 
+def test_a_launch_that_broke_off_and_its_gap_are_no_training():
+    first = stamped(datetime(2024, 3, 1, 9), range(1, 3))
+    second = stamped(datetime(2024, 3, 1, 9, 30), range(1, 21))
+    text = report_on(log_of([*first, *second]))
+    assert "Took 19 min without 30 min in and after broken-off launches" in text
+
+
+def test_a_copied_table_keeps_its_own_dates_in_a_report_and_when_imported():
+    began_at = datetime(2024, 3, 1, 9).timestamp()
+    rows = [f"{epoch},{began_at + 60 * epoch},{1 / epoch}" for epoch in range(1, 21)]
+    path = log_of(["epoch,timestamp,val_loss", *rows], "logs/log.csv")
+    text = report_on(path, "--max-epochs=20")
+    assert re.search(r"Started 2024-03-01 09:0[01] .* Ended 2024-03-01 09:20", text)
+    answer("import", "logs", "--name", "old")
+    started, _ = journal.read(journal_paths()[0])
+    assert started.time == pytest.approx(began_at, abs=60)
+
+
 # Telling runs apart.
 
 

@@ -79,5 +79,7 @@ def _require_importable(run: "WatchedRun") -> None:
 
     if run.has_journal or run.state.progress.checks < LEAST_CHECKS:
         raise TrainetaError(f"{run.path} is a journal already, or has under three checks")
-    if run.source.is_timed and run.result(time.time()).state == "running":
+    # A fresh copy of an old run is not being written.
+    now = time.time() + run.source.lag_of_stamps_s
+    if run.source.is_timed and run.result(now).state == "running":
         raise TrainetaError(f"{run.path} is still being written; import it once it ends")

@@ -13,13 +13,23 @@ from traineta.forecast.scorecard import Scorecard
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.status import Status
-from traineta.forecast.time_spent import Span, idle_spans, merged, overlap_s, time_spent
+from traineta.forecast.time_spent import (
+    Span,
+    idle_spans,
+    is_a_relaunch,
+    merged,
+    overlap_s,
+    time_spent,
+)
 
 MOST_FORECASTS = 120
 
 
 class RunAnalysis:
-    """A replay of a run, with each of its `fits`. `idle` holds the gaps between its launches."""
+    """A replay of a run, with each of its `fits`.
+
+    `idle` holds the gaps between its launches, and the launches that were `broken_off`.
+    """
 
     def __init__(
         self, started: events.Started, record: Sequence[events.Event], method: Method
@@ -27,13 +37,14 @@ class RunAnalysis:
         state = RunState(started)
         self.fits: list[FitPast] = []
         self._spans: list[Span] = []
+        self.broken_off: list[Span] = []
         every = math.ceil(len(record) / MOST_FORECASTS)
         statuses = list(statuses_of(state, self._noting_fits(state, record), method, every))
         self.latest = self.fits[-1]
         self.job = state.job
         self.last_at = state.at
-        spans = merged(self._spans)
-        self.idle = idle_spans(state, spans)
+        spans = merged(span for span in self._spans if not overlap_s(self.broken_off, *span))
+        self.idle = merged([*idle_spans(state, spans), *self.broken_off])
         self.idle_s = overlap_s(self.idle, 0, state.at)
         self.spent = time_spent(state, spans, self.idle)
         # The forecasts of an earlier launch were of another end.
@@ -51,6 +62,8 @@ class RunAnalysis:
             if not isinstance(event, events.FitBegan):
                 yield event
                 continue
+            if is_a_relaunch(event, state, [at for at, _ in shown]):
+                self.broken_off.append((shown[0][0], event.at))
             fit = self._leave_fit(state, shown)
             shown = []
             yield event

@@ -10,6 +10,8 @@ from traineta.forecast.bottleneck import (
     seconds_by_use,
     stalls_while_training,
 )
+from traineta.forecast.silence import stall_after_s
+from traineta.forecast.state.events import FitBegan
 from traineta.forecast.state.run_state import RunState
 from traineta.forecast.state.time_use import Use
 
@@ -49,12 +51,26 @@ def overlap_s(spans: Iterable[Span], began: float, ended: float) -> float:
 
 def idle_spans(state: RunState, fits: list[Span]) -> list[Span]:
     """The long gaps between the launches that share a log."""
-    is_a_log = state.plan.read_from and not (state.launched or state.started.place.pid)
-    if not is_a_log:
+    if not _is_a_log(state):
         return []
     busy = merged([(0.0, 0.0), *fits, *_told_parts(state)])
     gaps = [(before[1], after[0]) for before, after in itertools.pairwise(busy)]
     return [gap for gap in gaps if gap[1] - gap[0] > LEAST_IDLE_S]
+
+
+def is_a_relaunch(began: FitBegan, state: RunState, times: list[float]) -> bool:
+    """Whether a log's unfinished fit, which moved at those `times`, starts over after a silence."""
+    is_alike = began.plan.read_from == state.plan.read_from != "bar"  # a bar may be over files
+    if began.is_new or began.plan.start_step or not (is_alike and _is_a_log(state)):
+        return False
+    # The new launch's first batches may have been taken for the old one's.
+    times = [at for at in times if at < began.at]
+    pauses_s = [later - earlier for earlier, later in itertools.pairwise(times)]
+    return any(pauses_s) and began.at - times[-1] > stall_after_s(max(pauses_s))
+
+
+def _is_a_log(state: RunState) -> bool:
+    return bool(state.plan.read_from) and not (state.launched or state.started.place.pid)
 
 
 def _told_parts(state: RunState) -> list[Span]:

@@ -24,8 +24,10 @@ def import_run(run: WatchedRun, record: list[events.Event], name: str, tree: Pat
     digest = _free_digest(run, outcome, journal_folder(name))
     if digest is None:
         return None
-    began = datetime.fromtimestamp(max(state.started.time, 0), timezone.utc)
-    started = replace(state.started, run_id=f"{began:%Y%m%d-%H%M%S}-{digest}", name=name)
+    began_at = state.started.time - run.source.lag_of_stamps_s
+    began = datetime.fromtimestamp(max(began_at, 0), timezone.utc)
+    run_id = f"{began:%Y%m%d-%H%M%S}-{digest}"
+    started = replace(state.started, run_id=run_id, name=name, time=began_at)
     origin = _origin(run, tree)
     imported = events.Imported(0.0, state.metric, state.mode or "min", run.source.is_timed, origin)
     ended = events.Ended(state.at, outcome)

@@ -128,6 +128,9 @@ class Claim:
 class LogReader(ABC):
     """Reads the records of one format from a log, as they are written."""
 
+    # A tracker's files may also grow by its samples of the machine, while the training hangs.
+    is_any_write_progress = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.metadata = LogMetadata()
@@ -155,6 +158,8 @@ class LogReader(ABC):
 
 class LineReader(LogReader):
     """A reader of a text file that grows by lines."""
+
+    is_any_write_progress = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)

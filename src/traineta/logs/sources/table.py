@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from traineta.distribution import Floats
+from traineta.forecast.silence import LEAST_STALL_S
 from traineta.forecast.state import events
 from traineta.forecast.state.run_state import RunState
 from traineta.history.liveness import Liveness
@@ -53,7 +55,21 @@ class TableSource(LogSource):
             self.outcome = reader.metadata.outcome
 
     def liveness(self, state: RunState) -> Liveness:
-        return Liveness(self._began, self._heard, self._usual_silence_s)
+        lag_s = self.lag_of_stamps_s
+        return Liveness(self._began + lag_s, self._heard + lag_s, self._usual_silence_s)
+
+    @property
+    def dates(self) -> tuple[datetime, datetime] | None:
+        if not self.lag_of_stamps_s:
+            return None
+        return datetime.fromtimestamp(self._began), datetime.fromtimestamp(self._heard)
+
+    @property
+    def lag_of_stamps_s(self) -> float:
+        if not (self._reader and self._reader.is_any_write_progress):
+            return 0.0
+        lag_s = self._modified_at - self._heard
+        return lag_s if lag_s > LEAST_STALL_S else 0.0
 
     def last_value(self, state: RunState) -> float | None:
         return self._checks.values[-1] if len(self._checks) else None
@@ -78,7 +94,8 @@ class TableSource(LogSource):
                 checks.add(record)
             except LogError as error:
                 raise LogError(f"{reader.path} {error}") from None
-        self._heard = reader.modified_at
+        self._modified_at = reader.modified_at
+        self._heard = self._modified_at
         # A file that was copied is newer than its last row.
         stamp = cells.or_nan(checks.latest_time)
         self.is_dated_by_file = not stamp > check_times.CALENDAR

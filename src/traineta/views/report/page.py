@@ -62,7 +62,8 @@ def _time_left_out(report: ReportData, parts: Comparison | None) -> str:
     """What the time taken leaves out, such as "4 earlier trials"."""
     left_out = []
     if report.past.idle_s:
-        left_out.append(f"{wording.duration(report.past.idle_s)} between launches")
+        when = "in and after broken-off launches" if report.past.broken_off else "between launches"
+        left_out.append(f"{wording.duration(report.past.idle_s)} {when}")
     if parts and report.unseen_parts:
         left_out.append(wording.counted(report.unseen_parts, f"earlier {parts.label}"))
     return " and ".join(left_out)
