@@ -8,10 +8,13 @@ WINDOWS := .venv/wine/windows
 # Many tests sleep, so there are more workers than cores.
 PYTEST := -m pytest -q --dist loadfile --numprocesses
 
-.PHONY: demo test test-rest test-all test-oldest test-versions lint
+.PHONY: demo bench test test-rest test-all test-oldest test-versions lint
 
 demo: .venv/has-demo
 	$(BIN)/traineta run -- $(BIN)/python examples/three_seeds.py
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/bench.py
 
 test: .venv/has-test-quick
 	$(BIN)/python $(PYTEST) 3 -m quick
