@@ -1,7 +1,7 @@
 """Prints the README's table: the time left of five real trainings, as forecast and as it was.
 
     make bench
-    python benchmarks/bench.py --seeds 1 rotations tuning
+    python benchmarks/bench.py --seeds 1 patches tuning
 
 Each script in trainings/ runs unchanged under `traineta run`, with an empty history. The rivals
 are told its loops, its cap and its patience, and follow the lines that it prints.
@@ -51,7 +51,7 @@ class Training(NamedTuple):
 
 
 TRAININGS = {
-    "rotations": Training(
+    "patches": Training(
         "plain PyTorch, early stop",
         first_line="Training on",
         last_line="Best val loss",

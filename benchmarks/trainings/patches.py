@@ -1,4 +1,4 @@
-"""A small residual network learns which way up a patch of a photograph is."""
+"""A small residual network learns which of 16 tiles of two photographs a patch is from."""
 
 import os
 
@@ -14,23 +14,26 @@ SEED = int(os.environ.get("SEED", 0))
 EPOCHS = 100
 PATIENCE = 10
 BATCH_SIZE = 64
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 3e-3
 
 torch.manual_seed(SEED)
 rng = np.random.RandomState(SEED)
 
 
-def make_dataset(size):
+tiles = [
+    tile
+    for photo in load_sample_images().images
+    for band in np.array_split(photo, 2)
+    for tile in np.array_split(band, 4, axis=1)
+]
+
+
+def make_dataset(per_tile):
     patches = np.concatenate(
-        [
-            extract_patches_2d(photo, (16, 16), max_patches=size // 2, random_state=rng)
-            for photo in load_sample_images().images
-        ]
+        [extract_patches_2d(t, (16, 16), max_patches=per_tile, random_state=rng) for t in tiles]
     )
-    turns = rng.randint(4, size=size)
-    turned = np.stack([np.rot90(patch, k) for patch, k in zip(patches, turns, strict=True)])
-    images = torch.tensor(turned).permute(0, 3, 1, 2) / 127.5 - 1
-    return TensorDataset(images, torch.tensor(turns))
+    images = torch.tensor(patches).permute(0, 3, 1, 2) / 127.5 - 1
+    return TensorDataset(images, torch.arange(len(tiles)).repeat_interleave(per_tile))
 
 
 class Block(nn.Module):
@@ -44,15 +47,15 @@ class Block(nn.Module):
         return F.relu(x + self.conv2(F.relu(self.norm(self.conv1(x)))))
 
 
-train_loader = DataLoader(make_dataset(2000), batch_size=BATCH_SIZE, shuffle=True)
-val_loader = DataLoader(make_dataset(600), batch_size=256)
+train_loader = DataLoader(make_dataset(100), batch_size=BATCH_SIZE, shuffle=True)
+val_loader = DataLoader(make_dataset(40), batch_size=256)
 model = nn.Sequential(
     nn.Conv2d(3, 16, 4, stride=2, padding=1),
     Block(16),
     Block(16),
     nn.AvgPool2d(2),
     nn.Flatten(),
-    nn.Linear(16 * 4 * 4, 4),
+    nn.Linear(16 * 4 * 4, len(tiles)),
 )
 optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE)
 
