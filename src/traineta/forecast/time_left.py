@@ -122,7 +122,9 @@ def _since_shift(state: RunState, ahead: float, now: float) -> tuple[Pace, float
     if pace is None:
         return None
     usual_s = (last.done - timeline.marks[-2:][0].done) * pace.seconds
-    return pace, min(spent_s, usual_s) - (timeline.latest.done - last.done) * pace.seconds
+    shown_s = (timeline.latest.done - last.done) * pace.seconds
+    # Silence counts for one usual interval at most. Shown work counts even beyond that.
+    return pace, min(spent_s, max(usual_s, shown_s)) - shown_s
 
 
 def _exit_s(state: RunState, pace: Pace) -> float:

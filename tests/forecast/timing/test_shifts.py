@@ -68,6 +68,24 @@ def test_a_job_that_reads_nothing_shows_its_shift_in_its_pace():
     assert status.forecast.remaining.estimate == pytest.approx((EPOCHS - done) * 12.5, 0.01)
 
 
+def test_after_a_shift_the_time_left_falls_through_an_interval_longer_than_the_last():
+    plan = Plan(max_steps=1000, read_from="steps", epoch_name="step")
+    state = RunState(events.Started("id", "job", 0.0, "auto", plan))
+    state.apply(events.Launched(0.0, None, None))
+    engine = Engine(methods.method_named("auto"))
+    # Until the first check, at step 200, intervals last ten seconds. One ends at step 102.
+    for step in range(400):
+        at = 0.3 * step + 0.1 * max(step - 102, 0)
+        state.apply(events.Reached(at, step, step == 200))
+        if step == 200:
+            state.apply(events.Checked(at, 2.3))
+        state.apply(events.IoSampled(at, 0, 0, 0.0))
+        if step in (250, 300, 399):
+            assert state.shift.of == "pace"
+            left = engine.status(state, at).forecast.remaining
+            assert left.estimate == pytest.approx((1000 - step) * 0.4, 0.02)
+
+
 @pytest.mark.parametrize(
     "speed",
     [
