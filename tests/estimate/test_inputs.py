@@ -315,3 +315,37 @@ def test_a_handled_sigterm_is_an_interruption(is_for_the_script):
         run.communicate()
     assert (run.returncode, recorded(events.Ended)[0].outcome) == (0, "interrupted")
     assert not recorded(events.Profiled)
+
+
+@pytest.mark.slow
+def test_an_estimate_notices_that_a_data_file_has_grown():
+    write("""
+        import pathlib, sqlite3, time
+        for name in ("rows.csv", "features.pkl"):
+            open(name, "rb").read()
+        sqlite3.connect(pathlib.Path("rows.db"))
+        for epoch in range(4):
+            time.sleep(0.2)
+            print(f"Epoch {epoch + 1}/4 loss 0.5")
+        sqlite3.connect("results.db").execute("create table scores (score)")
+    """)
+    data_files = [Path("rows.csv"), Path("features.pkl"), Path("rows.db")]
+    for path in data_files:
+        path.write_bytes(bytes(1000))
+    assert traineta("run", *COMMAND).returncode == 0
+    Path("results.db").unlink()
+    for path in data_files:
+        path.write_bytes(bytes(10_000))
+        assert estimate()["suggested_time_s"] is None
+        assert "a file or variable that it reads has changed" in estimate()["reason"]
+        path.write_bytes(bytes(1050))
+        assert estimate()["basis"] == "history"
+
+
+def test_with_no_hooks_a_data_file_that_the_code_names_counts():
+    write("pandas.read_csv('rows.csv')")
+    Path("rows.csv").write_text("1,2\n" * 100)
+    monitored(epochs_of([4, 3, 2, 1], cap=4), 4.1)
+    assert estimate()["basis"] == "history"
+    Path("rows.csv").write_text("1,2\n" * 1000)
+    assert estimate()["basis"] is None

@@ -182,7 +182,7 @@ KEYS: dict[type, dict[str, str]] = {
         pace_features="doubts",
     ),
     Conditions: _keys("workload hardware storage data_kind data_bytes nodes epochs has_rival"),
-    Inputs: _keys("files variables digest epochs"),
+    Inputs: _keys("files variables digest epochs sizes"),
     Interval: _keys("work seconds logical_bytes device_bytes stalled_s"),
     Load: _keys("peak taken", other_runs="rivals"),
     StopRecord: _keys("rule work_per_check values"),

@@ -1,4 +1,4 @@
-"""The hooks that note which small files a process opens, and which variables its own code reads.
+"""The hooks that note which files a process opens, and which variables its own code reads.
 
 Only names are told. Every Python of a job loads this as it starts, so it imports nothing slow.
 """
@@ -29,12 +29,17 @@ SETTINGS = (
     *(".env", ".args", ".properties", ".json5"),
 )
 SETTINGS_OR_DATA = (".json", ".txt", ".xml", "")
+DATA = (
+    *(".csv", ".tsv", ".jsonl", ".parquet", ".feather", ".arrow", ".xlsx", ".data", ".mat"),
+    *(".pkl", ".pickle", ".joblib", ".npy", ".npz", ".pt", ".bin", ".h5", ".hdf5"),
+    *(".db", ".sqlite", ".sqlite3", ".gz", ".bz2", ".xz", ".zip", ".tar"),
+)
 MOST_NAMES = 300  # of each kind and suffix
 MOST_LIKE_DATA = 30
 _MOST = dict.fromkeys((*SETTINGS, ".py"), MOST_NAMES)
-_MOST.update(dict.fromkeys(SETTINGS_OR_DATA, MOST_LIKE_DATA))
+_MOST.update(dict.fromkeys((*SETTINGS_OR_DATA, *DATA), MOST_LIKE_DATA))
 
-_FILE_EVENTS = frozenset(("open", "os.rename"))
+_FILE_EVENTS = frozenset(("open", "os.rename", "sqlite3.connect"))
 _OF_THE_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/")
 _OF_PACKAGES = ("site-packages", "dist-packages", ".egg-info")
 _GO_BETWEENS = ("os", "collections.abc", "_collections_abc", "posixpath", "ntpath")
@@ -71,6 +76,9 @@ class InputNotes:
         """Takes the audit event of a file that is opened or renamed."""
         if event == "os.rename":
             self._see_file(WRITTEN, arguments[1])
+        elif event == "sqlite3.connect":
+            is_a_path = type(arguments[0]).__module__.startswith("pathlib")
+            self._see_file(READ, str(arguments[0]) if is_a_path else arguments[0])
         else:
             self._see_file(WRITTEN if arguments[2] & (O_WRONLY | O_RDWR) else READ, arguments[0])
 

@@ -13,10 +13,10 @@ from traineta.session.workload.inputs import InputRecord, NamedInputs
 class InputReports:
     """Reads what `hooks.inputs` writes. Where no hook tells, what the code names stands in."""
 
-    def __init__(self, folder: Path | None, job: JobSpec) -> None:
+    def __init__(self, folder: Path | None, job: JobSpec, began: float) -> None:
         self._folder = folder
-        self._named = NamedInputs(job)
-        self._noted = InputRecord(job)
+        self._named = NamedInputs(job, began)
+        self._noted = InputRecord(job, began)
         self._bytes_read: dict[Path, int] = {}
 
     @property

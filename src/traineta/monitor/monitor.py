@@ -59,7 +59,7 @@ class Monitor:
         self._load: Callable[[], Load] | None = None
         self._published_at = 0.0
         self._may_resume = whole_run.may_resume(job)
-        self._inputs = InputReports(feed.folder, job) if conditions else None
+        self._inputs = InputReports(feed.folder, job, feed.began) if conditions else None
 
         reports_to = None
         self._nodes = None

@@ -1,6 +1,6 @@
 """What a run of a command has shown of its time, and under which conditions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from traineta.forecast.timing.contention import Load
 from traineta.forecast.timing.timeline import Interval
@@ -23,12 +23,13 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Inputs:
-    """The settings files, modules and variables that a run has read."""
+    """The settings files, modules, variables and data files that a run has read."""
 
     files: list[str]  # relative to the job's folder, if they are near it
     variables: list[str]
     digest: str  # of all that they held
     epochs: int | None = None  # as the files state them, if they do so once; not in the digest
+    sizes: dict[str, int] = field(default_factory=dict)  # of the data files, in bytes
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,13 +15,14 @@ from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.shell import located
 from traineta.cluster.variables import NEUTRAL_NUMBER, OUTPUT, SECRET, bears_on_time
 from traineta.forecast.state.profile import Inputs
-from traineta.hooks.inputs import MOST_NAMES, SETTINGS, SETTINGS_OR_DATA, suffix_of
+from traineta.hooks.inputs import DATA, MOST_NAMES, SETTINGS, SETTINGS_OR_DATA, suffix_of
 from traineta.portable import settings
 from traineta.session.workload.identity import files_of, is_small_file
 from traineta.session.workload.shell_inputs import shell_inputs
 
 LARGEST_SETTINGS = 2**16  # bytes; all of a larger file counts
 LEAST_OF_A_DATASET = 10  # files of one suffix in one folder
+SAME_DATA = 0.1  # a data file may grow or shrink by this share, which the range allows for
 
 # An entry of YAML, JSON, TOML, INI or gin is a key, a colon or an equals sign, and a value.
 _NUMBER = r"[-+]?\.?\d[\d._]*(e[-+]?\d+)?(?![\w.])"
@@ -51,11 +53,14 @@ class _Content:
 class InputRecord:
     """The inputs of a running job. A file counts as it was when the job was seen to read it."""
 
-    def __init__(self, job: JobSpec) -> None:
+    def __init__(self, job: JobSpec, began: float | None = None) -> None:
+        """The job `began` at that POSIX time, or else begins now."""
+        self._began = began or time.time()
         self._folder = Path(os.path.abspath(_folder_of(job)))
         self._dataset = Path(os.path.abspath(job.dataset)) if job.dataset else None
         self._environment = _environment_of(job)
         self._contents: dict[Path, _Content] = {}
+        self._data_files: set[Path] = set()
         self._outputs: set[Path] = set()
         self._variables: set[str] = set()
         shell = shell_inputs(job)
@@ -67,7 +72,12 @@ class InputRecord:
         is_secret = re.fullmatch(SECRET, settings.plain_name(path.stem.lstrip(".")))
         if path in self._contents or is_secret or self._is_data(path):
             return
-        if str(path).isprintable() and (is_small_file(path) or not os.path.lexists(path)):
+        if not str(path).isprintable():
+            return
+        is_too_large = os.path.lexists(path) and not is_small_file(path)
+        if is_too_large or suffix_of(str(path)) in DATA:
+            self._data_files.add(path)
+        else:
             self._contents[path] = _content_of(path)
             self._variables.update(self._contents[path].variables)
 
@@ -88,7 +98,16 @@ class InputRecord:
             if not (is_data or was_temporary or self._is_output(path)):
                 contents[self._name_of(path)] = content
         variables = [name for name in self._variables if bears_on_time(name)]
-        return _inputs(contents, variables, self._environment)
+        return _inputs(contents, variables, self._environment, self._data_sizes())
+
+    def _data_sizes(self) -> dict[str, int]:
+        """The sizes of the data files. One that has changed since the job began is an output."""
+        sizes = {}
+        for path in self._data_files - self._outputs:
+            with contextlib.suppress(OSError):
+                if path.is_file() and path.stat().st_mtime <= self._began:
+                    sizes[self._name_of(path)] = path.stat().st_size
+        return sizes
 
     def _is_output(self, path: Path) -> bool:
         return path in self._outputs
@@ -107,24 +126,24 @@ class InputRecord:
 class NamedInputs(InputRecord):
     """The inputs of a job that has no hooks: the files and variables that its code names."""
 
-    def __init__(self, job: JobSpec) -> None:
-        super().__init__(job)
+    def __init__(self, job: JobSpec, began: float | None = None) -> None:
+        super().__init__(job, began)
         for file, content in files_of(job):
             if file.suffix != ".py":
                 continue
             code = content.decode(errors="replace")
             self._variables.update(_NAMED_VARIABLE.findall(code))
             for folder in (file.parent, self._folder):
-                for path in _settings_named(code, folder):
+                for path in _files_named(code, folder):
                     self.add_file(Path(os.path.abspath(path)))
 
     def _is_output(self, path: Path) -> bool:
         return path.suffix in SETTINGS_OR_DATA and _content_of(path) != self._contents[path]
 
 
-def _settings_named(code: str, folder: Path) -> Iterator[Path]:
+def _files_named(code: str, folder: Path) -> Iterator[Path]:
     for name in _QUOTED_PATH.findall(code):
-        if suffix_of(name) in (*SETTINGS, ".json", ".txt") and is_small_file(folder / name):
+        if suffix_of(name) in (*SETTINGS, *DATA, ".json", ".txt") and _size_of(folder / name) is not None:
             yield folder / name
     for name in _CONFIG_FOLDER.findall(code):
         for pattern in ("*.yaml", "*/*.yaml", "*/*/*.yaml"):
@@ -146,7 +165,20 @@ class InputsNow:
             if name not in self._contents:
                 self._contents[name] = _content_of(self._folder / name)
         contents = {name: self._contents[name] for name in earlier.files}
-        return _inputs(contents, earlier.variables, self._environment)
+        sizes = {name: self._size_now(name, size) for name, size in earlier.sizes.items()}
+        return _inputs(contents, earlier.variables, self._environment, sizes)
+
+    def _size_now(self, name: str, earlier: int) -> int:
+        """A data file's size, which counts as the earlier one for as long as it is near that."""
+        size = _size_of(self._folder / name) or 0
+        return earlier if abs(size - earlier) <= SAME_DATA * earlier else size
+
+
+def _size_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_size if path.is_file() else None
+    except OSError:
+        return None
 
 
 def _folder_of(job: JobSpec | None) -> Path:
@@ -162,7 +194,10 @@ def _environment_of(job: JobSpec | None) -> dict[str, str]:
 
 
 def _inputs(
-    contents: Mapping[str, _Content], variables: Sequence[str], environment: Mapping[str, str]
+    contents: Mapping[str, _Content],
+    variables: Sequence[str],
+    environment: Mapping[str, str],
+    sizes: dict[str, int],
 ) -> Inputs:
     """Epochs that are stated only once can be scaled for, so they stay out of the hash."""
     files = sorted(contents)
@@ -173,9 +208,10 @@ def _inputs(
         [contents[file].digest for file in files],
         [environment.get(name) for name in names],
         None if is_scalable else epochs,
+        *sorted(sizes.items()),
     )
     digest = hashlib.sha256(ascii(telling).encode()).hexdigest()
-    return Inputs(files, names, digest, epochs[0] if is_scalable else None)
+    return Inputs(files, names, digest, epochs[0] if is_scalable else None, sizes)
 
 
 def _content_of(path: Path) -> _Content:
