@@ -1,5 +1,7 @@
 """The many ways in which a script lists its trainings, or the turns of one."""
 
+import textwrap
+
 import pytest
 from hooks.test_frames import run  # noqa: F401
 
@@ -81,3 +83,25 @@ def test_a_fits_position_and_bound(run, header, first):  # noqa: F811
     done, total = first
     positions = [(fit.done, fit.total) for fit in map(fit_among, stacks)]
     assert positions == [(done, total), (done + 1, total), (done + 2, total)]
+
+
+@pytest.mark.parametrize(
+    ("body", "total"),
+    [
+        ("fit(); break", 1),
+        ("fit()\nif fold == 2: break", 1),
+        ("fit()\nif fold == 0: break", 5),
+        ("fit()\nif split == 1: return", 2),
+        ("if split >= n_folds: print('enough'); break\nfit()", 3),
+        ("print(split)\nif split != fold: continue\nfit()", 1),
+        ("if split < fold: continue\nfit()\nif split == 3: break", 2),
+        ("if split == fold: fit(); break", 1),
+        ("fit(); n_folds -= split\nif split > 9 + n_folds: break", 5),
+        ("fit(); fold += 9\nif fold == 2: break", 5),
+    ],
+)
+def test_only_the_turns_that_train_are_counted(run, body, total):  # noqa: F811
+    loop = "for split in range(5):\n" + textwrap.indent(body, " " * 8)
+    stacks = run(f"{SETUP}{loop}\nmain([])")
+    assert len(stacks) == 2 * total
+    assert parts_in(stacks) == (total, total - 1, False)

@@ -242,8 +242,14 @@ def _loops_of_parts(stack: StackSeen, fit: LoopSeen | None) -> list[LoopSeen]:
         ]
         around = loops[: of_folds[-1] + 1] if of_folds else []
         is_a_splitters = len(around) == 1 and not around[0].counts  # which has a hook of its own
-        around = [] if is_a_splitters else around
-    return [loop for loop in around if _may_be_parts(loop)]
+        around = [] if is_a_splitters and not around[0].is_thinned else around
+    # A loop that trains one of its folds has to overrule a splitter, or a printed "fold 1 of 5".
+    of_one_part = [loop for loop in around if _is_one_of_several(loop)]
+    return [loop for loop in around if _may_be_parts(loop)] or of_one_part[:1]
+
+
+def _is_one_of_several(loop: LoopSeen) -> bool:
+    return loop.is_thinned and loop.total == 1 and (loop.fits or loop.noun in _OF_REPEATS)
 
 
 def _may_be_parts(loop: LoopSeen) -> bool:

@@ -89,6 +89,7 @@ class LoopSeen:
     is_a_librarys: bool = False
     cap: tuple[float, float] | None = None  # the steps so far and at most, if a `break` counts them
     rule: RuleSeen | None = None  # None where an exit cannot be read
+    is_thinned: bool = False  # `done` and `total` count only the turns that its body lets train
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class Site:
         self.noun = noun_of(own, header) or ("step" if "backward" in calls else None)
         if self.noun in ("step", "round") and _holds_epochs(loop) and not _OPTIMISERS & calls:
             self.noun = "epoch"  # as in PPO, each turn has a few epochs of the same model
+        self.is_of_parts = is_of_splits or self.noun in _PARTS
         self.holds_updates = "backward" in calls
         self.holds_a_pass = False
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import _ast
 
+from .choices import chosen_turns
 from .expressions import value_of
 from .rules import cap_of, rule_of
 from .updates import Updates
 from .variables import UnreadableError
-from .walks import Walk, chosen_turns, mark_of, walk_of
+from .walks import Walk, mark_of, walk_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ class Turns:
         loop = site.loop
         is_a_for = isinstance(loop, _ast.For)
         self._walk = walk_of(loop.iter, loop.target, scope) if is_a_for else Walk()
-        self._chosen = chosen_turns(self._walk, loop.body, scope)
+        self._chosen = chosen_turns(self._walk, site, scope)
         if site.body.given_to(self._walk.variable):  # as where an inner loop is over `i` too
             self._walk.variable = None
         self.turn = 0
@@ -65,6 +66,7 @@ class Turns:
             "before": walk.before,
             "is_exact": is_exact,
             "counts": counts,
+            "is_thinned": self._chosen is not None,
             "learns": site.learns,
             "fits": site.fits,
             "validates": site.validates,

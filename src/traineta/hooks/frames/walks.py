@@ -5,7 +5,7 @@ from __future__ import annotations
 import _ast
 
 from . import loaders
-from .expressions import length_of, number_of, plain, truth_of, value_of
+from .expressions import length_of, number_of, plain, value_of
 from .syntax import called, walk, words_in, words_of
 from .variables import Scope, UnreadableError, attribute, is_a, package_of
 
@@ -89,19 +89,6 @@ def _of_a_comprehension(over: Node, target: Node, scope: Scope) -> Walk | None:
         return None
     _, (items,), index = iterator.__reduce__()
     return None if index is None else _of_a_value(items, over, target)
-
-
-def chosen_turns(found: Walk, body: list[Node], scope: Scope) -> list[int] | None:
-    """The turns that do anything, if the loop's body begins by leaving some out."""
-    first = body[0]
-    is_listed = found.items is not None and len(found.items) <= MOST_ITEMS
-    if not (is_listed and isinstance(first, _ast.If) and isinstance(found.variable, _ast.Name)):
-        return None
-    skips = isinstance(first.body[-1], _ast.Continue)
-    if first.orelse or not (skips or len(body) == 1):
-        return None
-    truths = [truth_of(first.test, scope.having(found.variable.id, item)) for item in found.items]
-    return None if None in truths else [turn for turn, truth in enumerate(truths) if truth != skips]
 
 
 def _within_bars(value: Any) -> Any:
