@@ -368,7 +368,8 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
         plans = [it for it in record if isinstance(it, events.PartsPlanned)]
         ends = [it.state for it in record if isinstance(it, events.PartEnded)]
         assert (plans[0].count, plans[-1].workers, ends) == (8, 2, ["finished"] * 8)
-    # No trial of the population has ended by half way.
-    *_, seen = [json.loads(line) for line in done.stdout.splitlines() if line.endswith("]]")]
-    at, estimate = seen[len(seen) // 2]
-    assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)
+    # By half way, HyperBand has yet to halve, and no trial of the population has ended.
+    _, *pausing = [json.loads(line) for line in done.stdout.splitlines() if line.endswith("]]")]
+    for seen in pausing:
+        at, estimate = seen[len(seen) // 2]
+        assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)

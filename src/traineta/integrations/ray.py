@@ -1,14 +1,17 @@
 """Ray Tune, through `Tuner` and `tune.run`."""
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ray.tune import Callback
+from ray.tune.schedulers import HyperBandScheduler
 
 from traineta import arguments
 from traineta.distribution import spread_around, to_stored
 from traineta.forecast.state import events
+from traineta.hooks.adapters import internals
 from traineta.integrations._sweep import SweepCallback
 from traineta.portable.guard import guarded
 from traineta.portable.part_counter import plain_params
@@ -33,6 +36,9 @@ class _OpenTrial:
     part: int
     resumed_at: float | None  # None while it is paused
     worked_s: float = 0.0  # before that
+
+    def worked_until(self, now: float) -> float:
+        return self.worked_s + (0.0 if self.resumed_at is None else now - self.resumed_at)
 
 
 class ETA(SweepCallback, Callback):  # type: ignore[misc]
@@ -71,6 +77,7 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
         self._running = {}
         self._has_begun = False
         self._stops_early = False
+        self._hyperband = internals.RAY_SCHEDULER.read(HyperBandScheduler)
 
     @guarded
     def on_trial_start(self, /, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
@@ -90,9 +97,20 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
         elif known.resumed_at is None:
             known.resumed_at = job.now()
             job.tell(events.PartPaused(known.resumed_at, known.part, is_paused=False))
-            self._estimate(job, known, known.resumed_at)
+            self._estimate(job, known, known.resumed_at, trial.last_result)
         at_work = sum(other.resumed_at is not None for other in self._running.values())
         self._replan(job, workers=max(self._loop.workers, at_work))
+
+    @guarded
+    def on_trial_result(
+        self, /, iteration: int, trials: list[Any], trial: Any, **info: Any
+    ) -> None:
+        """Times a trial of HyperBand before its first pause, since the brackets are not alike."""
+        known = self._running.get(trial.trial_id)
+        results_before = trial.last_result.get("training_iteration") or 0
+        is_due = int(results_before).bit_count() == 1  # after 1, 2, 4 and so on
+        if self._job and self._hyperband and known and is_due:
+            self._estimate(self._job, known, self._job.now(), info["result"])
 
     @guarded
     def on_trial_complete(
@@ -130,17 +148,19 @@ class ETA(SweepCallback, Callback):  # type: ignore[misc]
         for known in self._running.values():
             if known.resumed_at is None or known.trial.status == known.trial.RUNNING:
                 continue
-            known.worked_s += now - known.resumed_at
+            known.worked_s = known.worked_until(now)
             known.resumed_at = None
             job.tell(events.PartPaused(now, known.part))
-            self._estimate(job, known, now)
+            self._estimate(job, known, now, known.trial.last_result)
 
-    def _estimate(self, job: TrackedJob, known: _OpenTrial, now: float) -> None:
+    def _estimate(self, job: TrackedJob, known: _OpenTrial, now: float, result: Any) -> None:
         """Times a trial by its own pace, since trials that take turns end only near the end."""
-        share = _share_done(known.trial)
-        if self._stops_early or not 0 < share < 1:
+        share = _share_under_halving(self._hyperband, known.trial, result)
+        if share is None and not self._stops_early:
+            share = _share_done(known.trial)
+        if share is None or not 0 < share < 1:
             return
-        left = spread_around(known.worked_s * (1 - share) / share, _OWN_WIDTH)
+        left = spread_around(known.worked_until(now) * (1 - share) / share, _OWN_WIDTH)
         job.tell(events.PartEstimated(now, known.part, to_stored(left)))
 
 
@@ -151,3 +171,25 @@ def _share_done(trial: Any) -> float:
         (trial.last_result.get(name) or 0) / stop[name] for name in _COUNTERS if stop.get(name)
     ]
     return float(max(shares, default=0))
+
+
+def _share_under_halving(hyperband: Any, trial: Any, result: dict[str, Any]) -> float | None:
+    """How far a trial is towards the mean end of those in its bracket; None if it is in none."""
+    brackets = internals.RAY_BRACKETS.read(hyperband, {}) if hyperband else {}
+    if trial not in brackets:
+        return None
+    bracket, _ = brackets[trial]
+    rungs = [attribute.read(bracket, None) for attribute in internals.RAY_RUNGS]
+    if None in rungs or not bracket.stop_last_trials:
+        return None
+    counter, rung, last_rung, halvings, factor, places = rungs
+    cap = min(last_rung, trial.stopping_criterion.get(counter, last_rung))
+    rivals = max(len(bracket.current_trials()), 1)
+    rung = min(rung, cap)
+    mean_end = rung
+    for _ in range(halvings):
+        places = math.ceil(places / factor)
+        next_rung = min(rung * factor, cap)
+        mean_end += min(places / rivals, 1) * (next_rung - rung)
+        rung = next_rung
+    return float((result.get(counter) or 0) / mean_end)

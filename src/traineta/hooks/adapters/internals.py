@@ -92,6 +92,13 @@ OPTUNA_CALLBACKS = CallersVariable("callbacks", _BY_N_TRIALS)
 OPTUNA_MOST_TRIALS = PrivateAttribute("_n_trials", _BY_N_TRIALS)
 OPTUNA_COUNTED_STATES = PrivateAttribute("_states", "trials count however they end")
 OPTUNA_GRID = PrivateAttribute("_search_space", _BY_N_TRIALS)
+_NO_HALVING = "trials are taken to reach their stop, until one has ended sooner"
+RAY_SCHEDULER = CallersVariable("scheduler", _NO_HALVING)
+RAY_BRACKETS = PrivateAttribute("_trial_info", _NO_HALVING)
+RAY_RUNGS = [
+    PrivateAttribute(path, _NO_HALVING)
+    for path in ("_time_attr", "_cumul_r", "_max_t_attr", "_halves", "_eta", "_n")
+]
 
 
 def version_complaint(*packages: str) -> str | None:
