@@ -349,3 +349,14 @@ def test_with_no_hooks_a_data_file_that_the_code_names_counts():
     assert estimate()["basis"] == "history"
     Path("rows.csv").write_text("1,2\n" * 1000)
     assert estimate()["basis"] is None
+
+
+@pytest.mark.slow
+def test_an_estimate_says_that_it_leaves_out_what_a_script_queues(monkeypatch, tmp_path):
+    Path("sbatch").write_text("#!/bin/sh\necho Submitted batch job 1\n")
+    Path("sbatch").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    Path("all.sh").write_text("for seed in 1 2 3; do sbatch job.sh $seed; done\n")
+    assert traineta("run", "--", "sh", "all.sh").returncode == 0
+    reason = answer("estimate", "--here", "--dry-run", "--", "sh", "all.sh")["reason"]
+    assert "What it hands to sbatch is not counted" in reason

@@ -119,6 +119,11 @@ def test_a_searchs_lines_give_its_fits(tmp_path):
     facts = watched(saved(tmp_path, lines))
     assert facts["parts"] == {"done": 12, "total": 30}
     assert facts["remaining"]["estimate"] == pytest.approx(90, rel=0.1)
+    assert "n_jobs" not in str(facts["assumptions"])
+    del lines[1]
+    facts = watched(saved(tmp_path, lines))
+    assert facts["remaining"]["estimate"] == pytest.approx(180, rel=0.1)
+    assert "one fit at a time" in str(facts["assumptions"])
 
 
 @pytest.mark.parametrize(

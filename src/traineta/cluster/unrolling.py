@@ -76,6 +76,12 @@ def unrolled(launch: Sequence[str]) -> list[tuple[Command, Place]]:
     return list(zip(shell.commands, shell.places, strict=True))
 
 
+def queuer_in(launch: Sequence[str]) -> str | None:
+    """The program, such as sbatch, to which a script hands work that it does not wait for."""
+    names = (command.words[0] for command, _ in unrolled(launch))
+    return next((name for name in names if name in _QUEUERS), None)
+
+
 class _Jump(Exception):
     """A `continue`, `break`, `return` or `exit`."""
 
@@ -222,7 +228,7 @@ class _Unrolling(Shell):
             case ["source" | ".", name, *_]:
                 self._source(name)
             case [name, *_] if name in _QUEUERS:
-                pass
+                self._collect(Command((name,), self._folder))
             case _ if inner_script(command_words):
                 environment = tuple(self._environment(node).items())
                 self._collect(Command(tuple(command_words), self._folder, environment))

@@ -6,6 +6,7 @@ from typing import Any
 
 from traineta.cluster.job_spec import JobSpec
 from traineta.cluster.limits import TimeLimit, allowed_limit
+from traineta.cluster.unrolling import queuer_in
 from traineta.distribution import Distribution, chance_within, summary
 from traineta.estimate.array_time import array_seconds
 from traineta.estimate.basis import Basis, as_it_reads_now, choose_basis, on_record
@@ -114,6 +115,9 @@ def estimate_job(
             raise
         return JobEstimate(job, conditions, basis, None, f"No answer: {error}.")
     notes += estimate.notes
+    queuer = queuer_in(job.launch)
+    if queuer:
+        notes.append(f"What it hands to {queuer} is not counted: estimate that by itself.")
     limit = None
     if not uncounted_in(basis.profiles):
         limit, limit_notes = _suggest_limit(job, estimate.seconds, options)

@@ -23,6 +23,7 @@ from traineta.loops.text.thinning import Moment
 
 BUFFERED_S = 20.0  # output to a file comes late
 LONG_BAR_S = 60.0
+ONE_WORKER = "one fit at a time, so divide the time by any n_jobs (traineta run sees that)"
 
 
 class LoopLog(LogSource):
@@ -63,6 +64,8 @@ class LoopLog(LogSource):
         self.is_timed = bool(state.phases.durations) or (is_a_job(state.job) and state.at > 0)
         self.example = self._example(state)
         self.notes = self._beside.notes(state.plan, self._given)
+        if self._sums_durations and state.job.planned_workers == 1:
+            self.notes.append(ONE_WORKER)
 
     def last_value(self, state: RunState) -> float | None:
         return super().last_value(state) if state.checks.values else self._result
@@ -84,6 +87,7 @@ class LoopLog(LogSource):
         self._heard, self._heard_at = None, 0.0
         self._result: float | None = None  # of the latest part, where no fit shows any value
         self._awaits_result = False
+        self._sums_durations = False  # of a search's fits, since nothing else tells the time
 
     @abstractmethod
     def _open(self) -> None:
@@ -110,6 +114,8 @@ class LoopLog(LogSource):
             yield from loop.flush(state, is_all=True)
             stated_at = self._parts.own_time(sign) if facts.stamp_s is None else facts.stamp_s
             loop.now = max(loop.now, at or stated_at or 0.0)
+            if sign.unit == "fit" and sign.seconds is not None:
+                self._sums_durations = at is None and facts.stamp_s is None
             self._parts.take_settings(loop.tree.settings)
             yield from self._parts.see(loop.now, sign, state.job)
         yield from loop.take(at, facts, state)
