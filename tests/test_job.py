@@ -182,6 +182,16 @@ def test_workers_share_the_parts(clock):
         assert (parts(job), left(job)) == ((20, 40), pytest.approx(500, rel=0.03))
 
 
+def test_workers_that_stay_idle_do_not_shorten_the_time(clock):
+    with job_on(clock, parts=40, workers=8) as job:
+        for _ in range(3):
+            running = [job.begin(params={"lr": 0.1}) for _ in range(2)]
+            clock.pass_(100)
+            for part in running:
+                part.end()
+        assert left(job) == pytest.approx(1700, rel=0.03)
+
+
 def test_a_running_trial_is_timed_by_its_parameters(clock):
     def time_left_of(size):
         with job_on(clock, parts=31) as job:

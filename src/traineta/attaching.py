@@ -126,7 +126,7 @@ class InProcess(Listener):
             return False
         groups = self._job.state.job.groups
         loop = groups[-1].loop if groups else None
-        return loop is not None and not loop.is_over
+        return loop is not None and (loop.sequel > 0 or not loop.is_over)
 
     def _follow_streams(self) -> None:
         """Follows the streams that Python or a kernel has opened, and none of the script's."""

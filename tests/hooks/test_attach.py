@@ -20,6 +20,8 @@ from rig import (
 )
 
 from traineta import Patience
+from traineta.forecast.methods import method_named
+from traineta.forecast.replay import replay
 from traineta.forecast.state import events
 from traineta.history import journal
 
@@ -345,6 +347,18 @@ def test_catboost_is_followed_through_its_log_and_its_model_is_the_same():
     assert state.checks.values == pytest.approx(values)
     assert (state.plan.stop, state.unit.cap) == (Patience(30), 5000)
     assert stops[len(values)].quantile(1) == len(values) < 5000
+
+
+@pytest.mark.framework
+def test_the_reason_names_catboosts_p_value():
+    Path("train.py").write_text(DATA + textwrap.dedent("""
+        import catboost
+        model = catboost.CatBoostRegressor(5000, 0.1, depth=2, od_pval=0.01)
+        model.fit(x[:300], y[:300], eval_set=(x[300:], y[300:]), verbose=0)
+    """))  # fmt: skip
+    run()
+    statuses = replay(*journal.read(journal_paths()[0]), method_named("auto"))
+    assert any("Its od_pval may end it sooner" in it.forecast.reason for it in statuses)
 
 
 @pytest.mark.framework

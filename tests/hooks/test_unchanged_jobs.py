@@ -203,3 +203,55 @@ print(np.random.random())
     bare = subprocess.run([sys.executable, "train.py"], capture_output=True, text=True)
     assert run().stdout == bare.stdout
     assert "parts" not in answer("ls")["runs"][0]
+
+
+def statuses_of(code):
+    write(code)
+    run()
+    return list(replay(*journal.read(journal_paths()[-1]), method_named("auto")))
+
+
+@pytest.mark.framework
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for _ in KFold(6).split(X):\n    train(10)\n    break",
+        "for fold, _ in enumerate(KFold(6).split(X)):\n    if fold == 2: Sleeper(10).fit(X, y)",
+        "for fold in range(6):\n    print(f'Fold {fold + 1}/6')\n    train(10)\n    break",
+    ],
+    ids=["break", "chosen", "printed"],
+)
+def test_a_script_that_trains_one_of_its_folds_has_one_part(code):
+    statuses = statuses_of(SLEEPER + code)
+    late = [it for it in statuses if it.elapsed_s > statuses[-1].elapsed_s - 1.5 and it.job]
+    assert late[-1].job.position.total == 1
+    assert all(it.job.position.total == 1 for it in late if it.forecast.remaining)
+
+
+@pytest.mark.framework
+def test_a_searchs_refit_is_counted_on_the_first_run():
+    statuses = statuses_of(SLEEPER + "GridSearchCV(Sleeper(), {}, cv=2).fit(X, y)")
+    second = [it for it in statuses if it.job and it.job.position.done == 1][-1]
+    assert second.forecast.remaining.estimate == pytest.approx(2 * second.job.pace_s, rel=0.2)
+    assert second.forecast.uncounted is None
+    assert not any("announced" in it.forecast.reason for it in statuses)
+    assert statuses[-1].forecast.parts == {"done": 3, "total": 3}
+
+
+@pytest.mark.framework
+def test_a_halving_search_has_a_least_time_until_its_last_round():
+    code = SLEEPER + textwrap.dedent("""
+        from sklearn.experimental import enable_halving_search_cv
+        from sklearn.model_selection import HalvingGridSearchCV
+        HalvingGridSearchCV(Sleeper(), {"n_estimators": [1, 1, 1]}, cv=2).fit(X, y)
+    """)
+
+    def after(done, statuses):
+        return [it.forecast for it in statuses if it.job and it.job.position.done == done][-1]
+
+    first = statuses_of(code)
+    assert after(3, first).uncounted == "later fits"
+    assert (after(7, first).uncounted, after(7, first).parts["total"]) == (None, 9)
+    run()
+    second = list(replay(*journal.read(journal_paths()[-1]), method_named("auto")))
+    assert (after(3, second).uncounted, after(3, second).parts["total"]) == (None, 9)

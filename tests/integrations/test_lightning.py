@@ -152,3 +152,9 @@ def test_the_anchor_rule_is_that_of_lightning(values, patience, min_delta, mode)
     verdicts = (stopper._evaluate_stopping_criteria(torch.tensor(value))[0] for value in values)
     theirs = next((check for check, stops in enumerate(verdicts, start=1) if stops), None)
     assert stop_check(Patience(patience, min_delta, mode), values) == theirs
+
+
+def test_the_reason_names_a_threshold_that_may_end_the_run_sooner():
+    seen = []
+    fit([ETA(on_forecast=seen.append), EarlyStopping("val_loss", stopping_threshold=0.8)])
+    assert "Its stopping_threshold may end it sooner" in seen[-2].reason

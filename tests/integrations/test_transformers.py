@@ -16,6 +16,7 @@ from rig import (
 from transformers import (
     EarlyStoppingCallback,
     Trainer,
+    TrainerCallback,
     TrainerControl,
     TrainerState,
 )
@@ -128,3 +129,16 @@ def test_the_ratchet_rule_is_that_of_transformers(values, patience, min_delta, m
         Trainer._determine_best_metric(trainer, {"eval_loss": value}, None)
         theirs = theirs or (check if control.should_training_stop else None)
     assert stop_check(Patience(patience, min_delta, mode, "ratchet"), values) == theirs
+
+
+def test_the_ceiling_of_trls_asynchronous_grpo_is_no_cap(train):
+    """That trainer needs a vLLM server, so a callback of the same name stands in for its own."""
+
+    class _EpochStopCallback(TrainerCallback):
+        def on_step_end(self, args, state, control, **_):
+            control.should_training_stop = state.global_step == 25
+
+    seen = []
+    train([ETA(on_forecast=seen.append), _EpochStopCallback()], max_steps=800)
+    assert {forecast.remaining for forecast in seen[:-1]} == {None}
+    assert "max_steps" in seen[-2].reason

@@ -16,6 +16,9 @@ from traineta.forecast.status import JobStatus, PartsPosition
 from traineta.forecast.timing.alike_parts import AlikeParts, PartsModel
 
 RECENT_PARTS = 300  # the ended parts that a group is timed by
+# Workers are counted over so many parts for each, once each that was at work has had the least.
+RECENT_TURNS = 3
+LEAST_TURNS = 2
 MOST_PLANNED = 200  # the planned parts whose parameters stand for all that are to come
 
 # From the median to a tenth, in logs, of a time that is taken from the last job: a judgement.
@@ -93,7 +96,7 @@ class JobForecast:
         ]
         self._idle_s = 0.0 if self._running else now - self._last_end()
         self._paused_count = sum(part.paused_at is not None for part in self._running)
-        self._workers = max(job.planned_workers, len(self._running) - self._paused_count)
+        self._workers = max(self._busy_workers(), len(self._running) - self._paused_count)
         self._by_run = self._left_by_its_run(run_left)
         self._untimed: list[str] = []
 
@@ -101,7 +104,6 @@ class JobForecast:
         """The time left of all that can be counted, and the facts to show beside it."""
         left, is_open_ended = self._time_left()
         ahead = self._ahead
-        loop_count = self._group.loop.count if self._group.loop else None
         return left, JobStatus(
             position=self._position(),
             part_left=self._by_run,
@@ -109,7 +111,7 @@ class JobForecast:
             untimed=self._untimed,
             is_open_ended=is_open_ended,
             has_unknown_sequel=is_open_ended and ahead.has_unknown_sequel,
-            announced=self._job.planned_total or loop_count or None,
+            announced=self._job.planned_total or self._announced_by_loops(),
             has_record=any(ahead.records) or any(later.record for later in ahead.later),
             pace_s=self._pace_s(),
         )
@@ -163,6 +165,17 @@ class JobForecast:
             if has_one_run_each:
                 self._done += 1
 
+    def _busy_workers(self) -> int:
+        """The planned workers, or fewer if only fewer have been at work for the last few turns."""
+        planned = self._job.planned_workers
+        ended = self._ended[-RECENT_TURNS * planned :]
+        changes = [(part.began_at, 1) for part in (*ended, *self._running)]
+        changes += [(part.ended_at or 0.0, -1) for part in ended]
+        busy = max(itertools.accumulate(change for _, change in sorted(changes)), default=0)
+        if busy and len(ended) >= LEAST_TURNS * busy:
+            return min(busy, planned)
+        return planned
+
     def _last_end(self) -> float:
         """When a part last ended, in this group or the one before."""
         parts = (*self._parts, self._job.latest)
@@ -193,6 +206,13 @@ class JobForecast:
             part_name=part_name,
             has_run=has_run,
         )
+
+    def _announced_by_loops(self) -> int | None:
+        """The count of the present loop, with its sequel and the parts before it."""
+        loop = self._group.loop
+        if not (loop and loop.count):
+            return None
+        return self._job.begun - len(self._group.parts) + loop.count + loop.sequel
 
     def _name_by_number(self) -> str | None:
         """A name for the present part by its place in its loop, such as "fold 2 of 5"."""
@@ -277,6 +297,8 @@ class JobForecast:
         seconds = self._seconds_elsewhere(later.label, later.record)
         if seconds:
             return seconds
+        if self._group.loop and self._group.loop.sequel and self._by_run:
+            return [self._running[0].seconds(self._now) + self._by_run.estimate]
         named = [part for group in self._job.groups for part in group.parts if part.name]
         if later.label == PART and len(named) > 1:
             return self._seconds([part for part in named if part.ended_at is not None])

@@ -144,7 +144,15 @@ def what_is_missing(state: RunState, work: WorkLeft | None, stop: Distribution |
 
 
 def what_it_rests_on(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
-    """Where the run's end comes from, and where its pace does."""
+    """Where the run's end comes from, where its pace does, and what may end it sooner."""
+    reason = _end_and_pace(state, schedule, stop)
+    setting = state.plan.unforeseen_stop
+    if setting:
+        return f"{reason} Its {setting} may end it sooner, which is not foreseen."
+    return reason
+
+
+def _end_and_pace(state: RunState, schedule: Schedule, stop: Distribution | None) -> str:
     end = _end(state, schedule, stop)
     source = state.plan.read_from
     if source:

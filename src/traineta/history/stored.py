@@ -139,7 +139,8 @@ KEYS: dict[type, dict[str, str]] = {
     events.PartEstimated: _keys("at part seconds"),
     events.JobRecalled: _keys("at record cut_short_at is_requeued"),
     events.PartsPlanned: _keys(
-        "at loop unit count workers done_before params runs_each ends_at is_over kinds",
+        "at loop unit count workers done_before params runs_each ends_at is_over kinds "
+        "sequel has_later_rounds",
         told_by="source",
     ),
     events.PartsPassed: _keys("at seconds count loop"),
@@ -156,7 +157,8 @@ KEYS: dict[type, dict[str, str]] = {
     Plan: _keys(
         "max_epochs max_steps validate_every accumulate checks_at_cap samples_per_step stop "
         "start_epoch start_step lr_plan time_limit_s max_time_s min_epochs min_steps epoch_name "
-        "validate_from is_rule_learnt hook metric mode rule_dropped numbering found_at",
+        "validate_from is_rule_learnt hook metric mode rule_dropped numbering found_at "
+        "unforeseen_stop",
         read_from="source",
     ),
     Numbering: _keys("unit start spacing cap"),

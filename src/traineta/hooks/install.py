@@ -46,7 +46,7 @@ HOOKS = {
     "torch.optim.optimizer": ("frames.updates", "hook_optimisers", "PyTorch's optimisers"),
     "torch._dynamo.trace_rules": ("compiler", "hook_compiler", "torch.compile"),
     "sklearn.model_selection._split": ("part_loops", "hook_splitters", "scikit-learn's splitters"),
-    "sklearn.utils.parallel": ("part_loops", "hook_searches", "scikit-learn's searches"),
+    "sklearn.model_selection._search": ("part_loops", "hook_searches", "scikit-learn's searches"),
     "optuna.study.study": ("part_loops", "hook_optuna", "Optuna"),
     "argparse": ("parsed_flags", "hook_argparse", "argparse"),
     "wandb.sdk.wandb_init": ("offline", "hook_wandb", "W&B"),

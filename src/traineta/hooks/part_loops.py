@@ -103,7 +103,7 @@ def _is_in_a_for_loop(frame: FrameType) -> bool:
 
 
 class Searches:
-    """The searches and cross-validations under way, by the `Parallel` that runs their fits."""
+    """The searches and cross-validations under way, by their `Parallel`. A refit has none."""
 
     def __init__(self, hook: Hook) -> None:
         self._hook = hook
@@ -115,9 +115,12 @@ class Searches:
         if plan is None:
             return
         workers = int(sys.modules["joblib"].effective_n_jobs(parallel.n_jobs))
-        counter = PartCounter(replace(plan, workers=workers))
+        self._open(parallel, replace(plan, workers=workers))
+
+    def _open(self, owner: object, plan: PartsPlanned) -> None:
+        counter = PartCounter(plan)
         loop = _thinned(self._hook)
-        self._searches[id(parallel)] = counter, loop
+        self._searches[id(owner)] = counter, loop
         for event in counter.start():
             loop.take(event)
 
@@ -129,12 +132,17 @@ class Searches:
         for event in counter.advance(now(), parallel.n_completed_tasks):
             loop.take(event)
 
-    def end(self, parallel: Any, has_failed: bool) -> None:
-        if id(parallel) not in self._searches:
+    def end(self, owner: object, has_failed: bool, caller: FrameType) -> None:
+        """Ends the fits of a `Parallel`, or a search's refit, which follows the last of those."""
+        if id(owner) not in self._searches:
             return
-        counter, loop = self._searches.pop(id(parallel))
+        counter, loop = self._searches.pop(id(owner))
+        refits = 0 if has_failed else counter.plan.sequel
+        counter.plan = replace(counter.plan, sequel=refits, has_later_rounds=False)
         for event in counter.close(now(), "failed" if has_failed else "finished"):
             loop.take(event)
+        if refits:
+            self._open(caller.f_locals["self"], PartsPlanned(now(), new_number(), "fit", refits))
 
 
 def _plan_of_search(caller: FrameType) -> PartsPlanned | None:
@@ -152,10 +160,21 @@ def _plan_of_search(caller: FrameType) -> PartsPlanned | None:
         candidates = variables["candidate_params"]
         sample = candidates[:: len(candidates) // MOST_CANDIDATES + 1]
         count = len(candidates) * variables["n_splits"]
-        return replace(plan, unit="fit", count=count, params=list(map(plain_params, sample)))
+        plan = replace(plan, unit="fit", count=count, params=list(map(plain_params, sample)))
+        if _has_later_rounds(caller.f_back):
+            return replace(plan, has_later_rounds=True)
+        return replace(plan, sequel=int(bool(variables["self"].refit)))
     if function in ("cross_validate", "cross_val_predict"):
         return replace(plan, count=_count_splits(variables["cv"], variables["X"], variables["y"]))
     return None
+
+
+def _has_later_rounds(rounds: FrameType | None) -> bool:
+    """Whether the function that has chosen a search's candidates may go on to choose more."""
+    if not (rounds and rounds.f_globals.get("__name__", "").startswith("sklearn.")):
+        return True  # another library's search may ask for any number of rounds
+    variables = rounds.f_locals
+    return bool(variables.get("itr", 0) + 1 < variables.get("n_iterations", 1))
 
 
 def hook_searches(module: Any, hook: Hook) -> None:
@@ -163,21 +182,24 @@ def hook_searches(module: Any, hook: Hook) -> None:
     searches = Searches(hook)
 
     def following(original: Callable[..., Any]) -> Callable[..., Any]:
-        def call(parallel: Any, *arguments: Any, **keywords: Any) -> Any:
-            hook.attempt(searches.begin, parallel, sys._getframe(2))
+        def call(owner: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            if isinstance(owner, parallel):
+                hook.attempt(searches.begin, owner, sys._getframe(2))
             has_failed = False
             try:
-                return original(parallel, *arguments, **keywords)
+                return original(owner, *arguments, **keywords)
             except BaseException:
                 has_failed = True
                 raise
             finally:
-                hook.attempt(searches.end, parallel, has_failed)
+                hook.attempt(searches.end, owner, has_failed, sys._getframe(2))
 
         return call
 
-    hook.wrap(module.Parallel, "__call__", following)
-    hook.after(module.Parallel, "print_progress", searches.advance)
+    parallel = module.Parallel
+    hook.wrap(parallel, "__call__", following)
+    hook.after(parallel, "print_progress", searches.advance)
+    hook.wrap(module.BaseSearchCV, "fit", following)
 
 
 def hook_optuna(module: Any, hook: Hook) -> None:

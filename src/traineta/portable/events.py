@@ -165,6 +165,8 @@ class PartsPlanned:
     ends_at: float | None = None  # no part begins after that
     is_over: bool = False
     kinds: int = 1  # equal stretches of the parts that may differ in cost, as models do
+    sequel: int = 0  # alike parts in a loop that follows it, as a search's refit does
+    has_later_rounds: bool = False  # loops follow it whose parts are not like its own
 
 
 @dataclass(frozen=True)

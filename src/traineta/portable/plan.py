@@ -49,6 +49,7 @@ class Plan:
     rule_dropped: Literal["no values", "outlasted"] | None = None  # why a stated rule is not used
     numbering: Numbering | None = None
     found_at: str | None = None  # the loop that the cap and the rule were read from: "train.py:88"
+    unforeseen_stop: str | None = None  # the setting of a further rule, which is not forecast
 
     @property
     def has_no_early_stop(self) -> bool:

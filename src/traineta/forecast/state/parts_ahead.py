@@ -60,10 +60,14 @@ def parts_ahead(job: JobState, now: float) -> PartsAhead:
         ]
     ahead.in_group = in_group or 0
     is_counted = in_group is not None or (has_record and group is None)
-    if group and job.foreseen and not job.planned_total:
-        _add_foreseen(ahead, group, job.fits_foreseen)
+    sequel = group.loop.sequel if group and group.loop else 0
+    has_later_rounds = bool(group and group.loop and group.loop.has_later_rounds)
+    if group and (job.foreseen or sequel or has_later_rounds) and not job.planned_total:
+        if sequel and not ahead.later:
+            ahead.later.append(LaterGroup(group.label, sequel))
+        _add_foreseen(ahead, group, job.fits_foreseen + sequel)
         is_as_last_time = has_record and is_counted and any(records)
-        ahead.has_unknown_sequel = job.foresees_more and not is_as_last_time
+        ahead.has_unknown_sequel = (job.foresees_more or has_later_rounds) and not is_as_last_time
         is_counted = (is_counted or not group.loop) and not ahead.has_unknown_sequel
     in_later_groups = sum(later.count for later in ahead.later)
     counted = ahead.done_before + job.begun + ahead.in_group + in_later_groups

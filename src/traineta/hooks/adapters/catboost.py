@@ -128,7 +128,13 @@ class CatBoostAdapter(BoostingAdapter):
             rule = Patience(max(wait, 1), mode="max" if is_max else "min")
         metric = header["test_metrics"][0]["name"] if self._set and header["test_metrics"] else None
         self._rule = rule
-        self._replan(max_epochs=header["iteration_count"], stop=rule, metric=metric)
+        has_p_value = self._set and self._params.get("od_pval") and rule is None
+        self._replan(
+            max_epochs=header["iteration_count"],
+            stop=rule,
+            metric=metric,
+            unforeseen_stop="od_pval" if has_p_value else None,
+        )
 
 
 def _stops_by_patience(params: dict[str, Any]) -> bool:

@@ -182,7 +182,18 @@ def _plan_of(trainer: Any, stopper: Any, checks_at_epoch_end: bool) -> Plan:
         max_time_s=next((timer.time_remaining() for timer in timers), None),
         min_epochs=trainer.min_epochs or 0,
         min_steps=trainer.min_steps or 0,
+        unforeseen_stop=_thresholds_of(trainer.early_stopping_callbacks),
     )
+
+
+def _thresholds_of(stoppers: list[Any]) -> str | None:
+    """The names of the thresholds at which a stopper ends the run, whatever its patience."""
+    names = [
+        name
+        for name in ("stopping_threshold", "divergence_threshold")
+        if any(getattr(stopper, name, None) is not None for stopper in stoppers)
+    ]
+    return " or ".join(names) or None
 
 
 def _rule_of(stopper: Any) -> Patience:

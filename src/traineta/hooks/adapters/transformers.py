@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from dataclasses import replace
 from typing import Any
 
 from transformers.trainer_callback import (
@@ -20,6 +21,9 @@ from ...portable.patience import Patience
 from ...portable.plan import Plan
 from . import internals
 from .base import Adapter, followed_stopper
+
+# It ends TRL's asynchronous GRPO after its epochs. `max_steps` is then up to 32 times too many.
+TRL_EPOCH_STOP = "_EpochStopCallback"
 
 
 class TransformersAdapter(Adapter):
@@ -39,6 +43,8 @@ class TransformersAdapter(Adapter):
             self._given, stoppers, lambda stopper: stopper.early_stopping_patience
         )
         plan = _plan_of(args, state, self._stopper, _steps_per_epoch(args, parts))
+        if any(type(callback).__name__ == TRL_EPOCH_STOP for callback in all_callbacks()):
+            plan = replace(plan, max_steps=None, checks_at_cap=False)
         self._begin(plan, state.is_world_process_zero)
         # No check comes before the first step.
         self._checked_step = state.global_step

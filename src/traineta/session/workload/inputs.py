@@ -143,7 +143,10 @@ class NamedInputs(InputRecord):
 
 def _files_named(code: str, folder: Path) -> Iterator[Path]:
     for name in _QUOTED_PATH.findall(code):
-        if suffix_of(name) in (*SETTINGS, *DATA, ".json", ".txt") and _size_of(folder / name) is not None:
+        if (
+            suffix_of(name) in (*SETTINGS, *DATA, ".json", ".txt")
+            and _size_of(folder / name) is not None
+        ):
             yield folder / name
     for name in _CONFIG_FOLDER.findall(code):
         for pattern in ("*.yaml", "*/*.yaml", "*/*/*.yaml"):
