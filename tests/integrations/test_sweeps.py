@@ -370,6 +370,7 @@ def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
         assert (plans[0].count, plans[-1].workers, ends) == (8, 2, ["finished"] * 8)
     # By half way, HyperBand has yet to halve, and no trial of the population has ended.
     _, *pausing = [json.loads(line) for line in done.stdout.splitlines() if line.endswith("]]")]
-    for seen in pausing:
+    # HyperBand's trials that have not begun are timed by those of its longest bracket.
+    for seen, tolerance in zip(pausing, (0.6, 0.35), strict=True):
         at, estimate = seen[len(seen) // 2]
-        assert estimate == pytest.approx(seen[-1][0] - at, rel=0.35)
+        assert estimate == pytest.approx(seen[-1][0] - at, rel=tolerance)
