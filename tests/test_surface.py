@@ -31,7 +31,7 @@ FLAGS = {
     "serve": "--host --port --json --notify",
     "notify": "--notify --json",
     "fit": "--output --folds --json",
-    "score": "--method --json",
+    "score": "--method --earlier-runs --json",
 }
 SIGNATURES = {
     "Patience": "patience min_delta mode kind warmup",

@@ -9,6 +9,8 @@ from rig import answer, call, learning_curve, refusal, reports, stop_check, trac
 from traineta import Patience
 from traineta.forecast import model
 from traineta.forecast.fitting.comparison import compare
+from traineta.forecast.fitting.corpus import read_corpus
+from traineta.forecast.fitting.scoring import drawn_cases
 from traineta.forecast.stopping.network import Ensemble
 from traineta.history.own_corpus import read_runs
 
@@ -65,6 +67,25 @@ def test_the_table_has_a_row_to_each_method(clock):
     assert "2 runs, under the rules they had" in heading
     names = [line.rsplit(maxsplit=5)[0] for line in table.splitlines()[1:]]
     assert names == ["cap", "countdown", "dong-luo", "auto", "auto + history"]
+
+
+def test_runs_with_too_few_earlier_ones_are_left_out_of_every_row(clock):
+    record(clock, [3] * 10, Patience(9))
+    record(clock, [9, 8, 7, 6, 5, 4, 3, 3, 3, 3, 3, 3], Patience(5))
+    found = answer("score", "--earlier-runs", "1")
+    assert found["runs"] == 1
+    assert found["baselines"]["countdown"]["above"] == pytest.approx(7 / 12)
+    assert found["methods"]["auto"] != found["with_history"]["auto"]
+    assert "lower --earlier-runs" in refusal("score", "--earlier-runs", "2")
+
+
+def test_a_forecaster_is_told_the_planned_learning_rate_of_each_check(tmp_path):
+    plan = [0.1] * 20 + [0.01] * 20
+    run = {"repo": "a/b", "metrics": {"loss": [1] * 40}, "modes": {"loss": "min"}, "lr_plan": plan}
+    (tmp_path / "runs.jsonl").write_text(json.dumps(run))
+    cases = drawn_cases(read_corpus(tmp_path / "runs.jsonl"))
+    plans = {next(finished.queries()).lr_plan for finished in cases}
+    assert plans == {tuple(plan), (0.1,) * 10 + (0.01,) * 10}
 
 
 def test_runs_with_no_rule_stand_under_random_ones(clock, monkeypatch):

@@ -11,6 +11,7 @@ import typer
 from traineta.cli import options
 
 METHOD_HELP = "auto (the default), dong-luo, or a fitted model's file. Repeatable."
+EARLIER_HELP = "Score only runs with at least this many earlier runs, to see what those add."
 LEGEND = """
 log_error is the mean of abs(ln(forecast / truth)) of the checks left: 0.69 is a factor of two.
 below and above are how often the truth fell outside the range: about 0.10 each at most, ideally."""
@@ -21,6 +22,7 @@ def score(
         Path | None, typer.Argument(help="Runs in JSON Lines. Without it, your own history.")
     ] = None,
     method: Annotated[list[str] | None, typer.Option(help=METHOD_HELP)] = None,
+    earlier_runs: Annotated[int, typer.Option(min=0, help=EARLIER_HELP)] = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Score forecasts of the early stop on runs that have ended."""
@@ -31,7 +33,7 @@ def score(
 
     with Console(stderr=True).status("Scoring"):
         runs, origin = read_runs(corpus)
-        comparison = compare(runs, origin, method or ["auto"])
+        comparison = compare(runs, origin, method or ["auto"], earlier_runs)
     if as_json:
         print(json.dumps(asdict(comparison)))
         return

@@ -1,13 +1,14 @@
 """Scores methods side by side for `traineta score`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from traineta.errors import TrainetaError
 from traineta.forecast.fitting import scoring
 from traineta.forecast.fitting.corpus import FOLDS, SHORTEST_CURVE, CorpusRun
 from traineta.forecast.fitting.scoring import FinishedCase, Scores
 from traineta.forecast.methods import Method, method_named
+from traineta.forecast.stopping.prior_runs import MOST_PRIOR_RUNS
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,13 @@ class ScoreTable:
     with_history: dict[str, Scores]  # of the methods that use earlier runs, if there are any
 
 
-def compare(runs: list[CorpusRun], origin: str, names: Sequence[str]) -> ScoreTable:
+def compare(
+    runs: list[CorpusRun], origin: str, names: Sequence[str], least_earlier_runs: int = 0
+) -> ScoreTable:
     """Scores the methods on runs. `origin` says where those are from.
 
-    `{fold}` in a name stands for the fold of the run that is scored.
+    `{fold}` in a name stands for the fold of the run that is scored. A run with fewer than
+    `least_earlier_runs` before it in its project is left out of every row.
     """
     methods = {
         name: [method_named(name.replace("{fold}", str(fold))) for fold in range(FOLDS)]
@@ -38,7 +42,17 @@ def compare(runs: list[CorpusRun], origin: str, names: Sequence[str]) -> ScoreTa
             f"{origin} has no run of {SHORTEST_CURVE} checks or more "
             "that reaches a stop or its cap; record one, or pass a corpus that has one"
         )
-    informed = scoring.with_earlier_runs(cases, runs)
+    informed = [
+        finished
+        for finished in scoring.with_earlier_runs(cases, runs)
+        if len(finished.earlier) >= least_earlier_runs
+    ]
+    if not informed:
+        raise TrainetaError(
+            f"{origin} has no run to score with {least_earlier_runs} earlier runs, "
+            f"of which {MOST_PRIOR_RUNS} at most are used; lower --earlier-runs"
+        )
+    cases = [replace(finished, earlier=()) for finished in informed]
     has_history = any(finished.earlier for finished in informed)
     return ScoreTable(
         runs=len({id(finished.case.run) for finished in cases}),

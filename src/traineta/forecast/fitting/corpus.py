@@ -4,9 +4,10 @@ import gzip
 import hashlib
 import json
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from traineta.portable.patience import Patience
 FOLDS = 3
 SHORTEST_CURVE = 10
 LONGEST_LINE = 64 * 2**20
+
+Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,37 @@ class CorpusRun:
     train_losses: Floats
     seconds: Floats
     rule: Patience | None = None  # that it ran under, if it is from the history
+    lr_plan: tuple[float, ...] = ()  # known in advance, and so it may go beyond the log
 
     def __len__(self) -> int:
         return len(self.lrs)
 
+    @property
+    def is_timed(self) -> bool:
+        """Whether every check has a time, which is later than the one before."""
+        return bool((np.diff(self.seconds, prepend=0) > 0).all())
 
-def _assign_fold(owner: str) -> int:
-    """The fold of all the runs of one owner, which never changes."""
+
+def fold_of(project: str) -> int:
+    """The fold of `owner/name`. It is that of all the owner's projects, and never changes."""
+    owner = project.split("/")[0].lower()
     return int(hashlib.sha256(owner.encode()).hexdigest(), 16) % FOLDS
 
 
 def read_corpus(path: Path) -> list[CorpusRun]:
-    """The runs in a file of JSON Lines, gzipped if its name says so, but for the shortest."""
-    runs = []
+    """The runs of a corpus, but for the shortest."""
+    runs = read_entries(path, _run, "run", "repo, metrics and modes")
+    return [run for run in runs if len(run) >= SHORTEST_CURVE]
+
+
+def read_entries(
+    path: Path, parse: Callable[[dict[str, Any]], Entry], kind: str, keys: str
+) -> list[Entry]:
+    """Each line of a file of JSON Lines, gzipped if its name says so, as `parse` reads it.
+
+    `kind` and `keys` tell the user what a line should have been.
+    """
+    entries = []
     open_file = gzip.open if path.suffix.lower() == ".gz" else open
     number = 0
     try:
@@ -60,18 +81,18 @@ def read_corpus(path: Path) -> list[CorpusRun]:
             while line := file.readline(LONGEST_LINE):
                 number += 1
                 if line.strip():
-                    runs.append(_run(json.loads(line)))
+                    entries.append(parse(json.loads(line)))
     except (OSError, EOFError, zlib.error) as error:
         raise TrainetaError(
             f"{path} cannot be read ({error}); pass a corpus in JSON Lines"
         ) from error
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         cause = _cause_of(error)
-        wanted = f"a JSON object of up to {LONGEST_LINE // 2**20} MB with repo, metrics and modes"
+        wanted = f"a JSON object of up to {LONGEST_LINE // 2**20} MB with {keys}"
         raise TrainetaError(
-            f"{path}: line {number} is no run ({cause}); it must be {wanted}"
+            f"{path}: line {number} is no {kind} ({cause}); it must be {wanted}"
         ) from None
-    return [run for run in runs if len(run) >= SHORTEST_CURVE]
+    return entries
 
 
 def _cause_of(error: Exception) -> str:
@@ -109,10 +130,11 @@ def _run(record: dict[str, Any]) -> CorpusRun:
     cap = _cap(record, checks)
     return CorpusRun(
         project=record["repo"],
-        fold=_assign_fold(record["repo"].split("/")[0].lower()),
+        fold=fold_of(record["repo"]),
         series=tuple(series),
         cap=cap,
         lrs=column(record.get("lr")),
         train_losses=column(record.get("train_loss")),
         seconds=column(record.get("seconds")),
+        lr_plan=tuple(map(float, record.get("lr_plan") or ())),
     )

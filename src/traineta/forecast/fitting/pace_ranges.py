@@ -17,7 +17,7 @@ ROUNDS = 3000
 
 def fit_range_model(runs: Sequence[CorpusRun]) -> RangeModel | None:
     """The quantile regression of the pace's log error on its features. None with few timed runs."""
-    timed = [run for run in runs if (np.diff(run.seconds, prepend=0) > 0).all()]
+    timed = [run for run in runs if run.is_timed]
     if len(timed) < LEAST_RUNS:
         return None
     sizes = Counter(run.project for run in timed)

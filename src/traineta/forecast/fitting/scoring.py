@@ -1,7 +1,7 @@
 """Scores a forecaster of the stop on runs whose end is known."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,23 +30,34 @@ class FinishedCase:
 
     def queries(self, prior_runs: Sequence[PriorRun] = ()) -> Iterator[StopQuery]:
         """The question of its stop, at even moments up to its last check."""
-        spread = (np.arange(MOMENTS_PER_CASE) + 0.5) / MOMENTS_PER_CASE
         cap = self.case.cap
-        for curve in self.case.curve_after(np.unique((spread * self.last).astype(int)).tolist()):
+        stride = self.case.stride
+        lr_plan = self.case.run.lr_plan[stride - 1 :: stride] or None
+        for curve in self.case.curve_after(even_checks(0, self.last, MOMENTS_PER_CASE)):
             floor = min(curve.floor, cap) if cap else curve.floor
-            yield StopQuery(curve, floor, cap, None, prior_runs)
+            yield StopQuery(curve, floor, cap, lr_plan, prior_runs)
+
+
+def even_moments(first: float, last: float, count: int) -> Floats:
+    """The middles of `count` equal stretches from `first` to `last`."""
+    return first + (np.arange(count) + 0.5) / count * (last - first)
+
+
+def even_checks(first: int, last: int, count: int) -> list[int]:
+    """The numbers of checks that are done at those moments, each number once."""
+    return sorted({int(moment) for moment in even_moments(first, last, count)})
 
 
 def drawn_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     """The runs under rules drawn at random, the same ones every time."""
     random = np.random.default_rng(1)
     repeats = LEAST_CASES // max(len(runs), 1) + 1
-    return _finished([draw_case(run, random) for run in list(runs) * repeats])
+    return finished_cases([draw_case(run, random) for run in list(runs) * repeats])
 
 
 def recorded_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     """The runs that had a rule, each under its own."""
-    return _finished(
+    return finished_cases(
         [
             Case(run, run.series[0], run.rule, run.cap)
             for run in runs
@@ -56,11 +67,11 @@ def recorded_cases(runs: Sequence[CorpusRun]) -> list[FinishedCase]:
     )
 
 
-def _finished(cases: Sequence[Case]) -> list[FinishedCase]:
+def finished_cases(cases: Sequence[Case]) -> list[FinishedCase]:
     """The cases whose log reaches the stop or the cap."""
     finished = []
     for case in cases:
-        last = case.stop() or case.cap
+        last = min(filter(None, (case.stop(), case.cap)), default=None)
         if last and last <= len(case.run) // case.stride:
             finished.append(FinishedCase(case, last))
     return finished
@@ -92,11 +103,17 @@ def score(
     cases: Sequence[FinishedCase], forecaster_for: Callable[[CorpusRun], StopForecaster]
 ) -> Scores:
     """The `FIGURES`, averaged over each case, then over each project, then over all."""
+    return mean_by_project(
+        (finished.case.run.project, _figures(finished, forecaster_for(finished.case.run)))
+        for finished in cases
+    )
+
+
+def mean_by_project(cases: Iterable[tuple[str, Sequence[float]]]) -> Scores:
+    """The mean of cases' `FIGURES`, each given with its project. Every project counts once."""
     by_project = defaultdict(list)
-    for finished in cases:
-        by_project[finished.case.run.project].append(
-            _figures(finished, forecaster_for(finished.case.run))
-        )
+    for project, figures in cases:
+        by_project[project].append(figures)
     means = np.mean([np.mean(rows, axis=0) for rows in by_project.values()], axis=0)
     return dict(zip(FIGURES, means.tolist(), strict=True))
 
@@ -112,7 +129,7 @@ def _figures(finished: FinishedCase, forecaster: StopForecaster) -> list[float]:
 
 
 def figures_of(low: Floats, estimate: Floats, high: Floats, truth: Floats) -> list[float]:
-    """The `FIGURES` of a case's forecasts of the checks left."""
+    """The `FIGURES` of a case's forecasts of what is left, in checks or in seconds."""
     miss = np.maximum(np.maximum(low - truth, truth - high), 0)
     return [
         np.abs(estimate - truth).sum() / truth.sum(),

@@ -1,29 +1,32 @@
-"""Fits the model of a job's parts on real sweeps, and scores it by nested cross-validation.
+"""Scores the time left of real sweeps, beside Optuna's bar and the mean so far, and fits the model.
 
-    python benchmarks/sweeps.py STUDIES.jsonl.gz FOLDER [--ship]
+    python benchmarks/scorers/sweeps.py STUDIES [--ship]
 
-A line of STUDIES has a `repo` and `trials`, each with `start`, `end`, `state` and `params`. For
-each of three folds of the sources, features and shrinkage are chosen within the other two. The
-model should have just the features that most of those choices agree on.
+STUDIES is JSON Lines, gzipped or not. A line has a `repo`, as `owner/name`, and `trials`, each with
+`start` and `end` in seconds, `params`, and a `state`: "complete", "pruned" or "fail". A study is
+told its number of trials and of workers, and asked at 24 even moments after its first trial's end.
 
-FOLDER gets 0.npz to 2.npz, with the model's own features fitted without that fold. With --ship,
-their fit on all sources takes the place of the shipped one.
+traineta's row is by nested cross-validation: for each of three folds of the owners, features and
+shrinkage are chosen and fitted within the other two. The model should have just the features that
+most of those choices agree on. With --ship, their fit on all studies replaces the shipped one.
 """
 
 import argparse
 import collections
-import gzip
-import hashlib
 import itertools
-import json
 import math
-from dataclasses import replace
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from replays import MOMENTS, tqdms_average
 
+from traineta.cli.score import print_scores
 from traineta.forecast import model
+from traineta.forecast.fitting.corpus import FOLDS, fold_of, read_entries
 from traineta.forecast.fitting.pace_ranges import fit_quantile
+from traineta.forecast.fitting.scoring import even_moments, figures_of, mean_by_project
 from traineta.forecast.job_forecast import JobForecast
 from traineta.forecast.state import events
 from traineta.forecast.state.parts import JobState
@@ -31,44 +34,77 @@ from traineta.forecast.timing.alike_parts import PartsModel, simulate
 from traineta.forecast.timing.pace import RangeModel
 from traineta.portable.part_counter import plain_params
 
-FOLDS, INNER_FOLDS, MOMENTS, OVERLAP_S = 3, 5, 24, 0.05
+INNER_FOLDS = 5
+OVERLAP_S = 0.05  # by which one worker's trials may seem to overlap
 LEVEL = 0.47  # of the estimate. Below the median, it is seldom many times too long.
 SHRINKAGES = (1.0, 0.75, 0.5)
 ROUNDS = 100
 STATES = {"complete": "finished", "pruned": "pruned", "fail": "failed"}
 
 
-def fold_of(study):
-    owner = study["repo"].partition("/")[0].lower()
-    return int(hashlib.sha256(owner.encode()).hexdigest(), 16) % FOLDS
+@dataclass(frozen=True)
+class Study:
+    """A finished sweep: when each trial started and ended, and the same as a job's events."""
+
+    project: str
+    starts: np.ndarray
+    ends: np.ndarray
+    events: list
+
+    @property
+    def moments(self):
+        """The times at which it is asked."""
+        return even_moments(self.ends.min(), self.ends.max(), MOMENTS)
+
+    @property
+    def truth_s(self):
+        return self.ends.max() - self.moments
+
+    @property
+    def workers(self):
+        """The most trials that ran at once."""
+        changes = [(start, 1) for start in self.starts]
+        changes += [(end, -1) for end in np.maximum(self.starts, self.ends - OVERLAP_S)]
+        return max(1, *itertools.accumulate(change for _, change in sorted(changes)))
+
+
+def study_of(record):
+    beginnings = []
+    endings = []
+    for number, trial in enumerate(record["trials"]):
+        params = plain_params(trial["params"])
+        beginnings.append(events.PartBegan(trial["start"], number, None, params))
+        endings.append(events.PartEnded(trial["end"], number, STATES[trial["state"]]))
+    return Study(
+        project=record["repo"],
+        starts=np.array([event.at for event in beginnings]),
+        ends=np.array([event.at for event in endings]),
+        events=sorted(beginnings + endings, key=lambda event: event.at),
+    )
+
+
+def by_average(study, average):
+    """The trials left, times an average of the time from one's end to the next one's."""
+    ends = np.sort(study.ends)
+    gaps = np.diff(ends, prepend=0)
+    counts = np.searchsorted(ends, study.moments, side="right")
+    return [average(gaps[:ended]) * (len(ends) - ended) for ended in counts]
 
 
 def simulations(study):
-    """At even moments after the first trial's end, the simulation and what it is compared with."""
-    trials, job = study["trials"], JobState()
-    changes = [(it["start"], 1) for it in trials]
-    changes += [(max(it["start"], it["end"] - OVERLAP_S), -1) for it in trials]
-    workers = max(1, *itertools.accumulate(change for _, change in sorted(changes)))
-    job.apply(events.JobPlanned(0.0, len(trials), workers=workers))
-    record = [
-        *(
-            events.PartBegan(it["start"], n, None, plain_params(it["params"]))
-            for n, it in enumerate(trials)
-        ),
-        *(events.PartEnded(it["end"], n, STATES[it["state"]]) for n, it in enumerate(trials)),
-    ]
-    waiting = collections.deque(sorted(record, key=lambda it: it.at))
-    first, last = min(it["end"] for it in trials), max(it["end"] for it in trials)
-    for now in first + (np.arange(MOMENTS) + 0.5) * (last - first) / MOMENTS:
+    """At each moment, the simulation of the workers, and what might correct it and its range."""
+    workers = study.workers
+    job = JobState()
+    job.apply(events.JobPlanned(0.0, len(study.ends), workers=workers))
+    waiting = collections.deque(study.events)
+    for now in study.moments:
         while waiting[0].at <= now:
             job.apply(waiting.popleft())
         parts = JobForecast(job, now, None, None, False, model.shipped().parts).alike_parts()
-        ends = [it["end"] for it in trials if it["end"] <= now]
-        by_mean_s = max(ends) / len(ends) * (len(trials) - len(ends))
-        busy_s = sum(max(min(it["end"], now) - it["start"], 0) for it in trials)
+        busy_s = np.maximum(np.minimum(study.ends, now) - study.starts, 0).sum()
         simulation = simulate(parts)
         shifts = shift_candidates(simulation, busy_s / now / workers)
-        yield simulation, shifts, range_candidates(simulation), by_mean_s, last - now
+        yield simulation, shifts, range_candidates(simulation)
 
 
 def drift(seconds):
@@ -113,17 +149,16 @@ class Cases:
     """The moments of all studies, as columns. `rows` is always a mask of them."""
 
     def __init__(self, studies):
-        moments = [(n, *moment) for n, it in enumerate(studies) for moment in simulations(it)]
-        numbers, self.simulations, shifts, ranges, by_mean_s, truth_s = zip(*moments, strict=True)
-        self.shifts = {name: np.array([it[name] for it in shifts]) for name in shifts[0]}
-        self.ranges = {name: np.array([it[name] for it in ranges]) for name in ranges[0]}
-        self.studies = np.array(numbers)
-        self.by_mean_s = np.array(by_mean_s)
-        self.truth_s = np.array(truth_s)
-        self.simulated_s = np.array([it.seconds for it in self.simulations])
+        moments = [moment for study in studies for moment in simulations(study)]
+        self.simulations, shifts, ranges = zip(*moments, strict=True)
+        self.shifts = {name: np.array([row[name] for row in shifts]) for name in shifts[0]}
+        self.ranges = {name: np.array([row[name] for row in ranges]) for name in ranges[0]}
+        self.truth_s = np.concatenate([study.truth_s for study in studies])
+        self.simulated_s = np.array([simulation.seconds for simulation in self.simulations])
         self.misses = np.log(self.truth_s / self.simulated_s)
-        self.folds = np.array([fold_of(it) for it in studies])[self.studies]
-        _, self.sources = np.unique([studies[n]["repo"] for n in numbers], return_inverse=True)
+        projects = np.repeat([study.project for study in studies], MOMENTS)
+        self.folds = np.array([fold_of(project) for project in projects])
+        _, self.sources = np.unique(projects, return_inverse=True)
         self.weights = 1 / np.bincount(self.sources)[self.sources]
 
     def by_source(self, values, rows):
@@ -149,8 +184,12 @@ class Cases:
     def shrinkage(self, features, rows):
         """The factor on the fitted shift that does best on held-out sources, and its losses."""
         shifts = self.held_out(features, self.misses, rows, LEVEL)
-        losses = {it: self.pinball(self.misses - it * shifts, rows, LEVEL) for it in SHRINKAGES}
-        return min(losses.items(), key=lambda it: it[1].mean())
+        losses = {
+            factor: self.pinball(self.misses - factor * shifts, rows, LEVEL)
+            for factor in SHRINKAGES
+        }
+        best = min(losses, key=lambda factor: losses[factor].mean())
+        return best, losses[best]
 
     def shift(self, features, rows):
         factor, _ = self.shrinkage(features, rows)
@@ -158,7 +197,7 @@ class Cases:
 
     def range_losses(self, features, misses, rows):
         errors = [side - self.held_out(features, side, rows, 0.9) for side in (-misses, misses)]
-        return sum(self.pinball(it, rows, 0.9) for it in errors)
+        return sum(self.pinball(side, rows, 0.9) for side in errors)
 
     def range_model(self, features, misses, rows):
         return RangeModel(*(self.fit(features, side, rows, 0.9) for side in (-misses, misses)))
@@ -205,49 +244,47 @@ def nested(cases):
     return np.choose(cases.folds, by_fold)
 
 
-def report(name, cases, low, estimate, high):
-    truth = cases.truth_s
-    usual = np.bincount(cases.studies, truth)[cases.studies] / MOMENTS
-    outside = np.maximum(np.maximum(low - truth, truth - high), 0)
-    figures = {
-        "error": abs(estimate - truth) / usual,
-        "log error": abs(np.log(estimate / truth)),
-        "below": truth < low,
-        "above": truth > high,
-        "range loss": (high - low + 10 * outside) / usual,
-    }
-    means = {key: cases.by_source(it, truth > 0).mean() for key, it in figures.items()}
-    print(f"{name:12}", *(f"  {key} {mean:.3f}" for key, mean in means.items()))
+def scores(studies, forecasts):
+    """The figures of the low ends, estimates and high ends of all moments. One row has no range."""
+    rows = np.broadcast_to(forecasts, (3, len(studies) * MOMENTS))
+    by_study = zip(studies, np.hsplit(rows, len(studies)), strict=True)
+    return mean_by_project(
+        (study.project, figures_of(*forecast, study.truth_s)) for study, forecast in by_study
+    )
 
 
 def fit(cases, rows):
     """The model of parts, with its own features."""
-    features = np.array([it.shift_features for it in cases.simulations])
+    features = np.array([simulation.shift_features for simulation in cases.simulations])
     shift = cases.shift(features, rows)
     misses = cases.misses - features @ shift
-    features = np.array([it.range_features for it in cases.simulations])
+    features = np.array([simulation.range_features for simulation in cases.simulations])
     return PartsModel(shift, cases.range_model(features, misses, rows))
 
 
 def main():
-    parser = argparse.ArgumentParser()
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("studies", type=Path)
-    parser.add_argument("folder", type=Path)
     parser.add_argument("--ship", action="store_true")
     arguments = parser.parse_args()
-    with gzip.open(arguments.studies, "rt") as lines:
-        cases = Cases([json.loads(line) for line in lines])
-    report("mean so far", cases, *[cases.by_mean_s] * 3)
-    report("simulation", cases, *[cases.simulated_s] * 3)
-    report("nested", cases, *nested(cases))
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    for fold in range(FOLDS):
-        path = arguments.folder / f"{fold}.npz"
-        own = model.load(path) if path.exists() else model.shipped()  # as `traineta fit` wrote it
-        model.save(replace(own, parts=fit(cases, cases.folds != fold)), path)
-    parts = fit(cases, cases.truth_s > 0)
-    print(parts)
+    studies = read_entries(arguments.studies, study_of, "study", "repo and trials")
+    projects = {study.project for study in studies}
+    if len(set(map(fold_of, projects))) < FOLDS:
+        sys.exit(f"{arguments.studies} has too few owners to fill {FOLDS} folds")
+    cases = Cases(studies)
+    forecasts = {
+        "Optuna's bar": np.ravel([by_average(study, tqdms_average) for study in studies]),
+        "mean so far": np.ravel([by_average(study, np.mean) for study in studies]),
+        "simulation alone": cases.simulated_s,
+        "traineta": nested(cases),
+    }
+    print(f"{len(studies):,} studies of {len(projects)} projects")
+    print_scores({name: scores(studies, rows) for name, rows in forecasts.items()})
     if arguments.ship:
+        parts = fit(cases, cases.truth_s > 0)
+        print(parts)
         model.save(replace(model.shipped(), parts=parts), model.SHIPPED)
 
 
