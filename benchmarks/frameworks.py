@@ -1,16 +1,17 @@
 """A small real training in each framework, with and without traineta.
 
-    python benchmarks/frameworks.py
+    python benchmarks/frameworks.py [FRAMEWORK ...] [--pairs 2]
 
-Runs take turns in one warm process. A machine's noise is larger than the cost, so the time within
-traineta's own calls is given too. Each recorded run reads and writes the history.
+It takes about four minutes. Runs take turns in one warm process. A machine's noise is larger than
+the cost, so the time within traineta's own calls is given too. Each recorded run reads and writes
+the history.
 """
 
+import argparse
 import contextlib
 import functools
 import io
 import os
-import sys
 import tempfile
 import time
 from statistics import median
@@ -36,7 +37,8 @@ from traineta.integrations import transformers as for_transformers
 from traineta.integrations import xgboost as for_xgboost
 from traineta.session.sinks.journal import JournalSink
 
-PAIRS, EPOCHS, BATCH, ROUNDS, PATIENCE = 5, 6, 32, 20_000, 50
+FRAMEWORKS = ("pytorch", "keras", "lightning", "transformers", "xgboost", "lightgbm")
+EPOCHS, BATCH, ROUNDS, PATIENCE = 6, 32, 20_000, 50
 IMAGES, LABELS = load_digits(return_X_y=True)
 IMAGES = np.tile(IMAGES / 16, (2, 1)).astype("float32")
 LABELS = np.tile(LABELS, 2)
@@ -167,22 +169,19 @@ def seconds_of(train, is_tracked):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("frameworks", nargs="*", default=FRAMEWORKS)
+    parser.add_argument("--pairs", type=int, default=2)
+    arguments = parser.parse_args()
     torch.set_num_threads(1)
     # Their threads hold the GIL.
     JournalSink._write = timed(JournalSink._write, time.thread_time)
     earlier_runs.read_summaries = timed(earlier_runs.read_summaries, time.thread_time)
     print(f"{'':14}{'alone':>8}{'slower by':>11}{'(least, most)':>18}{'within traineta':>17}")
-    for name in sys.argv[1:] or (
-        "pytorch",
-        "keras",
-        "lightning",
-        "transformers",
-        "xgboost",
-        "lightgbm",
-    ):
+    for name in arguments.frameworks:
         train, rows = globals()[f"with_{name}"], []
         seconds_of(train, True)
-        for _ in range(PAIRS):
+        for _ in range(arguments.pairs):
             alone_s = seconds_of(train, False)
             rows.append((alone_s, seconds_of(train, True) / alone_s - 1, inside_s / alone_s))
         alone, slower, inside = zip(*rows, strict=True)

@@ -2,8 +2,9 @@
 
     python benchmarks/hooks.py
 
-Starts take turns, with and without. A machine's noise is larger than the cost in a training, so
-that is the time within the hooks' own calls and their thread, over that of the run.
+It takes about three minutes. Starts take turns, with and without. A machine's noise is larger than
+the cost in a training, so that is the time within the hooks' own calls and their thread, over that
+of the run.
 """
 
 import contextlib
@@ -25,7 +26,9 @@ STARTS = {
     "argparse with --epochs, and tqdm": "import argparse, tqdm; it = argparse.ArgumentParser(); "
     "it.add_argument('--epochs', default=9); it.parse_args()",
 }
-REPEATS, FLOOD_REPEATS = 40, 15
+REPEATS = 30
+FLOOD_REPEATS = 7
+TRAINING_REPEATS = 2
 FLOODS = {
     "300,000 prints": "for step in range(300_000): print(f'step {step} loss {1 / (step + 1):.4f}')",
     "100,000 hidden bars": "from tqdm import trange\n"
@@ -128,7 +131,7 @@ def measure_trainings(mailbox):
     install.install(lambda: reporter.Reporter(str(mailbox.folder), sender))
     for name in ("a_plain_loop", "keras", "lightning", "transformers", "xgboost", "lightgbm"):
         train, shares = globals().get(f"with_{name}") or getattr(frameworks, f"with_{name}"), []
-        for _ in range(3):
+        for _ in range(TRAINING_REPEATS):
             with contextlib.redirect_stdout(io.StringIO()):
                 seconds = frameworks.seconds_of(train, False)
             shares.append(frameworks.inside_s / seconds)

@@ -1,6 +1,8 @@
 """What traineta costs a run: per step, in memory, at its start, and per forecast.
 
-python benchmarks/overhead.py
+    python benchmarks/overhead.py
+
+It takes about a minute.
 """
 
 import contextlib
@@ -19,7 +21,8 @@ from tqdm import tqdm
 
 import traineta
 
-STEPS, REPEATS = 2_000_000, 9
+STEPS = 1_000_000
+REPEATS = 7
 
 
 def tqdm_update():
@@ -40,10 +43,10 @@ def rich_advance():
 
 def memory():
     """With a step every millisecond on its clock, and a forecast whenever a display would."""
-    plan = {"max_steps": 10**8, "clock": lambda: step / 1000, "on_forecast": id, "display": False}
+    plan = {"max_steps": 10**7, "clock": lambda: step / 1000, "on_forecast": id, "display": False}
     step = 0
     with traineta.Tracker(**plan) as eta:
-        for end in (10**6, 10**7, 10**8):
+        for end in (10**5, 10**6, 10**7):
             for step in range(step + 1, end + 1):  # noqa: B007, B020
                 eta.step()
             print(
@@ -110,13 +113,12 @@ def main():
     memory()
     statements = "import numpy", "import traineta", "from traineta import Tracker"
     starts = {it: lambda it=it: seconds_of(it) for it in statements}
-    compare("ms", 1e3, starts | {"traineta --help": help_s}, repeats=21)
+    compare("ms", 1e3, starts | {"traineta --help": help_s}, repeats=11)
     for _ in range(8):
         forecast_after(100, "repeated")
     forecasts = {
         "forecast at 100 checks": lambda: forecast_after(100, None),
         "forecast at 100,000 checks": lambda: forecast_after(100_000, None),
-        "forecast at 1,000,000 checks": lambda: forecast_after(1_000_000, None),
         "forecast at 100, 8 earlier runs": lambda: forecast_after(100, "repeated"),
     }
     compare("ms", 1e3, forecasts, repeats=3)

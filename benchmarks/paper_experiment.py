@@ -1,8 +1,9 @@
 """Repeats Dong & Luo's experiment, and prints their error measure beside their Tables 2 and 4.
 
-    python benchmarks/paper_experiment.py FOLDER [--seeds 3] [--method auto ...]
+    python benchmarks/paper_experiment.py FOLDER [--seeds 3] [--method auto ...] [--figure FILE]
 
 Trains whichever runs FOLDER has no finished journal for, then replays each under every method.
+--figure draws the forecasts of a good, the median and the worst run, as in docs/forecasts.png.
 Linux only: the rival shares the training's core through CPU affinity.
 """
 
@@ -12,8 +13,10 @@ import os
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 from paper_training import NETWORKS, OPTIMISERS, SCHEDULES, train
 
+from traineta.distribution import summary
 from traineta.forecast.methods import method_named
 from traineta.forecast.replay import replay
 from traineta.forecast.scorecard import Scorecard
@@ -33,7 +36,7 @@ PUBLISHED = {
 PUBLISHED_WITH_RIVAL = 0.400
 
 
-def import_run(network, optimiser, schedule, seed, rival=False):
+def finished_run(network, optimiser, schedule, seed, rival=False):
     name = f"{network} {optimiser} {schedule} {seed}{' rival' * rival}"
     for path in journal_folder(name).glob("*.jsonl"):
         last = list(journal.read(path)[1])[-1]
@@ -52,6 +55,38 @@ def error_of(path, method):
     return scorecard.score(status.elapsed_s).error
 
 
+def forecasts_of(path, method):
+    """The elapsed seconds of each forecast, its estimate, its low end and its high end."""
+    rows = [
+        [status.elapsed_s, *summary(status.forecast.remaining).values()]
+        for status in replay(*journal.read(path), method_named(method))
+        if status.forecast.remaining
+    ]
+    return np.transpose(rows)
+
+
+def draw_forecasts(paths, picture):
+    from matplotlib import pyplot
+
+    ranked = sorted(paths, key=lambda path: error_of(path, "auto"))
+    shown = {
+        "good": ranked[len(ranked) // 10],
+        "median": ranked[len(ranked) // 2],
+        "worst": ranked[-1],
+    }
+    figure, panels = pyplot.subplots(1, 3, figsize=(11, 3.4), layout="constrained")
+    for axes, (rank, path) in zip(panels, shown.items(), strict=True):
+        at, estimate, low, high = forecasts_of(path, "auto")
+        axes.fill_between(at, low, high, alpha=0.2, label="auto's range")
+        axes.plot(at, estimate, label="auto")
+        axes.plot(*forecasts_of(path, "dong-luo")[:2], linewidth=0.8, label="dong-luo")
+        axes.plot(at, at[-1] - at, ":", color="black", label="truth")
+        title = f"{rank}: {journal.read(path)[0].name}"
+        axes.set(title=title, xlabel="seconds in", ylabel="seconds left", ylim=(0, 3 * at[-1]))
+    panels[0].legend()
+    figure.savefig(picture, dpi=100)
+
+
 def print_row(label, figures):
     print(f"{label:28}", *(f"{figure:10.3f}" for figure in figures), flush=True)
 
@@ -61,6 +96,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--method", action="append")
+    parser.add_argument("--figure", type=Path)
     arguments = parser.parse_args()
     methods = arguments.method or ["dong-luo", "auto"]
     os.environ["TRAINETA_HOME"] = str(arguments.folder)
@@ -68,11 +104,11 @@ def main():
 
     cells = {
         (schedule, network, optimiser): [
-            import_run(network, optimiser, schedule, seed) for seed in range(arguments.seeds)
+            finished_run(network, optimiser, schedule, seed) for seed in range(arguments.seeds)
         ]
         for schedule, network, optimiser in itertools.product(SCHEDULES, NETWORKS, OPTIMISERS)
     }
-    with_rival = import_run("CNN", "Adam", "fixed", 0, rival=True)
+    with_rival = finished_run("CNN", "Adam", "fixed", 0, rival=True)
 
     print(" " * 28, *(f"{heading[-10:]:>10}" for heading in ("published", *methods)))
     for schedule in SCHEDULES:
@@ -86,6 +122,8 @@ def main():
         print_row(f"{schedule}: mean", map(fmean, zip(*rows, strict=True)))
     errors = [error_of(with_rival, method) for method in methods]
     print_row("fixed CNN Adam, with a rival", [PUBLISHED_WITH_RIVAL, *errors])
+    if arguments.figure:
+        draw_forecasts([*itertools.chain(*cells.values()), with_rival], arguments.figure)
 
 
 if __name__ == "__main__":
