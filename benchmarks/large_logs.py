@@ -2,7 +2,7 @@
 
     python benchmarks/large_logs.py [--scale 1]
 
-It takes about three minutes, and needs 1 GB of disk. --scale multiplies the size of every file.
+It takes about three minutes, and needs 300 MB of disk. --scale multiplies the size of every file.
 """
 
 import argparse
@@ -94,10 +94,10 @@ def write_steps(file, check):
 LOGS = (
     ("rows", "log.csv", write_row, 0.01),
     ("rows", "log.csv", write_row, 50),
-    ("TensorBoard events", "events.out.tfevents.1", write_events, 50),
-    ("bars", "train.log", write_bars, 1000),
-    ("a line for each batch", "train.log", write_lines, 100),
-    ("steps with no epochs", "train.log", write_steps, 100),
+    ("TensorBoard events", "events.out.tfevents.1", write_events, 20),
+    ("bars", "train.log", write_bars, 300),
+    ("a line for each batch", "train.log", write_lines, 50),
+    ("steps with no epochs", "train.log", write_steps, 50),
 )
 
 
