@@ -7,7 +7,8 @@ Each script in trainings/ runs unchanged under `traineta run`, with an empty his
 are told its loops, its cap and its patience, and follow the lines that it prints.
 
 A run lasts from the line that begins its training to its last line, so Python's start and exit
-count for nobody. All are scored at the same even moments, and no forecast is a miss.
+count for nobody. All are scored at the same even moments, by their latest forecast less the time
+since it was made. No forecast is a miss.
 """
 
 import argparse
@@ -210,8 +211,16 @@ def read_run(training, lines, rows):
 
 
 def standing(run):
-    """The forecast that traineta gave last."""
-    return run.forecasts[-1] if run.forecasts else Shown(run.now_s)
+    """The forecast that traineta gave last, less the time since then."""
+    if not run.forecasts or run.forecasts[-1].estimate is None:
+        return Shown(run.now_s)
+    at_s, *times_left_s = run.forecasts[-1]
+    return Shown(run.now_s, *(counted_down(left_s, at_s, run) for left_s in times_left_s))
+
+
+def counted_down(left_s, said_at_s, run):
+    """What remains now of a time left that was said earlier."""
+    return max(said_at_s + left_s - run.now_s, 0)
 
 
 def by_traineta(training, run):
@@ -238,7 +247,9 @@ def by_tqdm(training, run):
             clock.return_value = update.at_s
             bar.update(update.done - bar.n)
         text, seconds = screen.getvalue().split()[-2:]
-    return None if text == "?" else float(seconds)
+    if text == "?":
+        return None
+    return counted_down(float(seconds), updates[-1].at_s, run)
 
 
 def by_cap(training, run):
@@ -276,7 +287,7 @@ RIVALS = {"mean pace": by_cap, "patience countdown": by_countdown, "mean part": 
 def seconds_for(count, run):
     """The time until that many more epochs or steps are done, at the mean pace so far."""
     last = run.progress[-1]
-    return max(last.at_s + count * last.at_s / last.done - run.now_s, 0)
+    return counted_down(count * last.at_s / last.done, last.at_s, run)
 
 
 def part_start_s(run):

@@ -52,7 +52,7 @@ def test_a_recording_that_lacks_parts_is_refused():
     ("forecaster", "now_s", "left_s"),
     [
         (bench.by_tqdm, 1, None),
-        (bench.by_tqdm, 21, 180),
+        (bench.by_tqdm, 21, 179),
         (bench.by_cap, 1, None),
         (bench.by_cap, 21, 179),
         (bench.by_countdown, 21, 9),
@@ -68,7 +68,7 @@ def test_the_rivals_of_one_fit(forecaster, now_s, left_s):
     ("forecaster", "now_s", "left_s"),
     [
         (bench.by_tqdm, 31, None),
-        (bench.by_tqdm, 50, 64),
+        (bench.by_tqdm, 50, 46),
         (bench.by_cap, 20, 996),
         (bench.by_countdown, 10, 86),
         (bench.by_countdown, 17, 75),
@@ -81,10 +81,10 @@ def test_the_rivals_of_folds(forecaster, now_s, left_s):
     assert forecaster(FOLDS, six_folds().until(now_s)) == pytest.approx(left_s)
 
 
-def test_a_forecast_stands_until_the_next_and_is_not_seen_before_it_is_made():
+def test_a_forecast_counts_down_until_the_next_and_is_not_seen_before_it_is_made():
     run = stopped_fit([bench.Shown(5, 30, 20, 40), bench.Shown(9), bench.Shown(20, 7, 6, 8)])
     estimates = [bench.by_traineta(FIT, run.until(now_s)) for now_s in (4, 8, 19, 39)]
-    assert estimates == [None, 30, None, 7]
+    assert estimates == [None, 27, None, 0]
 
 
 @pytest.mark.parametrize(("silent_moments", "error"), [(0, 0.2), (9, 0.2), (10, math.inf)])
@@ -97,8 +97,8 @@ def test_no_forecast_is_a_miss(silent_moments, error):
 
 
 def test_a_row_names_the_best_rival():
-    # A constant 20 s is within a quarter of 16 to 26 s, and its range holds 18 to 22 s.
-    # tqdm shows nothing for 32 s, then 64 s, then 32 s. Its tenth least error is at 33.6 s left.
-    run = six_folds()._replace(forecasts=[bench.Shown(0, 20, 18, 22)])
+    # An end that is 10 s late is 21% off at half time, and within a quarter while 40 s are left.
+    # tqdm shows nothing for 32 s of the 96, and is right from then on.
+    run = six_folds()._replace(forecasts=[bench.Shown(0, 106, 90, 120)])
     row = bench.table_row(FOLDS._replace(patience=None), [run])
-    assert row == "| a fit | 65% (11%) | 90% (21%) | 0% (84%), mean part | 5% |"
+    assert row == "| a fit | 21% (58%) | 0% (68%) | 0% (84%), mean part | 100% |"

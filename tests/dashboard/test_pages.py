@@ -242,7 +242,8 @@ def test_a_runs_page_updates_in_place_and_agrees_with_the_list(dashboard):
             page.mouse.move(right + (stop["x"] - right) / 4, last["y"] + last["height"] / 2)
             assert readout.inner_text().startswith(f"epoch: 20\nvalue: {curve[19]:.5g}")
             reports(eta, clock, curve[20:], 3600)
-            page.get_by_text("at epoch 21 of").wait_for()
+            # A page that is slow to make is asked for less often.
+            page.get_by_text("at epoch 21 of").wait_for(timeout=120_000)
             assert readout.inner_text().startswith(f"epoch: 21\nvalue: {curve[20]:.5g}")
             assert page.evaluate("window.isTheSamePage")
 

@@ -118,15 +118,21 @@ def test_a_schedulers_metric_on_a_device_is_followed_with_no_further_read(hook, 
 @pytest.mark.parametrize("library", ["torch.utils.tensorboard.writer", "tensorboardX.writer"])
 def test_a_scalar_on_a_device_is_followed_with_no_further_read(hook, seen, loss, library, tmp_path):
     module = importlib.import_module(library)
-    values.hook_tensorboard(module, hook)
     style = {"new_style": True} if library.startswith("torch") else {}
-    with module.SummaryWriter(str(tmp_path)) as writer:
-        writer.add_scalar("val_loss", loss(0.5), 1)
-        writer.add_scalar("val_loss", loss(0.25), 2, **style)
-        writer.add_scalars("loss", {"train": loss(1.0), "val": loss(0.75), "test": 0.1}, 3)
+
+    def reads_in_writing():
+        OnDevice.reads = 0
+        with module.SummaryWriter(str(tmp_path)) as writer:
+            writer.add_scalar("val_loss", loss(0.5), 1)
+            writer.add_scalar("val_loss", loss(0.25), 2, **style)
+            writer.add_scalars("loss", {"train": loss(1.0), "val": loss(0.75), "test": 0.1}, 3)
+        return OnDevice.reads
+
+    bare_reads = reads_in_writing()
+    values.hook_tensorboard(module, hook)
+    assert reads_in_writing() == bare_reads >= 4
     assert [logged.values for logged in seen] == [
         {"val_loss": 0.5},
         {"val_loss": 0.25},
         {"loss/train": 1.0, "loss/val": 0.75, "loss/test": 0.1},
     ]
-    assert OnDevice.reads == 4

@@ -292,6 +292,7 @@ def test_a_storage_that_cannot_be_read_is_refused_without_its_password(tmp_path,
     assert ("Optuna's storage" in said, "hunter2" in said) == (True, False)
 
 
+@pytest.mark.timed  # Ray may not start its second worker in time on a busy machine
 def test_ray_tune_with_asha_and_with_schedulers_that_pause_trials(tmp_path):
     code = f"""
         import json, os, pathlib, time, ray

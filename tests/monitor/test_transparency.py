@@ -73,6 +73,7 @@ def without_warnings(result):
     return (status, output, b"".join(kept), files), len(ours)
 
 
+@pytest.mark.timed  # after a flood, the monitor has to end within its seconds
 @pytest.mark.parametrize("name", COMMANDS)
 def test_an_awkward_command(tmp_path, name):
     bare = outcome(tmp_path / "bare", COMMANDS[name])
