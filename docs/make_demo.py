@@ -24,8 +24,8 @@ import pyte
 ROOT = Path(__file__).parents[1]
 PICTURE = ROOT / "docs" / "demo.svg"
 COMMAND = "traineta run -- python examples/three_seeds.py"
-COLUMNS = 100
-ROWS = 9
+COLUMNS = 102
+ROWS = 8
 FRAME_GAP_S = 1.0
 SPEED_UP = 3
 LAST_FRAME_S = 5
@@ -105,8 +105,8 @@ def animation(frames):
     height = ROWS * CELL_HEIGHT + 2 * MARGIN
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {height}" '
-        'font-family="Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="14" '
-        'xml:space="preserve">',
+        'font-family="Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="14">',
+        "<style>text { white-space: pre }</style>",
         '<rect width="100%" height="100%" rx="8" fill="#1a1b26"/>',
         f'<g transform="translate({MARGIN} {MARGIN - 5})">',
         *groups,

@@ -1,6 +1,6 @@
 """Cross-validates a small network on handwritten digits, with early stopping in each fold.
 
-It knows nothing of traineta, and takes about a minute. `make demo` runs it under `traineta run`.
+It knows nothing of traineta, and takes about a minute. The tutorial uses it.
 """
 
 import argparse
