@@ -20,11 +20,13 @@ while True:
 
 
 @pytest.mark.skipif(not counts_reads, reason="needs Linux")
+@pytest.mark.flaky(reruns=2)  # a page that has left the cache is a true read
 @pytest.mark.parametrize(("read_bytes", "stalled_s"), [(2**20, 1), (1, 0)])
 def test_a_wait_between_reads_is_a_stall_even_if_no_device_is_named(
     tmp_path, read_bytes, stalled_s
 ):
     subprocess.run(["mkfifo", tmp_path / "pipe"], check=True)
+    subprocess.run(["/bin/true"], check=True)  # or its first start may read from the device
     with subprocess.Popen([sys.executable, "-c", WAITING, str(read_bytes)], cwd=tmp_path) as job:
         process, seen, stalls = psutil.Process(job.pid), [], []
         try:
