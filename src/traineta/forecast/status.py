@@ -121,3 +121,10 @@ class Status:
     has_stopped_early: bool = False  # by its rule, short of its cap
     divergence: Divergence | None = None
     stalled_s: float | None = None  # since its last progress, if a sample or a tick shows a stall
+
+    @property
+    def state(self) -> Literal["running", "stalled", "finished", "failed"]:
+        """The run's state, in the words of `traineta watch`."""
+        if self.ended is None:
+            return "stalled" if self.stalled_s else "running"
+        return "finished" if self.ended.outcome == "finished" else "failed"

@@ -24,20 +24,13 @@ class JsonFileSink(Sink):
     def show(self, status: Status) -> None:
         plan = status.plan
         assumptions = [wording.assumed(plan, "--epochs")] if plan.read_from or plan.found_at else []
-        print(json.dumps(facts(status, _state_of(status), assumptions)), file=self._file)
+        print(json.dumps(facts(status, status.state, assumptions)), file=self._file)
 
     def finish(self, status: Status) -> None:
         self.show(status)
 
     def close(self) -> None:
         self._file.close()
-
-
-def _state_of(status: Status) -> str:
-    """The run's state, in the words of `traineta watch`."""
-    if status.ended is None:
-        return "stalled" if status.stalled_s else "running"
-    return "finished" if status.ended.outcome == "finished" else "failed"
 
 
 def open_json_file(context: RunContext) -> Sink | None:

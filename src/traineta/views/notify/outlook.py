@@ -34,7 +34,7 @@ def outlook_of(status: Status) -> Outlook:
     limit = status.limit
     return Outlook(
         name=status.name,
-        state=_state(status),
+        state=status.state,
         elapsed_s=status.elapsed_s,
         forecast=status.forecast,
         position=wording.position_of(status),
@@ -68,12 +68,6 @@ def ended(last: Outlook, reason: str | None = None) -> Outlook:
         ending = f"has ended. {reason}"
     forecast = _with_no_end(last.forecast, reason or log_ends(last.position))
     return replace(last, state="ended", ending=ending, forecast=forecast)
-
-
-def _state(status: Status) -> State:
-    if not status.ended:
-        return "stalled" if status.stalled_s else "running"
-    return "finished" if status.ended.outcome == "finished" else "failed"
 
 
 def _with_no_end(forecast: Forecast, reason: str) -> Forecast:
