@@ -13,13 +13,13 @@ A log is misread if it gives a wrong `checks` or `last`, and right in part if an
 With --through-run, each is also printed under `traineta run`, which should find the same checks.
 """
 
-import argparse
 import math
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
+from command_line import corpus_parser
 from labelled_logs import cases_in, empty_history, watched
 
 from traineta.logs.readers.text import read_start
@@ -68,10 +68,7 @@ def verdict(folder, about, through_run):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
+    parser = corpus_parser(__doc__)
     parser.add_argument("--through-run", action="store_true")
     arguments = parser.parse_args()
     counts = Counter()

@@ -1,8 +1,6 @@
 """What the scorers that replay a corpus have in common."""
 
-import argparse
-from pathlib import Path
-
+from command_line import corpus_parser
 from tqdm.std import EMA
 
 MOMENTS = 24  # at which each case is asked for its time left
@@ -10,10 +8,7 @@ MOMENTS = 24  # at which each case is asked for its time left
 
 def corpus_and_method(description):
     """The command line's corpus, and its method, in which `{fold}` stands for a run's fold."""
-    parser = argparse.ArgumentParser(
-        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
+    parser = corpus_parser(description)
     parser.add_argument("--method", default="auto")
     arguments = parser.parse_args()
     return arguments.corpus, arguments.method

@@ -11,15 +11,14 @@ shrinkage are chosen and fitted within the other two. The model should have just
 most of those choices agree on. With --ship, their fit on all studies replaces the shipped one.
 """
 
-import argparse
 import collections
 import itertools
 import math
 import sys
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
+from command_line import corpus_parser
 from replays import MOMENTS, tqdms_average
 
 from traineta.cli.score import print_scores
@@ -263,16 +262,13 @@ def fit(cases, rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("studies", type=Path)
+    parser = corpus_parser(__doc__)
     parser.add_argument("--ship", action="store_true")
     arguments = parser.parse_args()
-    studies = read_entries(arguments.studies, study_of, "study", "repo and trials")
+    studies = read_entries(arguments.corpus, study_of, "study", "repo and trials")
     projects = {study.project for study in studies}
     if len(set(map(fold_of, projects))) < FOLDS:
-        sys.exit(f"{arguments.studies} has too few owners to fill {FOLDS} folds")
+        sys.exit(f"{arguments.corpus} has too few owners to fill {FOLDS} folds")
     cases = Cases(studies)
     forecasts = {
         "Optuna's bar": np.ravel([by_average(study, tqdms_average) for study in studies]),

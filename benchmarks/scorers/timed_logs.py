@@ -15,7 +15,6 @@ that giving no time is a miss; the later columns are of the times that were give
 median range, over the truth.
 """
 
-import argparse
 import gzip
 import shutil
 import tempfile
@@ -23,6 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from command_line import corpus_parser
 from labelled_logs import cases_in, watched
 
 from traineta.forecast.fitting.scoring import FIGURES, figures_of
@@ -94,10 +94,7 @@ def print_table(heading, cuts, forecasters):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path)
+    parser = corpus_parser(__doc__)
     cases = cases_in(parser.parse_args().corpus)
     cuts = [cut for folder, about in cases for cut in cuts_of(folder, about)]
     for cut in cuts:
